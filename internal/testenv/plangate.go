@@ -1,0 +1,121 @@
+package testenv
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+var built struct {
+	once sync.Once
+	dir  string
+	err  error
+}
+
+// Main runs a package's tests, and then removes the binary that they built.
+func Main(m *testing.M) {
+	m.Run()
+	_ = os.RemoveAll(built.dir)
+}
+
+// Binary builds plangate once, with the race detector if the test has it.
+func Binary(t testing.TB) string {
+	t.Helper()
+	root := Root(t)
+	built.once.Do(func() {
+		if built.dir, built.err = os.MkdirTemp("", "plangate"); built.err != nil {
+			return
+		}
+		info, _ := debug.ReadBuildInfo()
+		race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+		build := exec.Command("go", "build", "-C", root, fmt.Sprint("-race=", race), "-o", built.dir, "./cmd/plangate")
+		if race {
+			// Optimising by the profile would compile every dependency again.
+			build.Args = slices.Insert(build.Args, 4, "-pgo=off")
+		}
+		if output, err := build.CombinedOutput(); err != nil {
+			built.err = fmt.Errorf("go build: %w\n%s", err, output)
+		}
+	})
+	if built.err != nil {
+		t.Fatal(built.err)
+	}
+	return filepath.Join(built.dir, "plangate")
+}
+
+// Command returns a plangate command. The race detector would wait a second at its exit.
+func Command(t testing.TB, args ...string) *exec.Cmd {
+	cmd := exec.Command(Binary(t), args...)
+	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")
+	return cmd
+}
+
+// Output runs a command that must succeed, and returns what it prints.
+func Output(t testing.TB, cmd *exec.Cmd) string {
+	t.Helper()
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	output, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%v: %v\n%s%s", cmd.Args, err, output, &stderr)
+	}
+	return string(output)
+}
+
+// Plangate is one replica.
+type Plangate struct {
+	*Process
+	GRPC, Admin string
+	args        []string
+}
+
+// StartPlangate runs plangate serve with some more arguments.
+func StartPlangate(t testing.TB, args ...string) *Plangate {
+	t.Helper()
+	port := FreePort()
+	p := &Plangate{GRPC: Loopback(port), Admin: Loopback(port + 1)}
+	p.args = append([]string{"serve", "--grpc", p.GRPC, "--admin", p.Admin}, args...)
+	p.Restart(t)
+	return p
+}
+
+// Restart starts the replica again on its ports, after it has ended.
+func (p *Plangate) Restart(t testing.TB) {
+	t.Helper()
+	process := Start(t, Command(t, p.args...))
+	t.Cleanup(func() {
+		if strings.Contains(process.Output(), "DATA RACE") {
+			t.Error("plangate has a data race")
+		}
+	})
+	p.Process = process
+	p.Await(t, Listening(p.Admin))
+}
+
+// StartEnvoy runs Envoy until it takes requests on an address.
+func StartEnvoy(t testing.TB, config, address string) *Process {
+	t.Helper()
+	p := Start(t, exec.Command(Tool(t, "envoy"), "-c", WriteFile(t, "envoy.yaml", config), "--disable-hot-restart", "--concurrency", "2"))
+	p.Await(t, func() bool { return strings.Contains(p.Output(), "starting workers") && Listening(address)() })
+	return p
+}
+
+// Get fetches a URL, and returns its status and body; 0 if there was no answer.
+func Get(url string) (int, string) {
+	response, err := http.Get(url) //nolint:gosec,noctx // A test's own server.
+	if err != nil {
+		return 0, err.Error()
+	}
+	defer response.Body.Close()
+	var body bytes.Buffer
+	_, _ = body.ReadFrom(response.Body)
+	return response.StatusCode, body.String()
+}

@@ -1,0 +1,111 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"time"
+)
+
+// Window is how a limit's capacity comes back.
+type Window uint8
+
+// The kinds of window. Their numbers are part of the stored format.
+const (
+	// Sliding admits at most the count in any span of the period. Capacity
+	// returns less than 1/60 of the period late.
+	Sliding Window = iota
+	// Fixed starts its period with the first request.
+	Fixed
+	// Calendar follows the clock's minute, hour, day, week, month or year.
+	Calendar
+	// Bucket holds Burst tokens, and refills at the count per period.
+	Bucket
+)
+
+// WindowNames has the name of each Window at its number.
+var WindowNames = []string{"sliding", "fixed", "calendar", "bucket"}
+
+func (w Window) String() string { return WindowNames[w] }
+
+// Periods beyond those of package time. In a Calendar window they stand for the
+// real day, week, month and year, whatever their lengths.
+const (
+	Day   = 24 * time.Hour
+	Week  = 7 * Day
+	Month = 30 * Day
+	Year  = 365 * Day
+)
+
+// These bounds keep all arithmetic exact in Lua, whose numbers are doubles.
+const (
+	// MaxCount is the largest count, burst or cost.
+	MaxCount = 1_000_000_000_000
+	// MaxPeriod is the longest period, lease or penalty.
+	MaxPeriod = 5 * Year
+	// maxBucket is the largest burst times period, in token-seconds.
+	maxBucket = 4_000_000_000_000
+)
+
+// Limit is a count per period.
+type Limit struct {
+	// Name labels the limit in headers and refusals. Stores ignore it.
+	Name   string
+	Count  int64
+	Period time.Duration
+	Window Window
+	// Burst is what a Bucket holds; 0 means Count.
+	Burst int64
+	// Zone places a Calendar window; nil means UTC.
+	Zone *time.Location
+	// Shadow counts and reports, but refuses nothing.
+	Shadow bool
+}
+
+// Capacity is the most that the limit admits at once.
+func (l *Limit) Capacity() int64 {
+	if l.Burst > 0 {
+		return l.Burst
+	}
+	return l.Count
+}
+
+// ID names the limit's counter within a record. It leaves out the count, so
+// that usage outlives a change of plan. It is part of the stored format: bit 31
+// is set, bit 30 is Shadow, two bits are the Window, and 28 are the period in
+// seconds, mixed with a checksum of the zone's name unless that is UTC.
+func (l *Limit) ID() uint32 {
+	id := uint32(l.Period / time.Second)
+	if l.Zone != nil && l.Zone != time.UTC {
+		id ^= crc32.ChecksumIEEE([]byte(l.Zone.String())) >> 4
+	}
+	if l.Shadow {
+		id |= 1 << 30
+	}
+	return 1<<31 | uint32(l.Window)<<28 | id
+}
+
+// Validate says why a store could not count the limit exactly. Stores assume
+// that it passed.
+func (l *Limit) Validate() error {
+	switch {
+	case l.Count < 0 || l.Count > MaxCount || l.Burst < 0 || l.Burst > MaxCount:
+		return fmt.Errorf("a count must be from 0 to %d", int64(MaxCount))
+	case l.Period < time.Second || l.Period > MaxPeriod || l.Period%time.Second != 0:
+		return errors.New("a period must be whole seconds, from 1 second to 5 years")
+	case l.Window > Bucket:
+		return errors.New("unknown kind of window")
+	case l.Burst > 0 && l.Window != Bucket:
+		return errors.New("burst needs window: bucket")
+	case l.Zone != nil && l.Window != Calendar:
+		return errors.New("zone needs window: calendar")
+	case l.Window == Calendar && !isCalendarUnit(l.Period):
+		return ErrNotCalendarUnit
+	case l.Window == Bucket && l.Count == 0:
+		return errors.New("a bucket with a count of 0 never refills")
+	case l.Window == Bucket && l.Capacity() > maxBucket/int64(l.Period/time.Second):
+		return fmt.Errorf("a bucket with this period holds at most %d; lower burst, or use another window",
+			maxBucket/int64(l.Period/time.Second))
+	}
+	return nil
+}

@@ -1,0 +1,168 @@
+---@class Limit
+---@field id integer
+---@field window integer
+---@field shadow boolean
+---@field count integer
+---@field capacity integer
+---@field period integer
+---@field width integer the time that one sliding slot covers
+---@field ends integer the end of the current calendar window
+
+local SLIDING, FIXED, BUCKET = 0, 1, 3
+local SLOTS_PER_PERIOD, MAX_USED, MAX_DEBT, MAX_WAIT = 60, 2 ^ 47, 8e15, 3153600000000
+
+--- Returns the limit's entry, less what has come back by now, and how much of
+--- the capacity is taken.
+---@param record Record
+---@param limit Limit
+---@return Entry, integer
+local function counter(record, limit)
+  local e, window = entry(record, limit.id), limit.window
+  local used = e[USED]
+  if window == SLIDING then
+    local tail, at = e[TAIL], 1
+    while at < #tail do
+      local expires, amount = unpackFrom(SLOT, tail, at)
+      if expires > now then break end
+      used, at = used - amount, at + SLOT_SIZE
+    end
+    if at > 1 then
+      if used < 0 then used = 0 end
+      e[USED], e[TAIL] = used, sub(tail, at)
+    end
+  elseif window == BUCKET then
+    if now > e[MARK] then
+      used = max(used - (now - e[MARK]) * limit.count, 0)
+      e[USED], e[MARK] = used, now
+    end
+    return e, ceil(used / limit.period)
+  end
+  return e, used
+end
+
+--- How long until amount comes back, where 0 < amount <= inUse.
+---@param e Entry
+---@param limit Limit
+---@param inUse integer
+---@param amount integer
+---@return integer
+local function timeToFree(e, limit, inUse, amount)
+  if limit.window == BUCKET then
+    local target = (inUse - amount) * limit.period
+    return min(e[MARK] - now + ceil((e[USED] - target) / limit.count), MAX_WAIT)
+  end
+  local tail = e[TAIL]
+  for at = 1, #tail, SLOT_SIZE do
+    local expires, freed = unpackFrom(SLOT, tail, at)
+    amount = amount - freed
+    if amount <= 0 then return expires - now end
+  end
+  return e[EXPIRES] - now
+end
+
+---@param e Entry
+---@param limit Limit
+local function expireWhenFull(e, limit)
+  e[EXPIRES] = e[MARK] + min(ceil(e[USED] / limit.count), MAX_WAIT)
+end
+
+---@param e Entry
+local function noteLowPoint(e)
+  local tail, size = e[TAIL], #e[TAIL]
+  while size > 0 do
+    local _, debt = unpackFrom(SLOT, tail, size - SLOT_SIZE + 1)
+    if debt < e[USED] then break end
+    size = size - SLOT_SIZE
+  end
+  tail = sub(tail, 1, size) .. pack(SLOT, e[MARK], e[USED])
+  if #tail > SLOTS_PER_PERIOD * SLOT_SIZE then
+    local _, first, at, second, rest = unpackFrom('<I6I7I6I7', tail)
+    tail = pack(SLOT, at, min(first, second)) .. sub(tail, rest)
+  end
+  e[TAIL] = tail
+end
+
+--- Charges amount, whether or not it fits, and returns how much is then taken.
+---@param e Entry
+---@param limit Limit
+---@param amount integer
+---@param refundable Entry? the record's holds
+---@return integer
+local function add(e, limit, amount, refundable)
+  local window, used = limit.window, e[USED]
+  if window == BUCKET then
+    if refundable then noteLowPoint(e) else e[TAIL] = '' end
+    e[USED] = min(used + amount * limit.period, MAX_DEBT)
+    expireWhenFull(e, limit)
+    return ceil(e[USED] / limit.period)
+  end
+  if used + amount > MAX_USED then amount = MAX_USED - used end
+  if window == SLIDING then
+    local last, expires, newest = e[EXPIRES], now + limit.period, e[MARK]
+    if expires < last then expires = last end
+    if newest > 0 and last < expires - expires % limit.width then
+      e[TAIL], newest = e[TAIL] .. pack(SLOT, last, newest), 0
+    end
+    e[EXPIRES], e[MARK] = expires, newest + amount
+  elseif used == 0 then
+    e[EXPIRES], e[MARK] = window == FIXED and now + limit.period or limit.ends, now
+  end
+  used = used + amount
+  e[USED] = used
+  return used
+end
+
+---@param e Entry
+---@param limit Limit
+---@param amount integer
+---@param charged integer when the charge was made
+local function refundSlot(e, limit, amount, charged)
+  local cell, tail = floor((charged + limit.period) / limit.width), e[TAIL]
+  if floor(e[EXPIRES] / limit.width) == cell then
+    amount = min(amount, e[MARK])
+    e[USED], e[MARK] = e[USED] - amount, e[MARK] - amount
+    return
+  end
+  for at = 1, #tail, SLOT_SIZE do
+    local expires, held, rest = unpackFrom(SLOT, tail, at)
+    if floor(expires / limit.width) == cell then
+      amount = min(amount, held)
+      e[USED] = e[USED] - amount
+      e[TAIL] = sub(tail, 1, at - 1) .. pack(SLOT, expires, held - amount) .. sub(tail, rest)
+      return
+    end
+  end
+end
+
+---@param e Entry
+---@param limit Limit
+---@param amount integer
+---@param charged integer when the charge was made
+local function refundBucket(e, limit, amount, charged)
+  local credit, tail, lowered = min(amount * limit.period, e[USED]), e[TAIL], {}
+  for at = 1, #tail, SLOT_SIZE do
+    local when, debt = unpackFrom(SLOT, tail, at)
+    if when > charged then credit = min(credit, debt) end
+  end
+  for at = 1, #tail, SLOT_SIZE do
+    local when, debt = unpackFrom(SLOT, tail, at)
+    lowered[#lowered + 1] = pack(SLOT, when, when > charged and debt - credit or debt)
+  end
+  e[USED], e[TAIL] = e[USED] - credit, table.concat(lowered)
+  expireWhenFull(e, limit)
+end
+
+---@param e Entry
+---@param limit Limit
+---@param amount integer
+---@param charged integer when the charge was made
+local function refund(e, limit, amount, charged)
+  if limit.window == BUCKET then
+    refundBucket(e, limit, amount, charged)
+  elseif limit.window == SLIDING then
+    refundSlot(e, limit, amount, charged)
+  elseif e[MARK] <= charged then
+    e[USED] = e[USED] - amount
+  end
+  if e[USED] <= 0 then clear(e) end
+end

@@ -1,0 +1,168 @@
+package redisstore
+
+import (
+	"encoding/binary"
+	"errors"
+	"time"
+
+	"github.com/plangate/plangate/store"
+	"github.com/plangate/plangate/store/ledger"
+)
+
+// The kinds of transaction, as the script numbers them.
+const (
+	kindDecide = iota
+	kindPeek
+	kindSettle
+)
+
+// The script's statuses, after the three of store.Verdict.
+const (
+	statusNotHeld = iota + 3
+	statusSettled
+	statusStale
+	statusUnreadable
+)
+
+var (
+	// errStale says that Redis's clock was outside the calendar window that was
+	// sent, so the script left the transaction alone.
+	errStale    = errors.New("the clock of Redis keeps jumping between calendar windows")
+	errBadReply = errors.New("the script's reply is malformed")
+)
+
+// request builds the script's arguments. Numbers are little-endian, durations
+// are milliseconds, and indexes start at 1, as in Lua.
+type request struct {
+	keys       []string
+	keyIndex   map[string]int64
+	termsIndex map[*store.Terms]int64
+	terms      []byte
+	txns       []byte
+}
+
+func newRequest() *request {
+	return &request{keyIndex: map[string]int64{}, termsIndex: map[*store.Terms]int64{}}
+}
+
+func (r *request) reset() {
+	clear(r.keyIndex)
+	clear(r.termsIndex)
+	r.keys, r.terms, r.txns = r.keys[:0], r.terms[:0], r.txns[:0]
+}
+
+// add appends a transaction. Lua knows no time zones, so calendar windows are
+// worked out here, for the best guess of Redis's time.
+func (r *request) add(c *call, now time.Time) {
+	r.txns = ledger.AppendUint(append(r.txns, c.kind), int64(len(c.txn.Charges)), 2)
+	r.txns = binary.LittleEndian.AppendUint64(r.txns, c.txn.Ticket)
+	for i := range c.txn.Charges {
+		charge := &c.txn.Charges[i]
+		r.txns = appendUints(r.txns, 2, r.key(charge.Record), r.key(charge.Offender), r.termsAt(charge.Terms, now))
+		r.txns = appendUints(append(r.txns, bit(charge.Hold), bit(charge.Own)), 6, charge.Cost, charge.Need)
+	}
+}
+
+func (r *request) key(key store.Key) int64 {
+	if key.Name == "" {
+		return 0
+	}
+	index, known := r.keyIndex[key.Name]
+	if !known {
+		r.keys = append(r.keys, key.Name)
+		index = int64(len(r.keys))
+		r.keyIndex[key.Name] = index
+	}
+	return index
+}
+
+func (r *request) termsAt(terms *store.Terms, now time.Time) int64 {
+	if index, known := r.termsIndex[terms]; known {
+		return index
+	}
+	b := ledger.AppendUint(append(r.terms, byte(len(terms.Limits))), int64(terms.Slots()), 2)
+	b = appendUints(append(b, bit(terms.ShadowConcurrent)), 6,
+		terms.Lease.Milliseconds(), terms.MaxBackoff.Milliseconds(), terms.Ban.After, terms.Ban.Within.Milliseconds())
+	b = ledger.AppendUint(b, int64(6*len(terms.Ban.For)), 2)
+	for _, length := range terms.Ban.For {
+		b = ledger.AppendUint(b, length.Milliseconds(), 6)
+	}
+	for i := range terms.Limits {
+		limit := &terms.Limits[i]
+		start, end := now, now
+		if limit.Window == store.Calendar {
+			start, end = limit.CalendarSpan(now)
+		}
+		b = append(binary.LittleEndian.AppendUint32(b, limit.ID()), byte(limit.Window), bit(limit.Shadow))
+		b = appendUints(b, 6, limit.Count, limit.Capacity(), limit.Period.Milliseconds(), start.UnixMilli(), end.UnixMilli())
+	}
+	r.terms = b
+	index := int64(len(r.termsIndex) + 1)
+	r.termsIndex[terms] = index
+	return index
+}
+
+func appendUints(b []byte, size int, numbers ...int64) []byte {
+	for _, n := range numbers {
+		b = ledger.AppendUint(b, n, size)
+	}
+	return b
+}
+
+func bit(set bool) byte {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+// reply reads the script's answer: its time, then each transaction's status and,
+// after a verdict, its standings.
+type reply struct {
+	rest  []byte
+	short bool
+}
+
+func (r *reply) number(size int) int64 {
+	if len(r.rest) < size {
+		r.short = true
+		return 0
+	}
+	n := ledger.Uint(r.rest[:size])
+	r.rest = r.rest[size:]
+	return n
+}
+
+func (r *reply) flag() bool { return r.number(1) == 1 }
+
+func (r *reply) duration() time.Duration { return time.Duration(r.number(6)) * time.Millisecond }
+
+// answer fills in the result of the next call.
+func (r *reply) answer(c *call, now time.Time) {
+	c.err = nil
+	switch status := r.number(1); status {
+	case statusNotHeld, statusSettled:
+		c.settled = status == statusSettled
+	case statusStale:
+		c.err = errStale
+	case statusUnreadable:
+		c.err = ledger.ErrUnreadable
+	default:
+		c.outcome = store.Outcome{Verdict: store.Verdict(status), Now: now, Standings: store.NewStandings(c.txn.Charges)}
+		for i := range c.outcome.Standings {
+			r.standing(&c.outcome.Standings[i])
+		}
+	}
+	if r.short {
+		c.err = errBadReply
+	}
+}
+
+func (r *reply) standing(s *store.Standing) {
+	if notable := r.flag(); notable {
+		s.Crowded, s.Offence, s.Ban, s.Backoff = r.flag(), r.flag(), r.duration(), r.duration()
+	}
+	for i := range s.Limits {
+		s.Limits[i] = store.Usage{Used: r.number(6), Reset: r.duration(), Wait: r.duration(), Spent: r.flag()}
+	}
+}
