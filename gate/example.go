@@ -1,0 +1,41 @@
+package gate
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// Example is a request as a person types it.
+type Example struct {
+	Method string `json:"method"`
+	Path   string `json:"path"`
+	Key    string `json:"key,omitempty"`
+	// Address is the peer: x-forwarded-for counts as the policy says.
+	Address string `json:"address,omitempty"`
+	// Headers are each NAME:VALUE.
+	Headers []string `json:"headers,omitempty"`
+}
+
+// Request returns the request, from a sender that supplies everything. Its
+// errors repeat no header and no query, which may hold a key.
+func (x Example) Request() (*Request, error) {
+	r := &Request{Method: strings.ToUpper(x.Method), Target: x.Path, Key: x.Key, Peer: ParseAddress(x.Address), Whole: true, Declared: DeclaresAll}
+	if !strings.HasPrefix(x.Path, "/") {
+		return nil, errors.New("the path must start with /")
+	}
+	if x.Address != "" && !r.Peer.IsValid() {
+		return nil, fmt.Errorf("%q is not an IP address", x.Address)
+	}
+	for _, line := range x.Headers {
+		name, value, found := strings.Cut(line, ":")
+		h := Header{strings.ToLower(strings.TrimSpace(name)), strings.TrimSpace(value)}
+		if !found || h.Name == "" {
+			return nil, errors.New("write a header as NAME:VALUE")
+		}
+		if r.Headers = append(r.Headers, h); h.Name == "host" {
+			r.Host = h.Value
+		}
+	}
+	return r, nil
+}

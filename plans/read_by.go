@@ -1,0 +1,98 @@
+package plans
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/plangate/plangate/internal/expr"
+	"github.com/plangate/plangate/internal/pathmatch"
+	"github.com/plangate/plangate/internal/yamlread"
+)
+
+var (
+	metadataPattern = regexp.MustCompile(`^[\w./-]+:[\w./-]+$`)
+	claimPattern    = regexp.MustCompile(`^[\w./:-]+$`)
+	errClaimName    = errors.New("a claim's name has letters, digits and - _ . : /")
+)
+
+// readBy sorts the items, so that their order in the file names no counter.
+func readBy(v yamlread.Value, paths []*pathmatch.Pattern) []By {
+	var list []By
+	for _, item := range v.Some() {
+		text, ok := readTagged(item)
+		if !ok {
+			continue
+		}
+		if by, err := parseBy(text, item, paths); err != nil {
+			item.Errorf("by %s: %v", cmp.Or(item.Raw(), "this"), err)
+		} else {
+			list = append(list, by)
+		}
+	}
+	slices.SortFunc(list, func(a, b By) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Argument, b.Argument)) })
+	list = slices.CompactFunc(list, func(a, b By) bool { return a.Kind == b.Kind && a.Argument == b.Argument })
+	if len(list) > 1 && slices.ContainsFunc(list, func(by By) bool { return by.Kind == ByAll }) {
+		v.Errorf("by: all is one counter for everyone, so it cannot be combined")
+	}
+	if len(list) == 0 {
+		return []By{{Kind: ByCaller}}
+	}
+	return list
+}
+
+// readTagged reads KIND:ARGUMENT. With a space after the colon, YAML makes that a map.
+func readTagged(v yamlread.Value) (string, bool) {
+	if !v.IsMap() {
+		return v.Text()
+	}
+	pairs := v.Pairs()
+	if len(pairs) != 1 {
+		v.Errorf("expected one KIND:ARGUMENT here; several go in a list")
+		return "", false
+	}
+	argument, ok := pairs[0].Value.Text()
+	return pairs[0].Name.Raw() + ":" + argument, ok
+}
+
+func parseBy(text string, typed yamlread.Value, paths []*pathmatch.Pattern) (By, error) {
+	kind, argument, _ := strings.Cut(text, ":")
+	by := By{Kind: ByKind(slices.Index(byNames, strings.ToLower(strings.TrimSpace(kind)))), Argument: strings.TrimSpace(argument)}
+	switch {
+	case by.Kind < 0:
+		return by, errors.New(yamlread.Suggest(kind, byNames))
+	case by.Kind < ByHeader && by.Argument != "":
+		return by, fmt.Errorf("%s takes nothing after it", kind)
+	case by.Kind >= ByHeader && by.Argument == "":
+		return by, fmt.Errorf("write %s:NAME", kind)
+	}
+	var err error
+	switch by.Kind {
+	case ByRoute:
+		if len(paths) == 0 {
+			err = errors.New("the rule has no match.path")
+		}
+	case ByHeader:
+		by.Argument = strings.ToLower(by.Argument)
+		by.Fact, err = Header.Fact(by.Argument), checkRequestHeader(by.Argument)
+	case ByPath:
+		by.Argument = strings.ToLower(by.Argument)
+		if !slices.ContainsFunc(paths, func(p *pathmatch.Pattern) bool { return p.HasParameter(by.Argument) }) {
+			err = fmt.Errorf("no path of the rule has {%s}", by.Argument)
+		}
+	case ByClaim:
+		if by.Fact = Claim.Fact(by.Argument); !claimPattern.MatchString(by.Argument) {
+			err = errClaimName
+		}
+	case ByMetadata:
+		if by.Fact = Metadata.Fact(by.Argument); !metadataPattern.MatchString(by.Argument) {
+			err = errors.New("write metadata:NAMESPACE:KEY")
+		}
+	case ByCEL:
+		by.Expr, err = compile(by.Argument, typed, expr.Text)
+	}
+	return by, err
+}

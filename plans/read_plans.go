@@ -1,0 +1,139 @@
+package plans
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"maps"
+	"strings"
+	"unicode"
+
+	"github.com/plangate/plangate/internal/yamlread"
+	"github.com/plangate/plangate/store"
+)
+
+// maxAccount is the longest account name, in bytes. It is sent in a header and a Redis key.
+const maxAccount = 200
+
+// declarePlans names the plans, and returns the body of each for readPlan.
+func (l *loader) declarePlans(v yamlread.Value) []yamlread.Value {
+	var bodies []yamlread.Value
+	for _, pair := range v.Pairs() {
+		name, _ := readName(pair.Name)
+		plan := &Plan{Name: name}
+		l.plans.add(name, plan)
+		l.policy.Plans, bodies = append(l.policy.Plans, plan), append(bodies, pair.Value)
+	}
+	return bodies
+}
+
+func (l *loader) readPlan(plan *Plan, v yamlread.Value) {
+	before := l.file.Count()
+	f := v.Fields("limits", "concurrent", "lease", "unlimited", "rules", "charge", "ban", "backoff")
+	plan.Terms = l.readTerms(plan.Name, f, false)
+	if v := f.Get("charge"); v.Present() {
+		charge := v.Fields("status")
+		require(v, charge, "a plan's charge", "status")
+		plan.Report = &Report{Statuses: readStatuses(charge.Get("status"))}
+	}
+	plan.RuleTerms = map[*Rule]*store.Terms{}
+	for _, pair := range f.Get("rules").Pairs() {
+		if rule := l.limitedRule(pair.Name); rule != nil {
+			terms := *rule.Terms
+			terms.Limits = nil
+			if !strings.EqualFold(pair.Value.Raw(), "unlimited") {
+				pair.Value.Some()
+				terms.Limits = finishLimits(rule.Name, readLimits(pair.Value, rule.Shadow))
+			}
+			plan.RuleTerms[rule] = &terms
+		}
+	}
+	limited, unlimited := len(plan.Terms.Limits) > 0 || plan.Terms.Concurrent > 0, f.Get("unlimited").Bool()
+	if limited && unlimited {
+		v.Errorf("plan %s is unlimited, yet has limits", plan.Name)
+	} else if !limited && !unlimited && l.file.Count() == before {
+		v.Errorf("plan %s has no limits; give it some, or say unlimited: true", plan.Name)
+	}
+}
+
+// limitedRule finds a rule that a plan or key may give limits.
+func (l *loader) limitedRule(name yamlread.Value) *Rule {
+	rule := l.rules.find(name)
+	if rule != nil && rule.Exempt {
+		name.Errorf("rule %s is exempt, so it cannot have limits", rule.Name)
+		return nil
+	}
+	return rule
+}
+
+func (l *loader) readKeys(v yamlread.Value) {
+	items := v.SecretFields("static").Get("static").List()
+	lines := make(map[[sha256.Size]byte]int, len(items))
+	l.policy.Keys = make([]StaticKey, 0, len(items))
+	for _, item := range items {
+		f := item.SecretFields("key", "sha256", "plan", "account", "limits", "rules")
+		require(item, f, "a key", "plan")
+		key := StaticKey{Account: readAccount(f.Get("account")), Plan: l.readKeyPlan(f)}
+		var ok bool
+		if key.Digest, ok = readDigest(item, f); !ok {
+			continue
+		}
+		if first, repeated := lines[key.Digest]; repeated {
+			item.Errorf("this key is listed twice; it is also on line %d", first)
+		}
+		lines[key.Digest], l.policy.Keys = item.Line(), append(l.policy.Keys, key)
+	}
+}
+
+// readKeyPlan returns a key's plan, or a copy with the key's own limits.
+func (l *loader) readKeyPlan(f yamlread.Fields) *Plan {
+	plan, limits, rules := l.plans.find(f.Get("plan")), f.Get("limits"), f.Get("rules")
+	if plan == nil || !limits.Present() && !rules.Present() {
+		return plan
+	}
+	own := *plan
+	if limits.Present() {
+		own.Terms = override(plan.Name, plan.Terms, limits, false)
+	}
+	if rules.Present() {
+		own.RuleTerms = maps.Clone(plan.RuleTerms)
+	}
+	for _, pair := range rules.Pairs() {
+		if rule := l.limitedRule(pair.Name); rule != nil {
+			own.RuleTerms[rule] = override(rule.Name, plan.TermsOf(rule), pair.Value, rule.Shadow)
+		}
+	}
+	return &own
+}
+
+// readDigest never repeats the value in a message.
+func readDigest(item yamlread.Value, f yamlread.Fields) (digest [sha256.Size]byte, ok bool) {
+	key, hashed := f.Get("key"), f.Get("sha256")
+	if key.Present() == hashed.Present() {
+		if !f.Misspelt {
+			item.Errorf("a key needs either the field key or the field sha256")
+		}
+		return digest, false
+	}
+	if text, ok := key.Text(); ok {
+		if strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' || r == ',' }) {
+			key.Errorf("a key is printable ASCII, with no spaces or commas")
+		}
+		return sha256.Sum256([]byte(text)), true
+	}
+	text, ok := hashed.Text()
+	decoded, err := hex.DecodeString(text)
+	if ok && (err != nil || len(decoded) != sha256.Size) {
+		hashed.Errorf("sha256 must be 64 hexadecimal digits")
+		return digest, false
+	}
+	copy(digest[:], decoded)
+	return digest, ok
+}
+
+func readAccount(v yamlread.Value) string {
+	account, _ := v.Text()
+	if len(account) > maxAccount || strings.ContainsFunc(account, unicode.IsControl) {
+		v.Errorf("an account has at most %d bytes, and no control characters", maxAccount)
+	}
+	return account
+}
