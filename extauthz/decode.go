@@ -1,0 +1,146 @@
+package extauthz
+
+import (
+	"strings"
+
+	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/internal/wire"
+	"github.com/plangate/plangate/plans"
+)
+
+// jwt_authn puts a verified token's claims under this namespace and key.
+const (
+	ClaimsNamespace = "envoy.filters.http.jwt_authn"
+	ClaimsKey       = "claims"
+)
+
+// Field numbers, by message. Tests hold them to go-control-plane.
+const (
+	checkAttributes = 1
+
+	attributesSource            = 1
+	attributesRequest           = 4
+	attributesContextExtensions = 10
+	attributesMetadata          = 11
+
+	peerAddress          = 1
+	addressSocket        = 1
+	socketAddress        = 2
+	requestHTTP          = 2
+	metadataByFilter     = 1
+	structFields         = 1
+	valueString          = 3
+	valueStruct          = 5
+	headerMapHeaders     = 1
+	headerKey            = 1
+	headerValue          = 2
+	headerRawValue       = 3
+	httpMethod           = 2
+	httpHeaders          = 3
+	httpPath             = 4
+	httpHost             = 5
+	httpHeaderMap        = 13
+	usualNumberOfHeaders = 12
+)
+
+// decoder reads a CheckRequest.
+type decoder struct {
+	wire.Reader
+	request gate.Request
+	headers [usualNumberOfHeaders]gate.Header
+}
+
+func decode(message []byte) (*gate.Request, bool) {
+	d := new(decoder)
+	d.request.Whole, d.request.Headers = true, d.headers[:0]
+	for number, field := range d.Fields(d.Get(message, checkAttributes).Bytes) {
+		switch number {
+		case attributesSource:
+			d.request.Peer = gate.ParseAddress(d.Get(field.Bytes, peerAddress, addressSocket, socketAddress).Text())
+		case attributesRequest:
+			d.http(d.Get(field.Bytes, requestHTTP).Bytes)
+		case attributesContextExtensions:
+			if key, value := d.Pair(field.Bytes); key == gate.DeclarationKey {
+				d.request.Declared = value.Text()
+			}
+		case attributesMetadata:
+			d.metadata(field.Bytes)
+		}
+	}
+	return &d.request, !d.Malformed
+}
+
+// http reads both forms of the headers: Envoy's encode_raw_headers picks one.
+func (d *decoder) http(message []byte) {
+	for number, field := range d.Fields(message) {
+		switch number {
+		case httpMethod:
+			d.request.Method = field.Text()
+		case httpPath:
+			d.request.Target = field.Text()
+		case httpHost:
+			d.request.Host = field.Text()
+		case httpHeaders:
+			d.header(field.Bytes)
+		case httpHeaderMap:
+			for number, header := range d.Fields(field.Bytes) {
+				if number == headerMapHeaders {
+					d.header(header.Bytes)
+				}
+			}
+		}
+	}
+}
+
+func (d *decoder) header(message []byte) {
+	var h gate.Header
+	for number, field := range d.Fields(message) {
+		switch number {
+		case headerKey:
+			h.Name = field.Text()
+		case headerValue, headerRawValue:
+			h.Value = field.Text()
+		}
+	}
+	if !strings.HasPrefix(h.Name, ":") {
+		d.request.Headers = append(d.request.Headers, gate.Header{Name: strings.ToLower(h.Name), Value: h.Value})
+	}
+}
+
+// metadata keeps only strings, which are all that the other door can get.
+func (d *decoder) metadata(message []byte) {
+	for number, filter := range d.Fields(message) {
+		if number != metadataByFilter {
+			continue
+		}
+		namespace, fields := d.Pair(filter.Bytes)
+		for key, value := range d.structFields(fields.Bytes) {
+			d.attribute(plans.Metadata.Fact(namespace+":"+key), value)
+			if namespace == ClaimsNamespace && key == ClaimsKey {
+				for name, claim := range d.structFields(d.Get(value, valueStruct).Bytes) {
+					d.attribute(plans.Claim.Fact(name), claim)
+				}
+			}
+		}
+	}
+}
+
+// structFields yields each name of a google.protobuf.Struct with its Value.
+func (d *decoder) structFields(message []byte) func(func(string, []byte) bool) {
+	return func(yield func(string, []byte) bool) {
+		for number, entry := range d.Fields(message) {
+			if number != structFields {
+				continue
+			}
+			if name, value := d.Pair(entry.Bytes); !yield(name, value.Bytes) {
+				return
+			}
+		}
+	}
+}
+
+func (d *decoder) attribute(fact plans.Fact, value []byte) {
+	if text := d.Get(value, valueString).Text(); text != "" {
+		d.request.Attributes = append(d.request.Attributes, gate.Attribute{Fact: fact, Value: text})
+	}
+}

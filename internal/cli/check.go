@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/plangate/plangate/plans"
+)
+
+type checkCommand struct {
+	policyFlag
+	jsonFlag
+}
+
+func (checkCommand) Help() string {
+	return `It lists every fault at once, with file and line, and exits with 1 if there is any. It also warns of what can never pass or match. It prints no key.
+
+  plangate check --policy shop.yaml`
+}
+
+// checkResult is the JSON that check prints.
+type checkResult struct {
+	Valid    bool           `json:"valid"`
+	Problems plans.Problems `json:"problems,omitempty"`
+	Warnings []string       `json:"warnings,omitempty"`
+	*plans.View
+}
+
+func (cmd *checkCommand) Run(c *console) error {
+	policy, err := cmd.load()
+	var result checkResult
+	if cmd.JSON && errors.As(err, &result.Problems) {
+		return errors.Join(err, printJSON(c, result))
+	}
+	if err != nil {
+		return err
+	}
+	result = checkResult{Valid: true, Warnings: policy.Warnings(), View: new(policy.View())}
+	if cmd.JSON {
+		return printJSON(c, result)
+	}
+	printPolicy(c, result.View)
+	c.printf("\n")
+	for _, warning := range result.Warnings {
+		c.printf("warning: %s\n", warning)
+	}
+	c.printf("The policy is valid.\n")
+	return nil
+}
+
+func printPolicy(c *console, v *plans.View) {
+	id := v.Identity
+	keyPlaces := "header " + strings.Join(id.KeyHeaders, " or ")
+	if id.KeyQuery != "" {
+		keyPlaces += ", or query parameter " + id.KeyQuery
+	}
+	if id.StripKey {
+		keyPlaces += "; hidden from the API"
+	}
+	client := "Envoy's peer; x-forwarded-for is ignored"
+	if id.TrustedHops > 0 {
+		client = fmt.Sprintf("entry %d from the right of x-forwarded-for", id.TrustedHops)
+	} else if len(id.TrustedProxies) > 0 {
+		client = "the last address before " + strings.Join(id.TrustedProxies, ", ")
+	}
+	withoutKey, unknownKey := "401", "401"
+	if v.Anonymous != "" {
+		withoutKey = "plan " + v.Anonymous + ", by address"
+	}
+	if id.UnknownKey == "anonymous" {
+		unknownKey = withoutKey
+	}
+	c.printf("namespace    %s\nkeys         %d static, in %s\nno key       %s\nunknown key  %s\n", v.Namespace, v.StaticKeys, keyPlaces, withoutKey, unknownKey)
+	c.printf("client       %s (IPv6 by /%d)\nheaders      %s\n", client, id.IPv6Prefix, cmp.Or(strings.Join(v.Headers, ", "), "none"))
+	if v.NeverLimit+v.Block > 0 {
+		c.printf("listed       %d in never_limit, %d in block\n", v.NeverLimit, v.Block)
+	}
+	for _, plan := range v.Plans {
+		c.printf("\nplan %s (static keys: %d)\n", plan.Name, plan.Keys)
+		if len(plan.Limits) == 0 && plan.Concurrent == 0 {
+			c.printf("  unlimited\n")
+		}
+		printTerms(c, plan.TermsView)
+		printField(c, "charge", plan.Charge)
+		for _, rule := range slices.Sorted(maps.Keys(plan.Rules)) {
+			if len(plan.Rules[rule].Limits) == 0 {
+				printField(c, "rule", rule+": unlimited")
+			}
+			for _, limit := range plan.Rules[rule].Limits {
+				printField(c, "rule", rule+": "+describeLimit(limit))
+			}
+		}
+	}
+	for _, rule := range v.Rules {
+		c.printf("\nrule %s\n", rule.Name)
+		printField(c, "match", cmp.Or(strings.Join(rule.Match, "; "), "every request"))
+		if printTerms(c, rule.TermsView); len(rule.Limits) > 0 || rule.Concurrent > 0 {
+			printField(c, "by", strings.Join(rule.By, ", "))
+			printField(c, "charge", rule.Charge)
+		}
+		printField(c, "also", strings.Join(rule.Effects, ", "))
+	}
+}
+
+func printTerms(c *console, terms plans.TermsView) {
+	for _, limit := range terms.Limits {
+		printField(c, "limit", describeLimit(limit))
+	}
+	if terms.Concurrent > 0 {
+		printField(c, "concurrent", fmt.Sprintf("%d, with a lease of %s", terms.Concurrent, terms.Lease))
+	}
+	printField(c, "ban", terms.Ban)
+	printField(c, "backoff", terms.Backoff)
+}
+
+func describeLimit(limit plans.LimitView) string {
+	text := strings.TrimSpace(limit.Rate + ", " + limit.Window + " " + limit.Zone)
+	if limit.Burst > 0 {
+		text += fmt.Sprintf(" of %d", limit.Burst)
+	}
+	if limit.Shadow {
+		text += ", shadow"
+	}
+	return text + " (" + limit.Name + ")"
+}
+
+func printField(c *console, name, value string) {
+	if value != "" {
+		c.printf("  %-11s%s\n", name, value)
+	}
+}

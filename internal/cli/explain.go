@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/plangate/plangate/gate"
+)
+
+type explainCommand struct {
+	policyFlag
+	jsonFlag
+	Key     string   `placeholder:"KEY" help:"The request's API key. Set PLANGATE_KEY to keep it out of your shell's history."`
+	Address string   `default:"192.0.2.1" placeholder:"IP" help:"Who connects to Envoy (default: ${default})."`
+	Header  []string `sep:"none" placeholder:"NAME:VALUE" help:"A header of the request; may be repeated. Host and x-forwarded-for go here."`
+	Method  string   `arg:"" help:"Such as GET."`
+	Path    string   `arg:"" help:"The path, with any query."`
+}
+
+func (explainCommand) Help() string {
+	return `It prints the caller, the plan, each rule with why it matched or did not, and the limits. It reads no counter.
+
+  plangate explain --key token-1234 GET /search?q=maps
+  plangate explain --address 10.0.0.5 --header x-forwarded-for:203.0.113.9 POST /login`
+}
+
+func (cmd *explainCommand) Run(c *console) error {
+	request, err := gate.Example{Method: cmd.Method, Path: cmd.Path, Key: cmd.Key, Address: cmd.Address, Headers: cmd.Header}.Request()
+	if err != nil {
+		return usageError{err}
+	}
+	policy, err := cmd.load()
+	if err != nil {
+		return err
+	}
+	x := gate.New(policy, nil, gate.Options{}).Explain(request)
+	if cmd.JSON {
+		return printJSON(c, x)
+	}
+	printExplanation(c, &x)
+	return nil
+}
+
+func printExplanation(c *console, x *gate.Explanation) {
+	caller := "address " + x.Address.String()
+	if x.Account != "" {
+		caller = fmt.Sprintf("account %s (key id %s), from %s", x.Account, x.KeyID, x.Address)
+	}
+	answer := "passes if its limits have room"
+	switch {
+	case x.Status != 0:
+		answer = fmt.Sprintf("refused with %d", x.Status)
+	case x.Reason == gate.Exempt:
+		answer = "passes, as it is exempt"
+	case len(x.Charges) == 0:
+		answer = "passes, as no limit applies"
+	}
+	c.printf("caller  %s\nplan    %s\nanswer  %s\n", caller, cmp.Or(x.Plan, "none"), strings.TrimSpace(answer+". "+x.Detail))
+	if len(x.Rules) > 0 {
+		c.printf("\nrules\n")
+	}
+	for _, rule := range x.Rules {
+		c.printf("  %-4s%s: %s\n", map[bool]string{true: "yes", false: "no"}[rule.Matched], rule.Name, rule.Why)
+	}
+	for _, charge := range x.Charges {
+		owner := "plan " + x.Plan
+		if charge.Rule != "" {
+			owner = "rule " + charge.Rule
+		}
+		if c.printf("\n%s: costs %d", owner, charge.Cost); charge.Held {
+			c.printf(", settled when the response ends")
+		}
+		c.printf("\n")
+		printTerms(c, charge.TermsView)
+		printField(c, "counted in", charge.Record)
+	}
+}

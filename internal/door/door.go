@@ -1,0 +1,76 @@
+// Package door has what the two gRPC doors share.
+package door
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/internal/wire"
+)
+
+// The keys of the dynamic metadata that Envoy gets. Each value is a string.
+const (
+	MetadataPlan    = "plan"
+	MetadataAccount = "account"
+	MetadataKeyID   = "key_id"
+	MetadataLimit   = "limit"
+	MetadataShadow  = "shadow"
+	MetadataStatus  = "status"
+	MetadataTicket  = "ticket"
+	// MetadataReadsBody is "true" where settling needs the response's body.
+	MetadataReadsBody = "reads_body"
+)
+
+// ErrMalformed answers a message that is not protobuf.
+var ErrMalformed = status.Error(codes.InvalidArgument, "the request is not a valid protobuf message")
+
+// Handler answers one encoded message with another. It may keep the request.
+type Handler func(ctx context.Context, request []byte) (wire.Message, error)
+
+// Register serves the one method of a generated service by a Handler. The bytes
+// travel as the unknown fields of an empty message, which any codec passes unread.
+func Register(server grpc.ServiceRegistrar, service grpc.ServiceDesc, handler Handler) {
+	method := service.Methods[0].MethodName
+	info := &grpc.UnaryServerInfo{FullMethod: "/" + service.ServiceName + "/" + method}
+	unary := func(ctx context.Context, message any) (any, error) {
+		carrier := message.(*emptypb.Empty).ProtoReflect()
+		reply, err := handler(ctx, carrier.GetUnknown())
+		carrier.SetUnknown([]byte(reply))
+		return message, err
+	}
+	service.Methods = []grpc.MethodDesc{{
+		MethodName: method,
+		Handler: func(_ any, ctx context.Context, decode func(any) error, interceptor grpc.UnaryServerInterceptor) (any, error) {
+			message := new(emptypb.Empty)
+			if err := decode(message); err != nil {
+				return nil, err
+			}
+			if interceptor != nil {
+				return interceptor(ctx, message, info, unary)
+			}
+			return unary(ctx, message)
+		},
+	}}
+	server.RegisterService(&service, nil)
+}
+
+// AddMetadata adds a decision's dynamic metadata, as a google.protobuf.Struct.
+func AddMetadata(m wire.Message, number wire.Number, d *gate.Decision) wire.Message {
+	m, start := m.Open(number)
+	m = m.StructText(MetadataPlan, d.Plan).StructText(MetadataAccount, d.Account).StructText(MetadataKeyID, d.KeyID).
+		StructText(MetadataLimit, d.Limit).StructText(MetadataTicket, d.Ticket).StructText(MetadataShadow, strings.Join(d.Shadowed, ","))
+	if d.ReadsBody {
+		m = m.StructText(MetadataReadsBody, "true")
+	}
+	if !d.Allowed() {
+		m = m.StructText(MetadataStatus, strconv.Itoa(d.Status))
+	}
+	return m.Close(start)
+}

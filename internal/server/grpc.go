@@ -1,0 +1,26 @@
+package server
+
+import (
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/keepalive"
+)
+
+const (
+	// streamWorkers keep their grown stacks between calls. Past this many calls
+	// in flight, gRPC starts a goroutine for each.
+	streamWorkers = 256
+	// A fixed window saves the pings with which gRPC would size it.
+	flowWindow = 1 << 20
+)
+
+func newGRPCServer(options ...grpc.ServerOption) *grpc.Server {
+	return grpc.NewServer(append(options,
+		grpc.NumStreamWorkers(streamWorkers),
+		grpc.StaticStreamWindowSize(flowWindow),
+		grpc.StaticConnWindowSize(16*flowWindow),
+		// By default gRPC closes a connection on which Envoy pings more than once in five minutes.
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second / 2, PermitWithoutStream: true}),
+	)...)
+}

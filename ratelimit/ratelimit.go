@@ -1,0 +1,61 @@
+// Package ratelimit serves a gate through Envoy's RateLimitService gRPC API. It
+// also takes the calls that settle tickets, for both doors.
+package ratelimit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+
+	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/internal/door"
+	"github.com/plangate/plangate/internal/wire"
+)
+
+// DefaultDomain is the domain for which the policy answers.
+const DefaultDomain = "plangate"
+
+// Options configure the service. The zero value is ready for use.
+type Options struct {
+	Domain string
+	// Log gets the failures that Envoy would not show.
+	Log *zap.Logger
+}
+
+type service struct {
+	gate *gate.Gate
+	Options
+}
+
+// Register adds the RateLimitService to a server.
+func Register(server grpc.ServiceRegistrar, g *gate.Gate, options Options) {
+	options.Domain, options.Log = cmp.Or(options.Domain, DefaultDomain), cmp.Or(options.Log, zap.NewNop())
+	door.Register(server, rlsv3.RateLimitService_ServiceDesc, (&service{g, options}).handle)
+}
+
+// handle refuses what it cannot count. A gRPC error would not do, as Envoy's
+// default is then to let the request through.
+func (s *service) handle(ctx context.Context, message []byte) (wire.Message, error) {
+	c := decode(message)
+	var d *gate.Decision
+	switch {
+	case c.Malformed:
+		return nil, door.ErrMalformed
+	case c.ticket != "":
+		if _, err := s.gate.Settle(ctx, c.ticket, c.response); err != nil {
+			s.Log.Error("cannot settle a request; its reserve stays charged, and its slot is held until the lease ends", zap.Error(err))
+		}
+		return encodeOK(), nil
+	case c.domain != s.Domain:
+		d = s.gate.Misconfigured(&c.request, fmt.Sprintf("The proxy asked about the domain %.64q, but the policy answers for %q.", c.domain, s.Domain))
+	case c.refund:
+		d = s.gate.Misconfigured(&c.request, "The proxy sent is_negative_hits, but a policy refunds only by settling a ticket.")
+	default:
+		d = s.gate.Decide(ctx, &c.request)
+	}
+	return encode(d, c.descriptors), nil
+}
