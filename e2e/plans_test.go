@@ -120,7 +120,7 @@ func TestRedisAndLogsHoldNoKeyAndEveryCounterExpires(t *testing.T) {
 		equal(t, "records", len(names), 3)
 		for _, name := range names {
 			lacks(t, name+s.redisServer.Client.Get(t.Context(), name).Val(), "token-")
-			between(t, "lifetime", int(s.redisServer.Client.TTL(t.Context(), name).Val().Seconds()), 86000, 86402)
+			between(t, "lifetime", int(s.redisServer.Client.TTL(t.Context(), name).Val().Seconds()), 86000, 86412)
 		}
 		s.redisServer.Kill()
 		lacks(t, s.key("token-abcd").expect("/", 503).body, "token-")

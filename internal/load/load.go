@@ -41,7 +41,9 @@ type Result struct {
 }
 
 // Latency returns a percentile.
-func (r *Result) Latency(percent int) time.Duration { return r.latencies[(len(r.latencies)-1)*percent/100] }
+func (r *Result) Latency(percent int) time.Duration {
+	return r.latencies[(len(r.latencies)-1)*percent/100]
+}
 
 const (
 	longest = 8 * time.Minute

@@ -34,13 +34,17 @@ func (b *book) load(records Records, key store.Key) error {
 	if key.Name == "" || b.record(key) != nil {
 		return nil
 	}
+	return b.add(key).decode(records.Get(key), b.now)
+}
+
+func (b *book) add(key store.Key) *record {
 	if len(b.records) == len(b.spare) {
 		b.spare = append(b.spare, new(record))
 	}
 	r := b.spare[len(b.records)]
 	*r = record{key: key, entries: r.entries[:0]}
 	b.records = b.spare[:len(b.records)+1]
-	return r.decode(records.Get(key), b.now)
+	return r
 }
 
 func (b *book) record(key store.Key) *record {

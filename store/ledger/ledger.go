@@ -44,7 +44,7 @@ func Decide(records Records, now time.Time, txn store.Txn) (store.Outcome, error
 		case out.Verdict == store.Limited:
 			b.punish(charge, standing)
 		}
-		b.report(charge, standing)
+		b.record(charge.Record).report(charge.Terms, b.now, standing)
 	}
 	b.save(records)
 	return out, nil
@@ -104,6 +104,9 @@ func (b *book) assess(charge *store.Charge, standing *store.Standing) (refused b
 
 func (b *book) charge(charge *store.Charge, standing *store.Standing, ticket uint64) {
 	r := b.record(charge.Record)
+	if charge.Cost > 0 {
+		r.arrange(charge.Terms.Limits)
+	}
 	if charge.Hold {
 		r.addHold(charge.Terms, ticket, charge.Cost, b.now)
 		r.changed = true
@@ -138,11 +141,20 @@ func (b *book) punish(charge *store.Charge, standing *store.Standing) {
 	standing.Ban, standing.Backoff = offender.penalties(terms, b.now)
 }
 
-func (b *book) report(charge *store.Charge, standing *store.Standing) {
-	r := b.record(charge.Record)
-	for i := range charge.Terms.Limits {
-		limit, usage := &charge.Terms.Limits[i], &standing.Limits[i]
-		c := r.counter(limit.ID(), limit, b.now)
+// Report fills in what is used of each limit in a record, and when more remains.
+func Report(data []byte, terms *store.Terms, now time.Time, standing *store.Standing) error {
+	b := books.Get().(*book)
+	defer b.release()
+	r := b.add(store.Key{})
+	err := r.decode(data, now.UnixMilli())
+	r.report(terms, now.UnixMilli(), standing)
+	return err
+}
+
+func (r *record) report(terms *store.Terms, now int64, standing *store.Standing) {
+	for i := range terms.Limits {
+		limit, usage := &terms.Limits[i], &standing.Limits[i]
+		c := r.counter(limit.ID(), limit, now)
 		if usage.Used = c.inUse(); usage.Used > 0 {
 			usage.Reset = milliseconds(c.timeToFree(min(max(usage.Used-limit.Capacity(), 0)+1, usage.Used)))
 		}

@@ -3,6 +3,7 @@ package ledger
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 
 	"github.com/plangate/plangate/store"
 )
@@ -59,15 +60,17 @@ func (r *record) decode(data []byte, now int64) error {
 			return ErrUnreadable
 		}
 		e := entry{id: binary.LittleEndian.Uint32(data), expires: Uint(data[4:10]), used: Uint(data[10:17]), mark: Uint(data[17:23])}
-		length, unit := int(Uint(data[23:25])), slotSize
-		if data = data[entrySize:]; e.id == idHolds {
-			length, unit = len(data), holdSize
-		}
-		if length > len(data) || length%unit != 0 {
+		length := int(Uint(data[23:25]))
+		if data = data[entrySize:]; length > len(data) {
 			return ErrUnreadable
+		}
+		if e.id == idHolds {
+			length = len(data)
 		}
 		e.tail, data = data[:length:length], data[length:]
 		switch {
+		case !e.tailIsWhole():
+			return ErrUnreadable
 		case e.expires <= now:
 		case e.id == idHolds:
 			r.holds = e
@@ -76,6 +79,16 @@ func (r *record) decode(data []byte, now int64) error {
 		}
 	}
 	return nil
+}
+
+func (e *entry) tailIsWhole() bool {
+	switch {
+	case e.id == idHolds:
+		return len(e.tail)%holdSize == 0
+	case store.Window(e.id>>28&3) == store.Sliding:
+		return wholeSlidingSlots(e.tail)
+	}
+	return len(e.tail)%slotSize == 0
 }
 
 // encode returns the live entries and when the last expires, or nil for none.
@@ -125,6 +138,16 @@ func (r *record) entry(id uint32) *entry {
 	return e
 }
 
+// arrange puts the entries of some limits first, in their order. The Redis
+// script has a quick path for such records.
+func (r *record) arrange(limits []store.Limit) {
+	for i := range limits {
+		e := r.entry(limits[i].ID())
+		j := slices.Index(r.entries, e)
+		r.entries[i], r.entries[j] = r.entries[j], r.entries[i]
+	}
+}
+
 // add appends a zeroed entry, reusing one from the record's last use if it can.
 func (r *record) add() *entry {
 	n := len(r.entries)
@@ -139,7 +162,7 @@ func (r *record) add() *entry {
 
 func (e *entry) clear() { *e = entry{id: e.id} }
 
-// slot reads the time and amount that start at offset i of a tail.
+// slot reads the time and debt that start at offset i of a bucket's tail.
 func slot(tail []byte, i int) (at, amount int64) {
 	return Uint(tail[i : i+6]), Uint(tail[i+6 : i+slotSize])
 }

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"slices"
 	"time"
 
 	"github.com/plangate/plangate/store"
@@ -34,13 +33,7 @@ func (r *record) counter(id uint32, limit *store.Limit, now int64) counter {
 	c := counter{r.entry(id), limit, limit.Period.Milliseconds(), now}
 	switch {
 	case limit.Window == store.Sliding:
-		for len(c.tail) > 0 {
-			expires, amount := slot(c.tail, 0)
-			if expires > now {
-				break
-			}
-			c.used, c.tail = max(c.used-amount, 0), c.tail[slotSize:]
-		}
+		c.dropExpiredSlots()
 	case limit.Window == store.Bucket && now > c.mark:
 		c.used = max(c.used-min(now-c.mark, ceilDiv(c.used, limit.Count))*limit.Count, 0)
 		c.mark = now
@@ -63,12 +56,7 @@ func (c counter) timeToFree(amount int64) int64 {
 		target := (c.inUse() - amount) * c.period
 		return min(c.mark-c.now+ceilDiv(c.used-target, c.limit.Count), maxWait)
 	case store.Sliding:
-		for i := 0; i < len(c.tail); i += slotSize {
-			expires, freed := slot(c.tail, i)
-			if amount -= freed; amount <= 0 {
-				return expires - c.now
-			}
-		}
+		return c.slotsFreeAt(amount) - c.now
 	}
 	return c.expires - c.now
 }
@@ -85,12 +73,7 @@ func (c counter) add(amount int64, refundable bool) {
 	amount = min(amount, maxUsed-c.used)
 	switch {
 	case c.limit.Window == store.Sliding:
-		// A slot leaves the window with its latest charge, so never early.
-		expires := max(c.now+c.period, c.expires)
-		if c.mark > 0 && c.cell(expires) != c.cell(c.expires) {
-			c.tail, c.mark = appendSlot(slices.Clip(c.tail), c.expires, c.mark), 0
-		}
-		c.expires, c.mark = expires, c.mark+amount
+		c.addToSlot(amount)
 	case c.used > 0:
 	case c.limit.Window == store.Fixed:
 		c.expires, c.mark = c.now+c.period, c.now
@@ -108,31 +91,12 @@ func (c counter) refund(amount, at int64) {
 	case c.limit.Window == store.Bucket:
 		c.refundBucket(amount, at)
 	case c.limit.Window == store.Sliding:
-		c.refundSlot(amount, c.cell(at+c.period))
+		c.refundSlot(amount, at)
 	case c.mark <= at:
 		c.used -= min(amount, c.used)
 	}
 	if c.used <= 0 {
 		c.clear()
-	}
-}
-
-// cell numbers the sliding slot that expires at this time.
-func (c counter) cell(expires int64) int64 { return expires / (c.period / slotsPerPeriod) }
-
-func (c counter) refundSlot(amount, cell int64) {
-	if c.cell(c.expires) == cell {
-		amount = min(amount, c.mark)
-		c.used, c.mark = c.used-amount, c.mark-amount
-		return
-	}
-	for i := 0; i < len(c.tail); i += slotSize {
-		if expires, charged := slot(c.tail, i); c.cell(expires) == cell {
-			amount = min(amount, charged)
-			c.used -= amount
-			c.tail = slices.Concat(c.tail[:i], appendSlot(nil, expires, charged-amount), c.tail[i+slotSize:])
-			return
-		}
 	}
 }
 

@@ -110,6 +110,9 @@ func (s *Store) do(ctx context.Context, c *call) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	if n := len(c.txn.Charges); n == 0 || n > store.MaxCharges {
+		return fmt.Errorf("a transaction has from 1 to %d charges", store.MaxCharges)
+	}
 	if s.batcher.do(c); c.err != nil {
 		return fmt.Errorf("redis: %w", c.err)
 	}
@@ -144,14 +147,15 @@ func (s *Store) exchange(ctx context.Context, batch []*call) {
 	for _, c := range batch {
 		r.add(c, guess)
 	}
-	data, err := s.runScript(ctx, r)
+	items, err := s.runScript(ctx, r)
 	if err != nil {
 		for _, c := range batch {
 			c.err = err
 		}
 		return
 	}
-	answers := reply{rest: data}
+	answers := reply{items: items}
+	answers.next()
 	now := time.UnixMilli(answers.number(6))
 	s.skew.Store(int64(time.Until(now)))
 	for _, c := range batch {

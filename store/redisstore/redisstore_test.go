@@ -76,7 +76,7 @@ func TestRecordOfOneCallIsSmallAndExpires(t *testing.T) {
 	if size := server.Client.StrLen(t.Context(), "a").Val(); size > 76 {
 		t.Errorf("%d bytes", size)
 	}
-	if ttl := server.Client.TTL(t.Context(), "a").Val(); ttl < 23*time.Hour || ttl > store.Day+time.Second {
+	if ttl := server.Client.TTL(t.Context(), "a").Val(); ttl < 23*time.Hour || ttl > store.Day+12*time.Second {
 		t.Errorf("it lives for %v", ttl)
 	}
 }

@@ -32,12 +32,12 @@ func joinLua() string {
 
 // onceCmd is a command that go-redis must not resend: after a lost reply, Redis
 // may have run it.
-type onceCmd struct{ *redis.StringCmd }
+type onceCmd struct{ *redis.StringSliceCmd }
 
 func (onceCmd) NoRetry() bool { return true }
 
 // runScript runs the script on a request, and loads it if Redis lacks it.
-func (s *Store) runScript(ctx context.Context, r *request) ([]byte, error) {
+func (s *Store) runScript(ctx context.Context, r *request) ([]string, error) {
 	// A record outlives its entries by a second, as Redis dates an expiry from
 	// a clock that it read a little earlier. An injected clock may stand still.
 	now, margin := "", "1"
@@ -50,11 +50,11 @@ func (s *Store) runScript(ctx context.Context, r *request) ([]byte, error) {
 	}
 	args = append(args, now, margin, r.terms, r.txns)
 
-	cmd := onceCmd{redis.NewStringCmd(ctx, args...)}
+	cmd := onceCmd{redis.NewStringSliceCmd(ctx, args...)}
 	if err := s.client.Process(ctx, cmd); redis.HasErrorPrefix(err, "NOSCRIPT") {
 		args[0], args[1] = "eval", script
-		cmd = onceCmd{redis.NewStringCmd(ctx, args...)}
+		cmd = onceCmd{redis.NewStringSliceCmd(ctx, args...)}
 		_ = s.client.Process(ctx, cmd) // cmd keeps the error.
 	}
-	return cmd.Bytes()
+	return cmd.Result()
 }

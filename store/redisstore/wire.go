@@ -3,7 +3,9 @@ package redisstore
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 	"time"
+	"unsafe"
 
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/ledger"
@@ -14,6 +16,8 @@ const (
 	kindDecide = iota
 	kindPeek
 	kindSettle
+	// kindPlain is a kindDecide that the quick path may try.
+	kindPlain
 )
 
 // The script's statuses, after the three of store.Verdict.
@@ -54,13 +58,28 @@ func (r *request) reset() {
 // add appends a transaction. Lua knows no time zones, so calendar windows are
 // worked out here, for the best guess of Redis's time.
 func (r *request) add(c *call, now time.Time) {
-	r.txns = ledger.AppendUint(append(r.txns, c.kind), int64(len(c.txn.Charges)), 2)
-	r.txns = binary.LittleEndian.AppendUint64(r.txns, c.txn.Ticket)
+	kind := c.kind
+	if kind == kindDecide && len(c.txn.Charges) <= maxPlainCharges && !slices.ContainsFunc(c.txn.Charges, needsFullPath) {
+		kind = kindPlain
+	}
+	b := binary.LittleEndian.AppendUint64(r.txns, c.txn.Ticket)
+	b = ledger.AppendUint(append(b, kind), int64(len(c.txn.Charges)), 2)
 	for i := range c.txn.Charges {
 		charge := &c.txn.Charges[i]
-		r.txns = appendUints(r.txns, 2, r.key(charge.Record), r.key(charge.Offender), r.termsAt(charge.Terms, now))
-		r.txns = appendUints(append(r.txns, bit(charge.Hold), bit(charge.Own)), 6, charge.Cost, charge.Need)
+		b = ledger.AppendUint(appendUints(b, 2, r.key(charge.Record), r.termsAt(charge.Terms, now)), charge.Cost, 6)
+		b = ledger.AppendUint(b, r.key(charge.Offender), 2)
+		b = ledger.AppendUint(append(b, bit(charge.Hold), bit(charge.Own)), charge.Need, 6)
 	}
+	r.txns = b
+}
+
+// maxPlainCharges bounds the quick path's recursion.
+const maxPlainCharges = 64
+
+// needsFullPath passes a charge whose penalties would be in its own record: the
+// quick path gives up on a record that has any.
+func needsFullPath(c store.Charge) bool {
+	return c.Hold || c.Cost == 0 || c.Need != c.Cost || len(c.Terms.Limits) == 0 || c.Offender.Name != "" && c.Offender != c.Record
 }
 
 func (r *request) key(key store.Key) int64 {
@@ -82,24 +101,33 @@ func (r *request) termsAt(terms *store.Terms, now time.Time) int64 {
 	}
 	b := ledger.AppendUint(append(r.terms, byte(len(terms.Limits))), int64(terms.Slots()), 2)
 	b = appendUints(append(b, bit(terms.ShadowConcurrent)), 6,
-		terms.Lease.Milliseconds(), terms.MaxBackoff.Milliseconds(), terms.Ban.After, terms.Ban.Within.Milliseconds())
+		terms.Lease.Milliseconds(), terms.MaxBackoff.Milliseconds(), terms.Ban.After)
 	b = ledger.AppendUint(b, int64(6*len(terms.Ban.For)), 2)
 	for _, length := range terms.Ban.For {
 		b = ledger.AppendUint(b, length.Milliseconds(), 6)
 	}
 	for i := range terms.Limits {
-		limit := &terms.Limits[i]
-		start, end := now, now
-		if limit.Window == store.Calendar {
-			start, end = limit.CalendarSpan(now)
-		}
-		b = append(binary.LittleEndian.AppendUint32(b, limit.ID()), byte(limit.Window), bit(limit.Shadow))
-		b = appendUints(b, 6, limit.Count, limit.Capacity(), limit.Period.Milliseconds(), start.UnixMilli(), end.UnixMilli())
+		b = appendLimit(b, &terms.Limits[i], now)
+	}
+	if terms.Ban.After > 0 {
+		b = appendLimit(b, &store.Limit{Period: terms.Ban.Within}, now)
 	}
 	r.terms = b
 	index := int64(len(r.termsIndex) + 1)
 	r.termsIndex[terms] = index
 	return index
+}
+
+// appendLimit ends with a sliding window's tick and width, or a calendar window's span.
+func appendLimit(b []byte, limit *store.Limit, now time.Time) []byte {
+	period := limit.Period.Milliseconds()
+	b = append(binary.LittleEndian.AppendUint32(b, limit.ID()), byte(limit.Window), bit(limit.Shadow))
+	b = appendUints(b, 6, limit.Count, limit.Capacity(), period)
+	if limit.Window == store.Calendar {
+		start, end := limit.CalendarSpan(now)
+		return appendUints(b, 6, start.UnixMilli(), end.UnixMilli())
+	}
+	return appendUints(b, 6, ledger.Tick(period), ledger.Width(period))
 }
 
 func appendUints(b []byte, size int, numbers ...int64) []byte {
@@ -116,11 +144,22 @@ func bit(set bool) byte {
 	return 0
 }
 
-// reply reads the script's answer: its time, then each transaction's status and,
-// after a verdict, its standings.
+// reply reads the script's answer, a list of strings. After its time, each
+// transaction has either its new records, from the quick path, or a zero byte,
+// a status and, after a verdict, the standings.
 type reply struct {
+	items []string
+	// rest is what is unread of the current item.
 	rest  []byte
 	short bool
+}
+
+func (r *reply) next() {
+	if r.rest = r.rest[:0]; len(r.items) == 0 {
+		r.short = true
+		return
+	}
+	r.rest, r.items = unsafe.Slice(unsafe.StringData(r.items[0]), len(r.items[0])), r.items[1:] //nolint:gosec // It is only read.
 }
 
 func (r *reply) number(size int) int64 {
@@ -140,7 +179,11 @@ func (r *reply) duration() time.Duration { return time.Duration(r.number(6)) * t
 // answer fills in the result of the next call.
 func (r *reply) answer(c *call, now time.Time) {
 	c.err = nil
-	switch status := r.number(1); status {
+	if r.next(); len(r.rest) > 0 && r.rest[0] != 0 {
+		r.admitted(c, now)
+		return
+	}
+	switch status := r.number(2) >> 8; status {
 	case statusNotHeld, statusSettled:
 		c.settled = status == statusSettled
 	case statusStale:
@@ -155,6 +198,18 @@ func (r *reply) answer(c *call, now time.Time) {
 	}
 	if r.short {
 		c.err = errBadReply
+	}
+}
+
+func (r *reply) admitted(c *call, now time.Time) {
+	c.outcome = store.Outcome{Verdict: store.Admitted, Now: now, Standings: store.NewStandings(c.txn.Charges)}
+	for i := range c.txn.Charges {
+		if i > 0 {
+			r.next()
+		}
+		if ledger.Report(r.rest, c.txn.Charges[i].Terms, now, &c.outcome.Standings[i]) != nil || r.short {
+			c.err = errBadReply
+		}
 	}
 }
 

@@ -2,7 +2,7 @@
 -- twin of package ledger, file for file; the comments there explain the fields.
 -- Times are Unix milliseconds.
 
-local pack, unpackFrom, sub = struct.pack, struct.unpack, string.sub
+local pack, unpackFrom, sub, byte, concat = struct.pack, struct.unpack, string.sub, string.byte, table.concat
 local floor, ceil, min, max = math.floor, math.ceil, math.min, math.max
 
 ---@type integer
@@ -22,11 +22,26 @@ local VERSION = '\1'
 local ID_HOLDS, ID_OFFENCES, ID_BAN, ID_BACKOFF = 0, 1, 2, 3
 local ENTRY, SLOT, SLOT_SIZE, HOLD, HOLD_SIZE = '<I4I6I7I6I2', '<I6I7', 13, '<c8I6I6', 20
 
+local WIDE_AMOUNT = 65535
+
+---@param id integer
+---@param tail string
+---@return boolean
+local function wholeSlots(id, tail)
+  if floor(id / 2 ^ 28) % 4 ~= 0 then return #tail % SLOT_SIZE == 0 end
+  local at = 1
+  if not string.find(tail, '\255\255', 1, true) then return #tail % 4 == 0 end
+  while at + 3 <= #tail do
+    at = at + (unpackFrom('<I2', tail, at + 2) == WIDE_AMOUNT and 10 or 4)
+  end
+  return at == #tail + 1
+end
+
 --- Reads the live entries, and raises an error if the data is unreadable.
 ---@param data string
 ---@return Record
 local function decode(data)
-  if string.byte(data) ~= 1 then error('unknown version') end
+  if byte(data) ~= 1 then error('unknown version') end
   local record, count, at, size = { nil, nil, nil, nil }, 0, 2, #data
   while at <= size do
     local id, expires, used, mark, tail
@@ -35,7 +50,7 @@ local function decode(data)
       tail, at = tail .. sub(data, at), size + 1
       if #tail % HOLD_SIZE ~= 0 then error('damaged holds') end
       if expires > now then record.holds = { id, expires, used, mark, tail } end
-    elseif #tail % SLOT_SIZE ~= 0 then
+    elseif tail ~= '' and not wholeSlots(id, tail) then
       error('damaged slots')
     elseif expires > now then
       count = count + 1
@@ -67,7 +82,7 @@ local function encode(record)
     pieces[count + 2] = holds[TAIL]
     count, expires = count + 2, max(expires, holds[EXPIRES])
   end
-  return table.concat(pieces, '', 1, count), expires
+  return concat(pieces, '', 1, count), expires
 end
 
 --- Returns the entry with this ID, adding an expired one if there is none.
@@ -82,6 +97,18 @@ local function entry(record, id)
   local e = { id, 0, 0, 0, '' }
   record[count + 1] = e
   return e
+end
+
+--- Puts the entries of some limits first, in their order, as the quick path expects.
+---@param record Record
+---@param limits Limit[]
+local function arrange(record, limits)
+  for i = 1, #limits do
+    local e = entry(record, limits[i].id)
+    for j = i + 1, #record do
+      if record[j] == e then record[i], record[j] = e, record[i] end
+    end
+  end
 end
 
 ---@param e Entry

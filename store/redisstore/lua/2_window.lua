@@ -5,11 +5,32 @@
 ---@field count integer
 ---@field capacity integer
 ---@field period integer
+---@field tick integer the unit of a sliding slot's expiry
 ---@field width integer the time that one sliding slot covers
 ---@field ends integer the end of the current calendar window
 
 local SLIDING, FIXED, BUCKET = 0, 1, 3
 local SLOTS_PER_PERIOD, MAX_USED, MAX_DEBT, MAX_WAIT = 60, 2 ^ 47, 8e15, 3153600000000
+
+--- Returns the expiry and amount of a sliding slot, and where the next one is.
+---@param e Entry
+---@param limit Limit
+---@param at integer
+---@return integer, integer, integer
+local function slidingSlot(e, limit, at)
+  local newest, ticks, amount = ceil(e[EXPIRES] / limit.tick), 0, 0
+  ticks, amount, at = unpackFrom('<I2I2', e[TAIL], at)
+  if amount == WIDE_AMOUNT then amount, at = unpackFrom('<I6', e[TAIL], at) end
+  return (newest - (newest - ticks) % 65536) * limit.tick, amount, at
+end
+
+---@param limit Limit
+---@param expires integer
+---@param amount integer
+---@return string
+local function packSlidingSlot(limit, expires, amount)
+  return pack(amount < WIDE_AMOUNT and '<I2I2' or '<I2I2I6', ceil(expires / limit.tick) % 65536, min(amount, WIDE_AMOUNT), amount)
+end
 
 --- Returns the limit's entry, less what has come back by now, and how much of
 --- the capacity is taken.
@@ -22,9 +43,9 @@ local function counter(record, limit)
   if window == SLIDING then
     local tail, at = e[TAIL], 1
     while at < #tail do
-      local expires, amount = unpackFrom(SLOT, tail, at)
+      local expires, amount, rest = slidingSlot(e, limit, at)
       if expires > now then break end
-      used, at = used - amount, at + SLOT_SIZE
+      used, at = used - amount, rest
     end
     if at > 1 then
       if used < 0 then used = 0 end
@@ -51,11 +72,11 @@ local function timeToFree(e, limit, inUse, amount)
     local target = (inUse - amount) * limit.period
     return min(e[MARK] - now + ceil((e[USED] - target) / limit.count), MAX_WAIT)
   end
-  local tail = e[TAIL]
-  for at = 1, #tail, SLOT_SIZE do
-    local expires, freed = unpackFrom(SLOT, tail, at)
-    amount = amount - freed
-    if amount <= 0 then return expires - now end
+  local at, size = 1, #e[TAIL]
+  while at < size do
+    local expires, freed, rest = slidingSlot(e, limit, at)
+    amount, at = amount - freed, rest
+    if amount <= 0 then return min(expires, e[EXPIRES]) - now end
   end
   return e[EXPIRES] - now
 end
@@ -100,8 +121,8 @@ local function add(e, limit, amount, refundable)
   if window == SLIDING then
     local last, expires, newest = e[EXPIRES], now + limit.period, e[MARK]
     if expires < last then expires = last end
-    if newest > 0 and last < expires - expires % limit.width then
-      e[TAIL], newest = e[TAIL] .. pack(SLOT, last, newest), 0
+    if newest > 0 and expires > last + -last % limit.width then
+      e[TAIL], newest = e[TAIL] .. packSlidingSlot(limit, last, newest), 0
     end
     e[EXPIRES], e[MARK] = expires, newest + amount
   elseif used == 0 then
@@ -117,20 +138,21 @@ end
 ---@param amount integer
 ---@param charged integer when the charge was made
 local function refundSlot(e, limit, amount, charged)
-  local cell, tail = floor((charged + limit.period) / limit.width), e[TAIL]
-  if floor(e[EXPIRES] / limit.width) == cell then
+  local cell, tail, at = ceil((charged + limit.period) / limit.width), e[TAIL], 1
+  if ceil(e[EXPIRES] / limit.width) == cell then
     amount = min(amount, e[MARK])
     e[USED], e[MARK] = e[USED] - amount, e[MARK] - amount
     return
   end
-  for at = 1, #tail, SLOT_SIZE do
-    local expires, held, rest = unpackFrom(SLOT, tail, at)
-    if floor(expires / limit.width) == cell then
+  while at < #tail do
+    local expires, held, rest = slidingSlot(e, limit, at)
+    if ceil(expires / limit.width) == cell then
       amount = min(amount, held)
       e[USED] = e[USED] - amount
-      e[TAIL] = sub(tail, 1, at - 1) .. pack(SLOT, expires, held - amount) .. sub(tail, rest)
+      e[TAIL] = sub(tail, 1, at - 1) .. packSlidingSlot(limit, expires, held - amount) .. sub(tail, rest)
       return
     end
+    at = rest
   end
 end
 
@@ -148,7 +170,7 @@ local function refundBucket(e, limit, amount, charged)
     local when, debt = unpackFrom(SLOT, tail, at)
     lowered[#lowered + 1] = pack(SLOT, when, when > charged and debt - credit or debt)
   end
-  e[USED], e[TAIL] = e[USED] - credit, table.concat(lowered)
+  e[USED], e[TAIL] = e[USED] - credit, concat(lowered)
   expireWhenFull(e, limit)
 end
 

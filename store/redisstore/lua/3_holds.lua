@@ -3,7 +3,7 @@
 ---@field shadowConcurrent boolean
 ---@field lease integer
 ---@field banAfter integer
----@field offences Limit?
+---@field offences Limit|false
 ---@field banLengths string
 ---@field maxBackoff integer
 ---@field stale boolean whether a calendar window was worked out for another time

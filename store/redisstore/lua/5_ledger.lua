@@ -1,4 +1,6 @@
-local LIMITED, ADMITTED, BANNED, NOT_HELD, SETTLED, STALE, UNREADABLE = '\0', '\1', '\2', '\3', '\4', '\5', '\6'
+-- A status starts with a byte that no record starts with.
+local LIMITED, ADMITTED, BANNED = '\0\0', '\0\1', '\0\2'
+local NOT_HELD, SETTLED, STALE, UNREADABLE = '\0\3', '\0\4', '\0\5', '\0\6'
 local NEVER = 6307200000000
 
 ---@class Charge
@@ -13,9 +15,10 @@ local NEVER = 6307200000000
 ---@field backoff integer
 ---@field crowded boolean
 
----@type (Record|false)[], boolean[], string[]
-local records, changed, reply = {}, {}, { pack('<I6', now) }
-local replyCount = 1
+---@type (Record|false)[], boolean[]
+local records, changed = {}, {}
+---@type string[], integer
+local standings, standingCount = {}, 0
 
 -- What assess found for each limit of a transaction. Reused, as new tables are
 -- most of what a script costs.
@@ -69,7 +72,7 @@ local function punish(charge, n)
 end
 
 --- Makes the charge if the verdict is ADMITTED, punishes if it is LIMITED, and
---- replies with the charge's standing.
+--- writes the charge's standing.
 ---@param charge Charge
 ---@param n integer
 ---@param verdict string?
@@ -79,6 +82,7 @@ local function conclude(charge, n, verdict, ticket)
   local record = records[key]
   if verdict == ADMITTED then
     cost = charge.cost
+    if cost > 0 then arrange(record, terms) end
     if charge.hold then
       addHold(record, terms, ticket, cost)
       changed[key] = true
@@ -86,11 +90,11 @@ local function conclude(charge, n, verdict, ticket)
   elseif verdict == LIMITED and charge.offender > 0 then
     offence = punish(charge, n)
   end
-  local at, holds = replyCount + 1, record.holds
+  local at, holds = standingCount + 1, record.holds
   if charge.crowded or offence or charge.ban + charge.backoff > 0 then
-    reply[at] = pack('<BBBI6I6', 1, charge.crowded and 1 or 0, offence and 1 or 0, charge.ban, charge.backoff)
+    standings[at] = pack('<BBBI6I6', 1, charge.crowded and 1 or 0, offence and 1 or 0, charge.ban, charge.backoff)
   else
-    reply[at] = '\0'
+    standings[at] = '\0'
   end
   for i = 1, #terms do
     local limit, e, inUse, wait, reset = terms[i], counters[n + i], inUses[n + i], waits[n + i], 0
@@ -101,15 +105,16 @@ local function conclude(charge, n, verdict, ticket)
       local over = inUse - limit.capacity
       reset = timeToFree(e, limit, inUse, over > 0 and min(over + 1, inUse) or 1)
     end
-    reply[at + i] = pack('<I6I6I6B', inUse, reset, wait, spents[n + i] and 1 or 0)
+    standings[at + i] = pack('<I6I6I6B', inUse, reset, wait, spents[n + i] and 1 or 0)
   end
-  replyCount = at + #terms
+  standingCount = at + #terms
 end
 
 ---@param charges Charge[]
 ---@param count integer
 ---@param ticket string
 ---@param peek boolean
+---@return string
 local function decide(charges, count, ticket, peek)
   local verdict, n = ADMITTED, 0
   for i = 1, count do
@@ -122,13 +127,13 @@ local function decide(charges, count, ticket, peek)
     end
     n = n + #charge.terms
   end
-  replyCount, n = replyCount + 1, 0
-  reply[replyCount] = verdict
+  standings[1], standingCount, n = verdict, 1, 0
   if peek then verdict = nil end
   for i = 1, count do
     conclude(charges[i], n, verdict, ticket)
     n = n + #charges[i].terms
   end
+  return concat(standings, '', 1, standingCount)
 end
 
 ---@param charges Charge[]
