@@ -15,6 +15,8 @@ import (
 type config struct {
 	Options
 	Identity plans.Identity
+	// JWT is set where Envoy verifies tokens.
+	JWT *jwtConfig
 	// Supplies is the config's declaration.
 	Supplies string
 

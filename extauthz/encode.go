@@ -54,7 +54,7 @@ func addCode(m wire.Message, number wire.Number, code uint64) wire.Message {
 
 func addDenied(m wire.Message, d *gate.Decision) wire.Message {
 	m, start := m.Open(responseDenied)
-	m = addCode(m, deniedStatus, uint64(d.Status)) //nolint:gosec // From 400 to 599.
+	m = addCode(m, deniedStatus, uint64(d.Status))
 	for _, h := range d.Headers {
 		m = addHeader(m, deniedHeaders, h)
 	}

@@ -33,28 +33,26 @@ func (e *evaluation) chargePlan() {
 	charge := store.Charge{Terms: terms, Own: true}
 	if e.loosened(func(rule *plans.Rule) bool { return rule.SkipPlan }) {
 		// A plan's ban covers every path.
-		charge.Terms = &store.Terms{Ban: terms.Ban}
+		charge.Terms = e.plan.BanOnly
 	} else if cost, ok := e.planCost(); ok {
 		charge.Cost, charge.Need = cost, cost
 		charge.Hold = terms.Concurrent > 0 || e.plan.Report != nil && cost > 0 && len(terms.Limits) > 0
 	} else {
 		return
 	}
-	if isVoid(&charge) {
-		return
-	}
 	var known bool
 	if charge.Record, known = e.callerKey(""); !known {
-		e.lacks("the anonymous plan", factAddress)
+		if !isVoid(&charge) {
+			e.lacks("the anonymous plan", factAddress)
+		}
 		return
 	}
 	if charge.Hold && !e.request.supplies(plans.FactSettles) {
 		e.lacks("plan "+e.plan.Name, plans.FactSettles)
 		return
 	}
-	if charge.Terms.Punishes() {
-		charge.Offender = charge.Record
-	}
+	// Even a plan that limits nothing is sent, as an operator may have banned the caller.
+	charge.Offender = charge.Record
 	e.decision.charges, e.origins = append(e.decision.charges, charge), append(e.origins, nil)
 }
 

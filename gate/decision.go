@@ -69,8 +69,12 @@ type Decision struct {
 	Rule, Limit string
 	// RetryAfter is 0 where waiting does not help.
 	RetryAfter time.Duration
-	// Err is the cause of an Unavailable, for the log. The caller is not shown it.
+	// Err is a failure to log, such as the cause of an Unavailable. The caller is not shown it.
 	Err error
+	// Degraded says that the store failed, and on_store_error decided.
+	Degraded bool
+	// Began is when the gate got the request.
+	Began time.Time
 
 	charges   []store.Charge
 	standings []store.Standing

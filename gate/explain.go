@@ -51,6 +51,9 @@ func (g *Gate) Explain(request *Request) Explanation {
 		x.Detail = "The caller is in never_limit."
 	}
 	for i, charge := range d.charges {
+		if isVoid(&charge) {
+			continue
+		}
 		explained := ExplainedCharge{Record: charge.Record.Name, Cost: charge.Cost, Held: charge.Hold, TermsView: plans.ViewTerms(charge.Terms)}
 		if rule := e.origins[i]; rule != nil {
 			explained.Rule = rule.Name

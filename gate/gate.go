@@ -3,27 +3,32 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"net/http"
 	"sync/atomic"
+	"time"
 
 	"github.com/plangate/plangate/internal/pathmatch"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store"
+	"github.com/plangate/plangate/store/memstore"
 )
 
 // Options are the optional parts of a Gate.
 type Options struct {
 	// Observe sees every decision before it is returned. It must be quick, and
-	// must keep neither argument.
-	Observe func(*Request, *Decision)
+	// must keep none of its arguments, nor any text in them uncopied.
+	Observe func(context.Context, *Request, *Decision)
 }
 
 // Gate applies a policy. It is safe for concurrent use.
 type Gate struct {
-	store   store.Store
+	store store.Store
+	// local counts while store fails, if the policy says so.
+	local   store.Store
 	options Options
 	current atomic.Pointer[loaded]
 }
@@ -39,7 +44,7 @@ type loaded struct {
 
 // New returns a gate that counts in counters, which stays the caller's to close.
 func New(policy *plans.Policy, counters store.Store, options Options) *Gate {
-	g := &Gate{store: counters, options: options}
+	g := &Gate{store: counters, local: memstore.New(memstore.Options{}), options: options}
 	g.SetPolicy(policy)
 	return g
 }
@@ -64,24 +69,26 @@ func (g *Gate) Policy() *plans.Policy { return g.current.Load().policy }
 // Decide admits and charges a request, or refuses it and charges nothing. A
 // failure is a refusal too, with status 503.
 func (g *Gate) Decide(ctx context.Context, request *Request) *Decision {
+	began := time.Now()
 	e := g.evaluate(request)
+	e.decision.Began = began
 	if e.decision.Reason == "" {
 		g.spend(ctx, e)
 	}
-	return g.finish(e)
+	return g.finish(ctx, e)
 }
 
 // Misconfigured refuses, with 503, a request that a proxy sent in a form that
 // cannot be counted.
-func (g *Gate) Misconfigured(request *Request, detail string) *Decision {
-	e := &evaluation{request: request}
+func (g *Gate) Misconfigured(ctx context.Context, request *Request, detail string) *Decision {
+	e := &evaluation{request: request, decision: Decision{Began: time.Now()}}
 	e.misconfigured(detail)
-	return g.finish(e)
+	return g.finish(ctx, e)
 }
 
-func (g *Gate) finish(e *evaluation) *Decision {
+func (g *Gate) finish(ctx context.Context, e *evaluation) *Decision {
 	if g.options.Observe != nil {
-		g.options.Observe(e.request, &e.decision)
+		g.options.Observe(ctx, e.request, &e.decision)
 	}
 	return &e.decision
 }
@@ -92,10 +99,16 @@ func (g *Gate) spend(ctx context.Context, e *evaluation) {
 		d.Reason = Admitted
 		return
 	}
-	txn := store.Txn{Charges: d.charges, Ticket: rand.Uint64(), Peek: e.request.Peek} //nolint:gosec // Seeded by the OS, and never shown to a client.
+	txn := store.Txn{Charges: d.charges, Ticket: rand.Uint64(), Peek: e.request.Peek}
 	outcome, err := g.store.Decide(ctx, txn)
+	if d.Err = cmp.Or(err, d.Err); err != nil && ctx.Err() == nil && e.policy.OnStoreError != plans.Deny {
+		if d.Degraded = true; e.policy.OnStoreError == plans.Allow {
+			d.Reason = Admitted
+			return
+		}
+		outcome, err = g.local.Decide(ctx, txn)
+	}
 	if err != nil {
-		d.Err = err
 		e.refuse(Unavailable, http.StatusServiceUnavailable, "The rate limiter cannot reach its store.")
 		return
 	}

@@ -29,9 +29,12 @@ func (g *Gate) Settle(ctx context.Context, ticket string, response Response) (bo
 }
 
 func (g *Gate) settle(ctx context.Context, ticket string, cost func(*heldCharge) int64) (bool, error) {
-	txn, err := parseTicket(ticket, cost)
+	txn, local, err := parseTicket(ticket, cost)
 	if err != nil {
 		return false, err
+	}
+	if local {
+		return g.local.Settle(ctx, txn)
 	}
 	return g.store.Settle(context.WithoutCancel(ctx), txn)
 }

@@ -18,9 +18,11 @@ const ticketVersion = 1
 // ticket holds all that settling takes, so that any replica can do it, whatever
 // its policy is by then. It has no secret, and clients never see it.
 type ticket struct {
-	Version int          `json:"v"`
-	ID      uint64       `json:"id,string"`
-	Held    []heldCharge `json:"held"`
+	Version int    `json:"v"`
+	ID      uint64 `json:"id,string"`
+	// Local says that the holds are in the memory of the replica that wrote the ticket.
+	Local bool         `json:"local,omitempty"`
+	Held  []heldCharge `json:"held"`
 }
 
 type heldCharge struct {
@@ -33,12 +35,13 @@ type heldCharge struct {
 }
 
 type heldLimit struct {
-	Count   int64        `json:"count"`
-	Seconds int32        `json:"seconds"`
-	Window  store.Window `json:"window,omitempty"`
-	Burst   int64        `json:"burst,omitempty"`
-	Zone    string       `json:"zone,omitempty"`
-	Shadow  bool         `json:"shadow,omitempty"`
+	Count   int64             `json:"count"`
+	Seconds int32             `json:"seconds"`
+	Window  store.Window      `json:"window,omitempty"`
+	Burst   int64             `json:"burst,omitempty"`
+	Zone    string            `json:"zone,omitempty"`
+	Renews  store.Anniversary `json:"renews,omitzero"`
+	Shadow  bool              `json:"shadow,omitempty"`
 }
 
 // ticket is "" if the request holds nothing.
@@ -70,12 +73,12 @@ func (e *evaluation) ticket(id uint64) string {
 	if held == nil {
 		return ""
 	}
-	text, _ := json.Marshal(ticket{ticketVersion, id, held}) // Strings and numbers always marshal.
+	text, _ := json.Marshal(ticket{ticketVersion, id, e.decision.Degraded, held}) // Strings and numbers always marshal.
 	return string(text)
 }
 
 func holdLimit(l *store.Limit) heldLimit {
-	held := heldLimit{Count: l.Count, Seconds: int32(l.Period / time.Second), Window: l.Window, Burst: l.Burst, Shadow: l.Shadow}
+	held := heldLimit{Count: l.Count, Seconds: int32(l.Period / time.Second), Window: l.Window, Burst: l.Burst, Renews: l.Renews, Shadow: l.Shadow}
 	if l.Zone != nil {
 		held.Zone = l.Zone.String()
 	}
@@ -83,21 +86,21 @@ func holdLimit(l *store.Limit) heldLimit {
 }
 
 // parseTicket returns the transaction that settles a ticket, with each charge's cost.
-func parseTicket(text string, cost func(*heldCharge) int64) (store.Txn, error) {
+func parseTicket(text string, cost func(*heldCharge) int64) (txn store.Txn, local bool, err error) {
 	var t ticket
 	if json.Unmarshal([]byte(text), &t) != nil || t.Version != ticketVersion || len(t.Held) == 0 || len(t.Held) > store.MaxCharges {
-		return store.Txn{}, ErrBadTicket
+		return store.Txn{}, false, ErrBadTicket
 	}
-	txn := store.Txn{Ticket: t.ID}
+	txn.Ticket = t.ID
 	for i := range t.Held {
 		h := &t.Held[i]
 		terms, ok := h.terms()
 		if !ok || slices.ContainsFunc(t.Held[:i], func(other heldCharge) bool { return other.Record == h.Record }) {
-			return store.Txn{}, ErrBadTicket
+			return store.Txn{}, false, ErrBadTicket
 		}
 		txn.Charges = append(txn.Charges, store.Charge{Record: store.Key{Name: h.Record, Class: h.Class}, Terms: terms, Cost: cost(h)})
 	}
-	return txn, nil
+	return txn, t.Local, nil
 }
 
 func (h *heldCharge) terms() (*store.Terms, bool) {
@@ -106,7 +109,7 @@ func (h *heldCharge) terms() (*store.Terms, bool) {
 	}
 	terms := &store.Terms{}
 	for _, l := range h.Limits {
-		limit := store.Limit{Count: l.Count, Period: time.Duration(l.Seconds) * time.Second, Window: l.Window, Burst: l.Burst, Shadow: l.Shadow}
+		limit := store.Limit{Count: l.Count, Period: time.Duration(l.Seconds) * time.Second, Window: l.Window, Burst: l.Burst, Renews: l.Renews, Shadow: l.Shadow}
 		var err error
 		if l.Zone != "" {
 			limit.Zone, err = plans.LoadZone(l.Zone)

@@ -60,11 +60,13 @@ type loader struct {
 }
 
 func (l *loader) load(root yamlread.Value) {
-	f := root.Fields("namespace", "anonymous", "identity", "plans", "keys", "rules", "never_limit", "block", "headers", "refusal", "lease")
+	f := root.Fields("namespace", "anonymous", "identity", "plans", "keys", "rules", "never_limit", "block", "headers", "refusal", "lease",
+		"on_store_error")
 	p := l.policy
 	if name, ok := readName(f.Get("namespace")); ok {
 		p.Namespace = name
 	}
+	p.OnStoreError = []OnStoreError{Deny, Allow, Local}[max(f.Get("on_store_error").Choice("deny", "allow", "local"), 0)]
 	l.lease = readDuration(f.Get("lease"), DefaultLease)
 	p.Identity = readIdentity(f.Get("identity"))
 	p.NeverLimit, p.Block = readCallers(f.Get("never_limit")), readCallers(f.Get("block"))

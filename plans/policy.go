@@ -16,17 +16,31 @@ type Policy struct {
 	// Namespace keeps stored data apart from that of other policies.
 	Namespace string
 	// Anonymous is the plan of callers without a key; nil refuses them.
-	Anonymous  *Plan
-	Identity   Identity
-	Plans      []*Plan
-	Keys       []StaticKey
-	Rules      []*Rule
-	NeverLimit Callers
-	Block      Callers
-	Headers    Headers
+	Anonymous    *Plan
+	OnStoreError OnStoreError
+	Identity     Identity
+	Plans        []*Plan
+	Keys         []StaticKey
+	Rules        []*Rule
+	NeverLimit   Callers
+	Block        Callers
+	Headers      Headers
 	// Refusal replaces the standard answer to a request over a limit, if set.
 	Refusal *Refusal
 }
+
+// OnStoreError says what becomes of a request when the store cannot answer.
+type OnStoreError string
+
+// The choices.
+const (
+	// Deny answers 503.
+	Deny OnStoreError = "deny"
+	// Allow admits the request uncounted.
+	Allow OnStoreError = "allow"
+	// Local counts in the replica's own memory.
+	Local OnStoreError = "local"
+)
 
 // Identity says how to tell who is calling.
 type Identity struct {
@@ -53,6 +67,8 @@ type Plan struct {
 	Name string
 	// Terms has no limits if the plan is unlimited.
 	Terms *store.Terms
+	// BanOnly is the terms of a request that skips the plan.
+	BanOnly *store.Terms
 	// Report, if set, charges only some statuses.
 	Report *Report
 	// RuleTerms replace the terms of some rules for this plan's callers.

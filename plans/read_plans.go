@@ -30,6 +30,7 @@ func (l *loader) readPlan(plan *Plan, v yamlread.Value) {
 	before := l.file.Count()
 	f := v.Fields("limits", "concurrent", "lease", "unlimited", "rules", "charge", "ban", "backoff")
 	plan.Terms = l.readTerms(plan.Name, f, false)
+	plan.BanOnly = &store.Terms{Ban: plan.Terms.Ban}
 	if v := f.Get("charge"); v.Present() {
 		charge := v.Fields("status")
 		require(v, charge, "a plan's charge", "status")

@@ -9,15 +9,16 @@ import (
 
 // View is a policy as it was understood, for people and programs. It has no secret.
 type View struct {
-	Namespace  string       `json:"namespace"`
-	Anonymous  string       `json:"anonymous,omitempty"`
-	Identity   IdentityView `json:"identity"`
-	Headers    []string     `json:"headers"`
-	StaticKeys int          `json:"static_keys"`
-	NeverLimit int          `json:"never_limit"`
-	Block      int          `json:"block"`
-	Plans      []PlanView   `json:"plans"`
-	Rules      []RuleView   `json:"rules"`
+	Namespace    string       `json:"namespace"`
+	Anonymous    string       `json:"anonymous,omitempty"`
+	OnStoreError OnStoreError `json:"on_store_error"`
+	Identity     IdentityView `json:"identity"`
+	Headers      []string     `json:"headers"`
+	StaticKeys   int          `json:"static_keys"`
+	NeverLimit   int          `json:"never_limit"`
+	Block        int          `json:"block"`
+	Plans        []PlanView   `json:"plans"`
+	Rules        []RuleView   `json:"rules"`
 }
 
 // IdentityView shows an Identity.
@@ -76,7 +77,7 @@ type LimitView struct {
 func (p *Policy) View() View {
 	id := &p.Identity
 	v := View{
-		Namespace: p.Namespace, Headers: append([]string{}, p.Headers.Names()...), Plans: []PlanView{}, Rules: []RuleView{},
+		Namespace: p.Namespace, OnStoreError: p.OnStoreError, Headers: append([]string{}, p.Headers.Names()...), Plans: []PlanView{}, Rules: []RuleView{},
 		StaticKeys: len(p.Keys), NeverLimit: p.NeverLimit.Len(), Block: p.Block.Len(),
 		Identity: IdentityView{
 			KeyHeaders: id.KeyHeaders, KeyQuery: id.KeyQuery, StripKey: id.StripKey, UnknownKey: "reject",

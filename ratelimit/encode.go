@@ -71,7 +71,7 @@ func addStatus(m wire.Message, code uint64, g gate.Gauge) wire.Message {
 		return m.Close(status)
 	}
 	m, limit := m.Open(statusLimit)
-	m = m.Uint(limitCount, clamp(g.Limit.Capacity())).Uint(limitUnit, uint64(unit(g.Limit.Period))) //nolint:gosec // Not negative.
+	m = m.Uint(limitCount, clamp(g.Limit.Capacity())).Uint(limitUnit, uint64(unit(g.Limit.Period)))
 	if g.Limit.Name != "" {
 		m = m.Text(limitName, g.Limit.Name)
 	}

@@ -51,9 +51,9 @@ func (s *service) handle(ctx context.Context, message []byte) (wire.Message, err
 		}
 		return encodeOK(), nil
 	case c.domain != s.Domain:
-		d = s.gate.Misconfigured(&c.request, fmt.Sprintf("The proxy asked about the domain %.64q, but the policy answers for %q.", c.domain, s.Domain))
+		d = s.gate.Misconfigured(ctx, &c.request, fmt.Sprintf("The proxy asked about the domain %.64q, but the policy answers for %q.", c.domain, s.Domain))
 	case c.refund:
-		d = s.gate.Misconfigured(&c.request, "The proxy sent is_negative_hits, but a policy refunds only by settling a ticket.")
+		d = s.gate.Misconfigured(ctx, &c.request, "The proxy sent is_negative_hits, but a policy refunds only by settling a ticket.")
 	default:
 		d = s.gate.Decide(ctx, &c.request)
 	}

@@ -18,6 +18,10 @@ func isCalendarUnit(period time.Duration) bool {
 
 // CalendarSpan returns the Calendar window that holds now: start <= now < end.
 func (l *Limit) CalendarSpan(now time.Time) (start, end time.Time) {
+	if l.Aligned {
+		start = time.UnixMilli(now.UnixMilli() - now.UnixMilli()%l.Period.Milliseconds())
+		return start, start.Add(l.Period)
+	}
 	zone := l.Zone
 	if zone == nil {
 		zone = time.UTC
@@ -31,14 +35,33 @@ func (l *Limit) CalendarSpan(now time.Time) (start, end time.Time) {
 		monday := day - int(now.Weekday()+6)%7
 		return dayStart(year, month, monday, zone), dayStart(year, month, monday+7, zone)
 	case Month:
-		return dayStart(year, month, 1, zone), dayStart(year, month+1, 1, zone)
+		return l.Renews.span(now, month, 1)
 	case Year:
-		return dayStart(year, 1, 1, zone), dayStart(year+1, 1, 1, zone)
+		return l.Renews.span(now, max(l.Renews.Month, time.January), 12)
 	}
 	_, seconds := now.Zone()
 	offset := time.Duration(seconds) * time.Second
 	start = now.Add(offset).Truncate(l.Period).Add(-offset)
 	return start, start.Add(l.Period)
+}
+
+// Anniversary is a day of the year. The zero value is the first of January.
+type Anniversary struct {
+	Month time.Month `json:"month"`
+	Day   int        `json:"day"`
+}
+
+// span is the stretch of some months that holds now, and starts or ends in this
+// month of now's year. A month that lacks the day renews on its last.
+func (a Anniversary) span(now time.Time, month, months time.Month) (start, end time.Time) {
+	renewal := func(month time.Month) time.Time {
+		last := time.Date(now.Year(), month+1, 0, 0, 0, 0, 0, time.UTC).Day()
+		return dayStart(now.Year(), month, min(max(a.Day, 1), last), now.Location())
+	}
+	if start = renewal(month); start.After(now) {
+		return renewal(month - months), start
+	}
+	return start, renewal(month + months)
 }
 
 // dayStart is the first instant of a date. Where the clocks change at midnight,

@@ -58,6 +58,11 @@ type Limit struct {
 	Burst int64
 	// Zone places a Calendar window; nil means UTC.
 	Zone *time.Location
+	// Renews moves the start of a Calendar month or year to a billing day.
+	Renews Anniversary
+	// Aligned makes a Calendar window count whole periods from 1970, of any
+	// length: a Month is then 30 days, and a Week starts on Thursday.
+	Aligned bool
 	// Shadow counts and reports, but refuses nothing.
 	Shadow bool
 }
@@ -73,11 +78,15 @@ func (l *Limit) Capacity() int64 {
 // ID names the limit's counter within a record. It leaves out the count, so
 // that usage outlives a change of plan. It is part of the stored format: bit 31
 // is set, bit 30 is Shadow, two bits are the Window, and 28 are the period in
-// seconds, mixed with a checksum of the zone's name unless that is UTC.
+// seconds, mixed with a checksum of the zone's name unless that is UTC, and
+// inverted if Aligned.
 func (l *Limit) ID() uint32 {
 	id := uint32(l.Period / time.Second)
 	if l.Zone != nil && l.Zone != time.UTC {
 		id ^= crc32.ChecksumIEEE([]byte(l.Zone.String())) >> 4
+	}
+	if l.Aligned {
+		id ^= 1<<28 - 1
 	}
 	if l.Shadow {
 		id |= 1 << 30
@@ -99,7 +108,11 @@ func (l *Limit) Validate() error {
 		return errors.New("burst needs window: bucket")
 	case l.Zone != nil && l.Window != Calendar:
 		return errors.New("zone needs window: calendar")
-	case l.Window == Calendar && !isCalendarUnit(l.Period):
+	case l.Aligned && (l.Window != Calendar || l.Zone != nil):
+		return errors.New("only a calendar window with no zone can be aligned")
+	case l.Renews.Day < 0 || l.Renews.Day > 31 || l.Renews.Month < 0 || l.Renews.Month > time.December:
+		return errors.New("renews is no day of the year")
+	case l.Window == Calendar && !l.Aligned && !isCalendarUnit(l.Period):
 		return ErrNotCalendarUnit
 	case l.Window == Bucket && l.Count == 0:
 		return errors.New("a bucket with a count of 0 never refills")

@@ -36,6 +36,11 @@ type Txn struct {
 	Ticket uint64
 	// Peek gives the outcome and changes nothing.
 	Peek bool
+	// Refund makes Settle give back each charge's Cost, with no hold. With
+	// ChargedAt, the Now of a decision, it gives back only what still counts of
+	// that decision's charge; without, whatever is used.
+	Refund    bool
+	ChargedAt time.Time
 }
 
 // Charge is what a request owes under one plan or rule.
@@ -51,11 +56,14 @@ type Charge struct {
 	// concurrency slot, and its Cost is a reserve that Settle may replace.
 	Hold bool
 	// Offender is the record with the caller's bans and backoff under these
-	// terms. It may equal Record, and is zero if the terms punish nothing.
+	// terms, and any ban by an operator. It may equal Record, or be zero.
 	Offender Key
 	// Own says that only the offender spends Record, which makes a refusal by a
 	// spent limit an offence.
 	Own bool
+	// Alternative charges refuse only when none of them has room. Those that
+	// have none are not made.
+	Alternative bool
 }
 
 // Key names a record.

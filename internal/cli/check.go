@@ -76,6 +76,7 @@ func printPolicy(c *console, v *plans.View) {
 	}
 	c.printf("namespace    %s\nkeys         %d static, in %s\nno key       %s\nunknown key  %s\n", v.Namespace, v.StaticKeys, keyPlaces, withoutKey, unknownKey)
 	c.printf("client       %s (IPv6 by /%d)\nheaders      %s\n", client, id.IPv6Prefix, cmp.Or(strings.Join(v.Headers, ", "), "none"))
+	c.printf("store error  %s\n", v.OnStoreError)
 	if v.NeverLimit+v.Block > 0 {
 		c.printf("listed       %d in never_limit, %d in block\n", v.NeverLimit, v.Block)
 	}

@@ -36,6 +36,9 @@ type commands struct {
 	Check   checkCommand   `cmd:"" help:"Validate a policy, and print it as it was understood."`
 	Explain explainCommand `cmd:"" help:"Show how a request would be decided, without charging it."`
 	Envoy   envoyCommand   `cmd:"" help:"Print an Envoy config that puts the policy in front of an API."`
+
+	adminCommands
+	packagingCommands
 }
 
 // console is what a command runs with.

@@ -120,7 +120,7 @@ func (d *driver) step() error {
 }
 
 func (d *driver) send() error {
-	id := uint32(2*d.sent + 1) //nolint:gosec // Far fewer calls than 2^30.
+	id := uint32(2*d.sent + 1)
 	s := &stream{}
 	if n := len(d.spare); n > 0 {
 		s, d.spare = d.spare[n-1], d.spare[:n-1]
@@ -129,7 +129,7 @@ func (d *driver) send() error {
 	err := d.framer.WriteHeaders(http2.HeadersFrameParam{StreamID: id, BlockFragment: d.headers(), EndHeaders: true, EndStream: d.Message == nil})
 	if d.Message != nil && err == nil {
 		d.message = d.Message(append(d.message[:0], 0, 0, 0, 0, 0), d.sent)
-		binary.BigEndian.PutUint32(d.message[1:], uint32(len(d.message)-5)) //nolint:gosec // Small.
+		binary.BigEndian.PutUint32(d.message[1:], uint32(len(d.message)-5))
 		d.credit -= len(d.message)
 		err = d.framer.WriteData(id, true, d.message)
 	}
@@ -172,7 +172,7 @@ func (d *driver) handle(frame http2.Frame) error {
 		}
 		d.finishIf(f.StreamEnded(), id)
 		if d.owed += int(f.Length); d.owed > window/2 {
-			owed := uint32(d.owed) //nolint:gosec // Below 2^31.
+			owed := uint32(d.owed)
 			d.owed = 0
 			return d.framer.WriteWindowUpdate(0, owed)
 		}

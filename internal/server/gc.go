@@ -25,6 +25,6 @@ func retuneGC(struct{}) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
 	// Go takes a heap below 4 MiB to be that large.
-	debug.SetGCPercent(int(max(100*gcHeadroom/max(live[0].Value.Uint64(), 4<<20), 50))) //nolint:gosec // At most 1,600.
+	debug.SetGCPercent(int(max(100*gcHeadroom/max(live[0].Value.Uint64(), 4<<20), 50)))
 	runtime.AddCleanup(new([32]byte), retuneGC, struct{}{})
 }

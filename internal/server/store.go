@@ -9,25 +9,31 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
-	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/memstore"
 	"github.com/plangate/plangate/store/redisstore"
 	"github.com/plangate/plangate/store/refusals"
 )
 
-func openStore(url string, log *zap.Logger) (store.Store, error) {
-	switch scheme, _, _ := strings.Cut(url, ":"); strings.ToLower(scheme) {
+func (s *service) openStore(context.Context) (err error) {
+	switch scheme, path, _ := strings.Cut(s.Store, ":"); strings.ToLower(scheme) {
 	case "memory":
-		return memstore.New(memstore.Options{}), nil
+		s.backend = memstore.New(memstore.Options{})
+		s.counters = s.backend
+	case "sqlite":
+		s.backend, err = openSQLite(path)
+		s.counters = refusals.Wrap(s.backend)
 	case "redis", "rediss", "unix":
-		redis.SetLogger(redisLog{log})
-		s, err := redisstore.Open(url, redisstore.Options{})
-		if err != nil {
-			return nil, fmt.Errorf("--store: %w", err)
-		}
-		return refusals.Wrap(s), nil
+		redis.SetLogger(redisLog{s.sampled})
+		s.backend, err = redisstore.Open(s.Store, redisstore.Options{})
+		s.counters = refusals.Wrap(s.backend)
+	default:
+		err = errors.New("expected memory, sqlite:PATH, or a URL that starts with redis://, rediss:// or unix://")
 	}
-	return nil, errors.New("--store: expected memory, or a URL that starts with redis://, rediss:// or unix://")
+	if err != nil {
+		return fmt.Errorf("--store: %w", err)
+	}
+	s.closers = append(s.closers, s.backend.Close)
+	return nil
 }
 
 type redisLog struct{ log *zap.Logger }

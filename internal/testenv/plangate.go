@@ -110,7 +110,7 @@ func StartEnvoy(t testing.TB, config, address string) *Process {
 
 // Get fetches a URL, and returns its status and body; 0 if there was no answer.
 func Get(url string) (int, string) {
-	response, err := http.Get(url) //nolint:gosec,noctx // A test's own server.
+	response, err := http.Get(url)
 	if err != nil {
 		return 0, err.Error()
 	}

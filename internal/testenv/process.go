@@ -137,7 +137,7 @@ var taken sync.Map
 // below the range from which the kernel gives clients theirs.
 func FreePort() int {
 	for {
-		port := 11000 + 2*rand.IntN(10000) //nolint:gosec // Only spreads tests apart.
+		port := 11000 + 2*rand.IntN(10000)
 		if _, used := taken.LoadOrStore(port, true); !used && !Listening(Loopback(port))() && !Listening(Loopback(port+1))() {
 			return port
 		}

@@ -22,7 +22,7 @@ type Field struct {
 }
 
 // Text shares the message's memory, which nobody may change afterwards.
-func (f Field) Text() string { return unsafe.String(unsafe.SliceData(f.Bytes), len(f.Bytes)) } //nolint:gosec // As stated.
+func (f Field) Text() string { return unsafe.String(unsafe.SliceData(f.Bytes), len(f.Bytes)) }
 
 // Reader walks a message and those inside it.
 type Reader struct {

@@ -27,7 +27,7 @@ func (m Message) Open(number Number) (Message, int) {
 
 // Close ends the inner message that was opened last.
 func (m Message) Close(start int) Message {
-	length := uint64(len(m) - start) //nolint:gosec // Not negative.
+	length := uint64(len(m) - start)
 	if length < 0x80 {
 		m[start-1] = byte(length)
 		return m

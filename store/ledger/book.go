@@ -12,6 +12,8 @@ import (
 type book struct {
 	now     int64
 	records []*record
+	// lacksRoom has an item for each charge.
+	lacksRoom []bool
 	// spare keeps records between uses, so that a decision allocates none.
 	spare []*record
 }

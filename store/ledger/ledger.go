@@ -27,19 +27,24 @@ func Decide(records Records, now time.Time, txn store.Txn) (store.Outcome, error
 		return store.Outcome{}, err
 	}
 	out := store.Outcome{Verdict: store.Admitted, Now: time.UnixMilli(b.now), Standings: store.NewStandings(txn.Charges)}
+	var refused, banned, anyAlternative, anyWithRoom bool
+	b.lacksRoom = b.lacksRoom[:0]
 	for i := range txn.Charges {
-		refused := b.assess(&txn.Charges[i], &out.Standings[i])
-		if out.Standings[i].Ban > 0 {
-			out.Verdict = store.Banned
-		} else if refused && out.Verdict == store.Admitted {
-			out.Verdict = store.Limited
-		}
+		lacksRoom, alternative := b.assess(&txn.Charges[i], &out.Standings[i]), txn.Charges[i].Alternative
+		b.lacksRoom = append(b.lacksRoom, lacksRoom)
+		refused, banned = refused || lacksRoom && !alternative, banned || out.Standings[i].Ban > 0
+		anyAlternative, anyWithRoom = anyAlternative || alternative, anyWithRoom || alternative && !lacksRoom
+	}
+	if banned {
+		out.Verdict = store.Banned
+	} else if refused || anyAlternative && !anyWithRoom {
+		out.Verdict = store.Limited
 	}
 	for i := range txn.Charges {
 		charge, standing := &txn.Charges[i], &out.Standings[i]
 		switch {
 		case txn.Peek:
-		case out.Verdict == store.Admitted:
+		case out.Verdict == store.Admitted && !b.lacksRoom[i]:
 			b.charge(charge, standing, txn.Ticket)
 		case out.Verdict == store.Limited:
 			b.punish(charge, standing)
@@ -60,6 +65,11 @@ func Settle(records Records, now time.Time, txn store.Txn) (bool, error) {
 	settled := false
 	for _, charge := range txn.Charges {
 		r := b.record(charge.Record)
+		if txn.Refund {
+			r.refund(charge, txn.ChargedAt, b.now)
+			settled = true
+			continue
+		}
 		at, reserve, found := r.endHold(txn.Ticket)
 		if !found {
 			continue
@@ -76,6 +86,17 @@ func Settle(records Records, now time.Time, txn store.Txn) (bool, error) {
 	}
 	b.save(records)
 	return settled, nil
+}
+
+func (r *record) refund(charge store.Charge, chargedAt time.Time, now int64) {
+	at := int64(anyTime)
+	if !chargedAt.IsZero() {
+		at = chargedAt.UnixMilli()
+	}
+	for i := range charge.Terms.Limits {
+		r.counter(charge.Terms.Limits[i].ID(), &charge.Terms.Limits[i], now).refund(charge.Cost, at)
+	}
+	r.changed = true
 }
 
 // assess fills in what would refuse the charge, and reports whether anything does.

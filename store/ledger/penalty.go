@@ -9,19 +9,24 @@ import (
 // burstGrace is how long, in milliseconds, refusals count as one burst.
 const burstGrace = 1000
 
-// An offender's record has up to three entries:
+// An offender's record has these entries:
 //
 //	offences  a sliding counter over the ban's Within
 //	ban       used: bans so far; mark: when the last one ends
 //	backoff   expires: when the wait ends; used: its length; mark: when it may next double
+//	operator  expires: when a ban by an operator ends
 
 // penalties returns what is left of the offender's ban and backoff.
 func (r *record) penalties(terms *store.Terms, now int64) (ban, backoff time.Duration) {
-	if terms.Ban.After > 0 {
-		ban = milliseconds(max(r.entry(idBan).mark-now, 0))
-	}
-	if terms.MaxBackoff > 0 {
-		backoff = milliseconds(max(r.entry(idBackoff).expires-now, 0))
+	for _, e := range r.entries {
+		switch {
+		case e.id == idOperatorBan:
+			ban = max(ban, milliseconds(e.expires-now))
+		case e.id == idBan && terms.Ban.After > 0:
+			ban = max(ban, milliseconds(e.mark-now))
+		case e.id == idBackoff && terms.MaxBackoff > 0:
+			backoff = max(backoff, milliseconds(e.expires-now))
+		}
 	}
 	return ban, backoff
 }

@@ -17,6 +17,7 @@ const (
 	idOffences
 	idBan
 	idBackoff
+	idOperatorBan
 )
 
 const (

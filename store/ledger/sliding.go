@@ -107,3 +107,17 @@ func (c counter) refundSlot(amount, at int64) {
 		tail = rest
 	}
 }
+
+// refundOldest empties slots from the oldest on, which frees the least for later.
+func (c counter) refundOldest(amount int64) {
+	c.used -= min(amount, c.used)
+	for len(c.tail) > 0 {
+		expires, charged, rest := c.firstSlot(c.tail)
+		if charged > amount {
+			c.tail = append(c.appendSlidingSlot(nil, expires, charged-amount), rest...)
+			return
+		}
+		c.tail, amount = rest, amount-charged
+	}
+	c.mark -= min(amount, c.mark)
+}

@@ -12,6 +12,8 @@ const (
 	// Counters saturate at these, which the format and Lua's doubles hold exactly.
 	maxUsed = 1 << 47
 	maxDebt = 8_000_000_000_000_000
+	// anyTime dates a refund after every charge.
+	anyTime = 1<<48 - 1
 	maxWait = int64(100 * store.Year / time.Millisecond)
 )
 
@@ -90,6 +92,8 @@ func (c counter) refund(amount, at int64) {
 	switch {
 	case c.limit.Window == store.Bucket:
 		c.refundBucket(amount, at)
+	case c.limit.Window == store.Sliding && at == anyTime:
+		c.refundOldest(amount)
 	case c.limit.Window == store.Sliding:
 		c.refundSlot(amount, at)
 	case c.mark <= at:

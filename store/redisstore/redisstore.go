@@ -33,7 +33,7 @@ type Options struct {
 
 // Store is a store.Store in Redis.
 type Store struct {
-	client   *redis.Client
+	client   redis.UniversalClient
 	clock    func() time.Time
 	batcher  batcher
 	requests sync.Pool

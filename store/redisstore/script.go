@@ -2,7 +2,7 @@ package redisstore
 
 import (
 	"context"
-	"crypto/sha1" //nolint:gosec // Redis names scripts by SHA-1.
+	"crypto/sha1"
 	"embed"
 	"fmt"
 	"io/fs"
@@ -16,7 +16,7 @@ var luaFiles embed.FS
 
 var (
 	script     = joinLua()
-	scriptHash = fmt.Sprintf("%x", sha1.Sum([]byte(script))) //nolint:gosec // As above.
+	scriptHash = fmt.Sprintf("%x", sha1.Sum([]byte(script)))
 )
 
 func joinLua() string {

@@ -24,7 +24,7 @@ func randomCharge(random *rand.Rand, name string) store.Charge {
 		count := (2 + random.Int64N(9)) * (1 + int64(period/time.Minute)*5)
 		terms.Limits = append(terms.Limits, store.Limit{Count: count, Period: period, Window: store.Window(random.IntN(4)), Shadow: random.IntN(6) == 0})
 	}
-	c := store.Charge{Record: store.Key{Name: name}, Terms: terms, Hold: random.IntN(3) == 0, Own: random.IntN(4) > 0}
+	c := store.Charge{Record: store.Key{Name: name}, Terms: terms, Hold: random.IntN(3) == 0, Own: random.IntN(4) > 0, Alternative: random.IntN(3) == 0}
 	if random.IntN(2) == 0 {
 		terms.Ban = store.Ban{After: 4, Within: time.Minute, For: []time.Duration{time.Second, 3 * time.Second}}
 		terms.MaxBackoff = time.Duration(random.IntN(2)) * 5 * time.Second
@@ -59,6 +59,7 @@ func TestScriptAndLedgerAgreeToTheByte(t *testing.T) {
 				if txn.Ticket = tickets[max(len(tickets)-1-random.IntN(6), 0)]; step > 140 {
 					txn.Charges[0].Cost = store.MaxCount
 				}
+				txn.Refund = random.IntN(4) == 0
 				got, err := s.Settle(t.Context(), txn)
 				if want, _ := ledger.Settle(twin, now, txn); err != nil || got != want {
 					t.Fatalf("seed %d, step %d: settled %v, %v; want %v", seed, step, got, err, want)

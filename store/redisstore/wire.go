@@ -18,6 +18,8 @@ const (
 	kindSettle
 	// kindPlain is a kindDecide that the quick path may try.
 	kindPlain
+	kindRefund
+	kindAmend
 )
 
 // The script's statuses, after the three of store.Verdict.
@@ -59,6 +61,9 @@ func (r *request) reset() {
 // worked out here, for the best guess of Redis's time.
 func (r *request) add(c *call, now time.Time) {
 	kind := c.kind
+	if kind == kindSettle && c.txn.Refund {
+		kind = kindRefund
+	}
 	if kind == kindDecide && len(c.txn.Charges) <= maxPlainCharges && !slices.ContainsFunc(c.txn.Charges, needsFullPath) {
 		kind = kindPlain
 	}
@@ -68,9 +73,20 @@ func (r *request) add(c *call, now time.Time) {
 		charge := &c.txn.Charges[i]
 		b = ledger.AppendUint(appendUints(b, 2, r.key(charge.Record), r.termsAt(charge.Terms, now)), charge.Cost, 6)
 		b = ledger.AppendUint(b, r.key(charge.Offender), 2)
-		b = ledger.AppendUint(append(b, bit(charge.Hold), bit(charge.Own)), charge.Need, 6)
+		b = ledger.AppendUint(append(b, bit(charge.Hold), bit(charge.Own), bit(charge.Alternative)), need(c, charge), 6)
 	}
 	r.txns = b
+}
+
+// need carries a refund's date, which is after every charge if it has none.
+func need(c *call, charge *store.Charge) int64 {
+	switch {
+	case !c.txn.Refund:
+		return charge.Need
+	case c.txn.ChargedAt.IsZero():
+		return 1<<48 - 1
+	}
+	return c.txn.ChargedAt.UnixMilli()
 }
 
 // maxPlainCharges bounds the quick path's recursion.
@@ -79,7 +95,7 @@ const maxPlainCharges = 64
 // needsFullPath passes a charge whose penalties would be in its own record: the
 // quick path gives up on a record that has any.
 func needsFullPath(c store.Charge) bool {
-	return c.Hold || c.Cost == 0 || c.Need != c.Cost || len(c.Terms.Limits) == 0 || c.Offender.Name != "" && c.Offender != c.Record
+	return c.Hold || c.Cost == 0 || c.Need != c.Cost || c.Offender.Name != "" && c.Offender != c.Record
 }
 
 func (r *request) key(key store.Key) int64 {
@@ -159,7 +175,7 @@ func (r *reply) next() {
 		r.short = true
 		return
 	}
-	r.rest, r.items = unsafe.Slice(unsafe.StringData(r.items[0]), len(r.items[0])), r.items[1:] //nolint:gosec // It is only read.
+	r.rest, r.items = unsafe.Slice(unsafe.StringData(r.items[0]), len(r.items[0])), r.items[1:]
 }
 
 func (r *reply) number(size int) int64 {

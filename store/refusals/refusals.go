@@ -20,9 +20,11 @@ const Lifetime = 250 * time.Millisecond
 // replaces whichever other one hashed to its place.
 type Cache struct {
 	store.Store
-	clock  func() time.Time
-	seed   maphash.Seed
-	places [4096]atomic.Pointer[refusal]
+	clock func() time.Time
+	seed  maphash.Seed
+	// refunds counts those made through this cache; each ends the refusals before it.
+	refunds atomic.Uint64
+	places  [4096]atomic.Pointer[refusal]
 }
 
 type refusal struct {
@@ -31,6 +33,7 @@ type refusal struct {
 	// answered is when the store's reply came. The refusal is good until a time
 	// counted from when it was asked, so never past its wait.
 	answered, until time.Time
+	refunds         uint64
 }
 
 // Wrap returns a cache in front of inner.
@@ -48,8 +51,8 @@ func (c *Cache) Decide(ctx context.Context, txn store.Txn) (store.Outcome, error
 	for i := range txn.Charges {
 		hash ^= maphash.String(c.seed, txn.Charges[i].Record.Name)
 	}
-	place, asked := &c.places[hash%uint64(len(c.places))], c.clock()
-	if r := place.Load(); r != nil && asked.Before(r.until) && slices.Equal(r.charges, txn.Charges) {
+	place, asked, refunds := &c.places[hash%uint64(len(c.places))], c.clock(), c.refunds.Load()
+	if r := place.Load(); r != nil && asked.Before(r.until) && r.refunds == refunds && slices.Equal(r.charges, txn.Charges) {
 		return aged(r.outcome, r.charges, max(asked.Sub(r.answered), 0)), nil
 	}
 	outcome, err := c.Store.Decide(ctx, txn)
@@ -57,19 +60,19 @@ func (c *Cache) Decide(ctx context.Context, txn store.Txn) (store.Outcome, error
 		return outcome, err
 	}
 	if lasts := certainFor(outcome, txn.Charges); lasts > 0 {
-		place.Store(&refusal{slices.Clone(txn.Charges), aged(outcome, txn.Charges, 0), c.clock(), asked.Add(min(lasts, Lifetime))})
+		place.Store(&refusal{slices.Clone(txn.Charges), aged(outcome, txn.Charges, 0), c.clock(), asked.Add(min(lasts, Lifetime)), refunds})
 	}
 	return outcome, nil
 }
 
 // certainFor is how long the store would give the same refusal and change
 // nothing. A slot or a reserve can be freed at any moment, so those are never
-// certain; and the store must count each offence that leads to a ban.
+// certain, nor are alternatives; and the store must count each offence that leads to a ban.
 func certainFor(outcome store.Outcome, charges []store.Charge) time.Duration {
 	var ban, wait time.Duration
 	for i, standing := range outcome.Standings {
 		terms := charges[i].Terms
-		if standing.Offence && terms.Ban.After > 0 {
+		if standing.Offence && terms.Ban.After > 0 || charges[i].Alternative {
 			return 0
 		}
 		ban, wait = max(ban, standing.Ban), max(wait, standing.Backoff)
@@ -101,4 +104,12 @@ func aged(outcome store.Outcome, charges []store.Charge, age time.Duration) stor
 		standings[i] = standing
 	}
 	return store.Outcome{Verdict: outcome.Verdict, Now: outcome.Now.Add(age), Standings: standings}
+}
+
+// Settle implements store.Store. A refund can undo any refusal of its records.
+func (c *Cache) Settle(ctx context.Context, txn store.Txn) (bool, error) {
+	if txn.Refund {
+		defer c.refunds.Add(1)
+	}
+	return c.Store.Settle(ctx, txn)
 }

@@ -84,7 +84,7 @@ type inFlight struct {
 }
 
 func (r *rig) checkHistory(seed uint64) {
-	random := rand.New(rand.NewPCG(seed, 1)) //nolint:gosec // Seeded, so that a failure repeats.
+	random := rand.New(rand.NewPCG(seed, 1))
 	var models []*model
 	c := charge(fmt.Sprint("seed", seed))
 	for i, period := range []time.Duration{time.Second, time.Minute}[:1+random.IntN(2)] {

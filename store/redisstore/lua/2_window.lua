@@ -9,7 +9,7 @@
 ---@field width integer the time that one sliding slot covers
 ---@field ends integer the end of the current calendar window
 
-local SLIDING, FIXED, BUCKET = 0, 1, 3
+local SLIDING, FIXED, BUCKET, ANY_TIME = 0, 1, 3, 2 ^ 48 - 1
 local SLOTS_PER_PERIOD, MAX_USED, MAX_DEBT, MAX_WAIT = 60, 2 ^ 47, 8e15, 3153600000000
 
 --- Returns the expiry and amount of a sliding slot, and where the next one is.
@@ -159,6 +159,23 @@ end
 ---@param e Entry
 ---@param limit Limit
 ---@param amount integer
+local function refundOldest(e, limit, amount)
+  e[USED] = e[USED] - amount
+  while e[TAIL] ~= '' do
+    local expires, held, rest = slidingSlot(e, limit, 1)
+    e[TAIL] = sub(e[TAIL], rest)
+    if held > amount then
+      e[TAIL] = packSlidingSlot(limit, expires, held - amount) .. e[TAIL]
+      return
+    end
+    amount = amount - held
+  end
+  e[MARK] = max(e[MARK] - amount, 0)
+end
+
+---@param e Entry
+---@param limit Limit
+---@param amount integer
 ---@param charged integer when the charge was made
 local function refundBucket(e, limit, amount, charged)
   local credit, tail, lowered = min(amount * limit.period, e[USED]), e[TAIL], {}
@@ -181,6 +198,8 @@ end
 local function refund(e, limit, amount, charged)
   if limit.window == BUCKET then
     refundBucket(e, limit, amount, charged)
+  elseif limit.window == SLIDING and charged == ANY_TIME then
+    refundOldest(e, limit, amount)
   elseif limit.window == SLIDING then
     refundSlot(e, limit, amount, charged)
   elseif e[MARK] <= charged then

@@ -5,8 +5,18 @@ local BURST_GRACE, BAN_MEMORY = 1000, 86400000
 ---@param terms Terms
 ---@return integer, integer
 local function penalties(record, terms)
-  return terms.banAfter > 0 and max(entry(record, ID_BAN)[MARK] - now, 0) or 0,
-      terms.maxBackoff > 0 and max(entry(record, ID_BACKOFF)[EXPIRES] - now, 0) or 0
+  local ban, backoff = 0, 0
+  for i = 1, #record do
+    local e = record[i]
+    if e[ID] == ID_OPERATOR_BAN then
+      ban = max(ban, e[EXPIRES] - now)
+    elseif e[ID] == ID_BAN and terms.banAfter > 0 then
+      ban = max(ban, e[MARK] - now)
+    elseif e[ID] == ID_BACKOFF and terms.maxBackoff > 0 then
+      backoff = max(backoff, e[EXPIRES] - now)
+    end
+  end
+  return ban, backoff
 end
 
 ---@param record Record

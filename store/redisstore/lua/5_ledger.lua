@@ -11,6 +11,8 @@ local NEVER = 6307200000000
 ---@field need integer
 ---@field hold boolean
 ---@field own boolean
+---@field alternative boolean
+---@field lacksRoom boolean
 ---@field ban integer
 ---@field backoff integer
 ---@field crowded boolean
@@ -80,7 +82,7 @@ end
 local function conclude(charge, n, verdict, ticket)
   local key, terms, cost, offence = charge.key, charge.terms, 0, false
   local record = records[key]
-  if verdict == ADMITTED then
+  if verdict == ADMITTED and not charge.lacksRoom then
     cost = charge.cost
     if cost > 0 then arrange(record, terms) end
     if charge.hold then
@@ -116,17 +118,19 @@ end
 ---@param peek boolean
 ---@return string
 local function decide(charges, count, ticket, peek)
-  local verdict, n = ADMITTED, 0
+  local refused, banned, anyAlternative, anyWithRoom, n = false, false, false, false, 0
   for i = 1, count do
     local charge = charges[i]
-    local refused = assess(charge, n)
-    if charge.ban > 0 then
-      verdict = BANNED
-    elseif refused and verdict == ADMITTED then
-      verdict = LIMITED
+    charge.lacksRoom = assess(charge, n)
+    if charge.alternative then
+      anyAlternative, anyWithRoom = true, anyWithRoom or not charge.lacksRoom
+    else
+      refused = refused or charge.lacksRoom
     end
-    n = n + #charge.terms
+    banned, n = banned or charge.ban > 0, n + #charge.terms
   end
+  ---@type string?
+  local verdict = banned and BANNED or (refused or anyAlternative and not anyWithRoom) and LIMITED or ADMITTED
   standings[1], standingCount, n = verdict, 1, 0
   if peek then verdict = nil end
   for i = 1, count do
@@ -159,4 +163,34 @@ local function settle(charges, count, ticket)
     end
   end
   return status
+end
+
+--- Each charge's need is when it was made.
+---@param charges Charge[]
+---@param count integer
+---@return string
+local function giveBack(charges, count)
+  for i = 1, count do
+    local charge = charges[i]
+    for _, limit in ipairs(charge.terms) do
+      refund((counter(records[charge.key], limit)), limit, charge.cost, charge.need)
+    end
+    changed[charge.key] = true
+  end
+  return SETTLED
+end
+
+---@param key integer
+---@param reset boolean
+---@param pardon boolean
+---@param banFor integer
+---@return string
+local function amend(key, reset, pardon, banFor)
+  for _, e in ipairs(records[key]) do
+    local isLimit = e[ID] >= 2 ^ 31
+    if isLimit and reset or not isLimit and pardon then clear(e) end
+  end
+  if banFor > 0 then entry(records[key], ID_OPERATOR_BAN)[EXPIRES] = now + banFor end
+  changed[key] = true
+  return SETTLED
 end

@@ -5,8 +5,8 @@
 --
 -- All writes come last, so a script that fails has changed nothing.
 
-local CALENDAR, PEEK, SETTLE, PLAIN = 2, 1, 2, 3
-local TXN_SIZE, CHARGE_SIZE = 11, 20
+local CALENDAR, PEEK, SETTLE, PLAIN, REFUND, AMEND = 2, 1, 2, 3, 4, 5
+local TXN_SIZE, CHARGE_SIZE = 11, 21
 -- Records expire on a grid, so that most writes can keep the expiry that they find.
 local EXPIRY_GRID = 10000
 
@@ -66,7 +66,9 @@ local function quickly(left, key, termsIndex, cost, at, place)
     local nextKey, nextTerms, nextCost = unpackFrom('<I2I2I6', input, at)
     if not quickly(left - 1, nextKey, nextTerms, nextCost, at + CHARGE_SIZE, place + 1) then return end
   end
-  stored[key], reply[place], expiresAt[key], expiredAt[key] = data, data, expires, expiredAt[key] or expired
+  reply[place] = data
+  -- Terms with no limits write nothing.
+  if expires > 0 then stored[key], expiresAt[key], expiredAt[key] = data, expires, expiredAt[key] or expired end
   return true
 end
 
@@ -92,18 +94,22 @@ local function inFull(at)
   ticket, kind, count, at = unpackFrom('<c8BI2', input, at)
   for i = 1, count do
     local charge = charges[i] or {}
-    local key, terms, offender, hold, own
-    key, terms, charge.cost, offender, hold, own, charge.need, at = unpackFrom('<I2I2I6I2BBI6', input, at)
+    local key, terms, offender, hold, own, alternative
+    key, terms, charge.cost, offender, hold, own, alternative, charge.need, at = unpackFrom('<I2I2I6I2BBBI6', input, at)
     terms = allTerms[terms]
     charge.key, charge.offender, charge.terms, charge.hold, charge.own = key, offender, terms, hold == 1, own == 1
-    charges[i] = charge
+    charges[i], charge.alternative = charge, alternative == 1
     if not open(key) or offender > 0 and not open(offender) then
       status = UNREADABLE
     elseif terms.stale then
       status = status or STALE
     end
   end
-  return status or kind == SETTLE and settle(charges, count, ticket) or decide(charges, count, ticket, kind == PEEK)
+  return status
+      or kind == SETTLE and settle(charges, count, ticket)
+      or kind == REFUND and giveBack(charges, count)
+      or kind == AMEND and amend(charges[1].key, charges[1].hold, charges[1].own, charges[1].cost)
+      or decide(charges, count, ticket, kind == PEEK)
 end
 
 local at, size = 1, #input

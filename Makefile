@@ -1,0 +1,34 @@
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: build demo test lint bench soak tools generate
+
+build: ## Build bin/plangate.
+	go build -o bin/ ./cmd/plangate
+
+demo: build ## Run Envoy, plangate and an echo API, and show them limiting.
+	go build -o bin/ ./examples/echo
+	@scripts/tools.sh envoy curl
+	@scripts/demo.sh
+
+test: tools ## Run every test, with the race detector.
+	go test -race -timeout 60m ./...
+
+lint: ## Run the linters and the type check.
+	@scripts/tools.sh golangci-lint
+	golangci-lint run ./...
+	go vet ./...
+
+BENCH ?= .
+bench: ## Measure. BENCH picks benchmarks; ARGS is in docs/performance.md.
+	@scripts/tools.sh envoy redis-server
+	go test ./bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 60m -args $(ARGS)
+
+SOAK ?= 10m
+soak: tools ## Run mixed load with random faults for SOAK.
+	go test ./e2e -run '^TestSoak$$' -v -count 1 -timeout 24h -args -soak $(SOAK)
+
+tools: ## Fetch the programs that the tests need.
+	@scripts/tools.sh
+
+generate: ## Write envoy/envoy.yaml again.
+	go run ./cmd/plangate envoy --door both --upstream api:8000 --service plangate-1:8081 --service plangate-2:8081 >envoy/envoy.yaml

@@ -1,0 +1,3 @@
+package envoy
+
+type jwtConfig struct{ Remote bool }

@@ -1,0 +1,127 @@
+package storetest
+
+import (
+	"time"
+
+	"github.com/plangate/plangate/store"
+	"github.com/plangate/plangate/store/ledger"
+)
+
+func (r *rig) refund(c store.Charge, chargedAt time.Time) {
+	r.Helper()
+	if _, err := r.store.Settle(r.Context(), store.Txn{Charges: []store.Charge{c}, Refund: true, ChargedAt: chargedAt}); err != nil {
+		r.Fatal(err)
+	}
+}
+
+func (r *rig) inspector() store.Inspector {
+	inspector, ok := r.store.(store.Inspector)
+	if !ok {
+		r.Skip("the store is no Inspector")
+	}
+	return inspector
+}
+
+func (r *rig) amend(c store.Charge, change store.Amendment) {
+	r.Helper()
+	if err := r.inspector().Amend(r.Context(), c.Record, change); err != nil {
+		r.Fatal(err)
+	}
+}
+
+var operationTests = map[string]func(*rig){
+	"a refund gives back what is used, and no more": func(r *rig) {
+		for _, window := range allWindows {
+			c := charge(window.String(), per(10, store.Day, window))
+			for range 3 {
+				r.admits(1, 1, costing(3, c))
+				r.wait(30 * time.Minute)
+			}
+			r.refund(costing(5, c), time.Time{})
+			equal(r, "used", r.peek(c).usage().Used, 4)
+			r.refund(costing(50, c), time.Time{})
+			r.admits(10, 11, c)
+		}
+	},
+
+	"a dated refund gives nothing in a later window": func(r *rig) {
+		for _, window := range allWindows[:3] {
+			c := charge(window.String(), per(2, time.Second, window))
+			old := r.expect(store.Admitted, c).Now
+			r.wait(time.Second)
+			r.admits(2, 2, c)
+			r.refund(c, old)
+			r.admits(0, 1, c)
+			r.refund(c, r.now())
+			r.admits(1, 2, c)
+		}
+	},
+
+	"alternatives refuse only when none has room": func(r *rig) {
+		small, large := charge("a", per(1, time.Hour, store.Fixed), per(9, store.Day, store.Fixed)), charge("a", per(3, time.Hour, store.Fixed))
+		small.Alternative, large.Alternative, large.Record.Name = true, true, large.Record.Name+":large"
+		r.admits(3, 5, small, large)
+		equal(r, "used of the day", r.peek(small).Standings[0].Limits[1].Used, 1)
+	},
+
+	"an aligned window counts whole periods from 1970": func(r *rig) {
+		c := charge("a", store.Limit{Count: 1, Period: store.Week, Window: store.Calendar, Aligned: true})
+		equal(r, "end", r.now().Add(r.expect(store.Admitted, c).usage().Reset).UTC().Format(time.DateTime), "2028-01-13 00:00:00")
+		r.admits(1, 2, charge("a", per(1, store.Week, store.Calendar)))
+	},
+
+	"a quota renews on its billing day, or the last of a shorter month": func(r *rig) {
+		r.at("2027-01-31T00:00:00Z")
+		renews := store.Anniversary{Month: time.January, Day: 31}
+		monthly := charge("a", store.Limit{Count: 1, Period: store.Month, Window: store.Calendar, Renews: renews})
+		for _, want := range []string{"2027-02-28", "2027-03-31", "2027-04-30"} {
+			r.admits(1, 1, monthly)
+			r.wait(r.expect(store.Limited, monthly).usage().Wait)
+			equal(r, "renewal", r.now().UTC().Format(time.DateTime), want+" 00:00:00")
+		}
+		yearly := charge("b", store.Limit{Count: 1, Period: store.Year, Window: store.Calendar, Renews: store.Anniversary{Month: time.February, Day: 29}})
+		for _, want := range []string{"2028-02-29", "2029-02-28"} {
+			r.wait(r.expect(store.Admitted, yearly).usage().Reset)
+			equal(r, "renewal", r.now().UTC().Format(time.DateTime), want+" 00:00:00")
+		}
+	},
+
+	"an operator bans, pardons and resets": func(r *rig) {
+		c, unlimited := charge("a", per(2, store.Day, store.Sliding)), charge("a")
+		c.Offender, unlimited.Offender = c.Record, c.Record
+		r.admits(1, 1, unlimited)
+		r.admits(1, 1, c)
+		r.amend(c, store.Amendment{BanFor: time.Hour})
+		equal(r, "ban", r.expect(store.Banned, c).Standings[0].Ban, time.Hour)
+		r.expect(store.Banned, unlimited)
+		r.amend(c, store.Amendment{Reset: true})
+		r.expect(store.Banned, c)
+		r.amend(c, store.Amendment{Pardon: true})
+		r.admits(2, 3, c)
+		r.amend(c, store.Amendment{Pardon: true})
+		r.admits(0, 1, c)
+	},
+
+	"records are listed by their names": func(r *rig) {
+		for _, owner := range []string{"a*%_", "ab", "b"} {
+			r.admits(2, 2, charge(owner, per(9, time.Hour, store.Fixed)))
+		}
+		for _, c := range []struct {
+			prefix, infix string
+			want          int64
+		}{{"test:", "", 6}, {"test:{a", "", 4}, {"test:{a*", "", 2}, {"test:{", "b}", 4}, {"test:{", "%_", 2}, {"Test", "", 0}} {
+			used := map[string]int64{}
+			err := r.inspector().Each(r.Context(), c.prefix, c.infix, func(name string, data []byte) error {
+				summary, err := ledger.Summarize(data, r.now())
+				used[name] = summary.Used
+				return err
+			})
+			var total int64
+			for _, n := range used {
+				total += n
+			}
+			equal(r, "error", err, nil)
+			equal(r, "used under "+c.prefix+"…"+c.infix, total, c.want)
+		}
+	},
+}
