@@ -22,6 +22,7 @@ import (
 
 	"github.com/plangate/plangate/extauthz"
 	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/internal/watch"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/ratelimit"
 	"github.com/plangate/plangate/store"
@@ -47,6 +48,8 @@ type service struct {
 	// sampled writes each message at most once a second, for what happens per request.
 	sampled *zap.Logger
 	metrics *prometheus.Registry
+	// watcher reloads the sources that the steps add, once all have run.
+	watcher *watch.Watcher
 
 	// policy is the one loaded at the start; the gate has the one in force.
 	policy *plans.Policy
@@ -69,6 +72,7 @@ func Run(ctx context.Context, config Config, log *zap.Logger) (err error) {
 	s.sampled = log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
 		return zapcore.NewSamplerWithOptions(core, time.Second, 1, 0)
 	}))
+	s.watcher = watch.New(log, s.metrics)
 	s.rateLimitOptions = ratelimit.Options{Domain: config.Domain, Log: s.sampled}
 	defer func() {
 		for _, closer := range slices.Backward(s.closers) {
@@ -124,6 +128,7 @@ func (s *service) serve(ctx context.Context) error {
 	s.mux.Handle("GET /metrics", promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{}))
 	admin := &http.Server{Handler: s.mux, ReadHeaderTimeout: 10 * time.Second}
 
+	go s.watcher.Run(ctx)
 	failed := make(chan error, 2)
 	go func() { failed <- grpcServer.Serve(grpcListener) }()
 	go func() { failed <- admin.Serve(adminListener) }()
