@@ -1,0 +1,62 @@
+# Envoy, two replicas of plangate on one Redis, and an echo API.
+#
+#   docker compose up --build
+#   curl -i -H 'x-api-key: token-1234' http://127.0.0.1:10000/hello
+#   docker compose run --rm --build e2e
+#
+# Set PLANGATE_ADMIN_TOKEN for the admin API and the dashboard, on 127.0.0.1:8080.
+name: plangate
+
+x-locked-down: &locked-down
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+x-replica: &replica
+  <<: *locked-down
+  build: .
+  command: [serve]
+  environment:
+    PLANGATE_POLICY: /etc/plangate/plangate.yaml
+    PLANGATE_STORE: redis://redis:6379
+    PLANGATE_GRPC: 0.0.0.0:8081
+    PLANGATE_ADMIN: 0.0.0.0:8080
+    PLANGATE_ADMIN_TOKEN: ${PLANGATE_ADMIN_TOKEN:-}
+  volumes: ["./plangate.yaml:/etc/plangate/plangate.yaml:ro"]
+  depends_on:
+    redis: {condition: service_healthy}
+
+services:
+  envoy:
+    image: envoyproxy/envoy:v1.40.2
+    volumes: ["./envoy/envoy.yaml:/etc/envoy/envoy.yaml:ro"]
+    ports:
+      - 127.0.0.1:10000:10000 # ext_authz
+      - 127.0.0.1:10001:10001 # the rate limit API
+    depends_on: [plangate-1, plangate-2, api]
+
+  plangate-1:
+    <<: *replica
+    ports: ["127.0.0.1:8080:8080"]
+
+  plangate-2: *replica
+
+  redis:
+    image: redis:8-alpine
+    command: [redis-server, --appendonly, "yes"]
+    volumes: ["counters:/data"]
+    healthcheck: {test: [CMD, redis-cli, ping], interval: 1s, retries: 30}
+
+  api:
+    <<: *locked-down
+    build: {context: ., target: echo}
+
+  e2e:
+    profiles: [e2e]
+    build: {context: ., target: e2e}
+    environment:
+      E2E_LISTENERS: envoy:10000 envoy:10001
+    depends_on: [envoy]
+
+volumes:
+  counters:
