@@ -1,0 +1,68 @@
+// Command validate checks the manifests on its standard input without a cluster,
+// against the API types and CRD schemas of the projects that define them. It
+// prints each object that passes, and runs in this folder.
+//
+// It is a module of its own, so that plangate does not depend on Kubernetes.
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	yamlstream "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/yaml"
+)
+
+func main() {
+	if err := eachDocument(os.Stdin, check); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+// eachDocument visits the documents of a YAML stream as JSON, and joins their errors.
+func eachDocument(stream io.Reader, visit func(document []byte) error) (faults error) {
+	reader := yamlstream.NewYAMLReader(bufio.NewReader(stream))
+	for {
+		text, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return faults
+		}
+		if err != nil {
+			return err
+		}
+		document, err := yaml.YAMLToJSONStrict(text)
+		if err == nil && string(document) != "null" {
+			err = visit(document)
+		}
+		faults = errors.Join(faults, err)
+	}
+}
+
+func check(document []byte) error {
+	var object metav1.PartialObjectMetadata
+	if err := yaml.Unmarshal(document, &object); err != nil {
+		return err
+	}
+	kind, known := kinds[object.APIVersion+" "+object.Kind]
+	if !known {
+		return fmt.Errorf("unknown kind %s %s", object.APIVersion, object.Kind)
+	}
+	name := object.Kind + "/" + object.Name
+	if object.Kind == "" {
+		name = "meshConfig"
+	}
+	err := kind.decode(document)
+	if kind.crds.module != "" {
+		err = errors.Join(err, kind.crds.validate(object.GroupVersionKind(), document))
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	fmt.Println(name)
+	return nil
+}

@@ -1,0 +1,12 @@
+# shellcheck shell=bash disable=SC2154
+for_tests+=(helm actionlint goreleaser zsh fish)
+
+get_helm() { from_conda kubernetes-helm=4.2.0 helm; }
+
+get_goreleaser() { from_conda goreleaser=2.11.2 goreleaser; }
+
+get_actionlint() { from_go github.com/rhysd/actionlint/cmd/actionlint@v1.7.12; }
+
+get_zsh() { from_debian zsh; }
+
+get_fish() { from_debian fish; }
