@@ -1,0 +1,73 @@
+package observe
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// Board is a Redis hash in which replicas show each other their activity. It
+// expires when all are idle.
+type Board struct {
+	client redis.UniversalClient
+	// replica is this one's field.
+	replica string
+	// These belong to Post, which is for one goroutine.
+	listed bool
+	swept  time.Time
+}
+
+// NewBoard returns a board on which this replica has a new name.
+func NewBoard(client redis.UniversalClient) *Board {
+	return &Board{client: client, replica: rand.Text()}
+}
+
+func boardKey(namespace string) string { return namespace + ":activity" }
+
+// Post replaces this replica's entry, unless that would tell the others nothing.
+func (b *Board) Post(ctx context.Context, namespace string, a Activity) error {
+	lists := len(a.Top) > 0 || len(a.SharedBuckets) > 0
+	if busy := len(a.Seconds) > 0 && a.Seconds[len(a.Seconds)-1].At == a.At; !busy && !lists && !b.listed {
+		return nil
+	}
+	entry, _ := json.Marshal(a) // Strings and numbers always marshal.
+	key := boardKey(namespace)
+	// One script, so that the hash is never left without its expiry.
+	const post = `redis.call("HSET", KEYS[1], ARGV[1], ARGV[2]) return redis.call("EXPIRE", KEYS[1], ARGV[3])`
+	if err := b.client.Eval(ctx, post, []string{key}, b.replica, entry, int(historySpan.Seconds())).Err(); err != nil {
+		return err
+	}
+	b.listed = lists
+	now := time.Unix(a.At, 0)
+	if now.Sub(b.swept) < historySpan {
+		return nil
+	}
+	b.swept = now
+	_, gone, err := b.read(ctx, key, now)
+	if len(gone) > 0 {
+		return b.client.HDel(ctx, key, gone...).Err()
+	}
+	return err
+}
+
+// Others returns the activity of the other replicas that have had any of late.
+func (b *Board) Others(ctx context.Context, namespace string, now time.Time) ([]Activity, error) {
+	others, _, err := b.read(ctx, boardKey(namespace), now)
+	return others, err
+}
+
+func (b *Board) read(ctx context.Context, key string, now time.Time) (others []Activity, gone []string, err error) {
+	entries, err := b.client.HGetAll(ctx, key).Result()
+	for replica, entry := range entries {
+		var a Activity
+		if json.Unmarshal([]byte(entry), &a) != nil || a.At <= now.Add(-historySpan).Unix() {
+			gone = append(gone, replica)
+		} else if replica != b.replica {
+			others = append(others, a)
+		}
+	}
+	return others, gone, err
+}
