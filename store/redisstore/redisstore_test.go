@@ -56,7 +56,7 @@ func TestUnreadableRecordFailsAloneAndIsKept(t *testing.T) {
 	for _, data := range []string{"\x7ffrom a later version", "\x01cut short"} {
 		server.Client.Set(t.Context(), "bad", data, 0)
 		bad, good := &call{txn: txn("bad", hourly)}, &call{txn: txn("good", hourly)}
-		s.send([]*call{bad, good})
+		_ = s.send([]*call{bad, good}, s.exchange)
 		if !errors.Is(bad.err, ledger.ErrUnreadable) || good.err != nil || good.outcome.Verdict != store.Admitted {
 			t.Errorf("errors %v and %v", bad.err, good.err)
 		}

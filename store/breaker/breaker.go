@@ -1,0 +1,70 @@
+// Package breaker keeps calls from piling up behind a store that is down or slow.
+package breaker
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// Threshold is how many failures in a row open a breaker.
+	Threshold = 3
+	// Pause is how long after a failure an open breaker lets a trial through.
+	Pause = 250 * time.Millisecond
+)
+
+// Breaker fails calls at once while a server is down, but for one trial at a
+// time. The zero value is closed, and while closed it takes no lock.
+type Breaker struct {
+	// OnChange, if set, is told why the breaker opened, and nil when it closes.
+	OnChange func(cause error)
+
+	failures atomic.Int64
+	mu       sync.Mutex
+	refusal  error
+	failedAt time.Time
+	onTrial  bool
+}
+
+// Allow returns an error unless the call may go on. If it is a trial, EndTrial
+// must follow it.
+func (b *Breaker) Allow() (trial bool, err error) {
+	if b.failures.Load() < Threshold {
+		return false, nil
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.onTrial || time.Since(b.failedAt) < Pause {
+		return false, b.refusal
+	}
+	b.onTrial = true
+	return true, nil
+}
+
+// EndTrial makes way for the next trial.
+func (b *Breaker) EndTrial() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.onTrial = false
+}
+
+// Report notes how a trip to the server went.
+func (b *Breaker) Report(err error) {
+	if err == nil && b.failures.Load() == 0 {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	var changed bool
+	if err == nil {
+		changed, b.refusal = b.failures.Swap(0) >= Threshold, nil
+	} else {
+		b.refusal, b.failedAt = fmt.Errorf("not tried, as the last calls failed: %w", err), time.Now()
+		changed = b.failures.Add(1) == Threshold
+	}
+	if changed && b.OnChange != nil {
+		b.OnChange(err)
+	}
+}

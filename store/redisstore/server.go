@@ -1,0 +1,75 @@
+package redisstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/plangate/plangate/store/breaker"
+)
+
+// server is one primary. Each has a queue and a breaker of its own, so that a
+// shard that is down delays no other.
+type server struct {
+	batcher batcher
+	breaker breaker.Breaker
+}
+
+// newServer takes a function that fills in each call's result, and returns an
+// error if the server as a whole failed.
+func (s *Store) newServer(name string, trip func(context.Context, []*call) error) *server {
+	v := new(server)
+	if s.options.OnOutage != nil {
+		v.breaker.OnChange = func(cause error) { s.options.OnOutage(name, cause) }
+	}
+	v.batcher.timeout = s.options.Timeout
+	v.batcher.send = func(batch []*call) { v.breaker.Report(s.send(batch, trip)) }
+	return v
+}
+
+func (v *server) do(c *call) {
+	var trial bool
+	if trial, c.err = v.breaker.Allow(); c.err != nil {
+		return
+	}
+	if v.batcher.do(c); trial {
+		v.breaker.EndTrial()
+	}
+}
+
+// send runs a batch. Two kinds of call were not charged, and go again: one whose
+// calendar window was stale, now with the time that Redis gave, and one that met
+// a former primary, now on another connection.
+func (s *Store) send(batch []*call, trip func(context.Context, []*call) error) (err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), s.options.Timeout)
+	defer cancel()
+	for attempt := 0; attempt < 3 && len(batch) > 0; attempt++ {
+		err = trip(ctx, batch)
+		var again []*call
+		for _, c := range batch {
+			if c.err != nil && (errors.Is(c.err, errStale) || redis.IsReadOnlyError(c.err)) {
+				again = append(again, c)
+			}
+		}
+		batch = again
+	}
+	return err
+}
+
+// exchange runs a batch as one script.
+func (s *Store) exchange(ctx context.Context, batch []*call) error {
+	r := s.encode(batch)
+	defer s.requests.Put(r)
+	cmd := s.command(ctx, r, false)
+	if err := s.client.Process(ctx, cmd); lacksScript(err) {
+		cmd = s.command(ctx, r, true)
+		_ = s.client.Process(ctx, cmd) // cmd keeps the error.
+	}
+	if s.cluster == nil && (isRedirect(cmd.Err()) || redis.HasErrorPrefix(cmd.Err(), "CROSSSLOT")) {
+		cmd.SetErr(fmt.Errorf("this server is part of a cluster, so the URL must start with redis+cluster:// (%w)", cmd.Err()))
+	}
+	s.decode(cmd, batch)
+	return cmd.Err()
+}
