@@ -70,7 +70,20 @@ type Options struct {
 	Domain string
 	// Admin is Envoy's admin port; nil leaves it out.
 	Admin *Address
+	// ServiceTLS is nil where plangate serves plain text.
+	ServiceTLS *TLS
 }
+
+// TLS says how Envoy secures its calls. The files are PEM, on Envoy's machine.
+type TLS struct {
+	// CA signs the server's certificate, which must bear Name: a host name or an IP address.
+	CA, Name string
+	// Cert and Key are Envoy's own, for mutual TLS.
+	Cert, Key string
+}
+
+// IsName reports whether Name is no IP address.
+func (t *TLS) IsName() bool { return Address{Host: t.Name}.IsName() }
 
 //go:embed templates/*.tmpl
 var templateFiles embed.FS
@@ -98,6 +111,14 @@ func Generate(w io.Writer, policy *plans.Policy, options Options) error {
 	return t.Execute(w, newConfig(policy, options))
 }
 
+// Differs reports whether two policies need different configs, on either door.
+func Differs(a, b *plans.Policy) bool {
+	here := Address{Host: "127.0.0.1", Port: 1}
+	options := Options{Listeners: []Listener{{here, ExtAuthz}, {here, RateLimit}}, Upstream: here, Services: []Address{here}}
+	var first, second strings.Builder
+	return Generate(&first, a, options) != nil || Generate(&second, b, options) != nil || first.String() != second.String()
+}
+
 // Validate says why Envoy would reject the addresses.
 func (o *Options) Validate() error {
 	if len(o.Listeners) == 0 || len(o.Services) == 0 {
@@ -108,6 +129,9 @@ func (o *Options) Validate() error {
 	}
 	if o.Admin != nil && o.Admin.IsName() {
 		return fmt.Errorf("the admin port needs an IP address, not %q", o.Admin.Host)
+	}
+	if t := o.ServiceTLS; t != nil && (t.CA == "" || t.Name == "" || (t.Cert == "") != (t.Key == "")) {
+		return errors.New("TLS to the service needs the authority and the name to check its certificate by, and a key for any certificate of Envoy's own")
 	}
 	for _, listener := range o.Listeners {
 		if listener.Address.IsName() || listener.Address.Socket != "" {

@@ -15,6 +15,11 @@ type envoyCommand struct {
 	Door       string          `default:"extauthz" enum:"extauthz,ratelimit,both" help:"The filter that asks plangate: extauthz, ratelimit, or both, with ratelimit on the next port."`
 	Domain     string          `default:"plangate" help:"The rate limit domain, as given to serve."`
 	EnvoyAdmin *envoy.Address  `placeholder:"IP:PORT" help:"Open Envoy's admin port, which has no password. Off by default."`
+
+	ServiceTLSCA   string `name:"service-tls-ca" placeholder:"FILE" help:"Call plangate over TLS, trusting this authority. Files are named as Envoy sees them."`
+	ServiceTLSName string `name:"service-tls-name" placeholder:"HOST" help:"The name in plangate's certificate (default: the first service's host)."`
+	ServiceTLSCert string `name:"service-tls-cert" placeholder:"FILE" help:"A certificate for Envoy to show plangate."`
+	ServiceTLSKey  string `name:"service-tls-key" placeholder:"FILE" help:"Its private key."`
 }
 
 func (envoyCommand) Help() string {
@@ -36,6 +41,11 @@ func (cmd *envoyCommand) Run(c *console) error {
 		next := cmd.Listen
 		next.Port++
 		options.Listeners = []envoy.Listener{{Address: cmd.Listen, Door: envoy.ExtAuthz}, {Address: next, Door: envoy.RateLimit}}
+	}
+	if tls := (envoy.TLS{CA: cmd.ServiceTLSCA, Name: cmd.ServiceTLSName, Cert: cmd.ServiceTLSCert, Key: cmd.ServiceTLSKey}); tls != (envoy.TLS{}) {
+		if options.ServiceTLS = &tls; tls.Name == "" && len(cmd.Service) > 0 {
+			tls.Name = cmd.Service[0].Host
+		}
 	}
 	if err := options.Validate(); err != nil {
 		return usageError{err}

@@ -17,6 +17,8 @@ func (serveCommand) Help() string {
 
 The memory store suits one replica, and forgets its counts on exit. Replicas that share a Redis share their limits exactly.
 
+The policy and certificates are loaded again when they change, and on SIGHUP.
+
   plangate serve
   plangate serve --store redis://127.0.0.1:6379 --grpc 0.0.0.0:8081`
 }

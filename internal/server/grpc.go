@@ -13,11 +13,14 @@ const (
 	streamWorkers = 256
 	// A fixed window saves the pings with which gRPC would size it.
 	flowWindow = 1 << 20
+	// maxMessage is in bytes. By default Envoy takes 60 KiB of headers.
+	maxMessage = 1 << 20
 )
 
 func newGRPCServer(options ...grpc.ServerOption) *grpc.Server {
 	return grpc.NewServer(append(options,
 		grpc.NumStreamWorkers(streamWorkers),
+		grpc.MaxRecvMsgSize(maxMessage),
 		grpc.StaticStreamWindowSize(flowWindow),
 		grpc.StaticConnWindowSize(16*flowWindow),
 		// By default gRPC closes a connection on which Envoy pings more than once in five minutes.

@@ -4,23 +4,16 @@ package server
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
-	"net"
 	"net/http"
 	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health"
-	healthpb "google.golang.org/grpc/health/grpc_health_v1"
-	"google.golang.org/grpc/reflection"
 
-	"github.com/plangate/plangate/extauthz"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/internal/watch"
 	"github.com/plangate/plangate/plans"
@@ -31,14 +24,36 @@ import (
 // Config is the flags of plangate serve.
 type Config struct {
 	Policy string `default:"plangate.yaml" placeholder:"FILE" help:"The policy (default: ${default})."`
-	Store  string `default:"memory" placeholder:"URL" help:"Where to count: memory, sqlite:PATH, redis://HOST:PORT, rediss://HOST:PORT or unix:///PATH (default: ${default})."`
-	GRPC   string `name:"grpc" default:"127.0.0.1:8081" placeholder:"IP:PORT" help:"Where Envoy calls (default: ${default})."`
+	Store  string `default:"memory" placeholder:"URL" help:"Where to count: memory, sqlite:PATH, redis://HOST:PORT, unix:///PATH, redis+cluster://HOST:PORT or redis+sentinel://HOST:PORT?master_name=NAME; rediss for TLS (default: ${default})."`
+	GRPC   string `name:"grpc" default:"127.0.0.1:8081" placeholder:"IP:PORT" help:"Where Envoy calls, or unix:PATH (default: ${default})."`
 	Admin  string `default:"127.0.0.1:8080" placeholder:"IP:PORT" help:"The admin port, with /healthz, /readyz and /metrics (default: ${default})."`
 	Domain string `default:"plangate" help:"The rate limit domain for which the policy answers."`
 
+	Drain       time.Duration `default:"2s" placeholder:"DURATION" help:"How long to go on answering after SIGTERM, while health checks fail (default: ${default})."`
+	MaxInFlight int           `default:"4096" placeholder:"N" help:"Turn calls away past this many in flight. Half may wait for the store (default: ${default})."`
+
+	RedisConfig
+	TLSConfig
 	AdminConfig
 	DescriptorsConfig
 	ObserveConfig
+}
+
+// Validate says which flag is out of range.
+func (c *Config) Validate() error {
+	switch {
+	case c.Drain < 0:
+		return errors.New("--drain cannot be negative")
+	case c.MaxInFlight < 1:
+		return errors.New("--max-in-flight must be at least 1")
+	case c.StoreTimeout <= 0:
+		return errors.New("--store-timeout must be above 0")
+	case c.GRPCTLSClientCA != "" && c.GRPCTLSCert == "":
+		return errors.New("--grpc-tls-client-ca needs --grpc-tls-cert and --grpc-tls-key")
+	case (c.GRPCTLSCert == "") != (c.GRPCTLSKey == ""), (c.AdminTLSCert == "") != (c.AdminTLSKey == ""), (c.StoreTLSCert == "") != (c.StoreTLSKey == ""):
+		return errors.New("each -tls-cert flag needs its -tls-key, and each key its certificate")
+	}
+	return nil
 }
 
 // service is the parts of a running replica. Each step of Run adds to it.
@@ -66,7 +81,7 @@ type service struct {
 	closers []func() error
 }
 
-// Run serves until ctx ends.
+// Run serves until ctx ends, and then drains.
 func Run(ctx context.Context, config Config, log *zap.Logger) (err error) {
 	s := &service{Config: config, log: log, metrics: prometheus.NewRegistry(), health: health.NewServer(), mux: http.NewServeMux()}
 	s.sampled = log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
@@ -79,65 +94,21 @@ func Run(ctx context.Context, config Config, log *zap.Logger) (err error) {
 			err = errors.Join(err, closer())
 		}
 	}()
+	// What the steps start in the background lasts through the drain.
+	running, end := context.WithCancel(context.WithoutCancel(ctx))
+	defer end()
 	tuneGC()
 	for _, step := range []func(context.Context) error{
-		s.loadPolicy, s.openStore, s.observe, s.openKeys, s.openGate, s.openDescriptors, s.mountAdmin, s.mountDashboard, s.serve,
+		s.loadPolicy, s.openStore, s.observe, s.openKeys, s.openGate, s.openDescriptors, s.mountAdmin, s.mountDashboard,
 	} {
-		if err := step(ctx); err != nil {
+		if err := step(running); err != nil {
 			return err
 		}
 	}
-	return nil
-}
-
-func (s *service) loadPolicy(context.Context) (err error) {
-	s.policy, err = plans.Load(s.Policy)
-	if errors.Is(err, fs.ErrNotExist) {
-		if s.policy = s.policyWithoutFile(); s.policy != nil {
-			return nil
-		}
-		return fmt.Errorf("there is no policy at %s; name one with --policy, or write one with plangate init", s.Policy)
-	}
-	return err
+	return s.serve(running, ctx.Done())
 }
 
 func (s *service) openGate(context.Context) error {
 	s.gate = gate.New(s.policy, s.counters, s.gateOptions)
 	return nil
-}
-
-func (s *service) serve(ctx context.Context) error {
-	grpcServer := newGRPCServer(s.grpcOptions...)
-	extauthz.Register(grpcServer, s.gate)
-	ratelimit.Register(grpcServer, s.gate, s.rateLimitOptions)
-	healthpb.RegisterHealthServer(grpcServer, s.health)
-	reflection.Register(grpcServer)
-
-	grpcListener, err := net.Listen("tcp", s.GRPC)
-	if err != nil {
-		return fmt.Errorf("--grpc: %w", err)
-	}
-	defer grpcListener.Close()
-	adminListener, err := net.Listen("tcp", s.Admin)
-	if err != nil {
-		return fmt.Errorf("--admin: %w", err)
-	}
-	ok := func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }
-	s.mux.HandleFunc("GET /healthz", ok)
-	s.mux.HandleFunc("GET /readyz", ok)
-	s.mux.Handle("GET /metrics", promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{}))
-	admin := &http.Server{Handler: s.mux, ReadHeaderTimeout: 10 * time.Second}
-
-	go s.watcher.Run(ctx)
-	failed := make(chan error, 2)
-	go func() { failed <- grpcServer.Serve(grpcListener) }()
-	go func() { failed <- admin.Serve(adminListener) }()
-	s.log.Info("serving", zap.Stringer("grpc", grpcListener.Addr()), zap.Stringer("admin", adminListener.Addr()))
-	select {
-	case err = <-failed:
-	case <-ctx.Done():
-	}
-	s.health.Shutdown()
-	grpcServer.GracefulStop()
-	return errors.Join(err, admin.Close())
 }
