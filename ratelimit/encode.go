@@ -43,10 +43,7 @@ func encodeOK() wire.Message { return wire.Message{}.Uint(responseCode, codeOK) 
 // encode writes a RateLimitResponse. Every refusal is OVER_LIMIT, since the
 // service cannot pick a status; Envoy's config reads that from the metadata.
 func encode(d *gate.Decision, descriptors int) wire.Message {
-	code := codeOverLimit
-	if d.Allowed() {
-		code = codeOK
-	}
+	code := codeOf(d.Allowed())
 	m := make(wire.Message, 0, 384+len(d.Body)+len(d.Ticket)).Uint(responseCode, code)
 	for range descriptors {
 		m = addStatus(m, code, d.Tightest)
@@ -70,13 +67,18 @@ func addStatus(m wire.Message, code uint64, g gate.Gauge) wire.Message {
 	if m = m.Uint(statusCode, code); g.Limit == nil {
 		return m.Close(status)
 	}
+	return addLimit(m, g.Limit, g.Remaining(), g.ResetSeconds()).Close(status)
+}
+
+// addLimit adds a limit's fields to an open status.
+func addLimit(m wire.Message, l *store.Limit, remaining, resetSeconds int64) wire.Message {
 	m, limit := m.Open(statusLimit)
-	m = m.Uint(limitCount, clamp(g.Limit.Capacity())).Uint(limitUnit, uint64(unit(g.Limit.Period)))
-	if g.Limit.Name != "" {
-		m = m.Text(limitName, g.Limit.Name)
+	m = m.Uint(limitCount, clamp(l.Capacity())).Uint(limitUnit, uint64(unit(l.Period)))
+	if l.Name != "" {
+		m = m.Text(limitName, l.Name)
 	}
-	m, reset := m.Close(limit).Uint(statusRemaining, clamp(g.Remaining())).Open(statusReset)
-	return m.Uint(durationSeconds, clamp(g.ResetSeconds())).Close(reset).Close(status)
+	m, reset := m.Close(limit).Uint(statusRemaining, clamp(remaining)).Open(statusReset)
+	return m.Uint(durationSeconds, clamp(resetSeconds)).Close(reset)
 }
 
 // clamp fits a count into the API's 32 bits.

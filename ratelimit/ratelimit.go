@@ -1,5 +1,6 @@
 // Package ratelimit serves a gate through Envoy's RateLimitService gRPC API. It
-// also takes the calls that settle tickets, for both doors.
+// also takes the calls that settle tickets, for both doors, and those for the
+// domains of envoyproxy/ratelimit's files.
 package ratelimit
 
 import (
@@ -24,6 +25,8 @@ type Options struct {
 	Domain string
 	// Log gets the failures that Envoy would not show.
 	Log *zap.Logger
+	// Files, if set, answers for every other domain.
+	Files *Files
 }
 
 type service struct {
@@ -40,6 +43,9 @@ func Register(server grpc.ServiceRegistrar, g *gate.Gate, options Options) {
 // handle refuses what it cannot count. A gRPC error would not do, as Envoy's
 // default is then to let the request through.
 func (s *service) handle(ctx context.Context, message []byte) (wire.Message, error) {
+	if s.Files != nil && s.Files.takes(message, s.Domain) {
+		return s.Files.handle(ctx, message)
+	}
 	c := decode(message)
 	var d *gate.Decision
 	switch {

@@ -4,22 +4,30 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
+	"github.com/plangate/plangate/descriptors"
+	"github.com/plangate/plangate/internal/server"
 	"github.com/plangate/plangate/plans"
 )
 
 type checkCommand struct {
 	policyFlag
+	server.DescriptorFiles
 	jsonFlag
 }
 
 func (checkCommand) Help() string {
-	return `It lists every fault at once, with file and line, and exits with 1 if there is any. It also warns of what can never pass or match. It prints no key.
+	return `It lists every fault at once, with file and line, and exits with 1 if there is any. It also warns of what can never pass or match. It prints no key of a policy.
 
-  plangate check --policy shop.yaml`
+With --descriptors it also checks envoyproxy/ratelimit's files, and needs no policy.
+
+  plangate check --policy shop.yaml
+  plangate check --descriptors /srv/ratelimit/config`
 }
 
 // checkResult is the JSON that check prints.
@@ -28,28 +36,82 @@ type checkResult struct {
 	Problems plans.Problems `json:"problems,omitempty"`
 	Warnings []string       `json:"warnings,omitempty"`
 	*plans.View
+	Domains []descriptors.DomainView `json:"domains,omitempty"`
 }
 
 func (cmd *checkCommand) Run(c *console) error {
-	policy, err := cmd.load()
 	var result checkResult
-	if cmd.JSON && errors.As(err, &result.Problems) {
-		return errors.Join(err, printJSON(c, result))
+	for _, check := range []func(*checkResult) error{cmd.checkPolicy, cmd.checkDescriptors} {
+		var problems plans.Problems
+		if err := check(&result); errors.As(err, &problems) {
+			result.Problems = append(result.Problems, problems...)
+		} else if err != nil {
+			return err
+		}
 	}
-	if err != nil {
-		return err
+	if result.Valid = len(result.Problems) == 0; !result.Valid && cmd.JSON {
+		return errors.Join(result.Problems, printJSON(c, checkResult{Problems: result.Problems}))
 	}
-	result = checkResult{Valid: true, Warnings: policy.Warnings(), View: new(policy.View())}
-	if cmd.JSON {
+	switch {
+	case !result.Valid:
+		return result.Problems
+	case cmd.JSON:
 		return printJSON(c, result)
 	}
-	printPolicy(c, result.View)
-	c.printf("\n")
+	if result.View != nil {
+		printPolicy(c, result.View)
+		c.printf("\n")
+	}
+	printDomains(c, result.Domains)
 	for _, warning := range result.Warnings {
 		c.printf("warning: %s\n", warning)
 	}
-	c.printf("The policy is valid.\n")
+	if result.View != nil {
+		c.printf("The policy is valid.\n")
+	}
+	if result.Domains != nil {
+		c.printf("The descriptor files are valid.\n")
+	}
 	return nil
+}
+
+func (cmd *checkCommand) checkPolicy(result *checkResult) error {
+	if _, err := os.Stat(cmd.Policy); errors.Is(err, fs.ErrNotExist) && cmd.StandInFor(cmd.Policy) {
+		return nil
+	}
+	policy, err := cmd.load()
+	if err == nil {
+		result.Warnings, result.View = policy.Warnings(), new(policy.View())
+	}
+	return err
+}
+
+func (cmd *checkCommand) checkDescriptors(result *checkResult) error {
+	if cmd.Descriptors == "" {
+		return nil
+	}
+	config, err := cmd.LoadDescriptors()
+	if err == nil {
+		result.Warnings, result.Domains = append(result.Warnings, config.Warnings...), config.View()
+	}
+	return err
+}
+
+func printDomains(c *console, domains []descriptors.DomainView) {
+	for _, domain := range domains {
+		c.printf("domain %s\n", domain.Domain)
+		for _, rule := range domain.Rules {
+			var parts []string
+			for _, limit := range rule.Limits {
+				parts = append(parts, describeLimit(limit))
+			}
+			if parts == nil {
+				parts = []string{"unlimited"}
+			}
+			c.printf("  %s: %s\n", strings.Join(rule.Entries, ", "), strings.Join(append(parts, rule.Effects...), "; "))
+		}
+		c.printf("\n")
+	}
 }
 
 func printPolicy(c *console, v *plans.View) {
@@ -126,7 +188,10 @@ func describeLimit(limit plans.LimitView) string {
 	if limit.Shadow {
 		text += ", shadow"
 	}
-	return text + " (" + limit.Name + ")"
+	if limit.Name != "" {
+		text += " (" + limit.Name + ")"
+	}
+	return text
 }
 
 func printField(c *console, name, value string) {

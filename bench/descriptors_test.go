@@ -1,0 +1,18 @@
+package bench
+
+import (
+	"testing"
+
+	"github.com/plangate/plangate/internal/testenv"
+)
+
+// descriptorSubject gets the files and the calls that the peers get.
+func descriptorSubject(b *testing.B) subject {
+	redis := testenv.StartRedis(b)
+	s := service{Plangate: testenv.StartPlangate(b, "--descriptors", "descriptors", "--store", redis.URL()), redis: redis}
+	return s.subject("plangate, descriptor files", threeDescriptors(s.GRPC))
+}
+
+func BenchmarkDescriptorFiles(b *testing.B) {
+	compare(b, "Descriptor files on Redis", 64, *calls, append(peerSubjects(), descriptorSubject(b))...)
+}

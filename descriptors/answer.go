@@ -1,0 +1,94 @@
+package descriptors
+
+import (
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/plangate/plangate/store"
+)
+
+// answer sets the statuses, and reports whether the request is within its limits.
+func (l *Limiter) answer(r *Request, charges []store.Charge, outcome store.Outcome) bool {
+	refused, quotaFails, quotaPasses := outcome.Verdict != store.Admitted, false, false
+	for i := range r.Descriptors {
+		d := &r.Descriptors[i]
+		if d.limits != nil {
+			tightest := d.tightest(&charges[d.counter], &outcome)
+			d.Status.Limit, d.Status.Remaining, d.Status.Reset = tightest.limit, tightest.remaining, tightest.reset
+			d.Status.Over = tightest.lacksRoom && !tightest.limit.Shadow
+			l.seriesOf(r.Domain, d).count(tightest, d.cost, l.options.NearRatio)
+			l.noteLostUsage(r, d)
+		}
+		// Only an overdraft is over its limit and yet admitted by the store.
+		if s := &d.Status; !s.Quota {
+			refused = refused || s.Over
+		} else if !s.Unlimited {
+			quotaFails, quotaPasses = quotaFails || s.Over, quotaPasses || !s.Over
+		}
+	}
+	return !refused && (quotaPasses || !quotaFails)
+}
+
+// gauge is one limit as one descriptor met it.
+type gauge struct {
+	limit *store.Limit
+	// before is what was in use, with the hits of the request's earlier descriptors.
+	before    int64
+	lacksRoom bool
+	remaining int64
+	reset     time.Duration
+}
+
+// tightest prefers a limit without room, then the least remaining, then the latest reset.
+func (d *Descriptor) tightest(charge *store.Charge, outcome *store.Outcome) (tightest gauge) {
+	usages := outcome.Standings[d.counter].Limits
+	// An alternative without room is left out whole; a shadow, limit by limit.
+	made := outcome.Verdict == store.Admitted &&
+		(charge.Terms.Limits[0].Shadow || !slices.ContainsFunc(usages, func(u store.Usage) bool { return u.Wait > 0 }))
+	for i, usage := range usages {
+		limit := &d.limits.terms.Limits[i]
+		g := gauge{limit: limit, before: usage.Used + d.earlier, remaining: limit.Capacity() - usage.Used, reset: usage.Reset}
+		if made && usage.Wait == 0 {
+			g.before -= charge.Cost
+			g.remaining = limit.Capacity() - g.before - d.cost
+		}
+		if g.lacksRoom = !d.Refund && g.before+d.cost > limit.Capacity(); g.lacksRoom || g.remaining < 0 {
+			g.remaining = 0
+		}
+		switch {
+		case limit.Window == store.Calendar:
+			_, end := limit.CalendarSpan(outcome.Now)
+			g.reset = end.Sub(outcome.Now)
+		case usage.Wait == store.Never:
+			g.reset = limit.Period
+		case usage.Wait > 0:
+			g.reset = usage.Wait
+		}
+		if i == 0 || g.tighterThan(&tightest) {
+			tightest = g
+		}
+	}
+	return tightest
+}
+
+func (g *gauge) tighterThan(other *gauge) bool {
+	if g.lacksRoom != other.lacksRoom {
+		return g.lacksRoom
+	}
+	return g.remaining < other.remaining || g.remaining == other.remaining && g.reset > other.reset
+}
+
+// noteLostUsage warns a proxy's operator who checks before a request and reports
+// its usage afterwards. A report that is refused is lost, so the checks keep passing.
+func (l *Limiter) noteLostUsage(r *Request, d *Descriptor) {
+	switch {
+	case !d.HasHits || l.options.Overdraft:
+	case d.Hits == 0:
+		l.checked.Store(true)
+	case d.Status.Over && l.checked.Load():
+		l.options.Log.Warn("a descriptor's hits_addend was refused, and not counted; if it reports what was used, add --descriptors-overdraft",
+			zap.String("domain", r.Domain))
+	}
+}

@@ -1,0 +1,102 @@
+package descriptors
+
+import (
+	"slices"
+
+	"github.com/plangate/plangate/store"
+)
+
+// counter gathers the descriptors of a request that name one record, since a
+// transaction may name it only once. Their limits differ at most in the count of
+// a single one, through an override.
+type counter struct {
+	record store.Key
+	// limits are the roomiest.
+	limits       *limits
+	quota        bool
+	cost, refund int64
+	// ceiling is the most that the first limit may have in use for the
+	// descriptors to fit: all of them, or of quotas any.
+	ceiling int64
+	// asks is false while every descriptor is a refund, which always fits.
+	asks bool
+}
+
+func (l *limits) capacity() int64 { return l.terms.Limits[0].Capacity() }
+
+// noLimits makes a charge that always has room.
+var noLimits store.Terms
+
+// listCharges returns a charge for each of the request's counters, in order, and
+// the refunds to make first.
+func (l *Limiter) listCharges(r *Request) (charges, refunds []store.Charge) {
+	r.counters = r.counters[:0]
+	// A quota with no limit passes, and so lets the others off.
+	quotaPasses := false
+	for i := range r.Descriptors {
+		d := &r.Descriptors[i]
+		if d.limits != nil {
+			l.claim(r, d)
+		}
+		quotaPasses = quotaPasses || d.Status.Quota && !d.Status.Unlimited && d.limits == nil
+	}
+	if len(r.counters) == 0 {
+		return nil, nil
+	}
+	charges = make([]store.Charge, len(r.counters))
+	for i := range r.counters {
+		c := &r.counters[i]
+		charges[i] = store.Charge{Record: c.record, Terms: &c.limits.terms, Cost: c.cost, Alternative: c.quota}
+		if c.refund > 0 {
+			refunds = append(refunds, store.Charge{Record: c.record, Terms: &c.limits.terms, Cost: c.refund})
+		}
+		if need := c.limits.capacity() - c.ceiling; c.asks && need > 0 {
+			charges[i].Need = need
+		} else if c.asks {
+			charges[i].Terms, charges[i].Need = &c.limits.oneMore, 1
+		}
+	}
+	if quotaPasses {
+		charges = append(charges, store.Charge{Record: store.Key{Name: r.namer.quotaTag(), Class: store.Pinned}, Terms: &noLimits, Alternative: true})
+	}
+	return charges, refunds
+}
+
+// claim adds a descriptor's hits to its counter.
+func (l *Limiter) claim(r *Request, d *Descriptor) {
+	owner := d.rule
+	if d.Override.Period > 0 && !l.sharesCounter(d) {
+		owner = nil
+	}
+	record := r.namer.name(d.Entries, owner, d.Override.Period, d.Status.Quota)
+	if d.counter = slices.IndexFunc(r.counters, func(c counter) bool { return c.record.Name == record.Name }); d.counter < 0 {
+		d.counter, r.counters = len(r.counters), append(r.counters, counter{record: record, limits: d.limits, quota: d.Status.Quota})
+	}
+	c := &r.counters[d.counter]
+	if d.limits.capacity() > c.limits.capacity() {
+		c.limits = d.limits
+	}
+	hits := int64(max(r.Hits, 1))
+	if d.HasHits {
+		hits = int64(min(d.Hits, store.MaxCount))
+	}
+	if d.cost, d.earlier = 0, c.cost; d.Refund {
+		c.refund = min(c.refund+hits, store.MaxCount)
+		return
+	}
+	d.cost, c.cost = hits, min(c.cost+hits, store.MaxCount)
+	ceiling := d.limits.capacity() - c.cost
+	if d.HasHits && l.options.Overdraft {
+		ceiling = d.limits.capacity()
+	}
+	if !c.asks || c.quota == (ceiling > c.ceiling) {
+		c.ceiling, c.asks = ceiling, true
+	}
+}
+
+// sharesCounter reports whether an override changes no more than its rule's count.
+func (l *Limiter) sharesCounter(d *Descriptor) bool {
+	r := d.rule
+	return r != nil && r.limits != nil && len(r.limits.terms.Limits) == 1 && r.limits.terms.Limits[0].ID() == d.limits.terms.Limits[0].ID() &&
+		(!r.quota || l.options.Quota) && !r.sharesThreshold()
+}

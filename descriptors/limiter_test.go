@@ -1,0 +1,403 @@
+package descriptors
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/zap"
+
+	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/store"
+	"github.com/plangate/plangate/store/memstore"
+	"github.com/plangate/plangate/store/redisstore"
+)
+
+// start is a Sunday, 01:46:40 UTC.
+var start = time.Unix(1e9, 0)
+
+func load(t testing.TB, descriptors string) *Config {
+	t.Helper()
+	config, err := Load(filepath.Dir(testenv.WriteFile(t, "d.yaml", "domain: d\ndescriptors:\n"+descriptors)), false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return config
+}
+
+type harness struct {
+	*Limiter
+	t       *testing.T
+	elapsed atomic.Int64
+	redis   *testenv.Redis
+}
+
+func onBothStores(t *testing.T, options Options, descriptors string, test func(*harness)) {
+	options.Namespace, options.Log, options.NearRatio = func() string { return "ns" }, zap.NewNop(), 0.8
+	for _, kind := range []string{"memory", "redis"} {
+		t.Run(kind, func(t *testing.T) {
+			h := &harness{t: t}
+			clock := func() time.Time { return start.Add(time.Duration(h.elapsed.Load())) }
+			var counters store.Store = memstore.New(memstore.Options{Clock: clock})
+			if kind == "redis" {
+				var err error
+				h.redis = testenv.StartRedis(t)
+				if counters, err = redisstore.Open(h.redis.URL(), redisstore.Options{Clock: clock, Timeout: testenv.Patience}); err != nil {
+					t.Fatal(err)
+				}
+			}
+			defer counters.Close()
+			h.Limiter = New(counters, options)
+			h.SetConfig(load(t, descriptors))
+			test(h)
+		})
+	}
+}
+
+// parse reads descriptors with spaces between. Each is KEY=VALUE,… and then any
+// of ";+HITS", ";-HITS" and ";COUNT/PERIOD".
+func parse(text string) *Request {
+	r := &Request{Domain: "d"}
+	for word := range strings.FieldsSeq(text) {
+		var d Descriptor
+		parts := strings.Split(word, ";")
+		for entry := range strings.SplitSeq(parts[0], ",") {
+			key, value, _ := strings.Cut(entry, "=")
+			d.Entries = append(d.Entries, Entry{key, value})
+		}
+		for _, part := range parts[1:] {
+			if count, period, isOverride := strings.Cut(part, "/"); isOverride {
+				n, _ := strconv.Atoi(count)
+				d.Override.Count = uint32(n)
+				d.Override.Period, _ = time.ParseDuration(period)
+			} else {
+				d.Hits, _ = strconv.ParseUint(part[1:], 10, 64)
+				d.HasHits, d.Refund = true, part[0] == '-'
+			}
+		}
+		r.Descriptors = append(r.Descriptors, d)
+	}
+	return r
+}
+
+// expect takes "pass" or "refuse", and then for each descriptor what remains,
+// "over", "unlimited" or "-".
+func (h *harness) expect(request, want string) *Request {
+	h.t.Helper()
+	r := parse(request)
+	allowed, err := h.Decide(h.t.Context(), r)
+	got := map[bool]string{true: "pass", false: "refuse"}[allowed]
+	for _, d := range r.Descriptors {
+		switch s := d.Status; {
+		case s.Over:
+			got += " over"
+		case s.Unlimited:
+			got += " unlimited"
+		case s.Limit == nil:
+			got += " -"
+		default:
+			got += fmt.Sprint(" ", s.Remaining)
+		}
+	}
+	if err != nil || got != want {
+		h.t.Fatalf("%s: %s, %v; want %s", request, got, err, want)
+	}
+	return r
+}
+
+func (h *harness) wait(d time.Duration) { h.elapsed.Add(int64(d)) }
+
+func hourly(n int) string { return fmt.Sprintf("rate_limit: {unit: hour, requests_per_unit: %d}", n) }
+
+func TestMatching(t *testing.T) {
+	onBothStores(t, Options{}, `
+- {key: k, `+hourly(10)+`}
+- {key: k, value: "a*z", `+hourly(20)+`}
+- {key: k, value: "a*", `+hourly(30)+`}
+- {key: k, value: "*x*x", `+hourly(40)+`}
+- {key: k, value: abz, `+hourly(50)+`}
+- {key: k, value: free}
+- {key: k, value: " ${HOME} ", `+hourly(60)+`}
+- {key: n, descriptors: [{key: m, `+hourly(70)+`}]}
+- {key: n, value: v, descriptors: [{key: other, `+hourly(80)+`}]}
+- {key: s, value: "f/*", share_threshold: true, `+hourly(90)+`, descriptors: [{key: m, `+hourly(5)+`}]}
+- {key: u, rate_limit: {unlimited: true}}`, func(h *harness) {
+		h.expect("k=1 k=2 k= k=abz k=az k=a/b/z k=a k=ABZ k=xx k=x k=free", "pass 9 9 9 49 19 19 29 9 39 9 -")
+		h.expect("n=1 n=1,m=1 n=2,m=1 n=v,m=1 n=1,m=1,m=1 k=1,m=1 K=1 u=1", "pass - 69 69 - - - - unlimited")
+		h.expect("s=f/1 s=f/2 s=f/* s=f/1,m=1 s=f/2,m=1 s=f/2,m=2", "pass 89 88 87 4 3 4")
+		if r := h.Config().domains["d"].match([]Entry{{"k", " ${HOME} "}}); r.limits.capacity() != 60 {
+			h.t.Error("a value was trimmed or expanded")
+		}
+	})
+}
+
+func TestDistinctDescriptorsNeverShareACounter(t *testing.T) {
+	onBothStores(t, Options{}, `
+- {key: a, `+hourly(9)+`, descriptors: [{key: b, `+hourly(9)+`}]}
+- {key: b, `+hourly(9)+`}
+- {key: w, value: "*", `+hourly(9)+`}`, func(h *harness) {
+		// The format's lookup lets the key w_x match the pattern of w.
+		h.expect("a=1_b_2 a=1,b=2 a=12,b= a=1 b=1 w=x_y w_x=y w=y a=1;9/1m", "pass 8 8 8 8 8 8 8 8 8")
+	})
+}
+
+func TestARequestIsChargedWholeOrNotAtAll(t *testing.T) {
+	onBothStores(t, Options{}, "- {key: a, "+hourly(10)+"}\n- {key: b, "+hourly(3)+"}\n- {key: none, "+hourly(0)+"}", func(h *harness) {
+		h.expect("a=1 b=1;+2", "pass 9 1")
+		h.expect("a=1 b=1;+2", "refuse 9 over")
+		h.expect("a=1 none=1", "refuse 9 over")
+		h.expect("a=1;+18446744073709551615 a=1;+18446744073709551615", "refuse over over")
+		h.expect("b=1 b=1", "refuse 1 over")
+		h.expect("a=1 b=1 a=1;+3", "pass 8 0 5")
+		h.expect("b=1;+0 none=1;+0", "pass 0 0")
+		r := parse("a=1 a=2;+1")
+		if r.Hits = 4; !first(h.Decide(h.t.Context(), r)) || r.Descriptors[0].Status.Remaining != 1 || r.Descriptors[1].Status.Remaining != 9 {
+			h.t.Errorf("the request's hits: %+v", r.Descriptors)
+		}
+	})
+}
+
+func first(allowed bool, _ error) bool { return allowed }
+
+func TestConcurrentRequestsAreCountedExactly(t *testing.T) {
+	onBothStores(t, Options{}, "- {key: a, "+hourly(1000)+"}\n- {key: b, "+hourly(100)+"}", func(h *harness) {
+		var all sync.WaitGroup
+		var admitted atomic.Int64
+		for i := range 300 {
+			all.Go(func() {
+				if first(h.Decide(h.t.Context(), parse([]string{"a=1 b=1", "b=1 a=1"}[i%2]))) {
+					admitted.Add(1)
+				}
+			})
+		}
+		if all.Wait(); admitted.Load() != 100 {
+			h.t.Errorf("%d admitted", admitted.Load())
+		}
+		h.expect("a=1;+0 b=1;+0", "pass 900 0")
+	})
+}
+
+func TestWindowsAreAlignedToTheEpoch(t *testing.T) {
+	resets := map[string]int{"SECOND": 1, "Minute": 20, "hour": 800, "day": 80000, "week": 339200, "month": 512000, "year": 9152000, "15min": 800, "2month": 512000}
+	var file strings.Builder
+	for unit := range resets {
+		fmt.Fprintf(&file, "- {key: %s, rate_limit: {unit: %[1]s, requests_per_unit: 1}}\n", unit)
+	}
+	onBothStores(t, Options{}, file.String(), func(h *harness) {
+		for unit, seconds := range resets {
+			h.elapsed.Store(0)
+			reset := h.expect(unit+";+0", "pass 1").Descriptors[0].Status.Reset
+			if reset != time.Duration(seconds)*time.Second {
+				h.t.Errorf("%s resets in %v", unit, reset.Seconds())
+			}
+			h.expect(unit, "pass 0")
+			h.wait(reset - time.Millisecond)
+			h.expect(unit, "refuse over")
+			h.wait(time.Millisecond)
+			h.expect(unit, "pass 0")
+		}
+	})
+}
+
+func TestSeveralLimitsAndOtherWindows(t *testing.T) {
+	onBothStores(t, Options{}, `
+- key: a
+  rate_limit:
+    - {name: short, unit: 30s, requests_per_unit: 2, window: fixed}
+    - {name: long, unit: hour, requests_per_unit: 3, window: sliding}
+- {key: lifts, rate_limit: {unlimited: true, replaces: {name: short}}}
+- {key: b, rate_limit: {unit: second, requests_per_unit: 1, window: bucket, burst: 3}}
+- {key: c, rate_limit: {unit: day, requests_per_unit: 1, window: calendar, zone: Asia/Tokyo}}`, func(h *harness) {
+		check := func(r *Request, name string, reset time.Duration) {
+			h.t.Helper()
+			if s := r.Descriptors[0].Status; s.Limit.Name != name || s.Reset.Truncate(time.Second) != reset {
+				h.t.Errorf("%s in %v, want %s in %v", s.Limit.Name, s.Reset, name, reset)
+			}
+		}
+		check(h.expect("c", "pass 0"), "", 13*time.Hour+800*time.Second)
+		h.expect("a=1;+2 a=2;+2 b;+3", "pass 0 0 0")
+		h.wait(time.Second)
+		check(h.expect("a=1", "refuse over"), "short", 29*time.Second)
+		h.expect("a=2 lifts b", "pass 0 unlimited 0")
+		h.expect("b;+0", "pass 0")
+		h.expect("b", "refuse over")
+		h.wait(29 * time.Second)
+		check(h.expect("a=1", "pass 0"), "long", time.Hour-30*time.Second)
+		h.expect("a=1", "refuse over")
+	})
+}
+
+func TestReplaces(t *testing.T) {
+	onBothStores(t, Options{}, `
+- {key: a, rate_limit: {name: base, unit: hour, requests_per_unit: 1}}
+- {key: b, rate_limit: {name: better, unit: hour, requests_per_unit: 5, replaces: [{name: base}]}}
+- {key: c, rate_limit: {unit: hour, requests_per_unit: 9, replaces: [{name: better}]}}`, func(h *harness) {
+		h.expect("a b", "pass - 4")
+		h.expect("c a b", "pass 8 - -")
+		h.expect("a b;7/1m", "pass 0 6")
+	})
+}
+
+func TestShadows(t *testing.T) {
+	file := "- {key: s, shadow_mode: true, " + hourly(1) + ", descriptors: [{key: a, " + hourly(0) + "}]}\n- {key: a, " + hourly(2) + "}"
+	onBothStores(t, Options{}, file, func(h *harness) {
+		h.expect("s a", "pass 0 1")
+		h.expect("s a", "pass 0 0")
+		h.expect("s,a", "refuse over")
+		h.expect("s;0/1h", "refuse over")
+	})
+	onBothStores(t, Options{Shadow: true}, file, func(h *harness) { h.expect("a;+3", "pass over") })
+}
+
+func TestQuotas(t *testing.T) {
+	file := "- {key: q, quota_mode: true, " + hourly(2) + "}\n- {key: a, " + hourly(9) + "}\n- {key: u, rate_limit: {unlimited: true}}"
+	onBothStores(t, Options{}, file, func(h *harness) {
+		h.expect("q=1;+2 q=2", "pass 0 1")
+		h.expect("q=1 q=2 a;+10", "refuse over 1 over")
+		h.expect("q=1 q=2 a", "pass over 0 8")
+		h.expect("q=1 q=2 a other", "refuse over over 8 -")
+		h.expect("q=3;+2 q=3", "pass 0 over")
+	})
+	onBothStores(t, Options{Quota: true}, file, func(h *harness) {
+		h.expect("a=1;+10 a=2", "pass over 8")
+		h.expect("a=1;+10 u", "refuse over unlimited")
+		h.expect("a=1;+10 a=2 other", "pass over 7 -")
+		h.expect("a=1;+10 other", "pass over -")
+	})
+}
+
+func TestOverrides(t *testing.T) {
+	onBothStores(t, Options{}, "- {key: a, "+hourly(3)+"}", func(h *harness) {
+		h.expect("a;+2 other;2/1h", "pass 1 1")
+		h.expect("a;10/1h a;10/1m", "pass 7 9")
+		h.expect("a;+0 a;10/1h", "pass 0 6")
+		h.expect("a;+0 other;2/1h", "refuse over 1")
+		h.expect("a;10/1h a;5/1h", "refuse 6 over")
+		h.expect("a;5/1h a;10/1h", "pass 0 4")
+	})
+}
+
+func TestRefunds(t *testing.T) {
+	onBothStores(t, Options{}, "- {key: a, "+hourly(5)+"}", func(h *harness) {
+		h.expect("a=1;+5", "pass 0")
+		h.expect("a=1;-2 a=2", "pass 2 4")
+		h.expect("a=1;-1 a=2;+5", "refuse 3 over")
+		h.expect("a=1;-100 a=3;-1", "pass 5 5")
+		h.expect("a=1;+6", "refuse over")
+	})
+}
+
+func TestOverdraftKeepsUsageThatIsReportedLate(t *testing.T) {
+	onBothStores(t, Options{Overdraft: true}, "- {key: a, "+hourly(100)+"}", func(h *harness) {
+		h.expect("a;+100", "pass 0")
+		h.expect("a", "refuse over")
+		h.expect("a;+0", "pass 0")
+		h.expect("a;+60", "refuse over")
+		h.expect("a;+0", "refuse over")
+		h.expect("a;+60", "refuse over")
+		h.expect("a;-70", "pass 10")
+	})
+}
+
+func TestAReloadResetsNoCounter(t *testing.T) {
+	onBothStores(t, Options{}, "- {key: a, "+hourly(5)+"}", func(h *harness) {
+		h.expect("a=1;+4 a=2;+4", "pass 1 1")
+		h.SetConfig(load(h.t, "- {key: b, "+hourly(5)+"}\n- {key: a, "+hourly(2)+"}\n"+
+			"- {key: a, value: 1, rate_limit: [{unit: day, requests_per_unit: 99}, {unit: hour, requests_per_unit: 10}]}"))
+		h.expect("a=1 b=1", "pass 5 4")
+		h.expect("a=2;+0 b=2", "refuse over 5")
+	})
+}
+
+func TestRecordsAreBoundedAndHideValues(t *testing.T) {
+	onBothStores(t, Options{}, "- {key: a, "+hourly(5)+"}\n- {key: q, quota_mode: true, "+hourly(5)+"}", func(h *harness) {
+		if h.redis == nil {
+			return
+		}
+		h.expect("a=secret}{\xff"+strings.Repeat("x", 5000)+" q=secret1 q=secret2 secret=secret;5/1h", "pass 4 4 4 4")
+		names, tags := h.redis.Client.Keys(h.t.Context(), "*").Val(), map[string]bool{}
+		for _, name := range names {
+			if tag, _, _ := strings.Cut(name, "}"); !strings.HasPrefix(name, "ns:{") || len(name) > 80 || strings.Contains(name, "secret") {
+				h.t.Errorf("a record is named %q", name)
+			} else {
+				tags[tag] = true
+			}
+		}
+		if len(names) != 4 || len(tags) != 3 {
+			h.t.Errorf("want four records, with one tag for both quotas: %q", names)
+		}
+	})
+}
+
+func TestInvalidRequests(t *testing.T) {
+	onBothStores(t, Options{}, "- {key: a, "+hourly(5)+"}", func(h *harness) {
+		var most strings.Builder
+		for i := range MaxDescriptors {
+			fmt.Fprintf(&most, "a=%d ", i)
+		}
+		h.expect(most.String(), "pass"+strings.Repeat(" 4", MaxDescriptors))
+		for _, r := range []*Request{parse(""), parse(most.String() + "a"), {Descriptors: parse("a").Descriptors}} {
+			if _, err := h.Decide(h.t.Context(), r); !errors.Is(err, ErrInvalid) {
+				h.t.Errorf("%d descriptors in %q: %v", len(r.Descriptors), r.Domain, err)
+			}
+		}
+	})
+}
+
+// gather returns each series' value by "NAME LABEL…".
+func (h *harness) gather() map[string]float64 {
+	registry, values := prometheus.NewPedanticRegistry(), map[string]float64{}
+	registry.MustRegister(h.Limiter)
+	families, err := registry.Gather()
+	if err != nil {
+		h.t.Fatal(err)
+	}
+	for _, family := range families {
+		for _, metric := range family.GetMetric() {
+			name := strings.TrimPrefix(family.GetName(), "ratelimit_service_rate_limit_")
+			for _, label := range metric.GetLabel() {
+				name += " " + label.GetValue()
+			}
+			values[strings.TrimSpace(name)] = metric.GetCounter().GetValue()
+		}
+	}
+	return values
+}
+
+func TestMetrics(t *testing.T) {
+	onBothStores(t, Options{}, `
+- {key: a, `+hourly(10)+`}
+- {key: s, value: "x*", shadow_mode: true, `+hourly(1)+`}
+- {key: ip, descriptors: [{key: p, detailed_metric: true, `+hourly(9)+`}]}
+- {key: v, value_to_metric: true, descriptors: [{key: p, `+hourly(9)+`}]}
+- {key: f, value: "y*", share_threshold: true, detailed_metric: true, `+hourly(9)+`}`, func(h *harness) {
+		h.expect("a=secret;+9 s=xy;+3 ip=192.0.2.1,p=a:b v=\xff,p=secret f=y1 o=secret;9/1h ip=,p= v=,p=", "pass 1 0 8 8 8 8 8 8")
+		h.expect("a=secret;+3", "refuse over")
+		got := h.gather()
+		for name, want := range map[string]float64{
+			"total_hits d a": 12, "within_limit d a": 9, "near_limit d a": 2, "over_limit d a": 2, "over_limit d s_x*": 2, "shadow_mode d s_x*": 2,
+			"total_hits d ip_192_0_2_1 p_a_b": 1, "total_hits d v_\uFFFD p": 1, "total_hits d f_y*": 1, "total_hits d o": 1,
+			"total_hits d ip_ p_": 1, "total_hits d v p": 1,
+		} {
+			if got[name] != want {
+				h.t.Errorf("%s = %v, want %v", name, got[name], want)
+			}
+		}
+		if h.redis != nil {
+			return
+		}
+		for i := range maxSeries + 100 {
+			h.expect(fmt.Sprintf("v=%d,p=1", i), "pass 8")
+		}
+		if got = h.gather(); len(got) > (maxSeries+10)*counterCount || got["total_hits d v p"] < 100 {
+			h.t.Errorf("%d series, and %v hits past them", len(got), got["total_hits d v p"])
+		}
+	})
+}
