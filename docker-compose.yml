@@ -3,6 +3,7 @@
 #   docker compose up --build
 #   curl -i -H 'x-api-key: token-1234' http://127.0.0.1:10000/hello
 #   docker compose run --rm --build e2e
+#   docker compose --profile monitoring up --build    adds Grafana on 127.0.0.1:3000
 #
 # Set PLANGATE_ADMIN_TOKEN for the admin API and the dashboard, on 127.0.0.1:8080.
 name: plangate
@@ -57,6 +58,27 @@ services:
     environment:
       E2E_LISTENERS: envoy:10000 envoy:10001
     depends_on: [envoy]
+
+  prometheus:
+    profiles: [monitoring]
+    image: prom/prometheus:v3.5.0
+    volumes: ["./deploy/prometheus:/etc/prometheus:ro"]
+    ports: ["127.0.0.1:9090:9090"]
+
+  grafana:
+    profiles: [monitoring]
+    image: grafana/grafana:12.1.0
+    # Anyone on this host may look, and nobody can log in with the default password.
+    environment:
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_AUTH_BASIC_ENABLED: "false"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/plangate.json
+    volumes:
+      - ./deploy/grafana/provisioning:/etc/grafana/provisioning:ro
+      - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro
+    ports: ["127.0.0.1:3000:3000"]
+    depends_on: [prometheus]
 
 volumes:
   counters:

@@ -1,0 +1,42 @@
+groups:
+  - name: plangate
+    rules:
+      - alert: PlangateCallerRefused
+        # Without --metrics-identities, each replica's first rank is taken to be the same caller.
+        expr: sum by (job, identity) (plangate_top_refusals{identity!=""} or plangate_top_refusals{rank="1"}) / 60 > 5
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ or $labels.identity "One caller" }} is refused {{ $value | humanize }} times a second.'
+          description: The dashboard and the log name the most refused callers, and the limit that refuses each.
+
+      - alert: PlangateSharedBucket
+        expr: max by (job) (plangate_shared_buckets) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Many anonymous clients share one bucket.
+          description: The dashboard and the log give the address, and the identity setting that would fix it.
+
+      - alert: PlangateStoreErrors
+        expr: sum by (job) (rate(plangate_store_errors_total[1m])) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The store fails {{ $value | humanize }} calls a second.
+          description: Those callers get 503, or what on_store_error says. The log has the cause.
+
+      - alert: PlangateLookupErrors
+        expr: sum by (job) (rate(plangate_key_lookups_total{result="error"}[1m])) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Key lookups fail {{ $value | humanize }} times a second.
+          description: Callers whose keys are not cached get 503. The log has the cause.
+
+      - alert: PlangateReloadFailed
+        expr: max by (job, source) (plangate_reload_failing) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: The {{ $labels.source }} on disk is rejected.
+          description: The older one stays in force, but a replica that restarts will not come up. The log has the cause.

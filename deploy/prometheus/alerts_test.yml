@@ -1,0 +1,79 @@
+# promtool test rules alerts_test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 15s
+tests:
+  - name: a caller spread over replicas, and a crowd of lesser ones
+    interval: 1m
+    input_series:
+      - {series: 'plangate_top_refusals{job="spread", instance="a", rank="1"}', values: 180x10}
+      - {series: 'plangate_top_refusals{job="spread", instance="b", rank="1"}', values: 180x10}
+      - {series: 'plangate_top_refusals{job="crowd", instance="a", rank="1"}', values: 200x10}
+      - {series: 'plangate_top_refusals{job="crowd", instance="a", rank="2"}', values: 200x10}
+      - {series: 'plangate_top_refusals{job="named", instance="a", rank="1", identity="account:acme"}', values: 240x10}
+      - {series: 'plangate_top_refusals{job="named", instance="b", rank="1", identity="192.0.2.1"}', values: 250x10}
+      - {series: 'plangate_top_refusals{job="named", instance="b", rank="2", identity="account:acme"}', values: 240x10}
+    alert_rule_test:
+      - {alertname: PlangateCallerRefused, eval_time: 4m}
+      - alertname: PlangateCallerRefused
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: spread}
+            exp_annotations:
+              summary: One caller is refused 6 times a second.
+              description: &refused The dashboard and the log name the most refused callers, and the limit that refuses each.
+          - exp_labels: {severity: warning, job: named, identity: "account:acme"}
+            exp_annotations: {summary: "account:acme is refused 8 times a second.", description: *refused}
+
+  - name: a shared bucket on one replica
+    interval: 1m
+    input_series:
+      - {series: 'plangate_shared_buckets{job="p", instance="a"}', values: 0 1 0}
+      - {series: 'plangate_shared_buckets{job="p", instance="b"}', values: 0 0 0}
+    alert_rule_test:
+      - {alertname: PlangateSharedBucket, eval_time: 0m}
+      - alertname: PlangateSharedBucket
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: p}
+            exp_annotations:
+              summary: Many anonymous clients share one bucket.
+              description: The dashboard and the log give the address, and the identity setting that would fix it.
+      - {alertname: PlangateSharedBucket, eval_time: 2m}
+
+  - name: an outage alerts, and a blip or an unknown key does not
+    interval: 15s
+    input_series:
+      - {series: 'plangate_store_errors_total{job="down", call="decide"}', values: 0+30x20}
+      - {series: 'plangate_store_errors_total{job="blip", call="decide"}', values: 0x8 500x12}
+      - {series: 'plangate_key_lookups_total{job="down", result="error"}', values: 0+45x20}
+      - {series: 'plangate_key_lookups_total{job="blip", result="unknown"}', values: 0+45x20}
+    alert_rule_test:
+      - alertname: PlangateStoreErrors
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: down}
+            exp_annotations:
+              summary: The store fails 2 calls a second.
+              description: Those callers get 503, or what on_store_error says. The log has the cause.
+      - alertname: PlangateLookupErrors
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: down}
+            exp_annotations:
+              summary: Key lookups fail 3 times a second.
+              description: Callers whose keys are not cached get 503. The log has the cause.
+
+  - name: a bad policy, until it is fixed
+    interval: 1m
+    input_series:
+      - {series: 'plangate_reload_failing{job="p", source="policy"}', values: 0 1 1 1 0}
+    alert_rule_test:
+      - {alertname: PlangateReloadFailed, eval_time: 1m}
+      - alertname: PlangateReloadFailed
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: p, source: policy}
+            exp_annotations:
+              summary: The policy on disk is rejected.
+              description: The older one stays in force, but a replica that restarts will not come up. The log has the cause.
+      - {alertname: PlangateReloadFailed, eval_time: 4m}
