@@ -42,12 +42,13 @@ func encodeStatuses(allowed bool, all []descriptors.Descriptor) wire.Message {
 }
 
 // addHeaders describes the last descriptor that refuses, or else the first with
-// the least remaining.
+// the least remaining. 2^32-1 remaining stands for unlimited.
 func addHeaders(m wire.Message, names []string, all []descriptors.Descriptor) wire.Message {
 	var shown *descriptors.Status
+	least := int64(math.MaxUint32)
 	for i := range all {
-		if s := &all[i].Status; s.Limit != nil && (shown == nil || s.Remaining < shown.Remaining || s.Over && !s.Quota) {
-			shown = s
+		if s := &all[i].Status; s.Limit != nil && (s.Remaining < least || s.Over && !s.Quota) {
+			shown, least = s, s.Remaining
 		}
 	}
 	if shown == nil {

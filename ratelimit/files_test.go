@@ -62,6 +62,8 @@ func TestFilesGiveAStatusForEachDescriptor(t *testing.T) {
 		{"code": "OVER_LIMIT", "currentLimit": {}, "durationUntilReset": "800s"},
 		{"code": "OVER_LIMIT", "currentLimit": {"requestsPerUnit": 3, "unit": "WEEK"}, "durationUntilReset": "339200s"}],
 		"responseHeadersToAdd": [{"key": "l", "value": "3"}, {"key": "r", "value": "0"}, {"key": "s", "value": "339200"}]}`)
+	s.expect(t, `{"domain": "d", "descriptors": [{"limit": {"requestsPerUnit": 4294967295, "unit": "SECOND"}, "hitsAddend": "0"}]}`, `{"overallCode": "OK", "statuses": [
+		{"code": "OK", "currentLimit": {"requestsPerUnit": 4294967295, "unit": "SECOND"}, "limitRemaining": 4294967295, "durationUntilReset": "1s"}]}`)
 	s.expect(t, `{"domain": "other", "descriptors": [{"entries": [{"key": "c"}]}, {}]}`, `{"overallCode": "OK", "statuses": [{"code": "OK"}, {"code": "OK"}]}`)
 	if got := s.ask(t, `{"domain": "plangate", "descriptors": [{`+keyEntry+`}]}`); got.GetStatuses()[0].GetLimitRemaining() != 9 {
 		t.Errorf("the policy's domain: %v", got)
