@@ -46,7 +46,8 @@ func (l *Limiter) listCharges(r *Request) (charges, refunds []store.Charge) {
 	charges = make([]store.Charge, len(r.counters))
 	for i := range r.counters {
 		c := &r.counters[i]
-		charges[i] = store.Charge{Record: c.record, Terms: &c.limits.terms, Cost: c.cost, Alternative: c.quota}
+		// Cluster charges a caller's own records first, so a flood does not touch those that all share.
+		charges[i] = store.Charge{Record: c.record, Terms: &c.limits.terms, Cost: c.cost, Own: c.record.Class == store.ByAnyone, Alternative: c.quota}
 		if c.refund > 0 {
 			refunds = append(refunds, store.Charge{Record: c.record, Terms: &c.limits.terms, Cost: c.refund})
 		}

@@ -106,7 +106,7 @@ func (s *service) descriptorSource(limiter *descriptors.Limiter) watch.Source {
 	loaded, rejected := counter("success", "Times that the descriptor files were loaded."), counter("error", "Times that the descriptor files were rejected.")
 	return watch.Source{Name: "descriptors", Paths: []string{s.Descriptors}, Load: func() (func() error, error) {
 		config, err := s.LoadDescriptors()
-		if err == nil && config.Has(s.Domain) && s.policy != noPolicy {
+		if err == nil && config.Has(s.Domain) && s.gate.Policy() != noPolicy {
 			err = fmt.Errorf("--descriptors: a file has the domain %q, for which the policy answers; give the policy another with --domain", s.Domain)
 		}
 		return func() error {
