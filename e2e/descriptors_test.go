@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -225,4 +226,27 @@ func TestCheckDescriptorFiles(t *testing.T) {
 	if err := json.Unmarshal(output, &result); err != nil || cmd.ProcessState.ExitCode() != 1 || fmt.Sprint(result) != "{false [{1} {10}]}" {
 		t.Errorf("%v: %s", err, output)
 	}
+}
+
+func TestDescriptorFilesOnACluster(t *testing.T) {
+	t.Parallel()
+	file := edgeFile + "  - {key: model, quota_mode: true, rate_limit: {unit: year, requests_per_unit: 1}}"
+	service := testenv.StartPlangate(t, "--descriptors", filepath.Dir(testenv.WriteFile(t, "edge.yaml", file)), "--store", testenv.StartCluster(t).URL())
+	const call = `{"domain": "edge", "descriptors": [{"entries": [{"key": "remote_address", "value": "192.0.2.1"}]},
+		{"entries": [{"key": "model", "value": "a"}], "hitsAddend": 2}, {"entries": [{"key": "model", "value": "b"}]}, {"entries": [{"key": "user", "value": "ann"}]}]}`
+	for _, want := range []int{200, 429, 429} {
+		status, body := postJSONCall(t, service, call)
+		equal(t, "status", status, want)
+		contains(t, body, `"limitRemaining":99`, `"limitRemaining":2`)
+	}
+}
+
+func TestTheMigrationGuideIsTrueToTheProgram(t *testing.T) {
+	t.Parallel()
+	guide := testenv.ReadFile(t, "docs/migrating.md")
+	contains(t, testenv.Output(t, testenv.Command(t, "serve", "--help")), regexp.MustCompile(`--[a-z][a-z-]+`).FindAllString(guide, -1)...)
+	_, example, _ := strings.Cut(guide, "```yaml\n")
+	example, _, _ = strings.Cut(example, "```")
+	contains(t, testenv.Output(t, testenv.Command(t, "check", "--descriptors", filepath.Dir(testenv.WriteFile(t, "shop.yaml", example)))),
+		"api_key: 5 per second, bucket of 20; 1000 per 15min, sliding; 500000 per month, calendar Europe/Berlin")
 }

@@ -60,7 +60,7 @@ type DescriptorsConfig struct {
 
 var namespacePattern = regexp.MustCompile(`^[\w.+:-]{0,64}$`)
 
-func (c *DescriptorsConfig) check() error {
+func (c *DescriptorsConfig) checkDescriptorFlags() error {
 	switch {
 	case !namespacePattern.MatchString(c.DescriptorsNamespace):
 		return errors.New("--descriptors-namespace: expected up to 64 letters, digits, and - _ . + or colons")
@@ -76,7 +76,7 @@ func (s *service) openDescriptors(context.Context) error {
 	if s.Descriptors == "" {
 		return nil
 	}
-	if err := s.DescriptorsConfig.check(); err != nil {
+	if err := s.checkDescriptorFlags(); err != nil {
 		return err
 	}
 	limiter := descriptors.New(s.counters, descriptors.Options{
