@@ -1,0 +1,22 @@
+{{- define "plangate.name" -}}
+{{- ternary .Release.Name (printf "%s-plangate" .Release.Name) (contains "plangate" .Release.Name) -}}
+{{- end -}}
+
+{{- define "plangate.selector" -}}
+app.kubernetes.io/name: plangate
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "plangate.metadata" -}}
+name: {{ include "plangate.name" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "plangate.selector" . | nindent 2 }}
+  app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end -}}
+
+{{- /* memory or sqlite, which one replica has to itself; else shared. */ -}}
+{{- define "plangate.storeKind" -}}
+{{- $scheme := .Values.store.url | trim | lower | splitList ":" | first | default "memory" -}}
+{{- ternary $scheme "shared" (and (not .Values.store.urlSecret.name) (has $scheme (list "memory" "sqlite"))) -}}
+{{- end -}}

@@ -1,0 +1,9 @@
+{{- if not (or .Values.policyConfigMap .Values.policySecret) -}}
+apiVersion: v1
+kind: Secret
+metadata:
+  {{- $metadata := include "plangate.metadata" . | fromYaml }}
+  {{- set $metadata "name" (printf "%s-policy" $metadata.name) | toYaml | nindent 2 }}
+data:
+  plangate.yaml: {{ required "policy is empty; pass --set-file policy=plangate.yaml" .Values.policy | b64enc }}
+{{- end }}
