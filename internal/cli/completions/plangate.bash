@@ -1,0 +1,2 @@
+# Where plangate offers nothing, bash offers files.
+complete -o default -C 'plangate complete --' plangate
