@@ -138,9 +138,10 @@ func (s *soak) run() {
 		counts := load.stop()
 		used := s.key("key-" + meteredAccounts[i]).charged()
 		between(s.t, "charged to "+meteredAccounts[i], used, counts[200], counts[200]+counts[503])
-		if paths[i] == "/" {
+		switch paths[i] {
+		case "/":
 			s.expectOneStepForEachRequest(load.log)
-		} else if paths[i] == "/shared" {
+		case "/shared":
 			shared += counts[200]
 		}
 		for status, n := range counts {

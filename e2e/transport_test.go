@@ -32,7 +32,7 @@ func TestMutualTLSWithCertificatesReloaded(t *testing.T) {
 	p := s.replicas[0]
 	expectThrough := func(status int, server, own testenv.Certs, more ...string) {
 		t.Helper()
-		s.envoy = append(more, "--service-tls-ca", server.CA, "--service-tls-cert", own.Cert, "--service-tls-key", own.Key)
+		s.envoy = append([]string{"--service-tls-ca", server.CA, "--service-tls-cert", own.Cert, "--service-tls-key", own.Key}, more...)
 		c, proxy := s.startEnvoy("ratelimit")
 		c.key("key-a").expect("/", status)
 		proxy.Kill()
@@ -40,7 +40,7 @@ func TestMutualTLSWithCertificatesReloaded(t *testing.T) {
 	adminIsTrustedBy := func(certs testenv.Certs) bool {
 		transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: certs.Pool}, DisableKeepAlives: true}
 		response, err := (&http.Client{Transport: transport}).Get("https://" + p.Admin + "/readyz")
-		return err == nil && response.Body.Close() == nil && response.StatusCode == 200
+		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
 	}
 	s.key("key-a").expect("/", 200)
 	equal(t, "admin port trusted", adminIsTrustedBy(old), true)
