@@ -25,7 +25,7 @@ type config struct {
 	Namespaces                             []string
 	// OwnHeaders are the response headers in which plangate's value replaces the API's.
 	OwnHeaders []string
-	// Statuses are those of refusals, besides 429.
+	// Statuses are those that plangate answers with, besides 429.
 	Statuses []int
 }
 
@@ -53,8 +53,8 @@ func (l listenerConfig) Namespace() string {
 func newConfig(policy *plans.Policy, options Options) *config {
 	options.Domain = cmp.Or(options.Domain, ratelimit.DefaultDomain)
 	c := &config{
-		Options: options, Identity: policy.Identity, OwnHeaders: policy.Headers.Names(),
-		Statuses: []int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusServiceUnavailable},
+		Options: options, Identity: policy.Identity, JWT: newJWTConfig(policy.JWT), OwnHeaders: policy.Headers.Names(),
+		Statuses: []int{http.StatusOK, http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusServiceUnavailable},
 	}
 	supplies := []string{string(plans.FactPath), string(plans.FactMethod), string(plans.FactHost), string(plans.FactSettles), string(plans.FactAppends)}
 	for _, fact := range policy.Facts() {
@@ -74,7 +74,9 @@ func newConfig(policy *plans.Policy, options Options) *config {
 }
 
 func (c *config) supply(fact plans.Fact) {
-	if name, ok := plans.Header.Name(fact); ok {
+	if fact == plans.FactJWTFailure {
+		c.addMetadata(metadataEntry{fact, extauthz.ClaimsNamespace, []string{extauthz.FailureKey, "message"}})
+	} else if name, ok := plans.Header.Name(fact); ok {
 		c.Headers = append(c.Headers, name)
 	} else if name, ok := plans.ResponseHeader.Name(fact); ok {
 		c.ResponseHeaders = append(c.ResponseHeaders, name)

@@ -8,10 +8,12 @@ import (
 	"github.com/plangate/plangate/plans"
 )
 
-// jwt_authn puts a verified token's claims under this namespace and key.
+// jwt_authn puts a verified token's claims under this namespace and ClaimsKey, and
+// why it did not accept one under FailureKey.
 const (
 	ClaimsNamespace = "envoy.filters.http.jwt_authn"
 	ClaimsKey       = "claims"
+	FailureKey      = "failure"
 )
 
 // Field numbers, by message. Tests hold them to go-control-plane.
@@ -116,9 +118,14 @@ func (d *decoder) metadata(message []byte) {
 		namespace, fields := d.Pair(filter.Bytes)
 		for key, value := range d.structFields(fields.Bytes) {
 			d.attribute(plans.Metadata.Fact(namespace+":"+key), value)
-			if namespace == ClaimsNamespace && key == ClaimsKey {
-				for name, claim := range d.structFields(d.Get(value, valueStruct).Bytes) {
-					d.attribute(plans.Claim.Fact(name), claim)
+			if namespace != ClaimsNamespace {
+				continue
+			}
+			for name, inner := range d.structFields(d.Get(value, valueStruct).Bytes) {
+				if key == ClaimsKey {
+					d.attribute(plans.Claim.Fact(name), inner)
+				} else if key == FailureKey && name == "message" {
+					d.attribute(plans.FactJWTFailure, inner)
 				}
 			}
 		}

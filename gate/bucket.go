@@ -20,7 +20,23 @@ import (
 // OWNER is a:ACCOUNT, ip:ADDRESS, v:DIGEST or all:RULE. A client's text appears
 // only as a digest, so it can neither forge a name nor lengthen one.
 
-var ownerEscaper = strings.NewReplacer("%", "%25", "{", "%7B", "}", "%7D")
+var (
+	ownerEscaper   = strings.NewReplacer("%", "%25", "{", "%7B", "}", "%7D")
+	ownerUnescaper = strings.NewReplacer("%25", "%", "%7B", "{", "%7D", "}")
+)
+
+// parseRecordName reads the name of an account's or an address's record.
+func parseRecordName(name string) (s Subject, rule string, ok bool) {
+	_, name, _ = strings.Cut(name, "{")
+	owner, rule, _ := strings.Cut(name, "}")
+	switch kind, value, _ := strings.Cut(owner, ":"); kind {
+	case "a":
+		s.Account = ownerUnescaper.Replace(value)
+	case "ip":
+		s.Address = value
+	}
+	return s, strings.TrimPrefix(rule, ":"), s != Subject{}
+}
 
 // callerKey names the caller's record under a rule, or under the plan for "".
 // It fails for an anonymous caller whose address is unknown.
@@ -101,6 +117,9 @@ func (e *evaluation) findBucket(c *candidate, charge *store.Charge) bool {
 // byValue is "" where the value is missing, or servers would disagree on it.
 func (e *evaluation) byValue(c *candidate, by plans.By) (value string) {
 	r, d := e.request, &e.decision
+	if e.direct != nil && by.Kind != plans.ByAddress {
+		return e.direct.Identity
+	}
 	switch by.Kind {
 	case plans.ByAddress:
 		if d.Address.IsValid() {

@@ -22,38 +22,35 @@ func (e *evaluation) listCharges() {
 			e.chargeRule(c)
 		}
 	}
-	if len(d.charges) > store.MaxCharges {
-		d.Err = fmt.Errorf("more than %d rules match one request", store.MaxCharges)
+	if len(d.charges) >= store.MaxCharges {
+		d.Err = fmt.Errorf("more than %d rules match one request", store.MaxCharges-2)
 		e.refuse(Unavailable, http.StatusServiceUnavailable, "Too many rules match this request.")
 	}
 }
 
 func (e *evaluation) chargePlan() {
-	terms := e.plan.Terms
-	charge := store.Charge{Terms: terms, Own: true}
-	if e.loosened(func(rule *plans.Rule) bool { return rule.SkipPlan }) {
+	owner, known := e.callerKey("")
+	// Even a plan that limits nothing is sent, as an operator may have banned the caller.
+	charge := store.Charge{Record: owner, Offender: owner, Terms: e.plan.Terms, Own: true}
+	if e.skipsPlan() {
 		// A plan's ban covers every path.
 		charge.Terms = e.plan.BanOnly
-	} else if cost, ok := e.planCost(); ok {
-		charge.Cost, charge.Need = cost, cost
-		charge.Hold = terms.Concurrent > 0 || e.plan.Report != nil && cost > 0 && len(terms.Limits) > 0
+	} else if cost, ok := e.planCost(); ok && e.applyHooks("", &charge) {
+		settles := e.plan.Report != nil && cost > 0
+		charge.Cost, charge.Need, charge.Hold = cost, cost, settles || charge.Terms.Concurrent > 0
+		e.recordCost(cost, settles)
 	} else {
 		return
 	}
-	var known bool
-	if charge.Record, known = e.callerKey(""); !known {
-		if !isVoid(&charge) {
-			e.lacks("the anonymous plan", factAddress)
-		}
-		return
-	}
-	if charge.Hold && !e.request.supplies(plans.FactSettles) {
+	switch {
+	case !known && isVoid(&charge):
+	case !known && charge.Record == owner:
+		e.lacks("the anonymous plan", factAddress)
+	case charge.Hold && !e.request.supplies(plans.FactSettles):
 		e.lacks("plan "+e.plan.Name, plans.FactSettles)
-		return
+	default:
+		e.decision.charges, e.origins = append(e.decision.charges, charge), append(e.origins, nil)
 	}
-	// Even a plan that limits nothing is sent, as an operator may have banned the caller.
-	charge.Offender = charge.Record
-	e.decision.charges, e.origins = append(e.decision.charges, charge), append(e.origins, nil)
 }
 
 // planCost is that of the first rule to state one. A rule that matches only
@@ -106,22 +103,27 @@ func (e *evaluation) amount(rule *plans.Rule, a plans.Amount) (amount int64, ok 
 
 func (e *evaluation) chargeRule(c *candidate) {
 	rule := c.rule
-	terms := e.plan.TermsOf(rule)
-	settles := rule.Report != nil && len(terms.Limits) > 0
-	charge := store.Charge{Terms: terms, Hold: settles || terms.Concurrent > 0}
-	if isVoid(&charge) {
+	charge := store.Charge{Terms: e.plan.TermsOf(rule)}
+	known := e.findBucket(c, &charge)
+	if !e.applyHooks(rule.Name, &charge) {
 		return
 	}
-	var ok bool
-	if charge.Cost, ok = e.amount(rule, rule.Charge); !ok {
+	settles := rule.Report != nil && len(charge.Terms.Limits) > 0
+	if charge.Hold = settles || charge.Terms.Concurrent > 0; isVoid(&charge) {
+		return
+	}
+	if !known {
+		e.cannotCount(c, factAddress)
+		return
+	}
+	ok := true
+	if e.direct != nil && e.direct.Cost > 0 {
+		charge.Cost = e.direct.Cost
+	} else if charge.Cost, ok = e.amount(rule, rule.Charge); !ok {
 		return
 	}
 	if charge.Need = charge.Cost; settles {
 		charge.Need = max(charge.Cost, 1)
-	}
-	if !e.findBucket(c, &charge) {
-		e.cannotCount(c, factAddress)
-		return
 	}
 	if charge.Hold && !e.request.supplies(plans.FactSettles) {
 		e.cannotCount(c, plans.FactSettles)

@@ -17,6 +17,9 @@ const (
 	Exempt   Reason = "exempt"
 )
 
+// Answered is a request for usage_path, which plangate answers in the API's place.
+const Answered Reason = "answered"
+
 // The reasons to refuse.
 const (
 	Limited         Reason = "limited"
@@ -78,6 +81,8 @@ type Decision struct {
 
 	charges   []store.Charge
 	standings []store.Standing
+	// sources are the amounts that settling reads.
+	sources []plans.Fact
 }
 
 // Allowed reports whether the request may go on to the API.

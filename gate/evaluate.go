@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -15,6 +16,8 @@ import (
 // evaluation is the work on one request. Each step either moves on or sets the
 // decision's Reason.
 type evaluation struct {
+	ctx  context.Context
+	gate *Gate
 	*loaded
 	request  *Request
 	decision Decision
@@ -22,12 +25,20 @@ type evaluation struct {
 	plan *plans.Plan
 	// keyProblem says why a key that was sent does not count.
 	keyProblem string
-	path       pathmatch.Path
+	// keyEnded says that it was a good one once, so its caller is not taken for anonymous.
+	keyEnded bool
+	path     pathmatch.Path
 	// candidates are the rules whose paths fit, in the policy's order.
 	candidates []candidate
 	// origins has the rule of each charge; nil stands for the plan.
 	origins []*plans.Rule
 	input   *expr.Input
+	// history is the charge to the account's day. It refuses nothing, and callers never see it.
+	history *store.Charge
+	// direct is set where a rule is charged by name.
+	direct *RuleRequest
+	// explaining keeps the evaluation from the store.
+	explaining bool
 
 	// These back the slices of a request with a plan alone, to save allocations.
 	oneCharge [1]store.Charge
@@ -36,48 +47,58 @@ type evaluation struct {
 
 // evaluate does all that comes before the store: block, exempt, the key,
 // never_limit, and the charges.
-func (g *Gate) evaluate(request *Request) *evaluation {
-	e := &evaluation{loaded: g.current.Load(), request: request}
-	d, policy := &e.decision, e.policy
-	d.charges, e.origins = e.oneCharge[:0], e.oneOrigin[:0]
-
+func (e *evaluation) evaluate() {
+	d, policy, request := &e.decision, e.policy, e.request
 	d.Address = clientAddress(request, &policy.Identity)
 	if !d.Address.IsValid() && policy.Block.HasAddresses() {
 		e.lacks("block", factAddress)
-		return e
+		return
 	}
 	if policy.Block.HasAddress(d.Address) {
 		e.refuse(Blocked, http.StatusForbidden, "This address is blocked.")
-		return e
+		return
 	}
 	if e.findCandidates(); !e.matchRules(true) {
-		return e
+		return
 	}
 	if e.loosened(func(rule *plans.Rule) bool { return rule.Exempt }) {
 		d.Reason = Exempt
-		return e
+		return
 	}
 	if !e.identify() || !e.matchRules(false) {
-		return e
+		return
 	}
 	switch {
 	case policy.Block.HasAccount(d.Account):
 		e.refuse(Blocked, http.StatusForbidden, "This account is blocked.")
+	case e.asksForUsage():
+		e.answerUsage()
 	case e.needsKey() && !e.loosened(func(rule *plans.Rule) bool { return rule.Public }):
 		e.refuseKey()
 	case !e.isIn(&policy.NeverLimit):
 		e.listCharges()
+	case e.plan != nil && policy.History != nil && !e.skipsPlan():
+		if cost, ok := e.planCost(); ok {
+			e.recordCost(cost, e.plan.Report != nil && request.supplies(plans.FactSettles))
+		}
 	}
-	return e
 }
 
 func (e *evaluation) needsKey() bool {
-	return e.plan == nil || e.keyProblem != "" && e.policy.Identity.RejectUnknownKey
+	return e.plan == nil || e.keyEnded || e.keyProblem != "" && e.policy.Identity.RejectUnknownKey
 }
 
 // loosened reports whether a rule of some kind matches the request exactly as sent.
 func (e *evaluation) loosened(kind func(*plans.Rule) bool) bool {
 	return slices.ContainsFunc(e.candidates, func(c candidate) bool { return c.fit == exactFit && kind(c.rule) })
+}
+
+func (e *evaluation) skipsPlan() bool {
+	return e.loosened(func(rule *plans.Rule) bool { return rule.SkipPlan })
+}
+
+func (e *evaluation) isOnPlan(rule *plans.Rule) bool {
+	return len(rule.Match.Plans) == 0 || slices.Contains(rule.Match.Plans, e.decision.Plan)
 }
 
 func (e *evaluation) isIn(callers *plans.Callers) bool {

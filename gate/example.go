@@ -6,6 +6,9 @@ import (
 	"strings"
 )
 
+// ExampleAddress stands in where a person gives none. It is reserved for documentation.
+const ExampleAddress = "192.0.2.1"
+
 // Example is a request as a person types it.
 type Example struct {
 	Method string `json:"method"`

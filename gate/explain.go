@@ -1,7 +1,9 @@
 package gate
 
 import (
+	"context"
 	"slices"
+	"strings"
 
 	"github.com/plangate/plangate/plans"
 )
@@ -36,11 +38,16 @@ type ExplainedCharge struct {
 	plans.TermsView
 }
 
-// Explain charges nothing, and does not use the store.
-func (g *Gate) Explain(request *Request) Explanation {
-	e := g.evaluate(request)
+// Explain charges nothing, and reads no counter. It does look up a key that it does not know.
+func (g *Gate) Explain(ctx context.Context, request *Request) Explanation {
+	e := g.begin(ctx, request)
+	e.explaining = true
+	e.evaluate()
 	d := &e.decision
 	x := Explanation{Caller: d.Caller, Reason: d.Reason, Status: d.Status, Detail: d.Detail, Rules: []RuleVerdict{}, Charges: []ExplainedCharge{}}
+	if d.Err != nil && d.Err.Error() != d.Detail {
+		x.Detail = strings.TrimSpace(d.Detail + " (" + d.Err.Error() + ")")
+	}
 	for _, rule := range e.policy.Rules {
 		x.Rules = append(x.Rules, e.verdict(rule))
 	}

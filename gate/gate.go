@@ -3,10 +3,8 @@
 package gate
 
 import (
-	"cmp"
 	"context"
-	"math/rand/v2"
-	"net/http"
+	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -19,24 +17,40 @@ import (
 
 // Options are the optional parts of a Gate.
 type Options struct {
+	// Keys says where keys are found besides the policy. Keys.Source is a lookup
+	// of the program's own.
+	Keys keys.Options
+	// Bucket names the counters that a request uses under a rule, or under its
+	// plan where rule is "". Returning "" keeps the policy's choice.
+	Bucket func(ctx context.Context, r *Request, caller Caller, rule string) string
+	// Limits replaces a request's limits under a rule, or under its plan where
+	// rule is "". Returning nil keeps the policy's.
+	Limits func(ctx context.Context, r *Request, caller Caller, rule string) []store.Limit
 	// Observe sees every decision before it is returned. It must be quick, and
 	// must keep none of its arguments, nor any text in them uncopied.
 	Observe func(context.Context, *Request, *Decision)
+	// Failed hears of failures that belong to no decision. The default logs them with log/slog.
+	Failed func(error)
+	// Inspector serves bans, resets and history. The default is the store, if it is one.
+	Inspector store.Inspector
 }
 
 // Gate applies a policy. It is safe for concurrent use.
 type Gate struct {
 	store store.Store
 	// local counts while store fails, if the policy says so.
-	local   store.Store
-	options Options
-	current atomic.Pointer[loaded]
+	local    store.Store
+	resolver *keys.Resolver
+	options  Options
+	current  atomic.Pointer[loaded]
+	// skew is the store's clock less ours, kept only for the history.
+	skew atomic.Int64
 }
 
 // loaded is a policy with its indexes.
 type loaded struct {
 	policy *plans.Policy
-	static keys.Static
+	keys   *keys.Directory
 	paths  pathmatch.Index
 	// pathless numbers the rules that match any path.
 	pathless []int
@@ -44,14 +58,20 @@ type loaded struct {
 
 // New returns a gate that counts in counters, which stays the caller's to close.
 func New(policy *plans.Policy, counters store.Store, options Options) *Gate {
-	g := &Gate{store: counters, local: memstore.New(memstore.Options{}), options: options}
+	if options.Inspector == nil {
+		options.Inspector, _ = counters.(store.Inspector)
+	}
+	if options.Failed == nil {
+		options.Failed = func(err error) { slog.Error("plangate failed", "error", err) }
+	}
+	g := &Gate{store: counters, local: memstore.New(memstore.Options{}), resolver: keys.NewResolver(options.Keys), options: options}
 	g.SetPolicy(policy)
 	return g
 }
 
 // SetPolicy replaces the policy at once, and resets no counter.
 func (g *Gate) SetPolicy(policy *plans.Policy) {
-	l := &loaded{policy: policy, static: keys.NewStatic(policy.Keys)}
+	l := &loaded{policy: policy, keys: g.resolver.For(policy)}
 	for i, rule := range policy.Rules {
 		if len(rule.Match.Paths) == 0 {
 			l.pathless = append(l.pathless, i)
@@ -66,60 +86,41 @@ func (g *Gate) SetPolicy(policy *plans.Policy) {
 // Policy returns the policy in force.
 func (g *Gate) Policy() *plans.Policy { return g.current.Load().policy }
 
+// Keys returns the keys, under the policy in force.
+func (g *Gate) Keys() *keys.Directory { return g.current.Load().keys }
+
+// Watch applies the changes that other replicas make to keys, until ctx ends. A
+// gate with Options.Keys.Vault needs it running.
+func (g *Gate) Watch(ctx context.Context) { keys.Watch(ctx, g.Keys, g.options.Failed) }
+
 // Decide admits and charges a request, or refuses it and charges nothing. A
 // failure is a refusal too, with status 503.
 func (g *Gate) Decide(ctx context.Context, request *Request) *Decision {
-	began := time.Now()
-	e := g.evaluate(request)
-	e.decision.Began = began
-	if e.decision.Reason == "" {
-		g.spend(ctx, e)
-	}
-	return g.finish(ctx, e)
+	e := g.begin(ctx, request)
+	e.evaluate()
+	return g.conclude(e)
 }
 
 // Misconfigured refuses, with 503, a request that a proxy sent in a form that
 // cannot be counted.
 func (g *Gate) Misconfigured(ctx context.Context, request *Request, detail string) *Decision {
-	e := &evaluation{request: request, decision: Decision{Began: time.Now()}}
+	e := g.begin(ctx, request)
 	e.misconfigured(detail)
-	return g.finish(ctx, e)
+	return g.conclude(e)
 }
 
-func (g *Gate) finish(ctx context.Context, e *evaluation) *Decision {
+func (g *Gate) begin(ctx context.Context, request *Request) *evaluation {
+	e := &evaluation{ctx: ctx, gate: g, loaded: g.current.Load(), request: request}
+	e.decision.Began, e.decision.charges, e.origins = time.Now(), e.oneCharge[:0], e.oneOrigin[:0]
+	return e
+}
+
+func (g *Gate) conclude(e *evaluation) *Decision {
+	if e.decision.Reason == "" {
+		e.spend()
+	}
 	if g.options.Observe != nil {
-		g.options.Observe(ctx, e.request, &e.decision)
+		g.options.Observe(e.ctx, e.request, &e.decision)
 	}
 	return &e.decision
-}
-
-func (g *Gate) spend(ctx context.Context, e *evaluation) {
-	d := &e.decision
-	if len(d.charges) == 0 {
-		d.Reason = Admitted
-		return
-	}
-	txn := store.Txn{Charges: d.charges, Ticket: rand.Uint64(), Peek: e.request.Peek}
-	outcome, err := g.store.Decide(ctx, txn)
-	if d.Err = cmp.Or(err, d.Err); err != nil && ctx.Err() == nil && e.policy.OnStoreError != plans.Deny {
-		if d.Degraded = true; e.policy.OnStoreError == plans.Allow {
-			d.Reason = Admitted
-			return
-		}
-		outcome, err = g.local.Decide(ctx, txn)
-	}
-	if err != nil {
-		e.refuse(Unavailable, http.StatusServiceUnavailable, "The rate limiter cannot reach its store.")
-		return
-	}
-	e.answer(outcome)
-	if !d.Allowed() || txn.Peek {
-		return
-	}
-	if d.Ticket = e.ticket(txn.Ticket); d.Ticket != "" && ctx.Err() != nil {
-		// The sender has gone, so the API is not called and nobody will settle.
-		_, _ = g.settle(ctx, d.Ticket, func(*heldCharge) int64 { return 0 }) // The lease is the fallback.
-		d.Ticket, d.Err = "", ctx.Err()
-		e.refuse(Unavailable, http.StatusServiceUnavailable, "The request was cancelled.")
-	}
 }

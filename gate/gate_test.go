@@ -244,7 +244,7 @@ func TestExplainSaysWhyAndChargesNothing(t *testing.T) {
   - {name: b, match: {path: /y}, limits: 1/h}
   - {name: c, match: {method: POST}, limits: 1/h}
   - {name: d, match: {path: /X}, exempt: true}`)
-	x := r.Explain(request("GET /x"))
+	x := r.Explain(t.Context(), request("GET /x"))
 	want := []RuleVerdict{
 		{"a", true, "the request fits /x"}, {"b", false, "the path differs"},
 		{"c", false, "the method differs"}, {"d", false, "the path is another spelling, so it is not exempt"},

@@ -17,22 +17,18 @@ func (e *evaluation) identify() bool {
 	if !e.suppliesKeys() {
 		return false
 	}
-	key, ambiguous := presentedKey(e.request, &e.policy.Identity)
+	jwt := e.policy.JWT
+	key, ambiguous := presentedKey(e.request, &e.policy.Identity, jwt != nil)
 	if ambiguous {
 		e.refuse(BadRequest, http.StatusBadRequest, "The request has two different API keys. Send one.")
 		return false
 	}
-	d := &e.decision
 	e.plan = e.policy.Anonymous
-	if key != "" {
-		if grant := e.static.Find(key); grant != nil {
-			e.plan, d.Account, d.KeyID = grant.Plan, grant.Account, grant.ID
-		} else {
-			e.keyProblem = "The API key was not recognised."
-		}
+	if key != "" && !e.findKey(key) || key == "" && jwt != nil && hasToken(e.request) && !e.signIn(jwt) {
+		return false
 	}
 	if e.plan != nil {
-		d.Plan = e.plan.Name
+		e.decision.Plan = e.plan.Name
 	}
 	return true
 }
@@ -50,6 +46,10 @@ func (e *evaluation) suppliesKeys() bool {
 			return false
 		}
 	}
+	if fact := plans.Header.Fact(authorization); e.policy.JWT != nil && !r.supplies(fact) {
+		e.lacks("keys.jwt", fact)
+		return false
+	}
 	if id.KeyQuery != "" && !r.supplies(plans.FactPath) {
 		e.lacks("identity.key_query", plans.FactPath)
 		return false
@@ -59,9 +59,9 @@ func (e *evaluation) suppliesKeys() bool {
 
 // presentedKey returns the request's key, or "". The API might believe either of
 // two different keys, so those are ambiguous.
-func presentedKey(r *Request, id *plans.Identity) (key string, ambiguous bool) {
+func presentedKey(r *Request, id *plans.Identity, skipTokens bool) (key string, ambiguous bool) {
 	found := func(candidate string) {
-		if candidate != "" {
+		if candidate != "" && (!skipTokens || !isToken(candidate)) {
 			key, ambiguous = candidate, ambiguous || key != "" && key != candidate
 		}
 	}
@@ -116,7 +116,7 @@ func credential(value string) string {
 func (e *evaluation) refuseKey() {
 	id := &e.policy.Identity
 	challenge := `ApiKey header="` + id.KeyHeaders[0] + `"`
-	if slices.Contains(id.KeyHeaders, authorization) {
+	if slices.Contains(id.KeyHeaders, authorization) || e.policy.JWT != nil {
 		challenge = `Bearer realm="` + e.policy.Namespace + `"`
 	}
 	detail := e.keyProblem

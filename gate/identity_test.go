@@ -65,7 +65,7 @@ func TestPresentedKey(t *testing.T) {
 		"":          request("GET /?Key=1", "Authorization:Bearer"),
 		"ambiguous": request("GET /?key=a&key=b&key=b"),
 	} {
-		if got, ambiguous := presentedKey(r, &id); ambiguous != (want == "ambiguous") || !ambiguous && got != want {
+		if got, ambiguous := presentedKey(r, &id, false); ambiguous != (want == "ambiguous") || !ambiguous && got != want {
 			t.Errorf("%q, %v; want %q", got, ambiguous, want)
 		}
 	}

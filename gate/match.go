@@ -119,7 +119,7 @@ func (e *evaluation) matchFields(c *candidate) {
 			c.lower(noFit, "a header is absent")
 		}
 	}
-	if len(m.Plans) > 0 && !slices.Contains(m.Plans, e.decision.Plan) {
+	if !e.isOnPlan(c.rule) {
 		c.lower(noFit, "the plan differs")
 	}
 }

@@ -19,6 +19,8 @@ type Response struct {
 	Aborted bool
 	// Amounts are the response's headers and JSON fields that rules charge by.
 	Amounts []Attribute
+	// Amount, if set, stands for all of those.
+	Amount *int64
 }
 
 // Settle frees a ticket's slots and makes its final charges. It reports whether
@@ -52,6 +54,8 @@ func (r Response) cost(h *heldCharge) int64 {
 		return 0
 	case len(h.Report.Sources) == 0:
 		return max(h.Reserve, 1)
+	case r.Amount != nil:
+		return min(max(*r.Amount, 0), store.MaxCount)
 	}
 	var sum float64
 	found, garbled := false, false

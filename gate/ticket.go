@@ -67,8 +67,12 @@ func (e *evaluation) ticket(id uint64) string {
 		if len(h.Limits) > 0 && len(h.Report.Sources) > 0 {
 			_, isJSON := plans.ResponseJSON.Name(h.Report.Sources[0])
 			e.decision.ReadsBody = e.decision.ReadsBody || isJSON
+			e.decision.sources = append(e.decision.sources, h.Report.Sources...)
 		}
 		held = append(held, h)
+	}
+	if day := e.history; day != nil && day.Hold {
+		held = append(held, heldCharge{day.Record.Name, day.Record.Class, day.Cost, e.plan.Report, []heldLimit{holdLimit(&day.Terms.Limits[0])}})
 	}
 	if held == nil {
 		return ""

@@ -48,6 +48,9 @@ func (p *Policy) Facts() []Fact {
 	for _, name := range p.Identity.KeyHeaders {
 		facts = append(facts, Header.Fact(name))
 	}
+	if p.JWT != nil {
+		facts = append(facts, p.JWT.Account, p.JWT.Plan, FactJWTFailure, Header.Fact("authorization"))
+	}
 	for _, rule := range p.Rules {
 		facts = append(facts, rule.Facts...)
 		if rule.Report != nil {

@@ -8,7 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plangate/plangate/internal/pathmatch"
 	"github.com/plangate/plangate/internal/yamlread"
+	"github.com/plangate/plangate/store"
 )
 
 const (
@@ -21,6 +23,9 @@ const (
 // Problems is the error of a policy that is not valid. It lists every fault with
 // its file and line, and shows no key.
 type Problems = yamlread.Problems
+
+// Problem is one of them.
+type Problem = yamlread.Problem
 
 // Load reads a policy file.
 func Load(path string) (*Policy, error) {
@@ -42,7 +47,7 @@ func Parse(name string, data []byte) (*Policy, error) {
 		return nil, fmt.Errorf("%s: a policy may have at most %d MiB", name, MaxFileSize>>20)
 	}
 	file, root := yamlread.Parse(name, data)
-	l := loader{file: file, policy: &Policy{Namespace: "plangate"}, plans: newNames[*Plan]("plan"), rules: newNames[*Rule]("rule")}
+	l := loader{name: name, file: file, policy: &Policy{Namespace: "plangate", plans: newNames[*Plan]("plan"), rules: newNames[*Rule]("rule")}}
 	l.load(root)
 	if err := file.Err(); err != nil {
 		return nil, err
@@ -52,16 +57,15 @@ func Parse(name string, data []byte) (*Policy, error) {
 
 // loader builds a policy, and carries on past problems so as to find them all.
 type loader struct {
+	name   string
 	file   *yamlread.File
 	policy *Policy
 	lease  time.Duration
-	plans  names[*Plan]
-	rules  names[*Rule]
 }
 
 func (l *loader) load(root yamlread.Value) {
 	f := root.Fields("namespace", "anonymous", "identity", "plans", "keys", "rules", "never_limit", "block", "headers", "refusal", "lease",
-		"on_store_error")
+		"on_store_error", "usage_path", "usage_history")
 	p := l.policy
 	if name, ok := readName(f.Get("namespace")); ok {
 		p.Namespace = name
@@ -75,6 +79,7 @@ func (l *loader) load(root yamlread.Value) {
 		p.Headers = *headers
 	}
 	p.Refusal = readRefusal(f.Get("refusal"))
+	p.UsagePath, p.History = readUsagePath(f.Get("usage_path")), readHistory(f.Get("usage_history"))
 
 	// Rules and plans name each other, so the plans are declared first.
 	bodies := l.declarePlans(f.Get("plans"))
@@ -82,7 +87,7 @@ func (l *loader) load(root yamlread.Value) {
 	for i, plan := range p.Plans {
 		l.readPlan(plan, bodies[i])
 	}
-	p.Anonymous = l.plans.find(f.Get("anonymous"))
+	p.Anonymous = l.policy.plans.find(f.Get("anonymous"))
 	l.readKeys(f.Get("keys"))
 	if l.file.Count() == 0 && len(p.Plans)+len(p.Rules) == 0 {
 		root.Errorf("the policy has no plans and no rules")
@@ -136,11 +141,28 @@ func readDuration(v yamlread.Value, fallback time.Duration) time.Duration {
 	if !ok {
 		return fallback
 	}
-	length, _, err := parsePeriod(text)
+	length, err := ParseDuration(text)
 	if !v.Check(err) {
 		return fallback
 	}
 	return length
+}
+
+func readUsagePath(v yamlread.Value) string {
+	path, ok := v.Text()
+	if ok && (!pathmatch.Read(path).Plain || strings.ContainsAny(path, "?*{}")) {
+		v.Errorf("%q: usage_path is one plain path, such as /v1/usage", v.Raw())
+	}
+	return path
+}
+
+// readHistory makes a limit that never refuses, and whose window is the time to keep a day.
+func readHistory(v yamlread.Value) *store.Terms {
+	if !v.Present() {
+		return nil
+	}
+	keep := min(readDuration(v, 0)+store.Day, store.MaxPeriod)
+	return &store.Terms{Limits: []store.Limit{{Count: store.MaxCount, Period: keep, Window: store.Fixed, Shadow: true}}, ShadowConcurrent: true}
 }
 
 // require reports each of the named fields that a map lacks.

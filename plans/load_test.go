@@ -36,8 +36,8 @@ p.yaml:3: "5/fortnight": unknown unit of time; use s, min, h, day, week, month o
 p.yaml:3: "-1/s": the count is negative
 p.yaml:6: unknown plan "fre"; did you mean "free"?
 p.yaml:7: this key is listed twice; it is also on line 6
-p.yaml:8: unknown field; expected one of key, sha256, plan, account, limits, rules
-p.yaml:9: a key is printable ASCII, with no spaces or commas
+p.yaml:8: unknown field; expected one of key, sha256, plan, account, limits, rules, renews, expires
+p.yaml:9: a key is up to 1024 characters of printable ASCII, with no spaces or commas
 p.yaml:10: sha256 must be 64 hexadecimal digits
 p.yaml:11: expected fields here, such as name: value (with a space after the colon)`
 	if !errors.As(err, new(Problems)) || err.Error() != want {
@@ -171,7 +171,6 @@ rules:
 	want := []string{
 		"plan a: 2 per minute is reached before 10 per second",
 		"rule big costs the plan 3, which never fits 2 per minute of plan a",
-		"plan b is not the anonymous plan, and no key has it",
 		"plan b can never pass: a cost of 1 does not fit 0 per second",
 		"rule idle has no limits and changes nothing",
 		"rule shared can never pass: a cost of 6 does not fit 5 per second",

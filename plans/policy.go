@@ -5,6 +5,8 @@ package plans
 import (
 	"crypto/sha256"
 	"net/netip"
+	"sync"
+	"time"
 
 	"github.com/gaissmai/bart"
 
@@ -27,6 +29,18 @@ type Policy struct {
 	Headers      Headers
 	// Refusal replaces the standard answer to a request over a limit, if set.
 	Refusal *Refusal
+
+	Lookup Lookup
+	// JWT is set if Envoy verifies tokens.
+	JWT *JWT
+	// UsagePath is where callers read their own usage, or "".
+	UsagePath string
+	// History is the terms under which each account's daily cost is kept, or nil.
+	History *store.Terms
+
+	plans    names[*Plan]
+	rules    names[*Rule]
+	renewals sync.Map
 }
 
 // OnStoreError says what becomes of a request when the store cannot answer.
@@ -91,6 +105,8 @@ type StaticKey struct {
 	// Account is empty if the key is an account of its own.
 	Account string
 	Plan    *Plan
+	// Expires is zero for never.
+	Expires time.Time
 }
 
 // Callers is a set of addresses and accounts. The zero value is empty.

@@ -65,6 +65,12 @@ func parseRate(text string) (limit store.Limit, calendarUnit bool, err error) {
 	return limit, length == unit || length < store.Month, err
 }
 
+// ParseDuration reads a length of time as a policy has them, such as "15min" or "7d".
+func ParseDuration(text string) (time.Duration, error) {
+	length, _, err := parsePeriod(text)
+	return length, err
+}
+
 // parsePeriod reads an optional number and a unit, such as "15min" or "day".
 func parsePeriod(text string) (length, unitLength time.Duration, err error) {
 	parts := periodPattern.FindStringSubmatch(strings.Join(strings.Fields(text), " "))

@@ -3,9 +3,10 @@ package plans
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"maps"
+	"fmt"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/plangate/plangate/internal/yamlread"
 	"github.com/plangate/plangate/store"
@@ -14,13 +15,18 @@ import (
 // maxAccount is the longest account name, in bytes. It is sent in a header and a Redis key.
 const maxAccount = 200
 
+const maxKey = 1024
+
+// ErrMalformedKey says what IsWellFormedKey wants.
+var ErrMalformedKey = fmt.Errorf("a key is up to %d characters of printable ASCII, with no spaces or commas", maxKey)
+
 // declarePlans names the plans, and returns the body of each for readPlan.
 func (l *loader) declarePlans(v yamlread.Value) []yamlread.Value {
 	var bodies []yamlread.Value
 	for _, pair := range v.Pairs() {
 		name, _ := readName(pair.Name)
 		plan := &Plan{Name: name}
-		l.plans.add(name, plan)
+		l.policy.plans.add(name, plan)
 		l.policy.Plans, bodies = append(l.policy.Plans, plan), append(bodies, pair.Value)
 	}
 	return bodies
@@ -38,7 +44,7 @@ func (l *loader) readPlan(plan *Plan, v yamlread.Value) {
 	}
 	plan.RuleTerms = map[*Rule]*store.Terms{}
 	for _, pair := range f.Get("rules").Pairs() {
-		if rule := l.limitedRule(pair.Name); rule != nil {
+		if rule := l.policy.limitedRule(pair.Name); rule != nil {
 			terms := *rule.Terms
 			terms.Limits = nil
 			if !strings.EqualFold(pair.Value.Raw(), "unlimited") {
@@ -56,24 +62,16 @@ func (l *loader) readPlan(plan *Plan, v yamlread.Value) {
 	}
 }
 
-// limitedRule finds a rule that a plan or key may give limits.
-func (l *loader) limitedRule(name yamlread.Value) *Rule {
-	rule := l.rules.find(name)
-	if rule != nil && rule.Exempt {
-		name.Errorf("rule %s is exempt, so it cannot have limits", rule.Name)
-		return nil
-	}
-	return rule
-}
-
 func (l *loader) readKeys(v yamlread.Value) {
-	items := v.SecretFields("static").Get("static").List()
+	sources := v.SecretFields("static", "lookup", "jwt")
+	l.policy.Lookup, l.policy.JWT = readLookup(sources.Get("lookup")), readJWT(sources.Get("jwt"), l.name)
+	items := sources.Get("static").List()
 	lines := make(map[[sha256.Size]byte]int, len(items))
 	l.policy.Keys = make([]StaticKey, 0, len(items))
 	for _, item := range items {
-		f := item.SecretFields("key", "sha256", "plan", "account", "limits", "rules")
+		f := item.SecretFields("key", "sha256", "plan", "account", "limits", "rules", "renews", "expires")
 		require(item, f, "a key", "plan")
-		key := StaticKey{Account: readAccount(f.Get("account")), Plan: l.readKeyPlan(f)}
+		key := StaticKey{Account: readAccount(f.Get("account")), Plan: l.readKeyPlan(f), Expires: readTime(f.Get("expires"))}
 		var ok bool
 		if key.Digest, ok = readDigest(item, f); !ok {
 			continue
@@ -85,25 +83,12 @@ func (l *loader) readKeys(v yamlread.Value) {
 	}
 }
 
-// readKeyPlan returns a key's plan, or a copy with the key's own limits.
 func (l *loader) readKeyPlan(f yamlread.Fields) *Plan {
-	plan, limits, rules := l.plans.find(f.Get("plan")), f.Get("limits"), f.Get("rules")
-	if plan == nil || !limits.Present() && !rules.Present() {
-		return plan
+	plan, renews := l.policy.plans.find(f.Get("plan")), AnniversaryOf(readTime(f.Get("renews")))
+	if plan == nil {
+		return nil
 	}
-	own := *plan
-	if limits.Present() {
-		own.Terms = override(plan.Name, plan.Terms, limits, false)
-	}
-	if rules.Present() {
-		own.RuleTerms = maps.Clone(plan.RuleTerms)
-	}
-	for _, pair := range rules.Pairs() {
-		if rule := l.limitedRule(pair.Name); rule != nil {
-			own.RuleTerms[rule] = override(rule.Name, plan.TermsOf(rule), pair.Value, rule.Shadow)
-		}
-	}
-	return &own
+	return l.policy.renewing(l.policy.withOverrides(plan, f.Get("limits"), f.Get("rules")), renews)
 }
 
 // readDigest never repeats the value in a message.
@@ -116,8 +101,8 @@ func readDigest(item yamlread.Value, f yamlread.Fields) (digest [sha256.Size]byt
 		return digest, false
 	}
 	if text, ok := key.Text(); ok {
-		if strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' || r == ',' }) {
-			key.Errorf("a key is printable ASCII, with no spaces or commas")
+		if !IsWellFormedKey(text) {
+			key.Errorf("%v", ErrMalformedKey)
 		}
 		return sha256.Sum256([]byte(text)), true
 	}
@@ -131,10 +116,23 @@ func readDigest(item yamlread.Value, f yamlread.Fields) (digest [sha256.Size]byt
 	return digest, ok
 }
 
+// IsWellFormedKey reports whether some text could be a key.
+func IsWellFormedKey(key string) bool {
+	return key != "" && len(key) <= maxKey && !strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' || r == ',' })
+}
+
+// CheckAccount says why some text cannot name an account.
+func CheckAccount(account string) error {
+	if len(account) > maxAccount || !utf8.ValidString(account) || strings.ContainsFunc(account, unicode.IsControl) {
+		return fmt.Errorf("an account is UTF-8 text of at most %d bytes, with no control characters", maxAccount)
+	}
+	return nil
+}
+
 func readAccount(v yamlread.Value) string {
 	account, _ := v.Text()
-	if len(account) > maxAccount || strings.ContainsFunc(account, unicode.IsControl) {
-		v.Errorf("an account has at most %d bytes, and no control characters", maxAccount)
+	if err := CheckAccount(account); err != nil {
+		v.Errorf("%v", err)
 	}
 	return account
 }

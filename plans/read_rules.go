@@ -45,7 +45,7 @@ func (l *loader) readRule(v yamlread.Value) *Rule {
 		Refusal:    readRefusal(f.Get("refusal")),
 	}
 	var named bool
-	if rule.Name, named = readName(f.Get("name")); named && !l.rules.add(rule.Name, rule) {
+	if rule.Name, named = readName(f.Get("name")); named && !l.policy.rules.add(rule.Name, rule) {
 		f.Get("name").Errorf("there are two rules named %q", rule.Name)
 	}
 	rule.Terms = l.readTerms(rule.Name, f, rule.Shadow)
@@ -95,12 +95,12 @@ func (l *loader) readMatch(v yamlread.Value) Match {
 		for _, pair := range item.Pairs() {
 			name, _ := pair.Name.Text()
 			pair.Name.Check(checkRequestHeader(name))
-			values := readEach(pair.Value, func(text string) (string, error) { return text, nil })
+			values := readEach(pair.Value, asItIs)
 			m.Headers = append(m.Headers, HeaderMatch{strings.ToLower(name), values})
 		}
 	}
 	for _, item := range f.Get("plan").Some() {
-		if plan := l.plans.find(item); plan != nil {
+		if plan := l.policy.plans.find(item); plan != nil {
 			m.Plans = append(m.Plans, plan.Name)
 		}
 	}

@@ -15,6 +15,10 @@ type View struct {
 	Identity     IdentityView `json:"identity"`
 	Headers      []string     `json:"headers"`
 	StaticKeys   int          `json:"static_keys"`
+	Lookup       string       `json:"lookup,omitempty"`
+	JWT          string       `json:"jwt,omitempty"`
+	UsagePath    string       `json:"usage_path,omitempty"`
+	UsageHistory string       `json:"usage_history,omitempty"`
 	NeverLimit   int          `json:"never_limit"`
 	Block        int          `json:"block"`
 	Plans        []PlanView   `json:"plans"`
@@ -88,6 +92,18 @@ func (p *Policy) View() View {
 		if v.Anonymous = p.Anonymous.Name; !id.RejectUnknownKey {
 			v.Identity.UnknownKey = "anonymous"
 		}
+	}
+	if l := p.Lookup; l.Source != (LookupSource{}) {
+		// The address may hold a password or a token.
+		scheme, _, _ := strings.Cut(l.Source.URL+l.Source.DSN, ":")
+		v.Lookup = fmt.Sprintf("%s; answers kept %s, and %s more if it fails; unknown keys kept %s, at most %s for an address",
+			scheme, FormatPeriod(l.Cache), FormatPeriod(l.Stale), FormatPeriod(l.UnknownCache), FormatRate(&l.Budget.Limits[0]))
+	}
+	if p.JWT != nil {
+		v.JWT = fmt.Sprintf("from %s; account in %s, plan in %s", p.JWT.Issuer, p.JWT.Account, p.JWT.Plan)
+	}
+	if v.UsagePath = p.UsagePath; p.History != nil {
+		v.UsageHistory = FormatPeriod(p.History.Limits[0].Period - store.Day)
 	}
 	keys := map[string]int{}
 	for _, key := range p.Keys {

@@ -3,7 +3,6 @@ package plans
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/plangate/plangate/store"
@@ -14,23 +13,19 @@ func (p *Policy) Warnings() []string {
 	var warnings []string
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
 
-	used, limited := map[string]bool{}, map[*Rule]bool{}
-	if p.Anonymous != nil {
-		used[p.Anonymous.Name] = true
-	}
+	limited := map[*Rule]bool{}
 	for _, key := range p.Keys {
-		used[key.Plan.Name] = true
-		for rule := range maps.Keys(key.Plan.RuleTerms) {
+		for rule := range key.Plan.RuleTerms {
 			limited[rule] = true
 		}
 	}
-	if len(used) == 0 {
-		warn("there is no anonymous plan and no key, so every request gets 401 unless a rule is public or exempt")
+	if p.Anonymous == nil && len(p.Keys) == 0 && p.Lookup.Source == (LookupSource{}) && p.JWT == nil {
+		warn("there is no anonymous plan and no source of keys, so only managed keys pass, and what a rule makes public or exempt")
+	}
+	if p.JWT == nil && slices.ContainsFunc(p.Facts(), func(fact Fact) bool { _, isClaim := Claim.Name(fact); return isClaim }) {
+		warn("a rule reads claims, but without keys.jwt there are none, unless you add jwt_authn to Envoy yourself")
 	}
 	for _, plan := range p.Plans {
-		if !used[plan.Name] {
-			warn("plan %s is not the anonymous plan, and no key has it", plan.Name)
-		}
 		warnings = append(warnings, termsWarnings("plan "+plan.Name, plan.Terms, 1)...)
 		for _, rule := range p.Rules {
 			if terms := plan.RuleTerms[rule]; terms != nil {

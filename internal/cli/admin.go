@@ -1,3 +1,144 @@
 package cli
 
-type adminCommands struct{}
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/plangate/plangate/internal/admin"
+)
+
+type adminCommands struct {
+	Keys  keysCommands `cmd:"" help:"Create, list, rotate, revoke, import and export API keys."`
+	Usage usageCommand `cmd:"" help:"Show what an account or address has used, or export daily usage."`
+	Reset resetCommand `cmd:"" help:"Clear the counters of an account or address."`
+	Bans  bansCommands `cmd:"" help:"List, add and lift bans."`
+}
+
+// adminFlags reach the admin API of a running server.
+type adminFlags struct {
+	AdminURL   string `name:"admin-url" default:"http://127.0.0.1:8080" placeholder:"URL" help:"The admin port of any replica (default: ${default})."`
+	AdminToken string `placeholder:"TOKEN" help:"The server's admin token. Prefer the variable, which other users cannot see."`
+	AdminCA    string `name:"admin-ca" placeholder:"FILE" help:"The certificate authority of an https admin port, if not the system's."`
+	jsonFlag
+
+	client *http.Client
+}
+
+func (f *adminFlags) connect() error {
+	if f.AdminToken = strings.TrimSpace(f.AdminToken); f.AdminToken == "" {
+		return usageError{errors.New("set PLANGATE_ADMIN_TOKEN to the token that the server was started with")}
+	}
+	if !strings.Contains(f.AdminURL, "://") {
+		f.AdminURL = "http://" + f.AdminURL
+	}
+	config := new(tls.Config)
+	if f.AdminCA != "" {
+		authority, err := os.ReadFile(f.AdminCA)
+		if err != nil {
+			return err
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authority) {
+			return fmt.Errorf("%s holds no PEM certificate", f.AdminCA)
+		}
+	}
+	f.client = &http.Client{Transport: &http.Transport{TLSClientConfig: config}, Timeout: 10 * time.Minute}
+	return nil
+}
+
+func get[Out any](c *console, f *adminFlags, path string, query url.Values) (Out, error) {
+	return call[Out](c, f, http.MethodGet, path+"?"+query.Encode(), nil)
+}
+
+func post[Out, In any](c *console, f *adminFlags, path string, in In) (out Out, err error) {
+	body, err := json.Marshal(in)
+	if err != nil {
+		return out, err
+	}
+	return call[Out](c, f, http.MethodPost, path, bytes.NewReader(body))
+}
+
+func call[Out any](c *console, f *adminFlags, method, path string, body io.Reader) (out Out, err error) {
+	if f.client == nil {
+		if err := f.connect(); err != nil {
+			return out, err
+		}
+	}
+	request, err := http.NewRequestWithContext(c.ctx, method, strings.TrimSuffix(f.AdminURL, "/")+path, body)
+	if err != nil {
+		return out, usageError{errors.New("--admin-url is not a valid URL")}
+	}
+	request.Header.Set("Authorization", "Bearer "+f.AdminToken)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := f.client.Do(request)
+	if err != nil {
+		return out, fmt.Errorf("cannot reach the admin API at %s (is plangate serve running?): %w", request.URL.Host, errors.Unwrap(err))
+	}
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusOK {
+		return out, json.NewDecoder(response.Body).Decode(&out)
+	}
+	var problem admin.Problem
+	if json.NewDecoder(response.Body).Decode(&problem) != nil || problem.Detail == "" {
+		return out, fmt.Errorf("%s answered %s; is it plangate's admin port?", request.URL.Host, response.Status)
+	}
+	return out, errors.New(problem.Detail)
+}
+
+// eachPage visits a whole list.
+func eachPage[T any](c *console, f *adminFlags, path string, query url.Values, visit func([]T) error) error {
+	query.Set("limit", strconv.Itoa(admin.MaxPage))
+	for {
+		page, err := get[admin.Page[T]](c, f, path, query)
+		if err == nil {
+			err = visit(page.Items)
+		}
+		if err != nil || page.Next == "" {
+			return err
+		}
+		query.Set("cursor", page.Next)
+	}
+}
+
+func getAll[T any](c *console, f *adminFlags, path string, query url.Values) ([]T, error) {
+	all := []T{}
+	err := eachPage(c, f, path, query, func(items []T) error { all = append(all, items...); return nil })
+	return all, err
+}
+
+// change posts a change that has nothing to show but a sentence.
+func change[In any](c *console, f *adminFlags, path string, in In, sentence string) error {
+	done, err := post[admin.Done](c, f, path, in)
+	if err != nil {
+		return err
+	}
+	if f.JSON {
+		return printJSON(c, done)
+	}
+	c.printf("%s\n", sentence)
+	return nil
+}
+
+// printTable prints items as JSON, or under a heading whose columns have tabs between.
+func printTable[T any](c *console, f *adminFlags, items []T, heading string, cells func(T) []string) error {
+	if f.JSON {
+		return printJSON(c, items)
+	}
+	table := tabwriter.NewWriter(c.out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, heading)
+	for _, item := range items {
+		fmt.Fprintln(table, strings.Join(cells(item), "\t"))
+	}
+	return table.Flush()
+}

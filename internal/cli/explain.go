@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/keys"
+	"github.com/plangate/plangate/keys/sqlsource"
 )
 
 type explainCommand struct {
@@ -19,7 +21,7 @@ type explainCommand struct {
 }
 
 func (explainCommand) Help() string {
-	return `It prints the caller, the plan, each rule with why it matched or did not, and the limits. It reads no counter.
+	return `It prints the caller, the plan, each rule with why it matched or did not, and the limits. It reads no counter, and asks the policy's lookup about a key that is not static. Only a running server knows managed keys: use its dashboard, or POST /v1/explain.
 
   plangate explain --key token-1234 GET /search?q=maps
   plangate explain --address 10.0.0.5 --header x-forwarded-for:203.0.113.9 POST /login`
@@ -34,7 +36,7 @@ func (cmd *explainCommand) Run(c *console) error {
 	if err != nil {
 		return err
 	}
-	x := gate.New(policy, nil, gate.Options{}).Explain(request)
+	x := gate.New(policy, nil, gate.Options{Keys: keys.Options{OpenSQL: sqlsource.Open}}).Explain(c.ctx, request)
 	if cmd.JSON {
 		return printJSON(c, x)
 	}
@@ -49,6 +51,8 @@ func printExplanation(c *console, x *gate.Explanation) {
 	}
 	answer := "passes if its limits have room"
 	switch {
+	case x.Reason == gate.Answered:
+		answer = "does not reach the API"
 	case x.Status != 0:
 		answer = fmt.Sprintf("refused with %d", x.Status)
 	case x.Reason == gate.Exempt:

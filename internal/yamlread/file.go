@@ -47,12 +47,19 @@ type File struct {
 	problems Problems
 	omitted  int
 	visits   int
+	literal  bool
 }
 
 // Parse returns the file's one document. After a syntax error, or in an empty
 // file, the value is absent and the file has a problem.
-func Parse(name string, data []byte) (*File, Value) {
-	f := &File{name: name}
+func Parse(name string, data []byte) (*File, Value) { return (&File{name: name}).parse(data) }
+
+// ParseLiteral is Parse for text from elsewhere, which must not read the environment.
+func ParseLiteral(name string, data []byte) (*File, Value) {
+	return (&File{name: name, literal: true}).parse(data)
+}
+
+func (f *File) parse(data []byte) (*File, Value) {
 	var root Value
 	loader, err := yaml.NewLoader(bytes.NewReader(data))
 	for err == nil {

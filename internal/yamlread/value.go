@@ -104,7 +104,7 @@ func (v Value) Text() (string, bool) {
 		return "", false
 	}
 	text, complete := v.node.Value, true
-	if strings.Contains(text, "${") {
+	if strings.Contains(text, "${") && !v.file.literal {
 		text = variable.ReplaceAllStringFunc(text, func(reference string) string {
 			if reference[1] == '$' {
 				return reference[1:]

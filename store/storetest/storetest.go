@@ -14,7 +14,7 @@ type Open func(t *testing.T, clock func() time.Time) store.Store
 
 // Run checks the stores that open returns. It never sleeps.
 func Run(t *testing.T, open Open) {
-	for _, group := range []map[string]func(*rig){windowTests, atomicityTests, holdTests, penaltyTests, operationTests, modelTests} {
+	for _, group := range []map[string]func(*rig){windowTests, atomicityTests, holdTests, penaltyTests, operationTests, vaultTests, modelTests} {
 		for name, test := range group {
 			t.Run(name, func(t *testing.T) {
 				r := &rig{T: t}

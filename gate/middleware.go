@@ -1,0 +1,89 @@
+package gate
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/plangate/plangate/plans"
+)
+
+type callerKey struct{}
+
+// CallerFrom returns who made a request that Middleware admitted.
+func CallerFrom(ctx context.Context) (Caller, bool) {
+	caller, ok := ctx.Value(callerKey{}).(Caller)
+	return caller, ok
+}
+
+// FromHTTP returns the gate's view of a request. It has no claims or metadata.
+func FromHTTP(r *http.Request) *Request {
+	request := &Request{Method: r.Method, Host: r.Host, Target: r.RequestURI, Peer: ParseAddress(r.RemoteAddr), Whole: true, Declared: DeclaresAll}
+	if !strings.HasPrefix(request.Target, "/") {
+		request.Target = r.URL.RequestURI()
+	}
+	for name, values := range r.Header {
+		for _, value := range values {
+			request.Headers = append(request.Headers, Header{strings.ToLower(name), value})
+		}
+	}
+	return request
+}
+
+// Middleware does for a handler what Envoy and the service do for an API.
+func (g *Gate) Middleware(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		d := g.Decide(r.Context(), FromHTTP(r))
+		for _, h := range d.Headers {
+			w.Header().Set(h.Name, h.Value)
+		}
+		if !d.Allowed() {
+			w.WriteHeader(d.Status)
+			_, _ = io.WriteString(w, d.Body) // The client may have gone.
+			return
+		}
+		r = forHandler(r, d, &g.Policy().Identity)
+		if d.Ticket == "" {
+			next.ServeHTTP(w, r)
+			return
+		}
+		watched, returned := &watchedResponse{ResponseWriter: w, keepsBody: d.ReadsBody}, false
+		defer func() {
+			response := watched.response(d.sources)
+			// A handler that panics has aborted too.
+			response.Aborted = !returned || r.Context().Err() != nil && !watched.complete()
+			if _, err := g.Settle(r.Context(), d.Ticket, response); err != nil {
+				g.options.Failed(err)
+			}
+		}()
+		next.ServeHTTP(watched, r)
+		returned = true
+	})
+}
+
+// forHandler returns a copy of the request, as the API would get it from Envoy.
+func forHandler(r *http.Request, d *Decision, id *plans.Identity) *http.Request {
+	r = r.Clone(context.WithValue(r.Context(), callerKey{}, d.Caller))
+	for name := range r.Header {
+		if lower := strings.ToLower(name); strings.HasPrefix(lower, plans.OwnHeaderPrefix) || id.StripKey && slices.Contains(id.KeyHeaders, lower) {
+			delete(r.Header, name)
+		}
+	}
+	for _, h := range d.Caller.Headers() {
+		if h.Value != "" {
+			r.Header.Set(h.Name, h.Value)
+		}
+	}
+	if id.StripKey && id.KeyQuery != "" {
+		pairs := strings.Split(r.URL.RawQuery, "&")
+		r.URL.RawQuery = strings.Join(slices.DeleteFunc(pairs, func(pair string) bool { return strings.HasPrefix(pair, id.KeyQuery+"=") }), "&")
+		r.RequestURI = r.URL.RequestURI()
+	}
+	if d.ReadsBody {
+		r.Header.Set("Accept-Encoding", "identity")
+		r.Header.Del("Range")
+	}
+	return r
+}

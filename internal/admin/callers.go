@@ -1,0 +1,69 @@
+package admin
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/plans"
+)
+
+func (a *api) usage(r *http.Request) (gate.Usage, error) {
+	return a.gate.Usage(r.Context(), gate.Subject{Account: r.URL.Query().Get("account"), Address: r.URL.Query().Get("address")})
+}
+
+func (a *api) dailyUsage(r *http.Request) (Page[gate.DailyUsage], error) {
+	query, dates := r.URL.Query(), [2]time.Time{{}, time.Now().AddDate(0, 0, 1)}
+	for i, name := range []string{"from", "to"} {
+		if text := query.Get(name); text != "" {
+			var err error
+			if dates[i], err = plans.ParseTime(text); err != nil {
+				return Page[gate.DailyUsage]{}, invalid{fmt.Errorf("%s: %w", name, err)}
+			}
+		}
+	}
+	if query.Get("to") != "" && dates[0].After(dates[1]) {
+		return Page[gate.DailyUsage]{}, invalid{errors.New("from is after to")}
+	}
+	return pageOf(r, func() ([]gate.DailyUsage, error) {
+		return a.gate.History(r.Context(), query.Get("account"), dates[0], dates[1])
+	}, func(day gate.DailyUsage) string { return day.Date + day.Account })
+}
+
+func (a *api) reset(r *http.Request, s gate.Subject) (Done, error) {
+	return a.changed(r, a.gate.Reset(r.Context(), s), "reset", subjectField(s))
+}
+
+func (a *api) listBans(r *http.Request) (Page[gate.Ban], error) {
+	return pageOf(r, func() ([]gate.Ban, error) { return a.gate.Bans(r.Context()) },
+		func(ban gate.Ban) string { return ban.Account + "\x00" + ban.Address + "\x00" + ban.Rule })
+}
+
+// NewBan bans a caller For a length of time, such as "2h".
+type NewBan struct {
+	gate.Subject
+	For string `json:"for"`
+}
+
+func (a *api) ban(r *http.Request, ban NewBan) (Done, error) {
+	length, err := plans.ParseDuration(ban.For)
+	if err != nil {
+		return Done{}, invalid{fmt.Errorf("for: %w", err)}
+	}
+	return a.changed(r, a.gate.Ban(r.Context(), ban.Subject, length), "ban", subjectField(ban.Subject), zap.String("for", ban.For))
+}
+
+func (a *api) lift(r *http.Request, s gate.Subject) (Done, error) {
+	return a.changed(r, a.gate.Lift(r.Context(), s), "lift bans", subjectField(s))
+}
+
+func subjectField(s gate.Subject) zap.Field {
+	if s.Account != "" {
+		return zap.String("account", s.Account)
+	}
+	return zap.String("address", s.Address)
+}

@@ -1,0 +1,113 @@
+package admin
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+
+	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/store"
+)
+
+type policyView struct {
+	plans.View
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+func (a *api) policy(*http.Request) (policyView, error) {
+	policy := a.gate.Policy()
+	return policyView{policy.View(), policy.Warnings()}, nil
+}
+
+func (a *api) explain(r *http.Request, example gate.Example) (gate.Explanation, error) {
+	example.Address = cmp.Or(example.Address, gate.ExampleAddress)
+	request, err := example.Request()
+	if err != nil {
+		return gate.Explanation{}, invalid{err}
+	}
+	return a.gate.Explain(r.Context(), request), nil
+}
+
+// check asks about a request, or about a rule and an identity.
+type check struct {
+	gate.Example
+	Rule     string `json:"rule,omitempty"`
+	Identity string `json:"identity,omitempty"`
+	Cost     *int64 `json:"cost,omitempty"`
+	Peek     bool   `json:"peek,omitempty"`
+}
+
+type decision struct {
+	Allowed bool        `json:"allowed"`
+	Reason  gate.Reason `json:"reason"`
+	Status  int         `json:"status"`
+	Detail  string      `json:"detail,omitempty"`
+	gate.Caller
+	Rule       string             `json:"rule,omitempty"`
+	Limit      string             `json:"limit,omitempty"`
+	RetryAfter int64              `json:"retry_after,omitempty"`
+	Ticket     string             `json:"ticket,omitempty"`
+	Headers    map[string]string  `json:"headers"`
+	Limits     []gate.LimitStatus `json:"limits"`
+}
+
+func (a *api) check(r *http.Request, c check) (decision, error) {
+	d, err := a.decide(r, c)
+	if err != nil {
+		return decision{}, err
+	}
+	out := decision{
+		Allowed: d.Allowed(), Reason: d.Reason, Status: cmp.Or(d.Status, http.StatusOK), Detail: d.Detail, Caller: d.Caller,
+		Rule: d.Rule, Limit: d.Limit, RetryAfter: int64(math.Ceil(d.RetryAfter.Seconds())), Ticket: d.Ticket,
+		Headers: map[string]string{}, Limits: d.Limits(),
+	}
+	for _, h := range d.Headers {
+		out.Headers[h.Name] = h.Value
+	}
+	return out, nil
+}
+
+func (a *api) decide(r *http.Request, c check) (*gate.Decision, error) {
+	var cost int64
+	if c.Cost != nil {
+		if cost = *c.Cost; cost < 1 || cost > store.MaxCount {
+			return nil, invalid{fmt.Errorf("cost is from 1 to %d; use peek to charge nothing", int64(store.MaxCount))}
+		}
+	}
+	byRule, byRequest := c.Rule+c.Identity != "", c.Method+c.Path+c.Key+c.Address != "" || len(c.Headers) > 0
+	if byRule == byRequest {
+		return nil, invalid{errors.New("give either a request (method, path, key, address, headers), or a rule and an identity")}
+	}
+	if byRule {
+		return a.gate.DecideRule(r.Context(), gate.RuleRequest{Rule: c.Rule, Identity: c.Identity, Cost: cost, Peek: c.Peek})
+	}
+	c.Method, c.Path = cmp.Or(c.Method, http.MethodGet), cmp.Or(c.Path, "/")
+	request, err := c.Request()
+	if err != nil {
+		return nil, invalid{err}
+	}
+	request.Hits, request.Peek = cost, c.Peek
+	return a.gate.Decide(r.Context(), request), nil
+}
+
+type settlement struct {
+	Ticket  string `json:"ticket"`
+	Status  int    `json:"status,omitempty"`
+	Amount  *int64 `json:"amount,omitempty"`
+	Aborted bool   `json:"aborted,omitempty"`
+}
+
+type settled struct {
+	Settled bool `json:"settled"`
+}
+
+func (a *api) settle(r *http.Request, s settlement) (settled, error) {
+	if s.Status = cmp.Or(s.Status, http.StatusOK); s.Status < 100 || s.Status > 599 || s.Amount != nil && *s.Amount < 0 {
+		return settled{}, invalid{errors.New("status is from 100 to 599, and amount is not negative")}
+	}
+	done, err := a.gate.Settle(r.Context(), s.Ticket, gate.Response{Status: s.Status, Amount: s.Amount, Aborted: s.Aborted})
+	return settled{done}, err
+}

@@ -1,0 +1,183 @@
+package cli
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"strings"
+
+	"github.com/plangate/plangate/internal/admin"
+	"github.com/plangate/plangate/keys"
+	"github.com/plangate/plangate/plans"
+)
+
+type keysCommands struct {
+	Create  keysCreate  `cmd:"" help:"Make a key, and show it once."`
+	List    keysList    `cmd:"" help:"List the managed keys."`
+	Rotate  keysRotate  `cmd:"" help:"Replace a key, on the same quota; the old one works a while longer."`
+	Revoke  keysRevoke  `cmd:"" help:"End a key for good."`
+	SetPlan keysSetPlan `cmd:"" help:"Move a key to another plan; its usage stays."`
+	Forget  keysForget  `cmd:"" help:"Make every replica ask the lookup again."`
+	Hash    keysHash    `cmd:"" help:"Print a key's sha256, to list it in a policy without its text."`
+	Import  keysImport  `cmd:"" help:"Add keys from JSON Lines or CSV."`
+	Export  keysExport  `cmd:"" help:"Write every managed key, as a digest, to JSON Lines or CSV."`
+}
+
+type keysCreate struct {
+	Plan    keys.Text `required:"" placeholder:"NAME" help:"A plan of the policy."`
+	Account keys.Text `required:"" placeholder:"NAME" help:"Keys of one account share its counters."`
+	Name    keys.Text `placeholder:"TEXT" help:"A label for people."`
+	Limits  []string  `placeholder:"RATE" help:"Limits that replace the plan's of the same period."`
+	Rules   keys.Text `placeholder:"YAML" help:"The same for rules, such as '{search: 5/min}'."`
+	Expires keys.Text `placeholder:"DATE" help:"When it stops working: 2028-01-31, or 2028-01-31T12:00:00Z."`
+	Renews  keys.Text `placeholder:"DATE" help:"A billing date; monthly and yearly quotas renew on its day."`
+	adminFlags
+}
+
+func (keysCreate) Help() string {
+	return `The server needs Redis or SQLite, and keeps only the key's digest.
+
+  plangate keys create --plan pro --account acme --name "CI jobs"`
+}
+
+func (cmd *keysCreate) Run(c *console) error {
+	answer := keys.Answer{Plan: cmd.Plan, Account: cmd.Account, Rules: cmd.Rules, Expires: cmd.Expires, Renews: cmd.Renews}
+	if len(cmd.Limits) > 0 {
+		answer.Limits = keys.Text("[" + strings.Join(cmd.Limits, ",") + "]")
+	}
+	return changeKey(c, &cmd.adminFlags, "/v1/keys", admin.NewKey{Name: cmd.Name, Answer: answer})
+}
+
+func changeKey[In any](c *console, f *adminFlags, path string, in In) error {
+	key, err := post[admin.Key](c, f, path, in)
+	switch {
+	case err != nil:
+		return err
+	case f.JSON:
+		return printJSON(c, key)
+	}
+	if c.printf("Key %s of account %s is %s, on plan %s.\n", key.ID, key.Account, key.Status, key.Plan); key.Key != "" {
+		c.printf("\n  %s\n\nCopy it now: it is not stored, and cannot be shown again.\n", key.Key)
+	}
+	return nil
+}
+
+type keysList struct {
+	Account string `placeholder:"NAME" help:"Only this account's."`
+	adminFlags
+}
+
+func (cmd *keysList) Run(c *console) error {
+	all, err := getAll[admin.Key](c, &cmd.adminFlags, "/v1/keys", url.Values{"account": {cmd.Account}})
+	if err != nil {
+		return err
+	}
+	return printTable(c, &cmd.adminFlags, all, "ID\tACCOUNT\tPLAN\tSTATUS\tEXPIRES\tNAME", func(k admin.Key) []string {
+		return []string{k.ID, string(k.Account), string(k.Plan), k.Status, cmp.Or(string(k.Expires), "never"), string(k.Name)}
+	})
+}
+
+type keyArgument struct {
+	ID string `arg:"" help:"The key's id, as keys list shows it."`
+}
+
+// path never holds the argument unless it is an id, as a key may be given by mistake.
+func (a keyArgument) path(action string) (string, error) {
+	if id := strings.ToLower(a.ID); keys.IsID(id) {
+		return "/v1/keys/" + id + "/" + action, nil
+	}
+	return "", usageError{errors.New("a key's id is 16 hexadecimal digits; keys list shows it, and so does keys hash --json")}
+}
+
+type keysRotate struct {
+	keyArgument
+	Grace string `default:"1d" placeholder:"TIME" help:"How long the old key still works; 0 ends it now (default: ${default})."`
+	adminFlags
+}
+
+func (cmd *keysRotate) Run(c *console) error {
+	path, err := cmd.path("rotate")
+	if err != nil {
+		return err
+	}
+	return changeKey(c, &cmd.adminFlags, path, admin.Rotation{Grace: cmd.Grace})
+}
+
+type keysRevoke struct {
+	keyArgument
+	adminFlags
+}
+
+func (cmd *keysRevoke) Run(c *console) error {
+	path, err := cmd.path("revoke")
+	if err != nil {
+		return err
+	}
+	return changeKey(c, &cmd.adminFlags, path, struct{}{})
+}
+
+type keysSetPlan struct {
+	keyArgument
+	Plan keys.Text `arg:"" help:"A plan of the policy."`
+	adminFlags
+}
+
+func (cmd *keysSetPlan) Run(c *console) error {
+	path, err := cmd.path("plan")
+	if err != nil {
+		return err
+	}
+	return changeKey(c, &cmd.adminFlags, path, admin.PlanChange{Plan: cmd.Plan})
+}
+
+type keysForget struct {
+	ID      string `arg:"" optional:"" help:"A key's id, as in x-plangate-key-id."`
+	Key     string `placeholder:"KEY" help:"The key itself; only its id is sent."`
+	Account string `placeholder:"NAME" help:"All of an account's keys."`
+	All     bool   `help:"Every key."`
+	adminFlags
+}
+
+func (keysForget) Help() string {
+	return `Run it when a plan changes or a key ends at the source, to have that within a second. While the source is down, a forgotten key gets 503.
+
+  plangate keys forget --account acme`
+}
+
+func (cmd *keysForget) Run(c *console) error {
+	what := keys.Forgetting{ID: strings.ToLower(cmd.ID), Account: cmd.Account, All: cmd.All}
+	if cmd.Key != "" && what.ID == "" {
+		what.ID = keys.ID(sha256.Sum256([]byte(cmd.Key)))
+	}
+	if what == (keys.Forgetting{}) {
+		return usageError{errors.New("name a key's id, --key, --account or --all")}
+	}
+	return change(c, &cmd.adminFlags, "/v1/keys/forget", what, "Every replica will ask the lookup again.")
+}
+
+type keysHash struct {
+	Key string `arg:"" optional:"" help:"The key. Without it, standard input is read, which keeps it out of your shell's history."`
+	jsonFlag
+}
+
+func (cmd *keysHash) Run(c *console) error {
+	if cmd.Key == "" {
+		input, err := io.ReadAll(io.LimitReader(c.in, 1<<16))
+		if err != nil {
+			return err
+		}
+		cmd.Key = strings.TrimPrefix(string(input), "\ufeff")
+	}
+	if cmd.Key = strings.TrimSpace(cmd.Key); !plans.IsWellFormedKey(cmd.Key) {
+		return plans.ErrMalformedKey
+	}
+	digest := sha256.Sum256([]byte(cmd.Key))
+	if cmd.JSON {
+		return printJSON(c, map[string]string{"id": keys.ID(digest), "sha256": fmt.Sprintf("%x", digest)})
+	}
+	c.printf("%x\n", digest)
+	return nil
+}

@@ -1,0 +1,194 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/csv"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/plangate/plangate/internal/admin"
+	"github.com/plangate/plangate/internal/keyfile"
+	"github.com/plangate/plangate/keys"
+	"github.com/plangate/plangate/plans"
+)
+
+// importBatch keeps each write to the store to a few milliseconds.
+const importBatch = 1000
+
+type keysImport struct {
+	File   string `arg:"" help:"JSON Lines or CSV; - is standard input."`
+	DryRun bool   `help:"Only check the file."`
+	adminFlags
+}
+
+func (keysImport) Help() string {
+	return `Each row has plan, account, and key or sha256; it may have name, limits, rules, renews, expires, created and revoked. Keys are hashed here, and never sent.
+
+The whole file is checked first, so a bad row changes nothing. A key that is already there is left alone, so an import that was cut short can be run again.
+
+  plangate keys import customers.csv`
+}
+
+func (cmd *keysImport) Run(c *console) error {
+	rows, err := cmd.read(c)
+	if err != nil {
+		return fmt.Errorf("%s: %w", cmd.File, err)
+	}
+	lines := make(map[string]int, len(rows))
+	for i := range rows {
+		row := &rows[i]
+		if first, repeated := lines[row.SHA256]; repeated && row.Problem == nil {
+			row.Problem = fmt.Errorf("this key is also on line %d", first)
+		}
+		lines[row.SHA256] = cmp.Or(lines[row.SHA256], row.Line)
+	}
+	total, err := cmd.send(c, rows, true)
+	if err == nil && !cmd.DryRun {
+		if total, err = cmd.send(c, rows, false); err != nil {
+			return fmt.Errorf("stopped after adding %d keys; run the import again to add the rest: %w", total.Added, err)
+		}
+	}
+	switch {
+	case err != nil:
+		return err
+	case cmd.JSON:
+		return printJSON(c, total)
+	case cmd.DryRun:
+		c.printf("The file is good: %d keys are new, and %d already there.\n", total.Added, total.Unchanged)
+	default:
+		c.printf("Added %d keys; %d were already there.\n", total.Added, total.Unchanged)
+	}
+	return nil
+}
+
+func (cmd *keysImport) read(c *console) ([]keyfile.Row, error) {
+	if cmd.File == "-" {
+		return keyfile.Read(c.in)
+	}
+	file, err := os.Open(cmd.File)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	defer file.Close()
+	return keyfile.Read(file)
+}
+
+// send checks or adds every row that has no problem yet, and fails if any then has one.
+func (cmd *keysImport) send(c *console, rows []keyfile.Row, dryRun bool) (total keys.Imported, err error) {
+	report, done := progress(c, map[bool]string{true: "Checked", false: "Imported"}[dryRun], len(rows)), 0
+	for chunk := range slices.Chunk(rows, importBatch) {
+		batch, sent := admin.Import{DryRun: dryRun}, []*keyfile.Row{}
+		for i := range chunk {
+			if chunk[i].Problem == nil {
+				batch.Keys, sent = append(batch.Keys, chunk[i].Record), append(sent, &chunk[i])
+			}
+		}
+		if done += len(chunk); len(sent) == 0 {
+			continue
+		}
+		result, err := post[keys.Imported](c, &cmd.adminFlags, "/v1/keys/import", batch)
+		if err != nil {
+			return total, err
+		}
+		for _, problem := range result.Problems {
+			sent[problem.Index].Problem = errors.New(problem.Detail)
+		}
+		total.Added, total.Unchanged = total.Added+result.Added, total.Unchanged+result.Unchanged
+		report(done)
+	}
+	return total, cmd.problems(rows)
+}
+
+func (cmd *keysImport) problems(rows []keyfile.Row) error {
+	const shown = 50
+	var problems plans.Problems
+	for _, row := range rows {
+		if row.Problem != nil {
+			problems = append(problems, plans.Problem{File: cmd.File, Line: row.Line, Message: row.Problem.Error()})
+		}
+	}
+	if len(problems) > shown {
+		problems[shown].Message = fmt.Sprintf("and %d more bad rows from here on", len(problems)-shown)
+		problems = problems[:shown+1]
+	}
+	if len(problems) > 0 {
+		return problems
+	}
+	return nil
+}
+
+// progress returns a function that reports a count, at most once a second.
+func progress(c *console, verb string, total int) func(done int) {
+	last := time.Now()
+	return func(done int) {
+		if time.Since(last) < time.Second {
+			return
+		}
+		if last = time.Now(); total > 0 {
+			fmt.Fprintf(c.err, "%s %d of %d keys\n", verb, done, total)
+		} else {
+			fmt.Fprintf(c.err, "%s %d keys\n", verb, done)
+		}
+	}
+}
+
+type keysExport struct {
+	File string `arg:"" optional:"" help:"Where to write; standard output unless given."`
+	CSV  bool   `name:"csv" help:"Write CSV, as a file named .csv does, and not JSON Lines."`
+	adminFlags
+}
+
+func (cmd *keysExport) Run(c *console) error {
+	if cmd.File == "" || cmd.File == "-" {
+		return cmd.write(c, c.out)
+	}
+	cmd.CSV = cmd.CSV || strings.EqualFold(filepath.Ext(cmd.File), ".csv")
+	// An export that fails must not replace the last good one.
+	file, err := os.CreateTemp(filepath.Dir(cmd.File), ".keys-export")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	if err := errors.Join(cmd.write(c, file), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), cmd.File)
+}
+
+func (cmd *keysExport) write(c *console, to io.Writer) error {
+	// Write errors stick to the buffer, whose Flush reports them.
+	out := bufio.NewWriter(to)
+	lines, table := json.NewEncoder(out), csv.NewWriter(out)
+	if cmd.CSV {
+		_ = table.Write(keyfile.Header())
+	}
+	report, seen := progress(c, "Exported", 0), map[string]bool{}
+	err := eachPage(c, &cmd.adminFlags, "/v1/keys/export", url.Values{}, func(records []*keys.Record) error {
+		for _, record := range records {
+			switch {
+			case seen[record.ID]:
+			case cmd.CSV:
+				_ = table.Write(keyfile.Cells(record))
+			default:
+				_ = lines.Encode(record)
+			}
+			seen[record.ID] = true
+		}
+		report(len(seen))
+		table.Flush()
+		return out.Flush()
+	})
+	if err == nil {
+		fmt.Fprintf(c.err, "Exported %d keys.\n", len(seen))
+	}
+	return err
+}

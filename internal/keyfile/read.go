@@ -1,0 +1,175 @@
+// Package keyfile reads and writes managed keys as JSON Lines, and as CSV the way
+// spreadsheets save it. Its errors never repeat a cell, which may be a key.
+package keyfile
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/csv"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/plangate/plangate/keys"
+	"github.com/plangate/plangate/plans"
+)
+
+// MaxSize is the largest file, in bytes: room for several million keys.
+const MaxSize = 1 << 30
+
+// Row is a key with the line that it is on, or what is wrong there.
+type Row struct {
+	keys.Record
+	Line    int
+	Problem error
+}
+
+// entry is a row as a file has it: with the key itself, or its digest.
+type entry struct {
+	keys.Record
+	Key string `json:"key"`
+}
+
+// columns are those of a CSV file. An export has all but the last.
+var columns = []string{"id", "sha256", "name", "plan", "account", "limits", "rules", "renews", "expires", "created", "revoked", "successor", "key"}
+
+func (e *entry) cells() []*string {
+	return []*string{
+		&e.ID, &e.SHA256, (*string)(&e.Name), (*string)(&e.Plan), (*string)(&e.Account), (*string)(&e.Limits), (*string)(&e.Rules),
+		(*string)(&e.Renews), (*string)(&e.Expires), (*string)(&e.Created), (*string)(&e.Revoked), (*string)(&e.Successor), &e.Key,
+	}
+}
+
+// Read returns a file's rows. It is JSON Lines if it starts with "{".
+func Read(r io.Reader) ([]Row, error) {
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxSize+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case len(data) > MaxSize:
+		return nil, errors.New("the file is over 1 GiB; split it")
+	case !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0:
+		return nil, errors.New(`the file is not UTF-8 text; in a spreadsheet, save it as "CSV UTF-8"`)
+	case bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")):
+		return readLines(data), nil
+	}
+	return readCSV(data)
+}
+
+func readLines(data []byte) (rows []Row) {
+	number := 0
+	for line := range bytes.Lines(data) {
+		if number++; len(bytes.TrimSpace(line)) == 0 {
+			continue
+		}
+		var e entry
+		decoder := json.NewDecoder(bytes.NewReader(line))
+		decoder.DisallowUnknownFields()
+		if decoder.Decode(&e) != nil || decoder.More() {
+			rows = append(rows, Row{Line: number, Problem: fmt.Errorf("expected one JSON object on the line, with only the fields %s", strings.Join(columns, ", "))})
+		} else {
+			rows = append(rows, e.row(number))
+		}
+	}
+	return rows
+}
+
+// rounded is what a spreadsheet makes of a long run of digits.
+var rounded = regexp.MustCompile(`^\d[.,]\d+[Ee]\+\d+$`)
+
+func (e *entry) row(line int) Row {
+	row := Row{Record: e.Record, Line: line}
+	row.SHA256 = strings.ToLower(strings.TrimSpace(row.SHA256))
+	switch key := strings.TrimSpace(e.Key); {
+	case rounded.MatchString(key):
+		row.Problem = errors.New("a spreadsheet has rounded this key as a number; format its column as text")
+	case key == "" && row.SHA256 == "":
+		row.Problem = errors.New("the row has neither key nor sha256")
+	case key == "":
+	case !plans.IsWellFormedKey(key):
+		row.Problem = plans.ErrMalformedKey
+	default:
+		digest := fmt.Sprintf("%x", sha256.Sum256([]byte(key)))
+		if row.SHA256 != "" && row.SHA256 != digest {
+			row.Problem = errors.New("sha256 is not that of the key")
+		}
+		row.SHA256 = digest
+	}
+	return row
+}
+
+func readCSV(data []byte) (rows []Row, err error) {
+	if !bytes.Contains(data, []byte("\n")) {
+		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
+	}
+	reader, header, err := findHeader(data)
+	if err != nil {
+		return nil, err
+	}
+	for {
+		cells, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return rows, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if line, _ := reader.FieldPos(0); strings.TrimSpace(strings.Join(cells, "")) != "" {
+			rows = append(rows, csvRow(header, cells, line))
+		}
+	}
+}
+
+func csvRow(header []int, cells []string, line int) Row {
+	var e entry
+	targets := e.cells()
+	for i, cell := range cells {
+		switch cell = strings.TrimSpace(cell); {
+		case cell == "":
+		case i >= len(header) || header[i] < 0:
+			return Row{Line: line, Problem: fmt.Errorf("cell %d is under no heading; quote a cell that holds the separator", i+1)}
+		default:
+			*targets[header[i]] = unguard(cell)
+		}
+	}
+	return e.row(line)
+}
+
+// findHeader skips any title rows, and returns each heading's index in columns;
+// -1 for an empty one. The separator is the one that gives a heading "plan".
+func findHeader(data []byte) (*csv.Reader, []int, error) {
+	const titleRows = 20
+	for _, separator := range ",;\t|" {
+		reader := csv.NewReader(bytes.NewReader(data))
+		reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = separator, -1, separator != '\t'
+		for range titleRows {
+			// A row that this separator cannot read is not the header.
+			cells, _ := reader.Read()
+			for i := range cells {
+				cells[i] = strings.ToLower(strings.TrimSpace(cells[i]))
+			}
+			if slices.Contains(cells, "plan") {
+				header, err := readHeader(cells)
+				return reader, header, err
+			}
+		}
+	}
+	return nil, nil, errors.New("expected JSON Lines, or CSV with a header row that has plan, account, and key or sha256")
+}
+
+func readHeader(names []string) ([]int, error) {
+	header := make([]int, len(names))
+	for i, name := range names {
+		if header[i] = slices.Index(columns, name); name != "" && (header[i] < 0 || slices.Index(names, name) < i) {
+			return nil, fmt.Errorf("the heading %.40q is unknown or repeated; the columns are %s", name, strings.Join(columns, ", "))
+		}
+	}
+	return header, nil
+}

@@ -1,0 +1,53 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// The errors of a Vault.
+var (
+	ErrConflict   = errors.New("someone else changed it meanwhile")
+	ErrBadCursor  = errors.New("the cursor is not one from an earlier page")
+	ErrNotDurable = errors.New("managed keys could be lost")
+)
+
+// Vault is a store that can also keep what is known of API keys: entries for
+// good, notes for a time, and a log that tells replicas what changed. Each
+// namespace has its own. An absent entry or note reads as "".
+type Vault interface {
+	// Entries reads some entries, in order.
+	Entries(ctx context.Context, namespace string, names ...string) ([]string, error)
+	// ListEntries returns about limit entries from a cursor on, and the next
+	// cursor. The first cursor is "", and so is the one after the last.
+	ListEntries(ctx context.Context, namespace, cursor string, limit int) (entries map[string]string, next string, err error)
+	// WriteEntries makes all of the writes and logs the event, or does nothing and
+	// returns ErrConflict.
+	WriteEntries(ctx context.Context, namespace, event string, writes ...Write) error
+	// CheckDurable says why the vault might drop an entry.
+	CheckDurable(ctx context.Context) error
+
+	// Events returns the log after a position, oldest first.
+	Events(ctx context.Context, namespace, after string) (Events, error)
+
+	// Note reads a note.
+	Note(ctx context.Context, namespace, name string) (string, error)
+	// SetNote keeps a note for a time; a value of "" deletes it.
+	SetNote(ctx context.Context, namespace, name, value string, keep time.Duration) error
+}
+
+// Write replaces an entry, if it still is what it Was.
+type Write struct{ Name, Was, Value string }
+
+// EventLogLength is how many events a Vault keeps.
+const EventLogLength = 1000
+
+// Events is a stretch of a Vault's log.
+type Events struct {
+	// Position is that of the newest event; "" if there never was one.
+	Position string
+	List     []string
+	// Gap says that the log no longer reaches back to the position asked for.
+	Gap bool
+}
