@@ -58,6 +58,10 @@ func TestDemoLimitsStaysUpAndCleansUp(t *testing.T) {
 		equal(t, "plan", newClient(t, testenv.Loopback(port)).key("token-abcd").expect("/hello", 200).seen().Headers["x-plangate-plan"], "ultra")
 	}
 
+	_, token, _ := strings.Cut(script.Output(), fmt.Sprint("http://127.0.0.1:", d.admin, "/dashboard/#token="))
+	operator := newClient(t, testenv.Loopback(d.admin)).with("authorization", "Bearer "+token[:32])
+	operator.until("/dashboard/activity", func(r reply) bool { return strings.Contains(r.body, `"identity":"127.0.0.2"`) })
+
 	script.Signal(syscall.SIGINT)
 	for _, port := range []int{d.envoy, d.envoy + 1, d.admin, d.admin + 1, d.api} {
 		testenv.Eventually(t, fmt.Sprint("port ", port, " is free"), func() bool { return !testenv.Listening(testenv.Loopback(port))() })

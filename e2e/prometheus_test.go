@@ -3,6 +3,8 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"os/exec"
@@ -42,6 +44,9 @@ func startPrometheus(t *testing.T, s *stack) (address string) {
 func TestGrafanaQueriesAndAlertsOnRealPrometheus(t *testing.T) {
 	t.Parallel()
 	policy := anonymous("{limits: 1/h}") + "rules: {name: trial, limits: 1/h, shadow: true}\n"
+	billing := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(billing.Close)
+	policy += "keys: {lookup: {http: {url: '" + billing.URL + "'}}}"
 	s := start(t, setup{policy: policy, door: "extauthz", redis: true})
 	prometheus := startPrometheus(t, s)
 	calls := 0
@@ -50,7 +55,9 @@ func TestGrafanaQueriesAndAlertsOnRealPrometheus(t *testing.T) {
 		t.Helper()
 		testenv.Eventually(t, query+" has data", func() bool {
 			calls++
-			s.from("127.0.0.2").forwardedFor(fmt.Sprint("192.0.2.", calls%250)).key(fmt.Sprint("key-", calls)).do("/")
+			s.from("127.0.0.2").forwardedFor(fmt.Sprint("192.0.2.", calls%250)).do("/")
+			// Each address has a budget of unknown keys.
+			s.from(fmt.Sprint("127.0.1.", 1+calls%250)).key(fmt.Sprint("key-", calls)).do("/")
 			status, body := testenv.Get("http://" + prometheus + "/api/v1/query?query=" + url.QueryEscape(query))
 			if status != 200 {
 				t.Fatalf("%s: %s", query, body)
@@ -74,9 +81,7 @@ func TestGrafanaQueriesAndAlertsOnRealPrometheus(t *testing.T) {
 	}
 	// promtool's tests make up their series, so check that plangate has them.
 	for _, name := range regexp.MustCompile(`plangate_\w+`).FindAllString(testenv.ReadFile(t, "deploy/prometheus/alerts.yml"), -1) {
-		if name != "plangate_key_lookups_total" {
-			hasData(name)
-		}
+		hasData(name)
 	}
 	hasData(`ALERTS{alertname="PlangateSharedBucket", alertstate="firing"}`)
 }

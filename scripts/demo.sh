@@ -80,8 +80,23 @@ show() {
     /^$/ { print "" }'
 }
 
+# send_traffic gives the dashboard something to show for two minutes. It leaves
+# alone the buckets that the lines to try use up.
+send_traffic() {
+  trap 'exit 0' TERM
+  local round
+  for round in {1..120}; do
+    call -H 'x-api-key: token-abcd' "$url/hello?call=[1-$((12 + RANDOM % 12))]" || true
+    # Other addresses on loopback are other callers. Some systems have none.
+    call --interface 127.0.0.2 "$url/hello?call=[1-$((round % 30 < 10 ? 12 : 3))]" || true
+    call --interface 127.0.0.3 "$url/hello?call=[1-$((1 + RANDOM % 3))]" || true
+    sleep 1
+  done >/dev/null
+}
+
+token=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
 start api "$bin/echo" -listen "127.0.0.1:$api_port"
-start plangate "$bin/plangate" serve --grpc "$grpc" --admin "127.0.0.1:$admin_port"
+PLANGATE_ADMIN_TOKEN=$token start plangate "$bin/plangate" serve --grpc "$grpc" --admin "127.0.0.1:$admin_port"
 await listening "$api_port"
 await listening "$admin_port"
 "$bin/plangate" envoy --door both --listen "127.0.0.1:$port" --upstream "127.0.0.1:$api_port" --service "$grpc" >"$logs/envoy.yaml"
@@ -101,9 +116,14 @@ Try it. Port $port asks through ext_authz, and $((port + 1)) through the rate li
   curl -i -H 'x-api-key: token-1234' '$url/hello?call=[1-3]'
   curl -i -H 'x-api-key: token-abcd' http://127.0.0.1:$((port + 1))/hello
 
+The dashboard, with some traffic for the next two minutes:
+
+  http://127.0.0.1:$admin_port/dashboard/#token=$token
+
 Ctrl-C stops the demo.
 TEXT
 
+send_traffic &
 while check_running; do
   sleep 1 &
   wait $!

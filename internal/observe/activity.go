@@ -48,10 +48,10 @@ func (o *Observer) Activity(now time.Time) Activity {
 func (o *Observer) recordSecond(now time.Time) {
 	var totals Second
 	for l, count := range *o.decisions.series.Load() {
-		switch gate.Reason(l.outcome()) {
-		case gate.Admitted, gate.Exempt:
+		switch reason := gate.Reason(l.outcome()); {
+		case isServed(reason):
 			totals.Admitted += count.Load()
-		case gate.Unavailable:
+		case reason == gate.Unavailable:
 			totals.Failed += count.Load()
 		default:
 			totals.Refused += count.Load()

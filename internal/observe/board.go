@@ -27,6 +27,13 @@ func NewBoard(client redis.UniversalClient) *Board {
 
 func boardKey(namespace string) string { return namespace + ":activity" }
 
+// postScript never leaves the hash without its expiry: where an ACL forbids
+// EXPIRE, the first one fails before anything is written.
+const postScript = `
+redis.call("EXPIRE", KEYS[1], ARGV[3])
+redis.call("HSET", KEYS[1], ARGV[1], ARGV[2])
+return redis.call("EXPIRE", KEYS[1], ARGV[3])`
+
 // Post replaces this replica's entry, unless that would tell the others nothing.
 func (b *Board) Post(ctx context.Context, namespace string, a Activity) error {
 	lists := len(a.Top) > 0 || len(a.SharedBuckets) > 0
@@ -35,9 +42,7 @@ func (b *Board) Post(ctx context.Context, namespace string, a Activity) error {
 	}
 	entry, _ := json.Marshal(a) // Strings and numbers always marshal.
 	key := boardKey(namespace)
-	// One script, so that the hash is never left without its expiry.
-	const post = `redis.call("HSET", KEYS[1], ARGV[1], ARGV[2]) return redis.call("EXPIRE", KEYS[1], ARGV[3])`
-	if err := b.client.Eval(ctx, post, []string{key}, b.replica, entry, int(historySpan.Seconds())).Err(); err != nil {
+	if err := b.client.Eval(ctx, postScript, []string{key}, b.replica, entry, int(historySpan.Seconds())).Err(); err != nil {
 		return err
 	}
 	b.listed = lists

@@ -41,3 +41,10 @@ func TestBoardSharesOnlyNewsExpiresAndDropsDeadReplicas(t *testing.T) {
 	post(two, Activity{At: 2000, Seconds: []Second{{At: 2000, Admitted: 1}}})
 	same(t, "replicas on the board", client.HKeys(ctx, "shop:activity").Val(), []string{two.replica})
 }
+
+func TestBoardWritesNothingThatItCannotExpire(t *testing.T) {
+	client := testenv.StartRedis(t, "--user", "default", "on", "nopass", "~*", "+@all", "-expire").Client
+	err := NewBoard(client).Post(t.Context(), "shop", Activity{At: 1000, Seconds: []Second{{At: 1000, Admitted: 1}}})
+	same(t, "failed", err != nil, true)
+	same(t, "keys", client.DBSize(t.Context()).Val(), 0)
+}

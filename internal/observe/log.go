@@ -39,7 +39,7 @@ func (l *DecisionLog) Observe(ctx context.Context, r *gate.Request, d *gate.Deci
 		return
 	}
 	message := "refused"
-	if d.Allowed() {
+	if isServed(d.Reason) {
 		message = "admitted"
 	}
 	line := l.log.Check(zap.InfoLevel, message)

@@ -80,12 +80,16 @@ func (o *Observer) Observe(_ context.Context, r *gate.Request, d *gate.Decision)
 		o.shadows.add(labels{d.Plan, limit})
 	}
 	// A failure is not the caller's doing.
-	if !d.Allowed() && d.Reason != gate.Unavailable {
+	if !isServed(d.Reason) && d.Reason != gate.Unavailable {
 		o.top.add(identify(d, &o.Policy().Identity))
 	}
 	if d.Account == "" && isInternal(d.Address) && (d.Reason == gate.Admitted || d.Reason == gate.Limited || d.Reason == gate.Banned) {
 		o.detector.sample(r, d.Address, o.Policy())
 	}
+}
+
+func isServed(reason gate.Reason) bool {
+	return reason == gate.Admitted || reason == gate.Exempt || reason == gate.Answered
 }
 
 // Tick closes the second that ends at now, and logs what is news.

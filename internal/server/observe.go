@@ -23,10 +23,14 @@ type ObserveConfig struct {
 	NoMetrics         bool    `help:"Turn off the metrics of decisions and the store, the list of refused callers and the shared-bucket detector."`
 	Traces            string  `placeholder:"URL" help:"Continue Envoy's traces, and send the spans to this OTLP gRPC collector, such as http://127.0.0.1:4317."`
 	DecisionLog       float64 `placeholder:"SHARE" help:"Log this share of decisions, from 0 to 1: at most 100 admitted and 100 refused a second."`
+
+	// observer is nil with NoMetrics, and board also where replicas share no store.
+	observer *observe.Observer
+	board    *observe.Board
 }
 
-// postWithin keeps a slow Redis from delaying the observer's next tick.
-const postWithin = 750 * time.Millisecond
+// boardTimeout keeps a slow Redis from delaying the next tick, or the dashboard.
+const boardTimeout = 750 * time.Millisecond
 
 func (s *service) observe(ctx context.Context) error {
 	s.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -64,21 +68,20 @@ func (s *service) alsoObserve(next func(context.Context, *gate.Request, *gate.De
 }
 
 func (s *service) measure() {
-	observer := observe.New(observe.Options{Policy: func() *plans.Policy { return s.gate.Policy() }, Log: s.log, Identities: s.MetricsIdentities})
-	s.metrics.MustRegister(observer)
+	s.observer = observe.New(observe.Options{Policy: func() *plans.Policy { return s.gate.Policy() }, Log: s.log, Identities: s.MetricsIdentities})
+	s.metrics.MustRegister(s.observer)
 	s.counters = observe.MeasureStore(s.counters, s.metrics)
-	var board *observe.Board
 	if shared, ok := s.backend.(*redisstore.Store); ok {
-		board = observe.NewBoard(shared.Client())
+		s.board = observe.NewBoard(shared.Client())
 	}
 
 	// The ticks need the gate, which is there by the first decision. They go on while the server drains.
 	ctx, stop := context.WithCancel(context.Background())
 	var ticking sync.WaitGroup
-	begin := sync.OnceFunc(func() { ticking.Go(func() { s.tick(ctx, observer, board) }) })
+	begin := sync.OnceFunc(func() { ticking.Go(func() { s.tick(ctx) }) })
 	s.alsoObserve(func(ctx context.Context, r *gate.Request, d *gate.Decision) {
 		begin()
-		observer.Observe(ctx, r, d)
+		s.observer.Observe(ctx, r, d)
 	})
 	s.closers = append(s.closers, func() error {
 		stop()
@@ -87,8 +90,7 @@ func (s *service) measure() {
 	})
 }
 
-// tick takes a nil board where replicas share no store.
-func (s *service) tick(ctx context.Context, observer *observe.Observer, board *observe.Board) {
+func (s *service) tick(ctx context.Context) {
 	for {
 		// On the clock's seconds, so that the replicas' histories line up.
 		next := time.Now().Truncate(time.Second).Add(time.Second)
@@ -97,11 +99,11 @@ func (s *service) tick(ctx context.Context, observer *observe.Observer, board *o
 			return
 		case <-time.After(time.Until(next)):
 		}
-		if observer.Tick(next); board == nil {
+		if s.observer.Tick(next); s.board == nil {
 			continue
 		}
-		posting, cancel := context.WithTimeout(ctx, postWithin)
-		if err := board.Post(posting, s.gate.Policy().Namespace, observer.Activity(next)); err != nil {
+		posting, cancel := context.WithTimeout(ctx, boardTimeout)
+		if err := s.board.Post(posting, s.gate.Policy().Namespace, s.observer.Activity(next)); err != nil {
 			// An outage has its own line in the log.
 			s.log.Debug("cannot show this replica's activity to the others", zap.Error(err))
 		}
@@ -128,5 +130,3 @@ func (s *service) trace(ctx context.Context) error {
 	})
 	return nil
 }
-
-func (s *service) mountDashboard(context.Context) error { return nil }
