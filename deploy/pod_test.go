@@ -156,6 +156,11 @@ func expectOneAdmitted(t *testing.T, first, second map[string]string, transport 
 
 func TestDefaultPodBecomesReady(t *testing.T) { startPod(t, "", secrets{}) }
 
+func TestPodOnSQLiteLimits(t *testing.T) {
+	pod := startPod(t, onePerHour+"store: {url: 'sqlite:/data/plangate.db', claim: data}", secrets{"keys": acmeKey})
+	expectOneAdmitted(t, pod, pod, insecure.NewCredentials())
+}
+
 func TestPodsShareARedisNamedInASecret(t *testing.T) {
 	own := secrets{"keys": acmeKey, "redis": {"url": testenv.StartRedis(t).URL()}}
 	values := onePerHour + "replicas: 2\nstore: {urlSecret: {name: redis}}"
