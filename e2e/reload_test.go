@@ -61,13 +61,16 @@ func TestABadPolicyLeavesTheOldOneInForce(t *testing.T) {
 	for i, change := range []func(){
 		func() { replaceFile(t, s.policyFile, "") },
 		func() { replaceFile(t, s.policyFile, meteredPolicy("anonymus: small")) },
+		func() {
+			replaceFile(t, s.policyFile, strings.Replace(meteredPolicy(), "namespace: t", "namespace: u", 1))
+		},
 		func() { noError(t, os.Remove(s.policyFile)) },
 	} {
 		change()
 		awaitSeries(t, p, policyErrors, i+1)
 		equal(t, "failing", seriesValue(p, policyFailing), 1)
 	}
-	contains(t, p.Output(), "cannot reload", "anonymus", "there is no policy at")
+	contains(t, p.Output(), "cannot reload", "anonymus", "takes a restart", "there is no policy at")
 
 	// The first half is a valid policy, which knows no key.
 	file, err := os.Create(s.policyFile)

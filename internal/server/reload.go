@@ -30,6 +30,9 @@ func (s *service) applyPolicy(policy *plans.Policy) error {
 		s.policy = policy
 		return nil
 	}
+	if err := s.policyChanged(policy); err != nil {
+		return err
+	}
 	if envoy.Differs(s.gate.Policy(), policy) {
 		s.log.Warn("the new policy needs a new Envoy config; generate it with plangate envoy")
 	}
