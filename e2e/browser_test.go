@@ -85,7 +85,9 @@ func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
 
 func (b browser) open(path string) { b.do(chromedp.Navigate(b.origin + path)) }
 
-func (b browser) text() string { return inBrowser(b, chromedp.Evaluate[string]("document.body.innerText")) }
+func (b browser) text() string {
+	return inBrowser(b, chromedp.Evaluate[string]("document.body.innerText"))
+}
 
 func (b browser) count(selector string) int {
 	return inBrowser(b, chromedp.Evaluate[int](fmt.Sprintf("document.querySelectorAll(%q).length", selector)))
