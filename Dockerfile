@@ -1,0 +1,40 @@
+# The last stage is plangate itself; docker-compose.yml also builds echo and e2e.
+#
+#   docker build -t plangate .
+#   docker run --rm -v "$PWD/plangate.yaml:/etc/plangate/plangate.yaml:ro" -p 127.0.0.1:8081:8081 plangate serve --grpc :8081
+
+FROM golang:1.26 AS source
+ENV CGO_ENABLED=0
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+
+# With E2E_LISTENERS set, the tests call that running stack.
+FROM source AS e2e
+RUN go test -c -o /dev/null ./e2e
+CMD ["go", "test", "-count=1", "./e2e"]
+
+FROM source AS build-echo
+RUN go build -trimpath -ldflags="-s -w" -o /out/ ./examples/echo
+
+FROM scratch AS echo
+COPY --from=build-echo /out/echo /usr/local/bin/echo
+USER 65532:65532
+EXPOSE 8000
+ENTRYPOINT ["/usr/local/bin/echo", "-listen", ":8000"]
+
+FROM source AS build
+RUN go build -trimpath -ldflags="-s -w" -o /out/ ./cmd/plangate && mkdir /data
+
+FROM scratch AS plangate
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=build /out/plangate /usr/local/bin/plangate
+# A new volume mounted here, for --store sqlite:/data/FILE, takes on this owner.
+COPY --from=build --chown=65532:65532 /data /data
+ENV PATH=/usr/local/bin
+WORKDIR /etc/plangate
+USER 65532:65532
+EXPOSE 8080 8081
+ENTRYPOINT ["plangate"]
+CMD ["serve"]
