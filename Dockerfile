@@ -10,10 +10,12 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 
-# With E2E_LISTENERS set, the tests call that running stack.
+# These tests call the running stack in E2E_LISTENERS. The others start their
+# own Envoy and Redis, which this image lacks.
 FROM source AS e2e
 RUN go test -c -o /dev/null ./e2e
-CMD ["go", "test", "-count=1", "./e2e"]
+CMD ["go", "test", "-count=1", "-v", "./e2e", "-run", \
+  "^Test(KeysGetTheirPlans|NoKeyAndWrongKeysShareTheFreePlan|ForgedHeadersNeverReachTheAPI|TwoDifferentKeysAreRefused)$"]
 
 FROM source AS build-echo
 RUN go build -trimpath -ldflags="-s -w" -o /out/ ./examples/echo
