@@ -28,13 +28,18 @@ func (e *evaluation) applyHooks(rule string, charge *store.Charge) bool {
 	if limits == nil {
 		return true
 	}
+	limits = slices.Clone(limits)
+	shadow := rule != "" && e.policy.Rule(rule).Shadow
+	for i := range limits {
+		limits[i].Shadow = limits[i].Shadow || shadow
+	}
 	if err := checkLimits(limits); err != nil {
 		d.Err = fmt.Errorf("gate.Options.Limits: %w", err)
 		e.refuse(Unavailable, http.StatusServiceUnavailable, "The limits of this request are not valid.")
 		return false
 	}
 	terms := *charge.Terms
-	terms.Limits, charge.Terms = slices.Clone(limits), &terms
+	terms.Limits, charge.Terms = limits, &terms
 	for i := range terms.Limits {
 		if limit := &terms.Limits[i]; limit.Name == "" {
 			limit.Name = plans.FormatRate(limit)

@@ -32,35 +32,42 @@ func FromHTTP(r *http.Request) *Request {
 	return request
 }
 
-// Middleware does for a handler what Envoy and the service do for an API.
+// Middleware does for a handler what Envoy and the service do for an API. Unless
+// there is an Options.Observe, each Decision.Err goes to Options.Failed.
 func (g *Gate) Middleware(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		d := g.Decide(r.Context(), FromHTTP(r))
-		for _, h := range d.Headers {
-			w.Header().Set(h.Name, h.Value)
+		if d.Err != nil && g.options.Observe == nil {
+			g.options.Failed(d.Err)
 		}
+		setHeaders(w, d.Headers)
 		if !d.Allowed() {
 			w.WriteHeader(d.Status)
 			_, _ = io.WriteString(w, d.Body) // The client may have gone.
 			return
 		}
 		r = forHandler(r, d, &g.Policy().Identity)
-		if d.Ticket == "" {
-			next.ServeHTTP(w, r)
-			return
+		watched, returned := &watchedResponse{ResponseWriter: w, decision: d}, false
+		if d.Ticket != "" {
+			defer func() {
+				// A handler that panics has aborted too.
+				aborted := !returned || r.Context().Err() != nil && !watched.complete()
+				if _, err := g.Settle(r.Context(), d.Ticket, watched.response(aborted)); err != nil {
+					g.options.Failed(err)
+				}
+			}()
 		}
-		watched, returned := &watchedResponse{ResponseWriter: w, keepsBody: d.ReadsBody}, false
-		defer func() {
-			response := watched.response(d.sources)
-			// A handler that panics has aborted too.
-			response.Aborted = !returned || r.Context().Err() != nil && !watched.complete()
-			if _, err := g.Settle(r.Context(), d.Ticket, response); err != nil {
-				g.options.Failed(err)
-			}
-		}()
 		next.ServeHTTP(watched, r)
-		returned = true
+		if returned = true; r.Context().Err() == nil {
+			watched.begin(http.StatusOK)
+		}
 	})
+}
+
+func setHeaders(w http.ResponseWriter, headers []Header) {
+	for _, h := range headers {
+		w.Header().Set(h.Name, h.Value)
+	}
 }
 
 // forHandler returns a copy of the request, as the API would get it from Envoy.
@@ -80,6 +87,7 @@ func forHandler(r *http.Request, d *Decision, id *plans.Identity) *http.Request 
 		pairs := strings.Split(r.URL.RawQuery, "&")
 		r.URL.RawQuery = strings.Join(slices.DeleteFunc(pairs, func(pair string) bool { return strings.HasPrefix(pair, id.KeyQuery+"=") }), "&")
 		r.RequestURI = r.URL.RequestURI()
+		r.Form.Del(id.KeyQuery) // An earlier handler may have parsed the query.
 	}
 	if d.ReadsBody {
 		r.Header.Set("Accept-Encoding", "identity")

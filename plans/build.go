@@ -1,6 +1,9 @@
 package plans
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"errors"
+)
 
 // Spec is the common part of a policy, for a program to build. Parse takes all the rest.
 type Spec struct {
@@ -42,11 +45,21 @@ type MatchSpec struct {
 	When    string   `json:"when,omitempty"`
 }
 
-// Build validates a spec as Parse would the same file.
+// Build validates a spec as Parse would the same file, and so expands ${NAME}.
 func Build(spec Spec) (*Policy, error) {
 	text, err := json.MarshalIndent(spec, "", " ")
 	if err != nil {
 		return nil, err
 	}
-	return Parse("spec", text)
+	policy, err := Parse("spec", text)
+	var problems Problems
+	if !errors.As(err, &problems) {
+		return policy, err
+	}
+	// Their line numbers are those of a text that the caller never sees.
+	faults := make([]error, len(problems))
+	for i, problem := range problems {
+		faults[i] = errors.New(problem.Message)
+	}
+	return nil, errors.Join(faults...)
 }

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-sql-driver/mysql"
 	"github.com/jackc/pgx/v5"
@@ -31,19 +32,22 @@ var errDSN = errors.New("the lookup's dsn is not valid; check its options, and p
 // parameters. It connects on first use.
 func Open(dsn, query string) (source keys.Source, closer func() error, err error) {
 	scheme, rest, _ := strings.Cut(dsn, ":")
-	query, parameters := bind(query, strings.ToLower(scheme))
+	scheme = strings.ToLower(scheme)
+	query, parameters := bind(query, scheme)
 	if len(parameters) == 0 {
 		return nil, nil, errors.New("the lookup's query must use :key or :sha256, with no quotes around it")
 	}
 	var db *sql.DB
-	switch strings.ToLower(scheme) {
+	switch scheme {
 	case "sqlite":
 		path := (&url.URL{Path: strings.TrimPrefix(rest, "//")}).EscapedPath()
 		db, err = sql.Open("sqlite", "file:"+path+"?mode=ro&_pragma=busy_timeout(1000)")
 	case "mysql":
 		db, err = openMySQL(dsn)
-	default:
+	case "postgres", "postgresql":
 		db, err = openPostgres(dsn)
+	default:
+		return nil, nil, errors.New("the lookup's dsn must start with postgres://, mysql:// or sqlite:")
 	}
 	if err != nil {
 		return nil, nil, errDSN
@@ -56,6 +60,9 @@ func Open(dsn, query string) (source keys.Source, closer func() error, err error
 		for i, name := range parameters {
 			if args[i] = key; name == ":sha256" {
 				args[i] = fmt.Sprintf("%x", sha256.Sum256([]byte(key)))
+			} else if !utf8.ValidString(key) || strings.ContainsRune(key, 0) {
+				// No text column has such a key, and PostgreSQL would fail on it.
+				return nil, nil
 			}
 		}
 		rows, err := db.QueryContext(ctx, query, args...)
@@ -80,7 +87,12 @@ func openMySQL(dsn string) (*sql.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	config, err := mysql.ParseDSN("tcp(" + parsed.Host + ")/" + strings.TrimPrefix(parsed.EscapedPath(), "/") + "?" + parsed.RawQuery)
+	options := parsed.Query()
+	if !options.Has("time_zone") {
+		// A TIMESTAMP comes in the session's zone, and does not name it.
+		options.Set("time_zone", "'+00:00'")
+	}
+	config, err := mysql.ParseDSN("tcp(" + parsed.Host + ")/" + strings.TrimPrefix(parsed.EscapedPath(), "/") + "?" + options.Encode())
 	if err != nil {
 		return nil, err
 	}
@@ -110,35 +122,11 @@ func bind(query, scheme string) (bound string, parameters []string) {
 			return "CAST(? AS BINARY)"
 		case scheme == "mysql" || scheme == "sqlite":
 			return "?"
+		case name == ":key":
+			// Were it to take a column's type, such as uuid, a caller could make the query fail.
+			return "$" + strconv.Itoa(len(parameters)) + "::text"
 		}
 		return "$" + strconv.Itoa(len(parameters))
 	})
 	return bound, parameters
-}
-
-func readAnswer(rows *sql.Rows) (*keys.Answer, error) {
-	a := new(keys.Answer)
-	fields := map[string]*keys.Text{"plan": &a.Plan, "account": &a.Account, "limits": &a.Limits, "rules": &a.Rules, "renews": &a.Renews, "expires": &a.Expires}
-	columns, err := rows.Columns()
-	if err != nil || !rows.Next() {
-		return nil, errors.Join(err, rows.Err())
-	}
-	values, targets := make([]sql.NullString, len(columns)), make([]any, len(columns))
-	for i := range values {
-		targets[i] = &values[i]
-	}
-	if err := rows.Scan(targets...); err != nil {
-		return nil, err
-	}
-	for i, column := range columns {
-		field := fields[strings.ToLower(column)]
-		if field == nil {
-			return nil, fmt.Errorf("the query returns the column %q; name its columns plan, account, limits, rules, renews or expires", column)
-		}
-		*field = keys.Text(strings.TrimSpace(values[i].String))
-	}
-	if rows.Next() {
-		return nil, errors.New("the query returns more than one row")
-	}
-	return a, rows.Err()
 }
