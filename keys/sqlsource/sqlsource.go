@@ -47,7 +47,7 @@ func Open(dsn, query string) (source keys.Source, closer func() error, err error
 	case "postgres", "postgresql":
 		db, err = openPostgres(dsn)
 	default:
-		return nil, nil, errors.New("the lookup's dsn must start with postgres://, mysql:// or sqlite:")
+		return nil, nil, errors.New("the lookup's dsn must be a postgres:// or mysql:// URL, or sqlite:PATH")
 	}
 	if err != nil {
 		return nil, nil, errDSN

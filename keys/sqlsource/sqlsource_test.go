@@ -42,7 +42,7 @@ func (r rig) ask(dsn, query, key string) (*keys.Answer, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer closer()
+	defer func() { _ = closer() }()
 	ctx, cancel := context.WithTimeout(r.Context(), testenv.Patience)
 	defer cancel()
 	return source(ctx, key)
@@ -178,5 +178,5 @@ func TestSQLite(t *testing.T) {
 	if _, err := os.Stat(path + ".missing"); err == nil {
 		t.Error("a lookup made a database")
 	}
-	r.fails("oracle:hunter2", byKey, "must start with")
+	r.fails("oracle:hunter2", byKey, "sqlite:PATH")
 }
