@@ -114,6 +114,11 @@ static_resources:
                 # A rate limit service cannot pick its status, so plangate names it in metadata.
                 local_reply_config:
                   mappers:
+                    - status_code: 200
+                      filter:
+                        metadata_filter:
+                          match_if_key_not_found: false
+                          matcher: {filter: envoy.filters.http.ratelimit, path: [{key: status}], value: {string_match: {exact: "200"}}}
                     - status_code: 400
                       filter:
                         metadata_filter:
