@@ -65,6 +65,8 @@ type Limit struct {
 	Aligned bool
 	// Shadow counts and reports, but refuses nothing.
 	Shadow bool
+	// Salt gives limits that are otherwise alike their own counters in one record.
+	Salt uint32
 }
 
 // Capacity is the most that the limit admits at once.
@@ -79,9 +81,9 @@ func (l *Limit) Capacity() int64 {
 // that usage outlives a change of plan. It is part of the stored format: bit 31
 // is set, bit 30 is Shadow, two bits are the Window, and 28 are the period in
 // seconds, mixed with a checksum of the zone's name unless that is UTC, and
-// inverted if Aligned.
+// with the Salt's high bits, and inverted if Aligned.
 func (l *Limit) ID() uint32 {
-	id := uint32(l.Period / time.Second)
+	id := uint32(l.Period/time.Second) ^ l.Salt>>4
 	if l.Zone != nil && l.Zone != time.UTC {
 		id ^= crc32.ChecksumIEEE([]byte(l.Zone.String())) >> 4
 	}

@@ -30,7 +30,8 @@ const MaxCharges = 1000
 
 // Txn is everything that one request asks of a store.
 type Txn struct {
-	// Charges each name a different Record.
+	// Charges each name a different Record, unless they have no Hold, no Offender
+	// and no limit ID in common.
 	Charges []Charge
 	// Ticket names the holds of this request. It must be random.
 	Ticket uint64

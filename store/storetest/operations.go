@@ -57,6 +57,17 @@ var operationTests = map[string]func(*rig){
 		}
 	},
 
+	"salted limits in one record take their own costs": func(r *rig) {
+		for _, window := range allWindows {
+			salted := per(10, store.Day, window)
+			salted.Salt = 1 << 31
+			one, three := charge(window.String(), per(10, store.Day, window)), costing(3, charge(window.String(), salted))
+			r.admits(3, 4, one, three)
+			equal(r, "used", r.peek(one).usage().Used, 3)
+			equal(r, "used of the salted", r.peek(three).usage().Used, 9)
+		}
+	},
+
 	"alternatives refuse only when none has room": func(r *rig) {
 		small, large := charge("a", per(1, time.Hour, store.Fixed), per(9, store.Day, store.Fixed)), charge("a", per(3, time.Hour, store.Fixed))
 		small.Alternative, large.Alternative, large.Record.Name = true, true, large.Record.Name+":large"

@@ -64,7 +64,11 @@ local function quickly(left, key, termsIndex, cost, at, place)
   if not (readable and data) then return end
   if left > 1 then
     local nextKey, nextTerms, nextCost = unpackFrom('<I2I2I6', input, at)
-    if not quickly(left - 1, nextKey, nextTerms, nextCost, at + CHARGE_SIZE, place + 1) then return end
+    -- This turns away a later charge of the same record, which would overwrite this one.
+    records[key] = false
+    local made = quickly(left - 1, nextKey, nextTerms, nextCost, at + CHARGE_SIZE, place + 1)
+    records[key] = nil
+    if not made then return end
   end
   reply[place] = data
   -- Terms with no limits write nothing.
