@@ -10,12 +10,12 @@ import (
 )
 
 // answer sets the statuses, and reports whether the request is within its limits.
-func (l *Limiter) answer(r *Request, charges []store.Charge, outcome store.Outcome) bool {
+func (l *Limiter) answer(r *Request, outcome store.Outcome) bool {
 	refused, quotaFails, quotaPasses := outcome.Verdict != store.Admitted, false, false
 	for i := range r.Descriptors {
 		d := &r.Descriptors[i]
 		if d.limits != nil {
-			tightest := d.tightest(&charges[d.counter], &outcome)
+			tightest := d.tightest(&r.counters[d.counter], &outcome)
 			d.Status.Limit, d.Status.Remaining, d.Status.Reset = tightest.limit, tightest.remaining, tightest.reset
 			d.Status.Over = tightest.lacksRoom && !tightest.limit.Shadow
 			l.seriesOf(r.Domain, d).count(tightest, d.cost, l.options.NearRatio)
@@ -42,16 +42,16 @@ type gauge struct {
 }
 
 // tightest prefers a limit without room, then the least remaining, then the latest reset.
-func (d *Descriptor) tightest(charge *store.Charge, outcome *store.Outcome) (tightest gauge) {
-	usages := outcome.Standings[d.counter].Limits
+func (d *Descriptor) tightest(c *counter, outcome *store.Outcome) (tightest gauge) {
+	usages := outcome.Standings[c.charge].Limits[c.first:][:len(d.limits.terms.Limits)]
 	// An alternative without room is left out whole; a shadow, limit by limit.
 	made := outcome.Verdict == store.Admitted &&
-		(charge.Terms.Limits[0].Shadow || !slices.ContainsFunc(usages, func(u store.Usage) bool { return u.Wait > 0 }))
+		(d.limits.terms.Limits[0].Shadow || !slices.ContainsFunc(usages, func(u store.Usage) bool { return u.Wait > 0 }))
 	for i, usage := range usages {
 		limit := &d.limits.terms.Limits[i]
 		g := gauge{limit: limit, before: usage.Used + d.earlier, remaining: limit.Capacity() - usage.Used, reset: usage.Reset}
 		if made && usage.Wait == 0 {
-			g.before -= charge.Cost
+			g.before -= c.cost
 			g.remaining = limit.Capacity() - g.before - d.cost
 		}
 		if g.lacksRoom = !d.Refund && g.before+d.cost > limit.Capacity(); g.lacksRoom || g.remaining < 0 {

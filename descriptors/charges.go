@@ -6,11 +6,12 @@ import (
 	"github.com/plangate/plangate/store"
 )
 
-// counter gathers the descriptors of a request that name one record, since a
-// transaction may name it only once. Their limits differ at most in the count of
+// counter gathers the descriptors of a request that count as one, since a
+// transaction may charge a limit only once. Their limits differ at most in the count of
 // a single one, through an override.
 type counter struct {
 	record store.Key
+	keys   string
 	// limits are the roomiest.
 	limits       *limits
 	quota        bool
@@ -20,6 +21,8 @@ type counter struct {
 	ceiling int64
 	// asks is false while every descriptor is a refund, which always fits.
 	asks bool
+	// charge is an index into the transaction's, and first one into its limits.
+	charge, first int
 }
 
 func (l *limits) capacity() int64 { return l.terms.Limits[0].Capacity() }
@@ -27,8 +30,8 @@ func (l *limits) capacity() int64 { return l.terms.Limits[0].Capacity() }
 // noLimits makes a charge that always has room.
 var noLimits store.Terms
 
-// listCharges returns a charge for each of the request's counters, in order, and
-// the refunds to make first.
+// listCharges returns the charges of the request's counters, and the refunds to
+// make first.
 func (l *Limiter) listCharges(r *Request) (charges, refunds []store.Charge) {
 	r.counters = r.counters[:0]
 	// A quota with no limit passes, and so lets the others off.
@@ -43,18 +46,25 @@ func (l *Limiter) listCharges(r *Request) (charges, refunds []store.Charge) {
 	if len(r.counters) == 0 {
 		return nil, nil
 	}
-	charges = make([]store.Charge, len(r.counters))
+	charges = make([]store.Charge, 0, len(r.counters))
 	for i := range r.counters {
 		c := &r.counters[i]
 		// Cluster charges a caller's own records first, so a flood does not touch those that all share.
-		charges[i] = store.Charge{Record: c.record, Terms: &c.limits.terms, Cost: c.cost, Own: c.record.Class == store.ByAnyone, Alternative: c.quota}
+		charge := store.Charge{Record: c.record, Terms: &c.limits.terms, Cost: c.cost, Own: c.record.Class == store.ByAnyone, Alternative: c.quota}
 		if c.refund > 0 {
 			refunds = append(refunds, store.Charge{Record: c.record, Terms: &c.limits.terms, Cost: c.refund})
 		}
 		if need := c.limits.capacity() - c.ceiling; c.asks && need > 0 {
-			charges[i].Need = need
+			charge.Need = need
 		} else if c.asks {
-			charges[i].Terms, charges[i].Need = &c.limits.oneMore, 1
+			charge.Terms, charge.Need = &c.limits.oneMore, 1
+		}
+		c.charge = slices.IndexFunc(charges, func(other store.Charge) bool { return canJoin(&other, &charge) })
+		if c.charge < 0 {
+			c.charge, charges = len(charges), append(charges, charge)
+		} else {
+			joined := &charges[c.charge]
+			c.first, joined.Terms = len(joined.Terms.Limits), l.joiner.join(joined.Terms, charge.Terms)
 		}
 	}
 	if quotaPasses {
@@ -65,13 +75,18 @@ func (l *Limiter) listCharges(r *Request) (charges, refunds []store.Charge) {
 
 // claim adds a descriptor's hits to its counter.
 func (l *Limiter) claim(r *Request, d *Descriptor) {
-	owner := d.rule
-	if d.Override.Period > 0 && !l.sharesCounter(d) {
-		owner = nil
+	record, keys := r.namer.name(d.Entries, d.owner, d.Override.Period, d.Status.Quota)
+	d.counter = len(r.counters)
+	for i := range r.counters {
+		if c := &r.counters[i]; c.record.Name == record.Name {
+			// A record has one class in a transaction.
+			if record = c.record; c.keys == keys {
+				d.counter = i
+			}
+		}
 	}
-	record := r.namer.name(d.Entries, owner, d.Override.Period, d.Status.Quota)
-	if d.counter = slices.IndexFunc(r.counters, func(c counter) bool { return c.record.Name == record.Name }); d.counter < 0 {
-		d.counter, r.counters = len(r.counters), append(r.counters, counter{record: record, limits: d.limits, quota: d.Status.Quota})
+	if d.counter == len(r.counters) {
+		r.counters = append(r.counters, counter{record: record, keys: keys, limits: d.limits, quota: d.Status.Quota})
 	}
 	c := &r.counters[d.counter]
 	if d.limits.capacity() > c.limits.capacity() {
@@ -93,11 +108,4 @@ func (l *Limiter) claim(r *Request, d *Descriptor) {
 	if !c.asks || c.quota == (ceiling > c.ceiling) {
 		c.ceiling, c.asks = ceiling, true
 	}
-}
-
-// sharesCounter reports whether an override changes no more than its rule's count.
-func (l *Limiter) sharesCounter(d *Descriptor) bool {
-	r := d.rule
-	return r != nil && r.limits != nil && len(r.limits.terms.Limits) == 1 && r.limits.terms.Limits[0].ID() == d.limits.terms.Limits[0].ID() &&
-		(!r.quota || l.options.Quota) && !r.sharesThreshold()
 }

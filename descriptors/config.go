@@ -26,6 +26,8 @@ type domain struct {
 	root         node
 	// rules are in the order of the files.
 	rules []*rule
+	// idOwners has the digest of the keys to which each limit ID belongs.
+	idOwners map[uint32]string
 }
 
 // Entry is one key and value of a descriptor.
@@ -67,7 +69,10 @@ type rule struct {
 
 	class store.Class
 	// keysDigest is that of the path's keys.
-	keysDigest     string
+	keysDigest string
+	// apart keeps the rule out of the common record, where an earlier rule has
+	// one of its limit IDs.
+	apart          bool
 	detailedMetric bool
 	// valuesInMetric says that a request's values choose the series.
 	valuesInMetric bool

@@ -44,6 +44,7 @@ type Limiter struct {
 	config  atomic.Pointer[Config]
 	// overrides keeps recent limits, since stores tell terms apart by pointer.
 	overrides [251]atomic.Pointer[limits]
+	joiner    joiner
 	// checked says that some descriptor has asked without charging.
 	checked atomic.Bool
 	hitMetrics
@@ -84,7 +85,7 @@ func (l *Limiter) Decide(ctx context.Context, r *Request) (allowed bool, err err
 		l.options.Log.Warn("no descriptor file has this domain, so the request passes", zap.String("domain", fmt.Sprintf("%.64s", r.Domain)))
 		return true, nil
 	}
-	r.namer.namespace, r.namer.domain = l.options.Namespace(), d
+	r.namer.start(l.options.Namespace(), d)
 	l.findLimits(r, d)
 	charges, refunds := l.listCharges(r)
 	if len(charges) == 0 {
@@ -99,7 +100,7 @@ func (l *Limiter) Decide(ctx context.Context, r *Request) (allowed bool, err err
 	if err != nil {
 		return false, err
 	}
-	return l.answer(r, charges, outcome) || l.options.Shadow, nil
+	return l.answer(r, outcome) || l.options.Shadow, nil
 }
 
 // findLimits gives each descriptor its rule, and the limits that nothing replaces.
@@ -107,11 +108,11 @@ func (l *Limiter) findLimits(r *Request, in *domain) {
 	r.replaced = r.replaced[:0]
 	for i := range r.Descriptors {
 		d := &r.Descriptors[i]
-		d.rule, d.limits, d.Status = in.match(d.Entries), nil, Status{Quota: l.options.Quota}
+		d.rule, d.owner, d.limits, d.Status = in.match(d.Entries), nil, nil, Status{Quota: l.options.Quota}
 		if d.Override.Period > 0 {
-			d.limits = l.override(d.Override)
+			d.limits = l.override(d)
 		} else if d.rule != nil {
-			d.limits, r.replaced = d.rule.limits, append(r.replaced, d.rule.replaces...)
+			d.owner, d.limits, r.replaced = d.rule, d.rule.limits, append(r.replaced, d.rule.replaces...)
 			d.Status = Status{Unlimited: d.limits == nil, Quota: d.Status.Quota || d.rule.quota, Metadata: d.rule.metadata}
 		}
 	}
@@ -132,9 +133,16 @@ func (l *Limiter) findLimits(r *Request, in *domain) {
 	}
 }
 
-func (l *Limiter) override(o Override) *limits {
-	limit := store.Limit{Count: int64(o.Count), Period: o.Period, Window: store.Calendar, Aligned: true}
-	place := &l.overrides[(uint64(o.Count)+uint64(o.Period/time.Second)<<32)%uint64(len(l.overrides))]
+// override counts on the rule's counter where it changes no more than the count.
+func (l *Limiter) override(d *Descriptor) *limits {
+	limit := store.Limit{Count: int64(d.Override.Count), Period: d.Override.Period, Window: store.Calendar, Aligned: true}
+	if r := d.rule; r != nil && r.limits != nil && len(r.limits.terms.Limits) == 1 && (!r.quota || l.options.Quota) && !r.sharesThreshold() {
+		own := r.limits.terms.Limits[0]
+		if own.Aligned && !own.Shadow && own.Period == limit.Period {
+			limit.Salt, d.owner = own.Salt, r
+		}
+	}
+	place := &l.overrides[(uint64(limit.Count)+uint64(limit.Period/time.Second)<<32+uint64(limit.Salt))%uint64(len(l.overrides))]
 	cached := place.Load()
 	if cached == nil || cached.terms.Limits[0] != limit {
 		cached = newLimits(limit)

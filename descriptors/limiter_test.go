@@ -148,6 +148,38 @@ func TestDistinctDescriptorsNeverShareACounter(t *testing.T) {
 	})
 }
 
+func TestEqualValuesShareARecordButNoCounter(t *testing.T) {
+	file := "- {key: shadow, shadow_mode: true, " + hourly(1) + "}\n- {key: exact, value: x, " + hourly(9) + "}\n"
+	var all string
+	for i := range 2 * store.MaxLimits {
+		file, all = file+fmt.Sprintf("- {key: k%d, %s}\n", i, hourly(9)), all+fmt.Sprintf("k%d=x ", i)
+	}
+	onBothStores(t, Options{}, file, func(h *harness) {
+		h.expect("k0=x k1=x;+2 exact=x;+3", "pass 8 7 6")
+		h.expect("exact=x shadow=x k1=x k0=x", "pass 5 0 6 7")
+		h.expect("shadow=x k1=x k2=x;+0 k0=x;-2", "pass 0 5 9 9")
+		h.expect("k0=x;+6 k1=x;+6", "refuse 9 over")
+		h.expect(all, "pass 8 4"+strings.Repeat(" 8", 2*store.MaxLimits-2))
+		h.expect("k1=x", "pass 3")
+		if h.redis != nil && h.redis.Client.DBSize(h.t.Context()).Val() != 1 {
+			h.t.Error("one value has several records")
+		}
+	})
+}
+
+func TestKeysWithOneSaltCountApart(t *testing.T) {
+	var a, b string
+	for i, seen := 0, map[uint32]string{}; a == ""; i++ {
+		b = fmt.Sprint("k", i)
+		id := (&store.Limit{Salt: saltOf(digestKeys("d", []Entry{{Key: b}}))}).ID()
+		a, seen[id] = seen[id], b
+	}
+	onBothStores(t, Options{}, fmt.Sprintf("- {key: %s, %s}\n- {key: %s, %[2]s}", a, hourly(9), b), func(h *harness) {
+		h.expect(a+"=x;+5", "pass 4")
+		h.expect(a+"=x "+b+"=x", "pass 3 8")
+	})
+}
+
 func TestARequestIsChargedWholeOrNotAtAll(t *testing.T) {
 	onBothStores(t, Options{}, "- {key: a, "+hourly(10)+"}\n- {key: b, "+hourly(3)+"}\n- {key: none, "+hourly(0)+"}", func(h *harness) {
 		h.expect("a=1 b=1;+2", "pass 9 1")

@@ -160,7 +160,26 @@ func (d *domain) add(r *rule, path []*node) {
 		}
 	}
 	r.keysDigest = digestKeys(d.name, r.entries())
-	d.rules = append(d.rules, r)
+	if d.rules = append(d.rules, r); r.limits != nil {
+		d.salt(r)
+	}
+}
+
+// salt names a rule's counters by its keys.
+func (d *domain) salt(r *rule) {
+	if d.idOwners == nil {
+		d.idOwners = map[uint32]string{}
+	}
+	list := r.limits.terms.Limits
+	for i := range list {
+		list[i].Salt = saltOf(r.keysDigest)
+		if owner, taken := d.idOwners[list[i].ID()]; !taken {
+			d.idOwners[list[i].ID()] = r.keysDigest
+		} else if owner != r.keysDigest {
+			r.apart = true
+		}
+	}
+	r.limits = newLimits(list...)
 }
 
 // entries is the rule's path as the files have it.

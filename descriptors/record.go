@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
+	"hash/crc32"
 	"slices"
 	"strconv"
 	"time"
@@ -13,11 +14,13 @@ import (
 
 // Record names are part of the stored format:
 //
-//	NAMESPACE:{d:VALUES}:KEYS          a descriptor's counters
-//	NAMESPACE:{q:DOMAIN}:KEYS:VALUES   a quota's; a domain's quotas share a Cluster slot
+//	NAMESPACE:{d:VALUES}:DOMAIN        the common record of descriptors with equal values
+//	NAMESPACE:{d:VALUES}:KEYS          a descriptor whose keys no salt stands for
+//	NAMESPACE:{q:DOMAIN}:KEYS:VALUES   a quota; a domain's quotas share a Cluster slot
 //
 // Each capitalised part after the namespace is a digest, and KEYS covers the
-// domain. An override that shares no rule's counter adds ":SECONDS".
+// domain. An override that shares no rule's counter adds ":SECONDS". A rule's
+// limits are salted by its KEYS, so each has its own counter in the common record.
 
 const digestBytes = 15
 
@@ -44,6 +47,8 @@ func digestKeys(domain string, entries []Entry) string {
 	return string(d[:])
 }
 
+func saltOf(keysDigest string) uint32 { return crc32.ChecksumIEEE([]byte(keysDigest)) }
+
 // namer names the records of one request.
 type namer struct {
 	namespace string
@@ -51,11 +56,17 @@ type namer struct {
 	// values is the text of valuesDigest, which the next descriptor often repeats.
 	values, scratch []byte
 	valuesDigest    digest
+	// common is the name of those values' common record, once it was needed.
+	common string
+}
+
+func (n *namer) start(namespace string, d *domain) {
+	n.namespace, n.domain, n.common = namespace, d, ""
 }
 
 // name takes the rule whose counters a descriptor uses, or else nil and the
-// period of its override.
-func (n *namer) name(entries []Entry, r *rule, period time.Duration, quota bool) store.Key {
+// period of its override. The record and the digest of the keys name a counter.
+func (n *namer) name(entries []Entry, r *rule, period time.Duration, quota bool) (key store.Key, keys string) {
 	b, rulesKeys := n.scratch[:0], r != nil
 	for i, e := range entries {
 		if r != nil && r.path[i].shared {
@@ -66,10 +77,9 @@ func (n *namer) name(entries []Entry, r *rule, period time.Duration, quota bool)
 		rulesKeys = rulesKeys && e.Key == r.path[i].Key
 	}
 	if n.scratch = b; len(b) == 0 || !slices.Equal(b, n.values) {
-		n.values, n.scratch, n.valuesDigest = b, n.values, digestOf(b)
+		n.values, n.scratch, n.valuesDigest, n.common = b, n.values, digestOf(b), ""
 	}
-	var key store.Key
-	var keys, suffix string
+	var suffix string
 	if rulesKeys {
 		keys, key.Class = r.keysDigest, r.class
 	} else {
@@ -78,12 +88,18 @@ func (n *namer) name(entries []Entry, r *rule, period time.Duration, quota bool)
 	if r == nil {
 		suffix = ":" + strconv.FormatInt(int64(period/time.Second), 10)
 	}
-	if quota {
+	switch {
+	case quota:
 		key.Name = n.quotaTag() + ":" + keys + ":" + string(n.valuesDigest[:]) + suffix
-	} else {
+	case !rulesKeys || r.apart:
 		key.Name = n.namespace + ":{d:" + string(n.valuesDigest[:]) + "}:" + keys + suffix
+	default:
+		if n.common == "" {
+			n.common = n.namespace + ":{d:" + string(n.valuesDigest[:]) + "}:" + n.domain.digest
+		}
+		key.Name = n.common
 	}
-	return key
+	return key, keys
 }
 
 func (n *namer) quotaTag() string { return n.namespace + ":{q:" + n.domain.digest + "}" }

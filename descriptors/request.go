@@ -34,8 +34,9 @@ type Descriptor struct {
 
 	Status Status
 
-	rule   *rule
-	limits *limits
+	// rule is the one that matched, and owner the one whose counters are used.
+	rule, owner *rule
+	limits      *limits
 	// counter is an index into the request's, and earlier what the descriptors
 	// before this one charge it.
 	counter       int
