@@ -13,7 +13,8 @@ func BenchmarkOnRedis(b *testing.B) {
 	base := policy(threeWindows, "")
 	subjects := append(peerSubjects(),
 		onRedis(b, base).rateLimit("plangate, ratelimit door", baseCaller),
-		onRedis(b, base).extAuthz(b, "plangate, ext_authz door"))
+		onRedis(b, base).extAuthz(b, "plangate, ext_authz door"),
+		descriptorSubject(b))
 	compare(b, "On Redis", 64, *calls, subjects...)
 	compare(b, "On Redis", 1, *calls/20, subjects...)
 }

@@ -4,6 +4,7 @@ package bench
 import (
 	"flag"
 	"fmt"
+	"log"
 	"os"
 	"path/filepath"
 	"slices"
@@ -29,6 +30,9 @@ type peer struct {
 }
 
 func TestMain(m *testing.M) {
+	if address := os.Getenv(idleAddress); address != "" {
+		log.Fatal(serveIdly(address))
+	}
 	flag.Func("peer", "NAME,IP:PORT,PID,REDIS_PID of a running rate limit service; may be repeated", func(text string) error {
 		var p peer
 		_, err := fmt.Sscan(strings.ReplaceAll(text, ",", " "), &p.name, &p.address, &p.service, &p.redis)
@@ -72,8 +76,12 @@ func compare(b *testing.B, title string, inFlight, n int, subjects ...subject) {
 	fmt.Printf("\n%s: %d in flight, %d calls, medians of %d\n\n", title, inFlight, n, *rounds)
 	fmt.Println("| | Decisions/s | Ratio | CPU µs each | Ratio | Redis's share, µs | Median ms | p99 ms |\n|---|--:|--:|--:|--:|--:|--:|--:|")
 	for i, s := range subjects {
-		fmt.Printf("| %s | %.0f | %.2f | %.1f | %.2f | %.2f | %.3f | %.2f |\n", s.name, median(i, perSecond), median(i, perSecond)/median(0, perSecond),
-			median(i, cpu), median(i, cpu)/median(0, cpu), median(i, redisCPU), median(i, p50), median(i, p99))
+		cpuRatio := ""
+		if median(0, cpu) > 0 {
+			cpuRatio = fmt.Sprintf("%.2f", median(i, cpu)/median(0, cpu))
+		}
+		fmt.Printf("| %s | %.0f | %.2f | %.1f | %s | %.2f | %.3f | %.2f |\n", s.name, median(i, perSecond), median(i, perSecond)/median(0, perSecond),
+			median(i, cpu), cpuRatio, median(i, redisCPU), median(i, p50), median(i, p99))
 	}
 	fmt.Println()
 }

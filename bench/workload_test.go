@@ -68,10 +68,12 @@ func (s service) subject(name string, plan load.Plan) subject {
 // rateLimit calls as the generated config does, with keys drawn by caller.
 func (s service) rateLimit(name string, caller func(call int) string) subject {
 	return s.subject(name, load.RateLimit(s.GRPC, func(b []byte, i int) []byte {
-		return load.Descriptors(b, "plangate", []string{
-			"plangate_supplies", supplies, "remote_address", "192.0.2.1", "path", path, "method", "GET", "host", "api.example.com", "header.x-api-key", caller(i),
-		})
+		return load.Descriptors(b, "plangate", entries("192.0.2.1", caller(i)))
 	}))
+}
+
+func entries(address, key string) []string {
+	return []string{"plangate_supplies", supplies, "remote_address", address, "path", path, "method", "GET", "host", "api.example.com", "header.x-api-key", key}
 }
 
 func baseCaller(int) string { return key(anyone(baseCallers)) }

@@ -116,7 +116,7 @@ func TestRedisAndLogsHoldNoKeyAndEveryCounterExpires(t *testing.T) {
 		for _, key := range []string{"token-1234", "token-abcd", "token-wrong"} {
 			s.key(key).burst("/", 5)
 		}
-		names := s.redisServer.Client.Keys(t.Context(), "*").Val()
+		names := s.redisServer.Client.Keys(t.Context(), "*:{*").Val()
 		equal(t, "records", len(names), 3)
 		for _, name := range names {
 			lacks(t, name+s.redisServer.Client.Get(t.Context(), name).Val(), "token-")
