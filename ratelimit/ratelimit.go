@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
+	"github.com/plangate/plangate/descriptors"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/internal/door"
 	"github.com/plangate/plangate/internal/wire"
@@ -58,6 +59,9 @@ func (s *service) handle(ctx context.Context, message []byte) (wire.Message, err
 		return encodeOK(), nil
 	case c.domain != s.Domain:
 		d = s.gate.Misconfigured(ctx, &c.request, fmt.Sprintf("The proxy asked about the domain %.64q, but the policy answers for %q.", c.domain, s.Domain))
+	case c.descriptors > descriptors.MaxDescriptors:
+		d = s.gate.Misconfigured(ctx, &c.request, fmt.Sprintf("The proxy sent more than %d descriptors.", descriptors.MaxDescriptors))
+		return encode(d, 0), nil
 	case c.refund:
 		d = s.gate.Misconfigured(ctx, &c.request, "The proxy sent is_negative_hits, but a policy refunds only by settling a ticket.")
 	default:

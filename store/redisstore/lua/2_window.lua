@@ -72,7 +72,7 @@ local function timeToFree(e, limit, inUse, amount)
     local target = (inUse - amount) * limit.period
     return min(e[MARK] - now + ceil((e[USED] - target) / limit.count), MAX_WAIT)
   end
-  local at, size = 1, #e[TAIL]
+  local at, size = 1, limit.window == SLIDING and #e[TAIL] or 0
   while at < size do
     local expires, freed, rest = slidingSlot(e, limit, at)
     amount, at = amount - freed, rest
