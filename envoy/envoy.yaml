@@ -159,6 +159,7 @@ static_resources:
                             - request_headers: {descriptor_key: path, header_name: ":path", skip_if_absent: true}
                             - request_headers: {descriptor_key: method, header_name: ":method", skip_if_absent: true}
                             - request_headers: {descriptor_key: host, header_name: ":authority", skip_if_absent: true}
+                            - request_headers: {descriptor_key: forwarded_for, header_name: x-forwarded-for, skip_if_absent: true}
                             # These join a header's repeated lines; request_headers would send only the first.
                             - extension:
                                 name: envoy.rate_limit_descriptors.expr
@@ -167,6 +168,8 @@ static_resources:
                                   descriptor_key: "header.x-api-key"
                                   text: "request.headers['x-api-key']"
                                   skip_if_error: true
+                            # For the shared-bucket detector. Where a rule reads it too, the entry above counts.
+                            - request_headers: {descriptor_key: header.user-agent, header_name: user-agent, skip_if_absent: true}
                         # Settles a request when it ends. Without a ticket there is no call.
                         - apply_on_stream_done: true
                           actions:

@@ -105,6 +105,7 @@ func (e *evaluation) chargeRule(c *candidate) {
 	rule := c.rule
 	charge := store.Charge{Terms: e.plan.TermsOf(rule)}
 	known := e.findBucket(c, &charge)
+	byPolicy := charge.Record
 	if !e.applyHooks(rule.Name, &charge) {
 		return
 	}
@@ -112,11 +113,11 @@ func (e *evaluation) chargeRule(c *candidate) {
 	if charge.Hold = settles || charge.Terms.Concurrent > 0; isVoid(&charge) {
 		return
 	}
-	if !known {
+	if !known && charge.Record == byPolicy {
 		e.cannotCount(c, factAddress)
 		return
 	}
-	ok := true
+	var ok bool
 	if e.direct != nil && e.direct.Cost > 0 {
 		charge.Cost = e.direct.Cost
 	} else if charge.Cost, ok = e.amount(rule, rule.Charge); !ok {

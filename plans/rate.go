@@ -78,7 +78,7 @@ func parsePeriod(text string) (length, unitLength time.Duration, err error) {
 		return 0, 0, errors.New("a period is a whole number and one unit, such as 30s, 15min, 12h or 7d")
 	}
 	if parts[2] == "M" {
-		return 0, 0, errors.New("M could be a minute or a month; write min or month")
+		return 0, 0, errors.New("a capital M could be a minute or a month; write min or month")
 	}
 	i := slices.IndexFunc(units, func(u unit) bool { return slices.Contains(u.spellings, strings.ToLower(parts[2])) })
 	if i < 0 {

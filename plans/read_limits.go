@@ -145,13 +145,14 @@ func finishLimits(owner string, written []writtenLimit) []store.Limit {
 		if limit.Name == "" {
 			limit.Name = defaultName(owner, &limit, limits)
 		}
-		if err := limit.Validate(); err != nil {
+		switch err := limit.Validate(); {
+		case err != nil:
 			w.at.Errorf("%s: %v", FormatRate(&limit), err)
-		} else if slices.ContainsFunc(limits, func(other store.Limit) bool { return other.ID() == limit.ID() }) {
+		case slices.ContainsFunc(limits, func(other store.Limit) bool { return other.ID() == limit.ID() }):
 			w.at.Errorf("%s has two %s limits per %s, which would share one counter; keep one", owner, limit.Window, periodName(&limit))
-		} else if slices.ContainsFunc(limits, named) {
+		case slices.ContainsFunc(limits, named):
 			w.at.Errorf("%s has two limits named %q; give each its own name", owner, limit.Name)
-		} else {
+		default:
 			limits = append(limits, limit)
 		}
 	}
