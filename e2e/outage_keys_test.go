@@ -8,8 +8,6 @@ import (
 	"github.com/plangate/plangate/internal/testenv"
 )
 
-const operatorToken = "a-long-token-for-the-operator-tests"
-
 // operate runs an admin command, and returns the id and key that it prints, if any.
 func operate(t *testing.T, p *testenv.Plangate, args ...string) (printed struct{ ID, Key string }) {
 	t.Helper()
