@@ -96,7 +96,7 @@ func TestFaultsNameTheirCause(t *testing.T) {
 		rule(`match: {when: "headers['X-A'] == ''"}`):             "lower case",
 		rule("by: 'path:id'"):                                     "no path of the rule has {id}",
 		rule("by: [all, caller]"):                                 "cannot be combined",
-		rule("by: addrezs"):                                        `did you mean "address"`,
+		rule("by: addrezs"):                                       `did you mean "address"`,
 		rule("charge: {reserve: 1}"):                              "needs status",
 		rule("charge: {status: 99}"):                              "a status is like",
 		rule("charge: {status: !304 }"):                           "quote a value that starts with !",
