@@ -44,10 +44,10 @@ func (s *stack) makeKey(line string) (made madeKey) {
 }
 
 // steadily waits until enough replies in a row are as wanted to have met both replicas.
-func (c client) steadily(line string, wanted func(reply) bool) (last reply) {
+func (c client) steadily(wanted func(reply) bool) (last reply) {
 	c.t.Helper()
 	inRow := 0
-	return c.until(line, func(r reply) bool {
+	return c.until("/", func(r reply) bool {
 		if inRow++; !wanted(r) {
 			inRow = 0
 		}
@@ -80,11 +80,11 @@ func TestAManagedKeysLife(t *testing.T) {
 			contains(t, s.operate("usage --account acme"), "on plan basic", "2000 per hour", "1995", "4995")
 
 			s.operate("keys set-plan " + second.ID + " pro")
-			s.key(second.Key).steadily("/", onPlan("pro"))
+			s.key(second.Key).steadily(onPlan("pro"))
 			s.operate("keys revoke " + first.ID)
-			contains(t, s.key(first.Key).steadily("/", hasStatus(401)).body, "revoked")
+			contains(t, s.key(first.Key).steadily(hasStatus(401)).body, "revoked")
 			third := s.makeKey("keys rotate " + second.ID + " --grace 0")
-			contains(t, s.key(second.Key).steadily("/", hasStatus(401)).body, "expired")
+			contains(t, s.key(second.Key).steadily(hasStatus(401)).body, "expired")
 
 			list := s.operate("keys list --account acme")
 			contains(t, list, "revoked", "expired", "active", third.ID)
@@ -99,13 +99,13 @@ func TestARevocationReachesAReplicaThatWasCutOff(t *testing.T) {
 	t.Parallel()
 	s := start(t, setup{policy: tiers, door: "extauthz", redis: true, serve: withAdminAPI})
 	made := s.makeKey("keys create --plan pro --account acme")
-	s.key(made.Key).steadily("/", onPlan("pro"))
+	s.key(made.Key).steadily(onPlan("pro"))
 	s.replicas[1].Signal(syscall.SIGSTOP)
 	noError(t, s.redisServer.Client.ClientKillByFilter(t.Context(), "TYPE", "normal").Err())
 	s.operate("keys revoke " + made.ID)
 	s.replicas[0].Kill()
 	s.replicas[1].Signal(syscall.SIGCONT)
-	s.key(made.Key).steadily("/", hasStatus(401))
+	s.key(made.Key).steadily(hasStatus(401))
 }
 
 func TestKeysThatWouldBeLostAreRefused(t *testing.T) {
@@ -143,7 +143,7 @@ func TestKeysMoveBetweenStores(t *testing.T) {
 	equal(t, "keys after a bad file", from.operate("keys export"), "")
 
 	contains(t, from.operate("keys import "+testenv.WriteFile(t, "good.csv", sheet)), "Added 1500 keys")
-	from.operate("keys revoke " + from.key("legacy-7").steadily("/", onPlan("basic")).seen().Headers["x-plangate-key-id"])
+	from.operate("keys revoke " + from.key("legacy-7").steadily(onPlan("basic")).seen().Headers["x-plangate-key-id"])
 	to := start(t, setup{policy: tiers, door: "extauthz", store: sqliteStore(t), serve: withAdminAPI})
 	table, lines := filepath.Join(t.TempDir(), "keys.csv"), filepath.Join(t.TempDir(), "keys.jsonl")
 	from.operate("keys export " + table)

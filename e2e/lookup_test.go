@@ -55,7 +55,7 @@ func TestLookup(t *testing.T) {
 				replica.Kill()
 				replica.Restart(t)
 			}
-			s.key("good-1").steadily("/", onPlan("pro"))
+			s.key("good-1").steadily(onPlan("pro"))
 			equal(t, "lookups after a restart", source.asked.Load(), 0)
 
 			var guesses sync.WaitGroup
@@ -77,7 +77,7 @@ func TestLookup(t *testing.T) {
 
 			source.plan.Store("basic")
 			s.operate("keys forget --account acme")
-			s.key("good-1").steadily("/", func(r reply) bool { return r.number("x-ratelimit-limit") == 1000 })
+			s.key("good-1").steadily(func(r reply) bool { return r.number("x-ratelimit-limit") == 1000 })
 
 			source.plan.Store("gold")
 			s.from("127.0.0.2").key("good-unseen").expect("/", 503)

@@ -150,7 +150,7 @@ func (d *Directory) add(ctx context.Context, event string, records []*Record, wr
 	}
 	for i, name := range names {
 		slices.Reverse(added[name])
-		ids := append(added[name], strings.Fields(indexes[i])...)
+		ids := slices.Concat(added[name], strings.Fields(indexes[i]))
 		writes = append(writes, store.Write{Name: name, Was: indexes[i], Value: strings.Join(ids[:min(len(ids), indexedPerAccount)], " ")})
 	}
 	return d.announce(ctx, event, writes...)
