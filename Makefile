@@ -1,6 +1,6 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: build demo test lint bench soak tools generate
+.PHONY: build demo test lint bench soak tools generate profile
 
 build: ## Build bin/plangate.
 	go build -o bin/ ./cmd/plangate
@@ -24,6 +24,9 @@ BENCH ?= .
 bench: ## Measure. BENCH picks benchmarks; ARGS is in docs/performance.md.
 	@scripts/tools.sh envoy redis-server
 	go test ./bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 60m -args $(ARGS)
+
+profile: ## Take the CPU profile that guides the build.
+	$(MAKE) bench BENCH=Profile ARGS='-profile ../cmd/plangate/default.pgo'
 
 SOAK ?= 10m
 soak: tools ## Run mixed load with random faults for SOAK.

@@ -6,15 +6,25 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
-// gcHeadroom is the least garbage between collections, in bytes. A small heap
-// would otherwise be collected many times a second.
-const gcHeadroom = 64 << 20
+const (
+	// minGarbage is the least garbage between collections, in bytes. A small heap
+	// would otherwise be collected many times a second.
+	minGarbage = 64 << 20
+	// roomyHeap is how far a heap may grow to make collections rarer still.
+	roomyHeap = 200 << 20
+)
 
-// tuneGC lets the heap grow by gcHeadroom or by half of itself, whichever is
-// more. It leaves a GOGC that the operator set alone.
+// tuneGC trades memory for CPU, within a container's limit. It leaves a GOGC or
+// GOMEMLIMIT that the operator set alone.
 var tuneGC = sync.OnceFunc(func() {
+	if limit, err := memlimit.FromCgroup(); err == nil && os.Getenv("GOMEMLIMIT") == "" {
+		// The rest is for the binary and the kernel's socket buffers.
+		debug.SetMemoryLimit(int64(limit / 5 * 4))
+	}
 	if os.Getenv("GOGC") == "" {
 		retuneGC(struct{}{})
 	}
@@ -24,7 +34,14 @@ var tuneGC = sync.OnceFunc(func() {
 func retuneGC(struct{}) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	// Go takes a heap below 4 MiB to be that large.
-	debug.SetGCPercent(int(max(100*gcHeadroom/max(live[0].Value.Uint64(), 4<<20), 50)))
+	debug.SetGCPercent(gcPercent(int(live[0].Value.Uint64())))
 	runtime.AddCleanup(new([32]byte), retuneGC, struct{}{})
+}
+
+// gcPercent allows four times the live heap in garbage while that fits roomyHeap,
+// and never less than minGarbage or half of the live heap.
+func gcPercent(live int) int {
+	// Go takes a heap below 4 MiB to be that large.
+	live = max(live, 4<<20)
+	return 100 * max(min(4*live, roomyHeap-live), minGarbage, live/2) / live
 }
