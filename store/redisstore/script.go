@@ -12,7 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-//go:embed lua/*.lua
+//go:embed lua
 var luaFiles embed.FS
 
 var (
@@ -20,15 +20,19 @@ var (
 	scriptHash = fmt.Sprintf("%x", sha1.Sum([]byte(script)))
 )
 
+// joinLua wraps the full path in a function. Redis runs a script from its top on
+// each call, and defining that path costs more than a usual decision.
 func joinLua() string {
-	// Neither call can fail on embedded files.
-	names, _ := fs.Glob(luaFiles, "lua/*.lua")
-	var joined []byte
-	for _, name := range names {
-		source, _ := luaFiles.ReadFile(name)
-		joined = append(joined, source...)
+	join := func(pattern string) (joined string) {
+		// Neither call can fail on embedded files.
+		names, _ := fs.Glob(luaFiles, "lua/"+pattern)
+		for _, name := range names {
+			source, _ := luaFiles.ReadFile(name)
+			joined += string(source)
+		}
+		return joined
 	}
-	return string(joined)
+	return join("input.lua") + join("quick.lua") + "local function loadFullPath()\n" + join("full/*.lua") + "end\n" + join("batch.lua")
 }
 
 // onceCmd is a command that go-redis must not resend: after a lost reply, Redis

@@ -1,13 +1,3 @@
----@class Terms: { [integer]: Limit }
----@field slots integer
----@field shadowConcurrent boolean
----@field lease integer
----@field banAfter integer
----@field offences Limit|false
----@field banLengths string
----@field maxBackoff integer
----@field stale boolean whether a calendar window was worked out for another time
-
 local MAX_HOLDS, SETTLE_WITHIN = 10000, 3600000
 
 --- Counts the holds made at or before a time.

@@ -1,16 +1,5 @@
--- The files in this folder are joined, in order, into one script. It is the
--- twin of package ledger, file for file; the comments there explain the fields.
--- Times are Unix milliseconds.
-
-local pack, unpackFrom, sub, byte, concat = struct.pack, struct.unpack, string.sub, string.byte, table.concat
-local floor, ceil, min, max = math.floor, math.ceil, math.min, math.max
-
----@type integer
-local now = tonumber(ARGV[1])
-if not now then
-  local time = redis.call('TIME')
-  now = time[1] * 1000 + floor(time[2] / 1000)
-end
+-- The files in this folder are the twin of package ledger, whose comments explain
+-- the fields. They are joined, in order, into the body of loadFullPath.
 
 -- Entries are arrays, which cost Lua a quarter of the memory of named fields.
 ---@alias Entry [integer, integer, integer, integer, string]
@@ -18,11 +7,8 @@ local ID, EXPIRES, USED, MARK, TAIL = 1, 2, 3, 4, 5
 ---@class Record: { [integer]: Entry }
 ---@field holds Entry?
 
-local VERSION = '\1'
-local ID_HOLDS, ID_OFFENCES, ID_BAN, ID_BACKOFF, ID_OPERATOR_BAN = 0, 1, 2, 3, 4
-local ENTRY, SLOT, SLOT_SIZE, HOLD, HOLD_SIZE = '<I4I6I7I6I2', '<I6I7', 13, '<c8I6I6', 20
-
-local WIDE_AMOUNT = 65535
+local ID_HOLDS, ID_BAN, ID_BACKOFF, ID_OPERATOR_BAN = 0, 2, 3, 4
+local SLOT, SLOT_SIZE, HOLD, HOLD_SIZE = '<I6I7', 13, '<c8I6I6', 20
 
 ---@param id integer
 ---@param tail string
@@ -59,8 +45,6 @@ local function decode(data)
   end
   return record
 end
-
-local pieces = { VERSION }
 
 --- Returns the live entries and when the last expires; 0 if there are none.
 ---@param record Record

@@ -1,16 +1,5 @@
----@class Limit
----@field id integer
----@field window integer
----@field shadow boolean
----@field count integer
----@field capacity integer
----@field period integer
----@field tick integer the unit of a sliding slot's expiry
----@field width integer the time that one sliding slot covers
----@field ends integer the end of the current calendar window
-
-local SLIDING, FIXED, BUCKET, ANY_TIME = 0, 1, 3, 2 ^ 48 - 1
-local SLOTS_PER_PERIOD, MAX_USED, MAX_DEBT, MAX_WAIT = 60, 2 ^ 47, 8e15, 3153600000000
+local ANY_TIME = 2 ^ 48 - 1
+local SLOTS_PER_PERIOD, MAX_USED, MAX_DEBT = 60, 2 ^ 47, 8e15
 
 --- Returns the expiry and amount of a sliding slot, and where the next one is.
 ---@param e Entry

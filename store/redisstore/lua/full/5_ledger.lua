@@ -17,8 +17,6 @@ local NEVER = 6307200000000
 ---@field backoff integer
 ---@field crowded boolean
 
----@type (Record|false)[], boolean[]
-local records, changed = {}, {}
 ---@type string[], integer
 local standings, standingCount = {}, 0
 
