@@ -1,6 +1,7 @@
 package server
 
 import (
+	"math"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -14,34 +15,41 @@ const (
 	// minGarbage is the least garbage between collections, in bytes. A small heap
 	// would otherwise be collected many times a second.
 	minGarbage = 64 << 20
-	// roomyHeap is how far a heap may grow to make collections rarer still.
-	roomyHeap = 200 << 20
+	// roomyHeap is how far heap and stacks may grow to make collections rarer still.
+	roomyHeap = 160 << 20
+	// usualMemory is the soft limit of a process whose data fits well within it.
+	usualMemory = 208 << 20
 )
 
-// tuneGC trades memory for CPU, within a container's limit. It leaves a GOGC or
-// GOMEMLIMIT that the operator set alone.
+// tuneGC trades memory for CPU, within a container's limit. It does nothing if
+// the operator set GOGC or GOMEMLIMIT.
 var tuneGC = sync.OnceFunc(func() {
-	if limit, err := memlimit.FromCgroup(); err == nil && os.Getenv("GOMEMLIMIT") == "" {
+	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") != "" {
+		return
+	}
+	ceiling := int64(math.MaxInt64)
+	if container, err := memlimit.FromCgroup(); err == nil {
 		// The rest is for the binary and the kernel's socket buffers.
-		debug.SetMemoryLimit(int64(limit / 5 * 4))
+		ceiling = int64(container / 5 * 4)
 	}
-	if os.Getenv("GOGC") == "" {
-		retuneGC(struct{}{})
-	}
+	retuneGC(ceiling)
 })
 
 // retuneGC runs again after each collection, as that frees its sentinel.
-func retuneGC(struct{}) {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	debug.SetGCPercent(gcPercent(int(live[0].Value.Uint64())))
-	runtime.AddCleanup(new([32]byte), retuneGC, struct{}{})
+func retuneGC(ceiling int64) {
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	metrics.Read(samples)
+	percent, limit := gcSettings(int64(samples[0].Value.Uint64()), int64(samples[1].Value.Uint64()))
+	debug.SetMemoryLimit(min(limit, ceiling))
+	debug.SetGCPercent(percent)
+	runtime.AddCleanup(new([32]byte), retuneGC, ceiling)
 }
 
-// gcPercent allows four times the live heap in garbage while that fits roomyHeap,
-// and never less than minGarbage or half of the live heap.
-func gcPercent(live int) int {
-	// Go takes a heap below 4 MiB to be that large.
-	live = max(live, 4<<20)
-	return 100 * max(min(4*live, roomyHeap-live), minGarbage, live/2) / live
+// gcSettings allows twice the live heap in garbage while that fits roomyHeap, and
+// never less than minGarbage or half of the live heap. The percentage applies to
+// whatever is live at the next collection, so the limit guards against a burst.
+func gcSettings(live, stacks int64) (percent int, limit int64) {
+	garbage := max(min(2*live, roomyHeap-live-stacks), minGarbage, live/2)
+	// Go takes its percentage of the stacks too, and of at least 4 MiB.
+	return int(100 * garbage / max(live+stacks, 4<<20)), max(usualMemory, live+garbage+stacks)
 }

@@ -78,8 +78,9 @@ func (s *service) newGRPC() (*grpc.Server, error) {
 	if config != nil {
 		s.grpcOptions = append(s.grpcOptions, grpc.Creds(credentials.NewTLS(config)))
 	}
-	server := newGRPCServer(s.grpcOptions...)
-	doors := s.newShedder(server)
+	doors := s.newShedder(nil)
+	server := newGRPCServer(append(s.grpcOptions, grpc.InTapHandle(doors.admitStream))...)
+	doors.server = server
 	extauthz.Register(doors, s.gate)
 	ratelimit.Register(doors, s.gate, s.rateLimitOptions)
 	healthpb.RegisterHealthServer(server, s.health)
