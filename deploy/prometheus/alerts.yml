@@ -33,6 +33,14 @@ groups:
           summary: Key lookups fail {{ $value | humanize }} times a second.
           description: Callers whose keys are not cached get 503. The log has the cause.
 
+      - alert: PlangateOverloaded
+        expr: sum by (job) (rate(plangate_shed_total[1m])) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ $value | humanize }} calls a second are turned away undecided.'
+          description: Envoy's failure mode answers them. Add replicas, or find what makes calls slow.
+
       - alert: PlangateReloadFailed
         expr: max by (job, source) (plangate_reload_failing) > 0
         for: 1m

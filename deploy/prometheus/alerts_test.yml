@@ -47,7 +47,16 @@ tests:
       - {series: 'plangate_store_errors_total{job="blip", call="decide"}', values: 0x8 500x12}
       - {series: 'plangate_key_lookups_total{job="down", result="error"}', values: 0+45x20}
       - {series: 'plangate_key_lookups_total{job="blip", result="unknown"}', values: 0+45x20}
+      - {series: 'plangate_shed_total{job="down"}', values: 0+60x20}
+      - {series: 'plangate_shed_total{job="blip"}', values: 0x8 500x12}
     alert_rule_test:
+      - alertname: PlangateOverloaded
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: down}
+            exp_annotations:
+              summary: 4 calls a second are turned away undecided.
+              description: Envoy's failure mode answers them. Add replicas, or find what makes calls slow.
       - alertname: PlangateStoreErrors
         eval_time: 3m
         exp_alerts:
