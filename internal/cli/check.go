@@ -139,6 +139,11 @@ func printPolicy(c *console, v *plans.View) {
 	c.printf("namespace    %s\nkeys         %d static, in %s\nno key       %s\nunknown key  %s\n", v.Namespace, v.StaticKeys, keyPlaces, withoutKey, unknownKey)
 	c.printf("client       %s (IPv6 by /%d)\nheaders      %s\n", client, id.IPv6Prefix, cmp.Or(strings.Join(v.Headers, ", "), "none"))
 	c.printf("store error  %s\n", v.OnStoreError)
+	for _, line := range [][2]string{{"lookup", v.Lookup}, {"tokens", v.JWT}, {"usage path", v.UsagePath}, {"usage kept", v.UsageHistory}} {
+		if line[1] != "" {
+			c.printf("%-13s%s\n", line[0], line[1])
+		}
+	}
 	if v.NeverLimit+v.Block > 0 {
 		c.printf("listed       %d in never_limit, %d in block\n", v.NeverLimit, v.Block)
 	}

@@ -47,6 +47,18 @@ func TestCheckAndExplain(t *testing.T) {
 	expectRun(t, "keys hash", 0, "f4e7969805960ccee00fd6912ac55f8a83d04ae031e0c2119acf4b4166ab31e4")
 }
 
+func TestCheckShowsTheKeySourcesWithoutTheirSecrets(t *testing.T) {
+	policy := testenv.WriteFile(t, "policy.yaml", `
+plans: {pro: {limits: 1/s}}
+usage_path: /v1/usage
+usage_history: 90d
+keys:
+  lookup: {http: {url: "https://billing/plan?token=token-1234"}}
+  jwt: {issuer: "https://id.example", audiences: api, jwks: "https://id.example/keys", account: org_id, plan: tier}
+`)
+	expectRun(t, "check --policy "+policy, 0, "lookup       https; answers kept", "tokens       from https://id.example", "usage path   /v1/usage", "usage kept   90d")
+}
+
 func TestWrongUsageExitsWith2(t *testing.T) {
 	t.Setenv("PLANGATE_ADMIN_TOKEN", "")
 	for line, want := range map[string]string{
