@@ -140,6 +140,7 @@ func TestKeysMoveBetweenStores(t *testing.T) {
 	problems := from.operateInVain("keys import " + testenv.WriteFile(t, "bad.csv", sheet+"legacy-x;gold;a;\r\nlegacy-1;pro;a;\r\nlegacy-y;pro;a;01/02/2099\r\n"))
 	contains(t, problems, `bad.csv:1504: unknown plan "gold"`, "bad.csv:1505: this key is also on line 5", "bad.csv:1506: expires")
 	lacks(t, problems, "legacy-")
+	contains(t, from.operateInVain("keys import "+testenv.WriteFile(t, "array.json", `[{"key": "legacy-1", "plan": "pro"}]`)), "JSON array")
 	equal(t, "keys after a bad file", from.operate("keys export"), "")
 
 	contains(t, from.operate("keys import "+testenv.WriteFile(t, "good.csv", sheet)), "Added 1500 keys")

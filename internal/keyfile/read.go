@@ -60,6 +60,8 @@ func Read(r io.Reader) ([]Row, error) {
 		return nil, errors.New(`the file is not UTF-8 text; in a spreadsheet, save it as "CSV UTF-8"`)
 	case bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")):
 		return readLines(data), nil
+	case json.Valid(data) && bytes.HasPrefix(bytes.TrimSpace(data), []byte("[")):
+		return nil, errors.New("the file is a JSON array; put one object on each line, as jq -c '.[]' does")
 	}
 	return readCSV(data)
 }
