@@ -10,12 +10,10 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 
-# These tests call the running stack in E2E_LISTENERS. The others start their
-# own Envoy and Redis, which this image lacks.
+# With E2E_LISTENERS set, tests that start programs of their own are skipped.
 FROM source AS e2e
 RUN go test -c -o /dev/null ./e2e
-CMD ["go", "test", "-count=1", "-v", "./e2e", "-run", \
-  "^Test(KeysGetTheirPlans|NoKeyAndWrongKeysShareTheFreePlan|ForgedHeadersNeverReachTheAPI|TwoDifferentKeysAreRefused)$"]
+CMD ["go", "test", "-count=1", "-v", "./e2e"]
 
 FROM source AS build-echo
 RUN go build -trimpath -ldflags="-s -w" -o /out/ ./examples/echo

@@ -9,12 +9,8 @@ import (
 	"github.com/plangate/plangate/internal/testenv"
 )
 
-// externalStack lists the listeners of a running Envoy with the bundled policy,
-// as in docker-compose.yml. With it, tests that need another policy are skipped.
-const externalStack = "E2E_LISTENERS"
-
 func onBundledPolicy(t *testing.T, test func(*testing.T, client)) {
-	listeners := strings.Fields(os.Getenv(externalStack))
+	listeners := strings.Fields(os.Getenv(testenv.ExternalStack))
 	if len(listeners) == 0 {
 		everywhere(t, setup{policy: testenv.ReadFile(t, "plangate.yaml")}, func(t *testing.T, s *stack) { test(t, s.client) })
 	}

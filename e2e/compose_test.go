@@ -24,7 +24,6 @@ type composeService struct {
 }
 
 func composeServices(t *testing.T) map[string]composeService {
-	needsOwnStack(t)
 	cmd := exec.Command(testenv.Tool(t, "docker-compose"), "--profile", "*", "config", "--format", "json")
 	cmd.Dir = testenv.Root(t)
 	var project struct{ Services map[string]composeService }
@@ -65,7 +64,7 @@ func TestComposeMountsFilesThatLoad(t *testing.T) {
 		contains(t, string(config), fmt.Sprintf(`{address: "0.0.0.0", port_value: %d}`, port.Target))
 		listeners = append(listeners, fmt.Sprint("envoy:", port.Target))
 	}
-	equal(t, externalStack, services["e2e"].Environment[externalStack], strings.Join(listeners, " "))
+	equal(t, testenv.ExternalStack, services["e2e"].Environment[testenv.ExternalStack], strings.Join(listeners, " "))
 }
 
 func TestComposePublishesOnLoopbackOnly(t *testing.T) {

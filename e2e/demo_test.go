@@ -20,7 +20,6 @@ type demo struct {
 }
 
 func newDemo(t *testing.T) demo {
-	needsOwnStack(t)
 	t.Parallel()
 	d := demo{testenv.FreePort(), testenv.FreePort(), testenv.FreePort(), t.TempDir()}
 	testenv.Output(t, exec.Command("go", "build", "-C", testenv.Root(t), "-o", d.bin, "./examples/echo"))
@@ -28,12 +27,6 @@ func newDemo(t *testing.T) demo {
 		t.Fatal(err)
 	}
 	return d
-}
-
-func needsOwnStack(t *testing.T) {
-	if os.Getenv(externalStack) != "" {
-		t.Skip("needs a stack of its own")
-	}
 }
 
 func (d demo) command(t *testing.T) *exec.Cmd {

@@ -7,7 +7,6 @@ import (
 	"net/http/httputil"
 	"net/netip"
 	"net/url"
-	"os"
 	"strings"
 	"testing"
 	"text/template"
@@ -44,9 +43,6 @@ type mesh struct {
 
 func startMesh(t *testing.T, e meshEnvoy, identity string) mesh {
 	t.Helper()
-	if os.Getenv(externalStack) != "" {
-		t.Skip("needs a stack of its own")
-	}
 	m := mesh{api: &api{}}
 	m.plangate = testenv.StartPlangate(t, "--policy", testenv.WriteFile(t, "policy.yaml", fmt.Sprintf(meshPolicy, identity)))
 	backend := httptest.NewServer(m.api)

@@ -85,7 +85,6 @@ func TestIdentitiesAndTheDecisionLog(t *testing.T) {
 }
 
 func TestBadObserveFlagsAreRefused(t *testing.T) {
-	needsOwnStack(t)
 	policy := testenv.WriteFile(t, "policy.yaml", anonymous("{limits: 1/h}"))
 	for _, flag := range []string{"--decision-log=2", "--decision-log=NaN", "--traces=127.0.0.1:4317", "--traces=http://u:secret@127.0.0.1:4317"} {
 		output, err := testenv.Command(t, "serve", "--policy", policy, flag).CombinedOutput()
@@ -176,7 +175,6 @@ func withTracing(t *testing.T, port int) func(string) string {
 }
 
 func TestTracesContinueEnvoys(t *testing.T) {
-	needsOwnStack(t)
 	t.Parallel()
 	for _, door := range doors {
 		t.Run(door, func(t *testing.T) {

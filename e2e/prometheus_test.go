@@ -17,7 +17,6 @@ import (
 )
 
 func TestAlertRules(t *testing.T) {
-	needsOwnStack(t)
 	cmd := exec.Command(testenv.Tool(t, "promtool"), "test", "rules", "alerts_test.yml")
 	cmd.Dir = filepath.Join(testenv.Root(t), "deploy", "prometheus")
 	contains(t, testenv.Output(t, cmd), "SUCCESS")

@@ -3,7 +3,6 @@ package e2e
 
 import (
 	"net/http/httptest"
-	"os"
 	"slices"
 	"testing"
 
@@ -42,9 +41,6 @@ type stack struct {
 
 func start(t *testing.T, config setup) *stack {
 	t.Helper()
-	if os.Getenv(externalStack) != "" {
-		t.Skip("needs a stack of its own")
-	}
 	s := &stack{setup: config, api: &api{}, policyFile: testenv.WriteFile(t, "policy.yaml", config.policy)}
 	s.t = t
 	server := httptest.NewServer(s.api)

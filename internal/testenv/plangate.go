@@ -29,6 +29,7 @@ func Main(m *testing.M) {
 // Binary builds plangate once, with the race detector if the test has it.
 func Binary(t testing.TB) string {
 	t.Helper()
+	skipOnExternalStack(t)
 	root := Root(t)
 	built.once.Do(func() {
 		if built.dir, built.err = os.MkdirTemp("", "plangate"); built.err != nil {

@@ -18,6 +18,17 @@ import (
 // Patience is how long a test waits for something that must happen.
 const Patience = 60 * time.Second
 
+// ExternalStack names a variable that lists the listeners of a running Envoy with
+// the bundled policy, as in docker-compose.yml. With it, tests that would start
+// programs of their own are skipped.
+const ExternalStack = "E2E_LISTENERS"
+
+func skipOnExternalStack(t testing.TB) {
+	if os.Getenv(ExternalStack) != "" {
+		t.Skip("needs a stack of its own")
+	}
+}
+
 // Root returns the repository's top folder.
 func Root(t testing.TB) string {
 	dir, err := os.Getwd()
@@ -33,6 +44,7 @@ func Root(t testing.TB) string {
 // Tool returns the path of a program: the one that make fetched, or else the one on PATH.
 func Tool(t testing.TB, name string) string {
 	t.Helper()
+	skipOnExternalStack(t)
 	for _, candidate := range []string{filepath.Join(Root(t), ".tools", "bin", name), name} {
 		if path, err := exec.LookPath(candidate); err == nil {
 			return path
