@@ -20,7 +20,7 @@ const (
 	baseCallers = 10_000
 	// threeWindows are too large to refuse anything.
 	threeWindows = "[1000000/s, 60000000/min, 1000000000/day]"
-	supplies     = "path method host settles appends_peer header.x-api-key"
+	supplies     = "path method host settles appends_peer header.x-api-key trusts.0_hops"
 	path         = "/v1/r7/items/42?fields=name"
 )
 
@@ -73,7 +73,10 @@ func (s service) rateLimit(name string, caller func(call int) string) subject {
 }
 
 func entries(address, key string) []string {
-	return []string{"plangate_supplies", supplies, "remote_address", address, "path", path, "method", "GET", "host", "api.example.com", "header.x-api-key", key}
+	return []string{
+		"plangate_supplies", supplies, "remote_address", address, "path", path, "method", "GET", "host", "api.example.com",
+		"forwarded_for", address, "header.x-api-key", key, "header.user-agent", "curl/8.5.0",
+	}
 }
 
 func baseCaller(int) string { return key(anyone(baseCallers)) }

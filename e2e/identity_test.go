@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/base64"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 )
@@ -44,6 +45,28 @@ func TestClientsBehindABalancer(t *testing.T) {
 					s.from("127.0.0.9").forwardedFor("5.5.5.5").expect("/", 200)
 					s.from("127.0.0.9").forwardedFor("6.6.6.6:1").expect("/", 429)
 				}
+			})
+		})
+	}
+}
+
+func TestThePolicysTrustHoldsBehindAnOlderEnvoyConfig(t *testing.T) {
+	t.Parallel()
+	base := anonymous("{limits: 1/h}")
+	for name, c := range map[string]struct{ envoy, policy, sameClient string }{
+		"no more hops":  {"{trusted_hops: 1}", "{}", "1.1.1.N"},
+		"fewer hops":    {"{trusted_hops: 2}", "{trusted_hops: 1}", "1.1.1.N, 2.2.2.2"},
+		"fewer proxies": {"{trusted_proxies: [127.0.0.2, 10.0.0.0/8]}", "{trusted_proxies: 127.0.0.2}", "1.1.1.N, 10.0.0.1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onBothDoors(t, setup{policy: base + "identity: " + c.envoy}, func(t *testing.T, s *stack) {
+				s.replicas[0].Kill()
+				noError(t, os.WriteFile(s.policyFile, []byte(base+"identity: "+c.policy), 0o600))
+				s.replicas[0].Restart(t)
+				balancer := s.from("127.0.0.2")
+				balancer.forwardedFor(strings.ReplaceAll(c.sameClient, "N", "1")).until("/", hasStatus(200))
+				balancer.forwardedFor(strings.ReplaceAll(c.sameClient, "N", "2")).expect("/", 429)
+				s.from("127.0.0.3").expect("/", 200)
 			})
 		})
 	}

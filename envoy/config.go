@@ -61,7 +61,7 @@ func newConfig(policy *plans.Policy, options Options) *config {
 		c.supply(fact)
 		supplies = append(supplies, string(fact))
 	}
-	c.Supplies = strings.Join(supplies, " ")
+	c.Supplies = strings.Join(append(supplies, plans.TrustPrefix+policy.Identity.Trust), " ")
 
 	c.addStatus(policy.Refusal)
 	for _, rule := range policy.Rules {

@@ -27,7 +27,7 @@ static_resources:
                         envoy.filters.http.ext_authz:
                           "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthzPerRoute
                           check_settings:
-                            context_extensions: {plangate_supplies: "path method host settles appends_peer header.x-api-key"}
+                            context_extensions: {plangate_supplies: "path method host settles appends_peer header.x-api-key trusts.0_hops"}
                       # This removes the API's own; plangate's are added afterwards.
                       response_headers_to_remove:
                         - "x-ratelimit-limit"
@@ -154,7 +154,7 @@ static_resources:
                       rate_limits:
                         # One action that fails would drop the descriptor, and with it every limit.
                         - actions:
-                            - generic_key: {descriptor_key: plangate_supplies, descriptor_value: "path method host settles appends_peer header.x-api-key"}
+                            - generic_key: {descriptor_key: plangate_supplies, descriptor_value: "path method host settles appends_peer header.x-api-key trusts.0_hops"}
                             - remote_address: {}
                             - request_headers: {descriptor_key: path, header_name: ":path", skip_if_absent: true}
                             - request_headers: {descriptor_key: method, header_name: ":method", skip_if_absent: true}

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
@@ -12,12 +13,16 @@ import (
 const ForwardedFor = "x-forwarded-for"
 
 // clientAddress is the client as the trusted proxies saw it. Envoy's answer
-// stands unless there is none, or it may be Envoy giving up: on an entry with a
-// port, Envoy silently answers with its peer.
+// stands unless there is none, its config is older than the policy's trust, or it
+// may be Envoy giving up: on an entry with a port, Envoy silently answers with its peer.
 func clientAddress(r *Request, id *plans.Identity) netip.Addr {
 	answer, peer := plainAddress(r.Address), plainAddress(r.Peer)
 	fallback := answer
-	if !answer.IsValid() {
+	if trustsOtherwise(r, id) {
+		list, _ := r.Header(ForwardedFor)
+		_, last := cutLast(list)
+		fallback = cmp.Or(peer, ParseAddress(last))
+	} else if !answer.IsValid() {
 		fallback = peer
 	}
 	if !id.TrustsProxies() || !fallback.IsValid() {
@@ -50,6 +55,14 @@ func clientAddress(r *Request, id *plans.Identity) netip.Addr {
 	}
 	// Never an entry further left: the client wrote those.
 	return fallback
+}
+
+// trustsOtherwise reports whether Envoy found the client by other settings than
+// the policy's. A config that declares its trust also appends its peer.
+func trustsOtherwise(r *Request, id *plans.Identity) bool {
+	_, rest, declared := strings.Cut(r.Declared, " "+plans.TrustPrefix)
+	trust, _, _ := strings.Cut(rest, " ")
+	return declared && trust != id.Trust && r.declares(plans.FactAppends)
 }
 
 func isTrusted(id *plans.Identity, address netip.Addr) bool {

@@ -22,6 +22,10 @@ const (
 	FactAppends Fact = "appends_peer"
 )
 
+// TrustPrefix starts the word of a declaration that says by which Identity.Trust
+// Envoy finds the client.
+const TrustPrefix = "trusts."
+
 // Family is the prefix of facts that take a name.
 type Family string
 

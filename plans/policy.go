@@ -69,6 +69,8 @@ type Identity struct {
 	// At most one of TrustedHops and TrustedProxies is set.
 	TrustedHops    int
 	TrustedProxies []netip.Prefix
+	// Trust stands for those two in an Envoy config's declaration, after TrustPrefix.
+	Trust string
 	// IPv6Prefix is how many leading bits of an IPv6 address are one client.
 	IPv6Prefix int
 }

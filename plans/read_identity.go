@@ -1,7 +1,9 @@
 package plans
 
 import (
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -46,6 +48,9 @@ func readIdentity(v yamlread.Value) Identity {
 	}
 	if id.TrustedHops > 0 && len(id.TrustedProxies) > 0 {
 		f.Get("trusted_hops").Errorf("set trusted_hops or trusted_proxies, not both")
+	}
+	if id.Trust = fmt.Sprint(id.TrustedHops, "_hops"); len(id.TrustedProxies) > 0 {
+		id.Trust = fmt.Sprintf("proxies_%.4x", sha256.Sum256(fmt.Append(nil, id.TrustedProxies)))
 	}
 	return id
 }
