@@ -127,7 +127,7 @@ func TestSQLiteSurvivesAKill(t *testing.T) {
 		s.replicas[0].Restart(t)
 		equal(t, "remaining", s.key(made.Key).until("/", hasStatus(200)).remaining(), 8999-i)
 	}
-	s.from("127.0.0.9").expect("/", 403)
+	lacks(t, s.from("127.0.0.9").expect("/", 403).body, "too often")
 }
 
 func TestKeysMoveBetweenStores(t *testing.T) {

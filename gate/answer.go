@@ -91,7 +91,11 @@ func (e *evaluation) worstObstacle(verdict store.Verdict) (worst obstacle) {
 			}
 		}
 		if standing.Ban > worst.wait {
-			worst = obstacle{i, origin + "/ban", standing.Ban, "You are banned for going over the limits of " + origin + " too often."}
+			worst = obstacle{i, origin + "/ban", standing.Ban, "You are banned."}
+			// A ban under the plan may be an operator's.
+			if e.origins[i] != nil {
+				worst.detail = "You are banned for going over the limits of " + origin + " too often."
+			}
 		}
 		if verdict == store.Banned {
 			continue

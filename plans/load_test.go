@@ -50,32 +50,35 @@ func TestFaultsNameTheirCause(t *testing.T) {
 	plan := func(text string) string { return "plans: {p: " + text + "}" }
 	rule := func(text string) string { return plan("{limits: 1/s}") + "\nrules: {name: r, " + text + "}" }
 	for text, want := range map[string]string{
-		"":                                     "the file is empty",
-		"namespace: a":                         "no plans and no rules",
-		"plans:\n\tp: 1":                       "p.yaml:2: not valid YAML",
-		"a: 1\n---\nb: 2":                      "second YAML document",
-		"keys: {static: {key: *hunter2}}":      "names no anchor",
-		"plans: &a {<<: *a}":                   "expected fields",
-		"plans: {p: {limits: 1/s}, P: {}}":     "already on line 1",
-		"namespace: ${UNSET_NAME}":             "UNSET_NAME is not set",
-		"namespace: a{b}":                      "a name has up to 64",
-		"block: 10.0.0.0/33":                   "expected an address",
-		"headers: [none, ietf]":                "stands alone",
-		"headers: {x-a: '{limt}'}":             `did you mean "limit"`,
-		"headers: {content-length: '1'}":       "cannot be set",
-		"refusal: {status: 200}":               "from 400 to 599",
-		`refusal: {body: '{"a": {path}}'}`:     "not valid JSON",
-		"identity: {trusted_proxies: '::/0'}":  "trusting every address",
-		"identity: {key_headers: []}":          "at least one",
-		plan("{}"):                             "has no limits",
-		plan("{limits: 1/s, unlimited: true}"): "unlimited, yet has limits",
-		plan("{limits: '${SECRET}'}"):          `"${SECRET}": a rate is COUNT/PERIOD`,
-		plan("{limits: [60, 100]}"):            "write [[60, 100]]",
-		plan("{limits: [1,000/day]}"):          "with no commas",
-		plan("{limits: [1/min, 2/60s]}"):       "share one counter",
-		plan("{limits: 1/M}"):                  "minute or a month",
-		plan("{limits: 1/3month}"):             "a calendar window is one",
-		plan("{limits: 1/s, rules: {x: 1/s}}"): `unknown rule "x"`,
+		"":                                      "the file is empty",
+		"namespace: a":                          "no plans and no rules",
+		"plans:\n\tp: 1":                        "p.yaml:2: not valid YAML",
+		"a: 1\n---\nb: 2":                       "second YAML document",
+		"keys: {static: {key: *hunter2}}":       "names no anchor",
+		"plans: &a {<<: *a}":                    "expected fields",
+		"plans: {p: {limits: 1/s}, P: {}}":      "already on line 1",
+		"namespace: ${UNSET_NAME}":              "UNSET_NAME is not set",
+		"keys: {static: {key: $ACME_KEY}}":      `as "${NAME}"`,
+		"keys: {static: {key: $(acme)}}":        `as "${NAME}"`,
+		"keys: {static: {expires: 2027-02-29}}": "no such day",
+		"namespace: a{b}":                       "a name has up to 64",
+		"block: 10.0.0.0/33":                    "expected an address",
+		"headers: [none, ietf]":                 "stands alone",
+		"headers: {x-a: '{limt}'}":              `did you mean "limit"`,
+		"headers: {content-length: '1'}":        "cannot be set",
+		"refusal: {status: 200}":                "from 400 to 599",
+		`refusal: {body: '{"a": {path}}'}`:      "not valid JSON",
+		"identity: {trusted_proxies: '::/0'}":   "trusting every address",
+		"identity: {key_headers: []}":           "at least one",
+		plan("{}"):                              "has no limits",
+		plan("{limits: 1/s, unlimited: true}"):  "unlimited, yet has limits",
+		plan("{limits: '${SECRET}'}"):           `"${SECRET}": a rate is COUNT/PERIOD`,
+		plan("{limits: [60, 100]}"):             "write [[60, 100]]",
+		plan("{limits: [1,000/day]}"):           "with no commas",
+		plan("{limits: [1/min, 2/60s]}"):        "share one counter",
+		plan("{limits: 1/M}"):                   "minute or a month",
+		plan("{limits: 1/3month}"):              "a calendar window is one",
+		plan("{limits: 1/s, rules: {x: 1/s}}"):  `unknown rule "x"`,
 
 		"identity: {trusted_hops: 1, trusted_proxies: 10.0.0.0/8}": "not both",
 		plan("{limits: {rate: 1/30d, window: calendar}}"):          "a calendar window is one",
@@ -87,6 +90,9 @@ func TestFaultsNameTheirCause(t *testing.T) {
 		rule("match: {path: login}"):                              "starts with /",
 		rule("match: {path: /a/**/b}"):                            "only for the end",
 		rule("match: {path: '/users/:id'}"):                       "{id}",
+		rule("match: {path: '/users/<int:id>'}"):                  "as {name}",
+		rule("match: {path: '/users/[id]'}"):                      "as {name}",
+		rule("match: {path: '/a, /b'}"):                           "[/a, /b]",
 		rule("match: {}"):                                         "match is empty",
 		rule("match: {method: 'GET, POST'}"):                      "not an HTTP method",
 		rule("match: {host: 'a.example:443'}"):                    "no scheme or port",
@@ -165,7 +171,7 @@ anonymous: a
 plans: {a: {limits: [10/s, 2/min]}, b: {limits: 0/s}}
 rules:
   - {name: big, plan_cost: 3, match: {plan: a}}
-  - {name: idle}
+  - {name: idle, match: {method: [post, psot]}}
   - {name: shared, by: all, limits: 5/s, charge: 6, backoff: {max: 1h}}
 `).Warnings()
 	want := []string{
@@ -173,6 +179,7 @@ rules:
 		"rule big costs the plan 3, which never fits 2 per minute of plan a",
 		"plan b can never pass: a cost of 1 does not fit 0 per second",
 		"rule idle has no limits and changes nothing",
+		"rule idle matches the method PSOT, which is not a usual one",
 		"rule shared can never pass: a cost of 6 does not fit 5 per second",
 		"rule shared shares its counters between callers, so its refusals are not offences; add caller or address to by",
 	}

@@ -125,6 +125,8 @@ func ParseTime(text string) (time.Time, error) {
 	for _, layout := range timeLayouts {
 		if t, err := time.Parse(layout, text); err == nil {
 			return t, nil
+		} else if strings.HasSuffix(err.Error(), "day out of range") {
+			return t, errors.New("that month has no such day")
 		}
 	}
 	// Ten digits are the years from 2001 to 2286, and no date or count of milliseconds.

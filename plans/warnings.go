@@ -46,6 +46,8 @@ func (p *Policy) Warnings() []string {
 	return warnings
 }
 
+var usualMethods = []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "CONNECT", "TRACE", "QUERY"}
+
 func ruleWarnings(rule *Rule, limited bool) []string {
 	var warnings []string
 	warn := func(when bool, text string) {
@@ -59,6 +61,9 @@ func ruleWarnings(rule *Rule, limited bool) []string {
 	warn(rule.Terms.Punishes() && rule.By[0].Kind > ByKey,
 		"shares its counters between callers, so its refusals are not offences; add caller or address to by")
 	warn(rule.Exempt && len(rule.Facts) == 0 && rule.Match.When == nil, "exempts every request, so no plan or rule ever applies")
+	for _, method := range rule.Match.Methods {
+		warn(!slices.Contains(usualMethods, method), "matches the method "+method+", which is not a usual one")
+	}
 	warn((rule.Exempt || rule.Public || rule.SkipPlan) && len(rule.Match.Headers) > 0,
 		"is lenient to requests with a header that any client can send")
 	return warnings

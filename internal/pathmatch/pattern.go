@@ -16,7 +16,11 @@ type Pattern struct {
 	anyTail  bool
 }
 
-var parameter = regexp.MustCompile(`^\{\w+\}$`)
+var (
+	parameter = regexp.MustCompile(`^\{\w+\}$`)
+	// otherParameter is how Flask, Django and Next.js write one.
+	otherParameter = regexp.MustCompile(`^(<.+>|\[.+\])$`)
+)
 
 // Compile parses a pattern.
 func Compile(text string) (*Pattern, error) {
@@ -25,6 +29,9 @@ func Compile(text string) (*Pattern, error) {
 	}
 	if strings.ContainsAny(text, "?#") {
 		return nil, errors.New("a path is matched without its query; use when: for that")
+	}
+	if strings.Contains(text, " /") || strings.Contains(text, ",/") {
+		return nil, errors.New("list several paths as [/a, /b]")
 	}
 	if !Read(text).Plain {
 		return nil, errors.New(`write the plain path, with no "//", ".", "..", ";" or backslash; other spellings are caught too`)
@@ -39,6 +46,8 @@ func Compile(text string) (*Pattern, error) {
 			return nil, errors.New(segment + " is used twice")
 		case segment != "*" && !parameter.MatchString(segment) && strings.ContainsAny(segment, "*{}"):
 			return nil, errors.New("{name} and * stand for one whole segment, and ** only for the end of the path")
+		case otherParameter.MatchString(segment):
+			return nil, errors.New("write a parameter as {name}, or percent-encode the brackets")
 		case strings.HasPrefix(segment, ":"):
 			return nil, errors.New("write a parameter as {" + segment[1:] + "}, or a leading colon as %3A")
 		}

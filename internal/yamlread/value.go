@@ -88,7 +88,11 @@ func (v Value) Some() []Value {
 	return items
 }
 
-var variable = regexp.MustCompile(`\$?\$\{\w+\}`)
+var (
+	variable = regexp.MustCompile(`\$?\$\{\w+\}`)
+	// Taken as text, a shell's or Kubernetes's spelling would make a key that anyone can guess.
+	otherVariable = regexp.MustCompile(`^\s*(\$[A-Z_][A-Z0-9_]*|\$\(\w+\))\s*$`)
+)
 
 // Text returns a scalar that is not blank, without the space around it.
 // ${NAME} reads the environment, and $${NAME} is that text itself.
@@ -101,6 +105,9 @@ func (v Value) Text() (string, bool) {
 		return "", false
 	case strings.HasPrefix(v.node.Tag, "!") && !strings.HasPrefix(v.node.Tag, "!!"):
 		v.Errorf("quote a value that starts with !")
+		return "", false
+	case !v.file.literal && strings.Contains(v.node.Value, "$") && otherVariable.MatchString(v.node.Value):
+		v.Errorf(`write an environment variable as "${NAME}", with the quotes and braces`)
 		return "", false
 	}
 	text, complete := v.node.Value, true
