@@ -1,10 +1,7 @@
 package descriptors
 
 import (
-	"slices"
 	"time"
-
-	"go.uber.org/zap"
 
 	"github.com/plangate/plangate/store"
 )
@@ -19,7 +16,6 @@ func (l *Limiter) answer(r *Request, outcome store.Outcome) bool {
 			d.Status.Limit, d.Status.Remaining, d.Status.Reset = tightest.limit, tightest.remaining, tightest.reset
 			d.Status.Over = tightest.lacksRoom && !tightest.limit.Shadow
 			l.seriesOf(r.Domain, d).count(tightest, d.cost, l.options.NearRatio)
-			l.noteLostUsage(r, d)
 		}
 		// Only an overdraft is over its limit and yet admitted by the store.
 		if s := &d.Status; !s.Quota {
@@ -44,14 +40,15 @@ type gauge struct {
 // tightest prefers a limit without room, then the least remaining, then the latest reset.
 func (d *Descriptor) tightest(c *counter, outcome *store.Outcome) (tightest gauge) {
 	usages := outcome.Standings[c.charge].Limits[c.first:][:len(d.limits.terms.Limits)]
-	// An alternative without room is left out whole; a shadow, limit by limit.
-	made := outcome.Verdict == store.Admitted &&
-		(d.limits.terms.Limits[0].Shadow || !slices.ContainsFunc(usages, func(u store.Usage) bool { return u.Wait > 0 }))
+	made := !c.isLeftOut(outcome)
 	for i, usage := range usages {
 		limit := &d.limits.terms.Limits[i]
 		g := gauge{limit: limit, before: usage.Used + d.earlier, remaining: limit.Capacity() - usage.Used, reset: usage.Reset}
-		if made && usage.Wait == 0 {
+		charged := made && usage.Wait == 0
+		if charged {
 			g.before -= c.cost
+		}
+		if charged || c.reported {
 			g.remaining = limit.Capacity() - g.before - d.cost
 		}
 		if g.lacksRoom = !d.Refund && g.before+d.cost > limit.Capacity(); g.lacksRoom || g.remaining < 0 {
@@ -78,17 +75,4 @@ func (g *gauge) tighterThan(other *gauge) bool {
 		return g.lacksRoom
 	}
 	return g.remaining < other.remaining || g.remaining == other.remaining && g.reset > other.reset
-}
-
-// noteLostUsage warns a proxy's operator who checks before a request and reports
-// its usage afterwards. A report that is refused is lost, so the checks keep passing.
-func (l *Limiter) noteLostUsage(r *Request, d *Descriptor) {
-	switch {
-	case !d.HasHits || l.options.Overdraft:
-	case d.Hits == 0:
-		l.checked.Store(true)
-	case d.Status.Over && l.checked.Load():
-		l.options.Log.Warn("a descriptor's hits_addend was refused, and not counted; if it reports what was used, add --descriptors-overdraft",
-			zap.String("domain", r.Domain))
-	}
 }

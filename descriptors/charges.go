@@ -21,6 +21,10 @@ type counter struct {
 	ceiling int64
 	// asks is false while every descriptor is a refund, which always fits.
 	asks bool
+	// checks says that some descriptor's own hits are 0, and ownHits that some are more.
+	checks, ownHits bool
+	// reported says that the cost was charged as usage, after a refusal.
+	reported bool
 	// charge is an index into the transaction's, and first one into its limits.
 	charge, first int
 }
@@ -70,7 +74,7 @@ func (l *Limiter) listCharges(r *Request) (charges, refunds []store.Charge) {
 	if quotaPasses {
 		charges = append(charges, store.Charge{Record: store.Key{Name: r.namer.quotaTag(), Class: store.Pinned}, Terms: &noLimits, Alternative: true})
 	}
-	return charges, refunds
+	return appendMarks(charges, r.counters), refunds
 }
 
 // claim adds a descriptor's hits to its counter.
@@ -104,6 +108,8 @@ func (l *Limiter) claim(r *Request, d *Descriptor) {
 	ceiling := d.limits.capacity() - c.cost
 	if d.HasHits && l.options.Overdraft {
 		ceiling = d.limits.capacity()
+	} else if d.HasHits {
+		c.checks, c.ownHits = c.checks || hits == 0, c.ownHits || hits > 0
 	}
 	if !c.asks || c.quota == (ceiling > c.ceiling) {
 		c.ceiling, c.asks = ceiling, true

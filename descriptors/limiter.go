@@ -28,7 +28,7 @@ type Options struct {
 	// Quota puts every descriptor in quota_mode.
 	Quota bool
 	// Overdraft charges a descriptor's own hits even if they overrun its limit,
-	// unless that is exceeded already. Such hits may report what was used.
+	// unless that is exceeded already, whether or not a check came before them.
 	Overdraft bool
 	// NearRatio is the share of a limit past which metrics count hits as near it.
 	NearRatio float32
@@ -45,8 +45,6 @@ type Limiter struct {
 	// overrides keeps recent limits, since stores tell terms apart by pointer.
 	overrides [251]atomic.Pointer[limits]
 	joiner    joiner
-	// checked says that some descriptor has asked without charging.
-	checked atomic.Bool
 	hitMetrics
 }
 
@@ -97,6 +95,9 @@ func (l *Limiter) Decide(ctx context.Context, r *Request) (allowed bool, err err
 		}
 	}
 	outcome, err := l.store.Decide(ctx, store.Txn{Charges: charges})
+	if err == nil {
+		err = l.chargeReports(ctx, r, &outcome)
+	}
 	if err != nil {
 		return false, err
 	}

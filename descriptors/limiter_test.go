@@ -161,8 +161,8 @@ func TestEqualValuesShareARecordButNoCounter(t *testing.T) {
 		h.expect("k0=x;+6 k1=x;+6", "refuse 9 over")
 		h.expect(all, "pass 8 4"+strings.Repeat(" 8", 2*store.MaxLimits-2))
 		h.expect("k1=x", "pass 3")
-		if h.redis != nil && h.redis.Client.DBSize(h.t.Context()).Val() != 1 {
-			h.t.Error("one value has several records")
+		if h.redis != nil && h.redis.Client.DBSize(h.t.Context()).Val() != 2 {
+			h.t.Error("want one record for the value, and the mark of its check")
 		}
 	})
 }
@@ -323,6 +323,33 @@ func TestRefunds(t *testing.T) {
 		h.expect("a=1;-1 a=2;+5", "refuse 3 over")
 		h.expect("a=1;-100 a=3;-1", "pass 5 5")
 		h.expect("a=1;+6", "refuse over")
+	})
+}
+
+func TestUsageThatIsReportedAfterACheckIsKept(t *testing.T) {
+	files := "- {key: a, " + hourly(100) + "}\n- {key: b, " + hourly(1000) + "}\n- {key: s, shadow_mode: true, " + hourly(100) + "}\n" +
+		"- {key: q, quota_mode: true, " + hourly(100) + "}"
+	onBothStores(t, Options{}, files, func(h *harness) {
+		h.expect("a=1;+0 b=1;+0", "pass 100 1000")
+		h.expect("a=1;+60 b=1;+60", "pass 40 940")
+		// Another replica gets the report.
+		other := New(h.store, h.options)
+		other.SetConfig(load(h.t, files))
+		h.Limiter = other
+		h.expect("a=1;+60 b=1;+60", "refuse over 880")
+		h.expect("a=1;+0 b=1;+0", "refuse over 880")
+
+		// Without a check, a refusal is free.
+		h.expect("a=2;+101 b=2;+101", "refuse over 1000")
+		h.expect("a=2;+100 b=2;+100", "pass 0 900")
+
+		h.expect("q=1;+0 q=2;+0 s;+0", "pass 100 100 100")
+		h.expect("q=2;+150 q=1;+10 s;+150", "pass over 90 0")
+		h.expect("q=2;+0 q=1;+0 s;+0", "pass over 90 0")
+
+		h.elapsed.Add(int64(store.SettleWithin + time.Minute))
+		h.expect("a=1;+101", "refuse over")
+		h.expect("a=1;+100", "pass 0")
 	})
 }
 

@@ -17,6 +17,7 @@ import (
 //	NAMESPACE:{d:VALUES}:DOMAIN        the common record of descriptors with equal values
 //	NAMESPACE:{d:VALUES}:KEYS          a descriptor whose keys no salt stands for
 //	NAMESPACE:{q:DOMAIN}:KEYS:VALUES   a quota; a domain's quotas share a Cluster slot
+//	RECORD:?KEYS                       the mark of a counter in one of those that was checked
 //
 // Each capitalised part after the namespace is a digest, and KEYS covers the
 // domain. An override that shares no rule's counter adds ":SECONDS". A rule's

@@ -76,10 +76,14 @@ static_resources:
 `
 
 func startStockEnvoy(t *testing.T, service *testenv.Plangate, failClosed bool) client {
+	return startEnvoyFor(t, service, stockEnvoy, failClosed)
+}
+
+func startEnvoyFor(t *testing.T, service *testenv.Plangate, config string, failClosed bool) client {
 	api := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	t.Cleanup(api.Close)
 	port, portOf := testenv.FreePort(), func(address string) string { return address[strings.LastIndex(address, ":")+1:] }
-	testenv.StartEnvoy(t, fmt.Sprintf(stockEnvoy, port, failClosed, portOf(api.URL), portOf(service.GRPC)), testenv.Loopback(port))
+	testenv.StartEnvoy(t, fmt.Sprintf(config, port, failClosed, portOf(api.URL), portOf(service.GRPC)), testenv.Loopback(port))
 	return newClient(t, testenv.Loopback(port))
 }
 
@@ -149,6 +153,15 @@ func TestDescriptorFilesBehindAStockEnvoy(t *testing.T) {
 	status, _ := postJSONCall(t, service, userCall("edge", 1))
 	equal(t, "/json without a store", status, 503)
 	contains(t, metrics(), `ratelimit_service_should_rate_limit_error{err_type="redis_error"} 3`)
+}
+
+func TestATokenBudgetBehindAStockEnvoy(t *testing.T) {
+	t.Parallel()
+	const user = "{actions: [{request_headers: {header_name: x-user, descriptor_key: user}}], "
+	budget := strings.NewReplacer("enable_x_ratelimit_headers: DRAFT_VERSION_03",
+		"rate_limits: ["+user+"hits_addend: {number: 0}}, "+user+"hits_addend: {number: 2}, apply_on_stream_done: true}]")
+	service := testenv.StartPlangate(t, "--descriptors", edgeFolder(t), "--store", testenv.StartCluster(t).URL())
+	startEnvoyFor(t, service, budget.Replace(stockEnvoy), true).with("x-user", "ann").until("/", hasStatus(429))
 }
 
 func TestDescriptorFilesWithoutAPolicy(t *testing.T) {

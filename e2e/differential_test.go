@@ -112,11 +112,19 @@ func (d differential) awaitDomain(domain string) {
 // run gives up, and returns false, if the clock's second changes during a call.
 func (d differential) run(g *generator, hideRefusals bool) bool {
 	var history []string
+	checked := false
 	for range callsInDomain {
 		request, second := g.call(), time.Now().Unix()
 		history = append(history, request.String())
 		ours, ourErr := d.ours.ShouldRateLimit(d.t.Context(), request)
-		if hideRefusals && ours.GetOverallCode() == rlsv3.RateLimitResponse_OVER_LIMIT {
+		// After a check, own hits may be charged as usage though they are refused.
+		mayReport := false
+		for _, descriptor := range request.GetDescriptors() {
+			if own := descriptor.GetHitsAddend(); own != nil {
+				checked, mayReport = checked || own.GetValue() == 0, mayReport || own.GetValue() > 0
+			}
+		}
+		if hideRefusals && (!checked || !mayReport) && ours.GetOverallCode() == rlsv3.RateLimitResponse_OVER_LIMIT {
 			d.counts["refusals kept from the peer"]++
 			continue
 		}

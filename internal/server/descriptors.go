@@ -51,7 +51,7 @@ type DescriptorsConfig struct {
 	DescriptorsNamespace   string   `placeholder:"NAME" group:"Descriptor files" help:"Starts the names of their records in the store (default: the policy's namespace)."`
 	DescriptorsShadow      bool     `group:"Descriptor files" help:"Count and report, but answer OK to every request."`
 	DescriptorsQuota       bool     `group:"Descriptor files" help:"Put every descriptor in quota_mode."`
-	DescriptorsOverdraft   bool     `group:"Descriptor files" help:"Charge a descriptor's own hits_addend even if it overruns the limit. Needed where Envoy reports usage after the response."`
+	DescriptorsOverdraft   bool     `group:"Descriptor files" help:"Charge a descriptor's own hits_addend even if it overruns the limit. Needed where Envoy reports usage after the response, but does not check with hits_addend 0 before it."`
 	DescriptorsMetadata    bool     `group:"Descriptor files" help:"Return dynamic metadata: the request, and the metadata of the descriptors that passed."`
 	DescriptorsHeaders     bool     `group:"Descriptor files" help:"Add response headers with the limit, what remains and the reset."`
 	DescriptorsHeaderNames []string `default:"RateLimit-Limit,RateLimit-Remaining,RateLimit-Reset" placeholder:"NAME" group:"Descriptor files" help:"Those three headers (default: ${default})."`
