@@ -24,6 +24,7 @@ const everyValue = `
 image: {repository: registry.example/plangate, tag: "1.0", pullSecrets: [{name: pull}]}
 replicas: 3
 policyConfigMap: limits
+descriptorsConfigMap: files
 store: {url: "rediss://limiter@redis:6379", passwordSecret: {name: redis}, caSecret: {name: redis-ca}}
 adminTokenSecret: {name: admin}
 grpcTLS: {secret: tls, verifyClients: true}
@@ -69,6 +70,7 @@ func TestChartRefuses(t *testing.T) {
 		"extraArgs: [--admin-token=hunter2]":                      "extraArgs cannot have --admin-token",
 		"extraArgs: [--store, memory]":                            "extraArgs cannot have --store",
 		"{policyConfigMap: a, policySecret: b}":                   "not both",
+		"store: {url: 'redis:6379'}":                              "redis://HOST:PORT",
 		"policy: ''":                                              "policy is empty",
 		"grpcTLS: {verifyClients: true}":                          "needs grpcTLS.secret",
 		"networkPolicy: {grpcFrom: []}":                           "grpcFrom is empty",

@@ -39,6 +39,7 @@ type volume struct {
 	Secret struct {
 		Name string `yaml:"secretName"`
 	}
+	ConfigMap struct{ Name string } `yaml:"configMap"`
 }
 
 type container struct {
@@ -71,14 +72,11 @@ type probe struct {
 	Get struct{ Path, Port string } `yaml:"httpGet"`
 }
 
-// secrets are a namespace's, by name and key.
+// secrets are a namespace's Secrets and ConfigMaps, by name and key.
 type secrets map[string]map[string]string
 
-// startPod runs the chart's container as a process, with its volumes in folders
-// and its ports on loopback. Once the probes pass, it returns each port's address.
-func startPod(t *testing.T, values string, own secrets) map[string]string {
-	t.Helper()
-	stream := render(t, values)
+// add takes the Secret that the chart makes for the policy.
+func (own secrets) add(t *testing.T, stream string) {
 	policy := testenv.Manifest[struct {
 		Metadata struct{ Name string }
 		Data     map[string]string
@@ -90,7 +88,16 @@ func startPod(t *testing.T, values string, own secrets) map[string]string {
 			t.Fatal(err)
 		}
 	}
+}
 
+// startPod runs the chart's container as a process, with its volumes in folders
+// and its ports on loopback. Once the probes pass, it returns each port's address.
+func startPod(t *testing.T, values string, own secrets) map[string]string {
+	t.Helper()
+	stream := render(t, values)
+	if strings.Contains(stream, "\nkind: Secret\n") {
+		own.add(t, stream)
+	}
 	pod := testenv.Manifest[deployment](t, stream, "Deployment").Spec.Template.Spec
 	c, addresses := pod.Containers[0], map[string]string{}
 	var moves []string
@@ -100,7 +107,7 @@ func startPod(t *testing.T, values string, own secrets) map[string]string {
 	}
 	for _, mount := range c.Mounts {
 		dir, source := t.TempDir(), pod.Volumes[slices.IndexFunc(pod.Volumes, func(v volume) bool { return v.Name == mount.Name })]
-		for key, content := range own[source.Secret.Name] {
+		for key, content := range own[source.Secret.Name+source.ConfigMap.Name] {
 			if err := os.WriteFile(filepath.Join(dir, key), []byte(content), 0o400); err != nil {
 				t.Fatal(err)
 			}
@@ -155,6 +162,17 @@ func expectOneAdmitted(t *testing.T, first, second map[string]string, transport 
 }
 
 func TestDefaultPodBecomesReady(t *testing.T) { startPod(t, "", secrets{}) }
+
+func TestPodServesDescriptorFilesAlone(t *testing.T) {
+	pod := startPod(t, "{policy: '', descriptorsConfigMap: files}",
+		secrets{"files": {"edge.yaml": "{domain: edge, descriptors: [{key: user, rate_limit: {unit: day, requests_per_unit: 1}}]}"}})
+	if _, metrics := testenv.Get("http://" + pod["http-admin"] + "/metrics"); !strings.Contains(metrics, "ratelimit_service_config_load_success 1") {
+		t.Error("the files are not loaded")
+	}
+	if status, err := ask(t, pod["grpc"], insecure.NewCredentials()); status != 503 {
+		t.Errorf("a policy answers with %d, %v", status, err)
+	}
+}
 
 func TestPodOnSQLiteLimits(t *testing.T) {
 	pod := startPod(t, onePerHour+"store: {url: 'sqlite:/data/plangate.db', claim: data}", secrets{"keys": acmeKey})

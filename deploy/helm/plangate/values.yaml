@@ -18,6 +18,9 @@ policy: |
 policyConfigMap: ""
 policySecret: ""
 
+# A ConfigMap of envoyproxy/ratelimit files. To serve them alone, set policy to "".
+descriptorsConfigMap: ""
+
 store:
   # memory, sqlite:/data/FILE, or a Redis URL without a password.
   url: memory

@@ -20,3 +20,8 @@ labels:
 {{- $scheme := .Values.store.url | trim | lower | splitList ":" | first | default "memory" -}}
 {{- ternary $scheme "shared" (and (not .Values.store.urlSecret.name) (has $scheme (list "memory" "sqlite"))) -}}
 {{- end -}}
+
+{{- /* Empty where descriptor files stand alone. */ -}}
+{{- define "plangate.hasPolicy" -}}
+{{- if or .Values.policy .Values.policyConfigMap .Values.policySecret (not .Values.descriptorsConfigMap) }}yes{{ end -}}
+{{- end -}}

@@ -2,6 +2,10 @@
 {{- $store := .Values.store -}}
 {{- $kind := include "plangate.storeKind" . -}}
 
+{{- if and (eq $kind "shared") (not $store.urlSecret.name) (not (contains "://" $store.url)) -}}
+{{- fail "store.url is memory, sqlite:/data/FILE or a URL such as redis://HOST:PORT" -}}
+{{- end -}}
+
 {{- if and (ne $kind "shared") (gt (int .Values.replicas) 1) -}}
 {{- fail (printf "replicas is %d, but on the %s store each would count alone and admit the whole limit; set store.url to a Redis, or replicas to 1" (int .Values.replicas) $kind) -}}
 {{- end -}}

@@ -1,4 +1,5 @@
 {{- $store := .Values.store -}}
+{{- $hasPolicy := include "plangate.hasPolicy" . -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -51,7 +52,12 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - serve
+            {{- if $hasPolicy }}
             - --policy=/etc/plangate/policy/plangate.yaml
+            {{- end }}
+            {{- if .Values.descriptorsConfigMap }}
+            - --descriptors=/etc/plangate/descriptors/
+            {{- end }}
             - --grpc=:8081
             - --admin=:8080
             # Time for every Envoy to learn that the pod is leaving.
@@ -113,7 +119,12 @@ spec:
             capabilities: {drop: [ALL]}
           # Whole volumes, as a file mounted by subPath is never updated.
           volumeMounts:
+            {{- if $hasPolicy }}
             - {name: policy, mountPath: /etc/plangate/policy, readOnly: true}
+            {{- end }}
+            {{- if .Values.descriptorsConfigMap }}
+            - {name: descriptors, mountPath: /etc/plangate/descriptors, readOnly: true}
+            {{- end }}
             {{- if $store.passwordSecret.name }}
             - {name: store-password, mountPath: /etc/plangate/store-password, readOnly: true}
             {{- end }}
@@ -130,12 +141,18 @@ spec:
             - {{ toJson . }}
             {{- end }}
       volumes:
+        {{- with .Values.descriptorsConfigMap }}
+        - name: descriptors
+          configMap: {name: {{ quote . }}}
+        {{- end }}
+        {{- if $hasPolicy }}
         - name: policy
           {{- if .Values.policyConfigMap }}
           configMap: {name: {{ quote .Values.policyConfigMap }}}
           {{- else }}
           secret: {secretName: {{ .Values.policySecret | default (printf "%s-policy" (include "plangate.name" .)) | quote }}}
           {{- end }}
+        {{- end }}
         {{- range $volume, $secret := dict "store-password" $store.passwordSecret "store-ca" $store.caSecret }}
         {{- if $secret.name }}
         - name: {{ $volume }}

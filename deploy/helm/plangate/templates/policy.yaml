@@ -1,4 +1,4 @@
-{{- if not (or .Values.policyConfigMap .Values.policySecret) -}}
+{{- if and (include "plangate.hasPolicy" .) (not (or .Values.policyConfigMap .Values.policySecret)) -}}
 apiVersion: v1
 kind: Secret
 metadata:
