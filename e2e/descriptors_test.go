@@ -166,7 +166,8 @@ func TestATokenBudgetBehindAStockEnvoy(t *testing.T) {
 
 func TestDescriptorFilesWithoutAPolicy(t *testing.T) {
 	t.Parallel()
-	service := testenv.StartPlangate(t, "--descriptors", edgeFolder(t))
+	service := testenv.StartPlangate(t, "--descriptors", edgeFolder(t), "--admin-token", operatorToken)
+	contains(t, (&stack{client: client{t: t}, replicas: []*testenv.Plangate{service}}).operateInVain("bans add --address 192.0.2.1 --for 1h"), "no policy")
 	for _, step := range []struct {
 		body   string
 		status int
@@ -223,11 +224,36 @@ func TestDescriptorFilesBesideAPolicy(t *testing.T) {
 	}
 }
 
+func TestReadinessCoversTheNamespaceOfDescriptorFiles(t *testing.T) {
+	t.Parallel()
+	redis := testenv.StartRedis(t)
+	serve := func(allowed string, more ...string) (*testenv.Plangate, int) {
+		redis.Do(t, "acl", "setuser", allowed, "on", ">pw", "~"+allowed+":*", "+@all")
+		url := strings.Replace(redis.URL(), "//", "//"+allowed+":pw@", 1)
+		service := testenv.StartPlangate(t, append(more, "--descriptors", edgeFolder(t), "--descriptors-namespace", "other", "--store", url)...)
+		status, _ := testenv.Get("http://" + service.Admin + "/readyz")
+		return service, status
+	}
+	alone, status := serve("other")
+	equal(t, "ready with its own namespace alone", status, 200)
+	status, _ = postJSONCall(t, alone, userCall("edge", 1))
+	equal(t, "status", status, 200)
+
+	beside, status := serve("plangate", "--policy", testenv.WriteFile(t, "p.yaml", anonymous("{limits: 1/s}")+"on_store_error: allow"))
+	equal(t, "ready with the policy's namespace alone", status, 503)
+	contains(t, beside.Output(), "in the namespace other", "NOPERM")
+}
+
 func TestCheckDescriptorFiles(t *testing.T) {
 	t.Parallel()
 	dir := edgeFolder(t)
 	contains(t, testenv.Output(t, testenv.Command(t, "check", "--descriptors", dir)),
 		"domain edge\n  remote_address: 100 per year, aligned\n", "user=vip-*: unlimited", "The descriptor files are valid.")
+
+	clash, _ := testenv.Command(t, "check", "--descriptors", dir, "--domain", "edge", "--policy", "../plangate.yaml").CombinedOutput()
+	contains(t, string(clash), "give the policy another")
+	file, _ := testenv.Command(t, "check", "--descriptors", filepath.Join(dir, "edge.yaml")).CombinedOutput()
+	contains(t, string(file), "name the folder")
 
 	bad := filepath.Dir(testenv.WriteFile(t, "bad.yaml", strings.Replace(edgeFile, "unlimited", "unlimted", 1)))
 	cmd := testenv.Command(t, "check", "--json", "--descriptors", bad, "--policy", testenv.WriteFile(t, "p.yaml", "plan: {}"))

@@ -91,7 +91,7 @@ func call[Out any](c *console, f *adminFlags, method, path string, body io.Reade
 	}
 	var problem admin.Problem
 	if json.NewDecoder(response.Body).Decode(&problem) != nil || problem.Detail == "" {
-		return out, fmt.Errorf("%s answered %s; is it plangate's admin port?", request.URL.Host, response.Status)
+		return out, fmt.Errorf("%s answered %s; is it plangate's admin port, and does it need https://?", request.URL.Host, response.Status)
 	}
 	return out, errors.New(problem.Detail)
 }

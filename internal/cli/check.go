@@ -16,6 +16,7 @@ import (
 )
 
 type checkCommand struct {
+	File string `arg:"" optional:"" help:"The policy, in place of --policy."`
 	policyFlag
 	server.DescriptorFiles
 	jsonFlag
@@ -40,6 +41,7 @@ type checkResult struct {
 }
 
 func (cmd *checkCommand) Run(c *console) error {
+	cmd.Policy = cmp.Or(cmd.File, cmd.Policy)
 	var result checkResult
 	for _, check := range []func(*checkResult) error{cmd.checkPolicy, cmd.checkDescriptors} {
 		var problems plans.Problems
@@ -90,7 +92,7 @@ func (cmd *checkCommand) checkDescriptors(result *checkResult) error {
 	if cmd.Descriptors == "" {
 		return nil
 	}
-	config, err := cmd.LoadDescriptors()
+	config, err := cmd.LoadDescriptors(result.View != nil)
 	if err == nil {
 		result.Warnings, result.Domains = append(result.Warnings, config.Warnings...), config.View()
 	}

@@ -56,7 +56,7 @@ keys:
   lookup: {http: {url: "https://billing/plan?token=token-1234"}}
   jwt: {issuer: "https://id.example", audiences: api, jwks: "https://id.example/keys", account: org_id, plan: tier}
 `)
-	expectRun(t, "check --policy "+policy, 0, "lookup       https; answers kept", "tokens       from https://id.example", "usage path   /v1/usage", "usage kept   90d")
+	expectRun(t, "check "+policy, 0, "lookup       https; answers kept", "tokens       from https://id.example", "usage path   /v1/usage", "usage kept   90d")
 }
 
 func TestWrongUsageExitsWith2(t *testing.T) {

@@ -86,7 +86,7 @@ func (s *service) mountAdmin(ctx context.Context) error {
 	}
 	// Changes are logged whatever the log's level.
 	audit := s.log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return everyLevel{core} }))
-	s.mux.Handle("/v1/", admin.RequireToken(s.AdminToken, admin.Handler(s.gate, audit)))
+	s.mux.Handle("/v1/", admin.RequireToken(s.AdminToken, s.needsPolicy(admin.Handler(s.gate, audit))))
 	s.mux.Handle("GET /debug/pprof/profile", admin.RequireToken(s.AdminToken, http.HandlerFunc(pprof.Profile)))
 	return nil
 }

@@ -33,6 +33,9 @@ func (s *service) mountDashboard(context.Context) error {
 func (s *service) overview(ctx context.Context) overview {
 	now := time.Now()
 	o := overview{Activity: observe.Activity{At: now.Unix()}, Warnings: s.rejectedFiles()}
+	if s.Descriptors != "" {
+		o.Warnings = append(o.Warnings, "Calls that descriptor files answer are not shown here. /metrics counts them, under ratelimit_service_.")
+	}
 	if s.observer == nil {
 		o.Warnings = append(o.Warnings, "This replica runs with --no-metrics, so it shows no traffic.")
 		return o

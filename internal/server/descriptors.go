@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"syscall"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -17,24 +18,29 @@ import (
 
 	"github.com/plangate/plangate/descriptors"
 	"github.com/plangate/plangate/internal/watch"
-	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/ratelimit"
 )
 
 // ratelimitHealthName is the gRPC service that probes of envoyproxy/ratelimit ask about.
 const ratelimitHealthName = "ratelimit"
 
-// DescriptorFiles is the flags that name envoyproxy/ratelimit files.
+// DescriptorFiles is the flags that say which domains envoyproxy/ratelimit files answer.
 type DescriptorFiles struct {
-	Descriptors      string `placeholder:"DIR" group:"Descriptor files" help:"A folder of envoyproxy/ratelimit files, used beside the policy or without one."`
+	Domain           string `default:"plangate" help:"The rate limit domain for which the policy answers."`
+	Descriptors      string `placeholder:"DIR" group:"Descriptor files" help:"A folder of envoyproxy/ratelimit files, used beside the policy, or alone if no policy is named and plangate.yaml is absent."`
 	DescriptorsMerge bool   `group:"Descriptor files" help:"Let several files have one domain."`
 }
 
-// LoadDescriptors reads the files.
-func (f DescriptorFiles) LoadDescriptors() (*descriptors.Config, error) {
+// LoadDescriptors reads the files, which must leave a policy its domain.
+func (f DescriptorFiles) LoadDescriptors(besidePolicy bool) (*descriptors.Config, error) {
 	config, err := descriptors.Load(f.Descriptors, f.DescriptorsMerge)
-	if err != nil {
+	switch {
+	case errors.Is(err, syscall.ENOTDIR):
+		return nil, errors.New("--descriptors: name the folder that the files are in, not a file")
+	case err != nil:
 		return nil, fmt.Errorf("--descriptors: %w", err)
+	case besidePolicy && config.Has(f.Domain):
+		return nil, fmt.Errorf("--descriptors: a file has the domain %q, for which the policy answers; give the policy another with --domain", f.Domain)
 	}
 	return config, nil
 }
@@ -80,7 +86,7 @@ func (s *service) openDescriptors(context.Context) error {
 		return err
 	}
 	limiter := descriptors.New(s.counters, descriptors.Options{
-		Namespace: func() string { return cmp.Or(s.DescriptorsNamespace, s.gate.Policy().Namespace) },
+		Namespace: s.descriptorsNamespace,
 		Shadow:    s.DescriptorsShadow, Quota: s.DescriptorsQuota, Overdraft: s.DescriptorsOverdraft,
 		NearRatio: s.DescriptorsNearRatio, Log: s.sampled,
 	})
@@ -99,16 +105,17 @@ func (s *service) openDescriptors(context.Context) error {
 	return nil
 }
 
+func (s *service) descriptorsNamespace() string {
+	return cmp.Or(s.DescriptorsNamespace, s.gate.Policy().Namespace)
+}
+
 func (s *service) descriptorSource(limiter *descriptors.Limiter) watch.Source {
 	counter := func(name, help string) prometheus.Counter {
 		return promauto.With(s.metrics).NewCounter(prometheus.CounterOpts{Name: "ratelimit_service_config_load_" + name, Help: help})
 	}
 	loaded, rejected := counter("success", "Times that the descriptor files were loaded."), counter("error", "Times that the descriptor files were rejected.")
 	return watch.Source{Name: "descriptors", Paths: []string{s.Descriptors}, Load: func() (func() error, error) {
-		config, err := s.LoadDescriptors()
-		if err == nil && config.Has(s.Domain) && s.gate.Policy() != noPolicy {
-			err = fmt.Errorf("--descriptors: a file has the domain %q, for which the policy answers; give the policy another with --domain", s.Domain)
-		}
+		config, err := s.LoadDescriptors(s.hasPolicy.Load())
 		return func() error {
 			if err != nil {
 				rejected.Inc()
@@ -131,30 +138,4 @@ func (s *service) healthcheck(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	fmt.Fprint(w, "OK")
-}
-
-// noPolicy refuses whatever is asked of a policy. Its limit's name tells the caller why.
-var noPolicy = func() *plans.Policy {
-	policy, err := plans.Parse("built-in", []byte(`
-headers: none
-anonymous: none
-plans: {none: {unlimited: true}}
-rules:
-  name: no-policy
-  by: all
-  limits: {rate: 0/s, name: plangate-has-no-policy}
-  refusal: {status: 503}
-`))
-	if err != nil {
-		panic(err)
-	}
-	return policy
-}()
-
-// policyWithoutFile is the policy of a service that needs none, or else nil.
-func (s *service) policyWithoutFile() *plans.Policy {
-	if !s.StandInFor(s.Policy) {
-		return nil
-	}
-	return noPolicy
 }

@@ -60,13 +60,15 @@ func (r *readiness) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 // one that works, such as in a rollout with a wrong password.
 func (s *service) awaitStore(ctx context.Context, ready *readiness) {
 	probe := func() bool {
-		// A peek runs the script, and writes nothing. Its owner is random, so that it can find a live shard.
-		record := store.Key{Name: fmt.Sprintf("%s:{probe:%d}", s.gate.Policy().Namespace, rand.Uint32())}
-		_, err := s.backend.Decide(ctx, store.Txn{Peek: true, Charges: []store.Charge{{Record: record, Terms: new(store.Terms)}}})
+		err := s.probeStore(ctx, s.gate.Policy().Namespace)
+		if err == nil && s.Descriptors != "" {
+			err = s.probeStore(ctx, s.descriptorsNamespace())
+		}
 		if err != nil && ctx.Err() == nil {
 			s.sampled.Error("cannot reach the store; trying again", zap.Error(err))
 		}
-		if err != nil && s.gate.Policy().OnStoreError == plans.Deny {
+		// Descriptor files have no on_store_error.
+		if err != nil && (s.gate.Policy().OnStoreError == plans.Deny || s.Descriptors != "") {
 			ready.set(storeNotReached)
 		} else {
 			ready.set("")
@@ -81,4 +83,14 @@ func (s *service) awaitStore(ctx context.Context, ready *readiness) {
 			time.Sleep(probeEvery)
 		}
 	}()
+}
+
+// probeStore runs the script, and writes nothing. Its record's owner is random, so
+// that it can find a live shard.
+func (s *service) probeStore(ctx context.Context, namespace string) error {
+	record := store.Key{Name: fmt.Sprintf("%s:{probe:%d}", namespace, rand.Uint32())}
+	if _, err := s.backend.Decide(ctx, store.Txn{Peek: true, Charges: []store.Charge{{Record: record, Terms: new(store.Terms)}}}); err != nil {
+		return fmt.Errorf("in the namespace %s: %w", namespace, err)
+	}
+	return nil
 }

@@ -12,16 +12,21 @@ import (
 )
 
 func (s *service) loadPolicy(context.Context) error {
-	hadFile := false
 	return s.watcher.Add(watch.Source{Name: "policy", Paths: []string{s.Policy}, Load: func() (func() error, error) {
 		policy, err := plans.Load(s.Policy)
-		if !errors.Is(err, fs.ErrNotExist) {
-			return func() error { hadFile = true; return s.applyPolicy(policy) }, err
-		}
-		if policy = s.policyWithoutFile(); policy == nil || hadFile {
+		isFile := !errors.Is(err, fs.ErrNotExist)
+		if !isFile && (s.hasPolicy.Load() || !s.StandInFor(s.Policy)) {
 			return nil, fmt.Errorf("there is no policy at %s; name one with --policy, or write one with plangate init", s.Policy)
+		} else if !isFile {
+			policy, err = s.standInPolicy()
 		}
-		return func() error { return s.applyPolicy(policy) }, nil
+		return func() error {
+			err := s.applyPolicy(policy)
+			if err == nil {
+				s.hasPolicy.Store(isFile)
+			}
+			return err
+		}, err
 	}})
 }
 

@@ -58,7 +58,8 @@ func (s *service) serve(ctx context.Context, stop <-chan struct{}) error {
 	failed := make(chan error, 2)
 	go func() { failed <- grpcServer.Serve(grpcListener) }()
 	go func() { failed <- admin.Serve(adminListener) }()
-	s.log.Info("serving", zap.Stringer("grpc", grpcListener.Addr()), zap.Stringer("admin", adminListener.Addr()))
+	s.log.Info("serving", zap.Stringer("grpc", grpcListener.Addr()), zap.Stringer("admin", adminListener.Addr()),
+		zap.String("store", s.storeKind), zap.String("namespace", s.policy.Namespace), zap.Bool("policy", s.hasPolicy.Load()))
 	select {
 	case err = <-failed:
 	case <-stop:

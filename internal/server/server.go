@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -27,7 +28,6 @@ type Config struct {
 	Store  string `default:"memory" placeholder:"URL" help:"Where to count: memory, sqlite:PATH, redis://HOST:PORT, unix:///PATH, redis+cluster://HOST:PORT or redis+sentinel://HOST:PORT?master_name=NAME; rediss for TLS (default: ${default})."`
 	GRPC   string `name:"grpc" default:"127.0.0.1:8081" placeholder:"IP:PORT" help:"Where Envoy calls, or unix:PATH (default: ${default})."`
 	Admin  string `default:"127.0.0.1:8080" placeholder:"IP:PORT" help:"The admin port, with /healthz, /readyz and /metrics (default: ${default})."`
-	Domain string `default:"plangate" help:"The rate limit domain for which the policy answers."`
 
 	Drain       time.Duration `default:"2s" placeholder:"DURATION" help:"How long to go on answering after SIGTERM, while health checks fail (default: ${default})."`
 	MaxInFlight int           `default:"4096" placeholder:"N" help:"Turn calls away past this many in flight. Half may wait for the store (default: ${default})."`
@@ -68,8 +68,11 @@ type service struct {
 
 	// policy is the one loaded at the start; the gate has the one in force.
 	policy *plans.Policy
+	// hasPolicy is false while descriptor files stand alone.
+	hasPolicy atomic.Bool
 	// backend is the store itself, and counters the same behind its guards.
 	backend, counters store.Store
+	storeKind         string
 	gate              *gate.Gate
 	gateOptions       gate.Options
 	rateLimitOptions  ratelimit.Options

@@ -48,6 +48,9 @@ func (s *service) openStore(context.Context) (err error) {
 		return fmt.Errorf("--store: %w", err)
 	}
 	s.closers = append(s.closers, s.backend.Close)
+	if s.storeKind = scheme; scheme == "memory" && (s.policy.History != nil || s.Descriptors != "") {
+		s.log.Warn("on the memory store each replica counts alone, and counts and daily usage are lost on exit; --store names another")
+	}
 	if s.counters = s.backend; scheme != "memory" {
 		// The other half stays free for answers by on_store_error.
 		s.counters = refusals.Wrap(breaker.NewQueue(s.backend, (s.MaxInFlight+1)/2))
@@ -90,7 +93,7 @@ func (s *service) outageReporter() func(server string, cause error) {
 			return
 		}
 		outages.Inc()
-		log.Error("Redis is failing; on_store_error decides until it recovers", zap.Error(cause))
+		log.Error("Redis is failing; calls to it are stopped until it recovers", zap.Error(cause))
 	}
 }
 
