@@ -81,6 +81,10 @@ func TestAManagedKeysLife(t *testing.T) {
 
 			s.operate("keys set-plan " + second.ID + " pro")
 			s.key(second.Key).steadily(onPlan("pro"))
+			s.operate("keys edit " + second.ID + " --limits 7/s,3000/h --expires 2099-01-01")
+			contains(t, s.operate("usage --account acme"), "3000 per hour", "7 per second")
+			s.operate("keys edit " + second.ID + " --limits=")
+			contains(t, s.operate("usage --account acme")+s.operate("keys list"), "9000 per hour", "2099-01-01")
 			s.operate("keys revoke " + first.ID)
 			contains(t, s.key(first.Key).steadily(hasStatus(401)).body, "revoked")
 			third := s.makeKey("keys rotate " + second.ID + " --grace 0")
@@ -137,8 +141,11 @@ func TestKeysMoveBetweenStores(t *testing.T) {
 	for i := 1; i < 1500; i++ {
 		sheet += fmt.Sprintf("legacy-%d; basic ;customer %d;\r\n", i, i%3)
 	}
-	problems := from.operateInVain("keys import " + testenv.WriteFile(t, "bad.csv", sheet+"legacy-x;gold;a;\r\nlegacy-1;pro;a;\r\nlegacy-y;pro;a;01/02/2099\r\n"))
-	contains(t, problems, `bad.csv:1504: unknown plan "gold"`, "bad.csv:1505: this key is also on line 5", "bad.csv:1506: expires")
+	problems := from.operateInVain("keys import " + testenv.WriteFile(t, "bad.csv", sheet+"legacy-x;gold;a;\r\nlegacy-1;pro;a;\r\nlegacy-y;pro;a;01/02/2099\r\n"+
+		"pro;legacy-9z;a;\r\n#N/A;pro;a;\r\nlegacy-n;pro;NULL;\r\nlegacy-r;pro;1.23457E+15;\r\n"))
+	contains(t, problems, `bad.csv:1504: unknown plan "gold"`, "bad.csv:1505: this key is also on line 5", "bad.csv:1506: expires",
+		`bad.csv:1507: unknown plan "…"`, "bad.csv:1508: the key or the account stands for", "bad.csv:1509: the key or", "bad.csv:1510: a spreadsheet has rounded")
+	contains(t, from.operateInVain("keys import "+testenv.WriteFile(t, "other.csv", "API Key,Account,Plan,Email\n")), `"api key", "email"`)
 	lacks(t, problems, "legacy-")
 	contains(t, from.operateInVain("keys import "+testenv.WriteFile(t, "array.json", `[{"key": "legacy-1", "plan": "pro"}]`)), "JSON array")
 	equal(t, "keys after a bad file", from.operate("keys export"), "")
@@ -149,6 +156,7 @@ func TestKeysMoveBetweenStores(t *testing.T) {
 	table, lines := filepath.Join(t.TempDir(), "keys.csv"), filepath.Join(t.TempDir(), "keys.jsonl")
 	from.operate("keys export " + table)
 	from.operate("keys export " + lines)
+	contains(t, to.operateInVain("keys export "+table), "so it is kept")
 	written, _ := os.ReadFile(table)
 	contains(t, string(written), ",'=cmd(),")
 	contains(t, to.operate("keys import "+table), "Added 1500 keys")
@@ -194,6 +202,8 @@ rules: {name: export, match: {path: /export}, plan_cost: 3, limits: 500/h}
 		}
 		equal(t, "totals", fmt.Sprint(totals), "map[acme:301 staff:400]")
 		equal(t, "an earlier range", s.operate("usage --from 2020-01-01 --to 2020-01-31"), "date,account,cost\n")
+		warned, _ := s.adminCommand("usage --from 2020-01-01").CombinedOutput()
+		contains(t, string(warned), "may be missing")
 	})
 }
 

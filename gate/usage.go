@@ -82,7 +82,7 @@ func (g *Gate) Usage(ctx context.Context, s Subject) (Usage, error) {
 		return Usage{}, err
 	}
 	if e.plan == nil && s.Account != "" {
-		return Usage{}, fmt.Errorf("%w for this account: no key has it, or none of its keys was looked up lately", ErrNoPlan)
+		return Usage{}, fmt.Errorf("%w for this account: no key has it, its keys' plans are gone from the policy, or none was looked up lately", ErrNoPlan)
 	}
 	return e.usage()
 }

@@ -36,6 +36,15 @@ type Grant struct {
 	// Expires is zero for never.
 	Expires time.Time
 	Revoked bool
+	// droppedRule is one for which the key has limits, but the policy no rule.
+	droppedRule string
+}
+
+func (g *Grant) errDroppedRule() error {
+	if g.droppedRule == "" {
+		return nil
+	}
+	return fmt.Errorf("rules: the policy has no rule %.64q that takes limits", g.droppedRule)
 }
 
 func (g *Grant) expired() bool { return !g.Expires.IsZero() && !time.Now().Before(g.Expires) }
@@ -98,7 +107,7 @@ func (a *Answer) Grant(policy *plans.Policy, id string) (*Grant, error) {
 	if g.Expires, err = a.Expires.time("expires"); err != nil {
 		return nil, err
 	}
-	if g.Plan, err = policy.Tailor(string(a.Plan), string(a.Limits), string(a.Rules), plans.AnniversaryOf(renews)); err != nil {
+	if g.Plan, g.droppedRule, err = policy.Tailor(string(a.Plan), string(a.Limits), string(a.Rules), plans.AnniversaryOf(renews)); err != nil {
 		return nil, err
 	}
 	return g, plans.CheckAccount(g.Account)

@@ -1,9 +1,7 @@
 package keys
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -63,7 +61,9 @@ func (r *Record) Status() string {
 func timeText(t time.Time) Text { return Text(t.UTC().Format(time.RFC3339)) }
 
 // normalize validates a record, gives it its ID, and writes its values in one way.
+// One that has an ID already may be older than the policy, and name a rule that is gone.
 func (d *Directory) normalize(r *Record) error {
+	isNew := r.ID == ""
 	digest, err := hex.DecodeString(r.SHA256)
 	if err != nil || len(digest) != sha256.Size {
 		return InvalidError{errors.New("sha256 must be 64 hexadecimal digits")}
@@ -72,8 +72,11 @@ func (d *Directory) normalize(r *Record) error {
 	if r.Account == "" {
 		return InvalidError{errors.New("no account is given")}
 	}
-	if plans.CheckAccount(string(r.Name)) != nil || r.Successor != "" && !IsID(string(r.Successor)) {
-		return InvalidError{errors.New("a name is up to 200 bytes of text on one line, and a successor is a key's id")}
+	if plans.CheckAccount(string(r.Name)) != nil {
+		return InvalidError{errors.New("a name is up to 200 bytes of text, with no tab or line break")}
+	}
+	if r.Successor != "" && !IsID(string(r.Successor)) {
+		return InvalidError{errors.New("a successor is a key's id")}
 	}
 	for field, text := range map[string]*Text{"created": &r.Created, "revoked": &r.Revoked, "expires": &r.Expires, "renews": &r.Renews} {
 		switch t, err := text.time(field); {
@@ -87,6 +90,9 @@ func (d *Directory) normalize(r *Record) error {
 		}
 	}
 	grant, err := r.Grant(d.policy, r.ID)
+	if err == nil && isNew {
+		err = grant.errDroppedRule()
+	}
 	switch {
 	case err == nil:
 		r.Plan = Text(grant.Plan.Name)
@@ -97,6 +103,21 @@ func (d *Directory) normalize(r *Record) error {
 		return InvalidError{plans.CheckAccount(string(r.Account))}
 	}
 	return nil
+}
+
+// Fault says what the policy in force lacks for an active key, or is "".
+func (d *Directory) Fault(r *Record) string {
+	if r.Status() != "active" {
+		return ""
+	}
+	grant, err := r.Grant(d.policy, r.ID)
+	if err != nil {
+		return "gets 503: " + err.Error()
+	}
+	if err := grant.errDroppedRule(); err != nil {
+		return err.Error()
+	}
+	return ""
 }
 
 // readAll returns records, or nil for those that are absent, with their stored text.
@@ -166,97 +187,4 @@ func (d *Directory) manage(ctx context.Context, change func() error) error {
 			return err
 		}
 	}
-}
-
-// mint gives a record a new key, with 130 random bits.
-func (d *Directory) mint(r *Record) (key string, err error) {
-	key = Prefix + strings.ToLower(rand.Text())
-	r.SHA256, r.Created, r.Revoked, r.Successor = fmt.Sprintf("%x", sha256.Sum256([]byte(key))), timeText(time.Now()), "", ""
-	if err := d.normalize(r); err != nil {
-		return "", err
-	}
-	if r.Status() != "active" {
-		return "", InvalidError{errors.New("the key's expiry is in the past")}
-	}
-	return key, nil
-}
-
-// Create makes a key, and returns it: only its digest is stored.
-func (d *Directory) Create(ctx context.Context, name Text, answer Answer) (key string, r *Record, err error) {
-	r = &Record{Name: name, Answer: answer}
-	err = d.manage(ctx, func() error {
-		if key, err = d.mint(r); err != nil {
-			return err
-		}
-		return d.add(ctx, eventAdded, []*Record{r})
-	})
-	return key, r, err
-}
-
-// Get returns a managed key's record.
-func (d *Directory) Get(ctx context.Context, id string) (r *Record, err error) {
-	err = d.update(ctx, id, func(found *Record, _ string) error { r = found; return nil })
-	return r, err
-}
-
-// update gives change a record and its stored text.
-func (d *Directory) update(ctx context.Context, id string, change func(r *Record, was string) error) error {
-	return d.manage(ctx, func() error {
-		if !IsID(id) {
-			return ErrNotFound
-		}
-		r, was, err := d.read(ctx, id)
-		if err != nil || r == nil {
-			return cmp.Or(err, ErrNotFound)
-		}
-		return change(r, was)
-	})
-}
-
-// Rotate makes a new key with the same account, and so the same quota. The old
-// one expires after grace.
-func (d *Directory) Rotate(ctx context.Context, id string, grace time.Duration) (key string, next *Record, err error) {
-	err = d.update(ctx, id, func(old *Record, was string) error {
-		if old.Successor != "" {
-			return InvalidError{fmt.Errorf("this key was already rotated; its successor is %s", old.Successor)}
-		}
-		if old.Status() != "active" {
-			return InvalidError{fmt.Errorf("this key is %s; create a new one", old.Status())}
-		}
-		next = new(*old)
-		if key, err = d.mint(next); err != nil {
-			return err
-		}
-		// Normalized times sort as text.
-		if ends := timeText(time.Now().Add(grace)); old.Expires == "" || ends < old.Expires {
-			old.Expires = ends
-		}
-		old.Successor = Text(next.ID)
-		return d.add(ctx, eventKey+id, []*Record{next}, old.replacing(was))
-	})
-	return key, next, err
-}
-
-// Revoke ends a key for good. Its record stays, so that its callers are told why.
-func (d *Directory) Revoke(ctx context.Context, id string) (revoked *Record, err error) {
-	err = d.update(ctx, id, func(r *Record, was string) error {
-		revoked, r.Revoked = r, cmp.Or(r.Revoked, timeText(time.Now()))
-		return d.announce(ctx, eventKey+id, r.replacing(was))
-	})
-	return revoked, err
-}
-
-// SetPlan moves a key to another plan. Its usage and its own limits stay.
-func (d *Directory) SetPlan(ctx context.Context, id string, plan Text) (changed *Record, err error) {
-	err = d.update(ctx, id, func(r *Record, was string) error {
-		if r.Revoked != "" {
-			return InvalidError{errors.New("this key is revoked")}
-		}
-		changed, r.Plan = r, plan
-		if err := d.normalize(r); err != nil {
-			return err
-		}
-		return d.announce(ctx, eventKey+id, r.replacing(was))
-	})
-	return changed, err
 }

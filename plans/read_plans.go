@@ -88,7 +88,7 @@ func (l *loader) readKeyPlan(f yamlread.Fields) *Plan {
 	if plan == nil {
 		return nil
 	}
-	return l.policy.renewing(l.policy.withOverrides(plan, f.Get("limits"), f.Get("rules")), renews)
+	return l.policy.renewing(l.policy.withOverrides(plan, f.Get("limits"), f.Get("rules").Pairs()), renews)
 }
 
 // readDigest never repeats the value in a message.

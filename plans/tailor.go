@@ -14,11 +14,19 @@ import (
 )
 
 // Tailor returns a plan as one key has it. The key's limits and rules are JSON or
-// YAML, as a static key would have them, or "".
-func (p *Policy) Tailor(name, limits, rules string, renews store.Anniversary) (*Plan, error) {
-	plan := p.plans.items[strings.ToLower(strings.TrimSpace(name))]
+// YAML, as a static key would have them, or "". A stored key outlives rules, so
+// those that the policy no longer limits are left out, and one is named in dropped.
+func (p *Policy) Tailor(name, limits, rules string, renews store.Anniversary) (plan *Plan, dropped string, err error) {
+	plan = p.plans.items[strings.ToLower(strings.TrimSpace(name))]
 	if plan == nil {
-		return nil, fmt.Errorf("unknown plan %.64q; %s", name, yamlread.Suggest(name, p.plans.written))
+		return nil, "", fmt.Errorf("unknown plan %.64q; %s", name, yamlread.Suggest(name, p.plans.written))
+	}
+	isGone := func(pair yamlread.Pair) bool {
+		rule := p.Rule(strings.TrimSpace(pair.Name.Raw()))
+		if rule == nil || rule.Exempt {
+			dropped = pair.Name.Raw()
+		}
+		return rule == nil || rule.Exempt
 	}
 	for _, field := range []struct{ name, text string }{{"limits", limits}, {"rules", rules}} {
 		if field.text == "" {
@@ -26,30 +34,30 @@ func (p *Policy) Tailor(name, limits, rules string, renews store.Anniversary) (*
 		}
 		file, v := yamlread.ParseLiteral(field.name, []byte(field.text))
 		if field.name == "limits" {
-			plan = p.withOverrides(plan, v, yamlread.Value{})
+			plan = p.withOverrides(plan, v, nil)
 		} else {
-			plan = p.withOverrides(plan, yamlread.Value{}, v)
+			plan = p.withOverrides(plan, yamlread.Value{}, slices.DeleteFunc(v.Pairs(), isGone))
 		}
 		if problems := (Problems{}); errors.As(file.Err(), &problems) {
-			return nil, fmt.Errorf("%s: %s", field.name, problems[0].Message)
+			return nil, "", fmt.Errorf("%s: %s", field.name, problems[0].Message)
 		}
 	}
-	return p.renewing(plan, renews), nil
+	return p.renewing(plan, renews), dropped, nil
 }
 
 // withOverrides returns the plan, or a copy with a key's own limits.
-func (p *Policy) withOverrides(plan *Plan, limits, rules yamlread.Value) *Plan {
-	if !limits.Present() && !rules.Present() {
+func (p *Policy) withOverrides(plan *Plan, limits yamlread.Value, rules []yamlread.Pair) *Plan {
+	if !limits.Present() && len(rules) == 0 {
 		return plan
 	}
 	own := *plan
 	if limits.Present() {
 		own.Terms = override(plan.Name, plan.Terms, limits, false)
 	}
-	if rules.Present() {
+	if len(rules) > 0 {
 		own.RuleTerms = maps.Clone(plan.RuleTerms)
 	}
-	for _, pair := range rules.Pairs() {
+	for _, pair := range rules {
 		if rule := p.limitedRule(pair.Name); rule != nil {
 			own.RuleTerms[rule] = override(rule.Name, plan.TermsOf(rule), pair.Value, rule.Shadow)
 		}

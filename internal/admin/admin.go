@@ -2,6 +2,7 @@
 package admin
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"crypto/subtle"
 	_ "embed"
@@ -63,6 +64,7 @@ func (a *api) routes() map[string]http.HandlerFunc {
 		"POST /v1/keys/{id}/rotate": exchange(a.rotateKey),
 		"POST /v1/keys/{id}/revoke": answer(a.revokeKey),
 		"POST /v1/keys/{id}/plan":   exchange(a.setPlan),
+		"POST /v1/keys/{id}/edit":   exchange(a.editKey),
 		"POST /v1/keys/forget":      exchange(a.forget),
 		"GET /v1/keys/export":       answer(a.exportKeys),
 		"POST /v1/keys/import":      exchange(a.importKeys),
@@ -125,7 +127,11 @@ func exchange[In, Out any](handle func(*http.Request, In) (Out, error)) http.Han
 		var in In
 		decoder := json.NewDecoder(r.Body)
 		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(&in); err != nil && !errors.Is(err, io.EOF) {
+		err = decoder.Decode(&in)
+		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+			field := wrong.Field[strings.LastIndexByte(wrong.Field, '.')+1:]
+			return out, invalid{fmt.Errorf("%s cannot be this JSON %s; /v1/openapi.yaml has its type", cmp.Or(field, "the body"), wrong.Value)}
+		} else if err != nil && !errors.Is(err, io.EOF) {
 			return out, invalid{fmt.Errorf("the body: %w", err)}
 		}
 		if decoder.More() {
@@ -151,6 +157,8 @@ func statusOf(err error) int {
 // Done answers a change that has nothing to show.
 type Done struct {
 	OK bool `json:"ok"`
+	// Warning says why the change may have missed its target.
+	Warning string `json:"warning,omitempty"`
 }
 
 // changed logs a change, unless it failed.
@@ -158,5 +166,5 @@ func (a *api) changed(r *http.Request, err error, action string, fields ...zap.F
 	if err == nil {
 		a.log.Info("admin change", append(fields, zap.String("action", action), zap.String("from", r.RemoteAddr))...)
 	}
-	return Done{err == nil}, err
+	return Done{OK: err == nil}, err
 }

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"maps"
 	"net/http"
@@ -96,12 +97,12 @@ func TestEveryOperationIsAsTheOpenAPIFileSays(t *testing.T) {
 	c.expect("POST /v1/settle", `{"amount": 8, "ticket": `+string(ticket)+`}`, 200, "true")
 	c.expect("POST /v1/settle", `{"amount": 8, "ticket": `+string(ticket)+`}`, 200, "false")
 	c.expect("GET /v1/usage?account=acme", "", 200, `"used":4`, `"used":8`)
-	c.expect("POST /v1/reset", `{"account": "acme"}`, 200)
+	c.expect("POST /v1/reset", `{"account": "acme"}`, 200, `{"ok":true}`)
 	c.expect("POST /v1/check", `{"key": "k", "path": "/chat", "peek": true}`, 200, `"remaining":10,`, `"remaining":100,`)
 	c.expect("GET /v1/usage/daily?account=acme", "", 200, `"cost":4`)
 
 	c.expect("POST /v1/bans", `{"address": "2001:db8::1", "for": "1h"}`, 200)
-	c.expect("POST /v1/bans", `{"account": "a{b}", "for": "1h"}`, 200)
+	c.expect("POST /v1/bans", `{"account": "a{b}", "for": "1h"}`, 200, "No key of the account")
 	next := c.expect("GET /v1/bans?limit=1", "", 200, "2001:db8::/64")["next"]
 	c.expect("GET /v1/bans?limit=1&cursor="+next, "", 200, "a{b}")
 	c.expect("POST /v1/bans/lift", `{"address": "2001:db8::/64"}`, 200)
@@ -109,7 +110,10 @@ func TestEveryOperationIsAsTheOpenAPIFileSays(t *testing.T) {
 
 	key := "/v1/keys/" + c.expect("POST /v1/keys", `{"plan": "pro", "account": "b", "limits": ["5/s"], "expires": "2099-01-01"}`, 200, "pgk_")["id"]
 	c.expect("POST "+key+"/plan", `{"plan": "pro"}`, 200)
+	c.expect("POST "+key+"/edit", `{"expires": "2020-01-01", "name": "trial"}`, 200, `"status":"expired"`)
+	c.expect("POST "+key+"/edit", `{"expires": ""}`, 200, `"status":"active"`, "trial", "5/s")
 	c.expect("POST "+key+"/rotate", `{"grace": "1h"}`, 200, "pgk_")
+	c.expect("POST "+key+"/edit", `{"expires": ""}`, 400, "rotated")
 	c.expect("POST "+key+"/revoke", "", 200)
 	if shown := c.expect("GET "+key, "", 200, `"status":"revoked"`); shown["key"]+shown["sha256"] != "" {
 		t.Errorf("%v", shown)
@@ -143,6 +147,8 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 	c.expect("POST /v1/check", `{"rule": "token", "identity": "a"}`, 400, "no rule")
 	c.expect("POST /v1/check", `{"rule": "tokens", "key": "k"}`, 400, "either")
 	c.expect("POST /v1/check", `{"key": "k", "cost": -1}`, 400, "cost")
+	c.expect("POST /v1/check", `{"headers": {"a": "b"}}`, 400, `"headers cannot be this JSON object`)
+	c.expect("POST /v1/keys/"+keys.ID(sha256.Sum256([]byte("k")))+"/revoke", "", 400, "keys.static")
 	c.expect("POST /v1/settle", `{"ticket": "x"}`, 400, "ticket")
 	c.expect("POST /v1/keys", `{"plan": "pro", "acount": "a"}`, 400, "acount")
 	c.expect("POST /v1/keys", `{"plan": "pro", "account": "a", "expires": "2020-01-01"}`, 400, "in the past")
@@ -152,6 +158,27 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 	c.expect("GET /v1/usage?account=nobody", "", 404, "no plan")
 	c.expect("GET /v1/usage?address=x", "", 400, "not an IP address")
 	c.expect("POST /v1/bans", `{"for": "1h"}`, 400, "account or an address")
+}
+
+func TestAKeyOutlivesTheRulesThatItNames(t *testing.T) {
+	c := newClient(t)
+	c.expect("POST /v1/keys", `{"plan": "pro", "account": "b", "rules": {"tokns": "5/h"}}`, 400, "tokns")
+	made := c.expect("POST /v1/keys", `{"plan": "pro", "account": "b", "rules": {"tokens": "5/h"}}`, 200)
+	key, check := "/v1/keys/"+made["id"], `{"key": "`+made["key"]+`"}`
+	withoutRule := must(plans.Parse("p.yaml", []byte("plans: {pro: {limits: 10/h}}")))
+	c.gate.SetPolicy(withoutRule)
+	c.expect("POST /v1/check", check, 200, `"allowed":true`, `"plan":"pro"`)
+	c.expect("POST "+key+"/plan", `{"plan": "pro"}`, 200, `no rule \"tokens\"`)
+	c.expect("POST "+key+"/edit", `{"rules": {"other": "1/s"}}`, 400, "other")
+
+	fresh, backup := newClient(t), must(c.gate.Keys().Get(t.Context(), made["id"]))
+	fresh.gate.SetPolicy(withoutRule)
+	fresh.expect("POST /v1/keys/import", `{"keys": [`+string(must(json.Marshal(backup)))+`]}`, 200, `"added":1`)
+
+	c.gate.SetPolicy(must(plans.Parse("p.yaml", []byte("plans: {gold: {limits: 10/h}}"))))
+	c.expect("GET "+key, "", 200, "gets 503: unknown plan")
+	c.expect("POST "+key+"/edit", `{"plan": "gold", "rules": ""}`, 200, `"status":"active"}`)
+	c.expect("POST /v1/check", check, 200, `"plan":"gold"`)
 }
 
 func TestTheTokenIsRequired(t *testing.T) {

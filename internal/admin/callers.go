@@ -35,7 +35,7 @@ func (a *api) dailyUsage(r *http.Request) (Page[gate.DailyUsage], error) {
 }
 
 func (a *api) reset(r *http.Request, s gate.Subject) (Done, error) {
-	return a.changed(r, a.gate.Reset(r.Context(), s), "reset", subjectField(s))
+	return a.callerChanged(r, a.gate.Reset(r.Context(), s), "reset", s)
 }
 
 func (a *api) listBans(r *http.Request) (Page[gate.Ban], error) {
@@ -54,16 +54,24 @@ func (a *api) ban(r *http.Request, ban NewBan) (Done, error) {
 	if err != nil {
 		return Done{}, invalid{fmt.Errorf("for: %w", err)}
 	}
-	return a.changed(r, a.gate.Ban(r.Context(), ban.Subject, length), "ban", subjectField(ban.Subject), zap.String("for", ban.For))
+	return a.callerChanged(r, a.gate.Ban(r.Context(), ban.Subject, length), "ban", ban.Subject, zap.String("for", ban.For))
 }
 
 func (a *api) lift(r *http.Request, s gate.Subject) (Done, error) {
-	return a.changed(r, a.gate.Lift(r.Context(), s), "lift bans", subjectField(s))
+	return a.callerChanged(r, a.gate.Lift(r.Context(), s), "lift bans", s)
 }
 
-func subjectField(s gate.Subject) zap.Field {
-	if s.Account != "" {
-		return zap.String("account", s.Account)
+// callerChanged only warns of an unknown account, which a lookup may yet give.
+func (a *api) callerChanged(r *http.Request, err error, action string, s gate.Subject, fields ...zap.Field) (Done, error) {
+	if s.Account == "" {
+		return a.changed(r, err, action, append(fields, zap.String("address", s.Address))...)
 	}
-	return zap.String("address", s.Address)
+	done, err := a.changed(r, err, action, append(fields, zap.String("account", s.Account))...)
+	if err != nil {
+		return done, err
+	}
+	if plan, err := a.gate.Keys().PlanOf(r.Context(), s.Account); err == nil && plan == nil {
+		done.Warning = fmt.Sprintf(`No key of the account %q is known. Check its spelling and letter case, and leave out any "account:".`, s.Account)
+	}
+	return done, nil
 }

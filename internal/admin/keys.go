@@ -16,11 +16,13 @@ import (
 type Key struct {
 	keys.Record
 	Status string `json:"status"`
-	Key    string `json:"key,omitempty"`
+	// Fault is what the policy in force lacks for it.
+	Fault string `json:"fault,omitempty"`
+	Key   string `json:"key,omitempty"`
 }
 
-func keyOf(record *keys.Record, secret string) Key {
-	key := Key{*record, record.Status(), secret}
+func (a *api) keyOf(record *keys.Record, secret string) Key {
+	key := Key{*record, record.Status(), a.gate.Keys().Fault(record), secret}
 	key.SHA256 = ""
 	return key
 }
@@ -32,7 +34,7 @@ func (a *api) keyChanged(r *http.Request, action string, record *keys.Record, se
 	}
 	_, err = a.changed(r, nil, action, zap.String("key_id", cmp.Or(r.PathValue("id"), record.ID)),
 		zap.String("account", string(record.Account)), zap.String("plan", string(record.Plan)))
-	return keyOf(record, secret), err
+	return a.keyOf(record, secret), err
 }
 
 func (a *api) exportKeys(r *http.Request) (Page[*keys.Record], error) {
@@ -48,7 +50,7 @@ func (a *api) listKeys(r *http.Request) (Page[Key], error) {
 	records, err := a.exportKeys(r)
 	page := Page[Key]{Items: []Key{}, Next: records.Next}
 	for _, record := range records.Items {
-		page.Items = append(page.Items, keyOf(record, ""))
+		page.Items = append(page.Items, a.keyOf(record, ""))
 	}
 	return page, err
 }
@@ -58,7 +60,7 @@ func (a *api) getKey(r *http.Request) (Key, error) {
 	if err != nil {
 		return Key{}, err
 	}
-	return keyOf(record, ""), nil
+	return a.keyOf(record, ""), nil
 }
 
 // NewKey is a key to make.
@@ -100,8 +102,13 @@ type PlanChange struct {
 }
 
 func (a *api) setPlan(r *http.Request, change PlanChange) (Key, error) {
-	record, err := a.gate.Keys().SetPlan(r.Context(), r.PathValue("id"), change.Plan)
+	record, err := a.gate.Keys().Edit(r.Context(), r.PathValue("id"), keys.Edit{Plan: &change.Plan})
 	return a.keyChanged(r, "set plan", record, "", err)
+}
+
+func (a *api) editKey(r *http.Request, edit keys.Edit) (Key, error) {
+	record, err := a.gate.Keys().Edit(r.Context(), r.PathValue("id"), edit)
+	return a.keyChanged(r, "edit key", record, "", err)
 }
 
 func (a *api) forget(r *http.Request, what keys.Forgetting) (Done, error) {

@@ -141,6 +141,15 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Key"}}}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/keys/{id}/edit:
+    post:
+      operationId: editKey
+      summary: Change some of a key's fields.
+      parameters: [{$ref: "#/components/parameters/id"}]
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Edit"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Key"}}}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/keys/forget:
     post:
       operationId: forget
@@ -196,6 +205,7 @@ components:
       required: [ok]
       properties:
         ok: {type: boolean}
+        warning: {type: string, description: "Why the change may have missed its target."}
     Subject:
       type: object
       additionalProperties: false
@@ -361,6 +371,7 @@ components:
         revoked: {type: string}
         successor: {type: string, description: "The id of the key that replaced this one."}
         status: {enum: [active, expired, revoked]}
+        fault: {type: string, description: "What the policy in force lacks for an active key."}
         key: {type: string, description: "Only in the answer that made it."}
     Record:
       type: object
@@ -390,6 +401,17 @@ components:
       required: [plan]
       properties:
         plan: {type: string}
+    Edit:
+      type: object
+      additionalProperties: false
+      description: A field that is absent stays, and an empty string clears one.
+      properties:
+        plan: {type: string}
+        name: {type: string}
+        limits: {type: [string, array, object]}
+        rules: {type: [string, object]}
+        renews: {type: string}
+        expires: {type: string}
     Forgetting:
       type: object
       additionalProperties: false

@@ -126,7 +126,9 @@ func change[In any](c *console, f *adminFlags, path string, in In, sentence stri
 	if f.JSON {
 		return printJSON(c, done)
 	}
-	c.printf("%s\n", sentence)
+	if c.printf("%s\n", sentence); done.Warning != "" {
+		fmt.Fprintln(c.err, "warning:", done.Warning)
+	}
 	return nil
 }
 

@@ -12,6 +12,8 @@ import (
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/internal/admin"
 	"github.com/plangate/plangate/internal/keyfile"
+	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/store"
 )
 
 type subjectFlags struct {
@@ -71,6 +73,9 @@ func (cmd *usageCommand) export(c *console) error {
 	if err != nil {
 		return err
 	}
+	if err := cmd.warnOfForgottenDays(c); err != nil {
+		return err
+	}
 	if cmd.JSON {
 		return printJSON(c, days)
 	}
@@ -79,6 +84,23 @@ func (cmd *usageCommand) export(c *console) error {
 		rows = append(rows, []string{day.Date, keyfile.Guard(day.Account), strconv.FormatInt(day.Cost, 10)})
 	}
 	return csv.NewWriter(c.out).WriteAll(rows)
+}
+
+// warnOfForgottenDays keeps a bill from being made of part of a period.
+func (cmd *usageCommand) warnOfForgottenDays(c *console) error {
+	policy, err := get[plans.View](c, &cmd.adminFlags, "/v1/policy", nil)
+	if err != nil {
+		return err
+	}
+	kept, err := plans.ParseDuration(policy.UsageHistory)
+	if err != nil {
+		return err
+	}
+	oldest := time.Now().Add(-kept).UTC().Truncate(store.Day)
+	if from, err := plans.ParseTime(cmd.From); err == nil && from.Before(oldest) {
+		fmt.Fprintf(c.err, "warning: usage_history is %s, so days before %s may be missing\n", policy.UsageHistory, oldest.Format(time.DateOnly))
+	}
+	return nil
 }
 
 type resetCommand struct {

@@ -20,6 +20,7 @@ type keysCommands struct {
 	Rotate  keysRotate  `cmd:"" help:"Replace a key, on the same quota; the old one works a while longer."`
 	Revoke  keysRevoke  `cmd:"" help:"End a key for good."`
 	SetPlan keysSetPlan `cmd:"" help:"Move a key to another plan; its usage stays."`
+	Edit    keysEdit    `cmd:"" help:"Change a key's expiry, limits, billing date or name."`
 	Forget  keysForget  `cmd:"" help:"Make every replica ask the lookup again."`
 	Hash    keysHash    `cmd:"" help:"Print a key's sha256, to list it in a policy without its text."`
 	Import  keysImport  `cmd:"" help:"Add keys from JSON Lines or CSV."`
@@ -44,11 +45,15 @@ func (keysCreate) Help() string {
 }
 
 func (cmd *keysCreate) Run(c *console) error {
-	answer := keys.Answer{Plan: cmd.Plan, Account: cmd.Account, Rules: cmd.Rules, Expires: cmd.Expires, Renews: cmd.Renews}
-	if len(cmd.Limits) > 0 {
-		answer.Limits = keys.Text("[" + strings.Join(cmd.Limits, ",") + "]")
-	}
+	answer := keys.Answer{Plan: cmd.Plan, Account: cmd.Account, Limits: limitList(cmd.Limits), Rules: cmd.Rules, Expires: cmd.Expires, Renews: cmd.Renews}
 	return changeKey(c, &cmd.adminFlags, "/v1/keys", admin.NewKey{Name: cmd.Name, Answer: answer})
+}
+
+func limitList(rates []string) keys.Text {
+	if joined := strings.Join(rates, ","); joined != "" {
+		return keys.Text("[" + joined + "]")
+	}
+	return ""
 }
 
 func changeKey[In any](c *console, f *adminFlags, path string, in In) error {
@@ -61,6 +66,12 @@ func changeKey[In any](c *console, f *adminFlags, path string, in In) error {
 	}
 	if c.printf("Key %s of account %s is %s, on plan %s.\n", key.ID, key.Account, key.Status, key.Plan); key.Key != "" {
 		c.printf("\n  %s\n\nCopy it now: it is not stored, and cannot be shown again.\n", key.Key)
+	}
+	if key.Successor != "" && key.Status == "active" {
+		c.printf("Its successor, %s, is not changed.\n", key.Successor)
+	}
+	if key.Fault != "" {
+		fmt.Fprintln(c.err, "warning:", key.Fault)
 	}
 	return nil
 }
@@ -76,6 +87,9 @@ func (cmd *keysList) Run(c *console) error {
 		return err
 	}
 	return printTable(c, &cmd.adminFlags, all, "ID\tACCOUNT\tPLAN\tSTATUS\tEXPIRES\tNAME", func(k admin.Key) []string {
+		if k.Fault != "" {
+			fmt.Fprintf(c.err, "warning: key %s: %s\n", k.ID, k.Fault)
+		}
 		return []string{k.ID, string(k.Account), string(k.Plan), k.Status, cmp.Or(string(k.Expires), "never"), string(k.Name)}
 	})
 }
@@ -103,7 +117,10 @@ func (cmd *keysRotate) Run(c *console) error {
 	if err != nil {
 		return err
 	}
-	return changeKey(c, &cmd.adminFlags, path, admin.Rotation{Grace: cmd.Grace})
+	if err = changeKey(c, &cmd.adminFlags, path, admin.Rotation{Grace: cmd.Grace}); err == nil && !cmd.JSON {
+		c.printf("Key %s ends after its grace of %s.\n", cmd.ID, cmd.Grace)
+	}
+	return err
 }
 
 type keysRevoke struct {
@@ -131,6 +148,35 @@ func (cmd *keysSetPlan) Run(c *console) error {
 		return err
 	}
 	return changeKey(c, &cmd.adminFlags, path, admin.PlanChange{Plan: cmd.Plan})
+}
+
+type keysEdit struct {
+	keyArgument
+	Name    *keys.Text `placeholder:"TEXT" help:"A label for people."`
+	Limits  *string    `placeholder:"RATE,..." help:"Limits that replace the plan's of the same period."`
+	Rules   *keys.Text `placeholder:"YAML" help:"The same for rules, such as '{search: 5/min}'."`
+	Expires *keys.Text `placeholder:"DATE" help:"When it stops working."`
+	Renews  *keys.Text `placeholder:"DATE" help:"A billing date."`
+	adminFlags
+}
+
+func (keysEdit) Help() string {
+	return `An empty value clears a field. The key itself and its usage stay.
+
+  plangate keys edit 5d1c0f7a9b3e2468 --expires 2028-03-01
+  plangate keys edit 5d1c0f7a9b3e2468 --expires= --limits 50/s,90000/day`
+}
+
+func (cmd *keysEdit) Run(c *console) error {
+	path, err := cmd.path("edit")
+	if err != nil {
+		return err
+	}
+	edit := keys.Edit{Name: cmd.Name, Rules: cmd.Rules, Expires: cmd.Expires, Renews: cmd.Renews}
+	if cmd.Limits != nil {
+		edit.Limits = new(limitList([]string{*cmd.Limits}))
+	}
+	return changeKey(c, &cmd.adminFlags, path, edit)
 }
 
 type keysForget struct {

@@ -113,7 +113,7 @@ func (cmd *keysImport) problems(rows []keyfile.Row) error {
 	var problems plans.Problems
 	for _, row := range rows {
 		if row.Problem != nil {
-			problems = append(problems, plans.Problem{File: cmd.File, Line: row.Line, Message: row.Problem.Error()})
+			problems = append(problems, plans.Problem{File: cmd.File, Line: row.Line, Message: keyfile.Redact(row.Problem.Error())})
 		}
 	}
 	if len(problems) > shown {
@@ -149,7 +149,8 @@ type keysExport struct {
 
 func (cmd *keysExport) Run(c *console) error {
 	if cmd.File == "" || cmd.File == "-" {
-		return cmd.write(c, c.out)
+		_, err := cmd.write(c, c.out)
+		return err
 	}
 	cmd.CSV = cmd.CSV || strings.EqualFold(filepath.Ext(cmd.File), ".csv")
 	// An export that fails must not replace the last good one.
@@ -158,13 +159,27 @@ func (cmd *keysExport) Run(c *console) error {
 		return err
 	}
 	defer os.Remove(file.Name())
-	if err := errors.Join(cmd.write(c, file), file.Sync(), file.Close()); err != nil {
+	count, err := cmd.write(c, file)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return err
+	}
+	if count == 0 && holdsKeys(cmd.File) {
+		return fmt.Errorf("the server has no keys, but %s has some, so it is kept; is this the right store and namespace?", cmd.File)
 	}
 	return os.Rename(file.Name(), cmd.File)
 }
 
-func (cmd *keysExport) write(c *console, to io.Writer) error {
+func holdsKeys(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	rows, _ := keyfile.Read(file) // What cannot be read has no rows.
+	return len(rows) > 0
+}
+
+func (cmd *keysExport) write(c *console, to io.Writer) (count int, err error) {
 	// Write errors stick to the buffer, whose Flush reports them.
 	out := bufio.NewWriter(to)
 	lines, table := json.NewEncoder(out), csv.NewWriter(out)
@@ -172,7 +187,7 @@ func (cmd *keysExport) write(c *console, to io.Writer) error {
 		_ = table.Write(keyfile.Header())
 	}
 	report, seen := progress(c, "Exported", 0), map[string]bool{}
-	err := eachPage(c, &cmd.adminFlags, "/v1/keys/export", url.Values{}, func(records []*keys.Record) error {
+	err = eachPage(c, &cmd.adminFlags, "/v1/keys/export", url.Values{}, func(records []*keys.Record) error {
 		for _, record := range records {
 			switch {
 			case seen[record.ID]:
@@ -190,5 +205,5 @@ func (cmd *keysExport) write(c *console, to io.Writer) error {
 	if err == nil {
 		fmt.Fprintf(c.err, "Exported %d keys.\n", len(seen))
 	}
-	return err
+	return len(seen), err
 }

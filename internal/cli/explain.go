@@ -37,6 +37,9 @@ func (cmd *explainCommand) Run(c *console) error {
 		return err
 	}
 	x := gate.New(policy, nil, gate.Options{Keys: keys.Options{OpenSQL: sqlsource.Open}}).Explain(c.ctx, request)
+	if x.Account == "" && strings.HasPrefix(cmd.Key, keys.Prefix) {
+		fmt.Fprintln(c.err, "warning: only a running server knows managed keys; use its dashboard, or POST /v1/explain")
+	}
 	if cmd.JSON {
 		return printJSON(c, x)
 	}

@@ -84,15 +84,38 @@ func readLines(data []byte) (rows []Row) {
 	return rows
 }
 
-// rounded is what a spreadsheet makes of a long run of digits.
-var rounded = regexp.MustCompile(`^\d[.,]\d+[Ee]\+\d+$`)
+var (
+	// rounded is what a spreadsheet makes of a long run of digits.
+	rounded = regexp.MustCompile(`^\d[.,]\d+[Ee]\+\d+$`)
+	// noValue is what spreadsheets, databases and scripts write for a missing value.
+	noValue = regexp.MustCompile(`^(#[A-Z/0]+[!?]?|#+|-+|\\N|NULL|null|nil|None|undefined|NaN|N/A|n/a)$`)
+	// quotedWord is a cell that a message repeats.
+	quotedWord = regexp.MustCompile(`"[^"\s]{8,}"`)
+)
+
+// Redact hides the quoted cells of a message that could be keys in the wrong column.
+func Redact(message string) string {
+	return quotedWord.ReplaceAllStringFunc(message, func(word string) string {
+		if len(word) > 22 || strings.ContainsAny(word, "0123456789") {
+			return `"…"`
+		}
+		return word
+	})
+}
 
 func (e *entry) row(line int) Row {
 	row := Row{Record: e.Record, Line: line}
 	row.SHA256 = strings.ToLower(strings.TrimSpace(row.SHA256))
+	// An export, which has ids, holds only accounts that were accepted once.
+	account := string(e.Account)
+	if e.ID != "" {
+		account = ""
+	}
 	switch key := strings.TrimSpace(e.Key); {
-	case rounded.MatchString(key):
-		row.Problem = errors.New("a spreadsheet has rounded this key as a number; format its column as text")
+	case rounded.MatchString(key), rounded.MatchString(account):
+		row.Problem = errors.New("a spreadsheet has rounded the key or the account as a number; format its column as text")
+	case noValue.MatchString(key), noValue.MatchString(account):
+		row.Problem = errors.New("the key or the account stands for a missing value, such as NULL or #N/A")
 	case key == "" && row.SHA256 == "":
 		row.Problem = errors.New("the row has neither key nor sha256")
 	case key == "":
@@ -168,10 +191,17 @@ func findHeader(data []byte) (*csv.Reader, []int, error) {
 
 func readHeader(names []string) ([]int, error) {
 	header := make([]int, len(names))
+	var unknown []string
 	for i, name := range names {
-		if header[i] = slices.Index(columns, name); name != "" && (header[i] < 0 || slices.Index(names, name) < i) {
-			return nil, fmt.Errorf("the heading %.40q is unknown or repeated; the columns are %s", name, strings.Join(columns, ", "))
+		switch header[i] = slices.Index(columns, name); {
+		case name != "" && header[i] < 0:
+			unknown = append(unknown, Redact(fmt.Sprintf("%.40q", name)))
+		case name != "" && slices.Index(names, name) < i:
+			return nil, fmt.Errorf("the heading %q is repeated", name)
 		}
+	}
+	if len(unknown) > 0 {
+		return nil, fmt.Errorf("rename or remove the columns %s; the known ones are %s", strings.Join(unknown, ", "), strings.Join(columns, ", "))
 	}
 	return header, nil
 }

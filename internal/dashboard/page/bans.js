@@ -20,9 +20,10 @@ export async function bans() {
     list.replaceChildren(await pagedTable("/v1/bans", {}, { headings: ["Caller", "From", "By", "Until", ""], cells, ifEmpty: "Nobody is banned." }));
   /** @type {(path: string, body: object, done: string) => Promise<Node>} */
   const change = async (path, body, done) => {
-    await post(path, body);
+    /** @type {{warning?: string}} */
+    const { warning } = await post(path, body);
     await load();
-    return notice("admitted", done);
+    return notice(warning ? "bad" : "admitted", `${done} ${warning ?? ""}`);
   };
   await load();
   const fields = [...subjectFields(), field("For", { name: "for", value: "1h", required: true })];

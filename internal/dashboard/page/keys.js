@@ -11,6 +11,7 @@ import { usageLink } from "./usage.js";
  * @property {string} account
  * @property {string} plan
  * @property {string} status
+ * @property {string} [fault]
  * @property {string} [name]
  * @property {string} [expires]
  * @property {string} [successor]
@@ -71,7 +72,7 @@ export async function keys(query) {
       row(code(key.id), key.name),
       usageLink(`account:${key.account}`),
       active ? planChoice(key) : key.plan,
-      row(tag(key.status, active ? "admitted" : ""), active && key.expires && muted(`until ${time(key.expires)}`)),
+      row(tag(key.status, active ? "admitted" : ""), active && key.expires && muted(`until ${time(key.expires)}`), key.fault && muted(key.fault)),
       active && row(!key.successor && button("Rotate", output, () => rotate(key)), button("Revoke", output, () => revoke(key))),
     ];
   };
