@@ -51,7 +51,8 @@ type call struct {
 	ticket   string
 	response gate.Response
 
-	headers [2]gate.Header
+	// headers has room for those of the generated config.
+	headers [3]gate.Header
 }
 
 func decode(message []byte) *call {

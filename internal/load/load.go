@@ -17,6 +17,8 @@ import (
 
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
+
+	"github.com/plangate/plangate/internal/rawconn"
 )
 
 // Plan is a load to send on one connection, as one Envoy worker would.
@@ -84,6 +86,7 @@ func Run(plan Plan) (*Result, error) {
 		return nil, err
 	}
 	defer conn.Close()
+	conn = rawconn.Wrap(conn)
 	d := &driver{Plan: plan, in: bufio.NewReaderSize(conn, 256<<10), out: bufio.NewWriterSize(conn, 256<<10), streams: map[uint32]*stream{}, credit: 65535}
 	d.framer, d.encoder, d.decoder = http2.NewFramer(d.out, d.in), hpack.NewEncoder(&d.block), hpack.NewDecoder(4096, nil)
 	d.framer.SetReuseFrames()

@@ -5,6 +5,8 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
+
+	"github.com/plangate/plangate/internal/door"
 )
 
 const (
@@ -20,6 +22,7 @@ const (
 func newGRPCServer(options ...grpc.ServerOption) *grpc.Server {
 	return grpc.NewServer(append(options,
 		grpc.NumStreamWorkers(streamWorkers),
+		grpc.ForceServerCodecV2(door.Codec()),
 		grpc.MaxRecvMsgSize(maxMessage),
 		grpc.StaticStreamWindowSize(flowWindow),
 		grpc.StaticConnWindowSize(16*flowWindow),

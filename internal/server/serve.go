@@ -21,6 +21,7 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	"github.com/plangate/plangate/extauthz"
+	"github.com/plangate/plangate/internal/rawconn"
 	"github.com/plangate/plangate/ratelimit"
 )
 
@@ -56,7 +57,7 @@ func (s *service) serve(ctx context.Context, stop <-chan struct{}) error {
 
 	go s.watcher.Run(ctx)
 	failed := make(chan error, 2)
-	go func() { failed <- grpcServer.Serve(grpcListener) }()
+	go func() { failed <- grpcServer.Serve(rawconn.Listener{Listener: grpcListener}) }()
 	go func() { failed <- admin.Serve(adminListener) }()
 	s.log.Info("serving", zap.Stringer("grpc", grpcListener.Addr()), zap.Stringer("admin", adminListener.Addr()),
 		zap.String("store", s.storeKind), zap.String("namespace", s.policy.Namespace), zap.Bool("policy", s.hasPolicy.Load()))

@@ -11,6 +11,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/plangate/plangate/internal/rawconn"
 )
 
 // Schemes lists those that Open takes.
@@ -120,10 +122,14 @@ func (o *Options) credentials(user, password string) func(context.Context) (stri
 // dialer checks each server's certificate against the name that it was dialled
 // by. One that was discovered as an IP address must bear the URL's name, if that has one.
 func (o *Options) dialer(fromURL *tls.Config) func(ctx context.Context, network, address string) (net.Conn, error) {
-	if fromURL == nil {
-		return nil
-	}
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		socket, err := (&net.Dialer{Timeout: o.Timeout}).DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		if socket = rawconn.Wrap(socket); fromURL == nil {
+			return socket, nil
+		}
 		config := fromURL.Clone()
 		if o.TLS != nil {
 			own := o.TLS()
@@ -132,6 +138,11 @@ func (o *Options) dialer(fromURL *tls.Config) func(ctx context.Context, network,
 		if host, _, _ := net.SplitHostPort(address); net.ParseIP(host) == nil || net.ParseIP(config.ServerName) != nil {
 			config.ServerName = host
 		}
-		return (&tls.Dialer{Config: config}).DialContext(ctx, network, address)
+		secured := tls.Client(socket, config)
+		if err := secured.HandshakeContext(ctx); err != nil {
+			_ = socket.Close() // A handshake that timed out has closed it.
+			return nil, err
+		}
+		return secured, nil
 	}
 }
