@@ -2,6 +2,7 @@ package extauthz
 
 import (
 	"strings"
+	"sync"
 
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/internal/wire"
@@ -52,8 +53,15 @@ type decoder struct {
 	headers [usualNumberOfHeaders]gate.Header
 }
 
-func decode(message []byte) (*gate.Request, bool) {
-	d := new(decoder)
+var decoders = sync.Pool{New: func() any { return new(decoder) }}
+
+// release ends the use of the decoder and its request.
+func (d *decoder) release() {
+	*d = decoder{}
+	decoders.Put(d)
+}
+
+func (d *decoder) decode(message []byte) (*gate.Request, bool) {
 	d.request.Whole, d.request.Headers = true, d.headers[:0]
 	for number, field := range d.Fields(d.Get(message, checkAttributes).Bytes) {
 		switch number {

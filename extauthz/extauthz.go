@@ -20,7 +20,9 @@ const AddressKey = "x-plangate-address"
 // Register adds the Authorization service to a server.
 func Register(server grpc.ServiceRegistrar, g *gate.Gate) {
 	door.Register(server, authv3.Authorization_ServiceDesc, func(ctx context.Context, message []byte) (wire.Message, error) {
-		request, ok := decode(message)
+		d := decoders.Get().(*decoder)
+		defer d.release()
+		request, ok := d.decode(message)
 		if !ok {
 			return nil, door.ErrMalformed
 		}

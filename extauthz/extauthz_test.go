@@ -42,10 +42,10 @@ func TestDecodeAgreesWithTheGeneratedTypes(t *testing.T) {
 		Headers:    []gate.Header{{Name: "a", Value: "1"}, {Name: "b", Value: "\xff"}},
 		Attributes: []gate.Attribute{{Fact: "claim.org", Value: "acme"}, {Fact: "metadata.shop:tenant", Value: "t"}},
 	}
-	if got, ok := decode(sampleCheck(t)); !ok || !reflect.DeepEqual(got, want) {
+	if got, ok := new(decoder).decode(sampleCheck(t)); !ok || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}
-	if _, ok := decode(sampleCheck(t)[:40]); ok {
+	if _, ok := new(decoder).decode(sampleCheck(t)[:40]); ok {
 		t.Error("a message cut short was accepted")
 	}
 }
@@ -54,7 +54,7 @@ func FuzzDecode(f *testing.F) {
 	f.Add(sampleCheck(f))
 	f.Fuzz(func(t *testing.T, message []byte) {
 		var check authv3.CheckRequest
-		if got, ok := decode(message); ok && proto.Unmarshal(message, &check) == nil && !strings.Contains(string(message), got.Target) {
+		if got, ok := new(decoder).decode(message); ok && proto.Unmarshal(message, &check) == nil && !strings.Contains(string(message), got.Target) {
 			t.Errorf("the path %q is not from the message", got.Target)
 		}
 	})

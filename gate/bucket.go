@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/plangate/plangate/plans"
@@ -25,6 +26,8 @@ var (
 	ownerUnescaper = strings.NewReplacer("%25", "%", "%7B", "{", "%7D", "}")
 )
 
+func isEscaped(c byte) bool { return c == '%' || c == '{' || c == '}' }
+
 // parseRecordName reads the name of an account's or an address's record.
 func parseRecordName(name string) (s Subject, rule string, ok bool) {
 	_, name, _ = strings.Cut(name, "{")
@@ -42,7 +45,10 @@ func parseRecordName(name string) (s Subject, rule string, ok bool) {
 // It fails for an anonymous caller whose address is unknown.
 func (e *evaluation) callerKey(rule string) (store.Key, bool) {
 	if account := e.decision.Account; account != "" {
-		return store.Key{Name: e.recordName("a:", ownerEscaper.Replace(account), rule), Class: store.Pinned}, true
+		if slices.ContainsFunc([]byte(account), isEscaped) {
+			account = ownerEscaper.Replace(account)
+		}
+		return store.Key{Name: e.recordName("a:", account, rule), Class: store.Pinned}, true
 	}
 	return e.addressKey(rule)
 }

@@ -41,8 +41,9 @@ type evaluation struct {
 	explaining bool
 
 	// These back the slices of a request with a plan alone, to save allocations.
-	oneCharge [1]store.Charge
-	oneOrigin [1]*plans.Rule
+	oneCharge    [1]store.Charge
+	oneOrigin    [1]*plans.Rule
+	threeHeaders [3]Header
 }
 
 // evaluate does all that comes before the store: block, exempt, the key,

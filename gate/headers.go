@@ -2,7 +2,6 @@ package gate
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -39,8 +38,10 @@ func (e *evaluation) addHeaders(now time.Time) {
 	if rule := e.firstRule(func(rule *plans.Rule) bool { return rule.Headers != nil }); rule != nil {
 		styles = rule.Headers
 	}
-	values := [3]string{itoa(g.Limit.Capacity()), itoa(g.Remaining()), itoa(g.ResetSeconds())}
-	headers := slices.Grow(e.decision.Headers, len(values))
+	values, headers := decimals(g.Limit.Capacity(), g.Remaining(), g.ResetSeconds()), e.decision.Headers
+	if headers == nil {
+		headers = e.threeHeaders[:0]
+	}
 	addTrio := func(names *[3]string) {
 		headers = append(headers, Header{names[0], values[0]}, Header{names[1], values[1]}, Header{names[2], values[2]})
 	}
@@ -109,5 +110,15 @@ func (e *evaluation) placeholders(now time.Time) *placeholder.Values {
 }
 
 func itoa(n int64) string { return strconv.FormatInt(n, 10) }
+
+// decimals writes three numbers in one allocation.
+func decimals(a, b, c int64) [3]string {
+	digits := strconv.AppendInt(make([]byte, 0, 60), a, 10)
+	first := len(digits)
+	digits = strconv.AppendInt(digits, b, 10)
+	second := len(digits)
+	text := string(strconv.AppendInt(digits, c, 10))
+	return [3]string{text[:first], text[first:second], text[second:]}
+}
 
 func quote(name string) string { return `"` + placeholder.EscapeHeader(name) + `"` }

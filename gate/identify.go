@@ -41,6 +41,9 @@ func (e *evaluation) suppliesKeys() bool {
 		return true
 	}
 	for i, name := range id.KeyHeaders {
+		if _, sent := r.Header(name); sent {
+			continue
+		}
 		if fact := plans.Header.Fact(name); !r.supplies(fact) && (i > 0 || !r.declares("api_key")) {
 			e.lacks("identity.key_headers", plans.Header.Fact(name))
 			return false

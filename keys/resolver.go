@@ -3,7 +3,6 @@ package keys
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"strings"
 	"sync"
@@ -13,6 +12,7 @@ import (
 	"github.com/maypok86/otter/v2"
 	"golang.org/x/sync/singleflight"
 
+	"github.com/plangate/plangate/internal/sha"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store"
 )
@@ -117,8 +117,8 @@ func (r *Resolver) For(policy *plans.Policy) *Directory {
 	d.staticAccounts = sync.OnceValue(d.indexStaticAccounts)
 	grants := make([]Grant, len(policy.Keys))
 	for i, key := range policy.Keys {
-		id := ID(key.Digest)
-		grants[i] = Grant{ID: id, Account: cmp.Or(key.Account, "key:"+id), Plan: key.Plan, Expires: key.Expires}
+		own := "key:" + ID(key.Digest)
+		grants[i] = Grant{ID: own[len("key:"):], Account: cmp.Or(key.Account, own), Plan: key.Plan, Expires: key.Expires}
 		d.static[key.Digest] = &grants[i]
 	}
 	return d
@@ -135,7 +135,7 @@ type Budget interface {
 // is ErrRevoked, ErrExpired, the budget's, or says why there is no answer. It
 // looks up digests, so its timing says nothing of how close a guess was.
 func (d *Directory) Find(ctx context.Context, key string, budget Budget) (*Grant, error) {
-	digest := sha256.Sum256([]byte(key))
+	digest := sha.OfText(key)
 	if grant := d.static[digest]; grant != nil {
 		return grant, grant.check()
 	}

@@ -3,6 +3,7 @@ package ratelimit
 import (
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/internal/wire"
@@ -55,8 +56,16 @@ type call struct {
 	headers [3]gate.Header
 }
 
+var calls = sync.Pool{New: func() any { return new(call) }}
+
+// release ends the use of the call and its request.
+func (c *call) release() {
+	*c = call{}
+	calls.Put(c)
+}
+
 func decode(message []byte) *call {
-	c := new(call)
+	c := calls.Get().(*call)
 	c.request.Headers = c.headers[:0]
 	var hits, ownHits uint64
 	stated := false

@@ -48,6 +48,7 @@ func (s *service) handle(ctx context.Context, message []byte) (wire.Message, err
 		return s.Files.handle(ctx, message)
 	}
 	c := decode(message)
+	defer c.release()
 	var d *gate.Decision
 	switch {
 	case c.Malformed:

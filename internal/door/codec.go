@@ -22,8 +22,18 @@ func (c codec) Marshal(message any) (mem.BufferSlice, error) {
 
 func (c codec) Unmarshal(data mem.BufferSlice, message any) error {
 	if carrier, ok := message.(*emptypb.Empty); ok {
-		carrier.ProtoReflect().SetUnknown(data.Materialize())
+		carrier.ProtoReflect().SetUnknown(ownBytes(data))
 		return nil
 	}
 	return c.CodecV2.Unmarshal(data, message)
+}
+
+// ownBytes copies all but a small message, which gRPC keeps in no pool.
+func ownBytes(data mem.BufferSlice) []byte {
+	if len(data) == 1 {
+		if unpooled, ok := data[0].(mem.SliceBuffer); ok {
+			return unpooled
+		}
+	}
+	return data.Materialize()
 }

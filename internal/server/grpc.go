@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// streamWorkers keep their grown stacks between calls. Past this many calls
-	// in flight, gRPC starts a goroutine for each.
-	streamWorkers = 256
+	// streamWorkers keep their grown stacks until a collection, and take turns, so
+	// more would cost more. Past this many calls in flight, gRPC starts a goroutine for each.
+	streamWorkers = 96
 	// A fixed window saves the pings with which gRPC would size it.
 	flowWindow = 1 << 20
 	// maxMessage is in bytes. By default Envoy takes 60 KiB of headers.

@@ -54,8 +54,12 @@ func (s *shedder) RegisterService(service *grpc.ServiceDesc, implementation any)
 	s.server.RegisterService(&guarded, implementation)
 }
 
-// lookEvery is how many streams arrive between looks at the backlog.
-const lookEvery = 128
+const (
+	// lookEvery is how many streams arrive between looks at the backlog.
+	lookEvery = 128
+	// minBacklog is above the goroutines that a replica has at rest.
+	minBacklog = 256
+)
 
 // admitStream turns a call away before gRPC gives it a goroutine. A burst arrives
 // faster than goroutines get a core, and those that wait for one are not yet in
@@ -66,7 +70,7 @@ func (s *shedder) admitStream(ctx context.Context, info *tap.Info) (context.Cont
 	}
 	runnable := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
 	metrics.Read(runnable)
-	backlogged := int64(runnable[0].Value.Uint64()) > max(s.limit, streamWorkers)
+	backlogged := int64(runnable[0].Value.Uint64()) > max(s.limit, minBacklog)
 	if s.backlogged.Store(backlogged); backlogged && !strings.HasPrefix(info.FullMethodName, "/grpc.health.") {
 		return ctx, s.turnAway()
 	}

@@ -73,13 +73,18 @@ func Open(address string, options Options) (*Store, error) {
 // Decide implements store.Store. Once begun it ignores ctx and waits for Redis,
 // within the timeout, so that the caller learns what was charged.
 func (s *Store) Decide(ctx context.Context, txn store.Txn) (store.Outcome, error) {
-	c := &call{kind: kindDecide, txn: txn}
-	if txn.Peek {
+	c := calls.Get().(*call)
+	if c.txn = txn; txn.Peek {
 		c.kind = kindPeek
 	}
 	err := s.do(ctx, c)
-	return c.outcome, err
+	outcome := c.outcome
+	*c = call{}
+	calls.Put(c)
+	return outcome, err
 }
+
+var calls = sync.Pool{New: func() any { return new(call) }}
 
 // Settle implements store.Store.
 func (s *Store) Settle(ctx context.Context, txn store.Txn) (bool, error) {
