@@ -49,8 +49,8 @@ func (e *evaluation) suppliesKeys() bool {
 			return false
 		}
 	}
-	if fact := plans.Header.Fact(authorization); e.policy.JWT != nil && !r.supplies(fact) {
-		e.lacks("keys.jwt", fact)
+	if e.policy.JWT != nil && !r.supplies(plans.Header.Fact(authorization)) {
+		e.lacks("keys.jwt", plans.Header.Fact(authorization))
 		return false
 	}
 	if id.KeyQuery != "" && !r.supplies(plans.FactPath) {

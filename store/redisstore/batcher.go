@@ -15,6 +15,8 @@ const (
 	maxBatchCharges = 1000
 	// maxSenders is the most batches in flight.
 	maxSenders = 4
+	// minSplit calls or fewer always go together.
+	minSplit = 32
 )
 
 var errQueueTimeout = errors.New("timed out behind earlier calls; nothing was charged")
@@ -51,7 +53,7 @@ func (b *batcher) do(c *call) {
 		b.senders++
 		b.mu.Unlock()
 		b.send([]*call{c})
-		if batch := b.take(); batch != nil {
+		if batch := b.take(1); batch != nil {
 			go b.drain(batch)
 		}
 		return
@@ -61,7 +63,7 @@ func (b *batcher) do(c *call) {
 	b.waiting = append(b.waiting, c)
 	if len(b.waiting) >= maxBatch && b.senders < maxSenders {
 		b.senders++
-		go b.drain(b.takeLocked())
+		go b.drain(b.takeLocked(maxBatch))
 	}
 	b.mu.Unlock()
 	c.done.Wait()
@@ -69,7 +71,7 @@ func (b *batcher) do(c *call) {
 
 // drain sends batches until none is waiting.
 func (b *batcher) drain(batch []*call) {
-	for ; batch != nil; batch = b.take() {
+	for ; batch != nil; batch = b.take(len(batch)) {
 		b.send(batch)
 		for _, c := range batch {
 			c.done.Done()
@@ -77,8 +79,10 @@ func (b *batcher) drain(batch []*call) {
 	}
 }
 
-// take returns the next batch, or retires its sender and returns nil.
-func (b *batcher) take() []*call {
+// take returns the next batch, or retires its sender and returns nil. It leaves half
+// of the calls, those just answered included, for this process to work on while
+// Redis works. That splits a burst; a steady load has as many waiting as answered.
+func (b *batcher) take(answered int) []*call {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for len(b.waiting) > 0 && time.Since(b.waiting[0].queued) > b.timeout {
@@ -90,12 +94,12 @@ func (b *batcher) take() []*call {
 		b.senders--
 		return nil
 	}
-	return b.takeLocked()
+	return b.takeLocked(max(minSplit, (answered+len(b.waiting)+1)/2))
 }
 
-func (b *batcher) takeLocked() []*call {
+func (b *batcher) takeLocked(most int) []*call {
 	n, charges := 0, 0
-	for ; n < min(len(b.waiting), maxBatch) && charges < maxBatchCharges; n++ {
+	for ; n < min(len(b.waiting), most, maxBatch) && charges < maxBatchCharges; n++ {
 		charges += len(b.waiting[n].txn.Charges)
 	}
 	batch := b.waiting[:n:n]
