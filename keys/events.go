@@ -2,7 +2,6 @@ package keys
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"strings"
 	"time"
@@ -98,18 +97,18 @@ type Forgetting struct {
 
 // Forget makes every replica ask the source again, and forget which keys were unknown.
 func (d *Directory) Forget(ctx context.Context, what Forgetting) error {
-	name, value, event := globalStamp, rand.Text(), eventAll
+	stamp, event := globalStamp, eventAll
 	switch {
 	case what.All && what.ID+what.Account == "":
 	case !what.All && what.ID == "" && what.Account != "":
-		name, value, event = accountNote(what.Account), "", eventAccount+what.Account
+		stamp, event = stampOf(accountNote(what.Account)), eventAccount+what.Account
 	case !what.All && what.Account == "" && IsID(what.ID):
-		name, value, event = keyNote(what.ID), "", eventKey+what.ID
+		stamp, event = stampOf(keyNote(what.ID)), eventKey+what.ID
 	default:
 		return InvalidError{errors.New("name exactly one of: a key's id (16 hexadecimal digits), an account, or all")}
 	}
 	if d.options.Vault != nil {
-		if err := d.options.Vault.SetNote(ctx, d.policy.Namespace, name, value, store.MaxPeriod); err != nil {
+		if err := d.restamp(ctx, stamp); err != nil {
 			return err
 		}
 	}

@@ -76,8 +76,11 @@ func (d *Directory) isUsable(e *entry) bool {
 
 // lookUp tries another replica's answer, then the source, then the last answer.
 func (f *fetch) lookUp(ctx context.Context, last *entry, budget Budget) (*entry, error) {
+	// A slow vault must leave time for the source.
+	early, cancel := context.WithTimeout(ctx, Timeout/3)
+	defer cancel()
 	if last == nil || !last.forgotten {
-		if shared := f.sharedAnswer(ctx); shared != nil && (last == nil || shared.asked.After(last.asked)) {
+		if shared := f.sharedAnswer(early); shared != nil && (last == nil || shared.asked.After(last.asked)) {
 			last = shared
 		}
 	}
@@ -93,12 +96,17 @@ func (f *fetch) lookUp(ctx context.Context, last *entry, budget Budget) (*entry,
 			return nil, err
 		}
 	}
+	latest, canShare := f.readLatestStamp(early)
 	e, err := f.ask(ctx)
 	settle(e == nil && err == nil)
 	switch {
 	case err == nil:
-		if f.remember(e) && (e != nil || last != nil) {
-			f.share(ctx, e)
+		current := f.remember(e)
+		if current && e != nil {
+			f.noteAccount(ctx, e.account(), e.Answer)
+		}
+		if current && canShare && (e != nil || last != nil) {
+			f.share(ctx, e, latest)
 		}
 		return e, nil
 	case last != nil && f.isUsable(last):
