@@ -71,8 +71,11 @@ func (d *Directory) isFresh(e *entry) bool {
 
 // isUsable reports whether an answer may stand in while the source fails.
 func (d *Directory) isUsable(e *entry) bool {
-	return !e.forgotten && d.clock().Sub(e.asked) < d.policy.Lookup.Cache+d.policy.Lookup.Stale
+	return !e.forgotten && d.clock().Sub(e.asked) < d.answerLife()
 }
+
+// answerLife is the longest that an answer is used, fresh or stale.
+func (d *Directory) answerLife() time.Duration { return d.policy.Lookup.Cache + d.policy.Lookup.Stale }
 
 // lookUp tries another replica's answer, then the source, then the last answer.
 func (f *fetch) lookUp(ctx context.Context, last *entry, budget Budget) (*entry, error) {

@@ -47,15 +47,13 @@ func (d *Directory) readNote(ctx context.Context, name string) (n note, err erro
 
 func (d *Directory) writeNote(ctx context.Context, name string, n note) {
 	text, _ := json.Marshal(n) // Strings and times always marshal.
-	_ = d.options.Vault.SetNote(ctx, d.policy.Namespace, name, string(text), d.noteLife())
+	_ = d.options.Vault.SetNote(ctx, d.policy.Namespace, name, string(text), d.answerLife())
 }
-
-func (d *Directory) noteLife() time.Duration { return d.policy.Lookup.Cache + d.policy.Lookup.Stale }
 
 // restamp voids the notes that a stamp covers, and outlives them.
 func (d *Directory) restamp(ctx context.Context, name string) error {
 	for _, name := range []string{latestStamp, name} {
-		if err := d.options.Vault.SetNote(ctx, d.policy.Namespace, name, rand.Text(), d.noteLife()+time.Minute); err != nil {
+		if err := d.options.Vault.SetNote(ctx, d.policy.Namespace, name, rand.Text(), d.answerLife()+time.Minute); err != nil {
 			return err
 		}
 	}
