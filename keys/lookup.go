@@ -103,13 +103,17 @@ func (f *fetch) lookUp(ctx context.Context, last *entry, budget Budget) (*entry,
 	e, err := f.ask(ctx)
 	settle(e == nil && err == nil)
 	switch {
-	case err == nil:
-		current := f.remember(e)
-		if current && e != nil {
-			f.noteAccount(ctx, e.account(), e.Answer)
+	case err == nil && e == nil:
+		if f.remember(nil) && last != nil {
+			f.unshare(ctx)
 		}
-		if current && canShare && (e != nil || last != nil) {
-			f.share(ctx, e, latest)
+		return nil, nil
+	case err == nil:
+		if f.remember(e) {
+			f.noteAccount(ctx, e.account(), e.Answer)
+			if canShare {
+				f.share(ctx, e, latest)
+			}
 		}
 		return e, nil
 	case last != nil && f.isUsable(last):

@@ -103,14 +103,16 @@ func (f *fetch) sharedAnswer(ctx context.Context) *entry {
 	return e
 }
 
-// share writes an answer to the vault, or for nil deletes the key's. latest is
-// the stamp from before the question: if it has changed since, the answer may be
-// the very one that was forgotten.
-func (f *fetch) share(ctx context.Context, e *entry, latest string) {
-	if e == nil {
+// unshare deletes the key's answer from the vault.
+func (f *fetch) unshare(ctx context.Context) {
+	if f.options.Vault != nil {
 		_ = f.options.Vault.SetNote(ctx, f.policy.Namespace, keyNote(f.id), "", 0)
-		return
 	}
+}
+
+// share writes an answer to the vault. latest is the stamp from before the
+// question: if it has changed since, the answer may be the one that was forgotten.
+func (f *fetch) share(ctx context.Context, e *entry, latest string) {
 	stamps, err := f.stampsOf(ctx, e)
 	if now, ok := f.readLatestStamp(ctx); err == nil && ok && now == latest {
 		f.writeNote(ctx, keyNote(f.id), note{Answer: e.Answer, SHA256: hex.EncodeToString(f.digest[:]), Asked: e.asked, Stamps: strings.Join(stamps, "")})

@@ -3,6 +3,7 @@ package keys
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"path/filepath"
 	"testing"
 	"time"
@@ -57,18 +58,23 @@ func (f *fleet) find(key string) string {
 	return grant.Plan.Name
 }
 
-// interleave runs a first lookup once for each of its steps, with during after
-// that step, and then check.
-func interleave(t *testing.T, during func(*fleet), check func(f *fleet, step int)) {
+func vaultAndPolicy(t *testing.T) (store.Vault, *plans.Policy) {
 	vault, err := sqlitestore.Open(filepath.Join(t.TempDir(), "vault.db"), sqlitestore.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer vault.Close()
+	t.Cleanup(func() { _ = vault.Close() })
 	policy, err := plans.Parse("p.yaml", []byte("plans: {pro: {limits: 5/s}, free: {limits: 1/s}}\nkeys: {lookup: {http: {url: 'http://127.0.0.1'}}}"))
 	if err != nil {
 		t.Fatal(err)
 	}
+	return vault, policy
+}
+
+// interleave runs a first lookup once for each of its steps, with during after
+// that step, and then check.
+func interleave(t *testing.T, during func(*fleet), check func(f *fleet, step int)) {
+	vault, policy := vaultAndPolicy(t)
 	for step := 1; ; step++ {
 		policy.Namespace += "n"
 		f := &fleet{Vault: vault, t: t, policy: policy, plan: "pro", stepsLeft: step}
@@ -106,5 +112,28 @@ func TestALookupInFlightCannotUndoForgetting(t *testing.T) {
 				t.Errorf("%+v at step %d: the new answer is not shared", what, step)
 			}
 		})
+	}
+}
+
+// stampless is a vault whose latest stamp cannot be read.
+type stampless struct{ store.Vault }
+
+func (v stampless) Note(ctx context.Context, namespace, name string) (string, error) {
+	if name == latestStamp {
+		return "", errors.New("too slow")
+	}
+	return v.Vault.Note(ctx, namespace, name)
+}
+
+func TestADroppedKeyLosesItsNoteWithoutTheStamp(t *testing.T) {
+	vault, policy := vaultAndPolicy(t)
+	(&fleet{Vault: vault, t: t, policy: policy, plan: "pro"}).find("k")
+	later := NewResolver(Options{Vault: stampless{vault}, Source: func(context.Context, string) (*Answer, error) { return nil, nil }}).For(policy)
+	later.clock = func() time.Time { return time.Now().Add(policy.Lookup.Cache) }
+	if grant, err := later.Find(t.Context(), "k", nil); grant != nil || err != nil {
+		t.Fatalf("got %v and %v, want an unknown key", grant, err)
+	}
+	if text, err := vault.Note(t.Context(), policy.Namespace, keyNote(ID(sha256.Sum256([]byte("k"))))); text != "" || err != nil {
+		t.Errorf("the note is %q, with error %v; want none", text, err)
 	}
 }
