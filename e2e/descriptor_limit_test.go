@@ -3,9 +3,9 @@ package e2e
 import (
 	"testing"
 
-	"github.com/plangate/plangate/descriptors"
 	"github.com/plangate/plangate/internal/load"
 	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/ratelimit/descriptors"
 )
 
 func TestTooManyDescriptorsForThePolicyAreRefused(t *testing.T) {

@@ -62,7 +62,7 @@ func (d *decoder) release() {
 }
 
 func (d *decoder) decode(message []byte) (*gate.Request, bool) {
-	d.request.Whole, d.request.Headers = true, d.headers[:0]
+	d.request.HasAllHeaders, d.request.Headers = true, d.headers[:0]
 	for number, field := range d.Fields(d.Get(message, checkAttributes).Bytes) {
 		switch number {
 		case attributesSource:

@@ -7,8 +7,8 @@ import (
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	"google.golang.org/grpc/codes"
 
+	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/gate"
-	"github.com/plangate/plangate/internal/door"
 	"github.com/plangate/plangate/internal/wire"
 	"github.com/plangate/plangate/plans"
 )

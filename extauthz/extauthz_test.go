@@ -38,7 +38,7 @@ func sampleCheck(t testing.TB) []byte {
 
 func TestDecodeAgreesWithTheGeneratedTypes(t *testing.T) {
 	want := &gate.Request{
-		Method: "GET", Host: "h", Target: "/p?q", Peer: netip.MustParseAddr("192.0.2.1"), Declared: "settles", Whole: true,
+		Method: "GET", Host: "h", Target: "/p?q", Peer: netip.MustParseAddr("192.0.2.1"), Declared: "settles", HasAllHeaders: true,
 		Headers:    []gate.Header{{Name: "a", Value: "1"}, {Name: "b", Value: "\xff"}},
 		Attributes: []gate.Attribute{{Fact: "claim.org", Value: "acme"}, {Fact: "metadata.shop:tenant", Value: "t"}},
 	}

@@ -57,7 +57,7 @@ func (e *evaluation) noteShadows() {
 	d := &e.decision
 	for i := range d.standings {
 		terms := d.charges[i].Terms
-		if d.standings[i].Crowded && terms.ShadowConcurrent {
+		if d.standings[i].NoFreeSlot && terms.ShadowConcurrent {
 			d.Shadowed = append(d.Shadowed, e.originName(i)+"/concurrent/shadow")
 		}
 		for j := range terms.Limits {
@@ -104,7 +104,7 @@ func (e *evaluation) worstObstacle(verdict store.Verdict) (worst obstacle) {
 		if seconds(standing.Backoff) > seconds(worst.wait) {
 			worst = obstacle{i, origin + "/backoff", standing.Backoff, "You came back before retry-after, so the wait for " + origin + " has grown."}
 		}
-		if standing.Crowded && !charge.Terms.ShadowConcurrent && worst.wait < crowdedRetry {
+		if standing.NoFreeSlot && !charge.Terms.ShadowConcurrent && worst.wait < crowdedRetry {
 			worst = obstacle{i, origin + "/concurrent", crowdedRetry,
 				fmt.Sprintf("The limit %s/concurrent (%d requests at once) is reached.", origin, charge.Terms.Slots())}
 		}

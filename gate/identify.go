@@ -37,7 +37,7 @@ func (e *evaluation) identify() bool {
 // place for the key: paying callers would count as anonymous.
 func (e *evaluation) suppliesKeys() bool {
 	r, id := e.request, &e.policy.Identity
-	if r.Whole || r.Declared == "" {
+	if r.HasAllHeaders || r.Declared == "" {
 		return true
 	}
 	for i, name := range id.KeyHeaders {

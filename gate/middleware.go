@@ -20,7 +20,7 @@ func CallerFrom(ctx context.Context) (Caller, bool) {
 
 // FromHTTP returns the gate's view of a request. It has no claims or metadata.
 func FromHTTP(r *http.Request) *Request {
-	request := &Request{Method: r.Method, Host: r.Host, Target: r.RequestURI, Peer: ParseAddress(r.RemoteAddr), Whole: true, Declared: DeclaresAll}
+	request := &Request{Method: r.Method, Host: r.Host, Target: r.RequestURI, Peer: ParseAddress(r.RemoteAddr), HasAllHeaders: true, Declared: DeclaresAll}
 	if !strings.HasPrefix(request.Target, "/") {
 		request.Target = r.URL.RequestURI()
 	}

@@ -32,7 +32,7 @@ func (r *rig) serve(handler http.HandlerFunc, target string, headers ...string) 
 
 // used is what a peek shows of the first limit.
 func (r *rig) used() int64 {
-	return r.Decide(r.t.Context(), &Request{Method: "GET", Target: "/", Address: ParseAddress("192.0.2.1"), Whole: true, Declared: DeclaresAll, Peek: true}).Limits()[0].Used
+	return r.Decide(r.t.Context(), &Request{Method: "GET", Target: "/", Address: ParseAddress("192.0.2.1"), HasAllHeaders: true, Declared: DeclaresAll, Peek: true}).Limits()[0].Used
 }
 
 func answering(status int, header string, parts ...string) http.HandlerFunc {

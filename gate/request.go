@@ -42,8 +42,8 @@ type Request struct {
 	// whenever a request has them. A rule that needs another fails the request,
 	// as it could not be counted rightly.
 	Declared string
-	// Whole declares the method, host, path and every header.
-	Whole bool
+	// HasAllHeaders declares the method, host, path and every header.
+	HasAllHeaders bool
 }
 
 // DeclarationKey is the context extension or descriptor entry in which an Envoy
@@ -71,15 +71,15 @@ func (r *Request) supplies(fact plans.Fact) bool {
 	var known bool
 	switch fact {
 	case plans.FactPath:
-		known = r.Whole || r.Target != ""
+		known = r.HasAllHeaders || r.Target != ""
 	case plans.FactMethod:
-		known = r.Whole || r.Method != ""
+		known = r.HasAllHeaders || r.Method != ""
 	case plans.FactHost:
-		known = r.Whole || r.Host != ""
+		known = r.HasAllHeaders || r.Host != ""
 	default:
 		if name, isHeader := plans.Header.Name(fact); isHeader {
 			_, present := r.Header(name)
-			known = r.Whole || present
+			known = r.HasAllHeaders || present
 		} else {
 			_, known = attribute(r.Attributes, fact)
 		}

@@ -48,7 +48,7 @@ func (s Subject) validate() error {
 
 // about starts an evaluation that has a caller, but no request.
 func (g *Gate) about(ctx context.Context, s Subject) *evaluation {
-	e := g.begin(ctx, &Request{Whole: true, Declared: DeclaresAll})
+	e := g.begin(ctx, &Request{HasAllHeaders: true, Declared: DeclaresAll})
 	e.decision.Account, e.decision.Address = s.Account, s.address()
 	return e
 }

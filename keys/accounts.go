@@ -14,7 +14,7 @@ func (d *Directory) SignIn(ctx context.Context, account, plan string) (*Grant, e
 	if err := plans.CheckAccount(account); err != nil {
 		return nil, err
 	}
-	tailored, _, err := d.policy.Tailor(plan, "", "", store.Anniversary{})
+	tailored, _, err := d.policy.PlanForKey(plan, "", "", store.Anniversary{})
 	if err != nil {
 		return nil, err
 	}

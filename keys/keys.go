@@ -107,7 +107,7 @@ func (a *Answer) Grant(policy *plans.Policy, id string) (*Grant, error) {
 	if g.Expires, err = a.Expires.time("expires"); err != nil {
 		return nil, err
 	}
-	if g.Plan, g.droppedRule, err = policy.Tailor(string(a.Plan), string(a.Limits), string(a.Rules), plans.AnniversaryOf(renews)); err != nil {
+	if g.Plan, g.droppedRule, err = policy.PlanForKey(string(a.Plan), string(a.Limits), string(a.Rules), plans.AnniversaryOf(renews)); err != nil {
 		return nil, err
 	}
 	return g, plans.CheckAccount(g.Account)

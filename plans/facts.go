@@ -57,6 +57,11 @@ func (p *Policy) Facts() []Fact {
 	}
 	for _, rule := range p.Rules {
 		facts = append(facts, rule.Facts...)
+		if slices.Contains(rule.Facts, FactMethod) {
+			for _, name := range MethodOverrideHeaders {
+				facts = append(facts, Header.Fact(name))
+			}
+		}
 		if rule.Report != nil {
 			facts = append(facts, rule.Report.Sources...)
 		}

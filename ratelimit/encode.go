@@ -6,8 +6,8 @@ import (
 
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 
+	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/gate"
-	"github.com/plangate/plangate/internal/door"
 	"github.com/plangate/plangate/internal/wire"
 	"github.com/plangate/plangate/store"
 )

@@ -12,9 +12,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/plangate/plangate/descriptors"
-	"github.com/plangate/plangate/internal/door"
+	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/internal/wire"
+	"github.com/plangate/plangate/ratelimit/descriptors"
 )
 
 // FilesOptions configure Files.

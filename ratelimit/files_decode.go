@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/plangate/plangate/descriptors"
-	"github.com/plangate/plangate/internal/door"
+	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/internal/wire"
+	"github.com/plangate/plangate/ratelimit/descriptors"
 	"github.com/plangate/plangate/store"
 )
 

@@ -11,8 +11,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 
-	"github.com/plangate/plangate/descriptors"
 	"github.com/plangate/plangate/internal/wire"
+	"github.com/plangate/plangate/ratelimit/descriptors"
 )
 
 func codeOf(allowed bool) uint64 {

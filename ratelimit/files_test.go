@@ -12,9 +12,9 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/plangate/plangate/descriptors"
 	"github.com/plangate/plangate/internal/load"
 	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/ratelimit/descriptors"
 	"github.com/plangate/plangate/store/memstore"
 )
 

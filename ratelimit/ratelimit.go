@@ -12,10 +12,10 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
-	"github.com/plangate/plangate/descriptors"
+	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/gate"
-	"github.com/plangate/plangate/internal/door"
 	"github.com/plangate/plangate/internal/wire"
+	"github.com/plangate/plangate/ratelimit/descriptors"
 )
 
 // DefaultDomain is the domain for which the policy answers.

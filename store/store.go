@@ -115,8 +115,8 @@ type Standing struct {
 	// Ban and Backoff are what is left of those penalties, including one that
 	// this request started.
 	Ban, Backoff time.Duration
-	// Crowded says that no concurrency slot was free.
-	Crowded bool
+	// NoFreeSlot says that no concurrency slot was free.
+	NoFreeSlot bool
 	// Offence says that the caller's own spent limit refused the request.
 	Offence bool
 }

@@ -7,7 +7,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/plangate/plangate/internal/cli"
+	"github.com/plangate/plangate/cmd/internal/cli"
 )
 
 func main() {

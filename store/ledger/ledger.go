@@ -105,8 +105,8 @@ func (b *book) assess(charge *store.Charge, standing *store.Standing) (refused b
 	if charge.Offender.Name != "" {
 		standing.Ban, standing.Backoff = b.record(charge.Offender).penalties(terms, b.now)
 	}
-	standing.Crowded = charge.Hold && r.crowded(terms, b.now)
-	refused = standing.Backoff > 0 || standing.Crowded && !terms.ShadowConcurrent
+	standing.NoFreeSlot = charge.Hold && r.crowded(terms, b.now)
+	refused = standing.Backoff > 0 || standing.NoFreeSlot && !terms.ShadowConcurrent
 	for i := range terms.Limits {
 		limit, usage := &terms.Limits[i], &standing.Limits[i]
 		c := r.counter(limit.ID(), limit, b.now)

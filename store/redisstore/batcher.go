@@ -4,8 +4,6 @@ import (
 	"errors"
 	"sync"
 	"time"
-
-	"github.com/plangate/plangate/store"
 )
 
 const (
@@ -20,18 +18,6 @@ const (
 )
 
 var errQueueTimeout = errors.New("timed out behind earlier calls; nothing was charged")
-
-// call is a transaction on its way to Redis and back.
-type call struct {
-	kind   byte
-	txn    store.Txn
-	queued time.Time
-	done   sync.WaitGroup
-
-	outcome store.Outcome
-	settled bool
-	err     error
-}
 
 // batcher sends whatever is waiting as one batch. It never waits on a timer: a
 // lone call goes at once, and calls gather only while a batch is in flight.

@@ -218,7 +218,7 @@ func (s *spanning) outcome() store.Outcome {
 			from, to := l.outcome.Standings[i], &out.Standings[place]
 			copy(to.Limits, from.Limits)
 			to.Ban, to.Backoff = max(to.Ban, from.Ban), max(to.Backoff, from.Backoff)
-			to.Crowded, to.Offence = to.Crowded || from.Crowded, to.Offence || from.Offence
+			to.NoFreeSlot, to.Offence = to.NoFreeSlot || from.NoFreeSlot, to.Offence || from.Offence
 		}
 	}
 	return out

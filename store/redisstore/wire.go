@@ -231,7 +231,7 @@ func (r *reply) admitted(c *call, now time.Time) {
 
 func (r *reply) standing(s *store.Standing) {
 	if notable := r.flag(); notable {
-		s.Crowded, s.Offence, s.Ban, s.Backoff = r.flag(), r.flag(), r.duration(), r.duration()
+		s.NoFreeSlot, s.Offence, s.Ban, s.Backoff = r.flag(), r.flag(), r.duration(), r.duration()
 	}
 	for i := range s.Limits {
 		s.Limits[i] = store.Usage{Used: r.number(6), Reset: r.duration(), Wait: r.duration(), Spent: r.flag()}

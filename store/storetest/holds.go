@@ -62,7 +62,7 @@ var holdTests = map[string]func(*rig){
 		first := r.expect(store.Admitted, c)
 		r.wait(10 * time.Second)
 		r.expect(store.Admitted, c)
-		equal(r, "crowded", r.expect(store.Limited, c).Standings[0].Crowded, true)
+		equal(r, "crowded", r.expect(store.Limited, c).Standings[0].NoFreeSlot, true)
 		r.settle(first, c, 0)
 		r.settle(first, c, 0)
 		r.admits(1, 2, c)
@@ -85,8 +85,8 @@ var holdTests = map[string]func(*rig){
 	"a shadow concurrency limit only reports": func(r *rig) {
 		c := reserving(0, charge("a"))
 		c.Terms.Concurrent, c.Terms.ShadowConcurrent = 1, true
-		equal(r, "crowded", r.expect(store.Admitted, c).Standings[0].Crowded, false)
-		equal(r, "crowded", r.expect(store.Admitted, c).Standings[0].Crowded, true)
+		equal(r, "crowded", r.expect(store.Admitted, c).Standings[0].NoFreeSlot, false)
+		equal(r, "crowded", r.expect(store.Admitted, c).Standings[0].NoFreeSlot, true)
 	},
 
 	"a refused request holds nothing": func(r *rig) {

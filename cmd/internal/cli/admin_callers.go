@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/plangate/plangate/cmd/internal/admin"
+	"github.com/plangate/plangate/cmd/internal/keyfile"
 	"github.com/plangate/plangate/gate"
-	"github.com/plangate/plangate/internal/admin"
-	"github.com/plangate/plangate/internal/keyfile"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store"
 )

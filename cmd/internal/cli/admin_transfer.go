@@ -15,8 +15,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/plangate/plangate/internal/admin"
-	"github.com/plangate/plangate/internal/keyfile"
+	"github.com/plangate/plangate/cmd/internal/admin"
+	"github.com/plangate/plangate/cmd/internal/keyfile"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans"
 )

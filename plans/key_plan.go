@@ -13,10 +13,10 @@ import (
 	"github.com/plangate/plangate/store"
 )
 
-// Tailor returns a plan as one key has it. The key's limits and rules are JSON or
+// PlanForKey returns a plan as one key has it. The key's limits and rules are JSON or
 // YAML, as a static key would have them, or "". A stored key outlives rules, so
 // those that the policy no longer limits are left out, and one is named in dropped.
-func (p *Policy) Tailor(name, limits, rules string, renews store.Anniversary) (plan *Plan, dropped string, err error) {
+func (p *Policy) PlanForKey(name, limits, rules string, renews store.Anniversary) (plan *Plan, dropped string, err error) {
 	plan = p.plans.items[strings.ToLower(strings.TrimSpace(name))]
 	if plan == nil {
 		return nil, "", fmt.Errorf("unknown plan %.64q; %s", name, yamlread.Suggest(name, p.plans.written))

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/plangate/plangate/descriptors"
-	"github.com/plangate/plangate/internal/server"
+	"github.com/plangate/plangate/cmd/internal/server"
 	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/ratelimit/descriptors"
 )
 
 type checkCommand struct {

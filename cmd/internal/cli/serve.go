@@ -4,7 +4,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
-	"github.com/plangate/plangate/internal/server"
+	"github.com/plangate/plangate/cmd/internal/server"
 )
 
 type serveCommand struct {

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"net/http"
 
-	"github.com/plangate/plangate/internal/admin"
+	"github.com/plangate/plangate/cmd/internal/admin"
 	"github.com/plangate/plangate/plans"
 )
 

@@ -181,7 +181,7 @@ func TestMergeSumsReplicasAndDropsStaleLists(t *testing.T) {
 
 func TestReadingOnesUsageIsNoRefusal(t *testing.T) {
 	r := newRig(t, "usage_path: /usage")
-	d := r.gate.Decide(t.Context(), &gate.Request{Method: "GET", Target: "/usage", Key: "k", Whole: true})
+	d := r.gate.Decide(t.Context(), &gate.Request{Method: "GET", Target: "/usage", Key: "k", HasAllHeaders: true})
 	same(t, "reason", d.Reason, gate.Answered)
 	r.tick(1)
 	same(t, "activity", r.Activity(r.now), Activity{At: r.now.Unix(), Replicas: 1, Seconds: []Second{{At: r.now.Unix(), Admitted: 1}}, Top: []Refused{}})

@@ -6,7 +6,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
 
-	"github.com/plangate/plangate/internal/door"
+	"github.com/plangate/plangate/door"
 )
 
 const (

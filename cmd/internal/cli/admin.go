@@ -16,7 +16,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/plangate/plangate/internal/admin"
+	"github.com/plangate/plangate/cmd/internal/admin"
 )
 
 type adminCommands struct {

@@ -13,7 +13,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
-	"github.com/plangate/plangate/internal/admin"
+	"github.com/plangate/plangate/cmd/internal/admin"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/keys/sqlsource"
 	"github.com/plangate/plangate/plans"

@@ -16,9 +16,9 @@ import (
 	"golang.org/x/net/http/httpguts"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
-	"github.com/plangate/plangate/descriptors"
 	"github.com/plangate/plangate/internal/watch"
 	"github.com/plangate/plangate/ratelimit"
+	"github.com/plangate/plangate/ratelimit/descriptors"
 )
 
 // ratelimitHealthName is the gRPC service that probes of envoyproxy/ratelimit ask about.

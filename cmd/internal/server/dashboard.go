@@ -6,9 +6,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/plangate/plangate/internal/admin"
-	"github.com/plangate/plangate/internal/dashboard"
-	"github.com/plangate/plangate/internal/observe"
+	"github.com/plangate/plangate/cmd/internal/admin"
+	"github.com/plangate/plangate/cmd/internal/dashboard"
+	"github.com/plangate/plangate/cmd/internal/observe"
 )
 
 // overview is what the dashboard's first view asks for each second.

@@ -9,7 +9,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/plangate/plangate/internal/admin"
+	"github.com/plangate/plangate/cmd/internal/admin"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans"
 )

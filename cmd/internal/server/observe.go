@@ -11,8 +11,8 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
+	"github.com/plangate/plangate/cmd/internal/observe"
 	"github.com/plangate/plangate/gate"
-	"github.com/plangate/plangate/internal/observe"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store/redisstore"
 )
