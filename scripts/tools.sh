@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Makes the named programs available, or all that the tests need. One that is on
-# PATH is used as it is. Any other comes from Debian, or goes in .tools/bin.
+# Makes programs available: those that are named, or all that `make test` needs,
+# or with --extra all that `make test-extra` needs too. A program on PATH is used
+# as it is. Any other is installed from Debian, or goes in .tools/bin.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 tools=$PWD/.tools
@@ -12,11 +13,28 @@ fail() {
   exit 1
 }
 
+as_root() {
+  if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+update_debian_lists() {
+  [ -n "${lists_are_current:-}" ] || as_root apt-get update -qq
+  lists_are_current=yes
+}
+
 from_debian() {
-  local root=()
-  [ "$(id -u)" = 0 ] || root=(sudo)
-  "${root[@]}" apt-get update -qq
-  "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
+  update_debian_lists
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
+}
+
+# unpack_debian PACKAGE PATH takes one program from a package. Installing the
+# package of a server would also start it.
+unpack_debian() {
+  update_debian_lists
+  mkdir -p "$tools/debian"
+  (cd "$tools/debian" && apt-get download -qq "$1" && dpkg-deb -x "$1"_*.deb .)
+  mv "$tools/debian/$2" "$tools/bin/"
+  rm -r "$tools/debian"
 }
 
 # from_conda PACKAGE PROGRAM...: a program written NAME=TARGET is linked under another name.
@@ -32,12 +50,16 @@ from_go() { GOBIN=$tools/bin go install "$1"; }
 
 # Each file defines get_PROGRAM for its programs, and lists those that the tests need.
 for_tests=()
+for_extra_tests=()
 for file in scripts/tools/*.sh; do
   # shellcheck source=/dev/null
   . "$file"
 done
 
-[ $# -gt 0 ] || set -- "${for_tests[@]}"
+case ${1:-} in
+'') set -- "${for_tests[@]}" ;;
+--extra) set -- "${for_tests[@]}" "${for_extra_tests[@]}" ;;
+esac
 for program; do
   if ! command -v "$program" >/dev/null; then
     echo "Fetching $program" >&2

@@ -21,7 +21,7 @@ jobs:
         with:
           go-version-file: go.mod
           cache-dependency-path: "**/go.sum"
-      # make fetches some programs from conda-forge.
+      # make test-extra fetches some programs from conda-forge.
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none

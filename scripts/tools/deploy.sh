@@ -1,5 +1,7 @@
 # shellcheck shell=bash disable=SC2154
-for_tests+=(helm actionlint goreleaser zsh fish)
+for_extra_tests+=(helm docker-compose actionlint goreleaser zsh fish)
+
+get_docker-compose() { from_conda docker-compose=5.5.1 docker-compose; }
 
 get_helm() { from_conda kubernetes-helm=4.2.0 helm; }
 

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # The conformance suite also runs on these.
-for_tests+=(redis-server-8 valkey-server)
+for_extra_tests+=(redis-server-8 valkey-server)
 
 get_redis-server-8() { from_conda redis-server=8.8.0 redis-server-8=redis-server; }
 
