@@ -15,8 +15,9 @@ const (
 	Pause = 250 * time.Millisecond
 )
 
-// Breaker fails calls at once while a server is down, but for one trial at a
-// time. The zero value is closed, and while closed it takes no lock.
+// Breaker is a circuit breaker. While a server is down the breaker is open: it
+// fails calls at once, and lets one trial call through at a time. The zero value
+// is closed, and a closed breaker takes no lock.
 type Breaker struct {
 	// OnChange, if set, is told why the breaker opened, and nil when it closes.
 	OnChange func(cause error)
@@ -50,19 +51,24 @@ func (b *Breaker) EndTrial() {
 	b.onTrial = false
 }
 
+// Healthy reports whether the last trip to the server succeeded.
+func (b *Breaker) Healthy() bool { return b.failures.Load() == 0 }
+
 // Report notes how a trip to the server went.
 func (b *Breaker) Report(err error) {
-	if err == nil && b.failures.Load() == 0 {
+	if err == nil && b.Healthy() {
 		return
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	var changed bool
 	if err == nil {
-		changed, b.refusal = b.failures.Swap(0) >= Threshold, nil
+		changed = b.failures.Swap(0) >= Threshold
+		b.refusal = nil
 	} else {
-		b.refusal, b.failedAt = fmt.Errorf("not tried, as the last calls failed: %w", err), time.Now()
 		changed = b.failures.Add(1) == Threshold
+		b.refusal = fmt.Errorf("not tried, as the last calls failed: %w", err)
+		b.failedAt = time.Now()
 	}
 	if changed && b.OnChange != nil {
 		b.OnChange(err)

@@ -1,0 +1,58 @@
+package door
+
+import (
+	"context"
+	"time"
+
+	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/plans"
+)
+
+// Event is one decision, as the metrics, the top list, the decision log and traces
+// see it. Both engines report it: the gate, and the one for descriptor files.
+type Event struct {
+	// Began is when the engine got the request.
+	Began  time.Time
+	Reason gate.Reason
+	// Status is the HTTP status of an answer that plangate gives itself, or else 0.
+	Status int
+	// Rule and Limit name what refused. They label metrics, so they must come
+	// from the configuration and not from the request.
+	Rule, Limit string
+	// Shadowed names the shadow limits that would have refused.
+	Shadowed []string
+	// Detail is what the caller was told of a failure, and Err is its cause.
+	Detail string
+	Err    error
+
+	// Caller, Policy and Request are set by the gate only.
+	gate.Caller
+	Policy  *plans.Policy
+	Request *gate.Request
+
+	// Domain is set by descriptor files only, and is one that a file has.
+	Domain string
+	// Descriptor names the descriptor that was refused. It is shown as the
+	// caller, so values that may be secrets must be digests.
+	Descriptor string
+}
+
+// Observer hears of each decision. It must be quick, and must copy any text that it keeps.
+type Observer func(context.Context, Event)
+
+// EventOf describes a decision that a gate made under a policy.
+func EventOf(policy *plans.Policy, r *gate.Request, d *gate.Decision) Event {
+	return Event{
+		Began:    d.Began,
+		Reason:   d.Reason,
+		Status:   d.Status,
+		Rule:     d.Rule,
+		Limit:    d.Limit,
+		Shadowed: d.Shadowed,
+		Detail:   d.Detail,
+		Err:      d.Err,
+		Caller:   d.Caller,
+		Policy:   policy,
+		Request:  r,
+	}
+}
