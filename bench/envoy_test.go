@@ -66,5 +66,5 @@ func BenchmarkThroughEnvoy(b *testing.B) {
 		p.plan = requests(startPlainEnvoy(b, toAPI, filter, cluster("api", api, "")+cluster("peer", p.plan.Address, http2)))
 		subjects = append(subjects, p)
 	}
-	compare(b, "HasAllHeaders requests through Envoy", 64, *calls/5, subjects...)
+	compare(b, "Whole requests through Envoy", 64, *calls/5, subjects...)
 }

@@ -15,19 +15,6 @@ import (
 	"github.com/plangate/plangate/internal/wire"
 )
 
-// The keys of the dynamic metadata that Envoy gets. Each value is a string.
-const (
-	MetadataPlan    = "plan"
-	MetadataAccount = "account"
-	MetadataKeyID   = "key_id"
-	MetadataLimit   = "limit"
-	MetadataShadow  = "shadow"
-	MetadataStatus  = "status"
-	MetadataTicket  = "ticket"
-	// MetadataReadsBody is "true" where settling needs the response's body.
-	MetadataReadsBody = "reads_body"
-)
-
 // ErrMalformed answers a message that is not protobuf.
 var ErrMalformed = status.Error(codes.InvalidArgument, "the request is not a valid protobuf message")
 

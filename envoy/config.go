@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/plangate/plangate/extauthz"
+	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/ratelimit"
 )
@@ -75,7 +75,7 @@ func newConfig(policy *plans.Policy, options Options) *config {
 
 func (c *config) supply(fact plans.Fact) {
 	if fact == plans.FactJWTFailure {
-		c.addMetadata(metadataEntry{fact, extauthz.ClaimsNamespace, []string{extauthz.FailureKey, "message"}})
+		c.addMetadata(metadataEntry{fact, door.ClaimsNamespace, []string{door.FailureKey, "message"}})
 	} else if name, ok := plans.Header.Name(fact); ok {
 		c.Headers = append(c.Headers, name)
 	} else if name, ok := plans.ResponseHeader.Name(fact); ok {
@@ -83,7 +83,7 @@ func (c *config) supply(fact plans.Fact) {
 	} else if path, ok := plans.ResponseJSON.Name(fact); ok {
 		c.ResponseJSON = append(c.ResponseJSON, path)
 	} else if name, ok := plans.Claim.Name(fact); ok {
-		c.addMetadata(metadataEntry{fact, extauthz.ClaimsNamespace, []string{extauthz.ClaimsKey, name}})
+		c.addMetadata(metadataEntry{fact, door.ClaimsNamespace, []string{door.ClaimsKey, name}})
 	} else if name, ok := plans.Metadata.Name(fact); ok {
 		namespace, key, _ := strings.Cut(name, ":")
 		c.addMetadata(metadataEntry{fact, namespace, []string{key}})

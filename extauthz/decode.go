@@ -4,17 +4,10 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/internal/wire"
 	"github.com/plangate/plangate/plans"
-)
-
-// jwt_authn puts a verified token's claims under this namespace and ClaimsKey, and
-// why it did not accept one under FailureKey.
-const (
-	ClaimsNamespace = "envoy.filters.http.jwt_authn"
-	ClaimsKey       = "claims"
-	FailureKey      = "failure"
 )
 
 // Field numbers, by message. Tests hold them to go-control-plane.
@@ -70,7 +63,7 @@ func (d *decoder) decode(message []byte) (*gate.Request, bool) {
 		case attributesRequest:
 			d.http(d.Get(field.Bytes, requestHTTP).Bytes)
 		case attributesContextExtensions:
-			if key, value := d.Pair(field.Bytes); key == gate.DeclarationKey {
+			if key, value := d.Pair(field.Bytes); key == door.DeclarationKey {
 				d.request.Declared = value.Text()
 			}
 		case attributesMetadata:
@@ -126,13 +119,13 @@ func (d *decoder) metadata(message []byte) {
 		namespace, fields := d.Pair(filter.Bytes)
 		for key, value := range d.structFields(fields.Bytes) {
 			d.attribute(plans.Metadata.Fact(namespace+":"+key), value)
-			if namespace != ClaimsNamespace {
+			if namespace != door.ClaimsNamespace {
 				continue
 			}
 			for name, inner := range d.structFields(d.Get(value, valueStruct).Bytes) {
-				if key == ClaimsKey {
+				if key == door.ClaimsKey {
 					d.attribute(plans.Claim.Fact(name), inner)
-				} else if key == FailureKey && name == "message" {
+				} else if key == door.FailureKey && name == door.FailureMessage {
 					d.attribute(plans.FactJWTFailure, inner)
 				}
 			}

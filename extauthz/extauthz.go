@@ -13,10 +13,6 @@ import (
 	"github.com/plangate/plangate/internal/wire"
 )
 
-// AddressKey is the gRPC metadata in which Envoy sends the client address that
-// it resolved. A Check itself names only the connection's peer.
-const AddressKey = "x-plangate-address"
-
 // Register adds the Authorization service to a server.
 func Register(server grpc.ServiceRegistrar, g *gate.Gate) {
 	door.Register(server, authv3.Authorization_ServiceDesc, func(ctx context.Context, message []byte) (wire.Message, error) {
@@ -26,7 +22,7 @@ func Register(server grpc.ServiceRegistrar, g *gate.Gate) {
 		if !ok {
 			return nil, door.ErrMalformed
 		}
-		if values := metadata.ValueFromIncomingContext(ctx, AddressKey); len(values) > 0 {
+		if values := metadata.ValueFromIncomingContext(ctx, door.AddressKey); len(values) > 0 {
 			request.Address = gate.ParseAddress(values[len(values)-1])
 		}
 		return encode(request, g.Decide(ctx, request), &g.Policy().Identity), nil

@@ -5,22 +5,11 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/internal/wire"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store"
-)
-
-// The keys of descriptor entries, besides those that a plans.Fact names.
-const (
-	EntryKey          = "api_key"
-	EntryAddress      = "remote_address"
-	EntryForwardedFor = "forwarded_for"
-	// EntryTicket makes a call settle a request, and decide none.
-	EntryTicket = "plangate_ticket"
-	EntryStatus = "response_status"
-	// EntryFlags is Envoy's response flags, as a number.
-	EntryFlags = "response_flags"
 )
 
 // clientLeft has the response flags DC, SI, DPE, DT and DR: the client closed the
@@ -101,12 +90,12 @@ func decode(message []byte) *call {
 func (c *call) entry(key, value string) {
 	r := &c.request
 	switch key {
-	case EntryKey:
+	case door.EntryKey:
 		if r.Key != "" && r.Key != value {
 			value = r.Key + "," + value
 		}
 		r.Key = value
-	case EntryAddress:
+	case door.EntryAddress:
 		r.Address = gate.ParseAddress(value)
 	case string(plans.FactPath):
 		r.Target = value
@@ -114,15 +103,15 @@ func (c *call) entry(key, value string) {
 		r.Method = value
 	case string(plans.FactHost):
 		r.Host = value
-	case gate.DeclarationKey:
+	case door.DeclarationKey:
 		r.Declared = value
-	case EntryForwardedFor:
+	case door.EntryForwardedFor:
 		c.header(gate.ForwardedFor, value)
-	case EntryTicket:
+	case door.EntryTicket:
 		c.ticket = value
-	case EntryStatus:
+	case door.EntryStatus:
 		c.response.Status, _ = strconv.Atoi(value) // 0 stands for none.
-	case EntryFlags:
+	case door.EntryFlags:
 		flags, _ := strconv.ParseUint(value, 10, 64)
 		c.response.Aborted = flags&clientLeft != 0
 	default:

@@ -1,0 +1,49 @@
+package door
+
+// The names that an Envoy config and plangate must agree on. Descriptor entries
+// and the words of a declaration are also named by each plans.Fact.
+
+// DeclarationKey is the context extension, or the descriptor entry, in which a
+// config declares what it supplies.
+const DeclarationKey = "plangate_supplies"
+
+// AddressKey is the gRPC metadata in which ext_authz sends the client's address
+// as Envoy resolved it. A Check itself names only the connection's peer.
+const AddressKey = "x-plangate-address"
+
+// The keys of descriptor entries on the rate limit door.
+const (
+	EntryKey          = "api_key"
+	EntryAddress      = "remote_address"
+	EntryForwardedFor = "forwarded_for"
+	// EntryTicket makes a call settle a request instead of deciding one.
+	EntryTicket = "plangate_ticket"
+	EntryStatus = "response_status"
+	// EntryFlags holds Envoy's response flags, as a number.
+	EntryFlags = "response_flags"
+)
+
+// The keys of the dynamic metadata that plangate gives Envoy. Each value is a string.
+const (
+	MetadataPlan    = "plan"
+	MetadataAccount = "account"
+	MetadataKeyID   = "key_id"
+	MetadataLimit   = "limit"
+	MetadataShadow  = "shadow"
+	MetadataStatus  = "status"
+	MetadataTicket  = "ticket"
+	// MetadataReadsBody is "true" where settling needs the response's body.
+	MetadataReadsBody = "reads_body"
+	// MetadataFollow is "true" where the ext_proc filter must follow the request.
+	MetadataFollow = "follow"
+)
+
+// Where Envoy's jwt_authn filter leaves its findings in dynamic metadata.
+const (
+	ClaimsNamespace = "envoy.filters.http.jwt_authn"
+	// ClaimsKey holds the claims of a verified token.
+	ClaimsKey = "claims"
+	// FailureKey holds why a token was not accepted, as its field FailureMessage.
+	FailureKey     = "failure"
+	FailureMessage = "message"
+)
