@@ -20,6 +20,12 @@ const (
 	FactSettles Fact = "settles"
 	// FactAppends says that Envoy has already added its peer to x-forwarded-for.
 	FactAppends Fact = "appends_peer"
+	// FactUnixPeer says that Envoy's peer is a Unix socket, so it added nothing to x-forwarded-for.
+	FactUnixPeer Fact = "unix_peer"
+	// FactFollows says that Envoy's ext_proc filter follows each request that has a ticket.
+	FactFollows Fact = "follows"
+	// FactBody says that Envoy sends the request's body.
+	FactBody Fact = "body"
 )
 
 // TrustPrefix starts the word of a declaration that says by which Identity.Trust
@@ -61,6 +67,9 @@ func (p *Policy) Facts() []Fact {
 			for _, name := range MethodOverrideHeaders {
 				facts = append(facts, Header.Fact(name))
 			}
+		}
+		if slices.Contains(rule.Facts, FactHost) {
+			facts = append(facts, Header.Fact(ForwardedHostHeader))
 		}
 		if rule.Report != nil {
 			facts = append(facts, rule.Report.Sources...)

@@ -150,7 +150,7 @@ func readDuration(v yamlread.Value, fallback time.Duration) time.Duration {
 
 func readUsagePath(v yamlread.Value) string {
 	path, ok := v.Text()
-	if ok && (!pathmatch.Read(path).Plain || strings.ContainsAny(path, "?*{}")) {
+	if ok && (!pathmatch.IsPlain(path) || strings.ContainsAny(path, "?*{}")) {
 		v.Errorf("%q: usage_path is one plain path, such as /v1/usage", v.Raw())
 	}
 	return path

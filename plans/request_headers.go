@@ -6,6 +6,10 @@ import "slices"
 // method, so the limits of a rule on that method apply too.
 var MethodOverrideHeaders = []string{"x-http-method-override", "x-http-method", "x-method-override"}
 
+// ForwardedHostHeader makes some servers treat a request as being for another
+// host, so the limits of a rule on that host apply too.
+const ForwardedHostHeader = "x-forwarded-host"
+
 // ProtectedHeaders lists, sorted, the request headers that the policy reads.
 //
 // CGI, WSGI and PHP servers read "x_api_key" or "x.api.key" as "x-api-key". So a

@@ -5,47 +5,58 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/overloads"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/ext"
 	"cel.dev/cel-go/interpreter"
 )
 
-// costLimit stops an evaluation, in CEL's units of about one operation.
-const costLimit = 100_000
+const (
+	// costLimit stops an expression, in CEL's units of about one operation. It
+	// holds for all the readings of a request's path together.
+	costLimit = 10_000
+	// maxRegexInput is the longest text that matches() takes, in bytes. CEL counts
+	// a function's cost only after it has run.
+	maxRegexInput = 16 << 10
+)
 
 // Result is the type of value that an expression must give.
 type Result int
 
-// The results.
 const (
+	// Condition is true or false.
 	Condition Result = iota
+	// Amount is a number.
 	Amount
+	// Text is a string, or a whole number or truth value written as one.
 	Text
 )
+
+// resultTypes has the usual type first. A field of the body has no type until it is read.
+var resultTypes = map[Result][]*cel.Type{
+	Condition: {cel.BoolType, cel.DynType},
+	Amount:    {cel.IntType, cel.UintType, cel.DoubleType, cel.DynType},
+	Text:      {cel.StringType, cel.IntType, cel.UintType, cel.BoolType, cel.DynType},
+}
 
 // Expr is a compiled expression. It is safe for concurrent use.
 type Expr struct {
 	// Shown is the source for people to see. Whoever compiles it may hide parts.
 	Shown string
-	// Variables are those that it reads, and Headers and Claims the names that
-	// it reads from these maps.
-	Variables, Headers, Claims []string
-	program                    cel.Program
-}
+	// Headers and Claims are the names that it reads from these maps.
+	Headers, Claims []string
+	// Body has the dotted paths that it reads from the request's body.
+	Body []string
 
-// Input is what an expression sees.
-type Input struct {
-	Method, Host, Path, Address, Account, Plan string
-	Headers, Claims                            map[string]string
-	// Query has each parameter's different values. Reading one that has several
-	// fails, as servers disagree on which counts.
-	Query map[string][]string
+	variables []string
+	program   cel.Program
 }
 
 var environment = sync.OnceValues(func() (*cel.Env, error) {
@@ -56,6 +67,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 	for _, name := range []string{"headers", "query", "claims"} {
 		options = append(options, cel.Variable(name, cel.MapType(cel.StringType, cel.StringType)))
 	}
+	options = append(options, cel.Variable("body", cel.MapType(cel.StringType, cel.DynType)))
 	return cel.NewEnv(options...)
 })
 
@@ -70,11 +82,7 @@ func Compile(source string, result Result) (*Expr, error) {
 		first := issues.Errors()[0]
 		return nil, fmt.Errorf("CEL, column %d: %s", first.Location.Column()+1, first.Message)
 	}
-	allowed := [][]*cel.Type{
-		Condition: {cel.BoolType},
-		Amount:    {cel.IntType, cel.UintType, cel.DoubleType},
-		Text:      {cel.StringType, cel.IntType, cel.UintType, cel.BoolType},
-	}[result]
+	allowed := resultTypes[result]
 	if !slices.ContainsFunc(allowed, tree.OutputType().IsExactType) {
 		return nil, fmt.Errorf("the expression gives %s, but must give %s", tree.OutputType(), allowed[0])
 	}
@@ -82,18 +90,52 @@ func Compile(source string, result Result) (*Expr, error) {
 	if err := e.findReads(tree); err != nil {
 		return nil, err
 	}
-	e.program, err = env.Program(tree, cel.CostLimit(costLimit), cel.EvalOptions(cel.OptOptimize))
+	e.program, err = env.Program(tree,
+		cel.CostLimit(costLimit),
+		cel.EvalOptions(cel.OptOptimize),
+		cel.OptimizeRegex(boundedMatches(overloads.Matches), boundedMatches(overloads.MatchesString)),
+	)
 	return e, err
 }
 
+// boundedMatches replaces one form of matches() by one that fails on a long text.
+func boundedMatches(overload string) *interpreter.RegexOptimization {
+	factory := func(call interpreter.InterpretableCall, pattern string) (interpreter.InterpretableCall, error) {
+		compiled, err := regexp.Compile(pattern)
+		if err != nil {
+			return nil, err
+		}
+		matches := func(arguments ...ref.Val) ref.Val {
+			text, isText := arguments[0].(types.String)
+			if !isText || len(text) > maxRegexInput {
+				return types.WrapErr(errFailed)
+			}
+			return types.Bool(compiled.MatchString(string(text)))
+		}
+		return interpreter.NewCall(call.ID(), call.Function(), call.OverloadID(), call.Args(), matches), nil
+	}
+	return &interpreter.RegexOptimization{Function: overloads.Matches, OverloadID: overload, RegexIndex: 1, Factory: factory}
+}
+
 // Reads reports whether the expression reads a variable.
-func (e *Expr) Reads(variable string) bool { return slices.Contains(e.Variables, variable) }
+func (e *Expr) Reads(variable string) bool { return slices.Contains(e.variables, variable) }
 
 // errFailed stands in for CEL's own errors, which can quote a header that holds a key.
 var errFailed = errors.New("the expression failed: a value is missing, malformed or too large")
 
 func (e *Expr) eval(in *Input) (ref.Val, error) {
-	value, _, err := e.program.Eval((*activation)(in))
+	if in.running != e {
+		in.running = e
+		in.spent = 0
+		in.body = nil
+	}
+	if in.spent > costLimit {
+		return nil, errFailed
+	}
+	value, details, err := e.program.Eval((*activation)(in))
+	if cost := details.ActualCost(); cost != nil {
+		in.spent += *cost
+	}
 	if err != nil {
 		return nil, errFailed
 	}
@@ -103,7 +145,14 @@ func (e *Expr) eval(in *Input) (ref.Val, error) {
 // Holds evaluates a Condition.
 func (e *Expr) Holds(in *Input) (bool, error) {
 	value, err := e.eval(in)
-	return value == types.True, err
+	if err != nil {
+		return false, err
+	}
+	holds, isBool := value.(types.Bool)
+	if !isBool {
+		return false, errFailed
+	}
+	return bool(holds), nil
 }
 
 // Amount evaluates an Amount, rounded up, and at most highest.
@@ -112,7 +161,10 @@ func (e *Expr) Amount(in *Input, highest int64) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	amount, _ := value.ConvertToType(types.DoubleType).(types.Double)
+	amount, isNumber := value.ConvertToType(types.DoubleType).(types.Double)
+	if !isNumber {
+		return 0, errFailed
+	}
 	if amount < 0 || math.IsNaN(float64(amount)) {
 		return 0, errors.New("the expression gave a negative amount")
 	}
@@ -125,40 +177,9 @@ func (e *Expr) Text(in *Input) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	text, _ := value.ConvertToType(types.StringType).(types.String)
-	return strings.TrimSpace(string(text)), nil
-}
-
-type activation Input
-
-func (a *activation) Parent() interpreter.Activation { return nil }
-
-func (a *activation) ResolveName(name string) (any, bool) {
-	switch name {
-	case "method":
-		return a.Method, true
-	case "host":
-		return a.Host, true
-	case "path":
-		return a.Path, true
-	case "address":
-		return a.Address, true
-	case "account":
-		return a.Account, true
-	case "plan":
-		return a.Plan, true
-	case "headers":
-		return a.Headers, true
-	case "query":
-		query := make(map[ref.Val]ref.Val, len(a.Query))
-		for name, values := range a.Query {
-			if query[types.String(name)] = types.String(values[0]); len(values) > 1 {
-				query[types.String(name)] = types.NewErr("repeated parameter")
-			}
-		}
-		return types.NewRefValMap(types.DefaultTypeAdapter, query), true
-	case "claims":
-		return a.Claims, true
+	text, isText := value.ConvertToType(types.StringType).(types.String)
+	if !isText {
+		return "", errFailed
 	}
-	return nil, false
+	return strings.TrimSpace(string(text)), nil
 }

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,46 +13,75 @@ import (
 )
 
 // findReads lists what the expression reads. Headers and claims must be named
-// literally, because Envoy has to be told which ones to send.
+// literally, because Envoy has to be told which ones to send. So must the fields
+// of the body, as only those are checked and kept.
 func (e *Expr) findReads(tree *cel.Ast) error {
 	for _, ident := range ast.MatchDescendants(ast.NavigateAST(tree.NativeRep()), ast.KindMatcher(ast.IdentKind)) {
 		variable := ident.AsIdent()
-		e.Variables = append(e.Variables, variable)
-		if variable != "headers" && variable != "claims" {
+		e.variables = append(e.variables, variable)
+		if variable != "headers" && variable != "claims" && variable != "body" {
 			continue
 		}
-		name := literalKey(ident)
-		switch {
-		case name == "":
+		keys := literalKeys(ident)
+		if len(keys) == 0 {
 			return fmt.Errorf("read %s by a literal name, as in %[1]s['name'], %[1]s[?'name'] or 'name' in %[1]s", variable)
-		case variable == "claims":
-			e.Claims = append(e.Claims, name)
-		case name != strings.ToLower(name):
-			return fmt.Errorf("write the header name %q in lower case", name)
-		default:
-			e.Headers = append(e.Headers, name)
+		}
+		switch variable {
+		case "headers":
+			if keys[0] != strings.ToLower(keys[0]) {
+				return fmt.Errorf("write the header name %q in lower case", keys[0])
+			}
+			e.Headers = append(e.Headers, keys[0])
+		case "claims":
+			e.Claims = append(e.Claims, keys[0])
+		case "body":
+			if strings.Contains(strings.Join(keys, ""), ".") {
+				return errors.New("a field of the body cannot have a dot in its name")
+			}
+			e.Body = append(e.Body, strings.Join(keys, "."))
 		}
 	}
 	return nil
 }
 
-// literalKey is the constant key with which a map is read, or "".
-func literalKey(ident ast.NavigableExpr) string {
-	parent, ok := ident.Parent()
-	if !ok {
-		return ""
-	}
-	if parent.Kind() == ast.SelectKind {
-		return parent.AsSelect().FieldName()
-	}
-	lookups := []string{operators.Index, operators.OptIndex, operators.OptSelect, operators.In}
-	if parent.Kind() != ast.CallKind || !slices.Contains(lookups, parent.AsCall().FunctionName()) {
-		return ""
-	}
-	for _, argument := range parent.AsCall().Args() {
-		if key, ok := argument.AsLiteral().(types.String); ok {
-			return string(key)
+// literalKeys returns the constant keys with which a map is read: "a" and "b" for m.a['b'].
+func literalKeys(node ast.NavigableExpr) []string {
+	var keys []string
+	for {
+		parent, hasParent := node.Parent()
+		if !hasParent {
+			return keys
 		}
+		key := literalKey(parent)
+		if key == "" {
+			return keys
+		}
+		keys = append(keys, key)
+		node = parent
 	}
-	return ""
 }
+
+// literalKey is the constant key of a lookup in a map, or "" for any other expression.
+func literalKey(lookup ast.NavigableExpr) string {
+	if lookup.Kind() == ast.SelectKind {
+		return lookup.AsSelect().FieldName()
+	}
+	if lookup.Kind() != ast.CallKind {
+		return ""
+	}
+	call := lookup.AsCall()
+	var key ast.Expr
+	switch {
+	case slices.Contains([]string{operators.Index, operators.OptIndex, operators.OptSelect}, call.FunctionName()):
+		key = call.Args()[1]
+	case call.FunctionName() == operators.In && isVariable(call.Args()[1]):
+		// Below the variable itself, "in" may as well search a list.
+		key = call.Args()[0]
+	default:
+		return ""
+	}
+	text, _ := key.AsLiteral().(types.String)
+	return string(text)
+}
+
+func isVariable(e ast.Expr) bool { return e.Kind() == ast.IdentKind }

@@ -1,43 +1,55 @@
 package pathmatch
 
-import "strings"
+import (
+	"path"
+	"slices"
+	"strings"
+)
 
 // Index finds the patterns that a path matches, in a time that does not grow
-// with their number. The zero value is empty.
+// with their number. It is a tree with a level for each segment. The zero value
+// is empty.
 type Index struct {
-	literal     map[string]*Index
-	wild        *Index
-	ends, tails []Hit
+	literal  map[string]*Index
+	wildcard *Index
+	// exact has the patterns that end here, and subtree those that also match
+	// whatever follows.
+	exact, subtree []Hit
 }
 
-// Hit is a pattern that matched, with the number that it was added under.
+// Hit is a pattern that matched.
 type Hit struct {
+	// Owner is the number that the pattern was added under.
 	Owner   int
 	Pattern *Pattern
 	// Reading is the reading of the path that matched.
 	Reading string
 }
 
-// Add is not safe for use beside Find.
+// Add adds a pattern. It must not run at the same time as Find.
 func (x *Index) Add(pattern *Pattern, owner int) {
+	node := x
 	for _, segment := range pattern.segments {
 		if segment != "" {
-			x = x.child(segment)
+			node = node.child(segment)
 		}
 	}
-	if hit := (Hit{Owner: owner, Pattern: pattern}); pattern.anyTail {
-		x.tails = append(x.tails, hit)
+	hit := Hit{Owner: owner, Pattern: pattern}
+	isScript := slices.Contains(scriptEndings, strings.ToLower(path.Ext(pattern.text)))
+	if pattern.anyTail || isScript {
+		node.subtree = append(node.subtree, hit)
 	} else {
-		x.ends = append(x.ends, hit)
+		node.exact = append(node.exact, hit)
 	}
 }
 
+// child returns the node for a pattern's segment, and makes it if need be.
 func (x *Index) child(segment string) *Index {
-	if isWild(segment) {
-		if x.wild == nil {
-			x.wild = new(Index)
+	if isWildcard(segment) {
+		if x.wildcard == nil {
+			x.wildcard = new(Index)
 		}
-		return x.wild
+		return x.wildcard
 	}
 	if x.literal == nil {
 		x.literal = map[string]*Index{}
@@ -51,26 +63,40 @@ func (x *Index) child(segment string) *Index {
 
 // Find appends the hits of each reading in turn, the most specific first. One
 // owner may have several.
-func (x *Index) Find(hits []Hit, path Path) []Hit {
-	for _, reading := range path.Readings {
-		from := len(hits)
-		hits = x.find(hits, reading[1:])
-		for i := from; i < len(hits); i++ {
+func (x *Index) Find(hits []Hit, p Path) []Hit {
+	for _, reading := range p.Readings {
+		first := len(hits)
+		hits = x.find(hits, &p, reading[1:])
+		for i := first; i < len(hits); i++ {
 			hits[i].Reading = reading
 		}
 	}
 	return hits
 }
 
-func (x *Index) find(hits []Hit, rest string) []Hit {
+// find appends the hits of the segments in rest, from this node down.
+func (x *Index) find(hits []Hit, p *Path, rest string) []Hit {
 	if x == nil {
 		return hits
 	}
 	if rest == "" {
-		hits = append(hits, x.ends...)
-	} else {
-		segment, after, _ := strings.Cut(rest, "/")
-		hits = x.wild.find(x.literal[segment].find(hits, after), after)
+		hits = append(hits, x.exact...)
+		return append(hits, x.subtree...)
 	}
-	return append(hits, x.tails...)
+	segment, after, _ := strings.Cut(rest, "/")
+	// The spellings are made only where something can use them, as a segment may be long.
+	if len(x.literal) == 0 && len(x.exact) == 0 {
+		return append(x.wildcard.find(hits, p, after), x.subtree...)
+	}
+	names := p.appendSpellings(make([]string, 0, 4), segment, after == "")
+	hits = x.literal[segment].find(hits, p, after)
+	hits = x.wildcard.find(hits, p, after)
+	for _, name := range names[1:] {
+		hits = x.literal[name].find(hits, p, after)
+	}
+	if after == "" && slices.Contains(names, "") {
+		// Nothing is left of the last segment, as in "/login/%20" or "/login/.json".
+		hits = append(hits, x.exact...)
+	}
+	return append(hits, x.subtree...)
 }

@@ -3,114 +3,198 @@
 package pathmatch
 
 import (
-	"encoding/hex"
+	"errors"
+	"net/http"
 	"slices"
 	"strings"
 )
+
+// maxWork bounds the bytes that Parse goes through: the length of a path, times
+// the number of ways to read it. There are at most 30, so 4 KiB always fit.
+const maxWork = 128 << 10
+
+// ErrTooLong is the error of a path that would take too long to match.
+var ErrTooLong = errors.New("the path is too long: its length times the number of ways to read it is over 128 KiB")
 
 // Path is a request's path, without the query.
 type Path struct {
 	// Sent is the path as the client wrote it.
 	Sent string
-	// Plain says that it has no dot segment, doubled slash, backslash, ";" or
-	// control character, escaped or not, and no escaped slash: every server
-	// finds the same segments in it.
+	// Plain says that every server finds the same segments in the path. It has no
+	// dot segment, doubled slash, backslash, ";" or control character, escaped or
+	// not, and no escaped slash.
 	Plain bool
-	// Readings are what servers may make of it: decoded, in lower case, with no
-	// empty segment. The first is the most usual.
+	// Readings are what servers may make of the path: decoded, in lower case, and
+	// with no empty segment. The first is the most usual.
 	Readings []string
+	// fetches says that the method only reads, so the request may be for a static file.
+	fetches bool
 }
 
-// Read takes apart a request target, whose query it drops.
-func Read(target string) Path {
+// Parse takes apart a request target, whose query it drops. The method is "" if
+// it is unknown. The only error is ErrTooLong.
+func Parse(method, target string) (Path, error) {
 	sent, _, _ := strings.Cut(target, "?")
-	once := unescape(sent, true)
-	twice := unescape(once, true)
-	p := Path{Sent: sent}
-	p.Plain = !strings.Contains(sent, "#") && isPlain(twice) &&
-		strings.Count(twice, "/") == strings.Count(sent, "/") && unescape(twice, true) == twice
-	if p.Plain && once == twice {
-		p.Readings = []string{strings.ToLower(sent[:1] + strings.TrimSuffix(once[1:], "/"))}
-		return p
+	if len(sent) > maxWork {
+		return Path{}, ErrTooLong
 	}
-	// Servers differ in what they decode, whether they drop ";" parameters, and
-	// whether they resolve dots before merging slashes, after, or never.
-	sent, _, _ = strings.Cut(sent, "#")
-	once = unescape(sent, true)
-	forms := []string{unescape(sent, false), slashed(unescape(sent, false)), once, slashed(once), slashed(unescape(once, true))}
-	for _, form := range slices.Compact(forms) {
-		segments := strings.Split(strings.ToLower(form), "/")
-		for _, kept := range [][]string{withoutParameters(segments), segments} {
-			for _, resolved := range [][]string{withoutDots(nonEmpty(kept)), withoutDots(kept), kept} {
-				if reading := "/" + strings.Join(nonEmpty(resolved), "/"); !slices.Contains(p.Readings, reading) {
-					p.Readings = append(p.Readings, reading)
-				}
-			}
-		}
+	path := Path{Sent: sent, fetches: isFetch(method)}
+	once := Unescape(sent)
+	twice := Unescape(once)
+	path.Plain = isPlain(sent, twice)
+	if path.Plain && once == twice {
+		path.Readings = []string{strings.ToLower(withoutFinalSlash(once))}
+		return path, nil
 	}
-	return p
+	var err error
+	path.Readings, err = allReadings(sent)
+	return path, err
 }
 
-func isPlain(path string) bool {
-	if !strings.HasPrefix(path, "/") || strings.Contains(path, "//") ||
-		strings.ContainsFunc(path, func(r rune) bool { return r == '\\' || r == ';' || r < ' ' || r == 0x7f }) {
+// Read is Parse for a request of unknown method.
+func Read(target string) Path {
+	path, _ := Parse("", target)
+	return path
+}
+
+// IsPlain reports whether a path, as a policy gives it, would be Path.Plain.
+func IsPlain(path string) bool { return isPlain(path, Unescape(Unescape(path))) }
+
+func isFetch(method string) bool {
+	switch strings.ToUpper(method) {
+	case "", http.MethodGet, http.MethodHead, http.MethodOptions:
+		return true
+	}
+	return false
+}
+
+func withoutFinalSlash(path string) string {
+	if path == "/" {
+		return path
+	}
+	return strings.TrimSuffix(path, "/")
+}
+
+// isPlain takes a path as it was sent, and the same path decoded twice.
+func isPlain(sent, decoded string) bool {
+	if !strings.HasPrefix(sent, "/") || strings.Contains(sent, "#") || strings.Contains(decoded, "//") {
 		return false
 	}
-	for segment := range strings.SplitSeq(path, "/") {
+	if strings.Count(decoded, "/") != strings.Count(sent, "/") || Unescape(decoded) != decoded {
+		return false
+	}
+	for i := range len(decoded) {
+		if c := decoded[i]; c == '\\' || c == ';' || c < ' ' || c == 0x7f {
+			return false
+		}
+	}
+	if !strings.Contains(decoded, "/.") {
+		return true
+	}
+	for segment := range strings.SplitSeq(decoded, "/") {
 		// Windows drops the spaces and dots that end a name, so ".. " is "..".
-		if segment != "" && segment[0] == '.' && strings.Trim(segment, ". ") == "" {
+		if strings.HasPrefix(segment, ".") && strings.Trim(segment, ". ") == "" {
 			return false
 		}
 	}
 	return true
 }
 
-// Unescape decodes each valid %XX and keeps the rest, as lenient servers do.
-// net/url refuses the whole text instead, which would let one stray "%" hide it.
-func Unescape(text string) string { return unescape(text, true) }
-
-func unescape(text string, separators bool) string {
-	if !strings.Contains(text, "%") {
-		return text
-	}
-	out := make([]byte, 0, len(text))
-	for i := 0; i < len(text); i++ {
-		if text[i] == '%' && i+2 < len(text) {
-			var b [1]byte
-			if _, err := hex.Decode(b[:], []byte(text[i+1:i+3])); err == nil && (separators || b[0] != '/' && b[0] != '\\') {
-				out, i = append(out, b[0]), i+2
-				continue
+// allReadings reads a path in each way in which servers differ on it.
+func allReadings(sent string) ([]string, error) {
+	sent, _, _ = strings.Cut(sent, "#")
+	var readings []string
+	work := 0
+	for _, decoded := range decodings(sent) {
+		ways := waysToRead(decoded)
+		work += len(sent) * len(ways)
+		if work > maxWork {
+			return nil, ErrTooLong
+		}
+		lower := strings.ToLower(decoded)
+		for _, way := range ways {
+			reading := way.read(lower)
+			if !slices.Contains(readings, reading) {
+				readings = append(readings, reading)
 			}
 		}
-		out = append(out, text[i])
 	}
-	return string(out)
+	return readings, nil
 }
 
-func slashed(path string) string { return strings.ReplaceAll(path, `\`, "/") }
-
-func nonEmpty(segments []string) []string {
-	return slices.DeleteFunc(slices.Clone(segments), func(segment string) bool { return segment == "" })
+// decodings covers servers that leave an escaped slash alone, that take a
+// backslash for a slash, and that decode twice.
+func decodings(sent string) []string {
+	keptSlashes := unescape(sent, `/\`)
+	once := Unescape(sent)
+	all := []string{keptSlashes, forwardSlashes(keptSlashes), once, forwardSlashes(once), forwardSlashes(Unescape(once))}
+	return slices.Compact(all)
 }
 
-func withoutParameters(segments []string) []string {
-	bare := make([]string, len(segments))
-	for i, segment := range segments {
-		bare[i], _, _ = strings.Cut(segment, ";")
+func forwardSlashes(path string) string { return strings.ReplaceAll(path, `\`, "/") }
+
+// dotRule says when a server resolves "." and ".." segments.
+type dotRule int
+
+const (
+	afterMergingSlashes dotRule = iota
+	beforeMergingSlashes
+	never
+)
+
+// way is one way to split a decoded path into segments.
+type way struct {
+	// dropsParameters cuts each segment at its first ";", as Java's servers do.
+	dropsParameters bool
+	dots            dotRule
+}
+
+// waysToRead leaves out the ways that cannot change this path.
+func waysToRead(path string) []way {
+	rules := []dotRule{never}
+	if strings.Contains(path, "/.") || strings.HasPrefix(path, ".") {
+		rules = []dotRule{afterMergingSlashes, beforeMergingSlashes, never}
 	}
-	return bare
-}
-
-func withoutDots(segments []string) []string {
-	var resolved []string
-	for _, segment := range segments {
-		switch segment {
-		case ".":
-		case "..":
-			resolved = resolved[:max(len(resolved)-1, 0)]
-		default:
-			resolved = append(resolved, segment)
+	var ways []way
+	if strings.Contains(path, ";") {
+		for _, rule := range rules {
+			ways = append(ways, way{dropsParameters: true, dots: rule})
 		}
 	}
-	return resolved
+	for _, rule := range rules {
+		ways = append(ways, way{dots: rule})
+	}
+	return ways
+}
+
+// read returns the path with no empty segment.
+func (w way) read(path string) string {
+	out := make([]byte, 0, len(path)+1)
+	// starts has the length of out before each segment that a ".." could remove.
+	var starts []int32
+	for segment := range strings.SplitSeq(path, "/") {
+		if w.dropsParameters && segment != "" {
+			segment, _, _ = strings.Cut(segment, ";")
+		}
+		switch {
+		case segment == "" && w.dots != beforeMergingSlashes:
+		case segment == "." && w.dots != never:
+		case segment == ".." && w.dots != never:
+			if last := len(starts) - 1; last >= 0 {
+				out = out[:starts[last]]
+				starts = starts[:last]
+			}
+		default:
+			if w.dots != never {
+				starts = append(starts, int32(len(out)))
+			}
+			if segment != "" {
+				out = append(append(out, '/'), segment...)
+			}
+		}
+	}
+	if len(out) == 0 {
+		return "/"
+	}
+	return string(out)
 }

@@ -13,7 +13,8 @@ type Pattern struct {
 	text string
 	// segments are as written, without the **. A trailing slash leaves an empty one.
 	segments []string
-	anyTail  bool
+	// anyTail says that the pattern ends in **.
+	anyTail bool
 }
 
 var (
@@ -33,12 +34,14 @@ func Compile(text string) (*Pattern, error) {
 	if strings.Contains(text, " /") || strings.Contains(text, ",/") {
 		return nil, errors.New("list several paths as [/a, /b]")
 	}
-	if !Read(text).Plain {
-		return nil, errors.New(`write the plain path, with no "//", ".", "..", ";" or backslash; other spellings are caught too`)
+	if !IsPlain(text) {
+		return nil, errors.New(`write the plain path, with no "//", ".", "..", ";" or backslash; ` +
+			"other spellings are caught too")
 	}
 	p := &Pattern{text: text, segments: strings.Split(text[1:], "/")}
 	if last := len(p.segments) - 1; p.segments[last] == "**" {
-		p.segments, p.anyTail = p.segments[:last], true
+		p.segments = p.segments[:last]
+		p.anyTail = true
 	}
 	for i, segment := range p.segments {
 		switch {
@@ -55,10 +58,12 @@ func Compile(text string) (*Pattern, error) {
 	return p, nil
 }
 
+// String returns the pattern as it was written.
 func (p *Pattern) String() string { return p.text }
 
-func isWild(segment string) bool { return segment == "*" || strings.HasPrefix(segment, "{") }
+func isWildcard(segment string) bool { return segment == "*" || strings.HasPrefix(segment, "{") }
 
+// position returns the index of the segment {name}, or -1.
 func (p *Pattern) position(name string) int {
 	return slices.IndexFunc(p.segments, func(segment string) bool {
 		return strings.HasPrefix(segment, "{") && strings.EqualFold(strings.Trim(segment, "{}"), name)
@@ -74,7 +79,8 @@ func (p *Pattern) Parameter(name, reading string) string {
 	if position < 0 {
 		return ""
 	}
-	return strings.SplitN(reading[1:], "/", position+2)[position]
+	segments := strings.SplitN(reading[1:], "/", position+2)
+	return NormalParameter(segments[position])
 }
 
 // MatchesAsSent reports whether the path matches letter for letter.
@@ -86,7 +92,7 @@ func (p *Pattern) MatchesAsSent(path Path) bool {
 		}
 		var segment string
 		segment, rest, more = strings.Cut(rest, "/")
-		if segment != want && (segment == "" || !isWild(want)) {
+		if segment != want && (segment == "" || !isWildcard(want)) {
 			return false
 		}
 	}

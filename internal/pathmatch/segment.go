@@ -1,0 +1,64 @@
+package pathmatch
+
+import (
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// staticEndings are those of the files that a page loads beside itself. A GET of
+// /app.js is for such a file, not for the route /app.
+var staticEndings = strings.Fields(`.js .mjs .cjs .css .map .wasm .webmanifest .ico .png .jpg .jpeg .gif .svg .webp .avif
+	.woff .woff2 .ttf .otf .eot .mp3 .mp4 .ogg .webm`)
+
+// scriptEndings are those of files that also get the paths below them: a server
+// runs /login.php for /login.php/x.
+var scriptEndings = []string{".php", ".cgi", ".aspx", ".ashx"}
+
+// trimmed is a segment as the most lenient server sees it. C code stops at a NUL,
+// and a proxy that decodes makes "?" and "#" end the path. Spring, Flask and
+// Express trim white space. Windows drops the dots that end a name.
+func trimmed(segment string) string {
+	if end := strings.IndexAny(segment, "\x00?#"); end >= 0 {
+		segment = segment[:end]
+	}
+	segment = strings.TrimLeftFunc(segment, isBlank)
+	return strings.TrimRightFunc(segment, func(r rune) bool { return r == '.' || isBlank(r) })
+}
+
+// isBlank includes bytes that are not UTF-8, as 0x85 and 0xA0 are spaces in Latin-1.
+func isBlank(r rune) bool {
+	return r <= ' ' || r == utf8.RuneError || r == '\ufeff' || unicode.IsSpace(r)
+}
+
+// appendSpellings appends the different names that a server may take a segment for.
+// Rails, Spring and Apache drop an ending such as ".json" from the last one.
+func (p *Path) appendSpellings(names []string, segment string, isLast bool) []string {
+	names = append(names, segment)
+	name := trimmed(segment)
+	if name != segment {
+		names = append(names, name)
+	}
+	firstDot := strings.IndexByte(name, '.')
+	if !isLast || firstDot < 0 || p.fetches && slices.Contains(staticEndings, path.Ext(name)) {
+		return names
+	}
+	lastDot := strings.LastIndexByte(name, '.')
+	names = append(names, name[:lastDot])
+	if firstDot != lastDot {
+		names = append(names, name[:firstDot])
+	}
+	return names
+}
+
+// NormalParameter is the one value under which all spellings of a decoded path
+// parameter are counted.
+func NormalParameter(value string) string {
+	value = strings.ToLower(value)
+	if name := trimmed(value); name != "" {
+		return name
+	}
+	return value
+}
