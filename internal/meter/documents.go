@@ -1,0 +1,170 @@
+package meter
+
+// documents reads a sequence of JSON objects: one alone, the lines of JSON
+// Lines, the data of events, or the items of a list at the top level.
+type documents struct {
+	scanner scanner
+	// depth counts the open containers of the current document.
+	depth int
+	// inList says that the documents are the items of a list that is still open.
+	inList bool
+	// completed counts the documents that were read to their end.
+	completed int
+
+	vendor  cursor
+	current document
+	usage   Usage
+	// finished says that the model has stopped writing, as far as has been seen.
+	finished bool
+	// countedAtFinish says that counts came with the finish, or after it.
+	countedAtFinish bool
+	// sawLast says that the stream has announced its own end.
+	sawLast bool
+	// lastWasUsageOnly says that the latest document had usage and no choices.
+	lastWasUsageOnly bool
+
+	wanted cursor
+	// values has the latest value at each wanted path.
+	values map[string]string
+}
+
+// document is what has been read of the current document.
+type document struct {
+	eventKind
+	counts, wrappedCounts counts
+	text                  weight
+	hasChoice             bool
+}
+
+func newDocuments(paths []string) documents {
+	wanted := &place{}
+	for _, path := range paths {
+		wanted.add(path)
+	}
+	return documents{vendor: cursor{top: vendorPlaces}, wanted: cursor{top: wanted}}
+}
+
+func (d *documents) read(data []byte) { d.scanner.scan(data, d) }
+
+// cut ends a document that may be unfinished, so that it cannot swallow the next.
+func (d *documents) cut() {
+	if d.depth > 0 {
+		d.endDocument()
+	}
+	d.scanner.reset()
+	d.inList = false
+}
+
+// betweenDocuments reports whether a document has been read, and no other is open.
+func (d *documents) betweenDocuments() bool { return d.completed > 0 && d.depth == 0 && !d.inList }
+
+func (d *documents) readToken(t *token) {
+	if d.depth == 0 && !d.startsDocument(t) {
+		return
+	}
+	if p := d.vendor.step(t); p != nil {
+		d.readVendorValue(p, t)
+	}
+	if p := d.wanted.step(t); p != nil && p.path != "" {
+		d.readWantedValue(p, t)
+	}
+	switch t.kind {
+	case objectStart, arrayStart:
+		d.depth++
+	case containerEnd:
+		d.depth--
+		if d.depth == 0 {
+			d.completed++
+			d.endDocument()
+		}
+	}
+}
+
+// startsDocument reads a token that is outside any document.
+func (d *documents) startsDocument(t *token) bool {
+	switch t.kind {
+	case objectStart:
+		return true
+	case arrayStart:
+		if d.inList {
+			return true
+		}
+		d.inList = true
+	case containerEnd:
+		d.inList = false
+	case literalValue:
+		// OpenAI's last event is [DONE], which scans as a list of one word.
+		d.sawLast = d.sawLast || d.inList && string(t.head) == "DONE"
+	}
+	return false
+}
+
+func (d *documents) readVendorValue(p *place, t *token) {
+	current := &d.current
+	isString := t.kind == stringValue
+	isLiteral := t.kind == literalValue
+	switch {
+	case p.role.isCount() && (isLiteral || isString):
+		if isWrapped(p.path) {
+			current.wrappedCounts.set(p.role, t.head)
+		} else {
+			current.counts.set(p.role, t.head)
+		}
+	case p.role == generatedText && isString:
+		current.text += t.weight
+	case p.role == finishReason && isString && t.length > 0:
+		current.finishes = true
+	case p.role == doneFlag && isLiteral && string(t.head) == "true":
+		current.isLast = true
+	case p.role == eventType && isString:
+		if kind := kindOfEvent(t.head); kind != (eventKind{}) {
+			current.eventKind = kind
+		}
+	case p.role == choice:
+		current.hasChoice = true
+	}
+}
+
+func (d *documents) readWantedValue(p *place, t *token) {
+	value := string(t.head)
+	switch {
+	case t.kind == objectStart || t.kind == arrayStart || t.length > maxHead:
+		value = NotAValue
+	case t.kind == literalValue && value == "null", value == "":
+		return
+	}
+	if d.values == nil {
+		d.values = map[string]string{}
+	}
+	d.values[p.path] = value
+}
+
+func (d *documents) endDocument() {
+	current := &d.current
+	if current.wrapsUsage {
+		current.counts.update(&current.wrappedCounts)
+	}
+	if current.text > 0 && !current.isSound {
+		// Most servers send a token an event, so this rounds down, but not to nothing.
+		d.usage.uncounted += max(int64(current.text/oneToken), 1)
+		d.finished = false
+		d.countedAtFinish = false
+	}
+	d.finished = d.finished || current.finishes
+	d.sawLast = d.sawLast || current.isLast
+
+	hasCounts := !current.counts.isEmpty()
+	if hasCounts {
+		d.usage.counts.update(&current.counts)
+		d.countedAtFinish = d.finished
+		if current.counts.coverOutput() {
+			d.usage.uncounted = 0
+		}
+	}
+	d.lastWasUsageOnly = hasCounts && !current.hasChoice && current.text == 0
+
+	d.current = document{}
+	d.depth = 0
+	d.vendor.reset()
+	d.wanted.reset()
+}

@@ -1,0 +1,142 @@
+package meter
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"mime"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+var byteOrderMark = []byte("\xef\xbb\xbf")
+
+// RequestOptions describe a request, and say what is wanted of its body.
+type RequestOptions struct {
+	// Target is the path and query, as sent.
+	Target string
+	// ContentType and ContentEncoding are the request's headers, with repeats joined by commas.
+	ContentType, ContentEncoding string
+	// Paths are the fields to read, such as "model" or "metadata.user".
+	Paths []string
+	// LLM also reads the request as a call to a language model.
+	LLM bool
+}
+
+func (o *RequestOptions) fields() *field {
+	switch {
+	case !o.LLM:
+		return fieldTree(o.Paths)
+	case slices.ContainsFunc(o.Paths, func(path string) bool { return !slices.Contains(callPaths, path) }):
+		return fieldTree(slices.Concat(o.Paths, callPaths))
+	}
+	return callFields
+}
+
+// Request is what a request's body asks for.
+type Request struct {
+	// Fields has the value at each wanted path that has one, other than null. A
+	// string is decoded, and a number has one spelling: 1.0 and 1e0 are "1". Where
+	// the URL names the model, "model" is that.
+	Fields map[string]string
+	// Call is set only with RequestOptions.LLM.
+	Call
+}
+
+// ReadRequest reads a JSON body. An empty body has no fields.
+//
+// It returns an error if the body is unreadable, or if an API could read a wanted
+// field otherwise than plangate does. The error is a clause that may be shown to
+// the client, such as `the body has "model" twice`. It quotes no value.
+func ReadRequest(body []byte, options RequestOptions) (Request, error) {
+	var found values
+	if len(body) > 0 {
+		fields := options.fields()
+		if err := checkFraming(body, options, fields); err != nil {
+			return Request{}, err
+		}
+		var err error
+		found, err = findValues(body, fields)
+		if err != nil {
+			return Request{}, err
+		}
+	}
+
+	request := Request{Fields: map[string]string{}}
+	for _, path := range options.Paths {
+		value, present := found[path]
+		switch {
+		case value.isContainer():
+			return Request{}, fmt.Errorf("%q in the body must be a string, a number or a boolean", path)
+		case present && !value.isNull():
+			request.Fields[path] = value.text
+		}
+	}
+	if !options.LLM && !slices.Contains(options.Paths, modelPath) {
+		return request, nil
+	}
+	model, err := readModel(found, options.Target)
+	if err != nil {
+		return Request{}, err
+	}
+	if model != "" {
+		request.Fields[modelPath] = model
+	}
+	if options.LLM {
+		request.Call, err = readCall(body, found, options.Target)
+		request.Model = model
+	}
+	return request, err
+}
+
+// checkFraming refuses the headers under which an API would see other fields in the same bytes.
+func checkFraming(body []byte, options RequestOptions, fields *field) error {
+	if encoding := strings.TrimSpace(options.ContentEncoding); encoding != "" && !strings.EqualFold(encoding, "identity") {
+		return errors.New("the body must not be compressed")
+	}
+	if strings.TrimSpace(options.ContentType) == "" {
+		return nil
+	}
+	mediaType, parameters, err := mime.ParseMediaType(options.ContentType)
+	if err != nil {
+		return errors.New("the content-type header is malformed or repeated")
+	}
+	switch strings.ToLower(parameters["charset"]) {
+	case "", "utf-8", "utf8", "us-ascii", "iso-8859-1":
+	default:
+		return errors.New("the body must be in UTF-8")
+	}
+	if strings.HasPrefix(mediaType, "multipart/") {
+		return errors.New("the body must be JSON, not multipart")
+	}
+	// curl sends JSON as a form unless told otherwise, and many APIs accept that.
+	if mediaType == "application/x-www-form-urlencoded" {
+		return checkForm(body, fields)
+	}
+	return nil
+}
+
+// checkForm refuses JSON that has a wanted field when it is read as a form, as
+// {"model":"small","x":"&model=large&"} has.
+func checkForm(body []byte, fields *field) error {
+	for pair := range bytes.FieldsFuncSeq(body, func(r rune) bool { return r == '&' || r == ';' }) {
+		encoded, _, hasValue := bytes.Cut(pair, []byte("="))
+		if !hasValue {
+			continue
+		}
+		name, err := url.QueryUnescape(string(encoded))
+		if err != nil {
+			name = string(encoded)
+		}
+		// PHP and Rails drop spaces and brackets before a name, and nest by those after it.
+		name = strings.TrimLeft(name, " []")
+		if end := strings.IndexAny(name, "[]."); end >= 0 {
+			name = name[:end]
+		}
+		if fields.resembling([]byte(name)) != nil {
+			return errors.New("the body must be JSON, sent with content-type: application/json")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,184 @@
+package meter
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+// prose has 44 words.
+const prose = "The ferry left the harbour a little after seven, and by the time it had cleared the breakwater most of " +
+	"the passengers were asleep. Only the cook stayed on deck, watching the lights of the town sink behind a " +
+	"bank of low cloud. "
+
+const chatPath = "/v1/chat/completions"
+
+func mustRead(t *testing.T, target, body string) Request {
+	t.Helper()
+	request, err := ReadRequest([]byte(body), RequestOptions{Target: target, LLM: true})
+	if err != nil {
+		t.Fatalf("%.100s: %v", body, err)
+	}
+	return request
+}
+
+func TestFieldsHaveOneSpelling(t *testing.T) {
+	for body, want := range map[string]string{
+		``:                                 "map[]",
+		`{"model":"large","a":{"b":true}}`: "map[a.b:true model:large]",
+		`{"mod\u0065l":"l\u0061rge"}`:      "map[model:large]",
+		"\xef\xbb\xbf\r\n{\"model\" : \"large\"}\r\n":       "map[model:large]",
+		`{"x":{"model":"small"},"x":"\ud83d","model":null}`: "map[]",
+		`{"a":{"b":1.0e2},"_a":1}`:                          "map[a.b:100]",
+		`{"a":{"b":-0.0}}`:                                  "map[a.b:0]",
+		`{"a":{"b":18446744073709551615}}`:                  "map[a.b:18446744073709551615]",
+		`{"a":"b","a.b":1}`:                                 "map[]",
+	} {
+		request, err := ReadRequest([]byte(body), RequestOptions{Paths: []string{"model", "a.b"}})
+		equal(t, body+": error", err, nil)
+		equal(t, body, fmt.Sprint(request.Fields), want)
+	}
+}
+
+func TestAmbiguousRequestsAreRefused(t *testing.T) {
+	const small = `{"model":"small"}`
+	const form = "application/x-www-form-urlencoded"
+	for _, c := range []struct {
+		options    RequestOptions
+		body, want string
+	}{
+		{body: `{"model":"small","model":"large"}`, want: `"model" twice`},
+		{body: `{"model":"small","mod\u0065l":"large"}`, want: `"model" twice`},
+		{body: `{"model":"small","Model":"large"}`, want: `"model" in another spelling`},
+		{body: `{"MODEL":"large"}`, want: `"model" in another spelling`},
+		{body: `{"model\u0000x":"large"}`, want: `"model" in another spelling`},
+		{body: `{"model\ud800":"large"}`, want: `"model" in another spelling`},
+		{body: `{"ſtream":true}`, want: `"stream" in another spelling`},
+		{body: `{"maxTokens":9999}`, want: `"max_tokens" in another spelling`},
+		{body: `{"generationConfig":{},"generation_config":{}}`, want: "twice"},
+		{body: `{"stream_options":{"include_usage":true,"include_usage":false}}`, want: "twice"},
+		{body: `{"stream":"true"}`, want: "true or false"},
+		{body: `{"model":["large"]}`, want: "must be a string"},
+		{body: `{"model":"small\u0000"}`, want: "printable"},
+		{body: `{"model":" large"}`, want: "no space"},
+		{body: `{"model":"` + strings.Repeat("x", 257) + `"}`, want: "at most 256"},
+		{body: small + `{"model":"large"}`, want: "goes on"},
+		{body: `[` + small + `]`, want: "a JSON object"},
+		{body: "{\x00\"\x00", want: "not valid JSON at byte 1"},
+		{body: `{"model":"small"/*,"model":"large"*/}`, want: "not valid JSON"},
+		{body: `{"model":"small"`, want: "not valid JSON"},
+		{body: `{"model":`, want: "not valid JSON"},
+		{RequestOptions{Paths: []string{"user"}}, `{"user":["a"]}`, `"user" in the body must be`},
+		{RequestOptions{ContentEncoding: "gzip"}, small, "compressed"},
+		{RequestOptions{ContentType: "application/json; charset=utf-7"}, small, "UTF-8"},
+		{RequestOptions{ContentType: "application/json," + form}, small, "repeated"},
+		{RequestOptions{ContentType: "multipart/form-data; boundary=x"}, small, "multipart"},
+		{RequestOptions{ContentType: form}, `{"model":"small","x":"&m%6fdel=large&"}`, "application/json"},
+		{RequestOptions{Target: "/v1beta/models/large:generateContent"}, small, "different models"},
+		{RequestOptions{Target: "/openai/deployments/large/chat/completions"}, small, "different models"},
+		{RequestOptions{Target: "/v1/models/small:x/../large:x/models/large:x"}, `{}`, "different models"},
+		{RequestOptions{Target: chatPath + "?model=large"}, small, "the query"},
+	} {
+		c.options.LLM = true
+		_, err := ReadRequest([]byte(c.body), c.options)
+		if err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s with %+v: %v, want an error with %q", c.body, c.options, err, c.want)
+		}
+	}
+	_, err := ReadRequest([]byte(`{"model":"small","x":"a=b&c=d"}`), RequestOptions{ContentType: form, LLM: true})
+	equal(t, "JSON as curl sends it", err, nil)
+}
+
+func TestTheModelMayBeInThePath(t *testing.T) {
+	for target, body := range map[string]string{
+		"/v1beta/models/large-2:streamGenerateContent?alt=sse": `{}`,
+		"/v1beta/models/l%61rge-2%3AgenerateContent":           `{"model":"models/large-2"}`,
+		"/openai/deployments/large-2/chat/completions":         `{"model":"large-2"}`,
+		"/v1/models/other": `{"model":"large-2"}`,
+	} {
+		request := mustRead(t, target, body)
+		equal(t, target, request.Model, "large-2")
+		equal(t, target+": field", request.Fields["model"], "large-2")
+	}
+}
+
+func TestTheOutputLimitCoversEveryAnswer(t *testing.T) {
+	for body, want := range map[string]int64{
+		``:                               0,
+		`{}`:                             1024,
+		`{"max_tokens":null,"n":2}`:      2048,
+		`{"options":{"num_predict":-1}}`: 1024,
+		`{"max_tokens":5,"max_completion_tokens":"50"}`:                    50,
+		`{"max_output_tokens":1e2}`:                                        100,
+		`{"max_tokens":10,"n":2,"best_of":3,"prompt":["a",[1,2]]}`:         60,
+		`{"max_tokens":10,"prompt":[1,2,3]}`:                               10,
+		`{"generation_config":{"maxOutputTokens":10,"candidate_count":4}}`: 40,
+		`{"max_tokens":1e999,"n":1e999}`:                                   maxTokens,
+		`{"max_tokens":"NaN"}`:                                             1024,
+	} {
+		equal(t, body, mustRead(t, chatPath, body).Reserve.Output, want)
+	}
+	equal(t, "embeddings", mustRead(t, "/v1/embeddings", `{"input":"a"}`).Reserve.Output, 0)
+	equal(t, "a disguised path", mustRead(t, chatPath+";/embeddings", `{}`).Reserve.Output, 1024)
+}
+
+func TestTheInputEstimate(t *testing.T) {
+	image := strings.Repeat("Ab3/", 64000)
+	for _, c := range []struct {
+		content   string
+		low, high int64
+	}{
+		{`"` + strings.Repeat(prose, 100) + `"`, 4400, 6600},
+		{`"` + strings.Repeat(`你\u597d`, 500) + `"`, 700, 1000},
+		{`[{"image_url":{"url":"data:image/png;base64,` + image + `"}}]`, 2600, 2650},
+		{`[{"image_url":{"url":"https://example.com/a.png"}}]`, 1600, 1650},
+		// Text cannot pass for an attachment.
+		{`"data:image/png;base64,` + image + `"`, 64000, 128000},
+		{`[{"data":"` + image + ` and more"}]`, 64000, 128000},
+	} {
+		request := mustRead(t, chatPath, `{"model":"m","messages":[{"role":"user","content":`+c.content+`}]}`)
+		if request.InputEstimate < c.low || request.InputEstimate > c.high {
+			t.Errorf("%.50s: %d tokens, want %d to %d", c.content, request.InputEstimate, c.low, c.high)
+		}
+		equal(t, "the reserve has a margin", request.Reserve.Input > request.InputEstimate*5/4, true)
+	}
+}
+
+func TestAskForUsageChangesNothingElse(t *testing.T) {
+	for body, want := range map[string]string{
+		` { "stream": true, "seed": 18446744073709551615}`:            ` {"stream_options":{"include_usage":true}, "stream": true, "seed": 18446744073709551615}`,
+		`{"stream":true,"stream_options": null }`:                     `{"stream":true,"stream_options": {"include_usage":true} }`,
+		"\xef\xbb\xbf" + `{"stream":true,"stream_options" : { }}`:     "\xef\xbb\xbf" + `{"stream":true,"stream_options" : {"include_usage":true }}`,
+		`{"stream_options":{"a":1},"stream":true}`:                    `{"stream_options":{"include_usage":true,"a":1},"stream":true}`,
+		`{"stream":true,"stream_options":{"include_usage" : false }}`: `{"stream":true,"stream_options":{"include_usage" : true }}`,
+	} {
+		equal(t, body+" omits usage", mustRead(t, chatPath, body).OmitsUsage, true)
+		asked, err := AskForUsage([]byte(body))
+		equal(t, "error", err, nil)
+		equal(t, "body", string(asked), want)
+		equal(t, want+" omits usage", mustRead(t, chatPath, want).OmitsUsage, false)
+	}
+	equal(t, "no stream", mustRead(t, chatPath, `{"stream":false}`).OmitsUsage, false)
+	equal(t, "Anthropic's stream", mustRead(t, "/v1/messages", `{"stream":true}`).OmitsUsage, false)
+}
+
+func TestBackgroundWork(t *testing.T) {
+	equal(t, "a response", mustRead(t, "/v1/responses", `{"background":true}`).Background, true)
+	equal(t, "an image", mustRead(t, "/v1/images/generations", `{"background":"opaque"}`).Background, false)
+}
+
+func BenchmarkReadRequest(b *testing.B) {
+	message := `{"role":"user","content":"` + prose + `\n"},`
+	for _, size := range []int{1 << 10, 8 << 20} {
+		body := []byte(`{"messages":[` + strings.Repeat(message, size/len(message)) + `{}],"model":"large"}`)
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			b.SetBytes(int64(len(body)))
+			b.ReportAllocs()
+			for b.Loop() {
+				if _, err := ReadRequest(body, RequestOptions{Target: chatPath, LLM: true}); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}

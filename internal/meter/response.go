@@ -1,0 +1,174 @@
+package meter
+
+import (
+	"bytes"
+	"strings"
+)
+
+// NotAValue stands in Reading.Values for an object, a list or a very long string.
+const NotAValue = "not a number"
+
+// maxHeld is the most bytes of an unfinished event that are held back to see
+// whether it must be hidden.
+const maxHeld = 16 << 10
+
+// ResponseOptions say how a response is framed, and what is wanted of it.
+type ResponseOptions struct {
+	// ContentType and ContentEncoding are the response's headers.
+	ContentType, ContentEncoding string
+	// Paths are the fields to read, such as "usage.total_tokens".
+	Paths []string
+	// HideUsage removes the event that AskForUsage brings about.
+	HideUsage bool
+}
+
+type framing uint8
+
+const (
+	// singleJSON is an object, or a list of them.
+	singleJSON framing = iota
+	jsonLines
+	serverSentEvents
+)
+
+// Response reads a response's body as it passes, in constant memory. It is not
+// safe for concurrent use, and End must be called.
+type Response struct {
+	framing   framing
+	gunzipper *gunzipper
+	events    eventStream
+	documents documents
+
+	hidesUsage bool
+	// held is the start of the current event, where that was held back.
+	held []byte
+	// eventLeft says that part of the current event has been passed on.
+	eventLeft bool
+}
+
+// NewResponse returns a reader, or nil if the body is of a kind that has no
+// usage to read. Plain text is such a kind: a model that was told to write a
+// usage object must not set its own price. A body of no stated type is JSON.
+func NewResponse(options ResponseOptions) *Response {
+	r := &Response{documents: newDocuments(options.Paths)}
+	mediaType, _, _ := strings.Cut(strings.ToLower(options.ContentType), ";")
+	mediaType = strings.TrimSpace(mediaType)
+	switch {
+	case mediaType == "text/event-stream":
+		r.framing = serverSentEvents
+	case mediaType == "", strings.HasSuffix(mediaType, "/json"), strings.HasSuffix(mediaType, "+json"):
+		r.framing = singleJSON
+	case strings.Contains(mediaType, "json"):
+		// JSON Lines has many names, such as application/x-ndjson and application/jsonl.
+		r.framing = jsonLines
+	default:
+		return nil
+	}
+	switch strings.ToLower(strings.TrimSpace(options.ContentEncoding)) {
+	case "", "identity":
+		r.hidesUsage = options.HideUsage && r.framing == serverSentEvents
+	case "gzip", "x-gzip":
+		r.gunzipper = newGunzipper(r.read)
+	default:
+		return nil
+	}
+	return r
+}
+
+// ChangesBody reports whether Pass may return other bytes than it is given.
+func (r *Response) ChangesBody() bool { return r.hidesUsage }
+
+// Pass reads the next chunk, and returns what the client is to get in its place.
+// That is the chunk itself, unless the usage event is being hidden.
+func (r *Response) Pass(chunk []byte) []byte {
+	switch {
+	case r.hidesUsage:
+		return r.readAndHide(chunk)
+	case r.gunzipper != nil:
+		r.gunzipper.add(chunk)
+	default:
+		r.read(chunk)
+	}
+	return chunk
+}
+
+// Flush returns what Pass has held back, to be sent at the end of the body.
+func (r *Response) Flush() []byte {
+	held := r.held
+	r.held = nil
+	return held
+}
+
+func (r *Response) read(data []byte) {
+	switch r.framing {
+	case singleJSON:
+		r.documents.read(data)
+	case jsonLines:
+		for line := range bytes.Lines(data) {
+			r.documents.read(line)
+			if line[len(line)-1] == '\n' {
+				r.documents.cut()
+			}
+		}
+	case serverSentEvents:
+		for len(data) > 0 {
+			used, _ := r.events.read(data, &r.documents)
+			data = data[used:]
+		}
+	}
+}
+
+// readAndHide leaves out each event that has only usage. That event follows the
+// finishing one, so until then nothing is held back.
+func (r *Response) readAndHide(chunk []byte) []byte {
+	passed := make([]byte, 0, len(r.held)+len(chunk))
+	for len(chunk) > 0 {
+		used, endedEvent := r.events.read(chunk, &r.documents)
+		part := chunk[:used]
+		chunk = chunk[used:]
+
+		mayHold := r.documents.finished && !r.documents.sawLast && len(r.held)+len(part) <= maxHeld
+		switch {
+		case endedEvent && r.documents.lastWasUsageOnly && !r.eventLeft:
+			r.held = nil
+		case !endedEvent && mayHold && !r.eventLeft:
+			r.held = append(r.held, part...)
+		default:
+			passed = append(passed, r.Flush()...)
+			passed = append(passed, part...)
+			r.eventLeft = true
+		}
+		if endedEvent {
+			r.eventLeft = false
+			r.documents.lastWasUsageOnly = false
+		}
+	}
+	return passed
+}
+
+// Reading is what a response's body said.
+type Reading struct {
+	// Values has the last value at each wanted path that had one, other than null.
+	Values map[string]string
+	Usage  Usage
+	// Whole says that nothing which bears on the cost was still to come. A client
+	// may leave before the body ends and still have had all of it.
+	Whole bool
+	// Writing says that the body is a stream which was cut while the model still wrote.
+	Writing bool
+}
+
+// End returns what was read. Ended says that the body passed to its end.
+func (r *Response) End(ended bool) Reading {
+	d := &r.documents
+	if r.gunzipper != nil {
+		r.gunzipper.stop()
+		ended = ended && !r.gunzipper.failed
+	}
+	// Some servers send JSON Lines as application/json.
+	isStream := r.framing != singleJSON || d.inList || d.completed > 1
+	isClosed := !isStream && d.betweenDocuments()
+	d.cut()
+	whole := ended || isClosed || isStream && (d.sawLast || d.countedAtFinish)
+	return Reading{Values: d.values, Usage: d.usage, Whole: whole, Writing: isStream && !whole && !d.finished}
+}
