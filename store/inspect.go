@@ -9,7 +9,7 @@ import (
 type Inspector interface {
 	// Each visits the records whose names start with prefix and have infix after
 	// it, in no order, and stops at visit's first error. It may visit one twice.
-	// Package ledger reads the data.
+	// Package ledger reads the data. It may scan the whole store; a Lister does not.
 	Each(ctx context.Context, prefix, infix string, visit func(name string, data []byte) error) error
 	// Amend changes one record atomically.
 	Amend(ctx context.Context, key Key, change Amendment) error
@@ -17,12 +17,14 @@ type Inspector interface {
 	Now(ctx context.Context) (time.Time, error)
 }
 
-// Amendment is an operator's change to a record. Requests in flight keep their slots.
+// Amendment is an operator's change to a record.
 type Amendment struct {
-	// Reset clears the counters.
+	// Reset clears the counters and frees the slots. Requests in flight can still be settled.
 	Reset bool
 	// Pardon clears bans, offences and backoff.
 	Pardon bool
 	// BanFor, if set, bans the record's owner under any terms.
 	BanFor time.Duration
+	// Notify records an Event of that ban in the Outbox.
+	Notify bool
 }

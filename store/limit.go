@@ -28,6 +28,19 @@ var WindowNames = []string{"sliding", "fixed", "calendar", "bucket"}
 
 func (w Window) String() string { return WindowNames[w] }
 
+// Beyond is what a limit does once its count is used.
+type Beyond uint8
+
+// The ways to go beyond a limit.
+const (
+	// BeyondRefuse refuses the request.
+	BeyondRefuse Beyond = iota
+	// BeyondCredit draws the excess from the charge's Credit, while that lasts.
+	BeyondCredit
+	// BeyondOverage admits the request and counts the excess, up to the limit's Cap.
+	BeyondOverage
+)
+
 // Periods beyond those of package time. In a Calendar window they stand for the
 // real day, week, month and year, whatever their lengths.
 const (
@@ -49,7 +62,7 @@ const (
 
 // Limit is a count per period.
 type Limit struct {
-	// Name labels the limit in headers and refusals. Stores ignore it.
+	// Name labels the limit in headers and refusals. Stores only copy it into events.
 	Name   string
 	Count  int64
 	Period time.Duration
@@ -67,6 +80,11 @@ type Limit struct {
 	Shadow bool
 	// Salt gives limits that are otherwise alike their own counters in one record.
 	Salt uint32
+	// Beyond needs a Calendar or Fixed window, as the excess belongs to one period.
+	Beyond Beyond
+	// Cap is the most that a period admits with BeyondOverage, the Count included;
+	// 0 means no cap.
+	Cap int64
 }
 
 // Capacity is the most that the limit admits at once.
@@ -121,6 +139,22 @@ func (l *Limit) Validate() error {
 	case l.Window == Bucket && l.Capacity() > maxBucket/int64(l.Period/time.Second):
 		return fmt.Errorf("a bucket with this period holds at most %d; lower burst, or use another window",
 			maxBucket/int64(l.Period/time.Second))
+	}
+	return l.validateBeyond()
+}
+
+func (l *Limit) validateBeyond() error {
+	switch {
+	case l.Beyond > BeyondOverage:
+		return errors.New("beyond is credit or overage")
+	case l.Beyond != BeyondRefuse && l.Window != Calendar && l.Window != Fixed:
+		return errors.New("beyond needs window: calendar or fixed")
+	case l.Beyond != BeyondRefuse && l.Shadow:
+		return errors.New("a shadow limit bills nothing, so it has no beyond")
+	case l.Cap != 0 && l.Beyond != BeyondOverage:
+		return errors.New("cap needs beyond: overage")
+	case l.Cap != 0 && (l.Cap < l.Count || l.Cap > MaxCount):
+		return errors.New("cap is the period's total, so it must be from the limit's count to the largest count")
 	}
 	return nil
 }

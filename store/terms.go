@@ -1,6 +1,9 @@
 package store
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const (
 	// MaxLimits is the most limits in one Terms.
@@ -8,7 +11,10 @@ const (
 	// MaxHolds is the most requests that one record keeps in flight. It is the
 	// concurrency limit of terms that state none.
 	MaxHolds = 10_000
-	// SettleWithin is how long a hold can be settled, if its lease is shorter.
+	// FollowedLease is how long a followed hold keeps its slot without a Renew.
+	FollowedLease = 3 * time.Second
+	// SettleWithin is how long a hold can be settled, if its lease is shorter. For
+	// a followed hold it starts when the last lease ends.
 	SettleWithin = time.Hour
 	// BanMemory is how long after its end a ban makes the next one longer.
 	BanMemory = 24 * time.Hour
@@ -16,16 +22,16 @@ const (
 	MaxBanLengths = 32
 )
 
-// Terms are the limits and penalties of one plan or rule. Stores tell terms
-// apart by pointer, so they must not change once used.
+// Terms are the limits and penalties of one plan or rule. They must not change
+// while a call to a store uses them.
 type Terms struct {
-	// Limits each have a different ID.
+	// Limits each have a different ID. At most one has a Beyond.
 	Limits []Limit
 	// Concurrent is the most holds within their lease; 0 means MaxHolds.
 	Concurrent int
-	// ShadowConcurrent reports a full house, but admits.
+	// ShadowConcurrent reports that no slot is free, but admits.
 	ShadowConcurrent bool
-	// Lease is how long an unsettled hold takes a concurrency slot.
+	// Lease is how long an unsettled hold takes a concurrency slot, unless it is followed.
 	Lease time.Duration
 	Ban   Ban
 	// MaxBackoff turns backoff on, and is the longest wait that it imposes.
@@ -50,4 +56,20 @@ func (t *Terms) Slots() int {
 		return MaxHolds
 	}
 	return t.Concurrent
+}
+
+// Equal reports whether two terms say the same.
+func (t *Terms) Equal(other *Terms) bool {
+	return slices.Equal(t.Limits, other.Limits) &&
+		t.Concurrent == other.Concurrent && t.ShadowConcurrent == other.ShadowConcurrent && t.Lease == other.Lease &&
+		t.Ban.After == other.Ban.After && t.Ban.Within == other.Ban.Within && slices.Equal(t.Ban.For, other.Ban.For) &&
+		t.MaxBackoff == other.MaxBackoff
+}
+
+// Clone returns a copy that shares no slice with t.
+func (t *Terms) Clone() *Terms {
+	clone := *t
+	clone.Limits = slices.Clone(t.Limits)
+	clone.Ban.For = slices.Clone(t.Ban.For)
+	return &clone
 }

@@ -35,6 +35,8 @@ type Summary struct {
 	BannedUntil time.Time
 	// ByOperator says that the ban was not earned by offences.
 	ByOperator bool
+	// Label is that of the latest charge which had one.
+	Label string
 }
 
 // Summarize reads a record.

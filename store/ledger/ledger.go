@@ -105,7 +105,7 @@ func (b *book) assess(charge *store.Charge, standing *store.Standing) (refused b
 	if charge.Offender.Name != "" {
 		standing.Ban, standing.Backoff = b.record(charge.Offender).penalties(terms, b.now)
 	}
-	standing.NoFreeSlot = charge.Hold && r.crowded(terms, b.now)
+	standing.NoFreeSlot = charge.Holds() && r.crowded(terms, b.now)
 	refused = standing.Backoff > 0 || standing.NoFreeSlot && !terms.ShadowConcurrent
 	for i := range terms.Limits {
 		limit, usage := &terms.Limits[i], &standing.Limits[i]
@@ -128,7 +128,7 @@ func (b *book) charge(charge *store.Charge, standing *store.Standing, ticket uin
 	if charge.Cost > 0 {
 		r.arrange(charge.Terms.Limits)
 	}
-	if charge.Hold {
+	if charge.Holds() {
 		r.addHold(charge.Terms, ticket, charge.Cost, b.now)
 		r.changed = true
 	}

@@ -103,3 +103,9 @@ func (s *shards) Get(key store.Key) []byte { return s.all[s.index(key)].get(key)
 func (s *shards) Put(key store.Key, data []byte, expires time.Time) {
 	s.all[s.index(key)].put(key, data, expires.UnixMilli())
 }
+
+// Refund implements store.Refunder.
+func (s *Store) Refund(ctx context.Context, refund store.Refund) error {
+	_, err := s.Settle(ctx, store.Txn{Charges: refund.Charges, Refund: true, ChargedAt: refund.ChargedAt})
+	return err
+}

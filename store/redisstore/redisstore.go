@@ -123,3 +123,9 @@ func (s *Store) do(ctx context.Context, c *call) error {
 	}
 	return nil
 }
+
+// Refund implements store.Refunder.
+func (s *Store) Refund(ctx context.Context, refund store.Refund) error {
+	_, err := s.Settle(ctx, store.Txn{Charges: refund.Charges, Refund: true, ChargedAt: refund.ChargedAt})
+	return err
+}

@@ -73,7 +73,7 @@ func (r *request) add(c *call, now time.Time) {
 		charge := &c.txn.Charges[i]
 		b = ledger.AppendUint(appendUints(b, 2, r.key(charge.Record), r.termsAt(charge.Terms, now)), charge.Cost, 6)
 		b = ledger.AppendUint(b, r.key(charge.Offender), 2)
-		b = ledger.AppendUint(append(b, bit(charge.Hold), bit(charge.Own), bit(charge.Alternative)), need(c, charge), 6)
+		b = ledger.AppendUint(append(b, bit(charge.Holds()), bit(charge.Own), bit(charge.Alternative)), need(c, charge), 6)
 	}
 	r.txns = b
 }
@@ -95,7 +95,7 @@ const maxPlainCharges = 64
 // needsFullPath passes a charge whose penalties would be in its own record: the
 // quick path gives up on a record that has any.
 func needsFullPath(c store.Charge) bool {
-	return c.Hold || c.Cost == 0 || c.Need != c.Cost || c.Offender.Name != "" && c.Offender != c.Record
+	return c.Holds() || c.Cost == 0 || c.Need != c.Cost || c.Offender.Name != "" && c.Offender != c.Record
 }
 
 func (r *request) key(key store.Key) int64 {

@@ -113,3 +113,12 @@ func (c *Cache) Settle(ctx context.Context, txn store.Txn) (bool, error) {
 	}
 	return c.Store.Settle(ctx, txn)
 }
+
+// Refund implements store.Refunder. A refund can undo any refusal of its records.
+func (c *Cache) Refund(ctx context.Context, refund store.Refund) error {
+	defer c.refunds.Add(1)
+	return refund.Send(ctx, c.Store)
+}
+
+// Unwrap implements store.Wrapper.
+func (c *Cache) Unwrap() store.Store { return c.Store }

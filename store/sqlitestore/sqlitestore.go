@@ -155,3 +155,9 @@ func (s *Store) Close() error {
 	s.sweeper.Wait()
 	return errors.Join(s.counters.Close(), s.db.Close())
 }
+
+// Refund implements store.Refunder.
+func (s *Store) Refund(ctx context.Context, refund store.Refund) error {
+	_, err := s.Settle(ctx, store.Txn{Charges: refund.Charges, Refund: true, ChargedAt: refund.ChargedAt})
+	return err
+}

@@ -1,0 +1,31 @@
+package store
+
+import "time"
+
+// MaxModels is the most models that one Daily record tells apart. What further
+// ones use is counted with no model.
+const MaxModels = 64
+
+// Daily says where a charge is added to an account's history. The record gets what
+// the charge finally comes to, with the parts that were credit or overage. It
+// never refuses a request. ledger.ReadDaily reads it.
+type Daily struct {
+	// Record stands for one account, day and meter. It has the same owner as the
+	// charge's Record; where that is another's, use Charge.
+	Record Key
+	// Keep is how long the record lasts after its first charge, in whole seconds.
+	Keep time.Duration
+	// Model, if set, gives the amount a row of its own. It is cut to MaxLabel bytes.
+	Model string
+}
+
+// Charge returns a charge that only adds an amount to the day. Set its Hold if the
+// amount is a reserve.
+func (d Daily) Charge(amount int64) Charge {
+	return Charge{Record: d.Record, Terms: &Terms{Limits: []Limit{d.Total()}}, Cost: amount}
+}
+
+// Total is the counter in which the record keeps its sum. It is part of the stored format.
+func (d Daily) Total() Limit {
+	return Limit{Count: MaxCount, Period: d.Keep, Window: Fixed, Shadow: true}
+}

@@ -1,0 +1,84 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// Notify asks for events about a record: its bans, the end of its credit, and
+// these shares of its limits.
+type Notify struct {
+	// At has at most MaxShares percentages from 1 to MaxShare, in rising order. They
+	// apply to enforced limits of NotifyFrom or longer, and count no reserve in flight.
+	At []int
+}
+
+// The bounds of a Notify.
+const (
+	MaxShares  = 10
+	MaxShare   = 1000
+	NotifyFrom = time.Hour
+)
+
+// EventKind is what happened to a record.
+type EventKind uint8
+
+// The kinds of event. Their numbers are part of the stored format.
+const (
+	// ShareReached comes once a period for each limit and share.
+	ShareReached EventKind = iota + 1
+	// CreditExhausted comes once after each deposit: when the balance is used up,
+	// or first proves too small for a request.
+	CreditExhausted
+	// BanStarted is for a ban that was earned, or given by an operator.
+	BanStarted
+)
+
+// Event is recorded in the same atomic step as the change that it tells of.
+type Event struct {
+	// ID is the same in every delivery of the event.
+	ID   string
+	Kind EventKind
+	At   time.Time
+	// Record is the name of the counter's record, or for a ban the offender's.
+	Record string
+	// Label is the charge's.
+	Label string
+	// Limit is the limit's Name. It is empty for a ban.
+	Limit string
+	// Share is the percentage that was reached, and Capacity the limit's.
+	Share    int
+	Capacity int64
+	// Amount is what is used of the limit, or for CreditExhausted what is left of the balance.
+	Amount int64
+	// Until is when the share can be reported again, or when the ban ends.
+	Until time.Time
+	// Attempts counts the times that the event was taken, this one included.
+	Attempts int
+}
+
+// MaxBacklog is the most events that wait in one namespace. Further ones are
+// dropped, and counted.
+const MaxBacklog = 100_000
+
+// Outbox is a store that keeps events until they are delivered. Each namespace
+// has its own. An event can be taken within about a second of its cause.
+type Outbox interface {
+	// TakeEvents returns up to limit events that are due, longest due first. No
+	// replica can take them again until the lease has passed.
+	TakeEvents(ctx context.Context, namespace string, limit int, lease time.Duration) ([]Event, error)
+	// PostponeEvent makes an event due after a wait, in place of its lease.
+	PostponeEvent(ctx context.Context, namespace, id string, wait time.Duration) error
+	// DeleteEvent forgets an event that was delivered or given up.
+	DeleteEvent(ctx context.Context, namespace, id string) error
+	// Backlog counts the events.
+	Backlog(ctx context.Context, namespace string) (Backlog, error)
+}
+
+// Backlog is the state of an Outbox.
+type Backlog struct {
+	// Waiting counts the events that are not yet deleted.
+	Waiting int64
+	// Dropped counts those that ever found the backlog full.
+	Dropped int64
+}

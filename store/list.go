@@ -1,0 +1,111 @@
+package store
+
+import (
+	"context"
+	"iter"
+	"strings"
+)
+
+// Lister is a store that lists records at a cost that follows the page, not the
+// size of the store. Names come in byte order. A prefix reaches at least to the
+// "{" after the namespace.
+type Lister interface {
+	// Names returns up to limit names that start with prefix and sort after after.
+	// It lists the records of accounts, and may leave out any other. A record that
+	// has just ended may still be named.
+	Names(ctx context.Context, prefix, after string, limit int) ([]string, error)
+	// Banned is like Names, for the records of any owner with a ban in force.
+	Banned(ctx context.Context, prefix, after string, limit int) ([]string, error)
+	// Read returns the data of some records, in order, with nil for one that is
+	// gone. Package ledger reads the data.
+	Read(ctx context.Context, names []string) ([][]byte, error)
+}
+
+// Record is a record's name and data.
+type Record struct {
+	Name string
+	Data []byte
+}
+
+// listPage is how many names the functions below ask for at once.
+const listPage = 1000
+
+// Records yields, in order, the records whose names start with prefix and are
+// wanted. It reads no other. After an error it yields no more.
+func Records(ctx context.Context, lister Lister, prefix string, wanted func(name string) bool) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		after := ""
+		for {
+			names, err := lister.Names(ctx, prefix, after, listPage)
+			if err != nil {
+				yield(Record{}, err)
+				return
+			}
+			records, err := readWanted(ctx, lister, names, wanted)
+			if err != nil {
+				yield(Record{}, err)
+				return
+			}
+			for _, record := range records {
+				if !yield(record, nil) {
+					return
+				}
+			}
+			if len(names) < listPage {
+				return
+			}
+			after = names[len(names)-1]
+		}
+	}
+}
+
+func readWanted(ctx context.Context, lister Lister, names []string, wanted func(string) bool) ([]Record, error) {
+	var chosen []string
+	for _, name := range names {
+		if wanted(name) {
+			chosen = append(chosen, name)
+		}
+	}
+	data, err := lister.Read(ctx, chosen)
+	if err != nil {
+		return nil, err
+	}
+	var records []Record
+	for i, name := range chosen {
+		if data[i] != nil {
+			records = append(records, Record{Name: name, Data: data[i]})
+		}
+	}
+	return records, nil
+}
+
+// Accounts returns up to limit accounts that have a record in a namespace, each as
+// record names spell it. It starts after the account after, or for "" at the first.
+// They are in the order of their names followed by "}".
+func Accounts(ctx context.Context, lister Lister, namespace, after string, limit int) ([]string, error) {
+	prefix := namespace + ":{" + AccountOwner
+	var accounts []string
+	for len(accounts) < limit {
+		cursor := ""
+		if after != "" {
+			// "~" follows "}", so this passes over the rest of the account's records.
+			cursor = prefix + after + "~"
+		}
+		page := min(limit-len(accounts), listPage)
+		names, err := lister.Names(ctx, prefix, cursor, page)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			account := strings.TrimPrefix(Owner(name), AccountOwner)
+			if account != after {
+				accounts = append(accounts, account)
+				after = account
+			}
+		}
+		if len(names) < page {
+			break
+		}
+	}
+	return accounts, nil
+}

@@ -1,0 +1,117 @@
+package store
+
+import (
+	"strings"
+	"time"
+)
+
+// MaxCharges is the most charges in one Txn.
+const MaxCharges = 1000
+
+// Txn is everything that one request asks of a store.
+type Txn struct {
+	// Charges each name a different Record. Two may share one if neither holds,
+	// neither has an Offender, and they have no limit ID in common.
+	Charges []Charge
+	// Ticket names the holds of this request. It must be random.
+	Ticket uint64
+	// Peek gives the outcome, but charges and punishes nothing.
+	Peek bool
+
+	Refund    bool
+	ChargedAt time.Time
+}
+
+// Charge is what a request owes under one plan or rule.
+//
+// Settle, Renew and Refund read only Record, Terms.Limits, Cost, Credit, Daily and Notify.
+type Charge struct {
+	// Record has the counters and holds.
+	Record Key
+	Terms  *Terms
+	// Cost is added to each limit.
+	Cost int64
+	// Need is the room that each limit must have; 0 always fits. It is above Cost
+	// where a request reserves nothing, yet must not pass a spent limit.
+	Need int64
+
+	// Hold keeps the request in flight until it is settled. It takes a
+	// concurrency slot, and its Cost is a reserve that Settle replaces.
+	Hold bool
+	// Slot is a hold whose Cost is final: it only takes a concurrency slot.
+	// Settle it with a Cost of 0, or with no limits and no Daily.
+	Slot bool
+	// Followed gives the hold a lease of FollowedLease, which Renew extends, in
+	// place of Terms.Lease.
+	Followed bool
+	// RefundUnclaimed gives a followed hold's reserve back if its first lease ends
+	// before any Renew or Settle.
+	RefundUnclaimed bool
+
+	// Offender is the record with the caller's bans and backoff under these
+	// terms, and any ban by an operator. It may equal Record, or be zero.
+	Offender Key
+	// Own says that only the offender spends Record, which makes a refusal by a
+	// spent limit an offence.
+	Own bool
+	// Alternative charges refuse only when none of them has room. Those that
+	// have none are not made.
+	Alternative bool
+
+	// Credit is the balance that a limit with BeyondCredit draws on. It has the
+	// same owner as Record. Without it the balance is 0.
+	Credit Key
+	// Daily, if it has a Record, also counts the charge in an account's day.
+	Daily Daily
+	// Notify, if set, records Events about Record in the Outbox.
+	Notify *Notify
+	// Label is kept with Record for listings, such as the values that its name
+	// has only as a digest. It is cut to MaxLabel bytes.
+	Label string
+}
+
+// MaxLabel is the most bytes kept of a label or a model's name.
+const MaxLabel = 200
+
+// Holds reports whether an admitted charge stays in flight until it is settled.
+func (c *Charge) Holds() bool { return c.Hold || c.Slot }
+
+// Keys lists the records that the charge names. Those that it lacks are zero.
+func (c *Charge) Keys() [4]Key { return [4]Key{c.Record, c.Offender, c.Credit, c.Daily.Record} }
+
+// Key names a record.
+type Key struct {
+	// Name is a namespace, the record's owner between "{" and "}", and any suffix.
+	// The owner is the name's hash tag in Redis.
+	Name string
+	// Class is the same in every use of a name.
+	Class Class
+}
+
+// AccountOwner starts the owner of every record that belongs to an account.
+const AccountOwner = "a:"
+
+// Owner returns the part of a record's name between "{" and "}", or the whole
+// name if that part is missing or empty.
+func Owner(name string) string {
+	_, rest, _ := strings.Cut(name, "{")
+	owner, _, closed := strings.Cut(rest, "}")
+	if !closed || owner == "" {
+		return name
+	}
+	return owner
+}
+
+// Class says who can make more records like one. A store that runs out of room
+// keeps the classes apart, so that a flood of one costs the others nothing.
+type Class uint8
+
+// The classes.
+const (
+	// ByAnyone is a record of an address, or of a value that a client picks.
+	ByAnyone Class = iota
+	// ByAccount is an account's record of a value that it picks.
+	ByAccount
+	// Pinned is a record of which the accounts and rules bound the number.
+	Pinned
+)
