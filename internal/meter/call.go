@@ -84,7 +84,7 @@ func readCall(body []byte, found values, target string) (Call, error) {
 	path := strings.ToLower(pathOf(target))
 	call := Call{
 		InputEstimate: estimate,
-		Reserve:       Tokens{Input: estimate + estimate/3},
+		Reserve:       Tokens{Input: estimate + estimate/2},
 		OmitsUsage:    streams && strings.Contains(path, "/completions") && found[includeUsagePath].kind != 't',
 		Background:    background,
 	}

@@ -23,9 +23,9 @@ var byteWeights = func() (weights [256]uint8) {
 		case c < 0xc0: // A later byte of a character.
 			weights[c] = 1
 		case c < 0xe0: // Greek, Cyrillic, Arabic, and Latin letters with accents.
-			weights[c] = 5
+			weights[c] = 7
 		case c < 0xf0: // Chinese, Japanese, Korean and Indic scripts.
-			weights[c] = 11
+			weights[c] = 14
 		default: // Emoji.
 			weights[c] = 29
 		}

@@ -129,7 +129,7 @@ func TestTheInputEstimate(t *testing.T) {
 		low, high int64
 	}{
 		{`"` + strings.Repeat(prose, 100) + `"`, 4400, 6600},
-		{`"` + strings.Repeat(`你\u597d`, 500) + `"`, 700, 1000},
+		{`"` + strings.Repeat(`你\u597d`, 500) + `"`, 1000, 1020},
 		{`[{"image_url":{"url":"data:image/png;base64,` + image + `"}}]`, 2600, 2650},
 		{`[{"image_url":{"url":"https://example.com/a.png"}}]`, 1600, 1650},
 		// Text cannot pass for an attachment.
