@@ -1,6 +1,7 @@
 package descriptors
 
 import (
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
 	"hash/crc32"
@@ -8,7 +9,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/plangate/plangate/internal/sha"
 	"github.com/plangate/plangate/store"
 )
 
@@ -28,7 +28,7 @@ const digestBytes = 15
 type digest [digestBytes / 3 * 4]byte
 
 func digestOf(b []byte) (d digest) {
-	sum := sha.Of(b)
+	sum := sha256.Sum256(b)
 	base64.RawURLEncoding.Encode(d[:], sum[:digestBytes])
 	return d
 }
