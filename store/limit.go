@@ -63,7 +63,11 @@ const (
 // Limit is a count per period.
 type Limit struct {
 	// Name labels the limit in headers and refusals. Stores only copy it into events.
-	Name   string
+	Name string
+	// Money says that the amounts are millionths, and Hidden that no header shows
+	// the limit. Stores ignore both.
+	Money, Hidden bool
+
 	Count  int64
 	Period time.Duration
 	Window Window

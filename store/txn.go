@@ -57,6 +57,9 @@ type Charge struct {
 	// Alternative charges refuse only when none of them has room. Those that
 	// have none are not made.
 	Alternative bool
+	// Group, if not 0, joins alternatives into one: they have room only if all
+	// of them have, and are made together or not at all.
+	Group uint16
 
 	// Credit is the balance that a limit with BeyondCredit draws on. It has the
 	// same owner as Record. Without it the balance is 0.
