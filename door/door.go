@@ -3,15 +3,12 @@ package door
 
 import (
 	"context"
-	"strconv"
-	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/internal/wire"
 )
 
@@ -46,18 +43,4 @@ func Register(server grpc.ServiceRegistrar, service grpc.ServiceDesc, handler Ha
 		},
 	}}
 	server.RegisterService(&service, nil)
-}
-
-// AddMetadata adds a decision's dynamic metadata, as a google.protobuf.Struct.
-func AddMetadata(m wire.Message, number wire.Number, d *gate.Decision) wire.Message {
-	m, start := m.Open(number)
-	m = m.StructText(MetadataPlan, d.Plan).StructText(MetadataAccount, d.Account).StructText(MetadataKeyID, d.KeyID).
-		StructText(MetadataLimit, d.Limit).StructText(MetadataTicket, d.Ticket).StructText(MetadataShadow, strings.Join(d.Shadowed, ","))
-	if d.ReadsBody {
-		m = m.StructText(MetadataReadsBody, "true")
-	}
-	if !d.Allowed() {
-		m = m.StructText(MetadataStatus, strconv.Itoa(d.Status))
-	}
-	return m.Close(start)
 }

@@ -7,6 +7,10 @@ package door
 // config declares what it supplies.
 const DeclarationKey = "plangate_supplies"
 
+// DeclarationMetadataKey is the gRPC metadata in which ext_authz may send the
+// declaration instead. It wins over the context extension.
+const DeclarationMetadataKey = "x-plangate-supplies"
+
 // AddressKey is the gRPC metadata in which ext_authz sends the client's address
 // as Envoy resolved it. A Check itself names only the connection's peer.
 const AddressKey = "x-plangate-address"
@@ -19,6 +23,8 @@ const (
 	// EntryTicket makes a call settle a request instead of deciding one.
 	EntryTicket = "plangate_ticket"
 	EntryStatus = "response_status"
+	// EntryGRPCStatus holds the status of a gRPC response.
+	EntryGRPCStatus = "response_grpc_status"
 	// EntryFlags holds Envoy's response flags, as a number.
 	EntryFlags = "response_flags"
 )
@@ -34,7 +40,8 @@ const (
 	MetadataTicket  = "ticket"
 	// MetadataReadsBody is "true" where settling needs the response's body.
 	MetadataReadsBody = "reads_body"
-	// MetadataFollow is "true" where the ext_proc filter must follow the request.
+	// MetadataFollow holds the ticket, in place of MetadataTicket, where the
+	// ext_proc filter must follow the request.
 	MetadataFollow = "follow"
 )
 

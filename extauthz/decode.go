@@ -19,25 +19,28 @@ const (
 	attributesContextExtensions = 10
 	attributesMetadata          = 11
 
-	peerAddress          = 1
-	addressSocket        = 1
-	socketAddress        = 2
-	requestHTTP          = 2
-	metadataByFilter     = 1
-	structFields         = 1
-	valueString          = 3
-	valueStruct          = 5
-	headerMapHeaders     = 1
-	headerKey            = 1
-	headerValue          = 2
-	headerRawValue       = 3
-	httpMethod           = 2
-	httpHeaders          = 3
-	httpPath             = 4
-	httpHost             = 5
-	httpHeaderMap        = 13
-	usualNumberOfHeaders = 12
+	peerAddress      = 1
+	addressSocket    = 1
+	addressPipe      = 2
+	socketAddress    = 2
+	requestHTTP      = 2
+	metadataByFilter = 1
+	structFields     = 1
+	valueString      = 3
+	valueStruct      = 5
+	headerMapHeaders = 1
+	headerKey        = 1
+	headerValue      = 2
+	headerRawValue   = 3
+	httpMethod       = 2
+	httpHeaders      = 3
+	httpPath         = 4
+	httpHost         = 5
+	httpHeaderMap    = 13
 )
+
+// usualNumberOfHeaders fit in a decoder with no allocation.
+const usualNumberOfHeaders = 12
 
 // decoder reads a CheckRequest.
 type decoder struct {
@@ -55,22 +58,35 @@ func (d *decoder) release() {
 }
 
 func (d *decoder) decode(message []byte) (*gate.Request, bool) {
-	d.request.HasAllHeaders, d.request.Headers = true, d.headers[:0]
+	d.request.HasAllHeaders = true
+	d.request.Headers = d.headers[:0]
 	for number, field := range d.Fields(d.Get(message, checkAttributes).Bytes) {
 		switch number {
 		case attributesSource:
-			d.request.Peer = gate.ParseAddress(d.Get(field.Bytes, peerAddress, addressSocket, socketAddress).Text())
+			d.peer(d.Get(field.Bytes, peerAddress).Bytes)
 		case attributesRequest:
 			d.http(d.Get(field.Bytes, requestHTTP).Bytes)
 		case attributesContextExtensions:
-			if key, value := d.Pair(field.Bytes); key == door.DeclarationKey {
-				d.request.Declared = value.Text()
+			key, value := d.Pair(field.Bytes)
+			if key == door.DeclarationKey {
+				d.request.Declared = gate.ParseDeclaration(value.Text())
 			}
 		case attributesMetadata:
 			d.metadata(field.Bytes)
 		}
 	}
 	return &d.request, !d.Malformed
+}
+
+func (d *decoder) peer(address []byte) {
+	for number, field := range d.Fields(address) {
+		switch number {
+		case addressSocket:
+			d.request.Peer = gate.ParseAddress(d.Get(field.Bytes, socketAddress).Text())
+		case addressPipe:
+			d.request.UnixPeer = true
+		}
+	}
 }
 
 // http reads both forms of the headers: Envoy's encode_raw_headers picks one.
@@ -140,7 +156,8 @@ func (d *decoder) structFields(message []byte) func(func(string, []byte) bool) {
 			if number != structFields {
 				continue
 			}
-			if name, value := d.Pair(entry.Bytes); !yield(name, value.Bytes) {
+			name, value := d.Pair(entry.Bytes)
+			if !yield(name, value.Bytes) {
 				return
 			}
 		}
@@ -148,7 +165,8 @@ func (d *decoder) structFields(message []byte) func(func(string, []byte) bool) {
 }
 
 func (d *decoder) attribute(fact plans.Fact, value []byte) {
-	if text := d.Get(value, valueString).Text(); text != "" {
+	text := d.Get(value, valueString).Text()
+	if text != "" {
 		d.request.Attributes = append(d.request.Attributes, gate.Attribute{Fact: fact, Value: text})
 	}
 }

@@ -1,8 +1,9 @@
 package extauthz
 
 import (
-	"slices"
+	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	"google.golang.org/grpc/codes"
@@ -10,7 +11,6 @@ import (
 	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/internal/wire"
-	"github.com/plangate/plangate/plans"
 )
 
 // Field numbers, by message. Tests hold them to go-control-plane.
@@ -29,22 +29,64 @@ const (
 	okHeaders         = 2
 	okHeadersToRemove = 5
 	okResponseHeaders = 6
-	okQueryToRemove   = 8
 
 	optionHeader = 1
 	optionAction = 3
 )
 
-// encode writes a CheckResponse.
-func encode(request *gate.Request, d *gate.Decision, id *plans.Identity) wire.Message {
-	m := make(wire.Message, 0, 384+len(d.Body)+len(d.Ticket))
-	if d.Allowed() {
-		m = addOK(addCode(m, responseStatus, uint64(codes.OK)), request, d, id)
-	} else {
-		// Only this code decides. A 503 is a denial too, so that Envoy's failure mode cannot undo it.
-		m = addDenied(addCode(m, responseStatus, uint64(codes.PermissionDenied)), d)
+func newMessage(d *gate.Decision) wire.Message {
+	return make(wire.Message, 0, 384+len(d.Body)+len(d.Ticket))
+}
+
+// encodeRefusal writes a CheckResponse. A 503 is a denial too, so that Envoy's
+// failure mode cannot undo it.
+func encodeRefusal(d *gate.Decision) wire.Message {
+	// Envoy decides by this code alone.
+	m := addCode(newMessage(d), responseStatus, uint64(codes.PermissionDenied))
+	m, start := m.Open(responseDenied)
+	m = addCode(m, deniedStatus, uint64(d.Status))
+	for _, h := range d.Headers {
+		m = addHeader(m, deniedHeaders, h)
 	}
+	m = m.Text(deniedBody, d.Body).Close(start)
 	return door.AddMetadata(m, responseMetadata, d)
+}
+
+// encodeAdmission writes a CheckResponse.
+func encodeAdmission(d *gate.Decision, rewrite gate.Rewrite) wire.Message {
+	m := addCode(newMessage(d), responseStatus, uint64(codes.OK))
+	m, start := m.Open(responseOK)
+	for _, h := range d.Caller.Headers() {
+		if h.Value != "" {
+			m = addHeader(m, okHeaders, h)
+		}
+	}
+	if rewrite.Target != "" {
+		// Envoy's query_parameters_to_remove would decode and reorder the other parameters.
+		m = addHeader(m, okHeaders, gate.Header{Name: ":path", Value: escapeInvalidUTF8(rewrite.Target)})
+	}
+	for _, name := range rewrite.RemoveHeaders {
+		m = m.Text(okHeadersToRemove, name)
+	}
+	for _, h := range d.Headers {
+		m = addHeader(m, okResponseHeaders, h)
+	}
+	return door.AddMetadata(m.Close(start), responseMetadata, d)
+}
+
+// escapeInvalidUTF8 percent-encodes the bytes for which Envoy would drop the whole reply.
+func escapeInvalidUTF8(target string) string {
+	var escaped strings.Builder
+	for target != "" {
+		r, size := utf8.DecodeRuneInString(target)
+		if r == utf8.RuneError && size == 1 {
+			fmt.Fprintf(&escaped, "%%%02X", target[0])
+		} else {
+			escaped.WriteString(target[:size])
+		}
+		target = target[size:]
+	}
+	return escaped.String()
 }
 
 func addCode(m wire.Message, number wire.Number, code uint64) wire.Message {
@@ -52,43 +94,10 @@ func addCode(m wire.Message, number wire.Number, code uint64) wire.Message {
 	return m.Uint(statusCode, code).Close(start)
 }
 
-func addDenied(m wire.Message, d *gate.Decision) wire.Message {
-	m, start := m.Open(responseDenied)
-	m = addCode(m, deniedStatus, uint64(d.Status))
-	for _, h := range d.Headers {
-		m = addHeader(m, deniedHeaders, h)
-	}
-	return m.Text(deniedBody, d.Body).Close(start)
-}
-
-func addOK(m wire.Message, request *gate.Request, d *gate.Decision, id *plans.Identity) wire.Message {
-	m, start := m.Open(responseOK)
-	own := d.Caller.Headers()
-	for _, h := range own {
-		if h.Value != "" {
-			m = addHeader(m, okHeaders, h)
-		}
-	}
-	// Envoy removes after it sets, so a header that was just set is not listed.
-	for _, h := range request.Headers {
-		isSet := func(ours gate.Header) bool { return ours.Name == h.Name && ours.Value != "" }
-		forged := strings.HasPrefix(h.Name, plans.OwnHeaderPrefix) && !slices.ContainsFunc(own[:], isSet)
-		if forged || id.StripKey && slices.Contains(id.KeyHeaders, h.Name) {
-			m = m.Text(okHeadersToRemove, h.Name)
-		}
-	}
-	for _, h := range d.Headers {
-		m = addHeader(m, okResponseHeaders, h)
-	}
-	// Envoy rebuilds the whole query for this, so it is asked only where it must.
-	if id.StripKey && id.KeyQuery != "" && request.HasParameter(id.KeyQuery) {
-		m = m.Text(okQueryToRemove, id.KeyQuery)
-	}
-	return m.Close(start)
-}
-
 // addHeader overwrites: by default Envoy would add to the API's own header.
 func addHeader(m wire.Message, number wire.Number, h gate.Header) wire.Message {
 	m, start := m.Open(number)
-	return m.Pair(optionHeader, h.Name, h.Value).Uint(optionAction, uint64(corev3.HeaderValueOption_OVERWRITE_IF_EXISTS_OR_ADD)).Close(start)
+	m = m.Pair(optionHeader, h.Name, h.Value)
+	m = m.Uint(optionAction, uint64(corev3.HeaderValueOption_OVERWRITE_IF_EXISTS_OR_ADD))
+	return m.Close(start)
 }

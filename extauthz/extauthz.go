@@ -6,25 +6,39 @@ import (
 
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/metadata"
 
 	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/internal/wire"
 )
 
-// Register adds the Authorization service to a server.
+// Register adds the Authorization service to a server. With a nil gate it refuses every request.
 func Register(server grpc.ServiceRegistrar, g *gate.Gate) {
 	door.Register(server, authv3.Authorization_ServiceDesc, func(ctx context.Context, message []byte) (wire.Message, error) {
-		d := decoders.Get().(*decoder)
-		defer d.release()
-		request, ok := d.decode(message)
-		if !ok {
-			return nil, door.ErrMalformed
-		}
-		if values := metadata.ValueFromIncomingContext(ctx, door.AddressKey); len(values) > 0 {
-			request.Address = gate.ParseAddress(values[len(values)-1])
-		}
-		return encode(request, g.Decide(ctx, request), &g.Policy().Identity), nil
+		return check(ctx, g, message)
 	})
+}
+
+func check(ctx context.Context, g *gate.Gate, message []byte) (wire.Message, error) {
+	d := decoders.Get().(*decoder)
+	defer d.release()
+	request, ok := d.decode(message)
+	if !ok {
+		return nil, door.ErrMalformed
+	}
+	if g == nil {
+		return encodeRefusal(door.NoPolicy()), nil
+	}
+	request.Address = gate.ParseAddress(door.CallMetadata(ctx, door.AddressKey))
+	request.Proxy = door.EnvoyAddress(ctx, request)
+	declared := door.CallMetadata(ctx, door.DeclarationMetadataKey)
+	if declared != "" {
+		request.Declared = gate.ParseDeclaration(declared)
+	}
+
+	decision := g.Decide(ctx, request)
+	if !decision.Allowed() {
+		return encodeRefusal(decision), nil
+	}
+	return encodeAdmission(decision, g.Rewrite(request, decision.Caller)), nil
 }

@@ -1,8 +1,10 @@
 package extauthz
 
 import (
+	"cmp"
 	"net/netip"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,8 +12,8 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/gate"
-	"github.com/plangate/plangate/plans"
 )
 
 func fromJSON[M proto.Message](t testing.TB, message M, text string) M {
@@ -38,7 +40,7 @@ func sampleCheck(t testing.TB) []byte {
 
 func TestDecodeAgreesWithTheGeneratedTypes(t *testing.T) {
 	want := &gate.Request{
-		Method: "GET", Host: "h", Target: "/p?q", Peer: netip.MustParseAddr("192.0.2.1"), Declared: "settles", HasAllHeaders: true,
+		Method: "GET", Host: "h", Target: "/p?q", Peer: netip.MustParseAddr("192.0.2.1"), Declared: gate.ParseDeclaration("settles"), HasAllHeaders: true,
 		Headers:    []gate.Header{{Name: "a", Value: "1"}, {Name: "b", Value: "\xff"}},
 		Attributes: []gate.Attribute{{Fact: "claim.org", Value: "acme"}, {Fact: "metadata.shop:tenant", Value: "t"}},
 	}
@@ -50,32 +52,89 @@ func TestDecodeAgreesWithTheGeneratedTypes(t *testing.T) {
 	}
 }
 
+// FuzzDecode holds the decoder to the generated one, on all that the latter can read.
 func FuzzDecode(f *testing.F) {
 	f.Add(sampleCheck(f))
+	unixPeer := `{"attributes": {"source": {"address": {"pipe": {"path": "@"}}}, "request": {"http": {"path": "/é"}}}}`
+	seed, _ := proto.Marshal(fromJSON(f, new(authv3.CheckRequest), unixPeer))
+	f.Add(seed)
 	f.Fuzz(func(t *testing.T, message []byte) {
+		new(decoder).decode(message) // No input may make it panic.
 		var check authv3.CheckRequest
-		if got, ok := new(decoder).decode(message); ok && proto.Unmarshal(message, &check) == nil && !strings.Contains(string(message), got.Target) {
-			t.Errorf("the path %q is not from the message", got.Target)
+		if (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(message, &check) != nil {
+			return
+		}
+		// Envoy writes each field once, as the generated code does.
+		message, _ = proto.Marshal(&check)
+		got, ok := new(decoder).decode(message)
+		if !ok {
+			t.Fatalf("rejected %v", &check)
+		}
+		want := fromGenerated(check.GetAttributes())
+		got.Attributes = nil
+		sortHeaders(got)
+		if !reflect.DeepEqual(got, want) {
+			t.Errorf("got  %+v\nwant %+v", got, want)
 		}
 	})
 }
 
-func TestEncodeAgreesWithTheGeneratedTypes(t *testing.T) {
-	request := &gate.Request{Target: "/?key=1", Headers: []gate.Header{{Name: "x-plangate-plan"}, {Name: "x-plangate-account"}, {Name: "x-api-key"}}}
-	id := &plans.Identity{KeyHeaders: []string{"x-api-key"}, KeyQuery: "key", StripKey: true}
-	headers, long := []gate.Header{{Name: "h", Value: "v"}}, strings.Repeat("b", 20_000)
-	const header = `[{"header": {"key": "h", "value": "v"}, "appendAction": "OVERWRITE_IF_EXISTS_OR_ADD"}]`
-	for want, d := range map[string]*gate.Decision{
-		`{"status": {}, "dynamicMetadata": {"plan": "p", "ticket": "t"}, "okResponse": {
-			"headers": [{"header": {"key": "x-plangate-plan", "value": "p"}, "appendAction": "OVERWRITE_IF_EXISTS_OR_ADD"}],
-			"headersToRemove": ["x-plangate-account", "x-api-key"], "queryParametersToRemove": ["key"],
-			"responseHeadersToAdd": ` + header + `}}`: {Reason: gate.Admitted, Caller: gate.Caller{Plan: "p"}, Ticket: "t", Headers: headers},
-		`{"status": {"code": 7}, "dynamicMetadata": {"status": "503"},
-			"deniedResponse": {"status": {"code": 503}, "headers": ` + header + `, "body": "` + long + `"}}`: {Reason: gate.Unavailable, Status: 503, Body: long, Headers: headers},
-	} {
-		var got authv3.CheckResponse
-		if err := proto.Unmarshal(encode(request, d, id), &got); err != nil || !proto.Equal(&got, fromJSON(t, new(authv3.CheckResponse), want)) {
-			t.Errorf("%v: %.600v", err, &got)
+func fromGenerated(attributes *authv3.AttributeContext) *gate.Request {
+	http, peer := attributes.GetRequest().GetHttp(), attributes.GetSource().GetAddress()
+	r := &gate.Request{
+		Method:        http.GetMethod(),
+		Host:          http.GetHost(),
+		Target:        http.GetPath(),
+		Headers:       []gate.Header{},
+		Peer:          gate.ParseAddress(peer.GetSocketAddress().GetAddress()),
+		UnixPeer:      peer.GetPipe() != nil,
+		Declared:      gate.ParseDeclaration(attributes.GetContextExtensions()[door.DeclarationKey]),
+		HasAllHeaders: true,
+	}
+	add := func(name, value string) {
+		if !strings.HasPrefix(name, ":") {
+			r.Headers = append(r.Headers, gate.Header{Name: strings.ToLower(name), Value: value})
 		}
 	}
+	for name, value := range http.GetHeaders() {
+		add(name, value)
+	}
+	for _, h := range http.GetHeaderMap().GetHeaders() {
+		add(h.GetKey(), cmp.Or(string(h.GetRawValue()), h.GetValue()))
+	}
+	sortHeaders(r)
+	return r
+}
+
+func sortHeaders(r *gate.Request) {
+	slices.SortFunc(r.Headers, func(a, b gate.Header) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Value, b.Value)) })
+}
+
+func expectReply(t *testing.T, reply []byte, want string) {
+	t.Helper()
+	var got authv3.CheckResponse
+	err := proto.Unmarshal(reply, &got)
+	if err != nil || !proto.Equal(&got, fromJSON(t, new(authv3.CheckResponse), want)) {
+		t.Errorf("%v: %.600v", err, &got)
+	}
+}
+
+func headerJSON(name, value string) string {
+	return `{"header": {"key": "` + name + `", "value": "` + value + `"}, "appendAction": "OVERWRITE_IF_EXISTS_OR_ADD"}`
+}
+
+func TestAnAdmissionAgreesWithTheGeneratedTypes(t *testing.T) {
+	d := &gate.Decision{Reason: gate.Admitted, Caller: gate.Caller{Plan: "p"}, Ticket: "t", Headers: []gate.Header{{Name: "h", Value: "v"}}}
+	rewrite := gate.Rewrite{RemoveHeaders: []string{"x-api-key"}, Target: "/?q=é\xff"}
+	expectReply(t, encodeAdmission(d, rewrite), `{"status": {}, "dynamicMetadata": {"plan": "p", "ticket": "t"}, "okResponse": {
+		"headers": [`+headerJSON("x-plangate-plan", "p")+`, `+headerJSON(":path", "/?q=é%FF")+`],
+		"headersToRemove": ["x-api-key"],
+		"responseHeadersToAdd": [`+headerJSON("h", "v")+`]}}`)
+}
+
+func TestARefusalAgreesWithTheGeneratedTypes(t *testing.T) {
+	long := strings.Repeat("b", 20_000)
+	d := &gate.Decision{Reason: gate.Unavailable, Status: 503, Body: long, Headers: []gate.Header{{Name: "h", Value: "v"}}}
+	expectReply(t, encodeRefusal(d), `{"status": {"code": 7}, "dynamicMetadata": {"status": "503"},
+		"deniedResponse": {"status": {"code": 503}, "headers": [`+headerJSON("h", "v")+`], "body": "`+long+`"}}`)
 }

@@ -1,148 +1,138 @@
 package gate
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store"
 )
 
-// crowdedRetry is the retry-after of a concurrency limit, whose wait nobody knows.
-const crowdedRetry = time.Second
-
-// obstacle is one thing that refused a request.
-type obstacle struct {
-	charge int
-	name   string
-	wait   time.Duration
-	detail string
+// answer turns what the store said into the decision.
+func answer(a *assessment, spent receipt) *Decision {
+	d := &Decision{
+		Reason:    Admitted,
+		Caller:    a.caller.Caller,
+		Ticket:    spent.held.ticket,
+		ReadsBody: spent.held.readsBody,
+		Tightest:  tightest(&a.bill, spent.Standings),
+		Shadowed:  shadowed(&a.bill, spent.Standings),
+		Err:       cmp.Or(spent.storeErr, a.bill.skipped, a.matches.skipped),
+		Degraded:  spent.storeErr != nil,
+		charges:   a.bill.charges,
+		standings: spent.Standings,
+		sources:   spent.held.sources,
+	}
+	if spent.Verdict != store.Admitted {
+		refuseOverLimit(d, a, spent)
+	}
+	d.Headers = appendLimitHeaders(d.Headers, d, a, spent.Now)
+	return d
 }
 
-// answer turns the store's outcome into the decision.
-func (e *evaluation) answer(outcome store.Outcome) {
-	d := &e.decision
-	d.Reason, d.standings = Admitted, outcome.Standings
-	e.noteShadows()
-	d.Tightest = e.tightest()
-	if outcome.Verdict == store.Admitted {
-		e.addHeaders(outcome.Now)
-		return
+// answerRefusal is the decision on a request that a stage refused.
+func answerRefusal(a *assessment, refused *refusal) *Decision {
+	d := &Decision{Caller: a.caller.Caller, Err: cmp.Or(refused.err, a.matches.skipped)}
+	if refused.reason == Unauthenticated {
+		// The anonymous plan did not apply.
+		d.Plan = ""
 	}
-	worst := e.worstObstacle(outcome.Verdict)
-	rule := e.origins[worst.charge]
-	if d.Limit = worst.name; rule != nil {
-		d.Rule = rule.Name
+	d.setRefusal(refused)
+	d.setProblem()
+	return d
+}
+
+// refuseOverLimit makes a decision the refusal of a request that the store did not admit.
+func refuseOverLimit(d *Decision, a *assessment, spent receipt) {
+	worst := worstObstacle(&a.bill, spent.Outcome)
+	refused := &refusal{reason: Limited, status: http.StatusTooManyRequests, detail: worst.detail, limit: worst.name}
+	if worst.rule != nil {
+		refused.rule = worst.rule.Name
 	}
 	if worst.wait != store.Never {
-		d.RetryAfter = worst.wait
-		d.Headers = append(d.Headers, Header{"retry-after", strconv.FormatInt(seconds(worst.wait), 10)})
-		worst.detail += fmt.Sprintf(" Try again in %d s.", seconds(worst.wait))
+		refused.retryAfter = worst.wait
+		refused.detail += fmt.Sprintf(" Try again in %d s.", seconds(worst.wait))
 	}
-	if e.keyProblem != "" {
-		worst.detail += " " + e.keyProblem + " The limits of callers without a key applied."
+	if a.caller.keyProblem != "" {
+		refused.detail += " " + a.caller.keyProblem + " The limits of callers without a key applied."
 	}
-	if outcome.Verdict == store.Banned {
-		e.refuse(Banned, http.StatusForbidden, worst.detail)
+	d.Tightest.Penalty = longestPenalty(spent.Standings)
+
+	var format *plans.Refusal
+	if spent.Verdict == store.Banned {
+		refused.reason = Banned
+		refused.status = http.StatusForbidden
 	} else {
-		e.refuseLimited(rule, worst, outcome.Now)
+		format = refusalFormat(a, worst)
 	}
-	e.addHeaders(outcome.Now)
+	if format != nil {
+		refused.status = format.Status
+	}
+	d.setRefusal(refused)
+	// A template would hide that a request can never pass.
+	if format == nil || format.Body == nil || worst.wait == store.Never {
+		d.setProblem()
+		return
+	}
+	d.setBody(format.ContentType, format.Body.Fill(placeholders(d, a.request, spent.Now), format.Escape))
 }
 
-func (e *evaluation) noteShadows() {
-	d := &e.decision
-	for i := range d.standings {
-		terms := d.charges[i].Terms
-		if d.standings[i].NoFreeSlot && terms.ShadowConcurrent {
-			d.Shadowed = append(d.Shadowed, e.originName(i)+"/concurrent/shadow")
+// refusalFormat is that of the rule that refused, or else of a matching rule that
+// has no limits, or else the policy's. A rule with limits speaks only for those.
+func refusalFormat(a *assessment, worst obstacle) *plans.Refusal {
+	if worst.rule != nil && worst.rule.Refusal != nil {
+		return worst.rule.Refusal
+	}
+	formatting := a.matches.first(func(rule *plans.Rule) bool {
+		return rule.Refusal != nil && isIdle(rule.Terms) && isIdle(a.caller.plan.TermsOf(rule))
+	})
+	if formatting != nil {
+		return formatting.Refusal
+	}
+	return a.policy.Refusal
+}
+
+func longestPenalty(standings []store.Standing) time.Duration {
+	var longest time.Duration
+	for _, standing := range standings {
+		longest = max(longest, standing.Ban, standing.Backoff)
+	}
+	return longest
+}
+
+// shadowed names the shadow limits that would have refused.
+func shadowed(b *bill, standings []store.Standing) []string {
+	var names []string
+	for i := range standings {
+		terms := b.charges[i].Terms
+		if standings[i].NoFreeSlot && terms.ShadowConcurrent {
+			names = append(names, b.items[i].name+"/concurrent/shadow")
 		}
 		for j := range terms.Limits {
-			if terms.Limits[j].Shadow && d.standings[i].Limits[j].Wait > 0 {
-				d.Shadowed = append(d.Shadowed, terms.Limits[j].Name)
+			if terms.Limits[j].Shadow && standings[i].Limits[j].Wait > 0 {
+				names = append(names, terms.Limits[j].Name)
 			}
 		}
 	}
+	return names
 }
 
-func (e *evaluation) originName(charge int) string {
-	if rule := e.origins[charge]; rule != nil {
-		return rule.Name
+func (d *Decision) setRefusal(refused *refusal) {
+	d.Reason = refused.reason
+	d.Status = refused.status
+	d.Detail = refused.detail
+	d.Rule = refused.rule
+	d.Limit = refused.limit
+	d.RetryAfter = refused.retryAfter
+	if refused.retryAfter > 0 {
+		d.Headers = append(d.Headers, Header{"retry-after", itoa(seconds(refused.retryAfter))})
 	}
-	return e.plan.Name
-}
-
-// worstObstacle is the one with the longest wait. For a banned caller, only bans count.
-func (e *evaluation) worstObstacle(verdict store.Verdict) (worst obstacle) {
-	for i, standing := range e.decision.standings {
-		charge, origin := &e.decision.charges[i], e.originName(i)
-		for j, usage := range standing.Limits {
-			limit := &charge.Terms.Limits[j]
-			if verdict == store.Banned || limit.Shadow || usage.Wait <= worst.wait {
-				continue
-			}
-			worst = obstacle{i, limit.Name, usage.Wait, fmt.Sprintf("The limit %s (%s) is used up.", limit.Name, plans.FormatRate(limit))}
-			if usage.Wait == store.Never {
-				worst.detail = fmt.Sprintf("This request costs %d, which can never fit the limit %s: it allows at most %d at once.",
-					charge.Need, limit.Name, limit.Capacity())
-			}
-		}
-		if standing.Ban > worst.wait {
-			worst = obstacle{i, origin + "/ban", standing.Ban, "You are banned."}
-			// A ban under the plan may be an operator's.
-			if e.origins[i] != nil {
-				worst.detail = "You are banned for going over the limits of " + origin + " too often."
-			}
-		}
-		if verdict == store.Banned {
-			continue
-		}
-		// A backoff starts as its limit's wait in whole seconds; the limit is then the better name.
-		if seconds(standing.Backoff) > seconds(worst.wait) {
-			worst = obstacle{i, origin + "/backoff", standing.Backoff, "You came back before retry-after, so the wait for " + origin + " has grown."}
-		}
-		if standing.NoFreeSlot && !charge.Terms.ShadowConcurrent && worst.wait < crowdedRetry {
-			worst = obstacle{i, origin + "/concurrent", crowdedRetry,
-				fmt.Sprintf("The limit %s/concurrent (%d requests at once) is reached.", origin, charge.Terms.Slots())}
-		}
+	if refused.challenge != "" {
+		d.Headers = append(d.Headers, Header{"www-authenticate", refused.challenge})
 	}
-	return worst
-}
-
-// refuseLimited uses the format of the rule that refused, or else of the first
-// matching rule that has one, or else the policy's.
-func (e *evaluation) refuseLimited(rule *plans.Rule, worst obstacle, now time.Time) {
-	format := e.policy.Refusal
-	if rule == nil || rule.Refusal == nil {
-		rule = e.firstRule(func(rule *plans.Rule) bool { return rule.Refusal != nil })
-	}
-	if rule != nil {
-		format = rule.Refusal
-	}
-	switch {
-	case format == nil:
-		e.refuse(Limited, http.StatusTooManyRequests, worst.detail)
-	case format.Body == nil || worst.wait == store.Never:
-		// A template would hide that this request can never pass.
-		e.refuse(Limited, format.Status, worst.detail)
-	default:
-		d := &e.decision
-		d.Reason, d.Status, d.Detail = Limited, format.Status, worst.detail
-		e.setBody(format.ContentType, format.Body.Fill(e.placeholders(now), format.Escape))
-	}
-}
-
-// firstRule returns the first enforced rule of some kind that matches, or nil.
-func (e *evaluation) firstRule(kind func(*plans.Rule) bool) *plans.Rule {
-	for _, c := range e.candidates {
-		if c.fit > noFit && !c.rule.Shadow && kind(c.rule) {
-			return c.rule
-		}
-	}
-	return nil
 }
 
 // problem is an RFC 9457 body, with the members of the IETF RateLimit draft.
@@ -154,22 +144,21 @@ type problem struct {
 	Violated []string `json:"violated-policies,omitempty"`
 }
 
-// refuse ends the evaluation with the standard body.
-func (e *evaluation) refuse(reason Reason, status int, detail string) {
-	d := &e.decision
-	d.Reason, d.Status, d.Detail = reason, status, detail
-	p := problem{Type: "about:blank", Title: http.StatusText(status), Status: status, Detail: detail}
-	if reason == Limited {
-		p.Type, p.Title = "https://iana.org/assignments/http-problem-types#quota-exceeded", http.StatusText(http.StatusTooManyRequests)
+// setProblem gives a refusal the standard body.
+func (d *Decision) setProblem() {
+	p := problem{Type: "about:blank", Title: http.StatusText(d.Status), Status: d.Status, Detail: d.Detail}
+	if d.Reason == Limited {
+		p.Type = "https://iana.org/assignments/http-problem-types#quota-exceeded"
+		p.Title = http.StatusText(http.StatusTooManyRequests)
 	}
 	if d.Limit != "" {
 		p.Violated = []string{d.Limit}
 	}
 	body, _ := json.Marshal(p) // Strings and numbers always marshal.
-	e.setBody("application/problem+json", string(body)+"\n")
+	d.setBody("application/problem+json", string(body)+"\n")
 }
 
-func (e *evaluation) setBody(contentType, body string) {
-	d := &e.decision
-	d.Body, d.Headers = body, append(d.Headers, Header{"content-type", contentType}, Header{"x-content-type-options", "nosniff"})
+func (d *Decision) setBody(contentType, body string) {
+	d.Body = body
+	d.Headers = append(d.Headers, Header{"content-type", contentType}, Header{"x-content-type-options", "nosniff"})
 }

@@ -50,6 +50,16 @@ func (c *Caller) Headers() [3]Header {
 	return [3]Header{{PlanHeader, c.Plan}, {AccountHeader, c.Account}, {KeyIDHeader, c.KeyID}}
 }
 
+// sets reports whether Headers gives a header a value.
+func (c *Caller) sets(name string) bool {
+	for _, h := range c.Headers() {
+		if h.Name == name {
+			return h.Value != ""
+		}
+	}
+	return false
+}
+
 // Decision is the answer to a request.
 type Decision struct {
 	Reason Reason
@@ -58,6 +68,8 @@ type Decision struct {
 	Headers []Header
 	// Ticket, if set, must be settled when the response has ended.
 	Ticket string
+	// Followed says that Envoy's ext_proc filter settles the ticket.
+	Followed bool
 	// ReadsBody says that settling needs the response's JSON.
 	ReadsBody bool
 	// Tightest is the limit that the headers show.
@@ -102,15 +114,23 @@ type LimitStatus struct {
 }
 
 // Limits lists each limit that applied.
-func (d *Decision) Limits() []LimitStatus {
+func (d *Decision) Limits() []LimitStatus { return limitStatuses(d.charges, d.standings) }
+
+func limitStatuses(charges []store.Charge, standings []store.Standing) []LimitStatus {
 	statuses := []LimitStatus{}
-	for i, standing := range d.standings {
+	for i, standing := range standings {
 		for j, usage := range standing.Limits {
-			limit := &d.charges[i].Terms.Limits[j]
-			g := Gauge{limit, usage}
+			limit := &charges[i].Terms.Limits[j]
+			gauge := Gauge{Limit: limit, Usage: usage}
 			statuses = append(statuses, LimitStatus{
-				Name: limit.Name, Rate: plans.FormatRate(limit), Window: limit.Window.String(), Shadow: limit.Shadow,
-				Limit: limit.Capacity(), Used: usage.Used, Remaining: g.Remaining(), Reset: g.ResetSeconds(),
+				Name:      limit.Name,
+				Rate:      plans.FormatRate(limit),
+				Window:    limit.Window.String(),
+				Shadow:    limit.Shadow,
+				Limit:     limit.Capacity(),
+				Used:      usage.Used,
+				Remaining: gauge.Remaining(),
+				Reset:     gauge.ResetSeconds(),
 			})
 		}
 	}
@@ -121,13 +141,27 @@ func (d *Decision) Limits() []LimitStatus {
 type Gauge struct {
 	Limit *store.Limit
 	Usage store.Usage
+	// Penalty is what is left of a ban or backoff, during which nothing remains.
+	Penalty time.Duration
 }
 
-// Remaining is never negative.
-func (g Gauge) Remaining() int64 { return max(g.Limit.Capacity()-g.Usage.Used, 0) }
+// Remaining is what the caller may still spend now. It is never negative.
+func (g Gauge) Remaining() int64 {
+	if g.Penalty > 0 {
+		return 0
+	}
+	return max(g.Limit.Capacity()-g.Usage.Used, 0)
+}
 
 // ResetSeconds is the time until more remains, rounded up.
-func (g Gauge) ResetSeconds() int64 { return seconds(g.Usage.Reset) }
+func (g Gauge) ResetSeconds() int64 { return seconds(g.reset()) }
+
+func (g Gauge) reset() time.Duration {
+	if g.Penalty > 0 && g.Limit != nil && g.Usage.Used < g.Limit.Capacity() {
+		return g.Penalty
+	}
+	return max(g.Penalty, g.Usage.Reset)
+}
 
 // seconds rounds up, so that a caller who waits that long is not early.
 func seconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }

@@ -1,10 +1,14 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/plangate/plangate/internal/pathmatch"
 	"github.com/plangate/plangate/plans"
@@ -14,40 +18,64 @@ import (
 // RuleRequest charges one rule, for work that is no HTTP request.
 type RuleRequest struct {
 	Rule string
-	// Identity is an account or an IP address. It also stands for each value
-	// that the rule is by, such as a header.
+	// Identity is an account or an IP address. For a rule by key it is the key's
+	// id, or the key itself. It also stands for each value that Values lacks.
 	Identity string
+	// Values has what the rule is by, named as in the policy, such as
+	// "path:project". Each is read as a request's would be.
+	Values map[string]string
 	// Cost replaces the rule's charge or reserve, unless it is 0.
 	Cost int64
+	// Peek decides, but charges and counts nothing.
 	Peek bool
 }
 
 // DecideRule applies one rule, whatever it matches, on the counters that
-// requests use. The plan is not charged.
+// requests use. The plan is not charged, but a ban under it holds. Its only
+// error is an InvalidError.
 func (g *Gate) DecideRule(ctx context.Context, r RuleRequest) (*Decision, error) {
-	subject := Subject{Account: r.Identity}
-	if ParseAddress(r.Identity).IsValid() {
-		subject = Subject{Address: r.Identity}
-	}
-	e := g.about(ctx, subject)
-	rule := e.policy.Rule(r.Rule)
-	if err := r.validate(rule, subject); err != nil {
+	began := time.Now()
+	policy := g.current.Load()
+	rule := policy.Rule(r.Rule)
+	err := r.validate(rule)
+	if err != nil {
 		return nil, InvalidError{err}
 	}
-	e.request.Peek, e.direct, e.path = r.Peek, &r, pathmatch.Read("/")
-	e.candidates = []candidate{{rule: rule, fit: exactFit}}
-	switch err := e.findPlan(); {
-	case err != nil:
-		e.refuseUncounted(err)
-	case e.isIn(&e.policy.Block):
-		e.refuse(Blocked, http.StatusForbidden, "This caller is blocked.")
-	case !e.isIn(&e.policy.NeverLimit) && !e.isIn(&rule.NeverLimit):
-		e.chargeRule(&e.candidates[0])
+	a := assessment{
+		policy:  policy,
+		request: &Request{Peek: r.Peek, Declared: DeclaresAll},
+		matches: matches{list: []match{{rule: rule, fit: exact}}},
 	}
-	return g.conclude(e), nil
+	a.caller, err = r.identify(ctx, policy, rule)
+	var refused *refusal
+	switch {
+	case errors.As(err, new(InvalidError)):
+		return nil, err
+	case err != nil:
+		refused = storeFailed(err)
+	case a.caller.keyEnded:
+		refused = unauthenticated(policy, a.caller.keyProblem)
+	case a.caller.isIn(&policy.Block):
+		refused = &refusal{reason: Blocked, status: http.StatusForbidden, detail: "This caller is blocked."}
+	default:
+		a.bill, refused = g.pricer(ctx, &a).priceRule(rule, statedInput{r, rule})
+	}
+	return g.observed(ctx, a.request, began, g.conclude(ctx, &a, refused)), nil
 }
 
-func (r *RuleRequest) validate(rule *plans.Rule, s Subject) error {
+// priceRule lists what is owed to one rule alone.
+func (p pricer) priceRule(rule *plans.Rule, input ruleInput) (bill, *refusal) {
+	if p.caller.isIn(&p.policy.NeverLimit) {
+		return bill{}, nil
+	}
+	b, refused := p.addBanCheck(bill{})
+	if refused != nil {
+		return b, refused
+	}
+	return p.addRule(b, rule, input)
+}
+
+func (r *RuleRequest) validate(rule *plans.Rule) error {
 	switch {
 	case rule == nil:
 		return fmt.Errorf("the policy has no rule %.64q", r.Rule)
@@ -57,8 +85,76 @@ func (r *RuleRequest) validate(rule *plans.Rule, s Subject) error {
 		return fmt.Errorf("rule %s works its cost out from a request, so give a cost", rule.Name)
 	case r.Identity == "" && rule.By[0].Kind != plans.ByAll:
 		return errors.New("give an identity: an account, an address, or the value that the rule is by")
-	case s.Address == "" && rule.By[0].Kind == plans.ByAddress:
+	case isBy(rule, plans.ByAddress) && rule.By[0].Kind != plans.ByCaller && !ParseAddress(r.Identity).IsValid():
 		return fmt.Errorf("rule %s is by address, so the identity must be one", rule.Name)
 	}
-	return plans.CheckAccount(s.Account)
+	for name := range r.Values {
+		isNamed := func(by plans.By) bool { return by.Kind > plans.ByAll && by.String() == name }
+		if !slices.ContainsFunc(rule.By, isNamed) {
+			return fmt.Errorf("rule %s is not by a value named %.64q", rule.Name, name)
+		}
+	}
+	return nil
 }
+
+func isBy(rule *plans.Rule, kind plans.ByKind) bool {
+	return slices.ContainsFunc(rule.By, func(by plans.By) bool { return by.Kind == kind })
+}
+
+func (r *RuleRequest) identify(ctx context.Context, policy *snapshot, rule *plans.Rule) (identity, error) {
+	address := ParseAddress(r.Identity)
+	switch {
+	case r.Identity == "":
+		return identity{}, nil
+	case address.IsValid():
+		return anonymous(policy, address), nil
+	case !isBy(rule, plans.ByKey):
+		caller, err := Subject{Account: r.Identity}.Caller(policy.Policy)
+		if err != nil {
+			return identity{}, err
+		}
+		return identifyByName(ctx, policy, caller)
+	}
+
+	grant, err := policy.grantOfID(ctx, r.Identity)
+	if grant == nil && err == nil {
+		grant, err = policy.keys.Find(ctx, r.Identity, nil)
+	}
+	if grant == nil && err == nil {
+		return identity{}, InvalidError{fmt.Errorf("rule %s is by key, so the identity must be a known key or its id", rule.Name)}
+	}
+	who, refused := identifyByKey(policy, address, grant, err)
+	if refused != nil {
+		return who, err
+	}
+	return who, nil
+}
+
+// statedInput is the ruleInput of a direct call.
+type statedInput struct {
+	RuleRequest
+	rule *plans.Rule
+}
+
+// value puts a stated value in the form that a request's would have.
+func (s statedInput) value(by plans.By, _ Caller) string {
+	value, stated := s.Values[by.String()]
+	if !stated {
+		value = s.Identity
+	}
+	if !stated && isBy(s.rule, plans.ByKey) {
+		// The identity is a key, which names no other value.
+		return ""
+	}
+	switch by.Kind {
+	case plans.ByMethod:
+		return countedMethod(value)
+	case plans.ByPath:
+		return pathmatch.NormalParameter(strings.ToLower(pathmatch.Unescape(value)))
+	case plans.ByHeader, plans.ByCEL:
+		return strings.TrimSpace(value)
+	}
+	return value
+}
+
+func (s statedInput) cost(Caller) (int64, *refusal) { return cmp.Or(s.Cost, s.rule.Charge.Number), nil }

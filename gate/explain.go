@@ -2,8 +2,8 @@ package gate
 
 import (
 	"context"
+	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/plangate/plangate/plans"
 )
@@ -40,59 +40,70 @@ type ExplainedCharge struct {
 
 // Explain charges nothing, and reads no counter. It does look up a key that it does not know.
 func (g *Gate) Explain(ctx context.Context, request *Request) Explanation {
-	e := g.begin(ctx, request)
-	e.explaining = true
-	e.evaluate()
-	d := &e.decision
-	x := Explanation{Caller: d.Caller, Reason: d.Reason, Status: d.Status, Detail: d.Detail, Rules: []RuleVerdict{}, Charges: []ExplainedCharge{}}
-	if d.Err != nil && d.Err.Error() != d.Detail {
-		x.Detail = strings.TrimSpace(d.Detail + " (" + d.Err.Error() + ")")
+	a, refused := g.assess(ctx, g.current.Load(), request, noBudget)
+	x := Explanation{Caller: a.caller.Caller, Reason: Admitted, Rules: []RuleVerdict{}, Charges: explainBill(&a.bill)}
+	for _, rule := range a.policy.Rules {
+		x.Rules = append(x.Rules, explainRule(rule, &a))
 	}
-	for _, rule := range e.policy.Rules {
-		x.Rules = append(x.Rules, e.verdict(rule))
-	}
-	if d.Reason != "" {
-		return x
-	}
-	if x.Reason, x.Detail = Admitted, e.keyProblem; e.isIn(&e.policy.NeverLimit) {
+	switch {
+	case refused != nil:
+		d := answerRefusal(&a, refused)
+		x.Caller = d.Caller
+		x.Reason = d.Reason
+		x.Status = d.Status
+		x.Detail = d.Detail
+		if d.Err != nil && d.Err.Error() != d.Detail {
+			x.Detail += " (" + d.Err.Error() + ")"
+		}
+	case a.exempt:
+		x.Reason = Exempt
+	case a.asksUsage:
+		x.Reason = Answered
+		x.Status = http.StatusOK
+		x.Detail = answersUsage
+	case a.caller.isIn(&a.policy.NeverLimit):
 		x.Detail = "The caller is in never_limit."
-	}
-	for i, charge := range d.charges {
-		if isVoid(&charge) {
-			continue
-		}
-		explained := ExplainedCharge{Record: charge.Record.Name, Cost: charge.Cost, Held: charge.Hold, TermsView: plans.ViewTerms(charge.Terms)}
-		if rule := e.origins[i]; rule != nil {
-			explained.Rule = rule.Name
-		}
-		x.Charges = append(x.Charges, explained)
+	default:
+		x.Detail = a.caller.keyProblem
 	}
 	return x
 }
 
-func (e *evaluation) verdict(rule *plans.Rule) RuleVerdict {
-	v := RuleVerdict{Name: rule.Name, Why: "the path differs"}
-	i := slices.IndexFunc(e.candidates, func(c candidate) bool { return c.rule == rule })
-	if i < 0 {
-		if e.path.Readings == nil {
-			v.Why = whyUnreached
+func explainBill(b *bill) []ExplainedCharge {
+	explained := []ExplainedCharge{}
+	for i, charge := range b.charges {
+		if isIdle(charge.Terms) && !charge.Hold {
+			continue
 		}
-		return v
+		one := ExplainedCharge{Record: charge.Record.Name, Cost: charge.Cost, Held: charge.Hold, TermsView: plans.ViewTerms(charge.Terms)}
+		if rule := b.items[i].rule; rule != nil {
+			one.Rule = rule.Name
+		}
+		explained = append(explained, one)
 	}
-	c := e.candidates[i]
-	v.Matched, v.Why = c.fit > noFit, c.why
+	return explained
+}
+
+func explainRule(rule *plans.Rule, a *assessment) RuleVerdict {
+	if !a.matches.ran {
+		return RuleVerdict{rule.Name, false, notTried.why}
+	}
+	i := slices.IndexFunc(a.matches.list, func(m match) bool { return m.rule == rule })
+	if i < 0 {
+		return RuleVerdict{rule.Name, false, "the path differs"}
+	}
+	m := a.matches.list[i]
 	switch {
-	case c.fit == noFit:
-	case c.fit == looseFit && rule.Exempt:
-		v.Matched, v.Why = false, c.why+", so it is not exempt"
-	case e.isIn(&rule.NeverLimit):
-		v.Why = "the caller is in its never_limit"
-	case c.fit == looseFit:
-		v.Why += ": its limits apply, but it loosens nothing"
-	case c.hit.Pattern != nil:
-		v.Why = "the request fits " + c.hit.Pattern.String()
-	default:
-		v.Why = "the request fits"
+	case !m.applies():
+		return RuleVerdict{rule.Name, false, m.fit.why}
+	case m.fit.level == looseFit && rule.Exempt:
+		return RuleVerdict{rule.Name, false, m.fit.why + ", so it is not exempt"}
+	case a.caller.isIn(&rule.NeverLimit):
+		return RuleVerdict{rule.Name, true, "the caller is in its never_limit"}
+	case m.fit.level == looseFit:
+		return RuleVerdict{rule.Name, true, m.fit.why + ": its limits apply, but it loosens nothing"}
+	case m.hit.Pattern != nil:
+		return RuleVerdict{rule.Name, true, "the request fits " + m.hit.Pattern.String()}
 	}
-	return v
+	return RuleVerdict{rule.Name, true, "the request fits"}
 }

@@ -193,14 +193,14 @@ func TestMissingFactsFailOnlyTheRequestsThatNeedThem(t *testing.T) {
 		"method":           {Address: address},
 		"header.x-user":    {Address: address, Method: "POST"},
 		"remote_address":   {Method: "GET"},
-		"header.x-api-key": {Address: address, Method: "GET", Declared: "method header.x-token"},
+		"header.x-api-key": {Address: address, Method: "GET", Declared: ParseDeclaration("method header.x-token")},
 	} {
 		if d := r.expect(request, 503); !strings.Contains(d.Detail, `"`+missing+`"`) {
 			t.Errorf("%s: %s", missing, d.Detail)
 		}
 	}
 	r.expect(&Request{Address: address, Method: "GET"}, 200)
-	r.expect(&Request{Address: address, Method: "POST", Declared: "api_key header.x-user"}, 200)
+	r.expect(&Request{Address: address, Method: "POST", Declared: ParseDeclaration("api_key header.x-user")}, 200)
 }
 
 func TestACallThatEnvoyGaveUpOnHoldsNothing(t *testing.T) {

@@ -2,111 +2,131 @@ package gate
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/plangate/plangate/internal/placeholder"
 	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/store"
 )
 
 // tightest is the enforced limit with the fewest such requests left, and among
-// those the latest reset.
-func (e *evaluation) tightest() (tightest Gauge) {
+// those the one with the latest reset.
+func tightest(b *bill, standings []store.Standing) Gauge {
+	var found Gauge
 	var fewest int64
-	for i := range e.decision.standings {
-		charge := &e.decision.charges[i]
-		for j, usage := range e.decision.standings[i].Limits {
-			limit := &charge.Terms.Limits[j]
-			g := Gauge{limit, usage}
-			left := g.Remaining() / max(charge.Need, 1)
-			if !limit.Shadow && (tightest.Limit == nil || left < fewest || left == fewest && usage.Reset > tightest.Usage.Reset) {
-				tightest, fewest = g, left
+	for i := range standings {
+		charge := &b.charges[i]
+		for j, usage := range standings[i].Limits {
+			gauge := Gauge{Limit: &charge.Terms.Limits[j], Usage: usage}
+			if gauge.Limit.Shadow {
+				continue
+			}
+			left := gauge.Remaining() / max(charge.Need, 1)
+			if found.Limit == nil || left < fewest || left == fewest && usage.Reset > found.Usage.Reset {
+				found, fewest = gauge, left
 			}
 		}
 	}
-	return tightest
+	return found
 }
 
-// addHeaders uses the styles of the first matching rule that has any, or else the policy's.
-func (e *evaluation) addHeaders(now time.Time) {
-	g := e.decision.Tightest
-	if g.Limit == nil {
-		return
+// appendLimitHeaders uses the styles of the first matching rule that has any, or else the policy's.
+func appendLimitHeaders(headers []Header, d *Decision, a *assessment, now time.Time) []Header {
+	gauge := d.Tightest
+	if gauge.Limit == nil {
+		return headers
 	}
-	styles := &e.policy.Headers
-	if rule := e.firstRule(func(rule *plans.Rule) bool { return rule.Headers != nil }); rule != nil {
-		styles = rule.Headers
+	styles := &a.policy.Headers
+	styling := a.matches.first(func(rule *plans.Rule) bool { return rule.Headers != nil })
+	if styling != nil {
+		styles = styling.Headers
 	}
-	values, headers := decimals(g.Limit.Capacity(), g.Remaining(), g.ResetSeconds()), e.decision.Headers
-	if headers == nil {
-		headers = e.threeHeaders[:0]
-	}
-	addTrio := func(names *[3]string) {
-		headers = append(headers, Header{names[0], values[0]}, Header{names[1], values[1]}, Header{names[2], values[2]})
-	}
+
+	values := decimals(gauge.Limit.Capacity(), gauge.Remaining(), gauge.ResetSeconds())
 	if styles.XRateLimit {
-		addTrio(&plans.XRateLimitHeaders)
+		headers = appendThree(headers, plans.XRateLimitHeaders, values)
 	}
 	if styles.IETFLegacy {
-		addTrio(&plans.LegacyHeaders)
+		headers = appendThree(headers, plans.LegacyHeaders, values)
 	}
 	if styles.IETF {
-		headers = append(headers, Header{plans.IETFHeader, quote(g.Limit.Name) + ";r=" + values[1] + ";t=" + values[2]})
+		headers = append(headers, Header{plans.IETFHeader, quote(gauge.Limit.Name) + ";r=" + values[1] + ";t=" + values[2]})
 	}
 	if styles.IETF || styles.IETFLegacy {
-		headers = append(headers, Header{plans.PolicyHeader, e.policyHeader(styles.IETF)})
+		headers = append(headers, Header{plans.PolicyHeader, policyHeader(&a.bill, styles.IETF)})
 	}
 	if len(styles.Custom) > 0 {
-		shown := e.placeholders(now)
+		shown := placeholders(d, a.request, now)
 		for _, custom := range styles.Custom {
-			if value := strings.TrimSpace(custom.Value.Fill(shown, placeholder.EscapeHeader)); value != "" {
+			value := strings.TrimSpace(custom.Value.Fill(shown, placeholder.EscapeHeader))
+			if value != "" {
 				headers = append(headers, Header{custom.Name, value})
 			}
 		}
 	}
-	e.decision.Headers = headers
+	return headers
+}
+
+func appendThree(headers []Header, names, values [3]string) []Header {
+	headers = slices.Grow(headers, len(names))
+	for i, name := range names {
+		headers = append(headers, Header{name, values[i]})
+	}
+	return headers
 }
 
 // policyHeader lists every enforced limit. The two drafts' forms clash, so with
 // both styles the current one is used.
-func (e *evaluation) policyHeader(current bool) string {
-	var items []string
-	for i, charge := range e.decision.charges {
+func policyHeader(b *bill, currentDraft bool) string {
+	var entries []string
+	for i, charge := range b.charges {
 		for _, limit := range charge.Terms.Limits {
 			if limit.Shadow {
 				continue
 			}
-			item := itoa(limit.Count) + ";w=" + itoa(seconds(limit.Period))
-			if current {
-				item = quote(limit.Name) + ";q=" + item
+			entry := itoa(limit.Count) + ";w=" + itoa(seconds(limit.Period))
+			if currentDraft {
+				entry = quote(limit.Name) + ";q=" + entry
 			}
-			if rule := e.origins[i]; rule != nil && rule.Report != nil && len(rule.Report.Sources) > 0 {
+			if report := b.items[i].report; report != nil && len(report.Sources) > 0 {
 				// The draft's own units are requests, bytes and concurrency.
-				item += `;plangate-unit="reported"`
+				entry += `;plangate-unit="reported"`
 			}
-			items = append(items, item)
+			entries = append(entries, entry)
 		}
 	}
-	return strings.Join(items, ", ")
+	return strings.Join(entries, ", ")
 }
 
-func (e *evaluation) placeholders(now time.Time) *placeholder.Values {
-	d, g := &e.decision, e.decision.Tightest
-	path, _, _ := strings.Cut(e.request.Target, "?") // The query may hold a key.
-	v := &placeholder.Values{
-		RetryAfter: seconds(d.RetryAfter), Status: int64(d.Status), Detail: d.Detail, Name: d.Limit, Rule: d.Rule,
-		Plan: d.Plan, Account: d.Account, Method: e.request.Method, Path: path,
-		Reset: g.ResetSeconds(), ResetUnix: now.Add(g.Usage.Reset + time.Second - 1).Unix(), Used: g.Usage.Used,
+func placeholders(d *Decision, r *Request, now time.Time) *placeholder.Values {
+	gauge := d.Tightest
+	values := &placeholder.Values{
+		RetryAfter: seconds(d.RetryAfter),
+		Status:     int64(d.Status),
+		Detail:     d.Detail,
+		Name:       d.Limit,
+		Rule:       d.Rule,
+		Plan:       d.Plan,
+		Account:    d.Account,
+		Method:     r.Method,
+		Path:       r.path(),
+		Reset:      gauge.ResetSeconds(),
+		ResetUnix:  now.Add(gauge.reset() + time.Second - 1).Unix(),
+		Used:       gauge.Usage.Used,
 	}
 	if d.Address.IsValid() {
-		v.Address = d.Address.String()
+		values.Address = d.Address.String()
 	}
-	if g.Limit != nil {
-		v.Limit, v.Remaining, v.Period = g.Limit.Capacity(), g.Remaining(), seconds(g.Limit.Period)
-		v.Name = cmp.Or(d.Limit, g.Limit.Name)
+	if gauge.Limit != nil {
+		values.Limit = gauge.Limit.Capacity()
+		values.Remaining = gauge.Remaining()
+		values.Period = seconds(gauge.Limit.Period)
+		values.Name = cmp.Or(d.Limit, gauge.Limit.Name)
 	}
-	return v
+	return values
 }
 
 func itoa(n int64) string { return strconv.FormatInt(n, 10) }

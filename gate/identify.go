@@ -1,132 +1,205 @@
 package gate
 
 import (
-	"encoding/base64"
+	"context"
+	"errors"
+	"fmt"
 	"net/http"
-	"slices"
+	"net/netip"
 	"strings"
 
-	"github.com/plangate/plangate/internal/pathmatch"
+	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans"
 )
 
-const authorization = "authorization"
-
-// identify finds the caller's plan and account, and reports whether to go on.
-func (e *evaluation) identify() bool {
-	if !e.suppliesKeys() {
-		return false
-	}
-	jwt := e.policy.JWT
-	key, ambiguous := presentedKey(e.request, &e.policy.Identity, jwt != nil)
-	if ambiguous {
-		e.refuse(BadRequest, http.StatusBadRequest, "The request has two different API keys. Send one.")
-		return false
-	}
-	e.plan = e.policy.Anonymous
-	if key != "" && !e.findKey(key) || key == "" && jwt != nil && hasToken(e.request) && !e.signIn(jwt) {
-		return false
-	}
-	if e.plan != nil {
-		e.decision.Plan = e.plan.Name
-	}
-	return true
+// identity is who is calling, as the identify stage found it.
+type identity struct {
+	Caller
+	// plan is nil for a caller without a key, if the policy has no anonymous plan.
+	plan *plans.Plan
+	// keyProblem says why a key that was sent does not count.
+	keyProblem string
+	// keyEnded says that the key was a good one once, so its caller is not taken for anonymous.
+	keyEnded bool
 }
 
-// suppliesKeys fails a config that declares what it supplies, but leaves out a
-// place for the key: paying callers would count as anonymous.
-func (e *evaluation) suppliesKeys() bool {
-	r, id := e.request, &e.policy.Identity
-	if r.HasAllHeaders || r.Declared == "" {
-		return true
+func anonymous(policy *snapshot, address netip.Addr) identity {
+	return identity{Caller: Caller{Address: address}}.onPlan(policy.Anonymous)
+}
+
+func holderOf(grant *keys.Grant, address netip.Addr) identity {
+	caller := Caller{Address: address, Account: grant.Account, KeyID: grant.ID}
+	return identity{Caller: caller}.onPlan(grant.Plan)
+}
+
+func (who identity) onPlan(plan *plans.Plan) identity {
+	who.plan = plan
+	if plan != nil {
+		who.Plan = plan.Name
 	}
-	for i, name := range id.KeyHeaders {
+	return who
+}
+
+// needsKey reports whether only a public path is open to the caller.
+func (who identity) needsKey(policy *snapshot) bool {
+	return who.plan == nil || who.keyEnded || who.keyProblem != "" && policy.Identity.RejectUnknownKey
+}
+
+func (who identity) isIn(callers *plans.Callers) bool {
+	return callers.HasAddress(who.Address) || callers.HasAccount(who.Account)
+}
+
+func checkAddress(policy *snapshot, address netip.Addr) *refusal {
+	if !address.IsValid() && policy.Block.HasAddresses() {
+		return notSupplied(factAddress, "block")
+	}
+	if policy.Block.HasAddress(address) {
+		return &refusal{reason: Blocked, status: http.StatusForbidden, detail: "This address is blocked."}
+	}
+	return nil
+}
+
+// identify finds the caller's account and plan from the request's key or token.
+func identify(ctx context.Context, policy *snapshot, r *Request, address netip.Addr, budget budgetFunc) (identity, *refusal) {
+	unidentified := identity{Caller: Caller{Address: address}}
+	refused := checkKeysAreSupplied(policy, r)
+	if refused != nil {
+		return unidentified, refused
+	}
+	offered := readCredentials(r, policy.Policy)
+	switch {
+	case offered.conflicting:
+		return unidentified, twoKeys()
+	case offered.key != "":
+		grant, err := findKey(ctx, policy, offered, budget(policy, r, address))
+		return identifyByKey(policy, address, grant, err)
+	case offered.hasToken:
+		return identifyByToken(ctx, policy, r, address)
+	}
+	return anonymous(policy, address), nil
+}
+
+func twoKeys() *refusal { return badRequest("The request has two different API keys. Send one.") }
+
+// checkKeysAreSupplied fails a config that declares what it supplies, but leaves
+// out a place for the key: paying callers would count as anonymous.
+func checkKeysAreSupplied(policy *snapshot, r *Request) *refusal {
+	if r.HasAllHeaders || r.Declared == nil {
+		return nil
+	}
+	for i, name := range policy.Identity.KeyHeaders {
 		if _, sent := r.Header(name); sent {
 			continue
 		}
-		if fact := plans.Header.Fact(name); !r.supplies(fact) && (i > 0 || !r.declares("api_key")) {
-			e.lacks("identity.key_headers", plans.Header.Fact(name))
-			return false
+		sentAsEntry := i == 0 && r.Declared.Has("api_key")
+		if !sentAsEntry && !r.Declared.Has(plans.Header.Fact(name)) {
+			return notSupplied(plans.Header.Fact(name), "identity.key_headers")
 		}
 	}
-	if e.policy.JWT != nil && !r.supplies(plans.Header.Fact(authorization)) {
-		e.lacks("keys.jwt", plans.Header.Fact(authorization))
-		return false
+	if policy.JWT != nil && !r.supplies(plans.Header.Fact(authorization)) {
+		return notSupplied(plans.Header.Fact(authorization), "keys.jwt")
 	}
-	if id.KeyQuery != "" && !r.supplies(plans.FactPath) {
-		e.lacks("identity.key_query", plans.FactPath)
-		return false
+	if policy.Identity.KeyQuery != "" && !r.supplies(plans.FactPath) {
+		return notSupplied(plans.FactPath, "identity.key_query")
 	}
-	return true
+	return nil
 }
 
-// presentedKey returns the request's key, or "". The API might believe either of
-// two different keys, so those are ambiguous.
-func presentedKey(r *Request, id *plans.Identity, skipTokens bool) (key string, ambiguous bool) {
-	found := func(candidate string) {
-		if candidate != "" && (!skipTokens || !isToken(candidate)) {
-			key, ambiguous = candidate, ambiguous || key != "" && key != candidate
-		}
-	}
-	readHeader := func(name, value string) {
-		// Proxies join repeated lines with commas.
-		for item := range strings.SplitSeq(value, ",") {
-			if item = strings.TrimSpace(item); name == authorization {
-				item = credential(item)
-			}
-			found(item)
-		}
-	}
-	readHeader(id.KeyHeaders[0], r.Key)
-	for _, h := range r.Headers {
-		if slices.Contains(id.KeyHeaders, h.Name) {
-			readHeader(h.Name, h.Value)
-		}
-	}
-	if id.KeyQuery != "" {
-		// The name must be as written, since that is what strip_key removes. A
-		// "+" stays, since a key has no spaces.
-		for name, value := range r.queryPairs {
-			if name == id.KeyQuery {
-				found(pathmatch.Unescape(value))
-			}
-		}
-	}
-	return key, ambiguous
-}
+var errTwoKeys = errors.New("the user name and the password are different keys")
 
-// credential is the key in an authorization value: what follows the scheme, or
-// Basic's user name. A parameter, as Digest has, is none.
-func credential(value string) string {
-	scheme, token, hasScheme := strings.Cut(value, " ")
-	if token = strings.TrimSpace(token); !hasScheme {
-		token = value
+// findKey returns nil for an unknown key. Of Basic authorization it takes
+// whichever half is a key.
+func findKey(ctx context.Context, policy *snapshot, offered credentials, budget keys.Budget) (*keys.Grant, error) {
+	grant, err := policy.keys.Find(ctx, offered.key, budget)
+	if offered.password == "" || offered.password == offered.key || hasEnded(err) {
+		return grant, err
 	}
+	otherGrant, otherErr := policy.keys.Find(ctx, offered.password, budget)
 	switch {
-	case strings.EqualFold(scheme, "bearer") && hasScheme:
-		return token
-	case strings.EqualFold(token, "bearer"), strings.Contains(strings.TrimRight(token, "="), "="):
-		return ""
-	case strings.EqualFold(scheme, "basic"):
-		if decoded, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(token, "=")); err == nil && hasScheme {
-			user, _, _ := strings.Cut(string(decoded), ":")
-			return user
-		}
+	case grant != nil && (otherGrant != nil || hasEnded(otherErr)):
+		return nil, errTwoKeys
+	case grant != nil:
+		// The other half is only filler, so a failure to look it up refuses no customer.
+		return grant, nil
+	case otherGrant != nil || otherErr != nil:
+		return otherGrant, otherErr
 	}
-	return token
+	return nil, err
 }
 
-func (e *evaluation) refuseKey() {
-	id := &e.policy.Identity
-	challenge := `ApiKey header="` + id.KeyHeaders[0] + `"`
-	if slices.Contains(id.KeyHeaders, authorization) || e.policy.JWT != nil {
-		challenge = `Bearer realm="` + e.policy.Namespace + `"`
+func hasEnded(err error) bool {
+	return errors.Is(err, keys.ErrRevoked) || errors.Is(err, keys.ErrExpired)
+}
+
+// identifyByKey takes the result of finding a key.
+func identifyByKey(policy *snapshot, address netip.Addr, grant *keys.Grant, err error) (identity, *refusal) {
+	if err == nil && grant != nil {
+		return holderOf(grant, address), nil
 	}
-	detail := e.keyProblem
-	if detail == "" {
-		detail = "An API key is required. Send it in the " + strings.Join(id.KeyHeaders, " or ") + " header."
+	who := anonymous(policy, address)
+	who.keyEnded = hasEnded(err)
+	switch {
+	case err == nil:
+		who.keyProblem = "The API key was not recognised."
+	case errors.Is(err, keys.ErrRevoked):
+		who.keyProblem = "The API key has been revoked."
+	case errors.Is(err, keys.ErrExpired):
+		who.keyProblem = "The API key has expired."
+	default:
+		return identity{Caller: Caller{Address: address}}, unverified(err)
 	}
-	e.decision.Plan = ""
-	e.decision.Headers = append(e.decision.Headers, Header{"www-authenticate", challenge})
-	e.refuse(Unauthenticated, http.StatusUnauthorized, detail)
+	return who, nil
+}
+
+// unverified refuses under every on_store_error: the key may be anyone's, or no one's.
+func unverified(err error) *refusal {
+	if errors.Is(err, errTwoKeys) {
+		return twoKeys()
+	}
+	if over, ok := errors.AsType[overBudgetError](err); ok {
+		return &refusal{
+			reason:     Limited,
+			status:     http.StatusTooManyRequests,
+			detail:     "Too many API keys from this address were not recognised.",
+			limit:      over.limit,
+			retryAfter: over.wait,
+		}
+	}
+	return unavailable("The API key cannot be checked at the moment.", err)
+}
+
+// jwksFailure starts those of Envoy's reasons that are no fault of the token.
+const jwksFailure = "Jwks remote fetch"
+
+// identifyByToken reads the claims of a token that Envoy verified, or why it did not.
+func identifyByToken(ctx context.Context, policy *snapshot, r *Request, address netip.Addr) (identity, *refusal) {
+	unidentified := identity{Caller: Caller{Address: address}}
+	jwt := policy.JWT
+	for _, fact := range []plans.Fact{jwt.Account, jwt.Plan} {
+		if !r.supplies(fact) {
+			return unidentified, notSupplied(fact, "keys.jwt")
+		}
+	}
+	account, _ := attribute(r.Attributes, jwt.Account)
+	plan, _ := attribute(r.Attributes, jwt.Plan)
+	if account != "" && plan != "" {
+		grant, err := policy.keys.SignIn(ctx, account, plan)
+		if err != nil {
+			return unidentified, unverified(fmt.Errorf("a verified token: %w", err))
+		}
+		return holderOf(grant, address), nil
+	}
+
+	who := anonymous(policy, address)
+	failure, _ := attribute(r.Attributes, plans.FactJWTFailure)
+	switch {
+	case strings.HasPrefix(failure, jwksFailure):
+		return unidentified, unverified(errors.New("the proxy cannot fetch the signing keys of keys.jwt"))
+	case failure != "":
+		who.keyProblem = "The token was not accepted: " + failure + "."
+	default:
+		who.keyProblem = fmt.Sprintf("The token must be verified, and have %s and %s as text.", jwt.Account, jwt.Plan)
+		who.keyEnded = true
+	}
+	return who, nil
 }

@@ -3,207 +3,173 @@ package gate
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/plangate/plangate/internal/expr"
 	"github.com/plangate/plangate/internal/pathmatch"
 	"github.com/plangate/plangate/plans"
 )
 
-// fit is how well a rule matches. Its limits apply from looseFit on; what it
-// loosens takes exactFit.
-type fit uint8
-
-const (
-	noFit fit = iota
-	looseFit
-	exactFit
-)
-
-// candidate is a rule whose path fits, with how the rest of it does.
-type candidate struct {
-	rule *plans.Rule
-	hit  pathmatch.Hit
-	fit  fit
-	// why explains anything less than exactFit.
-	why string
+// ruleIndex finds the rules whose paths fit a request, in a time that does not
+// grow with the number of rules.
+type ruleIndex struct {
+	rules []*plans.Rule
+	paths *pathmatch.Index
+	// anyPath has the positions of the rules that name no path.
+	anyPath []int
 }
 
-func (c *candidate) lower(to fit, why string) {
-	if to < c.fit {
-		c.fit, c.why = to, why
+func indexRules(rules []*plans.Rule) ruleIndex {
+	index := ruleIndex{rules: rules, paths: new(pathmatch.Index)}
+	for position, rule := range rules {
+		if len(rule.Match.Paths) == 0 {
+			index.anyPath = append(index.anyPath, position)
+		}
+		for _, pattern := range rule.Match.Paths {
+			index.paths.Add(pattern, position)
+		}
 	}
+	return index
 }
 
-const whyUnreached = "the request was decided before this rule"
+// match is a rule whose path fits a request, and how well the rest of it does.
+type match struct {
+	rule     *plans.Rule
+	readings *readings
+	// hit has the pattern and the reading of the path that fit, if the rule names paths.
+	hit pathmatch.Hit
+	fit fit
+}
 
-func (e *evaluation) findCandidates() {
-	rules := e.policy.Rules
-	if len(rules) == 0 {
-		return
+// applies reports whether the rule's limits apply.
+func (m *match) applies() bool { return m.fit.level > noFit }
+
+// matches is the result of the match stage.
+type matches struct {
+	// list is in the policy's order.
+	list []match
+	// ran is false if the request was decided before any rule was tried.
+	ran bool
+	// skipped says why a shadow rule could not be tried.
+	skipped error
+}
+
+// matchExempt finds the rules whose paths fit, and tries those that are exempt.
+func (x *ruleIndex) matchExempt(r *Request, caller Caller) (matches, *refusal) {
+	if len(x.rules) == 0 {
+		return matches{ran: true}, nil
 	}
-	e.path = pathmatch.Read(e.request.Target)
+	read, refused := newReadings(r)
+	if refused != nil {
+		return matches{}, refused
+	}
 	hits := make([]pathmatch.Hit, 0, 8)
-	if e.request.supplies(plans.FactPath) {
-		hits = e.paths.Find(hits, e.path)
-		for _, i := range e.pathless {
-			hits = append(hits, pathmatch.Hit{Owner: i})
-		}
-		slices.SortStableFunc(hits, func(a, b pathmatch.Hit) int { return cmp.Compare(a.Owner, b.Owner) })
-		hits = slices.CompactFunc(hits, func(a, b pathmatch.Hit) bool { return a.Owner == b.Owner })
+	if r.supplies(plans.FactPath) {
+		hits = x.find(hits, read.path)
 	} else {
-		// Any rule might match; those that need the path will say so.
-		e.path.Plain = true
-		for i := range rules {
-			hits = append(hits, pathmatch.Hit{Owner: i})
+		// Any rule might match. Those that need the path will say so.
+		read.path.Plain = true
+		for position := range x.rules {
+			hits = append(hits, pathmatch.Hit{Owner: position})
 		}
 	}
-	e.candidates = make([]candidate, len(hits))
+	found := matches{list: make([]match, len(hits)), ran: true}
 	for i, hit := range hits {
-		e.candidates[i] = candidate{rule: rules[hit.Owner], hit: hit, why: whyUnreached}
+		found.list[i] = match{rule: x.rules[hit.Owner], readings: read, hit: hit, fit: notTried}
 	}
+	return found.try(isExempt, caller)
 }
 
-// matchRules tries the exempt rules, or the others, and reports whether to go on.
-func (e *evaluation) matchRules(exempt bool) bool {
-	for i := range e.candidates {
-		c := &e.candidates[i]
-		if c.rule.Exempt != exempt {
+// find appends one hit for each rule that a path fits, in the policy's order.
+func (x *ruleIndex) find(hits []pathmatch.Hit, path pathmatch.Path) []pathmatch.Hit {
+	hits = x.paths.Find(hits, path)
+	for _, position := range x.anyPath {
+		hits = append(hits, pathmatch.Hit{Owner: position})
+	}
+	slices.SortStableFunc(hits, func(a, b pathmatch.Hit) int { return cmp.Compare(a.Owner, b.Owner) })
+	return slices.CompactFunc(hits, func(a, b pathmatch.Hit) bool { return a.Owner == b.Owner })
+}
+
+// matchOthers tries the rules that are not exempt, which may read the caller's account and plan.
+func (found matches) matchOthers(caller Caller) (matches, *refusal) {
+	return found.try(func(rule *plans.Rule) bool { return !rule.Exempt }, caller)
+}
+
+func (found matches) try(selected func(*plans.Rule) bool, caller Caller) (matches, *refusal) {
+	for i := range found.list {
+		m := &found.list[i]
+		if !selected(m.rule) {
 			continue
 		}
-		c.fit, c.why = exactFit, ""
-		if e.matchFields(c); c.fit == noFit {
-			continue
+		var refused *refusal
+		m.fit, refused = fitOfRule(m, caller)
+		if refused != nil && !m.rule.Shadow {
+			return found, refused
 		}
-		if missing := slices.IndexFunc(c.rule.Facts, func(f plans.Fact) bool { return !e.request.supplies(f) }); missing < 0 {
-			e.matchWhen(c)
-		} else if !e.cannotCount(c, c.rule.Facts[missing]) {
-			return false
+		if refused != nil {
+			found.skipped = shadowSkipped(m.rule, refused)
 		}
 	}
-	return true
+	return found, nil
 }
 
-// cannotCount fails a request whose rule lacks a fact. A shadow rule refuses
-// nothing, so it is passed over instead, and the result is true.
-func (e *evaluation) cannotCount(c *candidate, fact plans.Fact) bool {
-	if c.rule.Shadow {
-		c.lower(noFit, "the proxy does not supply "+string(fact))
-		e.decision.Err = errShadowUncounted(c.rule, fact)
-	} else {
-		e.lacks("rule "+c.rule.Name, fact)
+// fitOfRule refuses a request on which the rule cannot be tried.
+func fitOfRule(m *match, caller Caller) (fit, *refusal) {
+	refused := m.readings.checkOverrides(m.rule)
+	if refused != nil {
+		return fit{noFit, "the request has too many overrides"}, refused
 	}
-	return c.rule.Shadow
+	fields := fitOfFields(m, caller)
+	if fields.level == noFit {
+		return fields, nil
+	}
+	missing := missingFact(m.readings.request, m.rule.Facts)
+	if missing != "" {
+		return fit{noFit, "the proxy does not supply " + string(missing)}, notSupplied(missing, "rule "+m.rule.Name)
+	}
+	if readsQuery(m.rule) {
+		if err := m.readings.parseQuery(); err != nil {
+			return fit{noFit, err.Error()}, targetTooLong(err)
+		}
+	}
+	return fields.and(fitOfCondition(m, caller)), nil
 }
 
-// matchFields passes over what the request does not supply.
-func (e *evaluation) matchFields(c *candidate) {
-	m, r := &c.rule.Match, e.request
-	if !e.path.Plain {
-		c.lower(looseFit, "the path is not plain")
-	} else if c.hit.Pattern != nil && !slices.ContainsFunc(m.Paths, func(p *pathmatch.Pattern) bool { return p.MatchesAsSent(e.path) }) {
-		c.lower(looseFit, "the path is another spelling")
+func readsQuery(rule *plans.Rule) bool {
+	reads := func(x *expr.Expr) bool { return x != nil && x.Reads("query") }
+	if reads(rule.Match.When) || reads(rule.Charge.Expr) || rule.PlanCost != nil && reads(rule.PlanCost.Expr) {
+		return true
 	}
-	if len(m.Methods) > 0 && r.supplies(plans.FactMethod) && !slices.Contains(m.Methods, r.Method) {
-		if c.lower(looseFit, "the method is in another case"); !slices.Contains(m.Methods, strings.ToUpper(r.Method)) {
-			c.lower(noFit, "the method differs")
-		}
-	}
-	if len(m.Hosts) > 0 && r.supplies(plans.FactHost) && !matchesHost(m.Hosts, r.hostName()) {
-		c.lower(noFit, "the host differs")
-	}
-	for _, header := range m.Headers {
-		if value, present := r.Header(header.Name); present {
-			c.lower(headerFit(header.Values, value), "a header differs")
-		} else if r.supplies(plans.Header.Fact(header.Name)) {
-			c.lower(noFit, "a header is absent")
-		}
-	}
-	if !e.isOnPlan(c.rule) {
-		c.lower(noFit, "the plan differs")
-	}
+	return slices.ContainsFunc(rule.By, func(by plans.By) bool { return by.Kind == plans.ByQuery || reads(by.Expr) })
 }
 
-func matchesHost(patterns []string, host string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		return pattern == host || pattern[0] == '*' && strings.HasSuffix(host, pattern[1:])
-	})
+// missingFact returns the first of some facts that a request does not supply, or "".
+func missingFact(r *Request, facts []plans.Fact) plans.Fact {
+	for _, fact := range facts {
+		if !r.supplies(fact) {
+			return fact
+		}
+	}
+	return ""
 }
 
-// headerFit is loose where a server might still see a wanted value: in another
-// case, among several, or with parameters.
-func headerFit(wanted []string, value string) fit {
-	if slices.Contains(wanted, value) || slices.Contains(wanted, "*") {
-		return exactFit
-	}
-	for _, want := range wanted {
-		if strings.EqualFold(want, value) {
-			return looseFit
-		}
-		for item := range strings.SplitSeq(value, ",") {
-			bare, _, _ := strings.Cut(item, ";")
-			if strings.EqualFold(want, strings.TrimSpace(item)) || strings.EqualFold(want, strings.TrimSpace(bare)) {
-				return looseFit
-			}
+// grants reports whether a rule of some kind matches the request exactly as it
+// was sent, which is what it takes to loosen anything.
+func (found *matches) grants(kind func(*plans.Rule) bool) bool {
+	for i := range found.list {
+		if found.list[i].fit.level == exactFit && kind(found.list[i].rule) {
+			return true
 		}
 	}
-	return noFit
+	return false
 }
 
-// matchWhen fits exactly if the condition holds on every reading of the path,
-// and loosely if it holds on one, or fails: a failure never loosens a limit.
-func (e *evaluation) matchWhen(c *candidate) {
-	when := c.rule.Match.When
-	if when == nil {
-		return
-	}
-	possible := false
-	for in := range e.inputs(when) {
-		holds, err := when.Holds(in)
-		if possible = possible || holds || err != nil; err != nil {
-			c.lower(looseFit, "when failed")
-		} else if !holds {
-			c.lower(looseFit, "when holds only for some readings of the path")
+// first returns the first enforced rule of some kind that applies, or nil.
+func (found *matches) first(kind func(*plans.Rule) bool) *plans.Rule {
+	for i := range found.list {
+		m := &found.list[i]
+		if m.applies() && !m.rule.Shadow && kind(m.rule) {
+			return m.rule
 		}
 	}
-	if !possible {
-		c.lower(noFit, "when is false")
-	}
-}
-
-// inputs yields what an expression sees: once, or if it reads the path, once for
-// each reading and then for the path as sent.
-func (e *evaluation) inputs(x *expr.Expr) func(func(*expr.Input) bool) {
-	r, d := e.request, &e.decision
-	if e.input == nil {
-		e.input = &expr.Input{Method: strings.ToUpper(r.Method), Host: r.hostName(), Headers: map[string]string{}, Claims: map[string]string{}}
-		if d.Address.IsValid() {
-			e.input.Address = d.Address.String()
-		}
-	}
-	in := e.input
-	in.Account, in.Plan = d.Account, d.Plan
-	if in.Query == nil && x.Reads("query") {
-		in.Query = r.query()
-	}
-	for _, name := range x.Headers {
-		if value, present := r.Header(name); present {
-			in.Headers[name] = value
-		}
-	}
-	for _, name := range x.Claims {
-		if value, present := attribute(r.Attributes, plans.Claim.Fact(name)); present {
-			in.Claims[name] = value
-		}
-	}
-	return func(yield func(*expr.Input) bool) {
-		for _, reading := range e.path.Readings {
-			if in.Path = reading; !yield(in) || !x.Reads("path") {
-				return
-			}
-		}
-		if in.Path = e.path.Sent; !slices.Contains(e.path.Readings, in.Path) {
-			yield(in)
-		}
-	}
+	return nil
 }

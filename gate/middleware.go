@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-
-	"github.com/plangate/plangate/plans"
 )
 
 type callerKey struct{}
@@ -36,7 +34,8 @@ func FromHTTP(r *http.Request) *Request {
 // there is an Options.Observe, each Decision.Err goes to Options.Failed.
 func (g *Gate) Middleware(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		d := g.Decide(r.Context(), FromHTTP(r))
+		request := FromHTTP(r)
+		d := g.Decide(r.Context(), request)
 		if d.Err != nil && g.options.Observe == nil {
 			g.options.Failed(d.Err)
 		}
@@ -46,7 +45,7 @@ func (g *Gate) Middleware(next http.Handler) http.Handler {
 			_, _ = io.WriteString(w, d.Body) // The client may have gone.
 			return
 		}
-		r = forHandler(r, d, &g.Policy().Identity)
+		r = forHandler(r, d, g.Rewrite(request, d.Caller))
 		watched, returned := &watchedResponse{ResponseWriter: w, decision: d}, false
 		if d.Ticket != "" {
 			defer func() {
@@ -71,10 +70,11 @@ func setHeaders(w http.ResponseWriter, headers []Header) {
 }
 
 // forHandler returns a copy of the request, as the API would get it from Envoy.
-func forHandler(r *http.Request, d *Decision, id *plans.Identity) *http.Request {
+func forHandler(r *http.Request, d *Decision, rewrite Rewrite) *http.Request {
 	r = r.Clone(context.WithValue(r.Context(), callerKey{}, d.Caller))
 	for name := range r.Header {
-		if lower := strings.ToLower(name); strings.HasPrefix(lower, plans.OwnHeaderPrefix) || id.StripKey && slices.Contains(id.KeyHeaders, lower) {
+		lower := strings.ToLower(name)
+		if slices.Contains(rewrite.RemoveHeaders, lower) || d.sets(lower) {
 			delete(r.Header, name)
 		}
 	}
@@ -83,11 +83,10 @@ func forHandler(r *http.Request, d *Decision, id *plans.Identity) *http.Request 
 			r.Header.Set(h.Name, h.Value)
 		}
 	}
-	if id.StripKey && id.KeyQuery != "" {
-		pairs := strings.Split(r.URL.RawQuery, "&")
-		r.URL.RawQuery = strings.Join(slices.DeleteFunc(pairs, func(pair string) bool { return strings.HasPrefix(pair, id.KeyQuery+"=") }), "&")
+	if rewrite.Target != "" {
+		_, r.URL.RawQuery, _ = strings.Cut(rewrite.Target, "?")
 		r.RequestURI = r.URL.RequestURI()
-		r.Form.Del(id.KeyQuery) // An earlier handler may have parsed the query.
+		r.Form = nil // An earlier handler may have parsed the query, with the key in it.
 	}
 	if d.ReadsBody {
 		r.Header.Set("Accept-Encoding", "identity")

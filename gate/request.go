@@ -2,10 +2,9 @@ package gate
 
 import (
 	"net/netip"
-	"slices"
 	"strings"
 
-	"github.com/plangate/plangate/internal/pathmatch"
+	"github.com/plangate/plangate/internal/clientaddr"
 	"github.com/plangate/plangate/plans"
 )
 
@@ -27,79 +26,106 @@ type Request struct {
 	// Key is an API key that is given apart from the headers. It is read as the
 	// policy's first key header would be.
 	Key string
-	// Address is the client as a proxy resolved it, and Peer the other end of
-	// the proxy's connection. Either may be unknown.
-	Address, Peer netip.Addr
 	// Attributes are the request's metadata and verified claims.
 	Attributes []Attribute
+
+	// Address is the client as a proxy resolved it, Peer is the other end of the
+	// proxy's connection, and Proxy is the proxy itself. Any may be unknown.
+	Address, Peer, Proxy netip.Addr
+	// UnixPeer says that the proxy's connection is a Unix socket.
+	UnixPeer bool
 
 	// Hits multiplies what the request costs the plan; 0 means 1.
 	Hits int64
 	// Peek decides, but charges and counts nothing.
 	Peek bool
 
-	// Declared lists, with spaces between, the facts that the sender supplies
-	// whenever a request has them. A rule that needs another fails the request,
-	// as it could not be counted rightly.
-	Declared string
+	// Declared says what the sender supplies. A rule that needs something else
+	// fails the request, as it could not be counted rightly.
+	Declared *Declaration
 	// HasAllHeaders declares the method, host, path and every header.
 	HasAllHeaders bool
 }
 
-// DeclarationKey is the context extension or descriptor entry in which an Envoy
-// config gives Request.Declared.
-const DeclarationKey = "plangate_supplies"
+// ParseAddress reads an address as proxies write them: bare, with a port, in
+// brackets or IPv4-mapped. Anything else gives the zero Addr.
+func ParseAddress(text string) netip.Addr { return clientaddr.Parse(text) }
 
-// DeclaresAll is the declaration of a sender that supplies whatever a policy
-// reads, settles its tickets, and adds nothing to x-forwarded-for.
-const DeclaresAll = "*"
-
-func (r *Request) declares(fact plans.Fact) bool {
-	if r.Declared == DeclaresAll {
-		return fact != plans.FactAppends
-	}
-	for word := range strings.FieldsSeq(r.Declared) {
-		if word == string(fact) {
-			return true
+// Header returns a header's lines joined by commas, as Envoy joins them.
+func (r *Request) Header(name string) (value string, present bool) {
+	var lines []string
+	for _, h := range r.Headers {
+		switch {
+		case h.Name != name:
+		case !present:
+			value, present = h.Value, true
+		default:
+			lines = append(lines, h.Value)
 		}
 	}
-	return false
+	if lines != nil {
+		value += "," + strings.Join(lines, ",")
+	}
+	return value, present
+}
+
+// Arrival is what the request tells of its way through proxies.
+func (r *Request) Arrival(id *plans.Identity) clientaddr.Arrival {
+	arrival := clientaddr.Arrival{
+		Resolved: r.Address,
+		Peer:     r.Peer,
+		Envoy:    r.Proxy,
+		UnixPeer: r.UnixPeer || r.Declared.Has(plans.FactUnixPeer),
+		Appended: r.Declared.Has(plans.FactAppends),
+	}
+	arrival.ForwardedFor, _ = r.Header(clientaddr.Header)
+	if arrival.Appended || arrival.UnixPeer && r.Declared != nil {
+		arrival.Outdated = r.Declared.trust != "" && r.Declared.trust != id.Trust
+	}
+	return arrival
+}
+
+func (r *Request) clientAddress(id *plans.Identity) netip.Addr {
+	return r.Arrival(id).Client(clientaddr.Trust{Hops: id.TrustedHops, Proxies: id.TrustedProxies})
 }
 
 // supplies reports whether the request has a fact, or is known to lack it.
 func (r *Request) supplies(fact plans.Fact) bool {
-	var known bool
-	switch fact {
-	case plans.FactPath:
-		known = r.HasAllHeaders || r.Target != ""
-	case plans.FactMethod:
-		known = r.HasAllHeaders || r.Method != ""
-	case plans.FactHost:
-		known = r.HasAllHeaders || r.Host != ""
-	default:
-		if name, isHeader := plans.Header.Name(fact); isHeader {
-			_, present := r.Header(name)
-			known = r.HasAllHeaders || present
-		} else {
-			_, known = attribute(r.Attributes, fact)
-		}
-	}
-	return known || r.declares(fact)
+	return r.has(fact) || r.Declared.Has(fact)
 }
 
-// Header returns a header's lines joined by commas, as Envoy joins them.
-func (r *Request) Header(name string) (value string, present bool) {
-	for _, h := range r.Headers {
-		if h.Name != name {
-			continue
-		}
-		if present {
-			value += "," + h.Value
-		} else {
-			value, present = h.Value, true
+func (r *Request) has(fact plans.Fact) bool {
+	switch fact {
+	case plans.FactPath:
+		return r.HasAllHeaders || r.Target != ""
+	case plans.FactMethod:
+		return r.HasAllHeaders || r.Method != ""
+	case plans.FactHost:
+		return r.HasAllHeaders || r.Host != ""
+	}
+	if name, isHeader := plans.Header.Name(fact); isHeader {
+		_, present := r.Header(name)
+		return r.HasAllHeaders || present
+	}
+	_, present := attribute(r.Attributes, fact)
+	return present
+}
+
+// path is the target without its query, which may hold a key.
+func (r *Request) path() string {
+	path, _, _ := strings.Cut(r.Target, "?")
+	return path
+}
+
+// queryPairs yields the query's parameters, still escaped.
+func (r *Request) queryPairs(yield func(name, value string) bool) {
+	_, query, _ := strings.Cut(r.Target, "?")
+	for pair := range strings.SplitSeq(query, "&") {
+		name, value, _ := strings.Cut(pair, "=")
+		if name != "" && !yield(name, value) {
+			return
 		}
 	}
-	return value, present
 }
 
 func attribute(attributes []Attribute, fact plans.Fact) (string, bool) {
@@ -110,47 +136,3 @@ func attribute(attributes []Attribute, fact plans.Fact) (string, bool) {
 	}
 	return "", false
 }
-
-// hostName is the host in lower case, with no port or final dot.
-func (r *Request) hostName() string {
-	host := strings.ToLower(r.Host)
-	if colon := strings.LastIndexByte(host, ':'); colon > strings.LastIndexByte(host, ']') {
-		host = host[:colon]
-	}
-	return strings.TrimSuffix(host, ".")
-}
-
-// queryPairs yields the parameters, still escaped.
-func (r *Request) queryPairs(yield func(name, value string) bool) {
-	_, query, _ := strings.Cut(r.Target, "?")
-	for pair := range strings.SplitSeq(query, "&") {
-		if name, value, _ := strings.Cut(pair, "="); name != "" && !yield(name, value) {
-			return
-		}
-	}
-}
-
-// HasParameter reports whether the query has a parameter with exactly this name.
-func (r *Request) HasParameter(wanted string) bool {
-	for name := range r.queryPairs {
-		if name == wanted {
-			return true
-		}
-	}
-	return false
-}
-
-// query maps each parameter to its first two different values: enough to tell
-// that it is ambiguous.
-func (r *Request) query() map[string][]string {
-	query := map[string][]string{}
-	for name, value := range r.queryPairs {
-		name, value = unescapeQuery(name), unescapeQuery(value)
-		if values := query[name]; len(values) < 2 && !slices.Contains(values, value) {
-			query[name] = append(values, value)
-		}
-	}
-	return query
-}
-
-func unescapeQuery(text string) string { return pathmatch.Unescape(strings.ReplaceAll(text, "+", " ")) }

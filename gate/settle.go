@@ -30,6 +30,14 @@ func (g *Gate) Settle(ctx context.Context, ticket string, response Response) (bo
 	return g.settle(ctx, ticket, response.cost)
 }
 
+// release settles at no cost a ticket whose request never reached the API.
+func (g *Gate) release(ctx context.Context, ticket string) {
+	_, err := g.settle(ctx, ticket, func(*heldCharge) int64 { return 0 })
+	if err != nil {
+		g.options.Failed(err)
+	}
+}
+
 func (g *Gate) settle(ctx context.Context, ticket string, cost func(*heldCharge) int64) (bool, error) {
 	txn, local, err := parseTicket(ticket, cost)
 	if err != nil {

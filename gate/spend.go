@@ -1,55 +1,77 @@
 package gate
 
 import (
+	"context"
+	"errors"
 	"math/rand/v2"
-	"net/http"
 	"time"
 
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store"
+	"github.com/plangate/plangate/store/breaker"
 )
 
-// spend makes the one call to the store.
-func (e *evaluation) spend() {
-	d, g := &e.decision, e.gate
-	txn := store.Txn{Charges: d.charges, Ticket: rand.Uint64(), Peek: e.request.Peek}
-	if e.history != nil {
-		txn.Charges = append(txn.Charges, *e.history)
-	}
-	if len(txn.Charges) == 0 {
-		d.Reason = Admitted
-		return
-	}
-	outcome, err := g.store.Decide(e.ctx, txn)
-	if err != nil && e.ctx.Err() == nil && e.policy.OnStoreError != plans.Deny {
-		if d.Degraded, d.Err = true, err; e.policy.OnStoreError == plans.Allow {
-			d.Reason = Admitted
-			return
-		}
-		outcome, err = g.local.Decide(e.ctx, txn)
-	}
-	if err != nil {
-		e.refuseUncounted(err)
-		return
-	}
-	if e.policy.History != nil {
-		g.skew.Store(int64(time.Until(outcome.Now)))
-	}
-	outcome.Standings = outcome.Standings[:len(d.charges)]
-	if e.answer(outcome); !d.Allowed() || txn.Peek {
-		return
-	}
-	if d.Ticket = e.ticket(txn.Ticket); d.Ticket != "" && e.ctx.Err() != nil {
-		// The sender has gone, so the API is not called and nobody will settle.
-		if _, err := g.settle(e.ctx, d.Ticket, func(*heldCharge) int64 { return 0 }); err != nil {
-			g.options.Failed(err)
-		}
-		d.Ticket, d.Err = "", e.ctx.Err()
-		e.refuse(Unavailable, http.StatusServiceUnavailable, "The request was cancelled.")
-	}
+// receipt is the result of the spend stage.
+type receipt struct {
+	// Outcome has a standing for each of the bill's charges, or none if nothing was counted.
+	store.Outcome
+	// storeErr is why the store did not answer, where the request went on all the same.
+	storeErr error
+	// held is what must be settled when the response has ended.
+	held held
 }
 
-func (e *evaluation) refuseUncounted(err error) {
-	e.decision.Err = err
-	e.refuse(Unavailable, http.StatusServiceUnavailable, "The rate limiter cannot reach its store.")
+// uncounted admits a request that the store was not asked about, or could not count.
+func uncounted(storeErr error) receipt {
+	return receipt{Outcome: store.Outcome{Verdict: store.Admitted}, storeErr: storeErr}
+}
+
+// spend makes the one call to the store.
+func (g *Gate) spend(ctx context.Context, a *assessment) (receipt, *refusal) {
+	txn := store.Txn{Charges: a.bill.charges, Ticket: rand.Uint64(), Peek: a.request.Peek}
+	if a.bill.day != nil {
+		txn.Charges = append(txn.Charges, *a.bill.day)
+	}
+	if len(txn.Charges) == 0 {
+		return uncounted(nil), nil
+	}
+
+	outcome, storeErr := g.store.Decide(ctx, txn)
+	switch {
+	case storeErr == nil:
+		if a.policy.History != nil {
+			g.clockSkew.Store(int64(time.Until(outcome.Now)))
+		}
+	case ctx.Err() != nil:
+		return receipt{}, storeFailed(storeErr)
+	case len(a.bill.charges) == 0:
+		// Daily usage alone refuses nobody.
+		return uncounted(storeErr), nil
+	case errors.Is(storeErr, breaker.ErrOverloaded):
+		// The store is up, so on_store_error must not let a flood pass uncounted.
+		return receipt{}, unavailable("The rate limiter is overloaded.", storeErr)
+	case a.policy.OnStoreError == plans.Allow:
+		return uncounted(storeErr), nil
+	case a.policy.OnStoreError == plans.Local:
+		var err error
+		outcome, err = g.local.Decide(ctx, txn)
+		if err != nil {
+			return receipt{}, storeFailed(err)
+		}
+	default:
+		return receipt{}, storeFailed(storeErr)
+	}
+
+	outcome.Standings = outcome.Standings[:len(a.bill.charges)]
+	spent := receipt{Outcome: outcome, storeErr: storeErr}
+	if outcome.Verdict != store.Admitted || txn.Peek {
+		return spent, nil
+	}
+	spent.held = newHeld(a, txn.Ticket, spent)
+	if spent.held.ticket != "" && ctx.Err() != nil {
+		// The sender has gone, so the API is not called and nobody will settle.
+		g.release(ctx, spent.held.ticket)
+		return receipt{}, unavailable("The request was cancelled.", ctx.Err())
+	}
+	return spent, nil
 }

@@ -44,41 +44,48 @@ type heldLimit struct {
 	Shadow  bool              `json:"shadow,omitempty"`
 }
 
-// ticket is "" if the request holds nothing.
-func (e *evaluation) ticket(id uint64) string {
-	var held []heldCharge
-	for i := range e.decision.charges {
-		charge := &e.decision.charges[i]
+// held is what an admitted request must settle when its response has ended.
+type held struct {
+	// ticket is "" if the request holds nothing.
+	ticket string
+	// sources are the amounts that settling reads.
+	sources []plans.Fact
+	// readsBody says that one of them is in the response's JSON.
+	readsBody bool
+}
+
+func newHeld(a *assessment, id uint64, spent receipt) held {
+	var result held
+	var charges []heldCharge
+	for i := range a.bill.charges {
+		charge := &a.bill.charges[i]
 		if !charge.Hold {
 			continue
 		}
-		h := heldCharge{Record: charge.Record.Name, Class: charge.Record.Class, Reserve: charge.Cost}
-		if rule := e.origins[i]; rule != nil {
-			h.Report = rule.Report
-		} else if charge.Cost > 0 {
-			h.Report = e.plan.Report
-		}
-		for j, l := range charge.Terms.Limits {
+		h := heldCharge{Record: charge.Record.Name, Class: charge.Record.Class, Reserve: charge.Cost, Report: a.bill.items[i].report}
+		for j, limit := range charge.Terms.Limits {
 			// A shadow limit that had no room was not charged, so it is not settled.
-			if h.Report != nil && e.decision.standings[i].Limits[j].Wait == 0 {
-				h.Limits = append(h.Limits, holdLimit(&l))
+			if h.Report != nil && spent.Standings[i].Limits[j].Wait == 0 {
+				h.Limits = append(h.Limits, holdLimit(&limit))
 			}
 		}
 		if len(h.Limits) > 0 && len(h.Report.Sources) > 0 {
 			_, isJSON := plans.ResponseJSON.Name(h.Report.Sources[0])
-			e.decision.ReadsBody = e.decision.ReadsBody || isJSON
-			e.decision.sources = append(e.decision.sources, h.Report.Sources...)
+			result.readsBody = result.readsBody || isJSON
+			result.sources = append(result.sources, h.Report.Sources...)
 		}
-		held = append(held, h)
+		charges = append(charges, h)
 	}
-	if day := e.history; day != nil && day.Hold {
-		held = append(held, heldCharge{day.Record.Name, day.Record.Class, day.Cost, e.plan.Report, []heldLimit{holdLimit(&day.Terms.Limits[0])}})
+	if day := a.bill.day; day != nil && day.Hold {
+		limits := []heldLimit{holdLimit(&day.Terms.Limits[0])}
+		charges = append(charges, heldCharge{day.Record.Name, day.Record.Class, day.Cost, a.caller.plan.Report, limits})
 	}
-	if held == nil {
-		return ""
+	if charges == nil {
+		return held{}
 	}
-	text, _ := json.Marshal(ticket{ticketVersion, id, e.decision.Degraded, held}) // Strings and numbers always marshal.
-	return string(text)
+	text, _ := json.Marshal(ticket{ticketVersion, id, spent.storeErr != nil, charges}) // Strings and numbers always marshal.
+	result.ticket = string(text)
+	return result
 }
 
 func holdLimit(l *store.Limit) heldLimit {

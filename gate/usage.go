@@ -6,63 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/netip"
-	"strings"
+	"slices"
+	"time"
 
+	"github.com/plangate/plangate/gate/internal/records"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store"
 )
 
-// Subject is whom an operator asks about: an account, or an address.
-type Subject struct {
-	Account string `json:"account,omitempty"`
-	// Address may be an IPv6 client's prefix.
-	Address string `json:"address,omitempty"`
-}
-
-// InvalidError says what is wrong with a question to the gate.
-type InvalidError struct{ error }
-
 // ErrNoPlan says that a subject has no limits to show.
 var ErrNoPlan = errors.New("no plan is known")
-
-func (s Subject) address() netip.Addr {
-	if prefix, err := netip.ParsePrefix(s.Address); err == nil && prefix.Addr().Is6() {
-		return prefix.Addr()
-	}
-	return ParseAddress(s.Address)
-}
-
-func (s Subject) validate() error {
-	if (s.Account == "") == (s.Address == "") {
-		return InvalidError{errors.New("name an account or an address, and not both")}
-	}
-	if s.Address != "" && !s.address().IsValid() {
-		return InvalidError{fmt.Errorf("%.60q is not an IP address", s.Address)}
-	}
-	if err := plans.CheckAccount(s.Account); err != nil {
-		return InvalidError{err}
-	}
-	return nil
-}
-
-// about starts an evaluation that has a caller, but no request.
-func (g *Gate) about(ctx context.Context, s Subject) *evaluation {
-	e := g.begin(ctx, &Request{HasAllHeaders: true, Declared: DeclaresAll})
-	e.decision.Account, e.decision.Address = s.Account, s.address()
-	return e
-}
-
-// findPlan leaves the plan nil if the caller has none.
-func (e *evaluation) findPlan() (err error) {
-	if e.plan = e.policy.Anonymous; e.decision.Account != "" {
-		e.plan, err = e.keys.PlanOf(e.ctx, e.decision.Account)
-	}
-	if e.plan != nil {
-		e.decision.Plan = e.plan.Name
-	}
-	return err
-}
 
 // Usage is a caller's limits: the plan's, and those of the rules that count by that caller alone.
 type Usage struct {
@@ -72,85 +25,114 @@ type Usage struct {
 	BannedFor int64 `json:"banned_for,omitempty"`
 }
 
-// Usage spends and writes nothing.
+// Usage reads a caller's limits. It spends and writes nothing.
 func (g *Gate) Usage(ctx context.Context, s Subject) (Usage, error) {
-	if err := s.validate(); err != nil {
+	policy := g.current.Load()
+	caller, err := s.Caller(policy.Policy)
+	if err != nil {
 		return Usage{}, err
 	}
-	e := g.about(ctx, s)
-	if err := e.findPlan(); err != nil {
+	who, err := identifyByName(ctx, policy, caller)
+	if err != nil {
 		return Usage{}, err
 	}
-	if e.plan == nil && s.Account != "" {
-		return Usage{}, fmt.Errorf("%w for this account: no key has it, its keys' plans are gone from the policy, or none was looked up lately", ErrNoPlan)
+	if who.plan == nil && who.Account != "" {
+		const causes = "no key has it, its keys' plans are gone from the policy, or none was looked up lately"
+		return Usage{}, fmt.Errorf("%w for this account: %s", ErrNoPlan, causes)
 	}
-	return e.usage()
+	return g.readUsage(ctx, &assessment{policy: policy, request: new(Request), caller: who})
 }
 
-func (e *evaluation) usage() (Usage, error) {
-	d := &Decision{}
-	add := func(rule string, terms *store.Terms) {
-		if record, known := e.callerKey(rule); known && len(d.charges) < store.MaxCharges {
-			d.charges = append(d.charges, store.Charge{Record: record, Offender: record, Terms: terms})
-		}
+func (g *Gate) readUsage(ctx context.Context, a *assessment) (Usage, error) {
+	usage := Usage{Caller: a.caller.Caller, Limits: []LimitStatus{}}
+	b, refused := g.pricer(ctx, a).priceUsage()
+	if refused != nil {
+		return usage, refused.err
 	}
-	if e.plan != nil {
-		add("", e.plan.Terms)
+	if len(b.charges) == 0 {
+		return usage, nil
 	}
-	for _, rule := range e.policy.Rules {
-		byCaller := rule.By[0].Kind == plans.ByCaller || rule.By[0].Kind == plans.ByAddress && e.decision.Account == ""
-		applies := e.isOnPlan(rule) && !e.isIn(&rule.NeverLimit)
-		if terms := e.plan.TermsOf(rule); byCaller && applies && len(rule.By) == 1 && len(terms.Limits) > 0 {
-			add(rule.Name, terms)
-		}
+	outcome, err := g.store.Decide(ctx, store.Txn{Charges: b.charges, Peek: true})
+	if err != nil {
+		return usage, err
 	}
-	usage := Usage{Caller: e.decision.Caller}
-	if len(d.charges) > 0 {
-		outcome, err := e.gate.store.Decide(e.ctx, store.Txn{Charges: d.charges, Peek: true})
-		if err != nil {
-			return usage, err
-		}
-		d.standings = outcome.Standings
-	}
-	for _, standing := range d.standings {
+	usage.Limits = limitStatuses(b.charges, outcome.Standings)
+	for _, standing := range outcome.Standings {
 		usage.BannedFor = max(usage.BannedFor, seconds(standing.Ban))
 	}
-	usage.Limits = d.Limits()
 	return usage, nil
 }
 
-func (e *evaluation) asksForUsage() bool {
-	if e.policy.UsagePath == "" || e.request.Method != http.MethodGet && e.request.Method != http.MethodHead {
-		return false
+// priceUsage lists the caller's own counters, at no cost.
+func (p pricer) priceUsage() (bill, *refusal) {
+	var b bill
+	c := p.banCounters()
+	var refused *refusal
+	if p.caller.plan != nil {
+		c, refused = p.planCounters()
 	}
-	path, _, _ := strings.Cut(e.request.Target, "?")
-	return path == e.policy.UsagePath
-}
-
-// answerUsage answers in the API's place. A wrong key is not shown the anonymous plan's usage.
-func (e *evaluation) answerUsage() {
-	if e.needsKey() || e.keyProblem != "" {
-		e.refuseKey()
-		return
+	if refused != nil || c.lacksAddress {
+		return b, refused
 	}
-	d := &e.decision
-	if d.Reason, d.Status, d.Detail = Answered, http.StatusOK, "plangate answers with the caller's usage."; e.explaining {
-		return
-	}
-	usage, err := e.usage()
-	if err != nil {
-		e.refuseUncounted(err)
-		return
-	}
-	// Shadow limits are the operator's business.
-	shown := usage.Limits[:0]
-	for _, limit := range usage.Limits {
-		if !limit.Shadow {
-			shown = append(shown, limit)
+	b = b.with(c.Charge, item{name: p.caller.Plan})
+	for _, rule := range p.policy.Rules {
+		if !p.countsCallerAlone(rule) || len(b.charges) == store.MaxCharges {
+			continue
+		}
+		c, refused = p.ruleCounters(rule, nil)
+		if refused != nil {
+			return b, refused
+		}
+		if !isIdle(c.Terms) {
+			b = b.with(c.Charge, item{name: rule.Name, rule: rule})
 		}
 	}
-	usage.Limits = shown
-	body, _ := json.Marshal(usage) // Strings and numbers always marshal.
-	d.Headers = append(d.Headers, Header{"cache-control", "no-store"})
-	e.setBody("application/json", string(body)+"\n")
+	return b, nil
 }
+
+// countsCallerAlone reports whether a rule has just one record for the caller.
+func (p pricer) countsCallerAlone(rule *plans.Rule) bool {
+	if len(rule.By) > 1 || !isOnPlan(rule, p.caller.Caller) || p.caller.isIn(&rule.NeverLimit) {
+		return false
+	}
+	return rule.By[0].Kind == plans.ByCaller || rule.By[0].Kind == plans.ByAddress && p.caller.Account == ""
+}
+
+func asksForUsage(policy *snapshot, r *Request) bool {
+	if policy.UsagePath == "" {
+		return false
+	}
+	return (r.Method == http.MethodGet || r.Method == http.MethodHead) && r.path() == policy.UsagePath
+}
+
+// usagePathTerms keep one caller from loading the store through usage_path, which no plan limits.
+var usagePathTerms = &store.Terms{Limits: []store.Limit{{Name: "usage_path/second", Count: 100, Period: time.Second}}}
+
+// answerUsage answers a request for usage_path in the API's place.
+func (g *Gate) answerUsage(ctx context.Context, a *assessment) *Decision {
+	c := g.pricer(ctx, a).callerCounters(records.UsagePath, usagePathTerms)
+	charge := store.Charge{Record: c.Record, Terms: c.Terms, Cost: 1, Need: 1}
+	metered := *a
+	metered.bill = bill{}.with(charge, item{name: "usage_path"})
+	spent, refused := g.spend(ctx, &metered)
+	if refused != nil {
+		return answerRefusal(a, refused)
+	}
+	if spent.Verdict != store.Admitted {
+		return answer(&metered, spent)
+	}
+
+	usage, err := g.readUsage(ctx, a)
+	if err != nil {
+		return answerRefusal(a, storeFailed(err))
+	}
+	// Shadow limits are the operator's business.
+	usage.Limits = slices.DeleteFunc(usage.Limits, func(limit LimitStatus) bool { return limit.Shadow })
+	body, _ := json.Marshal(usage) // Strings and numbers always marshal.
+	d := &Decision{Reason: Answered, Status: http.StatusOK, Detail: answersUsage, Caller: a.caller.Caller}
+	d.Headers = []Header{{"cache-control", "no-store"}}
+	d.setBody("application/json", string(body)+"\n")
+	return d
+}
+
+const answersUsage = "plangate answers with the caller's usage."

@@ -7,6 +7,7 @@ import (
 
 	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/internal/clientaddr"
 	"github.com/plangate/plangate/internal/wire"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store"
@@ -38,8 +39,9 @@ type call struct {
 	request     gate.Request
 	refund      bool
 
-	ticket   string
-	response gate.Response
+	ticket     string
+	response   gate.Response
+	grpcStatus string
 
 	// headers has room for those of the generated config.
 	headers [3]gate.Header
@@ -72,7 +74,8 @@ func decode(message []byte) *call {
 					key, value := c.Pair(field.Bytes)
 					c.entry(key, value.Text())
 				case descriptorHits:
-					ownHits, stated = max(ownHits, c.Get(field.Bytes, wrapperValue).Uint), true
+					ownHits = max(ownHits, c.Get(field.Bytes, wrapperValue).Uint)
+					stated = true
 				case descriptorNegative:
 					c.refund = c.refund || field.Uint != 0
 				}
@@ -81,8 +84,10 @@ func decode(message []byte) *call {
 	}
 	// A descriptor's own hits_addend wins, and there 0 asks without charging.
 	if stated {
-		hits, c.request.Peek = ownHits, ownHits == 0
+		hits = ownHits
+		c.request.Peek = ownHits == 0
 	}
+	c.response.Status = door.ChargedStatus(c.response.Status, c.grpcStatus)
 	c.request.Hits = int64(min(hits, store.MaxCount+1))
 	return c
 }
@@ -104,13 +109,15 @@ func (c *call) entry(key, value string) {
 	case string(plans.FactHost):
 		r.Host = value
 	case door.DeclarationKey:
-		r.Declared = value
+		r.Declared = gate.ParseDeclaration(value)
 	case door.EntryForwardedFor:
-		c.header(gate.ForwardedFor, value)
+		c.header(clientaddr.Header, value)
 	case door.EntryTicket:
 		c.ticket = value
 	case door.EntryStatus:
 		c.response.Status, _ = strconv.Atoi(value) // 0 stands for none.
+	case door.EntryGRPCStatus:
+		c.grpcStatus = value
 	case door.EntryFlags:
 		flags, _ := strconv.ParseUint(value, 10, 64)
 		c.response.Aborted = flags&clientLeft != 0

@@ -64,7 +64,8 @@ func encode(d *gate.Decision, descriptors int) wire.Message {
 
 func addStatus(m wire.Message, code uint64, g gate.Gauge) wire.Message {
 	m, status := m.Open(responseStatuses)
-	if m = m.Uint(statusCode, code); g.Limit == nil {
+	m = m.Uint(statusCode, code)
+	if g.Limit == nil {
 		return m.Close(status)
 	}
 	return addLimit(m, g.Limit, g.Remaining(), g.ResetSeconds()).Close(status)
@@ -77,7 +78,9 @@ func addLimit(m wire.Message, l *store.Limit, remaining, resetSeconds int64) wir
 	if l.Name != "" {
 		m = m.Text(limitName, l.Name)
 	}
-	m, reset := m.Close(limit).Uint(statusRemaining, clamp(remaining)).Open(statusReset)
+	m = m.Close(limit)
+	m = m.Uint(statusRemaining, clamp(remaining))
+	m, reset := m.Open(statusReset)
 	return m.Uint(durationSeconds, clamp(resetSeconds)).Close(reset)
 }
 

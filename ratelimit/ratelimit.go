@@ -35,9 +35,10 @@ type service struct {
 	Options
 }
 
-// Register adds the RateLimitService to a server.
+// Register adds the RateLimitService to a server. With a nil gate, only Options.Files can admit a request.
 func Register(server grpc.ServiceRegistrar, g *gate.Gate, options Options) {
-	options.Domain, options.Log = cmp.Or(options.Domain, DefaultDomain), cmp.Or(options.Log, zap.NewNop())
+	options.Domain = cmp.Or(options.Domain, DefaultDomain)
+	options.Log = cmp.Or(options.Log, zap.NewNop())
 	door.Register(server, rlsv3.RateLimitService_ServiceDesc, (&service{g, options}).handle)
 }
 
@@ -53,6 +54,8 @@ func (s *service) handle(ctx context.Context, message []byte) (wire.Message, err
 	switch {
 	case c.Malformed:
 		return nil, door.ErrMalformed
+	case s.gate == nil:
+		d = door.NoPolicy()
 	case c.ticket != "":
 		if _, err := s.gate.Settle(ctx, c.ticket, c.response); err != nil {
 			s.Log.Error("cannot settle a request; its reserve stays charged, and its slot is held until the lease ends", zap.Error(err))
@@ -66,6 +69,7 @@ func (s *service) handle(ctx context.Context, message []byte) (wire.Message, err
 	case c.refund:
 		d = s.gate.Misconfigured(ctx, &c.request, "The proxy sent is_negative_hits, but a policy refunds only by settling a ticket.")
 	default:
+		c.request.Proxy = door.EnvoyAddress(ctx, &c.request)
 		d = s.gate.Decide(ctx, &c.request)
 	}
 	return encode(d, c.descriptors), nil

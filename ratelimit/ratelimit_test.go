@@ -1,6 +1,7 @@
 package ratelimit
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -10,8 +11,10 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/memstore"
 )
 
@@ -89,4 +92,54 @@ func FuzzHandle(f *testing.F) {
 			t.Errorf("Envoy could not read the reply %x", reply)
 		}
 	})
+}
+
+// FuzzDecode holds the decoder to the generated one, on all that the latter can read.
+func FuzzDecode(f *testing.F) {
+	f.Add(marshal(f, `{"domain": "d", "hitsAddend": 3, "descriptors": [{"entries": [{"key": "path", "value": "/é"}]}, {}]}`))
+	f.Add(marshal(f, `{"descriptors": [{"entries": [{"key": "method", "value": "PUT"}], "hitsAddend": "0", "isNegativeHits": true}]}`))
+	f.Fuzz(func(t *testing.T, message []byte) {
+		var request rlsv3.RateLimitRequest
+		if (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(message, &request) != nil {
+			return
+		}
+		// Envoy writes each field once, as the generated code does.
+		message, _ = proto.Marshal(&request)
+		c := decode(message)
+		defer c.release()
+		r := &c.request
+		got := decoded{c.domain, c.descriptors, r.Hits, r.Peek, c.refund, r.Target, r.Method, r.Host, c.ticket}
+		if want := fromGenerated(&request); c.Malformed || got != want {
+			t.Errorf("got  %+v\nwant %+v", got, want)
+		}
+	})
+}
+
+type decoded struct {
+	domain                     string
+	descriptors                int
+	hits                       int64
+	peek, refund               bool
+	path, method, host, ticket string
+}
+
+func fromGenerated(request *rlsv3.RateLimitRequest) decoded {
+	d := decoded{domain: request.GetDomain(), descriptors: len(request.GetDescriptors()), hits: int64(request.GetHitsAddend())}
+	entries := map[string]string{}
+	var ownHits []uint64
+	for _, descriptor := range request.GetDescriptors() {
+		for _, entry := range descriptor.GetEntries() {
+			entries[entry.GetKey()] = entry.GetValue()
+		}
+		if descriptor.GetHitsAddend() != nil {
+			ownHits = append(ownHits, descriptor.GetHitsAddend().GetValue())
+		}
+		d.refund = d.refund || descriptor.GetIsNegativeHits()
+	}
+	if ownHits != nil {
+		d.hits = int64(min(slices.Max(ownHits), store.MaxCount+1))
+		d.peek = d.hits == 0
+	}
+	d.path, d.method, d.host, d.ticket = entries["path"], entries["method"], entries["host"], entries[door.EntryTicket]
+	return d
 }

@@ -39,7 +39,8 @@ func (r *Reader) Fields(message []byte) func(func(Number, Field) bool) {
 				r.Malformed = true
 				return
 			}
-			if rest = rest[size:]; !yield(number, field) {
+			rest = rest[size:]
+			if !yield(number, field) {
 				return
 			}
 		}
@@ -56,7 +57,8 @@ func next(b []byte) (number Number, field Field, size int) {
 	if tagSize < 0 {
 		return 0, field, tagSize
 	}
-	switch b = b[tagSize:]; kind {
+	b = b[tagSize:]
+	switch kind {
 	case protowire.VarintType:
 		field.Uint, size = protowire.ConsumeVarint(b)
 	case protowire.BytesType:

@@ -16,6 +16,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/gate/operator"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/store"
 )
@@ -148,7 +149,7 @@ func statusOf(err error) int {
 		return http.StatusBadRequest
 	case errors.Is(err, keys.ErrNotFound), errors.Is(err, gate.ErrNoPlan):
 		return http.StatusNotFound
-	case errors.Is(err, store.ErrNotDurable), errors.Is(err, gate.ErrNoHistory):
+	case errors.Is(err, store.ErrNotDurable), errors.Is(err, operator.ErrNoHistory):
 		return http.StatusConflict
 	}
 	return http.StatusServiceUnavailable

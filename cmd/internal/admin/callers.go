@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/gate/operator"
 	"github.com/plangate/plangate/plans"
 )
 
@@ -16,31 +17,31 @@ func (a *api) usage(r *http.Request) (gate.Usage, error) {
 	return a.gate.Usage(r.Context(), gate.Subject{Account: r.URL.Query().Get("account"), Address: r.URL.Query().Get("address")})
 }
 
-func (a *api) dailyUsage(r *http.Request) (Page[gate.DailyUsage], error) {
+func (a *api) dailyUsage(r *http.Request) (Page[operator.DailyUsage], error) {
 	query, dates := r.URL.Query(), [2]time.Time{{}, time.Now().AddDate(0, 0, 1)}
 	for i, name := range []string{"from", "to"} {
 		if text := query.Get(name); text != "" {
 			var err error
 			if dates[i], err = plans.ParseTime(text); err != nil {
-				return Page[gate.DailyUsage]{}, invalid{fmt.Errorf("%s: %w", name, err)}
+				return Page[operator.DailyUsage]{}, invalid{fmt.Errorf("%s: %w", name, err)}
 			}
 		}
 	}
 	if query.Get("to") != "" && dates[0].After(dates[1]) {
-		return Page[gate.DailyUsage]{}, invalid{errors.New("from is after to")}
+		return Page[operator.DailyUsage]{}, invalid{errors.New("from is after to")}
 	}
-	return pageOf(r, func() ([]gate.DailyUsage, error) {
-		return a.gate.History(r.Context(), query.Get("account"), dates[0], dates[1])
-	}, func(day gate.DailyUsage) string { return day.Date + day.Account })
+	return pageOf(r, func() ([]operator.DailyUsage, error) {
+		return operator.New(a.gate).History(r.Context(), query.Get("account"), dates[0], dates[1])
+	}, func(day operator.DailyUsage) string { return day.Date + day.Account })
 }
 
 func (a *api) reset(r *http.Request, s gate.Subject) (Done, error) {
-	return a.callerChanged(r, a.gate.Reset(r.Context(), s), "reset", s)
+	return a.callerChanged(r, operator.New(a.gate).Reset(r.Context(), s), "reset", s)
 }
 
-func (a *api) listBans(r *http.Request) (Page[gate.Ban], error) {
-	return pageOf(r, func() ([]gate.Ban, error) { return a.gate.Bans(r.Context()) },
-		func(ban gate.Ban) string { return ban.Account + "\x00" + ban.Address + "\x00" + ban.Rule })
+func (a *api) listBans(r *http.Request) (Page[operator.Ban], error) {
+	return pageOf(r, func() ([]operator.Ban, error) { return operator.New(a.gate).Bans(r.Context()) },
+		func(ban operator.Ban) string { return ban.Account + "\x00" + ban.Address + "\x00" + ban.Rule })
 }
 
 // NewBan bans a caller For a length of time, such as "2h".
@@ -54,11 +55,11 @@ func (a *api) ban(r *http.Request, ban NewBan) (Done, error) {
 	if err != nil {
 		return Done{}, invalid{fmt.Errorf("for: %w", err)}
 	}
-	return a.callerChanged(r, a.gate.Ban(r.Context(), ban.Subject, length), "ban", ban.Subject, zap.String("for", ban.For))
+	return a.callerChanged(r, operator.New(a.gate).Ban(r.Context(), ban.Subject, length), "ban", ban.Subject, zap.String("for", ban.For))
 }
 
 func (a *api) lift(r *http.Request, s gate.Subject) (Done, error) {
-	return a.callerChanged(r, a.gate.Lift(r.Context(), s), "lift bans", s)
+	return a.callerChanged(r, operator.New(a.gate).Lift(r.Context(), s), "lift bans", s)
 }
 
 // callerChanged only warns of an unknown account, which a lookup may yet give.

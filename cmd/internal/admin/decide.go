@@ -34,10 +34,11 @@ func (a *api) explain(r *http.Request, example gate.Example) (gate.Explanation, 
 // check asks about a request, or about a rule and an identity.
 type check struct {
 	gate.Example
-	Rule     string `json:"rule,omitempty"`
-	Identity string `json:"identity,omitempty"`
-	Cost     *int64 `json:"cost,omitempty"`
-	Peek     bool   `json:"peek,omitempty"`
+	Rule     string            `json:"rule,omitempty"`
+	Identity string            `json:"identity,omitempty"`
+	Values   map[string]string `json:"values,omitempty"`
+	Cost     *int64            `json:"cost,omitempty"`
+	Peek     bool              `json:"peek,omitempty"`
 }
 
 type decision struct {
@@ -82,7 +83,7 @@ func (a *api) decide(r *http.Request, c check) (*gate.Decision, error) {
 		return nil, invalid{errors.New("give either a request (method, path, key, address, headers), or a rule and an identity")}
 	}
 	if byRule {
-		return a.gate.DecideRule(r.Context(), gate.RuleRequest{Rule: c.Rule, Identity: c.Identity, Cost: cost, Peek: c.Peek})
+		return a.gate.DecideRule(r.Context(), gate.RuleRequest{Rule: c.Rule, Identity: c.Identity, Values: c.Values, Cost: cost, Peek: c.Peek})
 	}
 	c.Method, c.Path = cmp.Or(c.Method, http.MethodGet), cmp.Or(c.Path, "/")
 	request, err := c.Request()

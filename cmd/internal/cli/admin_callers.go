@@ -12,6 +12,7 @@ import (
 	"github.com/plangate/plangate/cmd/internal/admin"
 	"github.com/plangate/plangate/cmd/internal/keyfile"
 	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/gate/operator"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store"
 )
@@ -69,7 +70,7 @@ func (cmd *usageCommand) export(c *console) error {
 	if cmd.Address != "" {
 		return usageError{errors.New("daily usage is kept for accounts, not addresses")}
 	}
-	days, err := getAll[gate.DailyUsage](c, &cmd.adminFlags, "/v1/usage/daily", url.Values{"account": {cmd.Account}, "from": {cmd.From}, "to": {cmd.To}})
+	days, err := getAll[operator.DailyUsage](c, &cmd.adminFlags, "/v1/usage/daily", url.Values{"account": {cmd.Account}, "from": {cmd.From}, "to": {cmd.To}})
 	if err != nil {
 		return err
 	}
@@ -129,11 +130,11 @@ type bansCommands struct {
 type bansList struct{ adminFlags }
 
 func (cmd *bansList) Run(c *console) error {
-	bans, err := getAll[gate.Ban](c, &cmd.adminFlags, "/v1/bans", url.Values{})
+	bans, err := getAll[operator.Ban](c, &cmd.adminFlags, "/v1/bans", url.Values{})
 	if err != nil {
 		return err
 	}
-	return printTable(c, &cmd.adminFlags, bans, "CALLER\tON\tUNTIL\tCAUSE", func(ban gate.Ban) []string {
+	return printTable(c, &cmd.adminFlags, bans, "CALLER\tON\tUNTIL\tCAUSE", func(ban operator.Ban) []string {
 		cause := "offences"
 		if ban.ByOperator {
 			cause = "operator"

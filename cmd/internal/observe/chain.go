@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/internal/clientaddr"
 	"github.com/plangate/plangate/plans"
 )
 
@@ -32,9 +33,9 @@ type chain struct {
 // readChain fails if the request came through a public address that the policy
 // does not name, since the bucket's own address may then be forged.
 func readChain(r *gate.Request, address netip.Addr, id *plans.Identity) (c chain, ok bool) {
-	list, _ := r.Header(gate.ForwardedFor)
+	list, _ := r.Header(clientaddr.Header)
 	peer := r.Peer
-	if rest, last := cutLast(list); strings.Contains(r.Declared, string(plans.FactAppends)) || last == peer || !peer.IsValid() && last == address {
+	if rest, last := cutLast(list); r.Declared.Has(plans.FactAppends) || last == peer || !peer.IsValid() && last == address {
 		if list = rest; !peer.IsValid() {
 			peer = last
 		}

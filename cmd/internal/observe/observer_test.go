@@ -16,6 +16,7 @@ import (
 	logged "go.uber.org/zap/zaptest/observer"
 
 	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/internal/clientaddr"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store/memstore"
 )
@@ -160,7 +161,7 @@ func TestSeriesPastTheBoundAreCountedTogether(t *testing.T) {
 func TestObservingAKnownCallerAllocatesNothing(t *testing.T) {
 	r := newRig(t, "")
 	request := &gate.Request{Peer: netip.MustParseAddr("10.0.0.1"), Headers: []gate.Header{
-		{Name: "user-agent", Value: "curl"}, {Name: gate.ForwardedFor, Value: "192.0.2.1, 10.0.0.1"},
+		{Name: "user-agent", Value: "curl"}, {Name: clientaddr.Header, Value: "192.0.2.1, 10.0.0.1"},
 	}}
 	for range 2 {
 		d := r.gate.Decide(t.Context(), request)

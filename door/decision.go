@@ -1,0 +1,67 @@
+package door
+
+import (
+	"context"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"google.golang.org/grpc/metadata"
+
+	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/internal/clientaddr"
+	"github.com/plangate/plangate/internal/wire"
+)
+
+// NoPolicy is the answer of a server that has only descriptor files.
+func NoPolicy() *gate.Decision {
+	const name = "plangate-has-no-policy"
+	return &gate.Decision{
+		Reason: gate.Unavailable,
+		Status: http.StatusServiceUnavailable,
+		Limit:  name,
+		Body:   name + ": this server has only descriptor files\n",
+	}
+}
+
+// CallMetadata returns a value of the gRPC call's own metadata, or "". Only
+// Envoy's config can write these.
+func CallMetadata(ctx context.Context, key string) string {
+	values := metadata.ValueFromIncomingContext(ctx, key)
+	if len(values) == 0 {
+		return ""
+	}
+	return values[len(values)-1]
+}
+
+// EnvoyAddress returns Envoy's own address, where the gate needs it to find the
+// client. Envoy gives it as the x-forwarded-for of its call.
+func EnvoyAddress(ctx context.Context, r *gate.Request) netip.Addr {
+	if !r.Peer.IsLoopback() && !r.Address.IsLoopback() {
+		return netip.Addr{}
+	}
+	return clientaddr.Parse(CallMetadata(ctx, clientaddr.Header))
+}
+
+// AddMetadata adds a decision's dynamic metadata, as a google.protobuf.Struct.
+func AddMetadata(m wire.Message, number wire.Number, d *gate.Decision) wire.Message {
+	m, start := m.Open(number)
+	m = m.StructText(MetadataPlan, d.Plan)
+	m = m.StructText(MetadataAccount, d.Account)
+	m = m.StructText(MetadataKeyID, d.KeyID)
+	m = m.StructText(MetadataLimit, d.Limit)
+	m = m.StructText(MetadataShadow, strings.Join(d.Shadowed, ","))
+	if d.Followed {
+		m = m.StructText(MetadataFollow, d.Ticket)
+	} else {
+		m = m.StructText(MetadataTicket, d.Ticket)
+	}
+	if d.ReadsBody && !d.Followed {
+		m = m.StructText(MetadataReadsBody, "true")
+	}
+	if !d.Allowed() {
+		m = m.StructText(MetadataStatus, strconv.Itoa(d.Status))
+	}
+	return m.Close(start)
+}

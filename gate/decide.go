@@ -1,0 +1,123 @@
+package gate
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/plangate/plangate/plans"
+)
+
+// Decide admits and charges a request, or refuses it and charges nothing. A
+// failure is a refusal too, with status 503.
+func (g *Gate) Decide(ctx context.Context, request *Request) *Decision {
+	began := time.Now()
+	policy := g.current.Load()
+	assessed, refused := g.assess(ctx, policy, request, g.budgetOf)
+	return g.observed(ctx, request, began, g.conclude(ctx, &assessed, refused))
+}
+
+// Misconfigured refuses, with 503, a request that a proxy sent in a form that
+// cannot be counted.
+func (g *Gate) Misconfigured(ctx context.Context, request *Request, detail string) *Decision {
+	began := time.Now()
+	assessed := assessment{policy: g.current.Load(), request: request}
+	return g.observed(ctx, request, began, answerRefusal(&assessed, misconfigured(detail)))
+}
+
+// assessment is all that is known of a request before the store is asked.
+type assessment struct {
+	policy  *snapshot
+	request *Request
+	caller  identity
+	matches matches
+	// exempt says that a rule admits the request with no key and no count.
+	exempt bool
+	// asksUsage says that the request is for the policy's usage_path.
+	asksUsage bool
+	bill      bill
+}
+
+// assess runs the stages that come before the store. With a refusal, the
+// assessment has what was learnt until then.
+func (g *Gate) assess(ctx context.Context, policy *snapshot, request *Request, budget budgetFunc) (assessment, *refusal) {
+	a := assessment{policy: policy, request: request}
+	var refused *refusal
+
+	a.caller.Address = request.clientAddress(&policy.Identity)
+	refused = checkAddress(policy, a.caller.Address)
+	if refused != nil {
+		return a, refused
+	}
+
+	// Exempt rules come first, as an exempt request's key is not read.
+	a.matches, refused = policy.rules.matchExempt(request, a.caller.Caller)
+	a.exempt = refused == nil && a.matches.grants(isExempt)
+	if refused != nil || a.exempt {
+		return a, refused
+	}
+
+	a.caller, refused = identify(ctx, policy, request, a.caller.Address, budget)
+	if refused != nil {
+		return a, refused
+	}
+
+	a.matches, refused = a.matches.matchOthers(a.caller.Caller)
+	if refused != nil {
+		return a, refused
+	}
+
+	a.asksUsage = asksForUsage(policy, request)
+	refused = checkAccess(&a)
+	if refused != nil || a.asksUsage {
+		return a, refused
+	}
+
+	a.bill, refused = g.pricer(ctx, &a).priceRequest(a.matches)
+	return a, refused
+}
+
+// conclude runs the stages from the store on.
+func (g *Gate) conclude(ctx context.Context, a *assessment, refused *refusal) *Decision {
+	switch {
+	case refused != nil:
+		return answerRefusal(a, refused)
+	case a.exempt:
+		return &Decision{Reason: Exempt, Caller: a.caller.Caller}
+	case a.asksUsage:
+		return g.answerUsage(ctx, a)
+	}
+	spent, refused := g.spend(ctx, a)
+	if refused != nil {
+		return answerRefusal(a, refused)
+	}
+	return answer(a, spent)
+}
+
+func (g *Gate) observed(ctx context.Context, request *Request, began time.Time, d *Decision) *Decision {
+	d.Began = began
+	if g.options.Observe != nil {
+		g.options.Observe(ctx, request, d)
+	}
+	return d
+}
+
+// checkAccess refuses a caller who may not make the request, whatever their limits.
+func checkAccess(a *assessment) *refusal {
+	caller := &a.caller
+	if a.policy.Block.HasAccount(caller.Account) {
+		return &refusal{reason: Blocked, status: http.StatusForbidden, detail: "This account is blocked."}
+	}
+	// A wrong key is not shown the anonymous plan's usage.
+	if a.asksUsage && (caller.plan == nil || caller.keyProblem != "") {
+		return unauthenticated(a.policy, caller.keyProblem)
+	}
+	if caller.needsKey(a.policy) && !a.matches.grants(isPublic) {
+		return unauthenticated(a.policy, caller.keyProblem)
+	}
+	return nil
+}
+
+func isExempt(rule *plans.Rule) bool  { return rule.Exempt }
+func isPublic(rule *plans.Rule) bool  { return rule.Public }
+func skipsPlan(rule *plans.Rule) bool { return rule.SkipPlan }

@@ -1,0 +1,79 @@
+package gate
+
+import (
+	"maps"
+	"strings"
+	"sync/atomic"
+
+	"github.com/plangate/plangate/plans"
+)
+
+// Declaration lists the facts that a sender supplies whenever a request has
+// them. It tells a header that the client left out from one that Envoy does not
+// forward. A nil Declaration declares nothing.
+type Declaration struct {
+	all   bool
+	facts map[plans.Fact]bool
+	// trust names the settings by which Envoy finds the client, or is "".
+	trust string
+}
+
+// DeclaresAll is the declaration of a sender that supplies whatever a policy
+// reads, settles its tickets, and adds nothing to x-forwarded-for.
+var DeclaresAll = &Declaration{all: true}
+
+// Has reports whether a fact is declared.
+func (d *Declaration) Has(fact plans.Fact) bool {
+	if d == nil {
+		return false
+	}
+	if d.all {
+		// These describe Envoy, and are nothing that a policy reads.
+		return fact != plans.FactAppends && fact != plans.FactUnixPeer
+	}
+	return d.facts[fact]
+}
+
+// maxCachedDeclarations is far more than the Envoy configs that call one replica.
+const maxCachedDeclarations = 256
+
+// declarations caches by text. The map is replaced and never changed, so reading takes no lock.
+var declarations atomic.Pointer[map[string]*Declaration]
+
+// ParseDeclaration reads the words of an Envoy config's plangate_supplies. Envoy
+// sends the same text with every request, so each text is parsed only once.
+func ParseDeclaration(text string) *Declaration {
+	if text == "" {
+		return nil
+	}
+	var cached map[string]*Declaration
+	if current := declarations.Load(); current != nil {
+		cached = *current
+	}
+	if d := cached[text]; d != nil {
+		return d
+	}
+
+	text = strings.Clone(text) // It may share the memory of a whole request.
+	d := parseDeclaration(text)
+	updated := map[string]*Declaration{text: d}
+	if len(cached) < maxCachedDeclarations {
+		maps.Copy(updated, cached)
+	}
+	declarations.Store(&updated)
+	return d
+}
+
+func parseDeclaration(text string) *Declaration {
+	if text == "*" {
+		return DeclaresAll
+	}
+	d := &Declaration{facts: map[plans.Fact]bool{}}
+	for word := range strings.FieldsSeq(text) {
+		d.facts[plans.Fact(word)] = true
+		if trust, ok := strings.CutPrefix(word, plans.TrustPrefix); ok {
+			d.trust = trust
+		}
+	}
+	return d
+}

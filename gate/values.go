@@ -1,0 +1,81 @@
+package gate
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/store"
+)
+
+// ruleInput gives the price stage what a rule reads. A match reads it from a
+// request, and a direct call states it.
+type ruleInput interface {
+	// value is that of one item of the rule's by, other than the caller's address
+	// and key. It is "" where the value is missing, or servers would disagree on it.
+	value(by plans.By, caller Caller) string
+	// cost is what the rule charges, or reserves.
+	cost(caller Caller) (int64, *refusal)
+}
+
+func (m *match) value(by plans.By, caller Caller) string {
+	r := m.readings.request
+	var value string
+	switch by.Kind {
+	case plans.ByMethod:
+		value = countedMethod(r.Method)
+	case plans.ByRoute:
+		value = m.hit.Pattern.String()
+	case plans.ByHeader:
+		value, _ = r.Header(by.Argument)
+	case plans.ByQuery:
+		values := m.readings.query[by.Argument]
+		if len(values) == 1 {
+			value = values[0]
+		}
+	case plans.ByPath:
+		value = m.hit.Pattern.Parameter(by.Argument, m.hit.Reading)
+	case plans.ByClaim, plans.ByMetadata:
+		value, _ = attribute(r.Attributes, by.Fact)
+	case plans.ByCEL:
+		// Only the most usual reading of the request counts.
+		for input := range m.readings.inputs(by.Expr, caller) {
+			value, _ = by.Expr.Text(input) // After a failure it is "".
+			break
+		}
+	}
+	return value
+}
+
+func countedMethod(method string) string {
+	method = strings.ToUpper(method)
+	if method == http.MethodHead {
+		return http.MethodGet
+	}
+	return method
+}
+
+func (m *match) cost(caller Caller) (int64, *refusal) { return m.amount(m.rule.Charge, caller) }
+
+// amount takes the highest over the readings of the request. If an expression
+// fails, any guess might be too low, so the request is refused.
+func (m *match) amount(amount plans.Amount, caller Caller) (int64, *refusal) {
+	if amount.Expr == nil {
+		return amount.Number, nil
+	}
+	var highest int64
+	for input := range m.readings.inputs(amount.Expr, caller) {
+		n, err := amount.Expr.Amount(input, store.MaxCount+1)
+		if err != nil && m.rule.Shadow {
+			return 1, nil
+		}
+		if err != nil {
+			refused := badRequest(fmt.Sprintf("Rule %s cannot work out what this request costs, as %v.", m.rule.Name, err))
+			refused.rule = m.rule.Name
+			return 0, refused
+		}
+		highest = max(highest, n)
+	}
+	return highest, nil
+}
