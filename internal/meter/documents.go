@@ -20,6 +20,8 @@ type documents struct {
 	countedAtFinish bool
 	// sawLast says that the stream has announced its own end.
 	sawLast bool
+	// failed says that the API has reported an error.
+	failed bool
 	// lastWasUsageOnly says that the latest document had usage and no choices.
 	lastWasUsageOnly bool
 
@@ -120,6 +122,8 @@ func (d *documents) readVendorValue(p *place, t *token) {
 		if kind := kindOfEvent(t.head); kind != (eventKind{}) {
 			current.eventKind = kind
 		}
+	case p.role == failure && !isLiteral:
+		d.failed = true
 	case p.role == choice:
 		current.hasChoice = true
 	}

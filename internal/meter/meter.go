@@ -13,9 +13,9 @@ package meter
 
 // Tokens are the token counts of one call to a language model.
 type Tokens struct {
-	// Input counts all input tokens, and CachedInput those of them that were
-	// read from a cache.
-	Input, CachedInput int64
+	// Input counts all input tokens. Of those, CachedInput were read from the
+	// vendor's cache, and CacheWrite were written to it.
+	Input, CachedInput, CacheWrite int64
 	// Output includes reasoning tokens.
 	Output int64
 }

@@ -156,6 +156,8 @@ type Reading struct {
 	Whole bool
 	// Writing says that the body is a stream which was cut while the model still wrote.
 	Writing bool
+	// Recognized says that the body is in a vendor's shape, so that Usage accounts for it.
+	Recognized bool
 }
 
 // End returns what was read. Ended says that the body passed to its end.
@@ -170,5 +172,11 @@ func (r *Response) End(ended bool) Reading {
 	isClosed := !isStream && d.betweenDocuments()
 	d.cut()
 	whole := ended || isClosed || isStream && (d.sawLast || d.countedAtFinish)
-	return Reading{Values: d.values, Usage: d.usage, Whole: whole, Writing: isStream && !whole && !d.finished}
+	return Reading{
+		Values:     d.values,
+		Usage:      d.usage,
+		Whole:      whole,
+		Writing:    isStream && !whole && !d.finished,
+		Recognized: d.usage.Found() || isStream && (d.finished || d.failed),
+	}
 }

@@ -133,6 +133,7 @@ func TestEachVendorsUsage(t *testing.T) {
 	const geminiLast = `{"candidates":[{"content":{"parts":[{"text":"."}]},"finishReason":"STOP"}],"usageMetadata":{"promptTokenCount":880,` +
 		`"toolUsePromptTokenCount":20,"cachedContentTokenCount":400,"candidatesTokenCount":30,"thoughtsTokenCount":10,"totalTokenCount":940}}`
 	cached := Tokens{Input: 900, CachedInput: 400, Output: 40}
+	written := Tokens{Input: 900, CachedInput: 400, CacheWrite: 50, Output: 40}
 	for name, c := range map[string]struct {
 		contentType, body string
 		want              Tokens
@@ -149,9 +150,9 @@ func TestEachVendorsUsage(t *testing.T) {
 			`{"type":"response.output_text.delta","delta":"Hi"}`,
 			`{"response":{`+responses+`},"type":"response.completed"}`), cached},
 		"Anthropic": {jsonType, `{"type":"message","content":[{"text":"Hi"}],"usage":` +
-			`{"input_tokens":450,"cache_read_input_tokens":400,"cache_creation_input_tokens":50,"output_tokens":40}}`, cached},
+			`{"input_tokens":450,"cache_read_input_tokens":400,"cache_creation_input_tokens":50,"output_tokens":40}}`, written},
 		"Anthropic, stream": {eventsType, events(messageStart, messageWord,
-			`{"type":"message_delta","delta":{"stop_reason":"end_turn"},"usage":{"input_tokens":450,"cache_read_input_tokens":null,"output_tokens":40}}`), cached},
+			`{"type":"message_delta","delta":{"stop_reason":"end_turn"},"usage":{"input_tokens":450,"cache_read_input_tokens":null,"output_tokens":40}}`), written},
 		"Gemini":         {jsonType, geminiLast, cached},
 		"Gemini, list":   {jsonType, "[" + geminiWord + ",\n" + geminiLast, cached},
 		"Gemini, events": {eventsType, events(geminiWord, geminiLast), cached},
@@ -178,7 +179,7 @@ func TestAStreamWithNoFinalUsageIsEstimated(t *testing.T) {
 		"one of two finished": {events(chatFinish) + words, Tokens{Input: 5, Output: 10}, false, true},
 		"left at [DONE]":      {words + events(chatFinish) + "data: [DONE]", Tokens{Input: 5, Output: 10}, true, false},
 		"Anthropic, cut": {events(messageStart) + strings.Repeat(events(messageWord), 10),
-			Tokens{Input: 900, CachedInput: 400, Output: 11}, false, true},
+			Tokens{Input: 900, CachedInput: 400, CacheWrite: 50, Output: 11}, false, true},
 		"sound": {words + events(`{"delta":"AAAAAAAAAAAAAAAA","type":"response.audio.delta"}`), Tokens{Input: 5, Output: 10}, false, true},
 	} {
 		inChunks(ResponseOptions{ContentType: eventsType}, c.body, false, func(reading Reading, _ string) {

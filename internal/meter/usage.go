@@ -78,6 +78,7 @@ func (u *Usage) Tokens(inputEstimate int64) Tokens {
 	}
 	// Some servers count reasoning only in the total.
 	output = max(output, c.value[totalCount]-input)
-	cached := max(c.value[cachedCount], c.value[cacheReadCount])
-	return Tokens{Input: input, CachedInput: min(cached, input), Output: output + u.uncounted}
+	cached := min(max(c.value[cachedCount], c.value[cacheReadCount]), input)
+	written := min(max(c.value[writtenCount], c.value[cacheWriteCount]), input-cached)
+	return Tokens{Input: input, CachedInput: cached, CacheWrite: written, Output: output + u.uncounted}
 }

@@ -10,8 +10,9 @@ const (
 
 	// The counts. A vendor reports some of them.
 	inputCount
-	// cachedCount is part of inputCount.
+	// These two are part of inputCount.
 	cachedCount
+	writtenCount
 	// These three are input beside inputCount.
 	cacheReadCount
 	cacheWriteCount
@@ -28,6 +29,8 @@ const (
 	doneFlag
 	eventType
 	choice
+	// failure is not null where the API reports an error in the body.
+	failure
 )
 
 func (r role) isCount() bool { return inputCount <= r && r <= totalCount }
@@ -35,19 +38,22 @@ func (r role) isCount() bool { return inputCount <= r && r <= totalCount }
 // usageCounts are the fields of the usage object of OpenAI's chat and Responses
 // APIs, and of Anthropic's Messages.
 var usageCounts = map[string]role{
-	"prompt_tokens":                       inputCount,
-	"prompt_tokens_details.cached_tokens": cachedCount,
-	"completion_tokens":                   outputCount,
-	"input_tokens":                        inputCount,
-	"input_tokens_details.cached_tokens":  cachedCount,
-	"cache_read_input_tokens":             cacheReadCount,
-	"cache_creation_input_tokens":         cacheWriteCount,
-	"output_tokens":                       outputCount,
-	"total_tokens":                        totalCount,
+	"prompt_tokens":                            inputCount,
+	"prompt_tokens_details.cached_tokens":      cachedCount,
+	"prompt_tokens_details.cache_write_tokens": writtenCount,
+	"input_tokens_details.cache_write_tokens":  writtenCount,
+	"completion_tokens":                        outputCount,
+	"input_tokens":                             inputCount,
+	"input_tokens_details.cached_tokens":       cachedCount,
+	"cache_read_input_tokens":                  cacheReadCount,
+	"cache_creation_input_tokens":              cacheWriteCount,
+	"output_tokens":                            outputCount,
+	"total_tokens":                             totalCount,
 }
 
 var otherRoles = map[string]role{
 	// OpenAI's chat and completions.
+	"error":                   failure,
 	"choices[]":               choice,
 	"choices[].text":          generatedText,
 	"choices[].finish_reason": finishReason,
