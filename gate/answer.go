@@ -17,6 +17,7 @@ func answer(a *assessment, spent receipt) *Decision {
 		Reason:    Admitted,
 		Caller:    a.caller.Caller,
 		Ticket:    spent.held.ticket,
+		Followed:  a.bill.followed && spent.held.ticket != "",
 		ReadsBody: spent.held.readsBody,
 		Tightest:  tightest(&a.bill, spent.Standings),
 		Shadowed:  shadowed(&a.bill, spent.Standings),
@@ -24,7 +25,7 @@ func answer(a *assessment, spent receipt) *Decision {
 		Degraded:  spent.storeErr != nil,
 		charges:   a.bill.charges,
 		standings: spent.Standings,
-		sources:   spent.held.sources,
+		held:      spent.held,
 	}
 	if spent.Verdict != store.Admitted {
 		refuseOverLimit(d, a, spent)

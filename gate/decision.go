@@ -93,8 +93,7 @@ type Decision struct {
 
 	charges   []store.Charge
 	standings []store.Standing
-	// sources are the amounts that settling reads.
-	sources []plans.Fact
+	held      held
 }
 
 // Allowed reports whether the request may go on to the API.
@@ -150,14 +149,14 @@ func (g Gauge) Remaining() int64 {
 	if g.Penalty > 0 {
 		return 0
 	}
-	return max(g.Limit.Capacity()-g.Usage.Used, 0)
+	return g.Usage.Remaining(g.Limit)
 }
 
 // ResetSeconds is the time until more remains, rounded up.
 func (g Gauge) ResetSeconds() int64 { return seconds(g.reset()) }
 
 func (g Gauge) reset() time.Duration {
-	if g.Penalty > 0 && g.Limit != nil && g.Usage.Used < g.Limit.Capacity() {
+	if g.Penalty > 0 && g.Limit != nil && g.Usage.Remaining(g.Limit) > 0 {
 		return g.Penalty
 	}
 	return max(g.Penalty, g.Usage.Reset)

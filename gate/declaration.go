@@ -29,7 +29,7 @@ func (d *Declaration) Has(fact plans.Fact) bool {
 	}
 	if d.all {
 		// These describe Envoy, and are nothing that a policy reads.
-		return fact != plans.FactAppends && fact != plans.FactUnixPeer
+		return fact != plans.FactAppends && fact != plans.FactUnixPeer && fact != plans.FactFollows
 	}
 	return d.facts[fact]
 }

@@ -72,10 +72,10 @@ func (g *Gate) Explain(ctx context.Context, request *Request) Explanation {
 func explainBill(b *bill) []ExplainedCharge {
 	explained := []ExplainedCharge{}
 	for i, charge := range b.charges {
-		if isIdle(charge.Terms) && !charge.Hold {
+		if isIdle(charge.Terms) && !charge.Holds() {
 			continue
 		}
-		one := ExplainedCharge{Record: charge.Record.Name, Cost: charge.Cost, Held: charge.Hold, TermsView: plans.ViewTerms(charge.Terms)}
+		one := ExplainedCharge{Record: charge.Record.Name, Cost: charge.Cost, Held: charge.Holds(), TermsView: plans.ViewTerms(charge.Terms)}
 		if rule := b.items[i].rule; rule != nil {
 			one.Rule = rule.Name
 		}

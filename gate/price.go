@@ -18,6 +18,8 @@ type bill struct {
 	items []item
 	// day adds the plan's cost to the account's daily usage, if that is kept.
 	day *store.Charge
+	// followed says that the request's holds are renewed and settled by a follower.
+	followed bool
 	// skipped says why a shadow rule could not be priced.
 	skipped error
 }
@@ -76,7 +78,7 @@ func (p pricer) priceRequest(found matches) (bill, *refusal) {
 		cause := fmt.Errorf("more than %d rules match one request", store.MaxCharges-2)
 		return bill{}, unavailable("Too many rules match this request.", cause)
 	}
-	return b, nil
+	return p.withFollowing(b), nil
 }
 
 // priceNeverLimited only records daily usage, and so refuses nothing.
@@ -88,7 +90,7 @@ func (p pricer) priceNeverLimited(found matches) bill {
 	if refused != nil {
 		cost = 1
 	}
-	settles := p.caller.plan.Report != nil && p.request.supplies(plans.FactSettles)
+	settles := p.caller.plan.Report != nil && p.settles()
 	return bill{day: p.dayCharge(cost, settles)}
 }
 
@@ -124,13 +126,13 @@ func (p pricer) addPlan(b bill, found matches) (bill, *refusal) {
 	}
 	c.Cost = cost
 	c.Need = cost
-	c.Hold = purpose.report != nil || c.Terms.Concurrent > 0
+	c.Charge = holding(c.Charge, purpose)
 	switch {
-	case c.lacksAddress && isIdle(c.Terms) && !c.Hold:
+	case c.lacksAddress && isIdle(c.Terms) && !c.Holds():
 		return b, nil
 	case c.lacksAddress:
 		return b, notSupplied(factAddress, "the anonymous plan")
-	case c.Hold && !p.request.supplies(plans.FactSettles):
+	case c.Holds() && !p.settles():
 		return b, notSupplied(plans.FactSettles, "plan "+plan.Name)
 	}
 	b.day = p.dayCharge(cost, purpose.report != nil)
@@ -179,7 +181,7 @@ func (p pricer) addRule(b bill, rule *plans.Rule, input ruleInput) (bill, *refus
 	if len(c.Terms.Limits) > 0 {
 		purpose.report = rule.Report
 	}
-	c.Hold = purpose.report != nil || c.Terms.Concurrent > 0
+	c.Charge = holding(c.Charge, purpose)
 
 	missing := p.missingToCount(c, purpose.report)
 	if missing != "" {
@@ -207,9 +209,9 @@ func (p pricer) missingToCount(c counters, report *plans.Report) plans.Fact {
 	switch {
 	case c.lacksAddress:
 		return factAddress
-	case c.Hold && !p.request.supplies(plans.FactSettles):
+	case c.Holds() && !p.settles():
 		return plans.FactSettles
-	case report != nil:
+	case report != nil && !(p.follows() && readsResponseBody(report)):
 		return missingFact(p.request, report.Sources)
 	}
 	return ""
@@ -222,6 +224,8 @@ func (p pricer) dayCharge(cost int64, held bool) *store.Charge {
 		return nil
 	}
 	storeNow := time.Now().Add(time.Duration(p.gate.clockSkew.Load()))
-	record := p.policy.names.Account(p.caller.Account, records.Day+storeNow.UTC().Format(time.DateOnly))
-	return &store.Charge{Record: record, Terms: p.policy.History, Cost: cost, Need: cost, Hold: held}
+	record := p.policy.names.Daily(p.caller.Account, storeNow, records.Plan)
+	charge := store.Daily{Record: record, Keep: p.policy.History.Limits[0].Period}.Charge(cost)
+	charge.Hold = held
+	return &charge
 }

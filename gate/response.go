@@ -38,7 +38,7 @@ func (w *watchedResponse) begin(status int) {
 		return
 	}
 	w.status = status
-	for _, source := range w.decision.sources {
+	for _, source := range w.decision.held.sources {
 		if name, isHeader := plans.ResponseHeader.Name(source); isHeader {
 			w.found(source, w.Header().Get(name))
 		}
@@ -121,7 +121,7 @@ func (w *watchedResponse) endLine() {
 }
 
 func (w *watchedResponse) endDocument() {
-	for _, source := range w.decision.sources {
+	for _, source := range w.decision.held.sources {
 		if path, isJSON := plans.ResponseJSON.Name(source); isJSON {
 			w.found(source, jsonField(w.document, path))
 		}

@@ -59,7 +59,7 @@ func newHeld(a *assessment, id uint64, spent receipt) held {
 	var charges []heldCharge
 	for i := range a.bill.charges {
 		charge := &a.bill.charges[i]
-		if !charge.Hold {
+		if !charge.Holds() {
 			continue
 		}
 		h := heldCharge{Record: charge.Record.Name, Class: charge.Record.Class, Reserve: charge.Cost, Report: a.bill.items[i].report}

@@ -15,6 +15,7 @@ import (
 	"encoding/binary"
 	"net/netip"
 	"strings"
+	"time"
 
 	"github.com/plangate/plangate/internal/clientaddr"
 	"github.com/plangate/plangate/plans"
@@ -29,6 +30,10 @@ const Plan = ""
 const (
 	// Day, followed by a date, has an account's usage on that day.
 	Day = "@day:"
+	// Meter, followed by a date, ":" and a rule, has what an account used of that rule on that day.
+	Meter = "@use:"
+	// Credit has an account's balance under its plan or, followed by ":" and a rule, under that rule.
+	Credit = "@credit"
 	// UnknownKeys counts the unknown keys that an address has had looked up.
 	UnknownKeys = "@unknown-keys"
 	// UsagePath counts a caller's requests for their own usage.
@@ -58,6 +63,23 @@ func (n Names) Account(account, rule string) store.Key {
 		account = accountEscaper.Replace(account)
 	}
 	return store.Key{Name: n.name("a:", account, rule), Class: store.Pinned}
+}
+
+// Daily names the record of what an account used on a day in UTC, under a rule or its Plan.
+func (n Names) Daily(account string, day time.Time, rule string) store.Key {
+	date := day.UTC().Format(time.DateOnly)
+	if rule == Plan {
+		return n.Account(account, Day+date)
+	}
+	return n.Account(account, Meter+date+":"+rule)
+}
+
+// Credit names the record of an account's balance, under a rule or its Plan.
+func (n Names) Credit(account, rule string) store.Key {
+	if rule == Plan {
+		return n.Account(account, Credit)
+	}
+	return n.Account(account, Credit+":"+rule)
 }
 
 // Address names an address's record under a rule.
