@@ -3,29 +3,31 @@ package plans
 import (
 	"slices"
 	"strings"
-
-	"github.com/plangate/plangate/internal/expr"
 )
 
 // Fact names something that an Envoy config can supply. The names are public:
 // they are the words of a config's declaration, and the keys of descriptor entries.
 type Fact string
 
-// The facts that take no name.
 const (
-	FactPath   Fact = "path"
+	// FactPath is the request's path and query.
+	FactPath Fact = "path"
+	// FactMethod is the request's method.
 	FactMethod Fact = "method"
-	FactHost   Fact = "host"
+	// FactHost is the request's host.
+	FactHost Fact = "host"
+	// FactBody is the request's body.
+	FactBody Fact = "body"
+	// FactJWTFailure is why Envoy did not accept a token.
+	FactJWTFailure Fact = "jwt.failure"
 	// FactSettles says that Envoy reports the end of each request that has a ticket.
 	FactSettles Fact = "settles"
+	// FactFollows says that Envoy's ext_proc filter follows each request that has a ticket.
+	FactFollows Fact = "follows"
 	// FactAppends says that Envoy has already added its peer to x-forwarded-for.
 	FactAppends Fact = "appends_peer"
 	// FactUnixPeer says that Envoy's peer is a Unix socket, so it added nothing to x-forwarded-for.
 	FactUnixPeer Fact = "unix_peer"
-	// FactFollows says that Envoy's ext_proc filter follows each request that has a ticket.
-	FactFollows Fact = "follows"
-	// FactBody says that Envoy sends the request's body.
-	FactBody Fact = "body"
 )
 
 // TrustPrefix starts the word of a declaration that says by which Identity.Trust
@@ -55,30 +57,34 @@ func (f Family) Name(fact Fact) (string, bool) { return strings.CutPrefix(string
 // metadata, claims and parts of the response.
 func (p *Policy) Facts() []Fact {
 	var facts []Fact
-	for _, name := range p.Identity.KeyHeaders {
-		facts = append(facts, Header.Fact(name))
-	}
+	headers := slices.Clone(p.Identity.KeyHeaders)
 	if p.JWT != nil {
-		facts = append(facts, p.JWT.Account, p.JWT.Plan, FactJWTFailure, Header.Fact("authorization"))
+		facts = append(facts, p.JWT.Account, p.JWT.Plan, FactJWTFailure)
+		headers = append(headers, "authorization")
+	}
+	if p.CORS != nil {
+		headers = append(headers, corsRequestHeaders...)
 	}
 	for _, rule := range p.Rules {
 		facts = append(facts, rule.Facts...)
-		if slices.Contains(rule.Facts, FactMethod) {
-			for _, name := range MethodOverrideHeaders {
-				facts = append(facts, Header.Fact(name))
-			}
-		}
-		if slices.Contains(rule.Facts, FactHost) {
-			facts = append(facts, Header.Fact(ForwardedHostHeader))
-		}
 		if rule.Report != nil {
 			facts = append(facts, rule.Report.Sources...)
 		}
+		if slices.Contains(rule.Facts, FactMethod) {
+			headers = append(headers, MethodOverrideHeaders...)
+		}
+		if slices.Contains(rule.Facts, FactHost) {
+			headers = append(headers, ForwardedHostHeader)
+		}
 	}
-	slices.Sort(facts)
-	return slices.DeleteFunc(slices.Compact(facts), func(fact Fact) bool { return !strings.Contains(string(fact), ".") })
+	for _, name := range headers {
+		facts = append(facts, Header.Fact(name))
+	}
+	hasNoName := func(fact Fact) bool { return !strings.Contains(string(fact), ".") }
+	return sortedSet(slices.DeleteFunc(facts, hasNoName))
 }
 
+// findFacts lists what the rule reads of a request. BodyPaths must be set.
 func (r *Rule) findFacts() []Fact {
 	var facts []Fact
 	need := func(fact Fact, needed bool) {
@@ -92,20 +98,12 @@ func (r *Rule) findFacts() []Fact {
 	for _, header := range r.Match.Headers {
 		need(Header.Fact(header.Name), true)
 	}
-	expressions := []*expr.Expr{r.Match.When, r.Charge.Expr}
-	if r.PlanCost != nil {
-		expressions = append(expressions, r.PlanCost.Expr)
-	}
 	for _, by := range r.By {
 		need(FactMethod, by.Kind == ByMethod)
 		need(FactPath, by.Kind == ByQuery)
 		need(by.Fact, by.Fact != "")
-		expressions = append(expressions, by.Expr)
 	}
-	for _, e := range expressions {
-		if e == nil {
-			continue
-		}
+	for _, e := range r.expressions() {
 		need(FactPath, e.Reads("path") || e.Reads("query"))
 		need(FactMethod, e.Reads("method"))
 		need(FactHost, e.Reads("host"))
@@ -116,5 +114,22 @@ func (r *Rule) findFacts() []Fact {
 			need(Claim.Fact(name), true)
 		}
 	}
+	need(FactBody, r.ReadsBody())
 	return facts
+}
+
+func (r *Rule) findBodyPaths() []string {
+	var paths []string
+	for _, field := range r.Match.Body {
+		paths = append(paths, field.Path)
+	}
+	for _, by := range r.By {
+		if by.Kind == ByBody {
+			paths = append(paths, by.Argument)
+		}
+	}
+	for _, e := range r.expressions() {
+		paths = append(paths, e.Body...)
+	}
+	return sortedSet(paths)
 }

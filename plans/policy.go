@@ -1,19 +1,25 @@
 // Package plans reads a policy: who a caller is, what each plan allows, and the
 // rules that protect the API. docs/policy.md describes the file.
+//
+// A program needs only [Load], [Parse] or [Build], and gives the [Policy] to
+// package gate. The other names are the parts of a loaded policy.
 package plans
 
 import (
 	"crypto/sha256"
+	"fmt"
 	"net/netip"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/gaissmai/bart"
 
+	"github.com/plangate/plangate/internal/yamlread"
 	"github.com/plangate/plangate/store"
 )
 
-// Policy is a validated policy. It does not change once loaded.
+// Policy is a validated policy. It does not change once loaded, and is safe for concurrent use.
 type Policy struct {
 	// Namespace keeps stored data apart from that of other policies.
 	Namespace string
@@ -22,31 +28,61 @@ type Policy struct {
 	OnStoreError OnStoreError
 	Identity     Identity
 	Plans        []*Plan
-	Keys         []StaticKey
 	Rules        []*Rule
 	NeverLimit   Callers
 	Block        Callers
-	Headers      Headers
-	// Refusal replaces the standard answer to a request over a limit, if set.
-	Refusal *Refusal
 
+	Keys   []StaticKey
 	Lookup Lookup
 	// JWT is set if Envoy verifies tokens.
 	JWT *JWT
+
+	// MaxBody is the largest request body that a rule reads, in bytes.
+	MaxBody int
+	// Prices are what LLM tokens cost. Use Price to find a model's.
+	Prices []ModelPrice
+
+	Headers Headers
+	// Refusal replaces the standard answer to a request over a limit, if set.
+	Refusal *Refusal
+	Errors  Errors
+	// CORS is nil unless pages on other origins may call the API.
+	CORS *CORS
+
 	// UsagePath is where callers read their own usage, or "".
 	UsagePath string
+	// KeepUsage is how long each account's daily usage is kept; 0 keeps none.
+	KeepUsage time.Duration
 	// History is the terms under which each account's daily cost is kept, or nil.
 	History *store.Terms
+	// Notify is nil unless events about accounts are posted.
+	Notify *Notify
 
-	plans    names[*Plan]
-	rules    names[*Rule]
+	plans     names[*Plan]
+	rules     names[*Rule]
+	unlimited *Plan
+	// renewals maps each renewal to its *Plan.
 	renewals sync.Map
 }
+
+// Plan returns the plan with a name, in any letter case.
+func (p *Policy) Plan(name string) (*Plan, error) {
+	plan := p.plans.get(strings.TrimSpace(name))
+	if plan == nil {
+		return nil, fmt.Errorf("unknown plan %.64q; %s", name, yamlread.Suggest(name, p.plans.written))
+	}
+	return plan, nil
+}
+
+// Unlimited returns a plan with no name and no limits of its own.
+func (p *Policy) Unlimited() *Plan { return p.unlimited }
+
+// Rule returns the rule with a name, in any letter case, or nil.
+func (p *Policy) Rule(name string) *Rule { return p.rules.get(name) }
 
 // OnStoreError says what becomes of a request when the store cannot answer.
 type OnStoreError string
 
-// The choices.
 const (
 	// Deny answers 503.
 	Deny OnStoreError = "deny"
@@ -64,12 +100,13 @@ type Identity struct {
 	KeyQuery string
 	// StripKey keeps the key from the API.
 	StripKey bool
-	// RejectUnknownKey refuses a wrong key, where it would count as none.
+	// RejectUnknownKey refuses a wrong key, which would otherwise count as no key.
 	RejectUnknownKey bool
 	// At most one of TrustedHops and TrustedProxies is set.
 	TrustedHops    int
 	TrustedProxies []netip.Prefix
-	// Trust stands for those two in an Envoy config's declaration, after TrustPrefix.
+	// Trust is a word for those two settings. An Envoy config declares it after
+	// TrustPrefix, which shows whether the config was made for other settings.
 	Trust string
 	// IPv6Prefix is how many leading bits of an IPv6 address are one client.
 	IPv6Prefix int
@@ -78,7 +115,7 @@ type Identity struct {
 // TrustsProxies reports whether x-forwarded-for counts for anything.
 func (id *Identity) TrustsProxies() bool { return id.TrustedHops > 0 || len(id.TrustedProxies) > 0 }
 
-// Plan is what a caller bought. A key with limits of its own has a copy.
+// Plan is what a caller bought. A key or account with limits of its own has a copy.
 type Plan struct {
 	Name string
 	// Terms has no limits if the plan is unlimited.
@@ -89,6 +126,10 @@ type Plan struct {
 	Report *Report
 	// RuleTerms replace the terms of some rules for this plan's callers.
 	RuleTerms map[*Rule]*store.Terms
+
+	// refusals has those of the plan's own limits under nil, and those of the
+	// limits that the plan gives a rule under that rule.
+	refusals map[*Rule]limitRefusals
 }
 
 // TermsOf returns a rule's terms for the plan's callers. The plan may be nil.
@@ -101,14 +142,41 @@ func (p *Plan) TermsOf(rule *Rule) *store.Terms {
 	return rule.Terms
 }
 
+// RefusalOf returns the refusal that a limit has of its own, or nil. The rule is
+// nil for a limit of the plan. The plan is nil for a caller who has none.
+func (p *Plan) RefusalOf(rule *Rule, limitName string) *Refusal {
+	if p != nil {
+		if refusals, ok := p.refusals[rule]; ok {
+			return refusals[limitName]
+		}
+	}
+	if rule == nil {
+		return nil
+	}
+	return rule.refusals[limitName]
+}
+
 // StaticKey is a key that the policy lists. Only its digest is kept.
 type StaticKey struct {
 	Digest [sha256.Size]byte
 	// Account is empty if the key is an account of its own.
 	Account string
-	Plan    *Plan
+	// Plan is the key's plan, with Own applied.
+	Plan *Plan
+	// Own is what the key changes of its plan, or nil.
+	Own *Overrides
 	// Expires is zero for never.
 	Expires time.Time
+}
+
+// Notify says where to post events about accounts.
+type Notify struct {
+	// URL may hold a secret.
+	URL string
+	// Secret is the signing key, already decoded from Standard Webhooks' base64.
+	Secret []byte
+	// Shares says at which shares of a limit to post.
+	Shares *store.Notify
 }
 
 // Callers is a set of addresses and accounts. The zero value is empty.
@@ -117,12 +185,12 @@ type Callers struct {
 	accounts  map[string]bool
 }
 
-// HasAddress takes an address that is not IPv4-mapped.
+// HasAddress reports whether the set has an address, which must not be IPv4-mapped.
 func (c *Callers) HasAddress(address netip.Addr) bool {
 	return c.addresses != nil && c.addresses.Contains(address)
 }
 
-// HasAddresses reports whether the set has any range.
+// HasAddresses reports whether the set has any address or range.
 func (c *Callers) HasAddresses() bool { return c.addresses != nil }
 
 // HasAccount reports whether the set names the account.

@@ -13,39 +13,40 @@ import (
 	"github.com/plangate/plangate/internal/yamlread"
 )
 
-var (
-	metadataPattern = regexp.MustCompile(`^[\w./-]+:[\w./-]+$`)
-	claimPattern    = regexp.MustCompile(`^[\w./:-]+$`)
-	errClaimName    = errors.New("a claim's name has letters, digits and - _ . : /")
-)
+var metadataPattern = regexp.MustCompile(`^[\w./-]+:[\w./-]+$`)
 
-// readBy sorts the items, so that their order in the file names no counter.
+// readBy sorts the items, so that reordering them in the file keeps the counters.
 func readBy(v yamlread.Value, paths []*pathmatch.Pattern) []By {
 	var list []By
 	for _, item := range v.Some() {
-		text, ok := readTagged(item)
+		text, ok := readKindAndArgument(item)
 		if !ok {
 			continue
 		}
-		if by, err := parseBy(text, item, paths); err != nil {
+		by, err := parseBy(text, item, paths)
+		if err != nil {
 			item.Errorf("by %s: %v", cmp.Or(item.Raw(), "this"), err)
-		} else {
-			list = append(list, by)
+			continue
 		}
-	}
-	slices.SortFunc(list, func(a, b By) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Argument, b.Argument)) })
-	list = slices.CompactFunc(list, func(a, b By) bool { return a.Kind == b.Kind && a.Argument == b.Argument })
-	if len(list) > 1 && slices.ContainsFunc(list, func(by By) bool { return by.Kind == ByAll }) {
-		v.Errorf("by: all is one counter for everyone, so it cannot be combined")
+		list = append(list, by)
 	}
 	if len(list) == 0 {
 		return []By{{Kind: ByCaller}}
 	}
+	slices.SortFunc(list, compareBy)
+	list = slices.CompactFunc(list, func(a, b By) bool { return compareBy(a, b) == 0 })
+	if len(list) > 1 && slices.ContainsFunc(list, func(by By) bool { return by.Kind == ByAll }) {
+		v.Errorf("by: all is one counter for everyone, so it cannot be combined")
+	}
 	return list
 }
 
-// readTagged reads KIND:ARGUMENT. With a space after the colon, YAML makes that a map.
-func readTagged(v yamlread.Value) (string, bool) {
+func compareBy(a, b By) int {
+	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Argument, b.Argument))
+}
+
+// readKindAndArgument reads KIND:ARGUMENT. With a space after the colon, YAML makes that a map.
+func readKindAndArgument(v yamlread.Value) (string, bool) {
 	if !v.IsMap() {
 		return v.Text()
 	}
@@ -60,7 +61,10 @@ func readTagged(v yamlread.Value) (string, bool) {
 
 func parseBy(text string, typed yamlread.Value, paths []*pathmatch.Pattern) (By, error) {
 	kind, argument, _ := strings.Cut(text, ":")
-	by := By{Kind: ByKind(slices.Index(byNames, strings.ToLower(strings.TrimSpace(kind)))), Argument: strings.TrimSpace(argument)}
+	by := By{
+		Kind:     ByKind(slices.Index(byNames, strings.ToLower(strings.TrimSpace(kind)))),
+		Argument: strings.TrimSpace(argument),
+	}
 	switch {
 	case by.Kind < 0:
 		return by, errors.New(yamlread.Suggest(kind, byNames))
@@ -76,23 +80,24 @@ func parseBy(text string, typed yamlread.Value, paths []*pathmatch.Pattern) (By,
 			err = errors.New("the rule has no match.path")
 		}
 	case ByHeader:
-		by.Argument = strings.ToLower(by.Argument)
-		by.Fact, err = Header.Fact(by.Argument), checkRequestHeader(by.Argument)
+		by.Argument, err = parseRequestHeader(by.Argument)
+		by.Fact = Header.Fact(by.Argument)
 	case ByPath:
 		by.Argument = strings.ToLower(by.Argument)
 		if !slices.ContainsFunc(paths, func(p *pathmatch.Pattern) bool { return p.HasParameter(by.Argument) }) {
 			err = fmt.Errorf("no path of the rule has {%s}", by.Argument)
 		}
 	case ByClaim:
-		if by.Fact = Claim.Fact(by.Argument); !claimPattern.MatchString(by.Argument) {
-			err = errClaimName
-		}
+		by.Fact, err = parseClaim(by.Argument)
 	case ByMetadata:
-		if by.Fact = Metadata.Fact(by.Argument); !metadataPattern.MatchString(by.Argument) {
+		by.Fact = Metadata.Fact(by.Argument)
+		if !metadataPattern.MatchString(by.Argument) {
 			err = errors.New("write metadata:NAMESPACE:KEY")
 		}
 	case ByCEL:
-		by.Expr, err = compile(by.Argument, typed, expr.Text)
+		by.Expr, err = compileCEL(by.Argument, typed, expr.Text)
+	case ByBody:
+		by.Argument, err = parseJSONPath(by.Argument)
 	}
 	return by, err
 }

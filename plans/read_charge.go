@@ -11,64 +11,115 @@ import (
 	"github.com/plangate/plangate/store"
 )
 
-var (
-	statusPattern   = regexp.MustCompile(`^!?[1-5](\d\d|xx)$`)
-	jsonPathPattern = regexp.MustCompile(`^[A-Za-z_][\w-]*(\.[A-Za-z_][\w-]*)*$`)
-)
-
-// readCharge returns what a request is charged at once, and how the response
-// then decides, if it does.
-func readCharge(v yamlread.Value) (Amount, *Report) {
+// readCharge sets the rule's Charge, Report and Money.
+func (l *loader) readCharge(rule *Rule, v yamlread.Value) {
 	if !v.IsMap() || isCELMap(v) {
-		return readAmount(v), nil
+		rule.Money = isDecimal(v)
+		rule.Charge = readAmount(v, rule.Money)
+		return
 	}
-	f := v.Fields("status", "response_header", "response_json", "reserve")
-	header, json := f.Get("response_header"), f.Get("response_json")
-	if header.Present() && json.Present() {
-		v.Errorf("a charge reads response_header or response_json, not both")
-	} else if !header.Present() && !json.Present() && !f.Get("status").Present() && !f.Misspelt {
-		v.Errorf("a charge written as a map needs status, response_header or response_json")
+	f := v.Fields("status", "response_header", "response_json", "llm", "ask_usage", "reserve")
+	checkChargeSource(v, f)
+	reserve := f.Get("reserve")
+	report := &Report{
+		Statuses: readEach(f.Get("status"), parseStatus),
+		Sources: sortedSet(slices.Concat(
+			readEach(f.Get("response_header"), parseResponseHeader),
+			readEach(f.Get("response_json"), parseResponseJSON),
+		)),
+		LLM:            readChoice(f.Get("llm"), "", InputTokens, OutputTokens, TotalTokens, LLMCost),
+		ReserveWritten: reserve.Present(),
 	}
-	sources := slices.Concat(readEach(header, parseResponseHeader), readEach(json, parseResponseJSON))
-	slices.Sort(sources)
-	return readAmount(f.Get("reserve")), &Report{Statuses: readStatuses(f.Get("status")), Sources: slices.Compact(sources)}
+	if f.Get("llm").Present() || f.Get("response_json").Present() {
+		report.AskUsage = readFlag(f.Get("ask_usage"), l.askUsage)
+	} else {
+		f.Get("ask_usage").Errorf("ask_usage needs llm or response_json")
+	}
+	if report.LLM == LLMCost && len(l.policy.Prices) == 0 {
+		f.Get("llm").Errorf("llm: cost needs prices at the top of the policy")
+	}
+	// Where the response gives no amount, the reserve is the price of a request.
+	hasFixedPrice := report.LLM == "" && len(report.Sources) == 0 && isDecimal(reserve)
+	rule.Money = report.LLM == LLMCost || hasFixedPrice
+	rule.Charge = readAmount(reserve, rule.Money)
+	rule.Report = report
+}
+
+// checkChargeSource wants at most one source for the amount, and a status if there is none.
+func checkChargeSource(v yamlread.Value, f yamlread.Fields) {
+	var sources []string
+	for _, name := range []string{"response_header", "response_json", "llm"} {
+		if f.Get(name).Present() {
+			sources = append(sources, name)
+		}
+	}
+	if len(sources) > 1 {
+		v.Errorf("a charge reads %s or %s, not both", sources[0], sources[1])
+	}
+	if len(sources) == 0 && !f.Get("status").Present() && !f.Misspelt {
+		v.Errorf("a charge written as a map needs status, response_header, response_json or llm")
+	}
 }
 
 func isCELMap(v yamlread.Value) bool {
-	return v.IsMap() && slices.ContainsFunc(v.Pairs(), func(p yamlread.Pair) bool { return strings.EqualFold(p.Name.Raw(), "cel") })
+	return slices.ContainsFunc(v.Pairs(), func(p yamlread.Pair) bool { return strings.EqualFold(p.Name.Raw(), "cel") })
 }
 
+var decimalPattern = regexp.MustCompile(`^\s*[0-9_]*\.[0-9]*\s*$`)
+
+// isDecimal reports whether a number is written with a point, which makes it money.
+func isDecimal(v yamlread.Value) bool { return decimalPattern.MatchString(v.Expanded()) }
+
 // readAmount reads a number or cel:EXPR. An absent one is 1.
-func readAmount(v yamlread.Value) Amount {
-	text, ok := readTagged(v)
+func readAmount(v yamlread.Value, isMoney bool) Amount {
+	text, ok := readKindAndArgument(v)
 	if !ok {
 		return Amount{Number: 1}
 	}
 	source, isCEL := cutCEL(text)
 	if !isCEL {
-		return Amount{Number: v.Int(0, store.MaxCount, 1)}
+		return Amount{Number: readCount(v, isMoney, 0, 1)}
 	}
-	e, err := compile(source, v, expr.Amount)
+	result := expr.Amount
+	if isMoney {
+		result = expr.Money
+	}
+	e, err := compileCEL(source, v, result)
 	v.Check(err)
 	return Amount{Expr: e}
 }
 
-func readStatuses(v yamlread.Value) []string {
-	return readEach(v, func(text string) (string, error) {
-		if text = strings.ToLower(text); !statusPattern.MatchString(text) {
-			return "", errors.New(`a status is like 401, 5xx or "!304"`)
-		}
-		return text, nil
-	})
-}
-
-func parseResponseHeader(name string) (Fact, error) {
-	return ResponseHeader.Fact(strings.ToLower(name)), checkHeaderName(name)
-}
-
-func parseResponseJSON(path string) (Fact, error) {
-	if path = strings.TrimPrefix(path, "$."); !jsonPathPattern.MatchString(path) {
-		return "", errors.New("write field names with dots between, such as usage.total_tokens; lists cannot be indexed")
+// readCount reads a whole number or money, of at least lowest, or else returns the fallback.
+func readCount(v yamlread.Value, isMoney bool, lowest, fallback int64) int64 {
+	if !isMoney {
+		return v.Int(lowest, store.MaxCount, fallback)
 	}
-	return ResponseJSON.Fact(path), nil
+	amount := readMoney(v, -1)
+	if amount < 0 {
+		return fallback
+	}
+	if amount < lowest {
+		v.Errorf("%q: expected an amount above 0", v.Raw())
+	}
+	return amount
+}
+
+var statusPattern = regexp.MustCompile(`^!?[1-5](\d\d|xx)$`)
+
+func parseStatus(text string) (string, error) {
+	status := strings.ToLower(text)
+	if !statusPattern.MatchString(status) {
+		return "", errors.New(`a status is like 401, 5xx or "!304"`)
+	}
+	return status, nil
+}
+
+func parseResponseHeader(text string) (Fact, error) {
+	name, err := parseHeaderName(text)
+	return ResponseHeader.Fact(name), err
+}
+
+func parseResponseJSON(text string) (Fact, error) {
+	path, err := parseJSONPath(text)
+	return ResponseJSON.Fact(path), err
 }

@@ -1,200 +1,201 @@
 package plans
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/plangate/plangate/internal/timetext"
 	"github.com/plangate/plangate/internal/yamlread"
 	"github.com/plangate/plangate/store"
 )
 
-// maxBanAfter bounds how many refusals of one caller must reach the store before a ban.
-const maxBanAfter = 10_000
+// limitReader reads the limits of one plan or rule.
+type limitReader struct {
+	// owner is the name of the plan or rule.
+	owner string
+	// shadow and money hold for all of the owner's limits.
+	shadow, money bool
+	// shared says that the owner's counters are not each one account's.
+	shared bool
+	// readRefusal is nil where a limit cannot have a refusal.
+	readRefusal func(yamlread.Value) *Refusal
+}
 
-// writtenLimit is a limit with what an override needs to know of how it was written.
+// limitRefusals has the refusals that limits have of their own, by the limit's name.
+type limitRefusals map[string]*Refusal
+
+// writtenLimit is a limit together with how it was written.
 type writtenLimit struct {
-	store.Limit
-	at yamlread.Value
-	// statesWindow is false where the window is only the default.
-	statesWindow bool
+	rate
+	at      yamlread.Value
+	refusal *Refusal
+	// These say that the field is written, so that an override does not inherit it.
+	statesWindow, statesHidden, statesBeyond bool
 }
 
-// readTerms reads the fields that plans and rules share.
-func (l *loader) readTerms(owner string, f yamlread.Fields, shadow bool) *store.Terms {
-	terms := &store.Terms{
-		Limits:           finishLimits(owner, readLimits(f.Get("limits"), shadow)),
-		Concurrent:       int(f.Get("concurrent").Int(1, store.MaxHolds, 0)),
-		ShadowConcurrent: shadow,
-		Lease:            readDuration(f.Get("lease"), l.lease),
-	}
-	if v := f.Get("ban"); v.Present() {
-		terms.Ban = readBan(v)
-	}
-	if v := f.Get("backoff"); v.Present() {
-		backoff := v.Fields("max")
-		require(v, backoff, "backoff", "max")
-		terms.MaxBackoff = readDuration(backoff.Get("max"), 0)
-	}
-	if shadow {
-		terms.Ban, terms.MaxBackoff = store.Ban{}, 0
-	}
-	return terms
+// read reads and validates a list of limits.
+func (r limitReader) read(v yamlread.Value) ([]store.Limit, limitRefusals) {
+	return r.finish(r.readList(v))
 }
 
-func readBan(v yamlread.Value) store.Ban {
-	f := v.Fields("after", "within", "for")
-	require(v, f, "a ban", "after", "within", "for")
-	ban := store.Ban{After: f.Get("after").Int(1, maxBanAfter, 1), Within: readDuration(f.Get("within"), 0)}
-	for _, length := range f.Get("for").Some() {
-		ban.For = append(ban.For, readDuration(length, 0))
-	}
-	if len(ban.For) > store.MaxBanLengths {
-		f.Get("for").Errorf("a ban has at most %d lengths", store.MaxBanLengths)
-	}
-	return ban
-}
-
-func readLimits(v yamlread.Value, shadow bool) []writtenLimit {
+// readList leaves out the limits that it cannot read.
+func (r limitReader) readList(v yamlread.Value) []writtenLimit {
 	items := v.List()
 	if len(items) > store.MaxLimits {
 		v.Errorf("a plan or rule has at most %d limits", store.MaxLimits)
 		return nil
 	}
-	if isPair(v) {
+	if len(items) == 2 && isDigits(items[0].Raw()) && isDigits(items[1].Raw()) {
 		v.Errorf("a [seconds, count] pair stands inside a list: write [[%s, %s]]", items[0].Raw(), items[1].Raw())
 		return nil
 	}
 	var limits []writtenLimit
 	for _, item := range items {
-		if limit, ok := readLimit(item); ok {
-			limit.Shadow = limit.Shadow || shadow
+		limit, ok := r.readLimit(item)
+		if ok {
 			limits = append(limits, limit)
 		}
 	}
 	return limits
 }
 
-func isPair(v yamlread.Value) bool {
-	items := v.List()
-	return len(items) == 2 && !slices.ContainsFunc(items, func(item yamlread.Value) bool {
-		return item.Raw() == "" || strings.Trim(item.Raw(), "0123456789_") != ""
-	})
-}
+func isDigits(text string) bool { return text != "" && strings.Trim(text, "0123456789_") == "" }
 
-func readLimit(v yamlread.Value) (writtenLimit, bool) {
-	limit := writtenLimit{at: v}
+// beyondNames has the name of each store.Beyond at its number.
+var beyondNames = []string{"refuse", "credit", "overage"}
+
+func (r limitReader) readLimit(v yamlread.Value) (writtenLimit, bool) {
 	if !v.IsMap() {
-		_, ok := limit.readRate(v)
+		rate, ok := r.readRate(v)
+		rate.Shadow = r.shadow
+		return writtenLimit{rate: rate, at: v}, ok
+	}
+	f := v.Fields("rate", "window", "burst", "zone", "name", "shadow", "hidden", "refusal", "beyond", "cap")
+	require(v, f, "a limit", "rate")
+	rate, ok := r.readRate(f.Get("rate"))
+	limit := writtenLimit{
+		rate:         rate,
+		at:           v,
+		statesWindow: f.Get("window").Present(),
+		statesHidden: f.Get("hidden").Present(),
+		statesBeyond: f.Get("beyond").Present(),
+	}
+	limit.Name, _ = readName(f.Get("name"))
+	limit.Shadow = f.Get("shadow").Bool() || r.shadow
+	limit.Hidden = f.Get("hidden").Bool()
+	limit.Burst = readCount(f.Get("burst"), r.money, 1, 0)
+	limit.Zone, _ = read(f.Get("zone"), timetext.LoadZone)
+	limit.Beyond = store.Beyond(max(f.Get("beyond").Choice(beyondNames...), 0))
+	limit.Cap = readCount(f.Get("cap"), r.money, 1, 0)
+	if r.shadow {
+		// A shadow rule bills nothing.
+		limit.Beyond = store.BeyondRefuse
+		limit.Cap = 0
+	}
+	if r.readRefusal != nil {
+		limit.refusal = r.readRefusal(f.Get("refusal"))
+	} else {
+		f.Get("refusal").Errorf("only a limit of a plan or rule can have a refusal")
+	}
+	if !limit.statesWindow {
 		return limit, ok
 	}
-	f := v.Fields("rate", "window", "burst", "zone", "name", "shadow")
-	require(v, f, "a limit", "rate")
-	calendarUnit, ok := limit.readRate(f.Get("rate"))
-	limit.Name, _ = readName(f.Get("name"))
-	limit.Shadow = f.Get("shadow").Bool()
-	limit.Burst = f.Get("burst").Int(1, store.MaxCount, 0)
-	limit.Zone = readZone(f.Get("zone"))
 	window := f.Get("window").Choice(store.WindowNames...)
-	if window >= 0 {
-		limit.Window, limit.statesWindow = store.Window(window), true
+	if window < 0 || !ok {
+		return limit, false
 	}
-	if window == int(store.Calendar) && ok && !calendarUnit {
-		return limit, f.Get("rate").Check(store.ErrNotCalendarUnit)
+	limit.Window = store.Window(window)
+	if limit.Window == store.Calendar && !rate.fitsCalendar {
+		f.Get("rate").Check(store.ErrNotCalendarUnit)
+		return limit, false
 	}
-	return limit, ok && limit.statesWindow == f.Get("window").Present()
+	return limit, true
 }
 
-func (l *writtenLimit) readRate(v yamlread.Value) (calendarUnit, ok bool) {
-	if v.IsList() {
-		pair := v.List()
-		if len(pair) != 2 {
-			v.Errorf("a limit written as a list is [seconds, count]")
-			return false, false
-		}
-		l.Period = time.Duration(pair[0].Int(1, int64(store.MaxPeriod/time.Second), 0)) * time.Second
-		l.Count = pair[1].Int(0, store.MaxCount, -1)
-		return l.Period < store.Month, l.Period > 0 && l.Count >= 0
+// readRate reads COUNT/PERIOD or [seconds, count].
+func (r limitReader) readRate(v yamlread.Value) (rate, bool) {
+	if !v.IsList() {
+		return read(v, func(text string) (rate, error) { return parseRate(text, r.money) })
 	}
-	text, ok := v.Text()
-	if !ok {
-		return false, false
+	pair := v.List()
+	if len(pair) != 2 {
+		v.Errorf("a limit written as a list is [seconds, count]")
+		return rate{}, false
 	}
-	var err error
-	l.Limit, calendarUnit, err = parseRate(text)
-	return calendarUnit, v.Check(err)
+	seconds := pair[0].Int(1, int64(store.MaxPeriod/time.Second), 0)
+	limit := store.Limit{Period: time.Duration(seconds) * time.Second, Count: readCount(pair[1], r.money, 0, -1), Money: r.money}
+	return rate{Limit: limit, fitsCalendar: limit.Period < store.Month}, seconds > 0 && limit.Count >= 0
 }
 
-func readZone(v yamlread.Value) *time.Location {
-	name, ok := v.Text()
-	if !ok {
-		return nil
-	}
-	zone, err := LoadZone(name)
-	v.Check(err)
-	return zone
-}
-
-// finishLimits validates limits and names those that have no name.
-func finishLimits(owner string, written []writtenLimit) []store.Limit {
+// finish validates limits, and names those that have no name.
+func (r limitReader) finish(written []writtenLimit) ([]store.Limit, limitRefusals) {
 	var limits []store.Limit
+	var refusals limitRefusals
 	for _, w := range written {
-		limit := w.Limit
-		named := func(other store.Limit) bool { return other.Name == limit.Name }
-		if limit.Name == "" {
-			limit.Name = defaultName(owner, &limit, limits)
+		if goesBeyond(w.Limit) && !w.statesWindow {
+			w.Window = w.billingWindow()
 		}
-		switch err := limit.Validate(); {
-		case err != nil:
-			w.at.Errorf("%s: %v", FormatRate(&limit), err)
-		case slices.ContainsFunc(limits, func(other store.Limit) bool { return other.ID() == limit.ID() }):
-			w.at.Errorf("%s has two %s limits per %s, which would share one counter; keep one", owner, limit.Window, periodName(&limit))
-		case slices.ContainsFunc(limits, named):
-			w.at.Errorf("%s has two limits named %q; give each its own name", owner, limit.Name)
-		default:
-			limits = append(limits, limit)
+		if w.Name == "" {
+			w.Name = r.defaultName(&w.Limit, limits)
+		}
+		if !r.check(&w, limits) {
+			continue
+		}
+		limits = append(limits, w.Limit)
+		if w.refusal != nil {
+			if refusals == nil {
+				refusals = limitRefusals{}
+			}
+			refusals[w.Name] = w.refusal
 		}
 	}
-	return limits
+	return limits, refusals
+}
+
+// check reports whether a limit is valid, on its own and beside the earlier ones.
+func (r limitReader) check(w *writtenLimit, earlier []store.Limit) bool {
+	err := w.Validate()
+	switch {
+	case err != nil:
+		w.at.Errorf("%s: %v", FormatRate(&w.Limit), err)
+	case slices.ContainsFunc(earlier, func(other store.Limit) bool { return other.ID() == w.ID() }):
+		w.at.Errorf("%s has two %s limits per %s, which would share one counter; keep one",
+			r.owner, w.Window, periodName(&w.Limit))
+	case hasLimitNamed(earlier, w.Name):
+		w.at.Errorf("%s has two limits named %q; give each its own name", r.owner, w.Name)
+	case goesBeyond(w.Limit) && r.shared:
+		w.at.Errorf("beyond bills an account, so %s must have caller or key in its by", r.owner)
+	case goesBeyond(w.Limit) && slices.ContainsFunc(earlier, goesBeyond):
+		w.at.Errorf("%s has beyond on two limits, so one request could be billed twice; keep it on one", r.owner)
+	default:
+		return true
+	}
+	return false
+}
+
+func goesBeyond(limit store.Limit) bool { return limit.Beyond != store.BeyondRefuse }
+
+// billingWindow is the default window of a limit with beyond, whose excess must belong to one period.
+func (r rate) billingWindow() store.Window {
+	if _, isUnit := timetext.UnitOfLength(r.Period); isUnit && r.fitsCalendar {
+		return store.Calendar
+	}
+	return store.Fixed
+}
+
+func hasLimitNamed(limits []store.Limit, name string) bool {
+	return slices.ContainsFunc(limits, func(limit store.Limit) bool { return limit.Name == name })
 }
 
 // defaultName is like "pro/day", and longer only where it must be to differ.
-func defaultName(owner string, limit *store.Limit, earlier []store.Limit) string {
-	name := owner + "/" + periodName(limit)
+func (r limitReader) defaultName(limit *store.Limit, earlier []store.Limit) string {
+	name := r.owner + "/" + periodName(limit)
 	if limit.Shadow {
 		name += "/shadow"
 	}
-	if slices.ContainsFunc(earlier, func(other store.Limit) bool { return other.Name == name }) {
+	if hasLimitNamed(earlier, name) {
 		name += "/" + limit.Window.String()
 	}
 	return name
-}
-
-// override returns terms in which each limit replaces those of its period. One
-// that states no window keeps the window, zone and name of the first that it
-// replaces, and so its counter.
-func override(owner string, base *store.Terms, v yamlread.Value, shadow bool) *store.Terms {
-	overrides := readLimits(v, shadow)
-	var limits []writtenLimit
-	for _, kept := range base.Limits {
-		i := slices.IndexFunc(overrides, func(o writtenLimit) bool { return o.Period == kept.Period && o.Shadow == kept.Shadow })
-		if i < 0 {
-			limits = append(limits, writtenLimit{Limit: kept, at: v})
-		} else if o := &overrides[i]; !o.statesWindow && (o.Count > 0 || kept.Window != store.Bucket) {
-			o.inherit(kept)
-		}
-	}
-	limits = append(limits, overrides...)
-	if len(limits) > store.MaxLimits {
-		v.Errorf("with these, %s would have more than %d limits", owner, store.MaxLimits)
-	}
-	terms := *base
-	terms.Limits = finishLimits(owner, limits)
-	return &terms
-}
-
-func (l *writtenLimit) inherit(from store.Limit) {
-	l.Window, l.statesWindow = from.Window, true
-	l.Name, l.Zone, l.Burst = cmp.Or(l.Name, from.Name), cmp.Or(l.Zone, from.Zone), cmp.Or(l.Burst, from.Burst)
 }

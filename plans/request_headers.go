@@ -1,6 +1,7 @@
 package plans
 
-import "slices"
+// OwnHeaderPrefix starts the request headers that only plangate may set.
+const OwnHeaderPrefix = "x-plangate-"
 
 // MethodOverrideHeaders make some servers treat a request as having another
 // method, so the limits of a rule on that method apply too.
@@ -23,6 +24,5 @@ func (p *Policy) ProtectedHeaders() []string {
 			names = append(names, name)
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return sortedSet(names)
 }

@@ -212,3 +212,10 @@ func texts[T fmt.Stringer](items []T) []string {
 	}
 	return out
 }
+
+func (a Amount) String() string {
+	if a.Expr != nil {
+		return "cel:" + a.Expr.Shown
+	}
+	return fmt.Sprint(a.Number)
+}

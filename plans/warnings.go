@@ -1,93 +1,169 @@
 package plans
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
+	"github.com/plangate/plangate/internal/money"
 	"github.com/plangate/plangate/store"
 )
 
+// warnings collects what Policy.Warnings returns.
+type warnings []string
+
+func (w *warnings) add(format string, args ...any) { *w = append(*w, fmt.Sprintf(format, args...)) }
+
+func (w *warnings) addIf(condition bool, format string, args ...any) {
+	if condition {
+		w.add(format, args...)
+	}
+}
+
 // Warnings lists what is valid, but can never pass, match or take effect.
 func (p *Policy) Warnings() []string {
-	var warnings []string
-	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
+	var w warnings
+	w.checkSettings(p)
+	for _, plan := range p.Plans {
+		w.checkPlan(p, plan)
+	}
+	limited := p.limitedRules()
+	for _, rule := range p.Rules {
+		w.checkTerms("rule "+rule.Name, rule.Terms, rule.Charge.Number)
+		w.checkRule(rule, limited[rule])
+		w.checkChargedStatuses(p, "rule "+rule.Name, rule.Report, rule.Public)
+	}
+	return w
+}
 
+// limitedRules is the set of rules that have limits: their own, a plan's or a static key's.
+func (p *Policy) limitedRules() map[*Rule]bool {
 	limited := map[*Rule]bool{}
-	for _, key := range p.Keys {
-		for rule := range key.Plan.RuleTerms {
+	for _, rule := range p.Rules {
+		limited[rule] = len(rule.Terms.Limits) > 0
+	}
+	addPlan := func(plan *Plan) {
+		for rule := range plan.RuleTerms {
 			limited[rule] = true
 		}
 	}
-	if p.Anonymous == nil && len(p.Keys) == 0 && p.Lookup.Source == (LookupSource{}) && p.JWT == nil {
-		warn("there is no anonymous plan and no source of keys, so only managed keys pass, and what a rule makes public or exempt")
-	}
-	if p.JWT == nil && slices.ContainsFunc(p.Facts(), func(fact Fact) bool { _, isClaim := Claim.Name(fact); return isClaim }) {
-		warn("a rule reads claims, but without keys.jwt there are none, unless you add jwt_authn to Envoy yourself")
-	}
 	for _, plan := range p.Plans {
-		warnings = append(warnings, termsWarnings("plan "+plan.Name, plan.Terms, 1)...)
-		for _, rule := range p.Rules {
-			if terms := plan.RuleTerms[rule]; terms != nil {
-				limited[rule] = true
-				warnings = append(warnings, termsWarnings("rule "+rule.Name+" on plan "+plan.Name, terms, rule.Charge.Number)...)
-			}
-			if rule.PlanCost != nil && (len(rule.Match.Plans) == 0 || slices.Contains(rule.Match.Plans, plan.Name)) {
-				if limit := tooSmall(plan.Terms, rule.PlanCost.Number); limit != nil && limit.Capacity() > 0 {
-					warn("rule %s costs the plan %d, which never fits %s of plan %s", rule.Name, rule.PlanCost.Number, FormatRate(limit), plan.Name)
-				}
-			}
+		addPlan(plan)
+	}
+	for _, key := range p.Keys {
+		if key.Own != nil {
+			addPlan(key.Plan)
 		}
 	}
-	for _, rule := range p.Rules {
-		warnings = append(warnings, termsWarnings("rule "+rule.Name, rule.Terms, rule.Charge.Number)...)
-		warnings = append(warnings, ruleWarnings(rule, limited[rule] || len(rule.Terms.Limits) > 0)...)
+	return limited
+}
+
+func (w *warnings) checkSettings(p *Policy) {
+	hasKeys := len(p.Keys) > 0 || p.Lookup.Source != (LookupSource{}) || p.JWT != nil
+	w.addIf(p.Anonymous == nil && !hasKeys,
+		"there is no anonymous plan and no source of keys, so only managed keys pass, and what a rule makes public or exempt")
+
+	readsClaims := slices.ContainsFunc(p.Facts(), func(fact Fact) bool {
+		_, isClaim := Claim.Name(fact)
+		return isClaim
+	})
+	w.addIf(p.JWT == nil && readsClaims,
+		"a rule reads claims, but without keys.jwt there are none, unless you add jwt_authn to Envoy yourself")
+
+	chargesCost := slices.ContainsFunc(p.Rules, func(r *Rule) bool { return r.ChargesLLM() && r.Report.LLM == LLMCost })
+	w.addIf(len(p.Prices) > 0 && !chargesCost, "there are prices, but no rule has charge: {llm: cost}")
+	for i, entry := range p.Prices {
+		for _, model := range entry.Models {
+			// An earlier pattern that fits this one, stars and all, fits whatever this one does.
+			isCovered := slices.ContainsFunc(p.Prices[:i], func(e ModelPrice) bool { return fitsLoosely(e.Models, model) })
+			w.addIf(isCovered, "the price of %s never applies, as an earlier one matches first", model)
+		}
 	}
-	return warnings
+	if p.Anonymous != nil {
+		w.addIf(slices.ContainsFunc(p.Anonymous.Terms.Limits, goesBeyond),
+			"plan %s has beyond, but callers without a key have no account to bill", p.Anonymous.Name)
+	}
+}
+
+func (w *warnings) checkPlan(p *Policy, plan *Plan) {
+	w.checkTerms("plan "+plan.Name, plan.Terms, 1)
+	w.checkChargedStatuses(p, "plan "+plan.Name, plan.Report, true)
+	for _, rule := range p.Rules {
+		if terms := plan.RuleTerms[rule]; terms != nil {
+			w.checkTerms("rule "+rule.Name+" on plan "+plan.Name, terms, rule.Charge.Number)
+		}
+		isOnPlan := len(rule.Match.Plans) == 0 || slices.Contains(rule.Match.Plans, plan.Name)
+		if rule.PlanCost == nil || !isOnPlan {
+			continue
+		}
+		if limit := tooSmall(plan.Terms, rule.PlanCost.Number); limit != nil {
+			w.addIf(limit.Capacity() > 0, "rule %s costs the plan %d, which never fits %s of plan %s",
+				rule.Name, rule.PlanCost.Number, FormatRate(limit), plan.Name)
+		}
+	}
 }
 
 var usualMethods = []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "CONNECT", "TRACE", "QUERY"}
 
-func ruleWarnings(rule *Rule, limited bool) []string {
-	var warnings []string
-	warn := func(when bool, text string) {
-		if when {
-			warnings = append(warnings, "rule "+rule.Name+" "+text)
-		}
-	}
-	acts := rule.Terms.Concurrent > 0 || rule.Exempt || rule.Public || rule.SkipPlan || rule.PlanCost != nil || rule.Headers != nil || rule.Refusal != nil
-	warn(!limited && !acts, "has no limits and changes nothing")
-	warn(!limited && rule.Terms.Punishes(), "has no limits, so nobody can offend against it")
-	warn(rule.Terms.Punishes() && rule.By[0].Kind > ByKey,
-		"shares its counters between callers, so its refusals are not offences; add caller or address to by")
-	warn(rule.Exempt && len(rule.Facts) == 0 && rule.Match.When == nil, "exempts every request, so no plan or rule ever applies")
+func (w *warnings) checkRule(rule *Rule, limited bool) {
+	isLenient := rule.Exempt || rule.Public || rule.SkipPlan
+	bansByStatus := len(rule.BanStatuses) > 0
+	hasEffect := limited || isLenient || bansByStatus || rule.Terms.Concurrent > 0 || rule.PlanCost != nil ||
+		rule.Headers != nil || rule.Refusal != nil || rule.OnStoreError != ""
+	w.addIf(!hasEffect, "rule %s has no limits and changes nothing", rule.Name)
+	w.addIf(!limited && !bansByStatus && rule.Terms.Punishes(),
+		"rule %s has no limits, so nobody can offend against it", rule.Name)
+	w.addIf(rule.Terms.Punishes() && !bansByStatus && rule.By[0].Kind > ByKey,
+		"rule %s shares its counters between callers, so its refusals are not offences; add caller or address to by", rule.Name)
+	w.addIf(rule.Exempt && len(rule.Facts) == 0 && rule.Match.When == nil,
+		"rule %s exempts every request, so no plan or rule ever applies", rule.Name)
 	for _, method := range rule.Match.Methods {
-		warn(!slices.Contains(usualMethods, method), "matches the method "+method+", which is not a usual one")
+		w.addIf(!slices.Contains(usualMethods, method), "rule %s matches the method %s, which is not a usual one", rule.Name, method)
 	}
-	warn((rule.Exempt || rule.Public || rule.SkipPlan) && len(rule.Match.Headers) > 0,
-		"is lenient to requests with a header that any client can send")
-	return warnings
+	w.addIf(isLenient && len(rule.Match.Headers) > 0,
+		"rule %s is lenient to requests with a header that any client can send", rule.Name)
+	w.addIf(isLenient && len(rule.Match.Body) > 0,
+		"rule %s is lenient to requests with a body that any client can send", rule.Name)
+	w.addIf(rule.ReadsBody() && len(rule.Match.Paths) == 0,
+		"rule %s reads the body on every path, so Envoy buffers uploads too; add match.path", rule.Name)
 }
 
-func termsWarnings(owner string, terms *store.Terms, cost int64) []string {
-	var warnings []string
-	if limit := tooSmall(terms, cost); limit != nil {
-		warnings = append(warnings, fmt.Sprintf("%s can never pass: a cost of %d does not fit %s", owner, cmp.Or(cost, 1), FormatRate(limit)))
+// checkChargedStatuses warns of a status that plangate gives, but the API behind it seldom does.
+func (w *warnings) checkChargedStatuses(p *Policy, owner string, report *Report, isPublic bool) {
+	if report == nil {
+		return
+	}
+	statuses := []string{"429"}
+	if p.Anonymous == nil && !isPublic {
+		statuses = []string{"401", "429"}
+	}
+	for _, status := range statuses {
+		w.addIf(slices.Contains(report.Statuses, status),
+			"%s charges on status %s, but only the API's answers are charged, never plangate's own; "+
+				"to ban for those, give a rule ban: {status: %[2]s}", owner, status)
+	}
+}
+
+func (w *warnings) checkTerms(owner string, terms *store.Terms, cost int64) {
+	// With a ban, a limit that nothing fits is a trap, and meant as one.
+	if limit := tooSmall(terms, cost); limit != nil && terms.Ban.After != 1 {
+		w.add("%s can never pass: a cost of %s does not fit %s",
+			owner, money.FormatCount(max(cost, 1), limit.Money), FormatRate(limit))
 	}
 	for _, short := range terms.Limits {
 		for _, long := range terms.Limits {
-			if short.Period < long.Period && short.Capacity() > long.Count && long.Count > 0 && !long.Shadow && long.Window != store.Bucket {
-				warnings = append(warnings, fmt.Sprintf("%s: %s is reached before %s", owner, FormatRate(&long), FormatRate(&short)))
+			refuses := long.Count > 0 && !long.Shadow && long.Window != store.Bucket && !goesBeyond(long)
+			if refuses && short.Period < long.Period && short.Capacity() > long.Count {
+				w.add("%s: %s is reached before %s", owner, FormatRate(&long), FormatRate(&short))
 			}
 		}
 	}
-	return warnings
 }
 
 // tooSmall returns an enforced limit that a cost can never fit, or nil.
 func tooSmall(terms *store.Terms, cost int64) *store.Limit {
 	for i := range terms.Limits {
-		if limit := &terms.Limits[i]; !limit.Shadow && limit.Capacity() < max(cost, 1) {
+		limit := &terms.Limits[i]
+		if !limit.Shadow && !goesBeyond(*limit) && limit.Capacity() < max(cost, 1) {
 			return limit
 		}
 	}

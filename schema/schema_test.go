@@ -157,6 +157,16 @@ func TestSchemaAndLoaderAgree(t *testing.T) {
 		"rules: {name: r, limits: 1/s, charge: {cel: 'size(path)'}}":      true,
 		"rules: {name: r, limits: 1/s, match: {header: {x-v: [1, two]}}}": true,
 
+		plan + "max_body: 2 MiB\nerrors: openai\ncors: {origins: '*'}":                        true,
+		plan + "errors: '{detail}'":                                                           true,
+		plan + "notify: {url: 'https://a.example', secret: c2VjcmV0, at: 90%}":                true,
+		"rules: {name: r, charge: 0.01, limits: {rate: 2.50/day, cap: 9.5, beyond: overage}}": true,
+		"rules: {name: r, ban: {for: 1h, status: [401, 429]}}":                                true,
+
+		plan + "max_body: 2 GiB":                               false,
+		plan + "errors: google":                                false,
+		plan + "prices: {model: m, input: $1, output: 2}":      false,
+		"rules: {name: r, ban: {for: 1h, status: 404}}":        false,
 		"plans: {a: {limit: 1/s}}":                             false,
 		"plans: {a: {limits: 5}}":                              false,
 		"plans: {a: {limits: [1, 5]}}":                         false,
@@ -184,7 +194,7 @@ func TestSchemaAcceptsEveryPolicyInTheRepository(t *testing.T) {
 		for _, file := range must(filepath.Glob(filepath.Join(testenv.Root(t), pattern))) {
 			for _, text := range yamlIn(file) {
 				for _, variable := range regexp.MustCompile(`\$\{(\w+)\}`).FindAllStringSubmatch(text, -1) {
-					t.Setenv(variable[1], "value")
+					t.Setenv(variable[1], sampleValue(variable[1]))
 				}
 				// Other YAML is no policy.
 				if load(text) != nil {
@@ -199,6 +209,14 @@ func TestSchemaAcceptsEveryPolicyInTheRepository(t *testing.T) {
 	if !slices.Contains(checked, "plangate.yaml") || !slices.Contains(checked, "starter.yaml") {
 		t.Errorf("only these were checked: %q", checked)
 	}
+}
+
+// sampleValue is valid wherever a variable of this name is used.
+func sampleValue(variable string) string {
+	if strings.HasSuffix(variable, "_URL") {
+		return "https://example.com"
+	}
+	return "c2VjcmV0"
 }
 
 func yamlIn(file string) (texts []string) {

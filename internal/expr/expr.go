@@ -16,6 +16,8 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/ext"
 	"cel.dev/cel-go/interpreter"
+
+	"github.com/plangate/plangate/internal/money"
 )
 
 const (
@@ -35,6 +37,8 @@ const (
 	Condition Result = iota
 	// Amount is a number.
 	Amount
+	// Money is a number of a currency's units, which Expr.Amount gives in millionths.
+	Money
 	// Text is a string, or a whole number or truth value written as one.
 	Text
 )
@@ -43,6 +47,7 @@ const (
 var resultTypes = map[Result][]*cel.Type{
 	Condition: {cel.BoolType, cel.DynType},
 	Amount:    {cel.IntType, cel.UintType, cel.DoubleType, cel.DynType},
+	Money:     {cel.DoubleType, cel.IntType, cel.UintType, cel.DynType},
 	Text:      {cel.StringType, cel.IntType, cel.UintType, cel.BoolType, cel.DynType},
 }
 
@@ -55,6 +60,7 @@ type Expr struct {
 	// Body has the dotted paths that it reads from the request's body.
 	Body []string
 
+	result    Result
 	variables []string
 	program   cel.Program
 }
@@ -86,7 +92,7 @@ func Compile(source string, result Result) (*Expr, error) {
 	if !slices.ContainsFunc(allowed, tree.OutputType().IsExactType) {
 		return nil, fmt.Errorf("the expression gives %s, but must give %s", tree.OutputType(), allowed[0])
 	}
-	e := &Expr{Shown: source}
+	e := &Expr{Shown: source, result: result}
 	if err := e.findReads(tree); err != nil {
 		return nil, err
 	}
@@ -155,7 +161,7 @@ func (e *Expr) Holds(in *Input) (bool, error) {
 	return bool(holds), nil
 }
 
-// Amount evaluates an Amount, rounded up, and at most highest.
+// Amount evaluates an Amount, which it rounds up, or Money. It returns at most highest.
 func (e *Expr) Amount(in *Input, highest int64) (int64, error) {
 	value, err := e.eval(in)
 	if err != nil {
@@ -167,6 +173,10 @@ func (e *Expr) Amount(in *Input, highest int64) (int64, error) {
 	}
 	if amount < 0 || math.IsNaN(float64(amount)) {
 		return 0, errors.New("the expression gave a negative amount")
+	}
+	if e.result == Money {
+		// Rounding up would make a millionth of the error in a float such as 0.07.
+		return int64(math.Round(min(float64(amount)*money.One, float64(highest)))), nil
 	}
 	return int64(math.Ceil(min(float64(amount), float64(highest)))), nil
 }

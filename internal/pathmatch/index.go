@@ -66,7 +66,7 @@ func (x *Index) child(segment string) *Index {
 func (x *Index) Find(hits []Hit, p Path) []Hit {
 	for _, reading := range p.Readings {
 		first := len(hits)
-		hits = x.find(hits, &p, reading[1:])
+		hits = x.find(hits, &speller{fetches: p.fetches}, reading[1:])
 		for i := first; i < len(hits); i++ {
 			hits[i].Reading = reading
 		}
@@ -75,7 +75,7 @@ func (x *Index) Find(hits []Hit, p Path) []Hit {
 }
 
 // find appends the hits of the segments in rest, from this node down.
-func (x *Index) find(hits []Hit, p *Path, rest string) []Hit {
+func (x *Index) find(hits []Hit, s *speller, rest string) []Hit {
 	if x == nil {
 		return hits
 	}
@@ -84,17 +84,13 @@ func (x *Index) find(hits []Hit, p *Path, rest string) []Hit {
 		return append(hits, x.subtree...)
 	}
 	segment, after, _ := strings.Cut(rest, "/")
-	// The spellings are made only where something can use them, as a segment may be long.
-	if len(x.literal) == 0 && len(x.exact) == 0 {
-		return append(x.wildcard.find(hits, p, after), x.subtree...)
+	others := s.otherSpellings(segment, len(after))
+	hits = x.literal[segment].find(hits, s, after)
+	hits = x.wildcard.find(hits, s, after)
+	for _, name := range others {
+		hits = x.literal[name].find(hits, s, after)
 	}
-	names := p.appendSpellings(make([]string, 0, 4), segment, after == "")
-	hits = x.literal[segment].find(hits, p, after)
-	hits = x.wildcard.find(hits, p, after)
-	for _, name := range names[1:] {
-		hits = x.literal[name].find(hits, p, after)
-	}
-	if after == "" && slices.Contains(names, "") {
+	if after == "" && slices.Contains(others, "") {
 		// Nothing is left of the last segment, as in "/login/%20" or "/login/.json".
 		hits = append(hits, x.exact...)
 	}

@@ -1,7 +1,6 @@
 package pathmatch
 
 import (
-	"path"
 	"slices"
 	"strings"
 	"unicode"
@@ -33,24 +32,48 @@ func isBlank(r rune) bool {
 	return r <= ' ' || r == utf8.RuneError || r == '\ufeff' || unicode.IsSpace(r)
 }
 
-// appendSpellings appends the different names that a server may take a segment for.
-// Rails, Spring and Apache drop an ending such as ".json" from the last one.
-func (p *Path) appendSpellings(names []string, segment string, isLast bool) []string {
-	names = append(names, segment)
+// speller finds what servers may take the segments of one reading for.
+type speller struct {
+	// fetches is Path.fetches.
+	fetches bool
+	// known has the results so far, by the number of bytes after the segment. A
+	// segment may be long, and many patterns may ask about it.
+	known map[int][]string
+}
+
+// otherSpellings returns the other names that a server may take a segment for.
+func (s *speller) otherSpellings(segment string, bytesAfter int) []string {
+	if names, ok := s.known[bytesAfter]; ok {
+		return names
+	}
+	var names []string
 	name := trimmed(segment)
 	if name != segment {
 		names = append(names, name)
 	}
-	firstDot := strings.IndexByte(name, '.')
-	if !isLast || firstDot < 0 || p.fetches && slices.Contains(staticEndings, path.Ext(name)) {
-		return names
+	if bytesAfter == 0 {
+		names = append(names, s.withoutEndings(name)...)
 	}
-	lastDot := strings.LastIndexByte(name, '.')
-	names = append(names, name[:lastDot])
-	if firstDot != lastDot {
-		names = append(names, name[:firstDot])
+	if len(names) > 0 {
+		if s.known == nil {
+			s.known = map[int][]string{}
+		}
+		s.known[bytesAfter] = names
 	}
 	return names
+}
+
+// withoutEndings is for the last segment, from which Rails, Spring and Apache drop an ending such as ".json".
+func (s *speller) withoutEndings(name string) []string {
+	firstDot := strings.IndexByte(name, '.')
+	lastDot := strings.LastIndexByte(name, '.')
+	switch {
+	case firstDot < 0, s.fetches && slices.Contains(staticEndings, name[lastDot:]):
+		return nil
+	case firstDot == lastDot:
+		return []string{name[:lastDot]}
+	}
+	return []string{name[:lastDot], name[:firstDot]}
 }
 
 // NormalParameter is the one value under which all spellings of a decoded path

@@ -52,6 +52,12 @@ func Compile(source string) (Template, error) {
 	return t, nil
 }
 
+// CallersPlan is the name by which a placeholder means the caller's plan.
+const CallersPlan = "plan"
+
+// LimitNames lists the plans, rules and limits that the template names.
+func (t Template) LimitNames() []string { return nil }
+
 func (t Template) String() string { return t.source }
 
 // Fill passes each text value through escape.

@@ -27,23 +27,31 @@ func (v Value) pairs(depth int) []Pair {
 		return nil
 	}
 	var merged []Pair
-	pairs, lines := make([]Pair, 0, len(v.node.Content)/2), map[string]int{}
+	pairs := make([]Pair, 0, len(v.node.Content)/2)
+	// lines has the line of each name so far.
+	lines := map[string]int{}
 	for i := 0; i+1 < len(v.node.Content); i += 2 {
-		pair := Pair{v.file.value(v.node.Content[i]), v.file.value(v.node.Content[i+1])}
+		pair := Pair{Name: v.file.value(v.node.Content[i]), Value: v.file.value(v.node.Content[i+1])}
 		name := fold(pair.Name.Raw())
 		if first, repeated := lines[name]; repeated {
 			pair.Name.Errorf("this name is already on line %d", first)
-		} else if lines[name] = pair.Name.Line(); name != "<<" {
+			continue
+		}
+		lines[name] = pair.Name.Line()
+		if name != "<<" {
 			pairs = append(pairs, pair)
-		} else {
-			for _, source := range pair.Value.List() {
-				merged = append(merged, source.pairs(depth+1)...)
-			}
+			continue
+		}
+		for _, source := range pair.Value.List() {
+			merged = append(merged, source.pairs(depth+1)...)
 		}
 	}
+	// The map's own entries win over merged ones.
 	for _, pair := range merged {
-		if name := fold(pair.Name.Raw()); lines[name] == 0 {
-			pairs, lines[name] = append(pairs, pair), pair.Name.Line()
+		name := fold(pair.Name.Raw())
+		if _, taken := lines[name]; !taken {
+			pairs = append(pairs, pair)
+			lines[name] = pair.Name.Line()
 		}
 	}
 	return pairs
@@ -92,7 +100,8 @@ func (v Value) fields(known []string, secret bool) Fields {
 
 // Suggest names the known name that was probably meant, or else lists them.
 func Suggest(name string, known []string) string {
-	switch near := nearest(name, known); {
+	near := nearest(name, known)
+	switch {
 	case near != "":
 		return fmt.Sprintf("did you mean %q?", near)
 	case len(known) == 0:
@@ -103,14 +112,19 @@ func Suggest(name string, known []string) string {
 	return "expected one of " + strings.Join(known, ", ")
 }
 
+// nearest returns the known name that is the fewest edits away, up to two; or else "".
 func nearest(name string, known []string) string {
-	best, least := "", 3
+	best := ""
+	bestDistance := 3
 	for _, candidate := range known {
-		if gap := len(name) - len(candidate); gap >= least || -gap >= least {
+		// The lengths alone rule out most names, and keep a long one cheap.
+		if gap := len(name) - len(candidate); max(gap, -gap) >= bestDistance {
 			continue
 		}
-		if distance := levenshtein.ComputeDistance(fold(name), fold(candidate)); distance < min(least, len(candidate)) {
-			best, least = candidate, distance
+		distance := levenshtein.ComputeDistance(fold(name), fold(candidate))
+		if distance < min(bestDistance, len(candidate)) {
+			best = candidate
+			bestDistance = distance
 		}
 	}
 	return best

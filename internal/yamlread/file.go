@@ -28,11 +28,13 @@ type Problem struct {
 	Message string `json:"message"`
 }
 
+// String returns FILE:LINE: MESSAGE.
 func (p Problem) String() string { return fmt.Sprintf("%s:%d: %s", p.File, p.Line, p.Message) }
 
-// Problems is an error that lists faults, one per line.
+// Problems is an error that lists faults.
 type Problems []Problem
 
+// Error returns one problem per line.
 func (ps Problems) Error() string {
 	lines := make([]string, len(ps))
 	for i, p := range ps {
@@ -43,62 +45,93 @@ func (ps Problems) Error() string {
 
 // File collects the problems found while its values are read.
 type File struct {
-	name     string
-	problems Problems
-	omitted  int
-	visits   int
+	name string
+	// literal keeps ${NAME} from reading the environment.
 	literal  bool
+	problems Problems
+	// omitted counts the problems past maxProblems.
+	omitted int
+	visits  int
+	// longLists has the text of each list that is parsed only as it is read.
+	longLists map[*yaml.Node]*longList
 }
 
 // Parse returns the file's one document. After a syntax error, or in an empty
 // file, the value is absent and the file has a problem.
-func Parse(name string, data []byte) (*File, Value) { return (&File{name: name}).parse(data) }
+func Parse(name string, data []byte) (*File, Value) {
+	f := &File{name: name}
+	return f, f.parse(data)
+}
 
 // ParseLiteral is Parse for text from elsewhere, which must not read the environment.
 func ParseLiteral(name string, data []byte) (*File, Value) {
-	return (&File{name: name, literal: true}).parse(data)
+	f := &File{name: name, literal: true}
+	return f, f.parse(data)
 }
 
-func (f *File) parse(data []byte) (*File, Value) {
+func (f *File) parse(data []byte) Value {
+	documents, err := f.parseAroundLongLists(data)
+	if err != nil {
+		f.syntaxError(err, 0)
+		return Value{}
+	}
 	var root Value
-	loader, err := yaml.NewLoader(bytes.NewReader(data))
-	for err == nil {
-		var document yaml.Node
-		if err = loader.Load(&document); err != nil || len(document.Content) == 0 {
-			continue
-		}
-		if v := f.value(document.Content[0]); root.Present() && !v.isNull() {
+	for _, node := range documents {
+		v := f.value(node)
+		switch {
+		case v.isNull():
+		case root.Present():
 			v.Errorf("a second YAML document starts here; the file must hold one")
-		} else if !v.isNull() {
+		default:
 			root = v
 		}
-	}
-	if !errors.Is(err, io.EOF) {
-		f.syntaxError(err)
-		return f, Value{}
 	}
 	if !root.Present() {
 		f.add(1, "the file is empty")
 	}
-	return f, root
+	return root
 }
 
-func (f *File) syntaxError(err error) {
+// parseDocuments returns the top node of each document.
+func parseDocuments(data []byte, options ...yaml.Option) ([]*yaml.Node, error) {
+	loader, err := yaml.NewLoader(bytes.NewReader(data), options...)
+	if err != nil {
+		return nil, err
+	}
+	var nodes []*yaml.Node
+	for {
+		var document yaml.Node
+		err := loader.Load(&document)
+		if errors.Is(err, io.EOF) {
+			return nodes, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		nodes = append(nodes, document.Content...)
+	}
+}
+
+// syntaxError reports the parser's error for text that starts after some lines of the file.
+func (f *File) syntaxError(err error, linesBefore int) {
 	var load *yaml.LoadError
 	if !errors.As(err, &load) {
-		f.add(1, "not valid YAML: "+err.Error())
+		f.add(linesBefore+1, "not valid YAML: "+err.Error())
 		return
 	}
 	message := load.Message
-	if strings.Contains(message, "unknown anchor") {
+	if isUnknownAnchor(err) {
 		// The parser quotes the name, which may be a key that starts with "*".
 		message = "a value starts with * but names no anchor"
 	}
 	if load.ContextMark.Line > 0 && load.ContextMark.Line != load.Mark.Line {
-		message += fmt.Sprintf(" (%s on line %d)", load.ContextMsg, load.ContextMark.Line)
+		message += fmt.Sprintf(" (%s on line %d)", load.ContextMsg, linesBefore+load.ContextMark.Line)
 	}
-	f.add(max(load.Mark.Line, 1), "not valid YAML: "+message+"; indent with spaces, and quote values that hold { } [ ] * or ${NAME}")
+	const advice = "; indent with spaces, and quote values that hold { } [ ] * or ${NAME}"
+	f.add(linesBefore+max(load.Mark.Line, 1), "not valid YAML: "+message+advice)
 }
+
+func isUnknownAnchor(err error) bool { return strings.Contains(err.Error(), "unknown anchor") }
 
 // Err returns the problems in order of line, or nil.
 func (f *File) Err() error {
@@ -106,10 +139,11 @@ func (f *File) Err() error {
 		return nil
 	}
 	slices.SortStableFunc(f.problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
-	if f.omitted > 0 {
-		return append(f.problems, Problem{f.name, f.problems[len(f.problems)-1].Line, fmt.Sprintf("and %d more problems", f.omitted)})
+	if f.omitted == 0 {
+		return f.problems
 	}
-	return f.problems
+	last := f.problems[len(f.problems)-1]
+	return append(f.problems, Problem{File: f.name, Line: last.Line, Message: fmt.Sprintf("and %d more problems", f.omitted)})
 }
 
 // Count is the number of problems so far.
@@ -120,18 +154,20 @@ func (f *File) add(line int, message string) {
 		f.omitted++
 		return
 	}
-	f.problems = append(f.problems, Problem{f.name, line, message})
+	f.problems = append(f.problems, Problem{File: f.name, Line: line, Message: message})
 }
 
+// value follows an alias. Past maxVisits, every value is absent.
 func (f *File) value(node *yaml.Node) Value {
-	if f.visits++; f.visits > maxVisits {
-		if f.visits == maxVisits+1 {
-			f.add(node.Line, "the file's aliases expand too far")
-		}
+	f.visits++
+	if f.visits == maxVisits+1 {
+		f.add(node.Line, "the file's aliases expand too far")
+	}
+	if f.visits > maxVisits {
 		return Value{}
 	}
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
-	return Value{f, node}
+	return Value{file: f, node: node}
 }

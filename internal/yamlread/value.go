@@ -3,6 +3,7 @@ package yamlread
 import (
 	"encoding/json"
 	"fmt"
+	"iter"
 	"os"
 	"regexp"
 	"slices"
@@ -65,18 +66,28 @@ func (v Value) isNull() bool {
 }
 
 // List returns a list's items. Any other value stands for a list of itself.
-func (v Value) List() []Value {
-	if v.isNull() {
-		return nil
+func (v Value) List() []Value { return slices.Collect(v.Items()) }
+
+// Items is List for a list that may be long. It holds only some of its items in memory at a time.
+func (v Value) Items() iter.Seq[Value] {
+	return func(yield func(Value) bool) {
+		if v.isNull() {
+			return
+		}
+		if !v.IsList() {
+			yield(v)
+			return
+		}
+		nodes := slices.Values(v.node.Content)
+		if list := v.file.longLists[v.node]; list != nil {
+			nodes = v.file.items(list)
+		}
+		for node := range nodes {
+			if !yield(v.file.value(node)) {
+				return
+			}
+		}
 	}
-	if !v.IsList() {
-		return []Value{v}
-	}
-	items := make([]Value, len(v.node.Content))
-	for i, node := range v.node.Content {
-		items[i] = v.file.value(node)
-	}
-	return items
 }
 
 // Some is List where an empty list would be a mistake.
@@ -90,7 +101,8 @@ func (v Value) Some() []Value {
 
 var (
 	variable = regexp.MustCompile(`\$?\$\{\w+\}`)
-	// Taken as text, a shell's or Kubernetes's spelling would make a key that anyone can guess.
+	// otherVariable is how a shell or Kubernetes writes one. Taken as text, it
+	// would make a key that anyone can guess.
 	otherVariable = regexp.MustCompile(`^\s*(\$[A-Z_][A-Z0-9_]*|\$\(\w+\))\s*$`)
 )
 
@@ -110,26 +122,44 @@ func (v Value) Text() (string, bool) {
 		v.Errorf(`write an environment variable as "${NAME}", with the quotes and braces`)
 		return "", false
 	}
-	text, complete := v.node.Value, true
-	if strings.Contains(text, "${") && !v.file.literal {
-		text = variable.ReplaceAllStringFunc(text, func(reference string) string {
-			if reference[1] == '$' {
-				return reference[1:]
-			}
-			name := reference[2 : len(reference)-1]
-			value, set := os.LookupEnv(name)
-			if !set {
-				v.Errorf("the environment variable %s is not set", name)
-				complete = false
-			}
-			return value
-		})
+	text, unset := v.expand()
+	for _, name := range unset {
+		v.Errorf("the environment variable %s is not set", name)
 	}
-	if text = strings.TrimSpace(text); complete && (text == "" || v.isNull()) {
+	if len(unset) > 0 {
+		return text, false
+	}
+	if text == "" || v.isNull() {
 		v.Errorf("expected a value here, but it is empty")
 		return "", false
 	}
-	return text, complete
+	return text, true
+}
+
+// Expanded is what Text would return, for a look ahead. It reports no problem.
+func (v Value) Expanded() string {
+	text, _ := v.expand()
+	return text
+}
+
+// expand fills in the environment's variables, and lists those that are not set.
+func (v Value) expand() (text string, unset []string) {
+	text = v.Raw()
+	if !strings.Contains(text, "${") || v.file.literal {
+		return strings.TrimSpace(text), nil
+	}
+	text = variable.ReplaceAllStringFunc(text, func(reference string) string {
+		if strings.HasPrefix(reference, "$$") {
+			return reference[1:]
+		}
+		name := strings.Trim(reference, "${}")
+		value, isSet := os.LookupEnv(name)
+		if !isSet {
+			unset = append(unset, name)
+		}
+		return value
+	})
+	return strings.TrimSpace(text), unset
 }
 
 // Int returns a whole number from low to high, or else fallback.
@@ -153,10 +183,10 @@ func (v Value) Bool() bool {
 	case "true", "yes", "on":
 		return true
 	case "false", "no", "off":
-	default:
-		if ok {
-			v.Errorf("%q: expected true or false", v.Raw())
-		}
+		return false
+	}
+	if ok {
+		v.Errorf("%q: expected true or false", v.Raw())
 	}
 	return false
 }

@@ -1,10 +1,7 @@
 package plans
 
 import (
-	"cmp"
-	"net/url"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -46,19 +43,18 @@ type JWT struct {
 	Account, Plan Fact
 }
 
-// FactJWTFailure is why Envoy did not accept a token.
-const FactJWTFailure Fact = "jwt.failure"
-
 func readLookup(v yamlread.Value) Lookup {
 	f := v.SecretFields("http", "sql", "cache", "unknown_cache", "stale", "budget")
-	lookup := Lookup{Cache: readDuration(f.Get("cache"), time.Hour), Stale: readDuration(f.Get("stale"), store.Day)}
-	lookup.UnknownCache = readDuration(f.Get("unknown_cache"), min(time.Minute, lookup.Cache))
-	budget := readLimits(f.Get("budget"), false)
-	if len(budget) == 0 {
-		budget = []writtenLimit{{Limit: store.Limit{Count: 20, Period: time.Minute}}}
+	cache := readDuration(f.Get("cache"), time.Hour)
+	lookup := Lookup{
+		Cache:        cache,
+		UnknownCache: readDuration(f.Get("unknown_cache"), min(time.Minute, cache)),
+		Stale:        readDuration(f.Get("stale"), store.Day),
+		Budget:       readBudget(f.Get("budget")),
 	}
-	lookup.Budget = &store.Terms{Limits: finishLimits("unknown-keys", budget), Lease: time.Minute}
-	switch http, sql := f.Get("http"), f.Get("sql"); {
+	http := f.Get("http")
+	sql := f.Get("sql")
+	switch {
 	case http.Present() && sql.Present():
 		v.Errorf("a lookup has http or sql, not both")
 	case http.Present():
@@ -71,14 +67,25 @@ func readLookup(v yamlread.Value) Lookup {
 	return lookup
 }
 
-// readHTTPSource and readSQLSource repeat no value in a message.
-func readHTTPSource(v yamlread.Value) (source LookupSource) {
+func readBudget(v yamlread.Value) *store.Terms {
+	reader := limitReader{owner: "unknown-keys", shared: true}
+	written := reader.readList(v)
+	if len(written) == 0 {
+		written = []writtenLimit{{rate: rate{Limit: store.Limit{Count: 20, Period: time.Minute}}}}
+	}
+	limits, _ := reader.finish(written)
+	return &store.Terms{Limits: limits, Lease: time.Minute}
+}
+
+// readHTTPSource repeats no value in a message.
+func readHTTPSource(v yamlread.Value) LookupSource {
 	f := v.SecretFields("url", "headers")
 	require(v, f, "an HTTP lookup", "url")
-	var ok bool
-	if source.URL, ok = f.Get("url").Text(); ok && !isURL(source.URL, "http", "https") {
+	url, ok := f.Get("url").Text()
+	if ok && !isURL(url, "http", "https") {
 		f.Get("url").Errorf("the lookup's url must be a valid one that starts with http:// or https://")
 	}
+	source := LookupSource{URL: url}
 	for _, pair := range f.Get("headers").Pairs() {
 		name, _ := pair.Name.Text()
 		value, _ := pair.Value.Text()
@@ -90,52 +97,53 @@ func readHTTPSource(v yamlread.Value) (source LookupSource) {
 	return source
 }
 
-func isURL(text string, schemes ...string) bool {
-	parsed, err := url.Parse(text)
-	return err == nil && parsed.Hostname() != "" && slices.Contains(schemes, parsed.Scheme)
-}
-
-func readSQLSource(v yamlread.Value) (source LookupSource) {
+// readSQLSource repeats no value in a message.
+func readSQLSource(v yamlread.Value) LookupSource {
 	f := v.SecretFields("dsn", "query")
 	require(v, f, "an SQL lookup", "dsn", "query")
-	var ok bool
-	if source.DSN, ok = f.Get("dsn").Text(); ok && !isURL(source.DSN, "postgres", "postgresql", "mysql") && !strings.HasPrefix(source.DSN, "sqlite:") {
-		f.Get("dsn").Errorf("a dsn is postgres://USER:PASSWORD@HOST/DB, mysql://USER:PASSWORD@HOST/DB or sqlite:PATH; percent-encode the password")
+	dsn, ok := f.Get("dsn").Text()
+	if ok && !isURL(dsn, "postgres", "postgresql", "mysql") && !strings.HasPrefix(dsn, "sqlite:") {
+		f.Get("dsn").Errorf("a dsn is postgres://USER:PASSWORD@HOST/DB, mysql://USER:PASSWORD@HOST/DB or sqlite:PATH; " +
+			"percent-encode the password")
 	}
-	source.Query, ok = f.Get("query").Text()
-	if query := strings.ToLower(source.Query); ok && !strings.Contains(query, ":key") && !strings.Contains(query, ":sha256") {
+	query, ok := f.Get("query").Text()
+	lower := strings.ToLower(query)
+	if ok && !strings.Contains(lower, ":key") && !strings.Contains(lower, ":sha256") {
 		f.Get("query").Errorf("the query must use :key or :sha256")
 	}
-	return source
+	return LookupSource{DSN: dsn, Query: query}
 }
 
-// readJWT takes a JWKS file's path from the folder of the policy.
 func readJWT(v yamlread.Value, policyFile string) *JWT {
 	if !v.Present() {
 		return nil
 	}
 	f := v.Fields("issuer", "audiences", "jwks", "account", "plan")
 	require(v, f, "jwt", "issuer", "audiences", "jwks", "plan")
-	claim := func(name, fallback string) Fact {
-		text, ok := f.Get(name).Text()
-		if ok && !claimPattern.MatchString(text) {
-			f.Get(name).Check(errClaimName)
-		}
-		return Claim.Fact(cmp.Or(text, fallback))
+	jwt := &JWT{
+		Audiences: readEach(f.Get("audiences"), asItIs),
+		JWKS:      readJWKS(f.Get("jwks"), policyFile),
+		Account:   Claim.Fact("sub"),
 	}
-	jwt := &JWT{Account: claim("account", "sub"), Plan: claim("plan", ""), Audiences: readEach(f.Get("audiences"), asItIs)}
 	jwt.Issuer, _ = f.Get("issuer").Text()
-	jwt.JWKS, _ = f.Get("jwks").Text()
-	switch {
-	case isURL(jwt.JWKS, "https"), filepath.IsAbs(jwt.JWKS):
-	case strings.Contains(jwt.JWKS, "://"):
-		f.Get("jwks").Errorf("jwks is a file or an https:// URL; over plain HTTP, anyone on the way could supply signing keys")
-	default:
-		folder, err := filepath.Abs(filepath.Dir(policyFile))
-		f.Get("jwks").Check(err)
-		jwt.JWKS = filepath.Join(folder, jwt.JWKS)
+	jwt.Plan, _ = read(f.Get("plan"), parseClaim)
+	if f.Get("account").Present() {
+		jwt.Account, _ = read(f.Get("account"), parseClaim)
 	}
 	return jwt
 }
 
-func asItIs(text string) (string, error) { return text, nil }
+// readJWKS takes a relative path from the folder of the policy.
+func readJWKS(v yamlread.Value, policyFile string) string {
+	place, _ := v.Text()
+	if isURL(place, "https") || filepath.IsAbs(place) {
+		return place
+	}
+	if strings.Contains(place, "://") {
+		v.Errorf("jwks is a file or an https:// URL; over plain HTTP, anyone on the way could supply signing keys")
+		return place
+	}
+	folder, err := filepath.Abs(filepath.Dir(policyFile))
+	v.Check(err)
+	return filepath.Join(folder, place)
+}

@@ -1,0 +1,89 @@
+package plans
+
+import (
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/plangate/plangate/internal/timetext"
+	"github.com/plangate/plangate/internal/yamlread"
+)
+
+// require reports each of the named fields that a map lacks.
+func require(v yamlread.Value, f yamlread.Fields, what string, required ...string) {
+	for _, name := range required {
+		if !f.Get(name).Present() && !f.Misspelt {
+			v.Errorf("%s needs the field %s", what, name)
+		}
+	}
+}
+
+// read parses a single value. It returns false if that is absent or has a problem.
+func read[T any](v yamlread.Value, parse func(string) (T, error)) (T, bool) {
+	text, ok := v.Text()
+	if !ok {
+		var zero T
+		return zero, false
+	}
+	parsed, err := parse(text)
+	return parsed, v.Check(err)
+}
+
+// readEach parses the items of a list that may be absent, but not empty.
+func readEach[T any](v yamlread.Value, parse func(string) (T, error)) []T {
+	var all []T
+	for _, item := range v.Some() {
+		parsed, ok := read(item, parse)
+		if ok {
+			all = append(all, parsed)
+		}
+	}
+	return all
+}
+
+func asItIs(text string) (string, error) { return text, nil }
+
+func readFlag(v yamlread.Value, fallback bool) bool {
+	if !v.Present() {
+		return fallback
+	}
+	return v.Bool()
+}
+
+// readChoice returns one of the choices, or else the fallback.
+func readChoice[T ~string](v yamlread.Value, fallback T, choices ...T) T {
+	names := make([]string, len(choices))
+	for i, choice := range choices {
+		names[i] = string(choice)
+	}
+	i := v.Choice(names...)
+	if i < 0 {
+		return fallback
+	}
+	return choices[i]
+}
+
+func readDuration(v yamlread.Value, fallback time.Duration) time.Duration {
+	length, ok := read(v, timetext.ParseDuration)
+	if !ok {
+		return fallback
+	}
+	return length
+}
+
+// readTime returns the zero time for an absent value.
+func readTime(v yamlread.Value) time.Time {
+	t, _ := read(v, timetext.ParseTime)
+	return t
+}
+
+func isURL(text string, schemes ...string) bool {
+	parsed, err := url.Parse(text)
+	return err == nil && parsed.Hostname() != "" && slices.Contains(schemes, parsed.Scheme)
+}
+
+// sortedSet sorts items in place, and drops the repeats.
+func sortedSet[T ~string | ~int](items []T) []T {
+	slices.Sort(items)
+	return slices.Compact(items)
+}
