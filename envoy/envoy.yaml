@@ -1,5 +1,4 @@
-# Written by `plangate envoy`. Generate it again when the policy changes its
-# identity, headers or refusal, or a rule reads something new.
+# Written by `plangate envoy`. plangate logs when a changed policy needs it written again.
 static_resources:
   listeners:
     - name: extauthz_10000
@@ -10,21 +9,31 @@ static_resources:
               typed_config:
                 "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
                 stat_prefix: extauthz
+                http_protocol_options:
+                  accept_http_10: true
+                  default_host_for_http_10: localhost
+                  # Envoy would answer 403 to an offer of any other protocol than WebSocket, such as TLS/1.2.
+                  ignore_http_11_upgrade: [{safe_regex: {regex: "(?i)([^w]|w[^e]|we[^b]|web[^s]).*"}}]
+                upgrade_configs: [{upgrade_type: websocket}]
                 # Without this, Envoy believes whatever a client writes in x-forwarded-for.
                 use_remote_address: true
                 xff_num_trusted_hops: 0
                 early_header_mutation_extensions:
-                  - name: drop_forged_headers
+                  - name: plangate.drop_forged_headers
                     typed_config:
                       "@type": type.googleapis.com/envoy.extensions.http.early_header_mutation.header_mutation.v3.HeaderMutation
+                      # Many servers read x_api_key or x.api.key as x-api-key, so such spellings go too.
                       mutations:
-                        - remove_on_match: {key_matcher: {prefix: x-plangate-}}
+                        - remove_on_match:
+                            key_matcher:
+                              safe_regex:
+                                regex: 'x[!-.^-\x60|-~]plangate[!-.^-\x60|-~][!-~]*'
                 route_config:
                   virtual_hosts:
                     - name: api
                       domains: ["*"]
                       typed_per_filter_config:
-                        envoy.filters.http.ext_authz:
+                        plangate.decide:
                           "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthzPerRoute
                           check_settings:
                             context_extensions: {plangate_supplies: "path method host settles appends_peer header.x-api-key trusts.0_hops"}
@@ -34,29 +43,20 @@ static_resources:
                         - "x-ratelimit-remaining"
                         - "x-ratelimit-reset"
                       routes:
-                        # No timeout, so that streams run on; Envoy still ends one that is idle for 5 minutes.
                         - match: {prefix: /}
-                          route: {cluster: api, timeout: 0s}
+                          route:
+                            cluster: api
+                            # Streams run on, until they are idle for too long.
+                            timeout: 0s
                 http_filters:
-                  - name: envoy.filters.http.ext_authz
-                    typed_config:
-                      "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthz
-                      transport_api_version: V3
-                      status_on_error: {code: ServiceUnavailable}
-                      encode_raw_headers: true
-                      grpc_service:
-                        envoy_grpc: {cluster_name: plangate}
-                        timeout: 2s
-                        # A Check names only the peer, which may be a load balancer.
-                        initial_metadata: [{key: x-plangate-address, value: "%DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT%"}]
-                  - name: envoy.filters.http.ratelimit
+                  - name: plangate.settle
                     typed_config:
                       "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimit
                       domain: "plangate"
                       timeout: 2s
                       rate_limit_service:
                         transport_api_version: V3
-                        grpc_service: {envoy_grpc: {cluster_name: plangate}}
+                        grpc_service: {envoy_grpc: {cluster_name: "plangate"}}
                       rate_limits:
                         # Settles a request when it ends. Without a ticket there is no call.
                         - apply_on_stream_done: true
@@ -68,16 +68,28 @@ static_resources:
                                 name: envoy.rate_limit_descriptors.expr
                                 typed_config:
                                   "@type": type.googleapis.com/envoy.extensions.rate_limit_descriptors.expr.v3.Descriptor
+                                  skip_if_error: true
                                   descriptor_key: response_status
                                   text: response.code
-                                  skip_if_error: true
                             - extension:
                                 name: envoy.rate_limit_descriptors.expr
                                 typed_config:
                                   "@type": type.googleapis.com/envoy.extensions.rate_limit_descriptors.expr.v3.Descriptor
+                                  skip_if_error: true
                                   descriptor_key: response_flags
                                   text: response.flags
-                                  skip_if_error: true
+                  - name: plangate.decide
+                    typed_config:
+                      "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthz
+                      transport_api_version: V3
+                      status_on_error: {code: ServiceUnavailable}
+                      encode_raw_headers: true
+                      grpc_service:
+                        envoy_grpc: {cluster_name: "plangate"}
+                        timeout: 2s
+                        initial_metadata:
+                          # A Check names only the peer, which may be a load balancer.
+                          - {key: x-plangate-address, value: "%DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT%"}
                   - name: envoy.filters.http.router
                     typed_config:
                       "@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router
@@ -89,15 +101,25 @@ static_resources:
               typed_config:
                 "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
                 stat_prefix: ratelimit
+                http_protocol_options:
+                  accept_http_10: true
+                  default_host_for_http_10: localhost
+                  # Envoy would answer 403 to an offer of any other protocol than WebSocket, such as TLS/1.2.
+                  ignore_http_11_upgrade: [{safe_regex: {regex: "(?i)([^w]|w[^e]|we[^b]|web[^s]).*"}}]
+                upgrade_configs: [{upgrade_type: websocket}]
                 # Without this, Envoy believes whatever a client writes in x-forwarded-for.
                 use_remote_address: true
                 xff_num_trusted_hops: 0
                 early_header_mutation_extensions:
-                  - name: drop_forged_headers
+                  - name: plangate.drop_forged_headers
                     typed_config:
                       "@type": type.googleapis.com/envoy.extensions.http.early_header_mutation.header_mutation.v3.HeaderMutation
+                      # Many servers read x_api_key or x.api.key as x-api-key, so such spellings go too.
                       mutations:
-                        - remove_on_match: {key_matcher: {prefix: x-plangate-}}
+                        - remove_on_match:
+                            key_matcher:
+                              safe_regex:
+                                regex: 'x[!-.^-\x60|-~]plangate[!-.^-\x60|-~][!-~]*|x[!-,.^-\x60|-~]api[!-.^-\x60|-~]key|x[!-.^-\x60|-~]api[!-,.^-\x60|-~]key|x[!-,.^-\x60|-~]forwarded[!-.^-\x60|-~]for|x[!-.^-\x60|-~]forwarded[!-,.^-\x60|-~]for'
                 route_config:
                   virtual_hosts:
                     - name: api
@@ -108,9 +130,11 @@ static_resources:
                         - "x-ratelimit-remaining"
                         - "x-ratelimit-reset"
                       routes:
-                        # No timeout, so that streams run on; Envoy still ends one that is idle for 5 minutes.
                         - match: {prefix: /}
-                          route: {cluster: api, timeout: 0s}
+                          route:
+                            cluster: api
+                            # Streams run on, until they are idle for too long.
+                            timeout: 0s
                 # A rate limit service cannot pick its status, so plangate names it in metadata.
                 local_reply_config:
                   mappers:
@@ -140,22 +164,21 @@ static_resources:
                           match_if_key_not_found: false
                           matcher: {filter: envoy.filters.http.ratelimit, path: [{key: status}], value: {string_match: {exact: "503"}}}
                 http_filters:
-                  - name: envoy.filters.http.ratelimit
+                  - name: plangate.decide
                     typed_config:
                       "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimit
                       domain: "plangate"
                       timeout: 2s
+                      rate_limit_service:
+                        transport_api_version: V3
+                        grpc_service: {envoy_grpc: {cluster_name: "plangate"}}
                       failure_mode_deny: true
                       status_on_error: {code: ServiceUnavailable}
                       disable_x_envoy_ratelimited_header: true
-                      rate_limit_service:
-                        transport_api_version: V3
-                        grpc_service: {envoy_grpc: {cluster_name: plangate}}
                       rate_limits:
-                        # One action that fails would drop the descriptor, and with it every limit.
+                        # One action without a value would drop the descriptor, and with it every limit.
                         - actions:
                             - generic_key: {descriptor_key: plangate_supplies, descriptor_value: "path method host settles appends_peer header.x-api-key trusts.0_hops"}
-                            - remote_address: {}
                             - request_headers: {descriptor_key: path, header_name: ":path", skip_if_absent: true}
                             - request_headers: {descriptor_key: method, header_name: ":method", skip_if_absent: true}
                             - request_headers: {descriptor_key: host, header_name: ":authority", skip_if_absent: true}
@@ -165,11 +188,13 @@ static_resources:
                                 name: envoy.rate_limit_descriptors.expr
                                 typed_config:
                                   "@type": type.googleapis.com/envoy.extensions.rate_limit_descriptors.expr.v3.Descriptor
+                                  skip_if_error: true
                                   descriptor_key: "header.x-api-key"
                                   text: "request.headers['x-api-key']"
-                                  skip_if_error: true
                             # For the shared-bucket detector. Where a rule reads it too, the entry above counts.
                             - request_headers: {descriptor_key: header.user-agent, header_name: user-agent, skip_if_absent: true}
+                        # This action has no value on a Unix socket and cannot be skipped, so it stands apart.
+                        - actions: [{remote_address: {}}]
                         # Settles a request when it ends. Without a ticket there is no call.
                         - apply_on_stream_done: true
                           actions:
@@ -180,16 +205,16 @@ static_resources:
                                 name: envoy.rate_limit_descriptors.expr
                                 typed_config:
                                   "@type": type.googleapis.com/envoy.extensions.rate_limit_descriptors.expr.v3.Descriptor
+                                  skip_if_error: true
                                   descriptor_key: response_status
                                   text: response.code
-                                  skip_if_error: true
                             - extension:
                                 name: envoy.rate_limit_descriptors.expr
                                 typed_config:
                                   "@type": type.googleapis.com/envoy.extensions.rate_limit_descriptors.expr.v3.Descriptor
+                                  skip_if_error: true
                                   descriptor_key: response_flags
                                   text: response.flags
-                                  skip_if_error: true
                   - name: envoy.filters.http.router
                     typed_config:
                       "@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router
@@ -198,7 +223,7 @@ static_resources:
       type: STRICT_DNS
       dns_lookup_family: V4_PREFERRED
       circuit_breakers:
-        thresholds: [{max_connections: 20000, max_pending_requests: 20000, max_requests: 20000}]
+        thresholds: [{max_connections: 20000, max_pending_requests: 20000, max_requests: 20000, max_retries: 20000}]
       load_assignment:
         cluster_name: api
         endpoints:
@@ -212,10 +237,10 @@ static_resources:
         envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
           "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
           explicit_http_config: {http2_protocol_options: {}}
-      # The default of 1,024 calls would turn a burst into errors. There are no
-      # retries: a repeated call would charge twice.
+      # The default of 1,024 calls would turn a burst into errors, and each followed
+      # request keeps a call open. There are no retries: a repeated call would charge twice.
       circuit_breakers:
-        thresholds: [{max_connections: 1024, max_pending_requests: 20000, max_requests: 20000, max_retries: 0}]
+        thresholds: [{max_connections: 1024, max_pending_requests: 60000, max_requests: 60000, max_retries: 0}]
       health_checks:
         - grpc_health_check: {}
           interval: 0.5s

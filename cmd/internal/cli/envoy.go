@@ -1,51 +1,72 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"math"
+	"time"
 
 	"github.com/plangate/plangate/envoy"
 )
 
 type envoyCommand struct {
 	policyFlag
-	Upstream   envoy.Address   `required:"" placeholder:"HOST:PORT" help:"The API."`
-	Service    []envoy.Address `default:"127.0.0.1:8081" placeholder:"HOST:PORT" help:"Where plangate serves gRPC, or unix:PATH; repeat it for each replica (default: ${default})."`
-	Listen     envoy.Address   `default:"0.0.0.0:10000" placeholder:"IP:PORT" help:"Where Envoy takes requests (default: ${default})."`
-	Door       string          `default:"extauthz" enum:"extauthz,ratelimit,both" help:"The filter that asks plangate: extauthz, ratelimit, or both, with ratelimit on the next port."`
-	Domain     string          `default:"plangate" help:"The rate limit domain, as given to serve."`
-	EnvoyAdmin *envoy.Address  `placeholder:"IP:PORT" help:"Open Envoy's admin port, which has no password. Off by default."`
+	Door string `placeholder:"DOOR" enum:",extauthz,ratelimit,both" default:"" help:"The filter that asks plangate: extauthz (the default), ratelimit, or both, with ratelimit on the next port."`
 
-	ServiceTLSCA   string `name:"service-tls-ca" placeholder:"FILE" help:"Call plangate over TLS, trusting this authority. Files are named as Envoy sees them."`
-	ServiceTLSName string `name:"service-tls-name" placeholder:"HOST" help:"The name in plangate's certificate (default: the first service's host)."`
-	ServiceTLSCert string `name:"service-tls-cert" placeholder:"FILE" help:"A certificate for Envoy to show plangate."`
-	ServiceTLSKey  string `name:"service-tls-key" placeholder:"FILE" help:"Its private key."`
+	envoyServiceFlags
+	envoyBootstrapFlags
+}
+
+// envoyServiceFlags say how Envoy reaches plangate.
+type envoyServiceFlags struct {
+	Service        []envoy.Address `placeholder:"HOST:PORT" help:"Where plangate serves gRPC, or unix:PATH; repeat it for each replica (default: 127.0.0.1:8081)."`
+	Domain         string          `default:"plangate" help:"The rate limit domain, as given to serve."`
+	ServiceTLSCA   string          `name:"service-tls-ca" placeholder:"FILE" help:"Call plangate over TLS, trusting this authority. Files are named as Envoy sees them."`
+	ServiceTLSName string          `name:"service-tls-name" placeholder:"HOST" help:"The name in plangate's certificate (default: the first service's host)."`
+	ServiceTLSCert string          `name:"service-tls-cert" placeholder:"FILE" help:"A certificate for Envoy to show plangate."`
+	ServiceTLSKey  string          `name:"service-tls-key" placeholder:"FILE" help:"Its private key."`
+}
+
+// envoyBootstrapFlags describe a whole new config.
+type envoyBootstrapFlags struct {
+	Upstream      []envoy.Upstream `group:"A new config" placeholder:"URL" help:"The API: HOST:PORT, unix:PATH, or a URL with http://, https:// or h2c://. Repeat it for each server."`
+	UpstreamCA    string           `group:"A new config" name:"upstream-ca" placeholder:"FILE" help:"The authority that signs an https upstream's certificate (default: the public ones)."`
+	KeepHost      bool             `group:"A new config" help:"Send an https upstream the client's Host header, not its own name."`
+	Listen        *envoy.Address   `group:"A new config" placeholder:"IP:PORT" help:"Where Envoy takes requests, or unix:PATH (default: 0.0.0.0:10000)."`
+	ListenTLSCert string           `group:"A new config" name:"listen-tls-cert" placeholder:"FILE" help:"Take requests over TLS, with this certificate."`
+	ListenTLSKey  string           `group:"A new config" name:"listen-tls-key" placeholder:"FILE" help:"Its private key."`
+	IdleTimeout   *time.Duration   `group:"A new config" placeholder:"DURATION" help:"End a request or WebSocket on which nothing moves for so long; 0 ends none (default: 5m)."`
+	EnvoyAdmin    *envoy.Address   `group:"A new config" placeholder:"IP:PORT" help:"Open Envoy's admin port, which has no password. Off by default."`
 }
 
 func (envoyCommand) Help() string {
-	return `The config is a complete bootstrap that fails closed: without an answer from plangate, callers get 503. Both doors give the same answers. Generate it again when the policy changes its identity, headers or refusal, or a rule reads something new.
+	return `The config fails closed: without an answer from plangate, callers get 503. plangate logs when a changed policy needs it written again.
 
-  plangate envoy --upstream 127.0.0.1:8000 >envoy.yaml
-  envoy -c envoy.yaml`
+  plangate envoy --upstream 127.0.0.1:8000 >envoy.yaml`
 }
 
 func (cmd *envoyCommand) Run(c *console) error {
+	if len(cmd.Upstream) == 0 {
+		return usageError{errors.New("name the API with --upstream")}
+	}
+	return cmd.printBootstrap(c)
+}
+
+func (cmd *envoyCommand) printBootstrap(c *console) error {
+	listeners, err := cmd.listeners()
+	if err != nil {
+		return usageError{err}
+	}
 	options := envoy.Options{
-		Listeners: []envoy.Listener{{Address: cmd.Listen, Door: envoy.Door(cmd.Door)}},
-		Upstream:  cmd.Upstream, Services: cmd.Service, Domain: cmd.Domain, Admin: cmd.EnvoyAdmin,
-	}
-	if cmd.Door == "both" {
-		if cmd.Listen.Port == math.MaxUint16 {
-			return usageError{errors.New("--door both needs a port after that of --listen")}
-		}
-		next := cmd.Listen
-		next.Port++
-		options.Listeners = []envoy.Listener{{Address: cmd.Listen, Door: envoy.ExtAuthz}, {Address: next, Door: envoy.RateLimit}}
-	}
-	if tls := (envoy.TLS{CA: cmd.ServiceTLSCA, Name: cmd.ServiceTLSName, Cert: cmd.ServiceTLSCert, Key: cmd.ServiceTLSKey}); tls != (envoy.TLS{}) {
-		if options.ServiceTLS = &tls; tls.Name == "" && len(cmd.Service) > 0 {
-			tls.Name = cmd.Service[0].Host
-		}
+		Listeners:    listeners,
+		ListenerCert: cmd.ListenTLSCert,
+		ListenerKey:  cmd.ListenTLSKey,
+		IdleTimeout:  cmd.IdleTimeout,
+		Upstreams:    cmd.Upstream,
+		UpstreamCA:   cmd.UpstreamCA,
+		KeepHost:     cmd.KeepHost,
+		Service:      cmd.service(),
+		Admin:        cmd.EnvoyAdmin,
 	}
 	if err := options.Validate(); err != nil {
 		return usageError{err}
@@ -55,4 +76,35 @@ func (cmd *envoyCommand) Run(c *console) error {
 		return err
 	}
 	return envoy.Generate(c.out, policy, options)
+}
+
+func (cmd *envoyCommand) listeners() ([]envoy.Listener, error) {
+	address := envoy.Address{Host: "0.0.0.0", Port: 10000}
+	if cmd.Listen != nil {
+		address = *cmd.Listen
+	}
+	if cmd.Door != "both" {
+		return []envoy.Listener{{Address: address, Door: cmp.Or(envoy.Door(cmd.Door), envoy.ExtAuthz)}}, nil
+	}
+	if address.Socket != "" || address.Port == math.MaxUint16 {
+		return nil, errors.New("--door both needs a port after that of --listen")
+	}
+	next := address
+	next.Port++
+	return []envoy.Listener{{Address: address, Door: envoy.ExtAuthz}, {Address: next, Door: envoy.RateLimit}}, nil
+}
+
+func (f envoyServiceFlags) service() envoy.Service {
+	service := envoy.Service{Replicas: f.Service, Domain: f.Domain}
+	tls := envoy.TLS{CA: f.ServiceTLSCA, Name: f.ServiceTLSName, Cert: f.ServiceTLSCert, Key: f.ServiceTLSKey}
+	if tls == (envoy.TLS{}) {
+		return service
+	}
+	first := envoy.DefaultReplica
+	if len(f.Service) > 0 {
+		first = f.Service[0]
+	}
+	tls.Name = cmp.Or(tls.Name, first.Host)
+	service.TLS = &tls
+	return service
 }

@@ -1,0 +1,105 @@
+package envoy
+
+import (
+	"embed"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"text/template"
+	"time"
+
+	"github.com/plangate/plangate/door"
+	"github.com/plangate/plangate/plans"
+)
+
+//go:embed templates
+var templateFiles embed.FS
+
+// The names of plangate's own parts of a config. Into knows its parts by them.
+const (
+	// ownPrefix starts the name of each filter and extension.
+	ownPrefix      = "plangate."
+	decideFilter   = ownPrefix + "decide"
+	serviceCluster = "plangate"
+	jwksCluster    = "plangate_jwks"
+)
+
+// constants are the names that the templates share with the code. A template
+// writes one as {{ticketEntry}}.
+var constants = map[string]string{
+	"declarationKey":      door.DeclarationKey,
+	"declarationMetadata": "x-plangate-supplies",
+	"addressMetadata":     door.AddressKey,
+	"forwardedForEntry":   door.EntryForwardedFor,
+	"ticketEntry":         door.EntryTicket,
+	"statusEntry":         door.EntryStatus,
+	"flagsEntry":          door.EntryFlags,
+	"grpcStatusEntry":     "response_grpc_status",
+	"pathEntry":           string(plans.FactPath),
+	"methodEntry":         string(plans.FactMethod),
+	"hostEntry":           string(plans.FactHost),
+	"headerEntry":         string(plans.Header),
+	"responseHeaderEntry": string(plans.ResponseHeader),
+	"ticketKey":           door.MetadataTicket,
+	"statusKey":           door.MetadataStatus,
+	"followKey":           door.MetadataFollow,
+	"claimsKey":           door.ClaimsKey,
+	"failureKey":          door.FailureKey,
+	"ownHeaderPrefix":     plans.OwnHeaderPrefix,
+	"decideFilter":        decideFilter,
+	"serviceCluster":      serviceCluster,
+	"jwksCluster":         jwksCluster,
+}
+
+// templates are parsed on first use. They are part of the program, so a fault in
+// one is a bug, which panics.
+var templates = sync.OnceValue(func() *template.Template {
+	all := template.New("")
+	functions := template.FuncMap{
+		"quote":   strconv.Quote,
+		"split":   strings.Split,
+		"isName":  isName,
+		"anyName": func(addresses []Address) bool { return slices.ContainsFunc(addresses, Address.IsName) },
+		"seconds": func(d time.Duration) string { return strconv.FormatFloat(d.Seconds(), 'f', -1, 64) + "s" },
+		// literal keeps Envoy from reading a "%" as the start of a format command.
+		"literal": strings.NewReplacer("%", "%%").Replace,
+		"indent":  indent,
+		"item":    listItem,
+		"text":    func(name string, data any) string { return execute(all, name, data) },
+		// include renders another template on new lines, so that each is written from the margin.
+		"include": func(columns int, name string, data any) string { return indent(columns, execute(all, name, data)) },
+	}
+	for name, value := range constants {
+		functions[name] = func() string { return value }
+	}
+	return template.Must(all.Funcs(functions).ParseFS(templateFiles, "templates/*.tmpl", "templates/lua/*.lua"))
+})
+
+// render returns a template's text, without blank lines around it.
+func render[Data any](name string, data Data) string { return execute(templates(), name, data) }
+
+func execute[Data any](all *template.Template, name string, data Data) string {
+	var text strings.Builder
+	if err := all.ExecuteTemplate(&text, name, data); err != nil {
+		panic(err)
+	}
+	return strings.TrimSpace(text.String())
+}
+
+// indent starts a new line, and moves each line of the text to the right.
+func indent(columns int, text string) string {
+	var out strings.Builder
+	for line := range strings.SplitSeq(text, "\n") {
+		out.WriteString("\n")
+		if line != "" {
+			out.WriteString(strings.Repeat(" ", columns) + line)
+		}
+	}
+	return out.String()
+}
+
+// listItem starts a new line, and writes a YAML map as an item of a list.
+func listItem(columns int, text string) string {
+	return indent(columns, "- ") + strings.TrimSpace(indent(columns+2, text))
+}

@@ -1,0 +1,145 @@
+package envoy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/ratelimit"
+)
+
+// wiring is how one connection manager is joined to plangate. It is the data of
+// the templates in filters.tmpl and manager.tmpl.
+type wiring struct {
+	*needs
+	Door   Door
+	Domain string
+	// Cluster is Envoy's name for plangate. Authority replaces it in calls, if set.
+	Cluster, Authority string
+
+	// ResolvesClient says that the address that Envoy finds for a client cannot be
+	// forged. Otherwise plangate works it out from the peer and x-forwarded-for.
+	ResolvesClient bool
+	// peer is plans.FactAppends or plans.FactUnixPeer, or "" if neither is known to hold.
+	peer plans.Fact
+
+	// OwnsRoutes says that the routes are plangate's too. They then hold the
+	// declaration and remove headers, which saves Envoy a filter.
+	OwnsRoutes bool
+	// InMesh says that a control plane owns the rest of the connection manager.
+	InMesh bool
+	// CarriesGRPC says that the API may speak gRPC.
+	CarriesGRPC bool
+	// LacksMetadataMatcher says that this build of Envoy cannot skip a filter by
+	// dynamic metadata, as Istio's cannot.
+	LacksMetadataMatcher bool
+}
+
+func newWiring(n *needs, door Door, domain string) wiring {
+	return wiring{needs: n, Door: door, Domain: cmp.Or(domain, ratelimit.DefaultDomain), Cluster: serviceCluster}
+}
+
+// check says what the policy needs that this door cannot do.
+func (w wiring) check() error {
+	if w.Door == RateLimit && w.body != "" {
+		return fmt.Errorf("%s reads the request's body, which the ratelimit door cannot send; use --door extauthz", w.body)
+	}
+	if w.peer == plans.FactUnixPeer && len(w.Identity.TrustedProxies) > 0 {
+		return errSocketAndRanges
+	}
+	return nil
+}
+
+var errSocketAndRanges = errors.New("a Unix socket's peer has no address for identity.trusted_proxies to trust; " +
+	"use identity.trusted_hops")
+
+// Namespace is where the deciding filter keeps plangate's dynamic metadata.
+func (w wiring) Namespace() string { return w.Door.namespace() }
+
+// Declaration lists what the deciding filter supplies, with spaces between.
+func (w wiring) Declaration() string {
+	facts := []plans.Fact{plans.FactPath, plans.FactMethod, plans.FactHost, plans.FactSettles}
+	if w.follows != "" {
+		facts = append(facts, plans.FactFollows)
+	}
+	if w.peer != "" {
+		facts = append(facts, w.peer)
+	}
+	var words []string
+	for _, fact := range slices.Concat(facts, w.facts) {
+		words = append(words, string(fact))
+	}
+	if w.peer != "" {
+		words = append(words, plans.TrustPrefix+w.Identity.Trust)
+	}
+	return strings.Join(words, " ")
+}
+
+// BodyDeclaration is the declaration of the filter that also sends the body.
+func (w wiring) BodyDeclaration() string { return string(plans.FactBody) + " " + w.Declaration() }
+
+// HopsFromZero is the policy's trusted hops as Envoy's xff extension counts them.
+func (w wiring) HopsFromZero() int { return w.Identity.TrustedHops - 1 }
+
+// ReadsGRPCStatus reports whether a gRPC call's status must be read for settling.
+func (w wiring) ReadsGRPCStatus() bool { return w.CarriesGRPC && w.ChargesByStatus }
+
+// LookAlikes returns patterns for the request headers that Envoy must drop. On the
+// extauthz door plangate sees every header, and removes the rest itself.
+func (w wiring) LookAlikes() []headerPattern {
+	if w.Door == ExtAuthz {
+		return lookAlikePatterns(nil)
+	}
+	return lookAlikePatterns(w.Protected)
+}
+
+// httpFilters are plangate's HTTP filters in their order, each as a YAML map.
+type httpFilters struct {
+	Before []string
+	// Decide asks plangate. It replaces a mesh's own ext_authz filter.
+	Decide string
+	After  []string
+}
+
+// All lists the filters in their order.
+func (f httpFilters) All() []string { return slices.Concat(f.Before, []string{f.Decide}, f.After) }
+
+// Filters returns the filters that the policy needs, and no others: each one
+// costs Envoy some time on every request.
+func (w wiring) Filters() httpFilters {
+	var f httpFilters
+	before := func(name string, needed bool) {
+		if needed {
+			f.Before = append(f.Before, render(name, w))
+		}
+	}
+	after := func(name string, needed bool) {
+		if needed {
+			f.After = append(f.After, render(name, w))
+		}
+	}
+
+	before("verify_token", w.JWT != nil)
+	// Envoy reports a request's end only from a filter that the request reached.
+	before("settle", w.Door == ExtAuthz)
+	before("choose_body", w.body != "")
+	before("decide_with_body", w.body != "")
+	f.Decide = render("decide_by_"+string(w.Door), w)
+
+	// In a mesh, plangate's own reply removes the key.
+	stripsKey := w.Identity.StripKey && !w.InMesh
+	after("remove_headers", !w.OwnsRoutes && !w.InMesh && (stripsKey || len(w.OwnHeaders) > 0))
+	after("strip_query_key", stripsKey && w.Identity.KeyQuery != "")
+	after("read_response_headers", len(w.ResponseHeaders) > 0)
+	after("read_grpc_status", w.ReadsGRPCStatus())
+	after("ask_for_a_plain_body", len(w.ResponseJSON) > 0)
+	after("read_json", len(w.ResponseJSON) > 0)
+	after("read_events", len(w.ResponseJSON) > 0)
+	after("mark_followed", w.follows != "" && w.LacksMetadataMatcher)
+	after("follow", w.follows != "")
+	after("unmark_followed", w.follows != "" && w.LacksMetadataMatcher)
+	return f
+}
