@@ -29,13 +29,13 @@ const (
 // writes one as {{ticketEntry}}.
 var constants = map[string]string{
 	"declarationKey":      door.DeclarationKey,
-	"declarationMetadata": "x-plangate-supplies",
+	"declarationMetadata": door.DeclarationMetadataKey,
 	"addressMetadata":     door.AddressKey,
 	"forwardedForEntry":   door.EntryForwardedFor,
 	"ticketEntry":         door.EntryTicket,
 	"statusEntry":         door.EntryStatus,
 	"flagsEntry":          door.EntryFlags,
-	"grpcStatusEntry":     "response_grpc_status",
+	"grpcStatusEntry":     door.EntryGRPCStatus,
 	"pathEntry":           string(plans.FactPath),
 	"methodEntry":         string(plans.FactMethod),
 	"hostEntry":           string(plans.FactHost),
