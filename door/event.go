@@ -2,6 +2,7 @@ package door
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/plangate/plangate/gate"
@@ -32,9 +33,10 @@ type Event struct {
 
 	// Domain is set by descriptor files only, and is one that a file has.
 	Domain string
-	// Descriptor names the descriptor that was refused. It is shown as the
-	// caller, so values that may be secrets must be digests.
-	Descriptor string
+	// Descriptor says who was counted, and is shown in the caller's place. Values
+	// that may be secrets must be digests. It is asked only for a refusal, or for a
+	// decision that is logged or traced, and only during the Observer's call.
+	Descriptor fmt.Stringer
 }
 
 // Observer hears of each decision. It must be quick, and must copy any text that it keeps.

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -22,15 +21,12 @@ func TestAlertRules(t *testing.T) {
 	contains(t, testenv.Output(t, cmd), "SUCCESS")
 }
 
-// startPrometheus runs the config that compose mounts, quicker and against a stack's replicas.
+// startPrometheus runs the bundled config, quicker and against a stack's replicas.
 func startPrometheus(t *testing.T, s *stack) (address string) {
-	file := composeServices(t)["prometheus"].mounted(t, "/etc/prometheus/prometheus.yml")
-	config, err := os.ReadFile(file)
-	if err != nil {
-		t.Fatal(err)
-	}
+	config := testenv.ReadFile(t, "deploy/prometheus/prometheus.yml")
+	alerts := filepath.Join(testenv.Root(t), "deploy", "prometheus", "alerts.yml")
 	local := strings.NewReplacer("plangate-1:8080", s.replicas[0].Admin, "plangate-2:8080", s.replicas[1].Admin,
-		"5s", "1s", "alerts.yml", filepath.Join(filepath.Dir(file), "alerts.yml")).Replace(string(config))
+		"5s", "1s", "alerts.yml", alerts).Replace(config)
 	address = testenv.Loopback(testenv.FreePort())
 	testenv.Start(t, exec.Command(testenv.Tool(t, "prometheus"), "--config.file", testenv.WriteFile(t, "prometheus.yml", local),
 		"--storage.tsdb.path", t.TempDir(), "--web.listen-address", address)).Await(t, func() bool {
@@ -65,13 +61,12 @@ func TestGrafanaQueriesAndAlertsOnRealPrometheus(t *testing.T) {
 		})
 	}
 
-	grafana := composeServices(t)["grafana"]
-	text, err := os.ReadFile(grafana.mounted(t, grafana.Environment["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"]))
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
-	if err != nil || json.Unmarshal(text, &dashboard) != nil || len(dashboard.Panels) == 0 {
-		t.Fatalf("the dashboard has no panels: %v", err)
+	noError(t, json.Unmarshal([]byte(testenv.ReadFile(t, "deploy/grafana/dashboards/plangate.json")), &dashboard))
+	if len(dashboard.Panels) == 0 {
+		t.Fatal("the dashboard has no panels")
 	}
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {

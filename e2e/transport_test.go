@@ -26,7 +26,7 @@ func TestMutualTLSWithCertificatesReloaded(t *testing.T) {
 	install(old)
 	s := start(t, setup{
 		policy: meteredPolicy(), door: "extauthz",
-		serve: []string{"--grpc-tls-cert", files.Cert, "--grpc-tls-key", files.Key, "--grpc-tls-client-ca", files.CA, "--admin-tls-cert", files.Cert, "--admin-tls-key", files.Key},
+		serve: []string{"--grpc-tls-cert", files.Cert, "--grpc-tls-key", files.Key, "--grpc-tls-client-ca", files.CA, "--grpc-tls-client-name", "plangate.test", "--admin-tls-cert", files.Cert, "--admin-tls-key", files.Key},
 		envoy: []string{"--service-tls-ca", old.CA, "--service-tls-cert", old.Cert, "--service-tls-key", old.Key},
 	})
 	p := s.replicas[0]
@@ -57,6 +57,17 @@ func TestMutualTLSWithCertificatesReloaded(t *testing.T) {
 	testenv.Eventually(t, "the admin port has the new certificate", func() bool { return adminIsTrustedBy(renewed) })
 	expectThrough(200, renewed, renewed, "--service-tls-name", "plangate.test")
 	expectThrough(503, renewed, old)
+}
+
+func TestAClientCertificateMustBearTheName(t *testing.T) {
+	t.Parallel()
+	certs := testenv.NewCerts(t)
+	s := start(t, setup{
+		policy: meteredPolicy(), door: "extauthz",
+		serve: []string{"--grpc-tls-cert", certs.Cert, "--grpc-tls-key", certs.Key, "--grpc-tls-client-ca", certs.CA, "--grpc-tls-client-name", "other.test"},
+		envoy: []string{"--service-tls-ca", certs.CA, "--service-tls-cert", certs.Cert, "--service-tls-key", certs.Key},
+	})
+	s.key("key-a").expect("/", 503)
 }
 
 func TestUnixSocketOutlivesAKill(t *testing.T) {

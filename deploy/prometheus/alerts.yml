@@ -25,6 +25,14 @@ groups:
           summary: The store fails {{ $value | humanize }} calls a second.
           description: Those callers get 503, or what on_store_error says. The log has the cause.
 
+      - alert: PlangateStoreEvictions
+        # Every replica sees the same evictions.
+        expr: max by (job) (increase(plangate_store_evictions_total[10m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Redis is evicting keys.
+          description: An evicted caller gets a fresh limit. Give Redis more memory, or set maxmemory-policy noeviction.
+
       - alert: PlangateLookupErrors
         expr: sum by (job) (rate(plangate_key_lookups_total{result="error"}[1m])) > 0
         for: 2m

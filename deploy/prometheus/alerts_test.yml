@@ -72,6 +72,21 @@ tests:
               summary: Key lookups fail 3 times a second.
               description: Callers whose keys are not cached get 503. The log has the cause.
 
+  - name: one eviction, for ten minutes
+    interval: 1m
+    input_series:
+      - {series: 'plangate_store_evictions_total{job="p"}', values: 0 0 1x20}
+    alert_rule_test:
+      - {alertname: PlangateStoreEvictions, eval_time: 1m}
+      - alertname: PlangateStoreEvictions
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: p}
+            exp_annotations:
+              summary: Redis is evicting keys.
+              description: An evicted caller gets a fresh limit. Give Redis more memory, or set maxmemory-policy noeviction.
+      - {alertname: PlangateStoreEvictions, eval_time: 13m}
+
   - name: a bad policy, until it is fixed
     interval: 1m
     input_series:

@@ -39,7 +39,8 @@ func (c *conn) Read(b []byte) (n int, err error) {
 		n, errno = transfer(syscall.SYS_RECVFROM, fd, b, 0)
 		return errno != syscall.EAGAIN
 	})
-	if err = c.failure("read", errno, err); err == nil && n == 0 {
+	err = c.failure("read", errno, err)
+	if err == nil && n == 0 {
 		err = io.EOF
 	}
 	return n, err
@@ -48,7 +49,8 @@ func (c *conn) Read(b []byte) (n int, err error) {
 func (c *conn) Write(b []byte) (n int, err error) {
 	var errno syscall.Errno
 	err = c.raw.Write(func(fd uintptr) bool {
-		for errno = 0; errno == 0 && n < len(b); {
+		errno = 0
+		for errno == 0 && n < len(b) {
 			var sent int
 			sent, errno = transfer(syscall.SYS_SENDTO, fd, b[n:], syscall.MSG_NOSIGNAL)
 			n += sent
@@ -58,12 +60,14 @@ func (c *conn) Write(b []byte) (n int, err error) {
 	return n, c.failure("write", errno, err)
 }
 
-// failure has the form of package net's errors, by which clients tell their kinds.
+// failure returns the error of the wait for the socket, or else that of the system
+// call. It has the form of package net's errors, since callers test for their kinds.
 func (c *conn) failure(op string, errno syscall.Errno, waiting error) error {
 	if waiting != nil || errno == 0 {
 		return waiting
 	}
-	return &net.OpError{Op: op, Net: c.LocalAddr().Network(), Source: c.LocalAddr(), Addr: c.RemoteAddr(), Err: os.NewSyscallError(op, errno)}
+	local := c.LocalAddr()
+	return &net.OpError{Op: op, Net: local.Network(), Source: local, Addr: c.RemoteAddr(), Err: os.NewSyscallError(op, errno)}
 }
 
 // SyscallConn serves go-redis, which peeks at a connection before each command

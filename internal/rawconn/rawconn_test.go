@@ -16,10 +16,11 @@ func pipe(network, address string) (client, server net.Conn, stop func(), err er
 		return nil, nil, nil, err
 	}
 	defer listener.Close()
-	if client, err = net.Dial(network, listener.Addr().String()); err != nil {
+	client, err = net.Dial(network, listener.Addr().String())
+	if err != nil {
 		return nil, nil, nil, err
 	}
-	server, err = Listener{listener}.Accept()
+	server, err = Listener{Listener: listener}.Accept()
 	return Wrap(client), server, func() { _, _ = client.Close(), server.Close() }, err
 }
 

@@ -10,11 +10,15 @@ import (
 	"strings"
 )
 
-// fingerprint stands for the names and contents of some files, or the errors in reading them.
-type fingerprint uint64
+// Fingerprint stands for the names and contents of some files, or the errors in reading them.
+type Fingerprint uint64
 
+// FingerprintOf reads files and folders as a Source's Paths are read.
+func FingerprintOf(paths ...string) Fingerprint { return read(paths).fingerprint }
+
+// snapshot is one reading of a source's files.
 type snapshot struct {
-	fingerprint fingerprint
+	fingerprint Fingerprint
 	files       []string
 	hash        maphash.Hash
 }
@@ -27,7 +31,7 @@ func read(paths []string) *snapshot {
 	for _, path := range paths {
 		s.add(path, nil)
 	}
-	s.fingerprint = fingerprint(s.hash.Sum64())
+	s.fingerprint = Fingerprint(s.hash.Sum64())
 	return s
 }
 
@@ -38,16 +42,24 @@ func (s *snapshot) add(path string, parents []os.FileInfo) {
 	case err != nil:
 	case info.Mode().IsRegular():
 		err = s.addFile(path)
-	case info.IsDir() && !slices.ContainsFunc(parents, func(parent os.FileInfo) bool { return os.SameFile(parent, info) }):
-		var entries []os.DirEntry
-		entries, err = os.ReadDir(path)
-		for _, entry := range entries {
-			if !strings.HasPrefix(entry.Name(), ".") {
-				s.add(filepath.Join(path, entry.Name()), append(parents, info))
-			}
-		}
+	case info.IsDir() && !isAmong(info, parents):
+		err = s.addFolder(path, append(parents, info))
 	}
 	fmt.Fprintf(&s.hash, "\x00%s\x00%v\x00", path, err)
+}
+
+func isAmong(folder os.FileInfo, folders []os.FileInfo) bool {
+	return slices.ContainsFunc(folders, func(other os.FileInfo) bool { return os.SameFile(other, folder) })
+}
+
+func (s *snapshot) addFolder(path string, parents []os.FileInfo) error {
+	entries, err := os.ReadDir(path)
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), ".") {
+			s.add(filepath.Join(path, entry.Name()), parents)
+		}
+	}
+	return err
 }
 
 func (s *snapshot) addFile(path string) error {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -46,8 +47,9 @@ type Watcher struct {
 type watched struct {
 	Source
 	// loaded is the content of the last attempt, and seen that of the last poll.
-	loaded, seen fingerprint
+	loaded, seen Fingerprint
 	seenSince    time.Time
+	rejected     atomic.Bool
 }
 
 // New returns a watcher. From now on SIGHUP does not end the process.
@@ -65,7 +67,7 @@ func New(log *zap.Logger, metrics prometheus.Registerer) *Watcher {
 
 // Add loads a source for the first time. It must be called before Run.
 func (w *Watcher) Add(source Source) error {
-	content := read(source.Paths).fingerprint
+	content := FingerprintOf(source.Paths...)
 	apply, err := source.Load()
 	if err == nil {
 		err = apply()
@@ -73,11 +75,26 @@ func (w *Watcher) Add(source Source) error {
 	if err != nil {
 		return err
 	}
+	w.AddLoaded(source, content)
+	return nil
+}
+
+// AddLoaded is Add for a source that the caller has loaded, after taking its fingerprint.
+func (w *Watcher) AddLoaded(source Source, content Fingerprint) {
 	w.sources = append(w.sources, &watched{Source: source, loaded: content, seen: content})
 	w.reloads.WithLabelValues(source.Name, "ok")
 	w.reloads.WithLabelValues(source.Name, "error")
 	w.failing.WithLabelValues(source.Name)
-	return nil
+}
+
+// Rejected names the sources whose files on disk are not in force, as they failed to load.
+func (w *Watcher) Rejected() (names []string) {
+	for _, s := range w.sources {
+		if s.rejected.Load() {
+			names = append(names, s.Name)
+		}
+	}
+	return names
 }
 
 // Run reloads the sources, one at a time, until ctx ends.
@@ -96,28 +113,40 @@ func (w *Watcher) Run(ctx context.Context) {
 	}
 }
 
-// poll loads what has changed and settled. A hangup says that all is written.
+// poll loads what has changed and settled. SIGHUP (hangup) says that all is written.
 func (w *Watcher) poll(now time.Time, hangup bool) {
 	for _, s := range w.sources {
 		current := read(s.Paths)
 		if current.fingerprint != s.seen {
-			s.seen, s.seenSince = current.fingerprint, now
+			s.seen = current.fingerprint
+			s.seenSince = now
 		}
-		stood := now.Sub(s.seenSince)
-		if hangup || s.seen != s.loaded && stood >= settleFor && (stood >= awaitWriterFor || !slices.ContainsFunc(current.files, hasWriter)) {
+		changed := s.seen != s.loaded
+		if hangup || changed && hasSettled(current.files, now.Sub(s.seenSince)) {
 			w.reload(s)
 		}
 	}
 }
 
+// hasSettled reports whether files that have not changed for some time are completely written.
+func hasSettled(files []string, unchangedFor time.Duration) bool {
+	if unchangedFor < settleFor {
+		return false
+	}
+	return unchangedFor >= awaitWriterFor || !slices.ContainsFunc(files, hasWriter)
+}
+
 func (w *Watcher) reload(s *watched) {
 	apply, err := s.Load()
-	if read(s.Paths).fingerprint != s.seen {
+	if FingerprintOf(s.Paths...) != s.seen {
+		// The files changed while they were read. A later poll loads them.
 		return
 	}
-	if s.loaded = s.seen; err == nil {
+	s.loaded = s.seen
+	if err == nil {
 		err = apply()
 	}
+	s.rejected.Store(err != nil)
 	if err != nil {
 		w.log.Error("cannot reload; what was loaded before stays in force", zap.String("source", s.Name), zap.Error(err))
 		w.failing.WithLabelValues(s.Name).Set(1)

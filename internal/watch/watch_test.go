@@ -29,7 +29,8 @@ func newRig(t *testing.T) *rig {
 	r.write("first")
 	r.must(r.Add(Source{Name: "test", Paths: []string{r.dir}, Load: func() (func() error, error) {
 		content, err := os.ReadFile(r.file)
-		if r.duringLoad(); len(content) == 0 {
+		r.duringLoad()
+		if len(content) == 0 {
 			return nil, errors.Join(err, errors.New("empty"))
 		}
 		return func() error { r.applied = append(r.applied, string(content)); return nil }, nil

@@ -38,6 +38,9 @@ func NewQueue(inner store.Store, size int) *Queue {
 	return &Queue{Store: inner, size: int64(size), started: time.Now()}
 }
 
+// Unwrap implements store.Wrapper.
+func (q *Queue) Unwrap() store.Store { return q.Store }
+
 // Decide implements store.Store.
 func (q *Queue) Decide(ctx context.Context, txn store.Txn) (store.Outcome, error) {
 	waiting := q.waiting.Add(1)

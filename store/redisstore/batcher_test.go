@@ -23,7 +23,8 @@ func TestALoneCallGoesAtOnceAndABurstBehindItInHalves(t *testing.T) {
 				synctest.Wait()
 			}
 			close(answer)
-			if calls.Wait(); !slices.Equal(sizes, want) {
+			calls.Wait()
+			if !slices.Equal(sizes, want) {
 				t.Errorf("batches of %v, want %v", sizes, want)
 			}
 		})

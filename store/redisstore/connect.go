@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/url"
 	"strings"
+	"syscall"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
@@ -18,8 +19,8 @@ import (
 // Schemes lists those that Open takes.
 var Schemes = []string{"redis", "rediss", "unix", "redis+sentinel", "rediss+sentinel", "redis+cluster", "rediss+cluster"}
 
-// The parsers quote their input, and a stray "/", "?" or "#" in a password moves
-// the rest of it into the part that they complain of. So these replace their errors.
+// These errors replace those of the URL parsers, which quote their input. A stray
+// "/", "?" or "#" in a password would move part of it into the text that is quoted.
 const urlAdvice = ", with only the options of go-redis after the ?, and percent-encode the password"
 
 var (
@@ -28,8 +29,15 @@ var (
 	errClusterURL  = errors.New("the Cluster URL is not valid: write redis+cluster://[USER:PASSWORD@]HOST:PORT[,HOST:PORT]" + urlAdvice)
 )
 
-// poolSize leaves connections for Client's users while every sender has one.
-const poolSize = maxSenders + 4
+// The settings of every client. go-redis has a separate options type for each topology.
+const (
+	// poolSize leaves connections for Client's users while every sender has one.
+	poolSize = maxSenders + 4
+	// For both of these, 0 would mean go-redis's default of several tries.
+	noRetries, oneDial = -1, 1
+	// resp2 has no push messages, so any data on an idle connection means that it is closing.
+	resp2 = 2
+)
 
 var noNotifications = maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 
@@ -40,8 +48,9 @@ func connect(address string, o *Options) (redis.UniversalClient, error) {
 	if err != nil || u.Fragment != "" || u.Opaque != "" {
 		return nil, errURL
 	}
-	var topology string
-	if u.Scheme, topology, _ = strings.Cut(u.Scheme, "+"); o.TLS != nil && u.Scheme != "rediss" {
+	scheme, topology, _ := strings.Cut(u.Scheme, "+")
+	u.Scheme = scheme
+	if o.TLS != nil && scheme != "rediss" {
 		return nil, errors.New("certificates are given, but the URL does not start with rediss, so they would not be used")
 	}
 	switch topology {
@@ -60,10 +69,16 @@ func connectServer(u *url.URL, o *Options) (redis.UniversalClient, error) {
 	if err != nil || strings.Contains(u.Host, ",") {
 		return nil, errURL
 	}
-	c.MaxRetries, c.DialerRetries, c.ContextTimeoutEnabled = -1, 1, true
-	c.DialTimeout, c.ReadTimeout, c.PoolSize = o.Timeout, o.Timeout, poolSize
-	c.Protocol, c.DisableIdentity, c.MaintNotificationsConfig = 2, true, new(noNotifications)
-	c.Dialer, c.CredentialsProviderContext = o.dialer(c.TLSConfig), o.credentials(c.Username, c.Password)
+	c.MaxRetries = noRetries
+	c.DialerRetries = oneDial
+	c.ContextTimeoutEnabled = true
+	c.DialTimeout, c.ReadTimeout = o.Timeout, o.Timeout
+	c.PoolSize = poolSize
+	c.Protocol = resp2
+	c.DisableIdentity = true
+	c.MaintNotificationsConfig = new(noNotifications)
+	c.Dialer = o.dialer(c.TLSConfig)
+	c.CredentialsProviderContext = o.credentials(c.Username, c.Password)
 	return redis.NewClient(c), nil
 }
 
@@ -78,24 +93,38 @@ func connectSentinel(u *url.URL, o *Options) (redis.UniversalClient, error) {
 		c.Username, c.Password = c.SentinelUsername, c.SentinelPassword
 	}
 	c.SentinelPassword = cmp.Or(o.SentinelPassword, c.SentinelPassword)
-	c.MaxRetries, c.DialerRetries, c.ContextTimeoutEnabled = -1, 1, true
+	c.MaxRetries = noRetries
+	c.DialerRetries = oneDial
+	c.ContextTimeoutEnabled = true
 	// A dial asks a silent sentinel twice before it turns to the others.
-	c.DialTimeout, c.ReadTimeout, c.PoolSize = 4*o.Timeout, o.Timeout, poolSize
-	c.Protocol, c.DisableIdentity = 2, true
-	c.Dialer, c.CredentialsProviderContext = o.dialer(c.TLSConfig), o.credentials(c.Username, c.Password)
+	c.DialTimeout, c.ReadTimeout = 4*o.Timeout, o.Timeout
+	c.PoolSize = poolSize
+	c.Protocol = resp2
+	c.DisableIdentity = true
+	c.Dialer = o.dialer(c.TLSConfig)
+	c.CredentialsProviderContext = o.credentials(c.Username, c.Password)
 	return redis.NewFailoverClient(c), nil
 }
 
 func connectCluster(u *url.URL, o *Options) (redis.UniversalClient, error) {
 	c, err := redis.ParseClusterURL(withSeeds(u))
-	if database := strings.Trim(u.Path, "/"); err != nil || database != "" && database != "0" || c.ReadOnly || c.RouteByLatency || c.RouteRandomly {
+	database := strings.Trim(u.Path, "/")
+	hasDatabase := database != "" && database != "0"
+	if err != nil || hasDatabase || c.ReadOnly || c.RouteByLatency || c.RouteRandomly {
 		return nil, errClusterURL
 	}
-	c.MaxRetries, c.DialerRetries, c.ContextTimeoutEnabled = -1, 1, true
-	c.DialTimeout, c.ReadTimeout, c.PoolSize = o.Timeout, o.Timeout, poolSize
-	c.Protocol, c.DisableIdentity, c.MaintNotificationsConfig = 2, true, new(noNotifications)
-	c.Dialer, c.CredentialsProviderContext = o.dialer(c.TLSConfig), o.credentials(c.Username, c.Password)
-	c.MaxRedirects, c.DisableRoutingPolicies = 3, true
+	c.MaxRetries = noRetries
+	c.DialerRetries = oneDial
+	c.ContextTimeoutEnabled = true
+	c.DialTimeout, c.ReadTimeout = o.Timeout, o.Timeout
+	c.PoolSize = poolSize
+	c.Protocol = resp2
+	c.DisableIdentity = true
+	c.MaintNotificationsConfig = new(noNotifications)
+	c.Dialer = o.dialer(c.TLSConfig)
+	c.CredentialsProviderContext = o.credentials(c.Username, c.Password)
+	c.MaxRedirects = 3
+	c.DisableRoutingPolicies = true
 	return redis.NewClusterClient(c), nil
 }
 
@@ -127,7 +156,8 @@ func (o *Options) dialer(fromURL *tls.Config) func(ctx context.Context, network,
 		if err != nil {
 			return nil, err
 		}
-		if socket = rawconn.Wrap(socket); fromURL == nil {
+		socket = rawconn.Wrap(socket)
+		if fromURL == nil {
 			return socket, nil
 		}
 		config := fromURL.Clone()
@@ -135,7 +165,8 @@ func (o *Options) dialer(fromURL *tls.Config) func(ctx context.Context, network,
 			own := o.TLS()
 			config.RootCAs, config.Certificates = own.RootCAs, own.Certificates
 		}
-		if host, _, _ := net.SplitHostPort(address); net.ParseIP(host) == nil || net.ParseIP(config.ServerName) != nil {
+		host, _, _ := net.SplitHostPort(address)
+		if net.ParseIP(host) == nil || net.ParseIP(config.ServerName) != nil {
 			config.ServerName = host
 		}
 		secured := tls.Client(socket, config)
@@ -143,6 +174,16 @@ func (o *Options) dialer(fromURL *tls.Config) func(ctx context.Context, network,
 			_ = socket.Close() // A handshake that timed out has closed it.
 			return nil, err
 		}
-		return secured, nil
+		return checkableTLS{secured}, nil
 	}
+}
+
+// checkableTLS lets go-redis see that Redis closed a TLS connection while it was
+// idle. Before each command go-redis peeks at the socket, but only if the
+// connection itself offers it. Otherwise the command would be sent and fail, and a
+// charge is never sent again.
+type checkableTLS struct{ *tls.Conn }
+
+func (c checkableTLS) SyscallConn() (syscall.RawConn, error) {
+	return c.NetConn().(syscall.Conn).SyscallConn()
 }

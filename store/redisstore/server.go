@@ -29,15 +29,25 @@ func (s *Store) newServer(name string, trip func(context.Context, []*call) error
 	return v
 }
 
+// do returns once the call has its result.
 func (v *server) do(c *call) {
-	var trial bool
-	if trial, c.err = v.breaker.Allow(); c.err != nil {
+	isTrial, err := v.breaker.Allow()
+	if err != nil {
+		c.err = err
 		return
 	}
-	if v.batcher.do(c); trial {
-		v.breaker.EndTrial()
+	if isTrial {
+		defer v.breaker.EndTrial()
+	}
+	v.batcher.do(c)
+	if errors.Is(c.err, errQueueTimeout) && v.breaker.Healthy() {
+		// Redis answers, but has more calls than it can take.
+		c.err = breaker.ErrOverloaded
 	}
 }
+
+// maxAttempts is how often a call that was not charged is sent.
+const maxAttempts = 3
 
 // send runs a batch. Two kinds of call were not charged, and go again: one whose
 // calendar window was stale, now with the time that Redis gave, and one that met
@@ -45,7 +55,7 @@ func (v *server) do(c *call) {
 func (s *Store) send(batch []*call, trip func(context.Context, []*call) error) (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), s.options.Timeout)
 	defer cancel()
-	for attempt := 0; attempt < 3 && len(batch) > 0; attempt++ {
+	for attempt := 0; attempt < maxAttempts && len(batch) > 0; attempt++ {
 		err = trip(ctx, batch)
 		var again []*call
 		for _, c := range batch {
@@ -63,7 +73,8 @@ func (s *Store) exchange(ctx context.Context, batch []*call) error {
 	r := s.encode(batch)
 	defer s.requests.Put(r)
 	cmd := s.command(ctx, r, false)
-	if err := s.client.Process(ctx, cmd); lacksScript(err) {
+	err := s.client.Process(ctx, cmd)
+	if lacksScript(err) {
 		cmd = s.command(ctx, r, true)
 		_ = s.client.Process(ctx, cmd) // cmd keeps the error.
 	}

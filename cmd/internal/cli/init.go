@@ -26,7 +26,7 @@ func (cmd *initCommand) Run(c *console) error {
 		return err
 	}
 	_, err = file.Write(starterPolicy)
-	if err = errors.Join(err, file.Close()); err != nil {
+	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}
 	c.printf("Wrote %s: 1000 requests a minute for each address. Next:\n"+

@@ -88,7 +88,8 @@ func (cmd *versionCommand) Run(c *console) error {
 			}
 		}
 	}
-	if v.Version = cmp.Or(v.Version, "(devel)"); cmd.JSON {
+	v.Version = cmp.Or(v.Version, "(devel)")
+	if cmd.JSON {
 		return printJSON(c, v)
 	}
 	c.printf("plangate %s %s %s\n", v.Version, v.Go, v.Platform)

@@ -24,8 +24,12 @@ The policy and certificates are loaded again when they change, and on SIGHUP.
 }
 
 func (cmd *serveCommand) Run(c *console) error {
+	return server.Run(c.ctx, cmd.Config, cmd.logger(c))
+}
+
+// logger writes one line of JSON for each entry.
+func (cmd *serveCommand) logger(c *console) *zap.Logger {
 	encoding := zap.NewProductionEncoderConfig()
 	encoding.EncodeTime = zapcore.RFC3339NanoTimeEncoder
-	log := zap.New(zapcore.NewCore(zapcore.NewJSONEncoder(encoding), zapcore.Lock(zapcore.AddSync(c.err)), cmd.LogLevel))
-	return server.Run(c.ctx, cmd.Config, log)
+	return zap.New(zapcore.NewCore(zapcore.NewJSONEncoder(encoding), zapcore.Lock(zapcore.AddSync(c.err)), cmd.LogLevel))
 }

@@ -27,7 +27,7 @@ type Second struct {
 	Failed uint64 `json:"failed,omitempty"`
 }
 
-// Activity is what one replica, or all of them, saw of late.
+// Activity is what one replica, or all of them, saw in the last few minutes.
 type Activity struct {
 	// At is in Unix seconds.
 	At       int64 `json:"at"`
@@ -39,52 +39,76 @@ type Activity struct {
 }
 
 // Activity returns what this replica saw up to its last Tick.
-func (o *Observer) Activity(now time.Time) Activity {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return Activity{At: now.Unix(), Replicas: 1, Seconds: slices.Clone(o.history), Top: o.top.ranked(reportedRanks), SharedBuckets: o.detector.current()}
+func (r *Recorder) Activity(now time.Time) Activity {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return Activity{
+		At:            now.Unix(),
+		Replicas:      1,
+		Seconds:       slices.Clone(r.history),
+		Top:           r.top.ranked(reportedRanks),
+		SharedBuckets: r.detector.current(),
+	}
 }
 
-func (o *Observer) recordSecond(now time.Time) {
+// recordSecondLocked adds the decisions since the last tick to the history.
+func (r *Recorder) recordSecondLocked(now time.Time) {
 	var totals Second
-	for l, count := range *o.decisions.series.Load() {
-		switch reason := gate.Reason(l.outcome()); {
+	for labels, row := range r.decisions.All {
+		count := row[0].Load()
+		switch reason := gate.Reason(labels[outcomeLabel]); {
 		case isServed(reason):
-			totals.Admitted += count.Load()
+			totals.Admitted += count
 		case reason == gate.Unavailable:
-			totals.Failed += count.Load()
+			totals.Failed += count
 		default:
-			totals.Refused += count.Load()
+			totals.Refused += count
 		}
 	}
-	if totals != o.totals {
-		o.history = append(o.history, Second{now.Unix(), totals.Admitted - o.totals.Admitted, totals.Refused - o.totals.Refused, totals.Failed - o.totals.Failed})
-		o.totals = totals
+	if totals != r.totals {
+		r.history = append(r.history, Second{
+			At:       now.Unix(),
+			Admitted: totals.Admitted - r.totals.Admitted,
+			Refused:  totals.Refused - r.totals.Refused,
+			Failed:   totals.Failed - r.totals.Failed,
+		})
+		r.totals = totals
 	}
-	o.history = slices.DeleteFunc(o.history, func(s Second) bool { return s.At <= now.Add(-historySpan).Unix() })
+	r.history = slices.DeleteFunc(r.history, func(s Second) bool { return !isWithin(historySpan, s.At, now.Unix()) })
 }
+
+// isWithin reports whether a time lies less than span before now. Both are in Unix seconds.
+func isWithin(span time.Duration, at, now int64) bool { return at > now-int64(span.Seconds()) }
 
 // Merge adds other replicas' activity to this one's.
 func (a Activity) Merge(others ...Activity) Activity {
 	merged := Activity{At: a.At}
 	seconds := map[int64]Second{}
-	var tops [][]Refused
+	var topLists [][]Refused
 	for _, replica := range append(others, a) {
 		merged.Replicas += replica.Replicas
 		for _, s := range replica.Seconds {
-			if sum := seconds[s.At]; s.At > a.At-int64(historySpan.Seconds()) {
-				seconds[s.At] = Second{s.At, sum.Admitted + s.Admitted, sum.Refused + s.Refused, sum.Failed + s.Failed}
+			if isWithin(historySpan, s.At, a.At) {
+				seconds[s.At] = s.plus(seconds[s.At])
 			}
 		}
-		if replica.At > a.At-int64(freshFor.Seconds()) {
-			tops, merged.SharedBuckets = append(tops, replica.Top), append(merged.SharedBuckets, replica.SharedBuckets...)
+		if isWithin(freshFor, replica.At, a.At) {
+			topLists = append(topLists, replica.Top)
+			merged.SharedBuckets = append(merged.SharedBuckets, replica.SharedBuckets...)
 		}
 	}
 	for _, at := range slices.Sorted(maps.Keys(seconds)) {
 		merged.Seconds = append(merged.Seconds, seconds[at])
 	}
-	merged.Top = rank(ranks, tops)
+	merged.Top = rank(ranks, topLists)
 	slices.SortStableFunc(merged.SharedBuckets, compareBuckets)
 	merged.SharedBuckets = slices.CompactFunc(merged.SharedBuckets, func(a, b SharedBucket) bool { return a.Address == b.Address })
 	return merged
+}
+
+func (s Second) plus(other Second) Second {
+	s.Admitted += other.Admitted
+	s.Refused += other.Refused
+	s.Failed += other.Failed
+	return s
 }

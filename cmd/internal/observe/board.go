@@ -15,9 +15,10 @@ type Board struct {
 	client redis.UniversalClient
 	// replica is this one's field.
 	replica string
-	// These belong to Post, which is for one goroutine.
-	listed bool
-	swept  time.Time
+	// postedLists says that this replica's entry has a top list or a shared bucket.
+	postedLists bool
+	// sweptAt is when it last removed the entries of replicas that are gone.
+	sweptAt time.Time
 }
 
 // NewBoard returns a board on which this replica has a new name.
@@ -35,9 +36,11 @@ redis.call("HSET", KEYS[1], ARGV[1], ARGV[2])
 return redis.call("EXPIRE", KEYS[1], ARGV[3])`
 
 // Post replaces this replica's entry, unless that would tell the others nothing.
+// It is for one goroutine.
 func (b *Board) Post(ctx context.Context, namespace string, a Activity) error {
-	lists := len(a.Top) > 0 || len(a.SharedBuckets) > 0
-	if busy := len(a.Seconds) > 0 && a.Seconds[len(a.Seconds)-1].At == a.At; !busy && !lists && !b.listed {
+	hasLists := len(a.Top) > 0 || len(a.SharedBuckets) > 0
+	justDecided := len(a.Seconds) > 0 && a.Seconds[len(a.Seconds)-1].At == a.At
+	if !justDecided && !hasLists && !b.postedLists {
 		return nil
 	}
 	entry, _ := json.Marshal(a) // Strings and numbers always marshal.
@@ -45,12 +48,12 @@ func (b *Board) Post(ctx context.Context, namespace string, a Activity) error {
 	if err := b.client.Eval(ctx, postScript, []string{key}, b.replica, entry, int(historySpan.Seconds())).Err(); err != nil {
 		return err
 	}
-	b.listed = lists
+	b.postedLists = hasLists
 	now := time.Unix(a.At, 0)
-	if now.Sub(b.swept) < historySpan {
+	if now.Sub(b.sweptAt) < historySpan {
 		return nil
 	}
-	b.swept = now
+	b.sweptAt = now
 	_, gone, err := b.read(ctx, key, now)
 	if len(gone) > 0 {
 		return b.client.HDel(ctx, key, gone...).Err()
@@ -58,7 +61,7 @@ func (b *Board) Post(ctx context.Context, namespace string, a Activity) error {
 	return err
 }
 
-// Others returns the activity of the other replicas that have had any of late.
+// Others returns the activity of the other replicas that have had any in the last few minutes.
 func (b *Board) Others(ctx context.Context, namespace string, now time.Time) ([]Activity, error) {
 	others, _, err := b.read(ctx, boardKey(namespace), now)
 	return others, err
@@ -68,7 +71,8 @@ func (b *Board) read(ctx context.Context, key string, now time.Time) (others []A
 	entries, err := b.client.HGetAll(ctx, key).Result()
 	for replica, entry := range entries {
 		var a Activity
-		if json.Unmarshal([]byte(entry), &a) != nil || a.At <= now.Add(-historySpan).Unix() {
+		unreadable := json.Unmarshal([]byte(entry), &a)
+		if unreadable != nil || !isWithin(historySpan, a.At, now.Unix()) {
 			gone = append(gone, replica)
 		} else if replica != b.replica {
 			others = append(others, a)

@@ -2,8 +2,6 @@ package observe
 
 import (
 	"net/netip"
-	"slices"
-	"strings"
 
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/internal/clientaddr"
@@ -33,51 +31,60 @@ type chain struct {
 // readChain fails if the request came through a public address that the policy
 // does not name, since the bucket's own address may then be forged.
 func readChain(r *gate.Request, address netip.Addr, id *plans.Identity) (c chain, ok bool) {
-	list, _ := r.Header(clientaddr.Header)
-	peer := r.Peer
-	if rest, last := cutLast(list); r.Declared.Has(plans.FactAppends) || last == peer || !peer.IsValid() && last == address {
-		if list = rest; !peer.IsValid() {
-			peer = last
-		}
+	peer, list, known := r.Arrival(id).Received()
+	if rest, last := clientaddr.CutLast(list); !known && last == address {
+		// The sender names no peer, and the list ends in the bucket's own address.
+		list = rest
 	}
 	if id.TrustsProxies() && peer.IsValid() && peer != address {
-		// If the address is no entry, it is a loopback peer, for which Envoy appends its host's address.
-		vouched := isVouchedFor(peer, id)
-		for rest, hops := list, 1; rest != "" && hops <= maxHops; hops++ {
-			var entry netip.Addr
-			if rest, entry = cutLast(rest); entry == address {
-				if !vouched {
-					return c, false
-				}
-				list, c.hops = rest, hops
-				break
-			}
-			vouched = vouched && isVouchedFor(entry, id)
-		}
-		if c.hops == 0 && !address.IsLoopback() {
+		found, left, hops := findEntry(address, peer, list, id)
+		switch {
+		case found == behindStranger, found == absent && !address.IsLoopback():
 			return c, false
+		case found == behindOwnProxies:
+			list = left
+			c.hops = hops
 		}
+		// An absent loopback address is the peer, for which Envoy appended its host's address.
 	}
 	for depth := range c.beyond {
-		if list, c.beyond[depth] = cutLast(list); !isInternal(c.beyond[depth]) {
+		list, c.beyond[depth] = clientaddr.CutLast(list)
+		if !isInternal(c.beyond[depth]) {
 			break
 		}
 	}
 	return c, true
 }
 
+// A place says how an address stands in x-forwarded-for.
+type place int
+
+const (
+	absent place = iota
+	behindOwnProxies
+	behindStranger
+)
+
 // maxHops is the most that trusted_hops allows.
 const maxHops = 32
 
-func isVouchedFor(proxy netip.Addr, id *plans.Identity) bool {
-	return isInternal(proxy) || isListed(proxy, id)
+// findEntry looks for an address in the list that a peer sent, from the right. It
+// returns the entries to its left, and the trusted_hops that would pick it.
+func findEntry(address, peer netip.Addr, list string, id *plans.Identity) (found place, left string, hops int) {
+	found = behindOwnProxies
+	proxy := peer
+	for hops = 1; list != "" && hops <= maxHops; hops++ {
+		if !isInternal(proxy) && !isListed(proxy, id) {
+			found = behindStranger
+		}
+		list, proxy = clientaddr.CutLast(list)
+		if proxy == address {
+			return found, list, hops
+		}
+	}
+	return absent, "", 0
 }
 
 func isListed(proxy netip.Addr, id *plans.Identity) bool {
-	return slices.ContainsFunc(id.TrustedProxies, func(p netip.Prefix) bool { return p.Contains(proxy) })
-}
-
-func cutLast(list string) (rest string, last netip.Addr) {
-	comma := strings.LastIndexByte(list, ',')
-	return list[:max(comma, 0)], gate.ParseAddress(list[comma+1:])
+	return clientaddr.Trust{Proxies: id.TrustedProxies}.Lists(proxy)
 }

@@ -33,6 +33,7 @@ var agentSeed = maphash.MakeSeed()
 // detector notices an internal address that stands for many clients. The zero
 // value is ready for use.
 type detector struct {
+	// offered counts the requests of the second under way.
 	offered atomic.Int64
 
 	mu       sync.Mutex
@@ -50,13 +51,19 @@ type evidence struct {
 	agents    []uint64
 }
 
+// finding is a shared bucket, with when its evidence was last seen and last logged.
 type finding struct {
 	SharedBucket
 	seen, logged time.Time
 }
 
+// sample may add an anonymous request from an internal address to the evidence.
 func (d *detector) sample(r *gate.Request, address netip.Addr, policy *plans.Policy) {
-	if d.offered.Add(1) > inspectedInFull && rand.Uint32N(sampledOneIn) != 0 || policy.NeverLimit.HasAddress(address) {
+	offered := d.offered.Add(1)
+	if offered > inspectedInFull && rand.Uint32N(sampledOneIn) != 0 {
+		return
+	}
+	if policy.NeverLimit.HasAddress(address) {
 		return
 	}
 	c, ok := readChain(r, address, &policy.Identity)
@@ -70,15 +77,16 @@ func (d *detector) sample(r *gate.Request, address netip.Addr, policy *plans.Pol
 	e.hops = c.hops
 	for depth, entry := range c.beyond {
 		if entry.IsValid() {
-			e.forwarded[depth] = note(e.forwarded[depth], entry, manyAddresses)
+			e.forwarded[depth] = addDistinct(e.forwarded[depth], entry, manyAddresses)
 		}
 	}
 	if hasAgent {
-		e.agents = note(e.agents, maphash.String(agentSeed, agent), manyAgents)
+		e.agents = addDistinct(e.agents, maphash.String(agentSeed, agent), manyAgents)
 	}
 }
 
-func note[T comparable](seen []T, item T, enough int) []T {
+// addDistinct adds an item that is new, until there are enough.
+func addDistinct[T comparable](seen []T, item T, enough int) []T {
 	if len(seen) == enough || slices.Contains(seen, item) {
 		return seen
 	}
@@ -104,12 +112,13 @@ func (d *detector) suspectLocked(address netip.Addr) *evidence {
 }
 
 // review weighs the evidence once a second, and returns the findings to log.
-func (d *detector) review(now time.Time, id *plans.Identity) (news []SharedBucket) {
+func (d *detector) review(now time.Time, id *plans.Identity) (toLog []SharedBucket) {
 	d.offered.Store(0)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.trust == nil {
-		d.findings, d.since = map[netip.Addr]*finding{}, now
+		d.findings = map[netip.Addr]*finding{}
+		d.since = now
 	} else if d.trust.TrustedHops != id.TrustedHops || !slices.Equal(d.trust.TrustedProxies, id.TrustedProxies) {
 		clear(d.suspects)
 		clear(d.findings)
@@ -122,22 +131,34 @@ func (d *detector) review(now time.Time, id *plans.Identity) (news []SharedBucke
 			continue
 		}
 		delete(d.suspects, address)
-		f := d.findings[address]
-		if f == nil && len(d.findings) == maxFindings {
-			continue
+		isNew := d.recordLocked(address, bucket, now)
+		if isNew {
+			toLog = append(toLog, bucket)
 		}
-		// Forwarded addresses tell more than user agents do, so they are news.
-		if f == nil || now.Sub(f.logged) >= findingSpan || f.Evidence == byAgents && bucket.Evidence == byAddresses {
-			f = &finding{SharedBucket: bucket, logged: now}
-			d.findings[address], news = f, append(news, bucket)
-		}
-		f.seen = now
 	}
 	if now.Sub(d.since) >= evidenceSpan {
 		clear(d.suspects)
 		d.since = now
 	}
-	return news
+	return toLog
+}
+
+// recordLocked keeps a finding, and reports whether it should be logged.
+func (d *detector) recordLocked(address netip.Addr, bucket SharedBucket, now time.Time) bool {
+	known := d.findings[address]
+	if known == nil && len(d.findings) == maxFindings {
+		return false
+	}
+	if known != nil {
+		known.seen = now
+		// Forwarded addresses tell more than user agents do.
+		betterEvidence := known.Evidence == byAgents && bucket.Evidence == byAddresses
+		if !betterEvidence && now.Sub(known.logged) < findingSpan {
+			return false
+		}
+	}
+	d.findings[address] = &finding{SharedBucket: bucket, seen: now, logged: now}
+	return true
 }
 
 func (d *detector) current() (buckets []SharedBucket) {

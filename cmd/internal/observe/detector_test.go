@@ -56,7 +56,8 @@ func TestDetector(t *testing.T) {
 			r.gate.SetPolicy(parse(t, advice))
 			r.tick(1)
 			same(t, "findings after the fix", len(r.detector.current()), 0)
-			if traffic(); strings.HasPrefix(c.header, "x-forwarded-for") {
+			traffic()
+			if strings.HasPrefix(c.header, "x-forwarded-for") {
 				seconds := r.Activity(r.now).Seconds
 				same(t, "admitted after the fix", seconds[len(seconds)-1].Admitted, 20)
 				same(t, "findings on later traffic", len(r.detector.current()), 0)
@@ -79,7 +80,8 @@ func TestDetectorSeesThroughAFloodAndThenForgets(t *testing.T) {
 	r := newRig(t, "")
 	for i := range 20_000 {
 		r.send(1, fmt.Sprintf("10.1.%d.%d", i>>8, i&255), "user-agent:curl")
-		if r.send(1, "10.0.0.5", "x-forwarded-for:"+address(i)); i%4000 == 3999 {
+		r.send(1, "10.0.0.5", "x-forwarded-for:"+address(i))
+		if i%4000 == 3999 {
 			r.tick(1)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
-	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/door"
 )
 
 const (
@@ -33,13 +33,13 @@ func NewDecisionLog(log *zap.Logger, share float64) *DecisionLog {
 	}))}
 }
 
-// Observe suits gate.Options. It leaves out the query and the headers, where keys are.
-func (l *DecisionLog) Observe(ctx context.Context, r *gate.Request, d *gate.Decision) {
+// Observe may log a decision. It leaves out the query and the headers, where keys are.
+func (l *DecisionLog) Observe(ctx context.Context, e *door.Event) {
 	if rand.Float64() >= l.share {
 		return
 	}
 	message := "refused"
-	if isServed(d.Reason) {
+	if isServed(e.Reason) {
 		message = "admitted"
 	}
 	line := l.log.Check(zap.InfoLevel, message)
@@ -52,25 +52,36 @@ func (l *DecisionLog) Observe(ctx context.Context, r *gate.Request, d *gate.Deci
 			fields = append(fields, zap.String(name, text[:min(len(text), maxLoggedText)]))
 		}
 	}
-	path, _, _ := strings.Cut(r.Target, "?")
-	add("outcome", string(d.Reason))
-	add("method", r.Method)
-	add("host", r.Host)
-	add("path", path)
-	if d.Address.IsValid() {
-		add("address", d.Address.String())
+	add("outcome", string(e.Reason))
+	if e.Request != nil {
+		path, _, _ := strings.Cut(e.Request.Target, "?")
+		add("method", e.Request.Method)
+		add("host", e.Request.Host)
+		add("path", path)
 	}
-	add("plan", d.Plan)
-	add("account", d.Account)
-	add("key_id", d.KeyID)
-	add("rule", d.Rule)
-	add("limit", d.Limit)
-	add("shadow", strings.Join(d.Shadowed, ","))
+	if e.Address.IsValid() {
+		add("address", e.Address.String())
+	}
+	describe(e, add)
 	if span := trace.SpanContextFromContext(ctx); span.IsValid() {
 		add("trace_id", span.TraceID().String())
 	}
-	if !d.Allowed() {
-		fields = append(fields, zap.Int("status", d.Status))
+	if e.Status != 0 {
+		fields = append(fields, zap.Int("status", e.Status))
 	}
-	line.Write(append(fields, zap.Float64("seconds", time.Since(d.Began).Seconds()))...)
+	line.Write(append(fields, zap.Float64("seconds", time.Since(e.Began).Seconds()))...)
+}
+
+// describe gives the fields that a line of the log and a span have in common. Some are "".
+func describe(e *door.Event, add func(name, text string)) {
+	add("plan", e.Plan)
+	add("account", e.Account)
+	add("key_id", e.KeyID)
+	add("domain", e.Domain)
+	if e.Descriptor != nil {
+		add("descriptor", e.Descriptor.String())
+	}
+	add("rule", e.Rule)
+	add("limit", e.Limit)
+	add("shadow", strings.Join(e.Shadowed, ","))
 }

@@ -36,6 +36,9 @@ func MeasureStore(inner store.Store, registry prometheus.Registerer) store.Store
 	return &measuredStore{inner, of("decide"), of("settle")}
 }
 
+// Unwrap implements store.Wrapper.
+func (s *measuredStore) Unwrap() store.Store { return s.Store }
+
 func (s *measuredStore) Decide(ctx context.Context, txn store.Txn) (store.Outcome, error) {
 	began := time.Now()
 	outcome, err := s.Store.Decide(ctx, txn)

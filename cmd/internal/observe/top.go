@@ -9,8 +9,7 @@ import (
 
 	"go.uber.org/zap/zapcore"
 
-	"github.com/plangate/plangate/gate"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/door"
 )
 
 const (
@@ -22,7 +21,7 @@ const (
 
 // Refused is a caller's place in the top list.
 type Refused struct {
-	// Identity is "account:NAME", or an address or IPv6 prefix.
+	// Identity is "account:NAME", an address or IPv6 prefix, or "descriptor:" and a descriptor.
 	Identity string `json:"identity"`
 	// Refusals is those of the last minute. It may be too low, but never too high.
 	Refusals int64  `json:"refusals"`
@@ -40,16 +39,19 @@ func (r Refused) MarshalLogObject(entry zapcore.ObjectEncoder) error {
 	return nil
 }
 
-// caller is an account, or else a network.
+// caller is one of an account, a descriptor and a network.
 type caller struct {
-	account string
-	network netip.Prefix
+	account    string
+	descriptor string
+	network    netip.Prefix
 }
 
 func (c caller) String() string {
 	switch {
 	case c.account != "":
 		return "account:" + ownText(c.account)
+	case c.descriptor != "":
+		return "descriptor:" + ownText(c.descriptor)
 	case !c.network.IsValid():
 		return "unknown"
 	case c.network.Addr().Is4():
@@ -66,98 +68,118 @@ type refusal struct {
 	count       int64
 }
 
-func identify(d *gate.Decision, id *plans.Identity) refusal {
-	r := refusal{caller: caller{account: d.Account}, plan: d.Plan, cause: cmp.Or(d.Limit, string(d.Reason)), count: 1}
-	if d.Account == "" {
-		r.network = netip.PrefixFrom(d.Address, 32)
-		if d.Address.Is6() {
-			r.network = netip.PrefixFrom(d.Address, id.IPv6Prefix).Masked()
-		}
+func refusalOf(e *door.Event) refusal {
+	return refusal{caller: callerOf(e), plan: planOrDomain(e), cause: cmp.Or(e.Limit, string(e.Reason)), count: 1}
+}
+
+func callerOf(e *door.Event) caller {
+	switch {
+	case e.Descriptor != nil:
+		return caller{descriptor: e.Descriptor.String()}
+	case e.Account != "":
+		return caller{account: e.Account}
+	case e.Address.Is6():
+		return caller{network: netip.PrefixFrom(e.Address, e.Policy.Identity.IPv6Prefix).Masked()}
 	}
-	return r
+	return caller{network: netip.PrefixFrom(e.Address, 32)}
 }
 
 // topList finds the most refused callers in fixed memory. Each second is a
 // Misra-Gries summary, which misses at most 1/topCounted of that second's
 // refusals for any caller. The zero value is ready for use.
 type topList struct {
-	counting sync.Mutex
-	places   map[caller]int
-	second   []refusal
+	secondMu sync.Mutex
+	// second has the callers of the second under way, and places gives their indexes in it.
+	second []refusal
+	places map[caller]int
 
-	mu sync.Mutex
+	minuteMu sync.Mutex
 	// minute has the closed seconds, oldest first.
 	minute [][]Refused
 }
 
 func (t *topList) add(r refusal) {
-	t.counting.Lock()
-	defer t.counting.Unlock()
+	t.secondMu.Lock()
+	defer t.secondMu.Unlock()
 	if i, counted := t.places[r.caller]; counted {
 		known := &t.second[i]
-		if known.count++; known.plan != r.plan || known.cause != r.cause {
-			known.plan, known.cause = strings.Clone(r.plan), r.cause
+		known.count++
+		known.cause = r.cause
+		if known.plan != r.plan {
+			known.plan = strings.Clone(r.plan)
 		}
 		return
 	}
 	if len(t.second) == topCounted {
-		t.thinLocked()
+		t.decrementAllLocked()
 		return
 	}
 	if t.places == nil {
 		t.places = map[caller]int{}
 	}
-	r.account, r.plan = strings.Clone(r.account), strings.Clone(r.plan)
-	t.places[r.caller], t.second = len(t.second), append(t.second, r)
+	r.account = strings.Clone(r.account)
+	r.descriptor = strings.Clone(r.descriptor)
+	r.plan = strings.Clone(r.plan)
+	t.places[r.caller] = len(t.second)
+	t.second = append(t.second, r)
 }
 
-// thinLocked takes one refusal from every caller, so its cost is spread over the adds that made them.
-func (t *topList) thinLocked() {
+// decrementAllLocked takes one refusal from every caller, and drops those with none
+// left. Each step undoes one earlier add, so an add costs constant time on average.
+func (t *topList) decrementAllLocked() {
 	clear(t.places)
 	kept := t.second[:0]
 	for _, r := range t.second {
-		if r.count--; r.count > 0 {
-			t.places[r.caller], kept = len(kept), append(kept, r)
+		r.count--
+		if r.count > 0 {
+			t.places[r.caller] = len(kept)
+			kept = append(kept, r)
 		}
 	}
 	t.second = kept
 }
 
-// advance closes a second, and reports whether it had a refusal.
-func (t *topList) advance() bool {
-	t.counting.Lock()
+// closeSecond moves the second under way to the minute, and reports whether it had a refusal.
+func (t *topList) closeSecond() bool {
+	t.secondMu.Lock()
 	second := t.second
 	t.second = nil
 	clear(t.places)
-	t.counting.Unlock()
+	t.secondMu.Unlock()
 
 	slices.SortFunc(second, func(a, b refusal) int { return cmp.Compare(b.count, a.count) })
 	var kept []Refused
 	for _, r := range second[:min(len(second), topKept)] {
 		kept = append(kept, Refused{Identity: r.String(), Refusals: r.count, Plan: r.plan, Cause: r.cause})
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.minute = append(t.minute[max(len(t.minute)+1-topSeconds, 0):], kept)
+	t.minuteMu.Lock()
+	defer t.minuteMu.Unlock()
+	t.minute = append(t.minute, kept)
+	if len(t.minute) > topSeconds {
+		t.minute = t.minute[1:]
+	}
 	return len(kept) > 0
 }
 
+// ranked returns the n most refused callers of the last minute.
 func (t *topList) ranked(n int) []Refused {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	t.minuteMu.Lock()
+	defer t.minuteMu.Unlock()
 	return rank(n, t.minute)
 }
 
 // rank sums lists by identity and returns the first n. A later list's plan and cause win.
 func rank(n int, lists [][]Refused) []Refused {
-	places, sums := map[string]int{}, []Refused{}
+	sums := []Refused{}
+	places := map[string]int{}
 	for _, list := range lists {
 		for _, r := range list {
 			if i, seen := places[r.Identity]; seen {
 				r.Refusals += sums[i].Refusals
 				sums[i] = r
 			} else {
-				places[r.Identity], sums = len(sums), append(sums, r)
+				places[r.Identity] = len(sums)
+				sums = append(sums, r)
 			}
 		}
 	}

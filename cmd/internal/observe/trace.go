@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/url"
@@ -10,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -17,6 +19,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 
+	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/store"
 )
@@ -30,13 +33,10 @@ type Tracer struct {
 	tracer   trace.Tracer
 }
 
-// NewTracer exports to an OTLP gRPC collector, which need not be up. Its errors
-// do not repeat the URL.
-func NewTracer(ctx context.Context, collector string) (*Tracer, error) {
-	if u, err := url.Parse(collector); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Port() == "" || u.User != nil || len(u.Path) > 1 {
-		return nil, errors.New("expected the URL of an OTLP gRPC collector, such as http://127.0.0.1:4317, or https:// for TLS")
-	}
-	exporter, err := otlptracegrpc.New(ctx, otlptracegrpc.WithEndpointURL(collector))
+// NewTracer exports to an OTLP collector, which need not be up. The protocol is
+// "grpc" or "http". Its errors do not repeat the URL.
+func NewTracer(ctx context.Context, collector, protocol string) (*Tracer, error) {
+	exporter, err := newExporter(ctx, collector, protocol)
 	if err != nil {
 		return nil, err
 	}
@@ -46,6 +46,20 @@ func NewTracer(ctx context.Context, collector string) (*Tracer, error) {
 	}
 	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(service))
 	return &Tracer{provider, provider.Tracer("github.com/plangate/plangate")}, nil
+}
+
+func newExporter(ctx context.Context, collector, protocol string) (sdktrace.SpanExporter, error) {
+	u, err := url.Parse(collector)
+	isValid := err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Port() != "" && u.User == nil
+	switch {
+	case isValid && protocol == "http":
+		path := cmp.Or(strings.TrimSuffix(u.Path, "/"), "/v1/traces")
+		return otlptracehttp.New(ctx, otlptracehttp.WithEndpointURL(collector), otlptracehttp.WithURLPath(path))
+	case isValid && len(u.Path) <= 1:
+		return otlptracegrpc.New(ctx, otlptracegrpc.WithEndpointURL(collector))
+	}
+	return nil, errors.New("expected the URL of an OTLP collector, such as http://127.0.0.1:4317, or https:// for TLS; " +
+		"a path needs --traces-protocol http")
 }
 
 // Close sends the spans that are waiting.
@@ -74,22 +88,21 @@ func (t *Tracer) Intercept(ctx context.Context, request any, info *grpc.UnarySer
 }
 
 // Observe describes a decision in the span of its call.
-func (t *Tracer) Observe(ctx context.Context, _ *gate.Request, d *gate.Decision) {
+func (t *Tracer) Observe(ctx context.Context, e *door.Event) {
 	span := trace.SpanFromContext(ctx)
 	if !span.IsRecording() {
 		return
 	}
-	for _, field := range [][2]string{
-		{"outcome", string(d.Reason)}, {"plan", d.Plan}, {"account", d.Account}, {"key_id", d.KeyID},
-		{"rule", d.Rule}, {"limit", d.Limit}, {"shadow", strings.Join(d.Shadowed, ",")},
-	} {
-		if field[1] != "" {
-			span.SetAttributes(attribute.String("plangate."+field[0], ownText(field[1])))
+	add := func(name, text string) {
+		if text != "" {
+			span.SetAttributes(attribute.String("plangate."+name, ownText(text)))
 		}
 	}
+	add("outcome", string(e.Reason))
+	describe(e, add)
 	// A refusal is the limiter at work, and no error.
-	if d.Reason == gate.Unavailable {
-		span.SetStatus(codes.Error, ownText(d.Detail))
+	if e.Reason == gate.Unavailable {
+		span.SetStatus(codes.Error, ownText(e.Detail))
 	}
 }
 
@@ -100,6 +113,9 @@ type tracedStore struct {
 	store.Store
 	tracer trace.Tracer
 }
+
+// Unwrap implements store.Wrapper.
+func (s tracedStore) Unwrap() store.Store { return s.Store }
 
 func (s tracedStore) Decide(ctx context.Context, txn store.Txn) (outcome store.Outcome, err error) {
 	if trace.SpanFromContext(ctx).IsRecording() {

@@ -1,96 +1,59 @@
 package server
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/pprof"
 	"strings"
-	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
 	"github.com/plangate/plangate/cmd/internal/admin"
-	"github.com/plangate/plangate/keys"
-	"github.com/plangate/plangate/keys/sqlsource"
-	"github.com/plangate/plangate/plans"
-	"github.com/plangate/plangate/store"
-	"github.com/plangate/plangate/store/sqlitestore"
+	"github.com/plangate/plangate/cmd/internal/dashboard"
+	"github.com/plangate/plangate/gate"
 )
 
-// AdminConfig is the flags of the admin API.
-type AdminConfig struct {
-	AdminToken string `placeholder:"TOKEN" help:"The admin API's token; without one there is no admin API and no dashboard. Prefer the variable, which other users cannot see."`
-}
-
-func openSQLite(path string) (store.Store, error) {
-	return sqlitestore.Open(strings.TrimPrefix(path, "//"), sqlitestore.Options{})
-}
-
-func (s *service) openKeys(context.Context) error {
-	lookups := prometheus.NewCounterVec(prometheus.CounterOpts{Name: "plangate_key_lookups_total", Help: "Questions to the key source."}, []string{"result"})
-	latency := prometheus.NewHistogram(prometheus.HistogramOpts{Name: "plangate_key_lookup_seconds", Help: "Time that the key source took."})
-	s.metrics.MustRegister(lookups, latency)
-	found, unknown, failed := lookups.WithLabelValues("found"), lookups.WithLabelValues("unknown"), lookups.WithLabelValues("error")
-
-	options := &s.gateOptions
-	options.Inspector, _ = s.backend.(store.Inspector)
-	options.Keys.Vault, _ = s.backend.(store.Vault)
-	options.Keys.OpenSQL = sqlsource.Open
-	options.Keys.Observe = func(answer *keys.Answer, err error, took time.Duration) {
-		switch latency.Observe(took.Seconds()); {
-		case err != nil:
-			failed.Inc()
-			s.sampled.Error("the key lookup failed", zap.Error(err))
-		case answer == nil:
-			unknown.Inc()
-		default:
-			found.Inc()
-		}
-	}
-	options.Failed = func(err error) { s.sampled.Error("the store failed outside a decision", zap.Error(err)) }
-	return s.policyChanged(s.policy)
-}
-
-// policyChanged says why this replica cannot take on a policy.
-func (s *service) policyChanged(policy *plans.Policy) error {
-	if policy.Namespace != s.policy.Namespace {
-		return errors.New("a new namespace has other counters and keys, so it takes a restart")
-	}
-	source := policy.Lookup.Source
-	if source.DSN == "" {
-		return nil
-	}
-	_, closer, err := sqlsource.Open(source.DSN, source.Query)
-	if err != nil {
-		return fmt.Errorf("keys.lookup: %w", err)
-	}
-	return closer()
-}
-
-func (s *service) mountAdmin(ctx context.Context) error {
-	// Revocations must still arrive while the replica drains.
-	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
-	go s.gate.Watch(ctx)
-	s.closers = append(s.closers, func() error { stop(); return nil })
+// newAdminRoutes returns all that the admin port serves.
+func newAdminRoutes(config KeysConfig, e engines, o *observers, ready *readiness, c common) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.Handle("GET /readyz", ready)
+	mux.Handle("GET /metrics", promhttp.HandlerFor(c.metrics, promhttp.HandlerOpts{}))
 
 	// A secret that was written to a file often ends in a line break.
-	if s.AdminToken = strings.TrimSpace(s.AdminToken); s.AdminToken == "" {
-		s.mux.HandleFunc("/v1/", func(w http.ResponseWriter, _ *http.Request) {
-			admin.WriteProblem(w, http.StatusNotFound, "this server has no admin API; start it with PLANGATE_ADMIN_TOKEN set")
-		})
-		return nil
+	token := strings.TrimSpace(config.AdminToken)
+	if e.descriptors != nil {
+		e.descriptors.mount(mux, token)
 	}
-	// Changes are logged whatever the log's level.
-	audit := s.log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return everyLevel{core} }))
-	s.mux.Handle("/v1/", admin.RequireToken(s.AdminToken, s.needsPolicy(admin.Handler(s.gate, audit))))
-	s.mux.Handle("GET /debug/pprof/profile", admin.RequireToken(s.AdminToken, http.HandlerFunc(pprof.Profile)))
-	return nil
+	if token == "" {
+		mux.Handle("/v1/", problem(http.StatusNotFound, "this server has no admin API; start it with PLANGATE_ADMIN_TOKEN set"))
+		return mux
+	}
+	mux.Handle("/v1/", admin.RequireToken(token, newAdminAPI(e.gate, c.log)))
+	mux.Handle("GET /debug/pprof/profile", admin.RequireToken(token, http.HandlerFunc(pprof.Profile)))
+	mux.Handle("GET /dashboard/activity", admin.RequireToken(token, overviewHandler{e, o, c.watcher}))
+	dashboard.Mount(mux)
+	return mux
 }
 
+func newAdminAPI(g *gate.Gate, log *zap.Logger) http.Handler {
+	if g == nil {
+		return problem(http.StatusConflict,
+			"this server has no policy, and keys, usage, resets and bans do not apply to descriptor files")
+	}
+	// Changes are logged whatever the log's level.
+	audit := log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return everyLevel{core} }))
+	return admin.Handler(g, audit)
+}
+
+// problem answers every request with the same error.
+func problem(status int, detail string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) { admin.WriteProblem(w, status, detail) }
+}
+
+// everyLevel is a log that ignores --log-level.
 type everyLevel struct{ zapcore.Core }
 
 func (everyLevel) Enabled(zapcore.Level) bool { return true }

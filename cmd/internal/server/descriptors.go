@@ -2,7 +2,6 @@ package server
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -14,11 +13,15 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"go.uber.org/zap"
 	"golang.org/x/net/http/httpguts"
+	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
+	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/internal/watch"
+	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/ratelimit"
 	"github.com/plangate/plangate/ratelimit/descriptors"
+	"github.com/plangate/plangate/store"
 )
 
 // ratelimitHealthName is the gRPC service that probes of envoyproxy/ratelimit ask about.
@@ -78,51 +81,81 @@ func (c *DescriptorsConfig) checkDescriptorFlags() error {
 	return errors.New("--descriptors-near-ratio: expected a number from 0 to 1")
 }
 
-func (s *service) openDescriptors(context.Context) error {
-	if s.Descriptors == "" {
-		return nil
+// descriptorsNamespace starts the names of the files' records. policy may be nil.
+func (c *DescriptorsConfig) descriptorsNamespace(policy *plans.Policy) string {
+	if policy != nil {
+		return cmp.Or(c.DescriptorsNamespace, policy.Namespace)
 	}
-	if err := s.checkDescriptorFlags(); err != nil {
-		return err
+	return cmp.Or(c.DescriptorsNamespace, "plangate")
+}
+
+// descriptorService is the engine for descriptor files, and its door.
+type descriptorService struct {
+	files     *ratelimit.Files
+	namespace string
+	// policyDomain is the domain that /json refuses.
+	policyDomain string
+	health       *health.Server
+	// ports are those that it serves beside gRPC and the admin port.
+	ports []port
+}
+
+// descriptorParts is what the engine is built from.
+type descriptorParts struct {
+	// policy is the one at the start, or nil.
+	policy *plans.Policy
+	// counters is for decisions, and backend is the same store without its guards.
+	counters, backend store.Store
+	observe           door.Observer
+	ready             *readiness
+}
+
+// HasDescriptors reports whether the engine for descriptor files is to run.
+func (c *DescriptorsConfig) HasDescriptors() bool { return c.Descriptors != "" }
+
+// newDescriptorService returns nil if there are no descriptor files.
+func newDescriptorService(config DescriptorsConfig, parts descriptorParts, c common) (*descriptorService, error) {
+	if !config.HasDescriptors() {
+		return nil, nil
 	}
-	limiter := descriptors.New(s.counters, descriptors.Options{
-		Namespace: s.descriptorsNamespace,
-		Shadow:    s.DescriptorsShadow, Quota: s.DescriptorsQuota, Overdraft: s.DescriptorsOverdraft,
-		NearRatio: s.DescriptorsNearRatio, Log: s.sampled,
+	if err := config.checkDescriptorFlags(); err != nil {
+		return nil, err
+	}
+	namespace := config.descriptorsNamespace(parts.policy)
+	limiter := descriptors.New(parts.counters, descriptors.Options{
+		Namespace: func() string { return namespace },
+		Shadow:    config.DescriptorsShadow,
+		Quota:     config.DescriptorsQuota,
+		Overdraft: config.DescriptorsOverdraft,
+		NearRatio: config.DescriptorsNearRatio,
+		Log:       c.sampled,
 	})
-	s.metrics.MustRegister(limiter)
-	if err := s.watcher.Add(s.descriptorSource(limiter)); err != nil {
-		return err
+	c.metrics.MustRegister(limiter)
+	if err := c.watcher.Add(descriptorSource(config.DescriptorFiles, parts.policy != nil, limiter, c)); err != nil {
+		return nil, err
 	}
-	options := ratelimit.FilesOptions{Metadata: s.DescriptorsMetadata, Log: s.sampled, Metrics: s.metrics}
-	if s.DescriptorsHeaders {
-		options.Headers = s.DescriptorsHeaderNames
+	options := ratelimit.FilesOptions{Metadata: config.DescriptorsMetadata, Log: c.sampled, Metrics: c.metrics}
+	if config.DescriptorsHeaders {
+		options.Headers = config.DescriptorsHeaderNames
 	}
-	s.rateLimitOptions.Files = ratelimit.NewFiles(limiter, options)
-	s.mux.Handle("POST /json", s.rateLimitOptions.Files.JSON(s.Domain))
-	s.mux.HandleFunc("GET /healthcheck", s.healthcheck)
-	s.health.SetServingStatus(ratelimitHealthName, healthpb.HealthCheckResponse_SERVING)
-	return nil
+	return &descriptorService{files: ratelimit.NewFiles(limiter, options), namespace: namespace, policyDomain: config.Domain, health: parts.ready.health}, nil
 }
 
-func (s *service) descriptorsNamespace() string {
-	return cmp.Or(s.DescriptorsNamespace, s.gate.Policy().Namespace)
-}
-
-func (s *service) descriptorSource(limiter *descriptors.Limiter) watch.Source {
+func descriptorSource(files DescriptorFiles, besidePolicy bool, limiter *descriptors.Limiter, c common) watch.Source {
 	counter := func(name, help string) prometheus.Counter {
-		return promauto.With(s.metrics).NewCounter(prometheus.CounterOpts{Name: "ratelimit_service_config_load_" + name, Help: help})
+		return promauto.With(c.metrics).NewCounter(prometheus.CounterOpts{Name: "ratelimit_service_config_load_" + name, Help: help})
 	}
-	loaded, rejected := counter("success", "Times that the descriptor files were loaded."), counter("error", "Times that the descriptor files were rejected.")
-	return watch.Source{Name: "descriptors", Paths: []string{s.Descriptors}, Load: func() (func() error, error) {
-		config, err := s.LoadDescriptors(s.hasPolicy.Load())
+	loaded := counter("success", "Times that the descriptor files were loaded.")
+	rejected := counter("error", "Times that the descriptor files were rejected.")
+	return watch.Source{Name: "descriptors", Paths: []string{files.Descriptors}, Load: func() (func() error, error) {
+		config, err := files.LoadDescriptors(besidePolicy)
 		return func() error {
 			if err != nil {
 				rejected.Inc()
 				return err
 			}
 			for _, warning := range config.Warnings {
-				s.log.Warn("a descriptor file may not mean what it says", zap.String("warning", warning))
+				c.log.Warn("a descriptor file may not mean what it says", zap.String("warning", warning))
 			}
 			limiter.SetConfig(config)
 			loaded.Inc()
@@ -131,11 +164,17 @@ func (s *service) descriptorSource(limiter *descriptors.Limiter) watch.Source {
 	}}
 }
 
-func (s *service) healthcheck(w http.ResponseWriter, r *http.Request) {
-	reply, _ := s.health.Check(r.Context(), &healthpb.HealthCheckRequest{Service: ratelimitHealthName}) // Without a reply the status is unknown.
-	if reply.GetStatus() != healthpb.HealthCheckResponse_SERVING {
-		w.WriteHeader(http.StatusInternalServerError)
-		return
-	}
-	fmt.Fprint(w, "OK")
+// mount adds the endpoints and the health name that envoyproxy/ratelimit has.
+func (d *descriptorService) mount(mux *http.ServeMux, _ string) {
+	d.health.SetServingStatus(ratelimitHealthName, healthpb.HealthCheckResponse_SERVING)
+	mux.Handle("POST /json", d.files.JSON(d.policyDomain))
+	mux.HandleFunc("GET /healthcheck", func(w http.ResponseWriter, r *http.Request) {
+		// Without a reply the status is unknown.
+		reply, _ := d.health.Check(r.Context(), &healthpb.HealthCheckRequest{Service: ratelimitHealthName})
+		if reply.GetStatus() != healthpb.HealthCheckResponse_SERVING {
+			w.WriteHeader(http.StatusInternalServerError)
+			return
+		}
+		fmt.Fprint(w, "OK")
+	})
 }

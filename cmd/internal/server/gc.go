@@ -35,7 +35,8 @@ var tuneGC = sync.OnceFunc(func() {
 	retuneGC(ceiling)
 })
 
-// retuneGC runs again after each collection, as that frees its sentinel.
+// retuneGC fits the settings to the live heap. It runs again after each collection,
+// as the cleanup of a small object that nothing refers to.
 func retuneGC(ceiling int64) {
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
 	metrics.Read(samples)
@@ -51,5 +52,7 @@ func retuneGC(ceiling int64) {
 func gcSettings(live, stacks int64) (percent int, limit int64) {
 	garbage := max(min(2*live, roomyHeap-live-stacks), minGarbage, live/2)
 	// Go takes its percentage of the stacks too, and of at least 4 MiB.
-	return int(100 * garbage / max(live+stacks, 4<<20)), max(usualMemory, live+garbage+stacks)
+	percent = int(100 * garbage / max(live+stacks, 4<<20))
+	limit = max(usualMemory, live+garbage+stacks)
+	return percent, limit
 }

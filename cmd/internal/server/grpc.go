@@ -1,32 +1,92 @@
 package server
 
 import (
+	"context"
+	"fmt"
+	"net"
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/reflection"
 
 	"github.com/plangate/plangate/door"
+	"github.com/plangate/plangate/extauthz"
+	"github.com/plangate/plangate/internal/rawconn"
+	"github.com/plangate/plangate/ratelimit"
 )
 
 const (
 	// streamWorkers keep their grown stacks until a collection, and take turns, so
 	// more would cost more. Past this many calls in flight, gRPC starts a goroutine for each.
 	streamWorkers = 96
-	// A fixed window saves the pings with which gRPC would size it.
-	flowWindow = 1 << 20
-	// maxMessage is in bytes. By default Envoy takes 60 KiB of headers.
-	maxMessage = 1 << 20
+	// streamWindow is how many bytes a client may send on a stream that nobody is
+	// reading yet. Fixed windows save the pings with which gRPC would size them.
+	streamWindow     = 64 << 10
+	connectionWindow = 16 << 20
+	// A connection is pinged after pingAfter of silence, and is closed if the ping,
+	// or anything else sent on it, goes unanswered for deadAfter.
+	pingAfter = 30 * time.Second
+	deadAfter = 20 * time.Second
 )
 
-func newGRPCServer(options ...grpc.ServerOption) *grpc.Server {
-	return grpc.NewServer(append(options,
+// newGRPCPort returns the port that Envoy calls.
+func newGRPCPort(config Config, e engines, o *observers, ready *readiness, c common) (port, error) {
+	files := tlsFiles{cert: config.GRPCTLSCert, key: config.GRPCTLSKey, ca: config.GRPCTLSClientCA}
+	tlsConfig, err := watchServerTLS(c.watcher, "grpc-tls", files, "h2", config.GRPCTLSClientName)
+	if err != nil {
+		return port{}, fmt.Errorf("TLS for gRPC: %w", err)
+	}
+	// No call that works lasts this long: it waits for the store twice at most.
+	longestCall := 10*time.Second + 2*config.StoreTimeout
+	guard := newGuard(config.MaxInFlight, longestCall, func() int { return maxMessage }, c)
+
+	options := append(transportOptions(config.ConnectionAge), grpc.InTapHandle(guard.admit))
+	if tlsConfig != nil {
+		options = append(options, grpc.Creds(credentials.NewTLS(tlsConfig)))
+	}
+	if o.tracer != nil {
+		options = append(options, grpc.UnaryInterceptor(o.tracer.Intercept))
+	}
+	server := grpc.NewServer(options...)
+
+	rateLimitOptions := ratelimit.Options{Domain: config.Domain, Log: c.sampled}
+	if e.descriptors != nil {
+		rateLimitOptions.Files = e.descriptors.files
+	}
+	extauthz.Register(guard.around(server), e.gate)
+	ratelimit.Register(guard.around(server), e.gate, rateLimitOptions)
+	// Health checks bypass the guard, so that a busy replica is not taken for dead.
+	healthpb.RegisterHealthServer(server, ready.health)
+	reflection.Register(server)
+	guard.spareStreams(server)
+
+	return port{
+		name:   "grpc",
+		listen: func() (net.Listener, error) { return listen(config.GRPC) },
+		serve: func(listener net.Listener) error {
+			return server.Serve(rawconn.Listener{Listener: listener, UserTimeout: deadAfter})
+		},
+		stop: func(ctx context.Context) {
+			context.AfterFunc(ctx, server.Stop)
+			server.GracefulStop()
+		},
+	}, nil
+}
+
+func transportOptions(connectionAge time.Duration) []grpc.ServerOption {
+	return []grpc.ServerOption{
 		grpc.NumStreamWorkers(streamWorkers),
 		grpc.ForceServerCodecV2(door.Codec()),
 		grpc.MaxRecvMsgSize(maxMessage),
-		grpc.StaticStreamWindowSize(flowWindow),
-		grpc.StaticConnWindowSize(16*flowWindow),
+		grpc.StaticStreamWindowSize(streamWindow),
+		grpc.StaticConnWindowSize(connectionWindow),
+		// At its age a connection gets GOAWAY, and Envoy opens another for new calls.
+		// No grace period is set, so the streams on the old one last as long as they need.
+		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: connectionAge, Time: pingAfter, Timeout: deadAfter}),
 		// By default gRPC closes a connection on which Envoy pings more than once in five minutes.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second / 2, PermitWithoutStream: true}),
-	)...)
+	}
 }

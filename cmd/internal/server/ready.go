@@ -2,9 +2,12 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"math/rand/v2"
+	"maps"
 	"net/http"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -12,85 +15,95 @@ import (
 	"google.golang.org/grpc/health"
 
 	"github.com/plangate/plangate/plans"
-	"github.com/plangate/plangate/store"
+	"github.com/plangate/plangate/store/redisstore"
 )
 
+// The reasons not to be ready. /readyz shows them.
 const (
-	storeNotReached = "the store has not answered yet; the log says why"
+	storeNotReached = "the store has not taken a write yet; the log says why"
 	draining        = "draining"
-	probeEvery      = 250 * time.Millisecond
 )
+
+// probeEvery is the pause between tries to reach the store at the start.
+const probeEvery = 250 * time.Millisecond
 
 // readiness answers /readyz and gRPC's health check alike. A later outage of the
-// store does not change it: every replica would drop out at once, and none be
-// left to apply on_store_error.
+// store does not change it: every replica would drop out at once, and none would
+// be left to apply on_store_error.
 type readiness struct {
 	health *health.Server
-	mu     sync.Mutex
-	// obstacle is "" when ready.
-	obstacle string
+
+	mu sync.Mutex
+	// obstacles are the reasons not to be ready.
+	obstacles map[string]bool
 }
 
-func (r *readiness) set(obstacle string) {
+func newReadiness() *readiness {
+	return &readiness{health: health.NewServer(), obstacles: map[string]bool{}}
+}
+
+// hold makes the replica not ready, until the same reason is released.
+func (r *readiness) hold(reason string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.obstacle == draining {
-		return
-	}
-	switch r.obstacle = obstacle; obstacle {
-	case "":
+	r.obstacles[reason] = true
+	r.health.Shutdown()
+}
+
+func (r *readiness) release(reason string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.obstacles, reason)
+	if len(r.obstacles) == 0 {
 		r.health.Resume()
-	default:
-		r.health.Shutdown()
 	}
 }
 
 func (r *readiness) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	r.mu.Lock()
-	obstacle := r.obstacle
+	obstacles := slices.Sorted(maps.Keys(r.obstacles))
 	r.mu.Unlock()
-	if obstacle != "" {
-		http.Error(w, obstacle, http.StatusServiceUnavailable)
+	if len(obstacles) > 0 {
+		http.Error(w, strings.Join(obstacles, "\n"), http.StatusServiceUnavailable)
 		return
 	}
 	fmt.Fprintln(w, "ok")
 }
 
-// awaitStore keeps a replica that could only answer 503 from taking over from
-// one that works, such as in a rollout with a wrong password.
-func (s *service) awaitStore(ctx context.Context, ready *readiness) {
-	probe := func() bool {
-		err := s.probeStore(ctx, s.gate.Policy().Namespace)
-		if err == nil && s.Descriptors != "" {
-			err = s.probeStore(ctx, s.descriptorsNamespace())
-		}
-		if err != nil && ctx.Err() == nil {
-			s.sampled.Error("cannot reach the store; trying again", zap.Error(err))
-		}
-		// Descriptor files have no on_store_error.
-		if err != nil && (s.gate.Policy().OnStoreError == plans.Deny || s.Descriptors != "") {
-			ready.set(storeNotReached)
-		} else {
-			ready.set("")
-		}
-		return err == nil
+// checkStore tries the store once, and sets the readiness. So a replica that could
+// only answer 503 does not take over from one that works, as in a rollout with a
+// wrong password. It returns an error only for a store on which plangate cannot count.
+func (r replica) checkStore(ctx context.Context) (works bool, unsuitable error) {
+	err := r.stores.probe(ctx, r.engines.namespace)
+	if d := r.engines.descriptors; err == nil && d != nil && d.namespace != r.engines.namespace {
+		err = r.stores.probe(ctx, d.namespace)
 	}
-	if probe() {
-		return
+	if err == nil {
+		r.ready.release(storeNotReached)
+		return true, nil
 	}
-	go func() {
-		for reached := false; !reached && ctx.Err() == nil; reached = probe() {
-			time.Sleep(probeEvery)
-		}
-	}()
+	if errors.Is(err, redisstore.ErrUnsuitable) {
+		return false, fmt.Errorf("--store: %w", err)
+	}
+	if ctx.Err() == nil {
+		r.common.sampled.Error("cannot reach the store; trying again", zap.Error(err))
+	}
+	// Descriptor files have no on_store_error.
+	if r.engines.descriptors != nil || r.engines.policy().OnStoreError == plans.Deny {
+		r.ready.hold(storeNotReached)
+	} else {
+		r.ready.release(storeNotReached)
+	}
+	return false, nil
 }
 
-// probeStore runs the script, and writes nothing. Its record's owner is random, so
-// that it can find a live shard.
-func (s *service) probeStore(ctx context.Context, namespace string) error {
-	record := store.Key{Name: fmt.Sprintf("%s:{probe:%d}", namespace, rand.Uint32())}
-	if _, err := s.backend.Decide(ctx, store.Txn{Peek: true, Charges: []store.Charge{{Record: record, Terms: new(store.Terms)}}}); err != nil {
-		return fmt.Errorf("in the namespace %s: %w", namespace, err)
+// awaitStore repeats checkStore until the store works, proves unsuitable, or ctx ends.
+func (r replica) awaitStore(ctx context.Context) (unsuitable error) {
+	for sleep(ctx, probeEvery) {
+		works, err := r.checkStore(ctx)
+		if works || err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -1,117 +1,137 @@
-// Package server runs plangate as a service.
+// Package server runs plangate as a service. Run builds the parts in order, each
+// from those before it, and closes them in the reverse order.
 package server
 
 import (
 	"context"
 	"errors"
-	"net/http"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/health"
 
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/internal/watch"
 	"github.com/plangate/plangate/plans"
-	"github.com/plangate/plangate/ratelimit"
-	"github.com/plangate/plangate/store"
 )
-
-// Config is the flags of plangate serve.
-type Config struct {
-	Policy string `default:"plangate.yaml" placeholder:"FILE" help:"The policy (default: ${default})."`
-	Store  string `default:"memory" placeholder:"URL" help:"Where to count: memory, sqlite:PATH, redis://HOST:PORT, unix:///PATH, redis+cluster://HOST:PORT or redis+sentinel://HOST:PORT?master_name=NAME; rediss for TLS (default: ${default})."`
-	GRPC   string `name:"grpc" default:"127.0.0.1:8081" placeholder:"IP:PORT" help:"Where Envoy calls, or unix:PATH (default: ${default})."`
-	Admin  string `default:"127.0.0.1:8080" placeholder:"IP:PORT" help:"The admin port, with /healthz, /readyz and /metrics (default: ${default})."`
-
-	Drain       time.Duration `default:"2s" placeholder:"DURATION" help:"How long to go on answering after SIGTERM, while health checks fail (default: ${default})."`
-	MaxInFlight int           `default:"4096" placeholder:"N" help:"Turn calls away past this many in flight. Half may wait for the store (default: ${default})."`
-
-	RedisConfig
-	TLSConfig
-	AdminConfig
-	DescriptorsConfig
-	ObserveConfig
-}
-
-// Validate says which flag is out of range.
-func (c *Config) Validate() error {
-	switch {
-	case c.Drain < 0:
-		return errors.New("--drain cannot be negative")
-	case c.MaxInFlight < 1:
-		return errors.New("--max-in-flight must be at least 1")
-	case c.StoreTimeout <= 0:
-		return errors.New("--store-timeout must be above 0")
-	case c.GRPCTLSClientCA != "" && c.GRPCTLSCert == "":
-		return errors.New("--grpc-tls-client-ca needs --grpc-tls-cert and --grpc-tls-key")
-	case (c.GRPCTLSCert == "") != (c.GRPCTLSKey == ""), (c.AdminTLSCert == "") != (c.AdminTLSKey == ""), (c.StoreTLSCert == "") != (c.StoreTLSKey == ""):
-		return errors.New("each -tls-cert flag needs its -tls-key, and each key its certificate")
-	}
-	return nil
-}
-
-// service is the parts of a running replica. Each step of Run adds to it.
-type service struct {
-	Config
-	log *zap.Logger
-	// sampled writes each message at most once a second, for what happens per request.
-	sampled *zap.Logger
-	metrics *prometheus.Registry
-	// watcher reloads the sources that the steps add, once all have run.
-	watcher *watch.Watcher
-
-	// policy is the one loaded at the start; the gate has the one in force.
-	policy *plans.Policy
-	// hasPolicy is false while descriptor files stand alone.
-	hasPolicy atomic.Bool
-	// backend is the store itself, and counters the same behind its guards.
-	backend, counters store.Store
-	storeKind         string
-	gate              *gate.Gate
-	gateOptions       gate.Options
-	rateLimitOptions  ratelimit.Options
-	grpcOptions       []grpc.ServerOption
-	health            *health.Server
-	// mux is the admin port.
-	mux *http.ServeMux
-	// closers run at the end, the last first.
-	closers []func() error
-}
 
 // Run serves until ctx ends, and then drains.
 func Run(ctx context.Context, config Config, log *zap.Logger) (err error) {
-	s := &service{Config: config, log: log, metrics: prometheus.NewRegistry(), health: health.NewServer(), mux: http.NewServeMux()}
-	s.sampled = log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
-		return zapcore.NewSamplerWithOptions(core, time.Second, 1, 0)
-	}))
-	s.watcher = watch.New(log, s.metrics)
-	s.rateLimitOptions = ratelimit.Options{Domain: config.Domain, Log: s.sampled}
-	defer func() {
-		for _, closer := range slices.Backward(s.closers) {
-			err = errors.Join(err, closer())
-		}
-	}()
-	// What the steps start in the background lasts through the drain.
-	running, end := context.WithCancel(context.WithoutCancel(ctx))
-	defer end()
 	tuneGC()
-	for _, step := range []func(context.Context) error{
-		s.loadPolicy, s.openStore, s.observe, s.openKeys, s.openGate, s.openDescriptors, s.mountAdmin, s.mountDashboard,
-	} {
-		if err := step(running); err != nil {
-			return err
-		}
+	common := newCommon(log)
+
+	policyFile, err := loadPolicy(config)
+	if err != nil {
+		return err
 	}
-	return s.serve(running, ctx.Done())
+	stores, err := openStores(config, policyFile.policy, common)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, stores.backend.Close()) }()
+
+	observers, err := newObservers(config.ObserveConfig, stores, common)
+	if err != nil {
+		return err
+	}
+	defer observers.close()
+	defer common.background.stop()
+	counters := observers.measure(stores.guarded)
+	ready := newReadiness()
+
+	engines := engines{namespace: config.namespace(policyFile.policy)}
+	if policyFile.policy != nil {
+		keyOptions := newKeyOptions(config.KeysConfig, stores.backend, common)
+		engines.gate = newGate(policyFile.policy, counters, stores.backend, keyOptions, observers.observe, common)
+		defer func() { err = errors.Join(err, engines.gate.Close()) }()
+	}
+	policyFile.watch(engines.gate, common)
+	engines.descriptors, err = newDescriptorService(config.DescriptorsConfig, descriptorParts{
+		policy:   policyFile.policy,
+		counters: counters,
+		backend:  stores.backend,
+		observe:  observers.observe,
+		ready:    ready,
+	}, common)
+	if err != nil {
+		return err
+	}
+
+	grpcPort, err := newGRPCPort(config, engines, observers, ready, common)
+	if err != nil {
+		return err
+	}
+	adminRoutes := newAdminRoutes(config.KeysConfig, engines, observers, ready, common)
+	adminPort, err := newAdminPort(config, adminRoutes, common)
+	if err != nil {
+		return err
+	}
+
+	common.background.start(common.watcher.Run)
+	common.background.start(newEvictionWatch(stores, common).run)
+	common.background.start(func(ctx context.Context) { observers.tickEachSecond(ctx, engines) })
+	return serve(ctx, replica{
+		ports:   slices.Concat([]port{grpcPort, adminPort}, engines.descriptorPorts()),
+		stores:  stores,
+		engines: engines,
+		ready:   ready,
+		drain:   config.Drain,
+		common:  common,
+	})
 }
 
-func (s *service) openGate(context.Context) error {
-	s.gate = gate.New(s.policy, s.counters, s.gateOptions)
-	return nil
+// common is what every part may use.
+type common struct {
+	log *zap.Logger
+	// sampled writes each message at most once a second, for what can happen to every request.
+	sampled *zap.Logger
+	metrics *prometheus.Registry
+	// watcher loads files again when they change.
+	watcher    *watch.Watcher
+	background *background
+}
+
+func newCommon(log *zap.Logger) common {
+	metrics := prometheus.NewRegistry()
+	metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	sampled := log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
+		return zapcore.NewSamplerWithOptions(core, time.Second, 1, 0)
+	}))
+	return common{log: log, sampled: sampled, metrics: metrics, watcher: watch.New(log, metrics), background: newBackground()}
+}
+
+// engines are what decides requests. At least one of the two is set.
+type engines struct {
+	// gate is nil without a policy.
+	gate *gate.Gate
+	// descriptors is nil without descriptor files.
+	descriptors *descriptorService
+	// namespace is the policy's, or else that of the descriptor files. A reload cannot change it.
+	namespace string
+}
+
+// policy returns the policy in force, or nil.
+func (e engines) policy() *plans.Policy {
+	if e.gate == nil {
+		return nil
+	}
+	return e.gate.Policy()
+}
+
+func (e engines) descriptorPorts() []port {
+	if e.descriptors == nil {
+		return nil
+	}
+	return e.descriptors.ports
+}
+
+// namespace is the one of a policy, which may be nil.
+func (c *Config) namespace(policy *plans.Policy) string {
+	if policy != nil {
+		return policy.Namespace
+	}
+	return c.descriptorsNamespace(nil)
 }

@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
@@ -15,15 +16,17 @@ import (
 	"go.uber.org/zap"
 	logged "go.uber.org/zap/zaptest/observer"
 
+	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/internal/clientaddr"
+	"github.com/plangate/plangate/internal/counters"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store/memstore"
 )
 
-// rig is an observer on a real gate, with a clock that moves by tick.
+// rig is a recorder on a real gate, with a clock that moves by tick.
 type rig struct {
-	*Observer
+	*Recorder
 	t    *testing.T
 	gate *gate.Gate
 	logs *logged.ObservedLogs
@@ -41,8 +44,11 @@ func parse(t *testing.T, more string) *plans.Policy {
 func newRig(t *testing.T, morePolicy string) *rig {
 	core, logs := logged.New(zap.InfoLevel)
 	r := &rig{t: t, logs: logs, now: time.Unix(1_800_000_000, 0)}
-	r.Observer = New(Options{Policy: func() *plans.Policy { return r.gate.Policy() }, Log: zap.New(core)})
-	r.gate = gate.New(parse(t, morePolicy), memstore.New(memstore.Options{}), gate.Options{Observe: r.Observe})
+	r.Recorder = NewRecorder(zap.New(core), false)
+	observe := func(_ context.Context, request *gate.Request, d *gate.Decision) {
+		r.Observe(new(door.EventOf(r.gate.Policy(), request, d)))
+	}
+	r.gate = gate.New(parse(t, morePolicy), memstore.New(memstore.Options{}), gate.Options{Observe: observe})
 	return r
 }
 
@@ -60,7 +66,7 @@ func (r *rig) send(n int, peer string, headers ...string) {
 func (r *rig) tick(seconds int) {
 	for range seconds {
 		r.now = r.now.Add(time.Second)
-		r.Tick(r.now)
+		r.Tick(r.now, r.gate.Policy())
 	}
 }
 
@@ -80,7 +86,8 @@ func TestManyCallersAddNoSeriesAndHideNoHeavyOne(t *testing.T) {
 	r.send(2, "192.0.2.1")
 	before := testutil.CollectAndCount(r)
 	for i := range 100_000 {
-		if r.send(2, address(i)); i%100 == 0 {
+		r.send(2, address(i))
+		if i%100 == 0 {
 			r.send(1, "192.0.2.1")
 		}
 	}
@@ -122,7 +129,7 @@ func TestTopCountsAreNeverTooHighAndAtMostAShareTooLow(t *testing.T) {
 		truth["account:"+account]++
 		top.add(refusal{caller: caller{account: account}, count: 1})
 	}
-	top.advance()
+	top.closeSecond()
 	same(t, "callers kept", len(top.ranked(refusals)), topKept)
 	for _, got := range top.ranked(topKept) {
 		if want := truth[got.Identity]; got.Refusals > want || got.Refusals < want-refusals/topCounted {
@@ -133,10 +140,10 @@ func TestTopCountsAreNeverTooHighAndAtMostAShareTooLow(t *testing.T) {
 
 func TestTextIsCopiedAndMadeValid(t *testing.T) {
 	r := newRig(t, "")
-	r.Observer = New(Options{Policy: r.gate.Policy, Log: zap.NewNop(), Identities: true})
+	r.Recorder = NewRecorder(zap.NewNop(), true)
 	message := []byte("a\xff\"\n")
 	text := unsafe.String(&message[0], len(message))
-	r.Observe(t.Context(), new(gate.Request), &gate.Decision{Reason: gate.Limited, Caller: gate.Caller{Plan: text, Account: text}})
+	r.Observe(&door.Event{Reason: gate.Limited, Caller: gate.Caller{Plan: text, Account: text}})
 	copy(message, "gone")
 	r.tick(1)
 	registry := prometheus.NewPedanticRegistry()
@@ -148,14 +155,24 @@ func TestTextIsCopiedAndMadeValid(t *testing.T) {
 }
 
 func TestSeriesPastTheBoundAreCountedTogether(t *testing.T) {
-	c, full := newCounters("c", "", "plan", "limit", "rule", "outcome"), 0
-	for series := *c.series.Load(); full < maxSeries; full++ {
-		series[labels{fmt.Sprint(full)}] = nil
+	r := newRig(t, "")
+	for i := range counters.MaxRows + 2 {
+		r.Observe(&door.Event{Reason: gate.Limited, Limit: fmt.Sprint(i)})
 	}
-	c.add(labels{"p", "one", "", "limited"})
-	c.add(labels{"p", "two", "", "limited"})
-	same(t, "series", len(*c.series.Load()), maxSeries+1)
-	same(t, "overflow", (*c.series.Load())[labels{overflow, overflow, overflow, "limited"}].Load(), 2)
+	same(t, "series", testutil.CollectAndCount(r.decisions), counters.MaxRows+1)
+	same(t, "overflow", r.decisions.Find(counters.Labels{overflow, overflow, overflow, "limited"})[0].Load(), 2)
+}
+
+func TestADescriptorIsShownAsACallerWithoutAPolicy(t *testing.T) {
+	r := newRig(t, "")
+	descriptor := new(strings.Builder)
+	descriptor.WriteString("edge: user=sha256:ab12")
+	for _, reason := range []gate.Reason{gate.Admitted, gate.Limited, gate.Limited} {
+		r.Observe(&door.Event{Reason: reason, Domain: "edge", Descriptor: descriptor, Limit: "user"})
+	}
+	r.Tick(r.now, nil)
+	same(t, "top list", r.Activity(r.now).Top, []Refused{{"descriptor:edge: user=sha256:ab12", 2, "edge", "user"}})
+	same(t, "history", r.Activity(r.now).Seconds, []Second{{r.now.Unix(), 1, 2, 0}})
 }
 
 func TestObservingAKnownCallerAllocatesNothing(t *testing.T) {
@@ -165,7 +182,8 @@ func TestObservingAKnownCallerAllocatesNothing(t *testing.T) {
 	}}
 	for range 2 {
 		d := r.gate.Decide(t.Context(), request)
-		same(t, "allocations when "+string(d.Reason), testing.AllocsPerRun(100, func() { r.Observe(t.Context(), request, d) }), 0)
+		event := door.EventOf(r.gate.Policy(), request, d)
+		same(t, "allocations when "+string(d.Reason), testing.AllocsPerRun(100, func() { r.Observe(&event) }), 0)
 	}
 }
 

@@ -1,0 +1,47 @@
+package server
+
+import (
+	"errors"
+	"time"
+)
+
+// Config is the flags of plangate serve.
+type Config struct {
+	Policy string `default:"plangate.yaml" placeholder:"FILE" help:"The policy (default: ${default})."`
+	Store  string `default:"memory" placeholder:"URL" help:"Where to count: memory, sqlite:PATH, redis://HOST:PORT, unix:///PATH, redis+cluster://HOST:PORT or redis+sentinel://HOST:PORT?master_name=NAME; rediss for TLS (default: ${default})."`
+	GRPC   string `name:"grpc" default:"127.0.0.1:8081" placeholder:"IP:PORT" help:"Where Envoy calls, or unix:PATH (default: ${default})."`
+	Admin  string `default:"127.0.0.1:8080" placeholder:"IP:PORT" help:"The admin port, with /healthz, /readyz and /metrics (default: ${default})."`
+
+	Drain         time.Duration `default:"2s" placeholder:"DURATION" help:"How long to go on answering after SIGTERM, while health checks fail (default: ${default})."`
+	MaxInFlight   int           `default:"4096" placeholder:"N" help:"Turn calls away past this many in flight. Half may wait for the store (default: ${default})."`
+	ConnectionAge time.Duration `default:"30s" placeholder:"DURATION" help:"Ask Envoy to connect again after this long, so that new replicas get their share of calls. No call is cut. 0 never asks (default: ${default})."`
+
+	RedisConfig
+	TLSConfig
+	KeysConfig
+	DescriptorsConfig
+	ObserveConfig
+}
+
+// Validate says which flag is out of range.
+func (c *Config) Validate() error {
+	switch {
+	case c.Drain < 0:
+		return errors.New("--drain cannot be negative")
+	case c.ConnectionAge < 0:
+		return errors.New("--connection-age cannot be negative")
+	case c.MaxInFlight < 1:
+		return errors.New("--max-in-flight must be at least 1")
+	case c.StoreTimeout <= 0:
+		return errors.New("--store-timeout must be above 0")
+	case c.GRPCTLSClientCA != "" && c.GRPCTLSCert == "":
+		return errors.New("--grpc-tls-client-ca needs --grpc-tls-cert and --grpc-tls-key")
+	case c.GRPCTLSClientName != "" && c.GRPCTLSClientCA == "":
+		return errors.New("--grpc-tls-client-name needs --grpc-tls-client-ca")
+	case onlyOne(c.GRPCTLSCert, c.GRPCTLSKey), onlyOne(c.AdminTLSCert, c.AdminTLSKey), onlyOne(c.StoreTLSCert, c.StoreTLSKey):
+		return errors.New("each -tls-cert flag needs its -tls-key, and each key its certificate")
+	}
+	return nil
+}
+
+func onlyOne(cert, key string) bool { return (cert == "") != (key == "") }

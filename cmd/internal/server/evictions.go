@@ -1,0 +1,78 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"go.uber.org/zap"
+
+	"github.com/plangate/plangate/store/redisstore"
+)
+
+const (
+	askEvictionsEvery = 2 * time.Second
+	// logEvictionsEvery keeps a Redis that evicts all day from filling the log.
+	logEvictionsEvery = time.Minute
+)
+
+// evictionWatch counts and logs the keys that Redis evicts. An evicted record
+// gives its caller a fresh limit, and no decision can tell that it happened.
+type evictionWatch struct {
+	// redis is nil for the other stores.
+	redis   *redisstore.Store
+	evicted prometheus.Counter
+	log     *zap.Logger
+
+	// totals has each server's count when it was last asked.
+	totals   map[string]int64
+	loggedAt time.Time
+}
+
+func newEvictionWatch(s stores, c common) *evictionWatch {
+	return &evictionWatch{
+		redis:  s.redis,
+		log:    c.log,
+		totals: map[string]int64{},
+		evicted: promauto.With(c.metrics).NewCounter(prometheus.CounterOpts{
+			Name: "plangate_store_evictions_total", Help: "Keys that Redis has evicted for lack of memory since this replica first asked it.",
+		}),
+	}
+}
+
+// run asks Redis until ctx ends.
+func (w *evictionWatch) run(ctx context.Context) {
+	if w.redis == nil {
+		return
+	}
+	for {
+		servers, err := w.redis.Evictions(ctx)
+		if err != nil {
+			// An outage has its own line in the log.
+			w.log.Debug("cannot ask Redis for its evictions", zap.Error(err))
+		}
+		for _, server := range servers {
+			w.note(server)
+		}
+		if !sleep(ctx, askEvictionsEvery) {
+			return
+		}
+	}
+}
+
+func (w *evictionWatch) note(server redisstore.Evictions) {
+	before, known := w.totals[server.RunID]
+	w.totals[server.RunID] = server.Keys
+	// A count goes down when an operator resets Redis's statistics.
+	if !known || server.Keys <= before {
+		return
+	}
+	w.evicted.Add(float64(server.Keys - before))
+	if time.Since(w.loggedAt) < logEvictionsEvery {
+		return
+	}
+	w.loggedAt = time.Now()
+	w.log.Error("Redis is evicting keys, and an evicted caller gets a fresh limit; give it more memory, or set maxmemory-policy noeviction",
+		zap.String("server", server.Address), zap.String("maxmemory_policy", server.Policy), zap.Int64("evicted_keys", server.Keys))
+}

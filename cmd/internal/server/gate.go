@@ -1,0 +1,30 @@
+package server
+
+import (
+	"context"
+
+	"go.uber.org/zap"
+
+	"github.com/plangate/plangate/door"
+	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/keys"
+	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/store"
+)
+
+// newGate returns a gate that decides on counters. Administration goes
+// straight to backend, which is the same store without its guards and metrics.
+func newGate(policy *plans.Policy, counters, backend store.Store, keyOptions keys.Options, observe door.Observer, c common) *gate.Gate {
+	var g *gate.Gate
+	options := gate.Options{
+		Keys: keyOptions,
+		Observe: func(ctx context.Context, r *gate.Request, d *gate.Decision) {
+			observe(ctx, door.EventOf(g.Policy(), r, d))
+		},
+		Failed: func(err error) { c.sampled.Error("the store failed outside a decision", zap.Error(err)) },
+	}
+	options.Inspector, _ = backend.(store.Inspector)
+	g = gate.New(policy, counters, options)
+	c.background.start(g.Watch)
+	return g
+}

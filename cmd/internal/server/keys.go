@@ -1,0 +1,64 @@
+package server
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"go.uber.org/zap"
+
+	"github.com/plangate/plangate/keys"
+	"github.com/plangate/plangate/keys/sqlsource"
+	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/store"
+)
+
+// KeysConfig is the flags for managed keys and the admin API.
+type KeysConfig struct {
+	AdminToken string `placeholder:"TOKEN" help:"The admin API's token; without one there is no admin API and no dashboard. Prefer the variable, which other users cannot see."`
+}
+
+// newKeyOptions says where the gate finds the keys that are not in the policy.
+func newKeyOptions(_ KeysConfig, backend store.Store, c common) keys.Options {
+	vault, _ := backend.(store.Vault)
+	return keys.Options{Vault: vault, OpenSQL: sqlsource.Open, Observe: newLookupObserver(c)}
+}
+
+// newLookupObserver counts and times the questions to the key source.
+func newLookupObserver(c common) func(*keys.Answer, error, time.Duration) {
+	lookups := promauto.With(c.metrics).NewCounterVec(prometheus.CounterOpts{
+		Name: "plangate_key_lookups_total", Help: "Questions to the key source.",
+	}, []string{"result"})
+	latency := promauto.With(c.metrics).NewHistogram(prometheus.HistogramOpts{
+		Name: "plangate_key_lookup_seconds", Help: "Time that the key source took.",
+	})
+	found := lookups.WithLabelValues("found")
+	unknown := lookups.WithLabelValues("unknown")
+	failed := lookups.WithLabelValues("error")
+
+	return func(answer *keys.Answer, err error, took time.Duration) {
+		latency.Observe(took.Seconds())
+		switch {
+		case err != nil:
+			failed.Inc()
+			c.sampled.Error("the key lookup failed", zap.Error(err))
+		case answer == nil:
+			unknown.Inc()
+		default:
+			found.Inc()
+		}
+	}
+}
+
+// checkKeyDatabase checks the address and query of an SQL lookup, without connecting.
+func checkKeyDatabase(policy *plans.Policy) error {
+	source := policy.Lookup.Source
+	if source.DSN == "" {
+		return nil
+	}
+	_, closeSource, err := sqlsource.Open(source.DSN, source.Query)
+	if err != nil {
+		return err
+	}
+	return closeSource()
+}

@@ -1,0 +1,76 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/plangate/plangate/envoy"
+	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/internal/watch"
+	"github.com/plangate/plangate/plans"
+)
+
+// policyFile is the policy as it was at the start.
+type policyFile struct {
+	path    string
+	content watch.Fingerprint
+	// policy is nil where descriptor files stand alone.
+	policy *plans.Policy
+}
+
+func loadPolicy(config Config) (policyFile, error) {
+	// The fingerprint comes first, so that an edit made meanwhile counts as a change.
+	file := policyFile{path: config.Policy, content: watch.FingerprintOf(config.Policy)}
+	var err error
+	file.policy, err = readPolicy(config.Policy)
+	if errors.Is(err, errNoPolicy) && config.StandInFor(config.Policy) {
+		return file, nil
+	}
+	return file, err
+}
+
+var errNoPolicy = errors.New("there is no policy")
+
+func readPolicy(path string) (*plans.Policy, error) {
+	policy, err := plans.Load(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w at %s; name one with --policy, or write one with plangate init", errNoPolicy, path)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := checkKeyDatabase(policy); err != nil {
+		return nil, fmt.Errorf("keys.lookup: %w", err)
+	}
+	return policy, nil
+}
+
+// watch gives each later version of the file to the gate, which is nil if there was no policy.
+func (f policyFile) watch(g *gate.Gate, c common) {
+	path := f.path
+	load := func() (apply func() error, err error) {
+		policy, err := readPolicy(path)
+		switch {
+		case g == nil && errors.Is(err, errNoPolicy):
+			return func() error { return nil }, nil
+		case err != nil:
+			return nil, err
+		case g == nil:
+			return nil, errors.New("this replica started without a policy, so using one takes a restart")
+		}
+		return func() error { return replacePolicy(g, policy, c) }, nil
+	}
+	c.watcher.AddLoaded(watch.Source{Name: "policy", Paths: []string{path}, Load: load}, f.content)
+}
+
+func replacePolicy(g *gate.Gate, policy *plans.Policy, c common) error {
+	if policy.Namespace != g.Policy().Namespace {
+		return errors.New("a new namespace has other counters and keys, so it takes a restart")
+	}
+	if envoy.Differs(g.Policy(), policy) {
+		c.log.Warn("the new policy needs a new Envoy config; generate it with plangate envoy")
+	}
+	g.SetPolicy(policy)
+	return nil
+}
