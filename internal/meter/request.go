@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 var byteOrderMark = []byte("\xef\xbb\xbf")
@@ -20,16 +22,19 @@ type RequestOptions struct {
 	ContentType, ContentEncoding string
 	// Paths are the fields to read, such as "model" or "metadata.user".
 	Paths []string
+	// RawPaths are more fields to read, which may also be objects and lists.
+	RawPaths []string
 	// LLM also reads the request as a call to a language model.
 	LLM bool
 }
 
 func (o *RequestOptions) fields() *field {
+	paths := slices.Concat(o.Paths, o.RawPaths)
 	switch {
 	case !o.LLM:
-		return fieldTree(o.Paths)
-	case slices.ContainsFunc(o.Paths, func(path string) bool { return !slices.Contains(callPaths, path) }):
-		return fieldTree(slices.Concat(o.Paths, callPaths))
+		return fieldTree(paths)
+	case slices.ContainsFunc(paths, func(path string) bool { return !slices.Contains(callPaths, path) }):
+		return fieldTree(append(paths, callPaths...))
 	}
 	return callFields
 }
@@ -40,6 +45,8 @@ type Request struct {
 	// string is decoded, and a number has one spelling: 1.0 and 1e0 are "1". Where
 	// the URL names the model, "model" is that.
 	Fields map[string]string
+	// Raw has the JSON at each of the RawPaths that the body has, and likewise the URL's model.
+	Raw map[string]string
 	// Call is set only with RequestOptions.LLM.
 	Call
 }
@@ -73,7 +80,13 @@ func ReadRequest(body []byte, options RequestOptions) (Request, error) {
 			request.Fields[path] = value.text
 		}
 	}
-	if !options.LLM && !slices.Contains(options.Paths, modelPath) {
+	var err error
+	request.Raw, err = rawFields(body, found, options.RawPaths)
+	if err != nil {
+		return Request{}, err
+	}
+	wantsRawModel := slices.Contains(options.RawPaths, modelPath)
+	if !options.LLM && !wantsRawModel && !slices.Contains(options.Paths, modelPath) {
 		return request, nil
 	}
 	model, err := readModel(found, options.Target)
@@ -83,11 +96,35 @@ func ReadRequest(body []byte, options RequestOptions) (Request, error) {
 	if model != "" {
 		request.Fields[modelPath] = model
 	}
+	if model != found[modelPath].text && wantsRawModel {
+		quoted, _ := jsontext.AppendQuote(nil, model) // A model's name is valid UTF-8.
+		request.Raw[modelPath] = string(quoted)
+	}
 	if options.LLM {
 		request.Call, err = readCall(body, found, options.Target)
 		request.Model = model
 	}
 	return request, err
+}
+
+func rawFields(body []byte, found values, paths []string) (map[string]string, error) {
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	fields := map[string]string{}
+	for _, path := range paths {
+		value, present := found[path]
+		if !present {
+			continue
+		}
+		raw := jsontext.Value(body[value.start:value.end])
+		// Any field inside may be read, so none may be repeated.
+		if !raw.IsValid(jsontext.AllowInvalidUTF8(true)) {
+			return nil, fmt.Errorf("the body has a field twice inside %q", path)
+		}
+		fields[path] = string(raw)
+	}
+	return fields, nil
 }
 
 // checkFraming refuses the headers under which an API would see other fields in the same bytes.

@@ -40,6 +40,13 @@ func TestFieldsHaveOneSpelling(t *testing.T) {
 	}
 }
 
+func TestRawFields(t *testing.T) {
+	options := RequestOptions{Target: "/v1/models/large:run", RawPaths: []string{"model", "a", "a.b", "c"}}
+	request, err := ReadRequest([]byte(`{"a": {"b": [1, "x"]}}`), options)
+	equal(t, "error", err, nil)
+	equal(t, "fields", fmt.Sprint(request.Raw), `map[a:{"b": [1, "x"]} a.b:[1, "x"] model:"large"]`)
+}
+
 func TestAmbiguousRequestsAreRefused(t *testing.T) {
 	const small = `{"model":"small"}`
 	const form = "application/x-www-form-urlencoded"
@@ -69,6 +76,7 @@ func TestAmbiguousRequestsAreRefused(t *testing.T) {
 		{body: `{"model":"small"`, want: "not valid JSON"},
 		{body: `{"model":`, want: "not valid JSON"},
 		{RequestOptions{Paths: []string{"user"}}, `{"user":["a"]}`, `"user" in the body must be`},
+		{RequestOptions{RawPaths: []string{"user"}}, `{"user":[{"a":1,"a":2}]}`, `twice inside "user"`},
 		{RequestOptions{ContentEncoding: "gzip"}, small, "compressed"},
 		{RequestOptions{ContentType: "application/json; charset=utf-7"}, small, "UTF-8"},
 		{RequestOptions{ContentType: "application/json," + form}, small, "repeated"},
