@@ -33,6 +33,9 @@ type Options struct {
 	Observe func(context.Context, *Request, *Decision)
 	// Failed hears of failures that belong to no decision. The default logs them with log/slog.
 	Failed func(error)
+	// Settled hears where a rule's amount came from, each time that a request is
+	// settled by a header, a JSON field or an LLM's usage. It must be quick.
+	Settled func(rule string, basis Basis)
 	// Inspector lists and changes records for an operator. The default is the store, if it is one.
 	Inspector store.Inspector
 }
@@ -44,6 +47,7 @@ type Gate struct {
 	local   store.Store
 	keys    keyring
 	options Options
+	retries retryQueue
 	current atomic.Pointer[snapshot]
 	// clockSkew is the store's clock less ours, in nanoseconds. It dates daily usage.
 	clockSkew atomic.Int64
@@ -94,7 +98,9 @@ func (g *Gate) Policy() *plans.Policy { return g.current.Load().Policy }
 // Inspector returns Options.Inspector, which is nil if the store's records cannot be listed.
 func (g *Gate) Inspector() store.Inspector { return g.options.Inspector }
 
-// Close ends the gate's own connections and background work. It leaves the store open.
+// Close ends the gate's own connections and background work. It leaves the store
+// open, and gives settlements that have failed a short time to land in it.
 func (g *Gate) Close() error {
+	g.retries.close()
 	return g.keys.close()
 }

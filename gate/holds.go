@@ -3,6 +3,7 @@ package gate
 import (
 	"slices"
 
+	"github.com/plangate/plangate/internal/meter"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store"
 )
@@ -32,17 +33,51 @@ func (p pricer) withFollowing(b bill) bill {
 		b.followed = b.followed || takesSlot || readsResponseBody(b.items[i].report)
 	}
 	for i := range b.charges {
-		b.charges[i].Followed = b.followed && b.charges[i].Holds()
+		markFollowed(&b.charges[i], b.items[i].report, b.followed)
 	}
 	if b.day != nil {
-		b.day.Followed = b.followed && b.day.Hold
+		markFollowed(b.day, nil, b.followed)
 	}
 	return b
 }
 
+// markFollowed also has the store refund a default reserve that no follower takes
+// up, as it may be far above what the request would have cost.
+func markFollowed(charge *store.Charge, report *plans.Report, followed bool) {
+	charge.Followed = followed && charge.Holds()
+	charge.RefundUnclaimed = charge.Followed && report != nil && report.LLM != "" && !report.ReserveWritten
+}
+
+// readsResponseBody reports whether a charge's amount is in the response's body.
 func readsResponseBody(report *plans.Report) bool {
-	return report != nil && slices.ContainsFunc(report.Sources, func(source plans.Fact) bool {
-		_, isJSON := plans.ResponseJSON.Name(source)
-		return isJSON
-	})
+	return report != nil && (report.LLM != "" || len(namesOf(plans.ResponseJSON, report.Sources)) > 0)
+}
+
+// held is what an admitted request must settle when its response has ended.
+type held struct {
+	// ticket is "" if the request holds nothing.
+	ticket string
+	// readsBody says that settling needs the response's body.
+	readsBody bool
+}
+
+func newHeld(a *assessment, id uint64, spent receipt) held {
+	t := ticket{ID: id, Local: spent.storeErr != nil, Followed: a.bill.followed}
+	for i := range a.bill.charges {
+		if charge := &a.bill.charges[i]; charge.Holds() {
+			t.Held = append(t.Held, newHeldCharge(charge, a.bill.items[i], spent.Standings[i].Limits))
+		}
+	}
+	if day := a.bill.day; day != nil && day.Hold {
+		t.Held = append(t.Held, newHeldCharge(day, item{report: a.caller.plan.Report}, nil))
+	}
+	if len(t.Held) == 0 {
+		return held{}
+	}
+	var call *meter.Call
+	if call != nil {
+		t.addCall(call, a.policy.Policy)
+	}
+	readsBody := slices.ContainsFunc(t.Held, func(h heldCharge) bool { return readsResponseBody(h.Report) })
+	return held{ticket: t.encode(), readsBody: readsBody}
 }

@@ -1,10 +1,12 @@
 package gate
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -18,7 +20,14 @@ func CallerFrom(ctx context.Context) (Caller, bool) {
 
 // FromHTTP returns the gate's view of a request. It has no claims or metadata.
 func FromHTTP(r *http.Request) *Request {
-	request := &Request{Method: r.Method, Host: r.Host, Target: r.RequestURI, Peer: ParseAddress(r.RemoteAddr), HasAllHeaders: true, Declared: DeclaresAll}
+	request := &Request{
+		Method:        r.Method,
+		Host:          r.Host,
+		Target:        r.RequestURI,
+		Peer:          ParseAddress(r.RemoteAddr),
+		HasAllHeaders: true,
+		Declared:      DeclaresAll,
+	}
 	if !strings.HasPrefix(request.Target, "/") {
 		request.Target = r.URL.RequestURI()
 	}
@@ -45,22 +54,71 @@ func (g *Gate) Middleware(next http.Handler) http.Handler {
 			_, _ = io.WriteString(w, d.Body) // The client may have gone.
 			return
 		}
-		r = forHandler(r, d, g.Rewrite(request, d.Caller))
-		watched, returned := &watchedResponse{ResponseWriter: w, decision: d}, false
-		if d.Ticket != "" {
-			defer func() {
-				// A handler that panics has aborted too.
-				aborted := !returned || r.Context().Err() != nil && !watched.complete()
-				if _, err := g.Settle(r.Context(), d.Ticket, watched.response(aborted)); err != nil {
-					g.options.Failed(err)
-				}
-			}()
-		}
-		next.ServeHTTP(watched, r)
-		if returned = true; r.Context().Err() == nil {
-			watched.begin(http.StatusOK)
-		}
+		g.serve(next, w, forHandler(r, d, g.Rewrite(request, d.Caller)), d)
 	})
+}
+
+// serve runs the handler for an admitted request, and follows it if it holds anything.
+func (g *Gate) serve(next http.Handler, w http.ResponseWriter, r *http.Request, d *Decision) {
+	writer := &responseWriter{ResponseWriter: w, headers: d.Headers}
+	// This stands if the handler panics.
+	ending := Aborted
+	if d.Ticket != "" {
+		follower, err := g.Follow(d.Ticket)
+		if err != nil {
+			g.options.Failed(err)
+			http.Error(w, "The rate limiter has failed.", http.StatusServiceUnavailable)
+			return
+		}
+		defer func() {
+			if err := follower.End(r.Context(), ending); err != nil {
+				g.options.Failed(err)
+			}
+		}()
+		writer.follower = follower
+		showRequest(follower, r)
+	}
+
+	next.ServeHTTP(writer, r)
+	if r.Context().Err() == nil {
+		writer.finish()
+		ending = Completed
+	} else if writer.wroteAll() {
+		ending = Completed
+	}
+}
+
+// showRequest gives a follower what it needs of the handler's request.
+func showRequest(follower *Follower, r *http.Request) {
+	needs := follower.Needs()
+	if needs.PlainBody {
+		r.Header.Set("Accept-Encoding", "identity")
+		r.Header.Del("Range")
+	}
+	if needs.EditRequest {
+		body, _ := io.ReadAll(r.Body) // The gate has read this body into memory.
+		body = follower.EditRequest(body)
+		r.Body = readCloser{bytes.NewReader(body), r.Body}
+		r.GetBody = nil
+		r.TransferEncoding = nil
+		r.ContentLength = int64(len(body))
+		r.Header.Set("Content-Length", strconv.Itoa(len(body)))
+	}
+	if needs.CountInput && r.Body != nil && r.Body != http.NoBody {
+		r.Body = readCloser{io.TeeReader(r.Body, inputWriter{follower}), r.Body}
+	}
+}
+
+type readCloser struct {
+	io.Reader
+	io.Closer
+}
+
+type inputWriter struct{ follower *Follower }
+
+func (w inputWriter) Write(part []byte) (int, error) {
+	w.follower.CountInput(part)
+	return len(part), nil
 }
 
 func setHeaders(w http.ResponseWriter, headers []Header) {
@@ -87,10 +145,6 @@ func forHandler(r *http.Request, d *Decision, rewrite Rewrite) *http.Request {
 		_, r.URL.RawQuery, _ = strings.Cut(rewrite.Target, "?")
 		r.RequestURI = r.URL.RequestURI()
 		r.Form = nil // An earlier handler may have parsed the query, with the key in it.
-	}
-	if d.ReadsBody {
-		r.Header.Set("Accept-Encoding", "identity")
-		r.Header.Del("Range")
 	}
 	return r
 }

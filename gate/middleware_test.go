@@ -100,7 +100,7 @@ func TestMiddlewareSettles(t *testing.T) {
 		usage    = `{"usage":{"tokens":7}}`
 		events   = "Content-Type:Text/Event-Stream; charset=utf-8"
 	)
-	filler := strings.Repeat(" ", maxDocument/2)
+	filler := strings.Repeat(" ", 1<<20)
 	for name, c := range map[string]struct {
 		charge  string
 		handler http.HandlerFunc
@@ -121,11 +121,13 @@ func TestMiddlewareSettles(t *testing.T) {
 		"a negative amount":  {byJSON, answering(0, "", `{"usage":{"tokens":-5}}`), 100},
 		"HTML":               {byJSON, answering(0, "", "<p>"), 100},
 		"an error":           {byJSON, answering(502, "", "{}"), 0},
-		"too large a body":   {byJSON, answering(0, "", usage, filler, filler), 100},
+		"a large body":       {byJSON, answering(0, "", filler, usage, filler), 7},
+		"plain text":         {byJSON, answering(0, "content-type:text/plain", usage), 100},
+		"odd JSON":           {byJSON, answering(0, "", `{"seed":18446744073709551615,"a":"\ud83d","b":NaN,`, usage[1:]), 7},
+		"JSON Lines":         {byJSON, answering(0, "content-type:application/x-ndjson", "{}\n", usage, "\n"), 7},
 		"the last event":     {byJSON, answering(0, events, "data: {\"usage\":{\"tokens\":1}}\n\ndata: "+usage+"\n\ndata: {\"usage\":null}\n\ndata: [DONE]\n\n"), 7},
 		"an event, bytewise": {byJSON, answering(0, events, strings.Split("event: end\r\ndata:{\"usage\":\r\n: ping\r\ndata: {\"tokens\":7}}\r\n\r\n", "")...), 7},
 		"a very long stream": {byJSON, answering(0, events, "data: "+usage+"\n\n", ":", filler, "\n\n:", filler, "\n\n"), 7},
-		"too large an event": {byJSON, answering(0, events, "data: "+usage+"\n\ndata:", filler, filler, "\n\n"), 100},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newSettlingRig(t, c.charge)

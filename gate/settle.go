@@ -2,11 +2,7 @@ package gate
 
 import (
 	"context"
-	"math"
-	"net/http"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/plangate/plangate/store"
 )
@@ -26,61 +22,67 @@ type Response struct {
 // Settle frees a ticket's slots and makes its final charges. It reports whether
 // that was still to do: any replica can settle a ticket, at most once. It runs to
 // its end even if ctx is cancelled.
+//
+// If the store fails, Settle returns the error, and the gate keeps trying in the
+// background until the settlement lands or the gate is closed.
 func (g *Gate) Settle(ctx context.Context, ticket string, response Response) (bool, error) {
-	return g.settle(ctx, ticket, response.cost)
+	t, txn, err := parseTicket(ticket)
+	if err != nil {
+		return false, err
+	}
+	// Only a follower sees what passed, so no estimate can replace a reserve here.
+	return g.settle(ctx, t, txn, &outcome{Response: response, abandoned: true})
 }
 
 // release settles at no cost a ticket whose request never reached the API.
 func (g *Gate) release(ctx context.Context, ticket string) {
-	_, err := g.settle(ctx, ticket, func(*heldCharge) int64 { return 0 })
+	t, txn, err := parseTicket(ticket)
+	if err == nil {
+		_, err = g.send(ctx, t, txn)
+	}
 	if err != nil {
 		g.options.Failed(err)
 	}
 }
 
-func (g *Gate) settle(ctx context.Context, ticket string, cost func(*heldCharge) int64) (bool, error) {
-	txn, local, err := parseTicket(ticket, cost)
-	if err != nil {
-		return false, err
+func (g *Gate) settle(ctx context.Context, t *ticket, holds store.Txn, o *outcome) (bool, error) {
+	// A renewal may still be reading the holds.
+	txn := store.Txn{Ticket: holds.Ticket, Charges: slices.Clone(holds.Charges)}
+	bases := make([]Basis, len(t.Held))
+	for i := range t.Held {
+		var cost int64
+		cost, bases[i] = o.cost(&t.Held[i])
+		txn.Charges[i].Cost = min(cost, store.MaxCount)
 	}
-	if local {
-		return g.local.Settle(ctx, txn)
+	found, err := g.send(ctx, t, txn)
+	if g.options.Settled == nil || !found && err == nil {
+		return found, err
 	}
-	return g.store.Settle(context.WithoutCancel(ctx), txn)
-}
-
-// cost is what a held charge comes to.
-func (r Response) cost(h *heldCharge) int64 {
-	if r.Aborted {
-		r.Aborted = false
-		return max(r.cost(h), h.Reserve)
-	}
-	switch {
-	case h.Report == nil || r.Status == 0:
-		return h.Reserve
-	case !h.Report.Charges(r.Status):
-		return 0
-	case len(h.Report.Sources) == 0:
-		return max(h.Reserve, 1)
-	case r.Amount != nil:
-		return min(max(*r.Amount, 0), store.MaxCount)
-	}
-	var sum float64
-	found, garbled := false, false
-	for _, source := range h.Report.Sources {
-		if text, present := attribute(r.Amounts, source); present {
-			amount, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-			if err == nil && amount >= 0 && !math.IsInf(amount, 0) {
-				sum, found = sum+amount, true
-			} else {
-				garbled = true
-			}
+	for i, basis := range bases {
+		// A ticket may name any rule, but an observer's memory must stay bounded.
+		if rule := g.Policy().Rule(t.Held[i].Rule); rule != nil && basis != "" {
+			g.options.Settled(rule.Name, basis)
 		}
 	}
-	total := int64(min(math.Ceil(sum), store.MaxCount))
-	listed := slices.ContainsFunc(h.Report.Statuses, func(status string) bool { return !strings.HasPrefix(status, "!") })
-	if refundable := r.Status >= http.StatusBadRequest && !listed; (garbled || !found) && !refundable {
-		return max(total, h.Reserve)
-	}
-	return total
+	return found, err
 }
+
+// send gives a settlement to the store, and queues it if that fails.
+func (g *Gate) send(ctx context.Context, t *ticket, txn store.Txn) (bool, error) {
+	counters := g.storeOf(t)
+	found, err := counters.Settle(context.WithoutCancel(ctx), txn)
+	if err != nil {
+		g.retries.add(counters, txn, g.options.Failed)
+	}
+	return found, err
+}
+
+func (g *Gate) storeOf(t *ticket) store.Store {
+	if t.Local {
+		return g.local
+	}
+	return g.store
+}
+
+// Unsettled counts the settlements that have failed and wait to be sent again.
+func (g *Gate) Unsettled() int { return g.retries.length() }

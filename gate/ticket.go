@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/plangate/plangate/internal/meter"
+	"github.com/plangate/plangate/internal/timetext"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store"
 )
@@ -13,7 +15,13 @@ import (
 // ErrBadTicket says that a text is not a ticket that a gate wrote.
 var ErrBadTicket = errors.New("not a valid ticket")
 
-const ticketVersion = 1
+// A replica refuses a ticket of a version above its own, and ignores fields that
+// it does not know. So a ticket has the lowest version that settles it rightly.
+const (
+	firstTicketVersion = 1
+	// billingTicketVersion adds LLM charges, credit, overage and events.
+	billingTicketVersion = 2
+)
 
 // ticket holds all that settling takes, so that any replica can do it, whatever
 // its policy is by then. It has no secret, and clients never see it.
@@ -23,6 +31,17 @@ type ticket struct {
 	// Local says that the holds are in the memory of the replica that wrote the ticket.
 	Local bool         `json:"local,omitempty"`
 	Held  []heldCharge `json:"held"`
+	// Followed says that the holds have short leases, which a follower must renew.
+	Followed bool `json:"followed,omitempty"`
+	// Call is set where the gate read the request as a call to a language model.
+	Call *heldCall `json:"call,omitempty"`
+}
+
+// heldCall is what settling needs of a meter.Call.
+type heldCall struct {
+	InputEstimate int64 `json:"input"`
+	OmitsUsage    bool  `json:"omits_usage,omitempty"`
+	Background    bool  `json:"background,omitempty"`
 }
 
 type heldCharge struct {
@@ -32,6 +51,32 @@ type heldCharge struct {
 	// Report is nil where only a concurrency slot is held.
 	Report *plans.Report `json:"report,omitempty"`
 	Limits []heldLimit   `json:"limits,omitempty"`
+
+	// Rule is "" for a plan's charge, and for one that only keeps history.
+	Rule string `json:"rule,omitempty"`
+	// Slot says that the charge counts against a concurrency limit.
+	Slot bool `json:"slot,omitempty"`
+	// Unclaimed says that the store refunds the reserve unless a follower claims it.
+	Unclaimed bool        `json:"unclaimed,omitempty"`
+	Price     plans.Price `json:"price,omitzero"`
+	Credit    heldKey     `json:"credit,omitzero"`
+	Daily     heldDaily   `json:"daily,omitzero"`
+	Notify    *heldNotify `json:"notify,omitempty"`
+}
+
+type heldKey struct {
+	Name  string      `json:"name"`
+	Class store.Class `json:"class,omitempty"`
+}
+
+type heldDaily struct {
+	Record  heldKey `json:"record"`
+	Seconds int32   `json:"seconds"`
+	Model   string  `json:"model,omitempty"`
+}
+
+type heldNotify struct {
+	At []int `json:"at,omitempty"`
 }
 
 type heldLimit struct {
@@ -42,93 +87,188 @@ type heldLimit struct {
 	Zone    string            `json:"zone,omitempty"`
 	Renews  store.Anniversary `json:"renews,omitzero"`
 	Shadow  bool              `json:"shadow,omitempty"`
+	Beyond  store.Beyond      `json:"beyond,omitempty"`
+	Cap     int64             `json:"cap,omitempty"`
+	// Name is kept only where an event may need it.
+	Name string `json:"name,omitempty"`
 }
 
-// held is what an admitted request must settle when its response has ended.
-type held struct {
-	// ticket is "" if the request holds nothing.
-	ticket string
-	// sources are the amounts that settling reads.
-	sources []plans.Fact
-	// readsBody says that one of them is in the response's JSON.
-	readsBody bool
+// newHeldCharge describes a charge that holds. usage has the state of its limits, if known.
+func newHeldCharge(charge *store.Charge, purpose item, usage []store.Usage) heldCharge {
+	h := heldCharge{Record: charge.Record.Name, Class: charge.Record.Class, Slot: charge.Terms.Concurrent > 0}
+	if purpose.report == nil {
+		return h
+	}
+	h.Reserve = charge.Cost
+	h.Report = purpose.report
+	h.Unclaimed = charge.RefundUnclaimed
+	h.Credit = heldKey(charge.Credit)
+	h.Daily = heldDaily{heldKey(charge.Daily.Record), int32(charge.Daily.Keep / time.Second), charge.Daily.Model}
+	h.Notify = (*heldNotify)(charge.Notify)
+	if purpose.rule != nil {
+		h.Rule = purpose.rule.Name
+	}
+	for i := range charge.Terms.Limits {
+		// A shadow limit that had no room was not charged, so it is not settled.
+		if i >= len(usage) || usage[i].Wait == 0 {
+			h.Limits = append(h.Limits, newHeldLimit(&charge.Terms.Limits[i], charge.Notify != nil))
+		}
+	}
+	return h
 }
 
-func newHeld(a *assessment, id uint64, spent receipt) held {
-	var result held
-	var charges []heldCharge
-	for i := range a.bill.charges {
-		charge := &a.bill.charges[i]
-		if !charge.Holds() {
-			continue
-		}
-		h := heldCharge{Record: charge.Record.Name, Class: charge.Record.Class, Reserve: charge.Cost, Report: a.bill.items[i].report}
-		for j, limit := range charge.Terms.Limits {
-			// A shadow limit that had no room was not charged, so it is not settled.
-			if h.Report != nil && spent.Standings[i].Limits[j].Wait == 0 {
-				h.Limits = append(h.Limits, holdLimit(&limit))
-			}
-		}
-		if len(h.Limits) > 0 && len(h.Report.Sources) > 0 {
-			_, isJSON := plans.ResponseJSON.Name(h.Report.Sources[0])
-			result.readsBody = result.readsBody || isJSON
-			result.sources = append(result.sources, h.Report.Sources...)
-		}
-		charges = append(charges, h)
+func newHeldLimit(l *store.Limit, named bool) heldLimit {
+	held := heldLimit{
+		Count:   l.Count,
+		Seconds: int32(l.Period / time.Second),
+		Window:  l.Window,
+		Burst:   l.Burst,
+		Renews:  l.Renews,
+		Shadow:  l.Shadow,
+		Beyond:  l.Beyond,
+		Cap:     l.Cap,
 	}
-	if day := a.bill.day; day != nil && day.Hold {
-		limits := []heldLimit{holdLimit(&day.Terms.Limits[0])}
-		charges = append(charges, heldCharge{day.Record.Name, day.Record.Class, day.Cost, a.caller.plan.Report, limits})
-	}
-	if charges == nil {
-		return held{}
-	}
-	text, _ := json.Marshal(ticket{ticketVersion, id, spent.storeErr != nil, charges}) // Strings and numbers always marshal.
-	result.ticket = string(text)
-	return result
-}
-
-func holdLimit(l *store.Limit) heldLimit {
-	held := heldLimit{Count: l.Count, Seconds: int32(l.Period / time.Second), Window: l.Window, Burst: l.Burst, Renews: l.Renews, Shadow: l.Shadow}
 	if l.Zone != nil {
 		held.Zone = l.Zone.String()
+	}
+	if named {
+		held.Name = l.Name
 	}
 	return held
 }
 
-// parseTicket returns the transaction that settles a ticket, with each charge's cost.
-func parseTicket(text string, cost func(*heldCharge) int64) (txn store.Txn, local bool, err error) {
-	var t ticket
-	if json.Unmarshal([]byte(text), &t) != nil || t.Version != ticketVersion || len(t.Held) == 0 || len(t.Held) > store.MaxCharges {
-		return store.Txn{}, false, ErrBadTicket
-	}
-	txn.Ticket = t.ID
+// addCall keeps what settling needs of a call to a language model. The price is
+// the one in force now, whatever the policy says by the time of settling.
+func (t *ticket) addCall(call *meter.Call, policy *plans.Policy) {
+	t.Call = &heldCall{InputEstimate: call.InputEstimate, OmitsUsage: call.OmitsUsage, Background: call.Background}
 	for i := range t.Held {
-		h := &t.Held[i]
-		terms, ok := h.terms()
-		if !ok || slices.ContainsFunc(t.Held[:i], func(other heldCharge) bool { return other.Record == h.Record }) {
-			return store.Txn{}, false, ErrBadTicket
+		if h := &t.Held[i]; h.chargesLLM() && h.Report.LLM == plans.LLMCost {
+			h.Price, _ = policy.Price(call.Model) // A model with no price has been refused.
 		}
-		txn.Charges = append(txn.Charges, store.Charge{Record: store.Key{Name: h.Record, Class: h.Class}, Terms: terms, Cost: cost(h)})
 	}
-	return txn, t.Local, nil
 }
 
-func (h *heldCharge) terms() (*store.Terms, bool) {
-	if h.Record == "" || h.Class > store.Pinned || h.Reserve < 0 || h.Reserve > store.MaxCount+1 || len(h.Limits) > store.MaxLimits {
-		return nil, false
-	}
-	terms := &store.Terms{}
-	for _, l := range h.Limits {
-		limit := store.Limit{Count: l.Count, Period: time.Duration(l.Seconds) * time.Second, Window: l.Window, Burst: l.Burst, Renews: l.Renews, Shadow: l.Shadow}
-		var err error
-		if l.Zone != "" {
-			limit.Zone, err = plans.LoadZone(l.Zone)
+// encode sets the ticket's version, and returns its text.
+func (t *ticket) encode() string {
+	t.Version = firstTicketVersion
+	for i := range t.Held {
+		h := &t.Held[i]
+		goesBeyond := slices.ContainsFunc(h.Limits, func(l heldLimit) bool { return l.Beyond != store.BeyondRefuse })
+		if h.chargesLLM() || goesBeyond || h.Notify != nil {
+			t.Version = billingTicketVersion
 		}
-		if err != nil || limit.Validate() != nil {
-			return nil, false
+	}
+	text, _ := json.Marshal(t) // Strings and numbers always marshal.
+	return string(text)
+}
+
+// parseTicket also returns the ticket's holds as a transaction, with no costs.
+func parseTicket(text string) (*ticket, store.Txn, error) {
+	t := &ticket{}
+	err := json.Unmarshal([]byte(text), t)
+	if err != nil || !t.isValid() {
+		return nil, store.Txn{}, ErrBadTicket
+	}
+	txn := store.Txn{Ticket: t.ID, Charges: make([]store.Charge, len(t.Held))}
+	for i := range t.Held {
+		txn.Charges[i], err = t.Held[i].charge()
+		if err != nil {
+			return nil, store.Txn{}, ErrBadTicket
+		}
+	}
+	return t, txn, nil
+}
+
+// isValid checks what a store takes on trust, as the admin API accepts any text for a ticket.
+func (t *ticket) isValid() bool {
+	if t.Version < firstTicketVersion || t.Version > billingTicketVersion {
+		return false
+	}
+	if len(t.Held) == 0 || len(t.Held) > store.MaxCharges {
+		return false
+	}
+	for i := range t.Held {
+		h := &t.Held[i]
+		isRepeat := slices.ContainsFunc(t.Held[:i], func(other heldCharge) bool { return other.Record == h.Record })
+		if isRepeat || !h.isValid() {
+			return false
+		}
+	}
+	return t.Call == nil || t.Call.InputEstimate >= 0
+}
+
+func (h *heldCharge) isValid() bool {
+	switch {
+	case h.Record == "", max(h.Class, h.Credit.Class, h.Daily.Record.Class) > store.Pinned:
+		return false
+	case h.Reserve < 0, h.Reserve > store.MaxCount+1, len(h.Limits) > store.MaxLimits:
+		return false
+	case h.Daily.Record.Name != "" && h.Daily.Seconds <= 0:
+		return false
+	}
+	return h.Notify == nil || len(h.Notify.At) <= store.MaxShares
+}
+
+func (h *heldCharge) charge() (store.Charge, error) {
+	terms := &store.Terms{}
+	for _, held := range h.Limits {
+		limit, err := held.limit()
+		if err != nil {
+			return store.Charge{}, err
 		}
 		terms.Limits = append(terms.Limits, limit)
 	}
-	return terms, true
+	return store.Charge{
+		Record: store.Key{Name: h.Record, Class: h.Class},
+		Terms:  terms,
+		Credit: store.Key(h.Credit),
+		Daily: store.Daily{
+			Record: store.Key(h.Daily.Record),
+			Keep:   time.Duration(h.Daily.Seconds) * time.Second,
+			Model:  h.Daily.Model,
+		},
+		Notify: (*store.Notify)(h.Notify),
+	}, nil
+}
+
+func (l *heldLimit) limit() (store.Limit, error) {
+	limit := store.Limit{
+		Name:   l.Name,
+		Count:  l.Count,
+		Period: time.Duration(l.Seconds) * time.Second,
+		Window: l.Window,
+		Burst:  l.Burst,
+		Renews: l.Renews,
+		Shadow: l.Shadow,
+		Beyond: l.Beyond,
+		Cap:    l.Cap,
+	}
+	if l.Zone != "" {
+		zone, err := timetext.LoadZone(l.Zone)
+		if err != nil {
+			return store.Limit{}, err
+		}
+		limit.Zone = zone
+	}
+	return limit, limit.Validate()
+}
+
+func (h *heldCharge) chargesLLM() bool { return h.Report != nil && h.Report.LLM != "" }
+
+// sources returns the names of the headers, or the JSON paths, that a charge reads.
+func (h *heldCharge) sources(kind plans.Family) []string {
+	if h.Report == nil {
+		return nil
+	}
+	return namesOf(kind, h.Report.Sources)
+}
+
+func namesOf(kind plans.Family, facts []plans.Fact) []string {
+	var names []string
+	for _, fact := range facts {
+		if name, isOfKind := kind.Name(fact); isOfKind {
+			names = append(names, name)
+		}
+	}
+	return names
 }

@@ -1,0 +1,188 @@
+package gate
+
+import (
+	"math"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/plangate/plangate/internal/meter"
+	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/store"
+)
+
+// Basis says where the amount of a settled charge came from.
+type Basis string
+
+// The bases. A charge that reads no amount, or whose request failed, has none.
+const (
+	// AmountReported is an amount that the response stated.
+	AmountReported Basis = "reported"
+	// AmountCutShort is an estimate or the reserve, as the response did not reach its end.
+	AmountCutShort Basis = "cut_short"
+	// AmountMissing is an estimate or the reserve, as a whole response stated no amount.
+	AmountMissing Basis = "missing"
+)
+
+// outcome is all that is known of how a request ended.
+type outcome struct {
+	Response
+	// body is what the response's body said, if it was read.
+	body meter.Reading
+	// call describes the request, as far as that is known.
+	call heldCall
+	// abandoned says that the response went on after its follower had stopped.
+	abandoned bool
+	// notSent says that the request ended before its follower let it go on.
+	notSent bool
+}
+
+// cost is what a held charge comes to.
+func (o *outcome) cost(h *heldCharge) (int64, Basis) {
+	report := h.Report
+	switch {
+	case report == nil:
+		return h.Reserve, ""
+	case o.notSent && h.Unclaimed:
+		return 0, ""
+	case o.Status != 0 && !report.Charges(o.Status):
+		return o.atLeastIfAborted(0, h.Reserve), ""
+	case report.LLM == "" && len(report.Sources) == 0 && o.Status == 0:
+		return h.Reserve, ""
+	case report.LLM == "" && len(report.Sources) == 0:
+		return max(h.Reserve, 1), ""
+	case o.Amount != nil && o.Status != 0:
+		return o.atLeastIfAborted(max(*o.Amount, 0), h.Reserve), AmountReported
+	case report.LLM != "":
+		return o.llmCost(h)
+	}
+	return o.summedCost(h)
+}
+
+func (o *outcome) atLeastIfAborted(amount, reserve int64) int64 {
+	if o.Aborted {
+		return max(amount, reserve)
+	}
+	return amount
+}
+
+// isCutShort reports whether the request ended before all that bears on its cost had passed.
+func (o *outcome) isCutShort() bool { return o.Aborted || o.Status == 0 }
+
+func (o *outcome) basisOfGuess() Basis {
+	if o.isCutShort() {
+		return AmountCutShort
+	}
+	return AmountMissing
+}
+
+// llmCost is the cost of a charge with llm.
+func (o *outcome) llmCost(h *heldCharge) (int64, Basis) {
+	usage := &o.body.Usage
+	amount := llmAmount(h.Report.LLM, h.Price, usage.Tokens(o.call.InputEstimate))
+	// The answer that starts background work may state a usage of nothing.
+	isPlaceholder := o.call.Background && amount == 0
+	switch {
+	case o.body.Whole && usage.Counted() && !isPlaceholder:
+		return amount, AmountReported
+	case o.Status >= http.StatusMultipleChoices && !namesStatuses(h.Report) && !usage.Found():
+		// No model ran for a redirect or an error.
+		return 0, ""
+	}
+
+	// The estimate stands alone only where it covers all that the client got. One
+	// who leaves between the finishing event and the usage has the whole answer,
+	// along with any reasoning that no text shows.
+	sawAll := o.Status == 0 && o.Aborted || o.body.Writing || o.body.Whole && o.body.Recognized
+	if !sawAll || h.Report.ReserveWritten || o.call.Background || o.abandoned {
+		amount = max(amount, h.Reserve)
+	}
+	return amount, o.basisOfGuess()
+}
+
+// llmAmount is what some tokens come to in a unit. Only a cost needs the price.
+func llmAmount(unit plans.LLMUnit, price plans.Price, t meter.Tokens) int64 {
+	switch unit {
+	case plans.InputTokens:
+		return t.Input
+	case plans.OutputTokens:
+		return t.Output
+	case plans.LLMCost:
+		return price.Cost(t.Input-t.CachedInput-t.CacheWrite, t.CachedInput, t.CacheWrite, t.Output)
+	}
+	return t.Input + t.Output
+}
+
+// llmReserve is the default reserve of a call. It takes all input at its highest price.
+func llmReserve(unit plans.LLMUnit, price plans.Price, call *meter.Call) int64 {
+	price.Input = max(price.Input, price.CachedInput, price.CacheWrite)
+	return min(llmAmount(unit, price, call.Reserve), store.MaxCount+1)
+}
+
+// summedCost is the cost of a charge with response_header or response_json.
+func (o *outcome) summedCost(h *heldCharge) (int64, Basis) {
+	sum, found, garbled := o.sum(h.Report.Sources)
+	isComplete := len(found) > 0 && !garbled
+
+	// Where the paths name a vendor's token counts, those that are missing are estimated.
+	if o.body.Recognized || o.isCutShort() {
+		tokens := o.body.Usage.Tokens(o.call.InputEstimate)
+		wantsInput, wantsOutput := meter.CountedBy(h.sources(plans.ResponseJSON))
+		hasInput, hasOutput := meter.CountedBy(namesOf(plans.ResponseJSON, found))
+		var all, missing int64
+		if wantsInput {
+			all += tokens.Input
+		}
+		if wantsOutput {
+			all += tokens.Output
+		}
+		if wantsInput && !hasInput {
+			missing += tokens.Input
+		}
+		if wantsOutput && !hasOutput {
+			missing += tokens.Output
+		}
+		sum += missing
+		if missing > 0 {
+			// The vendor may have stated them in another place than the path names.
+			isComplete = o.body.Usage.Counted() && !garbled
+		}
+		if o.isCutShort() {
+			sum = max(sum, all)
+		}
+	}
+
+	switch {
+	case isComplete && !o.isCutShort():
+		return sum, AmountReported
+	case o.Status >= http.StatusBadRequest && !namesStatuses(h.Report) && !o.Aborted:
+		return sum, ""
+	}
+	return max(sum, h.Reserve), o.basisOfGuess()
+}
+
+// sum adds up the sources that have an amount, and rounds up. Garbled says that
+// one had something else.
+func (o *outcome) sum(sources []plans.Fact) (total int64, found []plans.Fact, garbled bool) {
+	var sum float64
+	for _, source := range sources {
+		text, present := attribute(o.Amounts, source)
+		if !present {
+			continue
+		}
+		amount, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+		if err == nil && amount >= 0 && !math.IsInf(amount, 0) {
+			sum += amount
+			found = append(found, source)
+		} else {
+			garbled = true
+		}
+	}
+	return int64(min(math.Ceil(sum), store.MaxCount)), found, garbled
+}
+
+// namesStatuses reports whether a charge lists statuses to charge, and not only some to leave out.
+func namesStatuses(report *plans.Report) bool {
+	return slices.ContainsFunc(report.Statuses, func(status string) bool { return !strings.HasPrefix(status, "!") })
+}

@@ -1,0 +1,182 @@
+package gate
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"sync"
+
+	"github.com/plangate/plangate/internal/meter"
+	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/store"
+)
+
+// Ending is how a followed request came to its end.
+type Ending uint8
+
+// The endings.
+const (
+	// Completed is a response that passed to its end.
+	Completed Ending = iota
+	// Aborted is a request that the client, the API or the proxy cut short.
+	Aborted
+	// Abandoned is a request that goes on, but can no longer be followed.
+	Abandoned
+	// NotSent is a request that never reached the API. Its default reserves are refunded.
+	NotSent
+)
+
+// Follower sees an admitted request through to its end. It keeps the request's
+// slots for as long as that runs, reads the response as it passes, and settles.
+//
+// Its methods are called in the order of the exchange, from one goroutine at a
+// time. Only CountInput may be called from another. End must be called, once.
+type Follower struct {
+	gate   *Gate
+	ticket *ticket
+	holds  store.Txn
+	lease  *lease
+
+	askedForUsage bool
+	response      Response
+	// body is nil unless the response's body is being read.
+	body *meter.Response
+
+	inputMu sync.Mutex
+	input   meter.InputCounter
+}
+
+// Follow starts to follow the request that has a ticket. Any replica can do so.
+// Its only error is ErrBadTicket.
+func (g *Gate) Follow(ticket string) (*Follower, error) {
+	t, holds, err := parseTicket(ticket)
+	if err != nil {
+		return nil, err
+	}
+	f := &Follower{gate: g, ticket: t, holds: holds}
+	if t.Followed {
+		f.lease = startLease(g.storeOf(t), t, holds)
+	}
+	return f, nil
+}
+
+// Needs is what a follower must be shown, besides the end of the request.
+type Needs struct {
+	// EditRequest asks for a call to EditRequest, with the whole body.
+	EditRequest bool
+	// CountInput asks for a call to CountInput with each part of the request's body.
+	CountInput bool
+	// Headers asks for a call to ReadHeaders.
+	Headers bool
+	// PlainBody says that the API must be asked for a body that is whole and not
+	// compressed: accept-encoding must be "identity", and range removed.
+	PlainBody bool
+}
+
+// Needs says what the follower must be shown.
+func (f *Follower) Needs() Needs {
+	var needs Needs
+	call := f.ticket.Call
+	for i := range f.ticket.Held {
+		h := &f.ticket.Held[i]
+		countsInput, _ := meter.CountedBy(h.sources(plans.ResponseJSON))
+		needs.EditRequest = needs.EditRequest || call != nil && call.OmitsUsage && h.chargesLLM() && h.Report.AskUsage
+		needs.CountInput = needs.CountInput || call == nil && countsInput
+		needs.Headers = needs.Headers || h.Report != nil
+		needs.PlainBody = needs.PlainBody || readsResponseBody(h.Report)
+	}
+	return needs
+}
+
+// EditRequest returns the body that the API is to get. It asks for the stream's
+// usage, whose event ReadBody then hides.
+func (f *Follower) EditRequest(body []byte) []byte {
+	edited, err := meter.AskForUsage(body)
+	if err != nil {
+		// The gate could read this body, so something has changed it since.
+		return body
+	}
+	f.askedForUsage = true
+	return edited
+}
+
+// CountInput reads part of the request's body, in case the response has no usage.
+func (f *Follower) CountInput(part []byte) {
+	f.inputMu.Lock()
+	defer f.inputMu.Unlock()
+	f.input.Add(part)
+}
+
+// ReadHeaders takes the response's status and headers. header returns the value
+// for a name in lower case, or "".
+func (f *Follower) ReadHeaders(status int, header func(name string) string) {
+	f.response.Status = status
+	var paths []string
+	wantsBody := false
+	for i := range f.ticket.Held {
+		h := &f.ticket.Held[i]
+		for _, name := range h.sources(plans.ResponseHeader) {
+			if value := header(name); value != "" {
+				f.response.Amounts = append(f.response.Amounts, Attribute{plans.ResponseHeader.Fact(name), value})
+			}
+		}
+		paths = append(paths, h.sources(plans.ResponseJSON)...)
+		wantsBody = wantsBody || readsResponseBody(h.Report)
+	}
+	if wantsBody && status != http.StatusSwitchingProtocols {
+		f.body = meter.NewResponse(meter.ResponseOptions{
+			ContentType:     header("content-type"),
+			ContentEncoding: header("content-encoding"),
+			Paths:           paths,
+			HideUsage:       f.askedForUsage,
+		})
+	}
+}
+
+// SetStatus replaces the response's status, as the trailers of a gRPC call do.
+func (f *Follower) SetStatus(status int) { f.response.Status = status }
+
+// ReadsBody reports, after ReadHeaders, whether ReadBody must see the response's body.
+func (f *Follower) ReadsBody() bool { return f.body != nil }
+
+// ChangesBody reports, after ReadHeaders, whether ReadBody may change the body's length.
+func (f *Follower) ChangesBody() bool { return f.body != nil && f.body.ChangesBody() }
+
+// ReadBody reads part of the response's body, and returns what the client is to
+// get in its place. last says that no part follows.
+func (f *Follower) ReadBody(part []byte, last bool) []byte {
+	if f.body == nil {
+		return part
+	}
+	passed := f.body.Pass(part)
+	if last && f.body.ChangesBody() {
+		return slices.Concat(passed, f.body.Flush())
+	}
+	return passed
+}
+
+// End frees the request's slots and makes its final charges, as Settle does. If
+// the store fails, End returns the error and the gate keeps trying.
+func (f *Follower) End(ctx context.Context, ending Ending) error {
+	f.lease.stop()
+	o := &outcome{Response: f.response, call: f.call(), abandoned: ending == Abandoned, notSent: ending == NotSent}
+	o.Aborted = ending != Completed
+	if f.body != nil {
+		o.body = f.body.End(ending == Completed)
+		o.Aborted = !o.body.Whole
+	}
+	for path, value := range o.body.Values {
+		o.Amounts = append(o.Amounts, Attribute{plans.ResponseJSON.Fact(path), value})
+	}
+	_, err := f.gate.settle(ctx, f.ticket, f.holds, o)
+	return err
+}
+
+func (f *Follower) call() heldCall {
+	if f.ticket.Call != nil {
+		return *f.ticket.Call
+	}
+	f.inputMu.Lock()
+	defer f.inputMu.Unlock()
+	return heldCall{InputEstimate: f.input.Tokens()}
+}
