@@ -3,6 +3,7 @@ package e2e
 import (
 	"testing"
 
+	"github.com/plangate/plangate/internal/load"
 	"github.com/plangate/plangate/internal/testenv"
 )
 
@@ -16,11 +17,22 @@ func TestEnvoyFindsANewReplicaBehindOneAddress(t *testing.T) {
 	s.envoy = []string{"--service", service.Address}
 	c, _ := s.startEnvoy("extauthz")
 	c = c.key("key-a")
-	load := c.traffic("/", 4)
-	load.await(20, 200)
+	calls := c.traffic("/", 4)
+	calls.await(20, 200)
 
 	added := testenv.StartPlangate(t, append(serve, "--policy", s.policyFile, "--store", server.URL())...)
 	service.Retarget(added.GRPC)
 	awaitSeries(t, added, "plangate_decision_seconds_count", 200)
-	equal(t, "charged", load.expectAllAdmitted(), c.charged())
+	equal(t, "charged", calls.expectAllAdmitted(), c.charged())
+}
+
+func TestNoCallIsLostWhenABusyConnectionAges(t *testing.T) {
+	t.Parallel()
+	policy := testenv.WriteFile(t, "policy.yaml", "anonymous: free\nplans: {free: {limits: 1/day}}\n")
+	p := testenv.StartPlangate(t, "--policy", policy, "--connection-age", "20ms")
+	plan := load.RateLimit(p.GRPC, fromAddress)
+	plan.Calls, plan.InFlight = 10_000, 16
+	result, err := load.Run(plan)
+	noError(t, err)
+	equal(t, "admitted", result.Admitted, plan.Calls)
 }
