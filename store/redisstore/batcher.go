@@ -11,84 +11,170 @@ const (
 	// keep its keys below the 8,000 values that Lua can unpack.
 	maxBatch        = 128
 	maxBatchCharges = 1000
-	// maxSenders is the most batches in flight.
-	maxSenders = 4
 	// minSplit calls or fewer always go together.
 	minSplit = 32
+	// maxSenders is the most batches in flight, and maxNearSenders the most to a near Redis.
+	maxSenders     = 16
+	maxNearSenders = 4
+	// A distant Redis gets batchesPerTrip batches in each round trip, but no two within minSpacing.
+	batchesPerTrip = 10
+	minSpacing     = 200 * time.Microsecond
 )
 
 var errQueueTimeout = errors.New("timed out behind earlier calls; nothing was charged")
 
-// batcher sends whatever is waiting as one batch. It never waits on a timer: a
-// lone call goes at once, and calls gather only while a batch is in flight.
+// batcher sends the calls that are waiting as one batch. A lone call goes at once:
+// calls gather only while another batch is in flight.
+//
+// With a near Redis they wait until that batch is answered, or until they fill
+// one of their own. That makes large batches, which cost the least CPU. With a
+// distant Redis it would add a round trip to most calls, so there batches leave
+// at even intervals, without waiting for answers.
 type batcher struct {
-	// send fills in the result of every call.
-	send    func(batch []*call)
+	// send fills in the result of every call, and reports whether Redis answered.
+	send    func(batch []*call) (answered bool)
 	timeout time.Duration
 
 	mu      sync.Mutex
 	waiting []*call
-	senders int
+	// senders counts the goroutines that have a batch in flight.
+	senders  int
+	lastSent time.Time
+	distance distance
+	// timerSet says that a timer will look at the waiting calls.
+	timerSet bool
+}
+
+// flight is a batch that has left.
+type flight struct {
+	calls []*call
+	sent  time.Time
+	// alone says that no other batch was in flight when it left.
+	alone bool
 }
 
 // do returns once the call has its result.
 func (b *batcher) do(c *call) {
+	now := time.Now()
 	b.mu.Lock()
 	if b.senders == 0 {
-		// Sending from this goroutine saves a lone call two handovers.
 		b.senders++
+		b.lastSent = now
 		b.mu.Unlock()
-		b.send([]*call{c})
-		if batch := b.take(1); batch != nil {
-			go b.drain(batch)
+		// Sending from this goroutine saves a lone call two handovers.
+		lone := flight{calls: []*call{c}, sent: now, alone: true}
+		answered := b.send(lone.calls)
+		next := b.land(lone, answered)
+		if next.calls != nil {
+			go b.keepSending(next)
 		}
 		return
 	}
-	c.queued = time.Now()
+	c.queued = now
 	c.done.Add(1)
 	b.waiting = append(b.waiting, c)
-	if len(b.waiting) >= maxBatch && b.senders < maxSenders {
-		b.senders++
-		go b.drain(b.takeLocked(maxBatch))
-	}
+	b.addSenderIfDueLocked(now)
 	b.mu.Unlock()
 	c.done.Wait()
 }
 
-// drain sends batches until none is waiting.
-func (b *batcher) drain(batch []*call) {
-	for ; batch != nil; batch = b.take(len(batch)) {
-		b.send(batch)
-		for _, c := range batch {
+// keepSending sends a batch, and then each next one that it is given.
+func (b *batcher) keepSending(f flight) {
+	for f.calls != nil {
+		answered := b.send(f.calls)
+		for _, c := range f.calls {
 			c.done.Done()
 		}
+		f = b.land(f, answered)
 	}
 }
 
-// take returns the next batch, or retires its sender and returns nil. It leaves half
-// of the calls, those just answered included, for this process to work on while
-// Redis works. That splits a burst; a steady load has as many waiting as answered.
-func (b *batcher) take(answered int) []*call {
+// land ends a flight, and returns its sender's next. If that has no calls, the
+// sender is finished. The last sender never finishes while a call is waiting.
+func (b *batcher) land(f flight, answered bool) flight {
+	now := time.Now()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for len(b.waiting) > 0 && time.Since(b.waiting[0].queued) > b.timeout {
+	if answered {
+		b.distance.note(now.Sub(f.sent), len(f.calls), f.alone)
+	}
+	b.senders--
+	b.dropOverdueLocked(now)
+	switch {
+	case len(b.waiting) == 0:
+		return flight{}
+	case !b.distance.isFar():
+		// Take half of all calls, counting those just answered, so that this process works
+		// on one half while Redis works on the other. A steady load has as many waiting as
+		// answered, so this splits only a burst.
+		half := (len(f.calls) + len(b.waiting) + 1) / 2
+		return b.departLocked(now, max(minSplit, half))
+	case b.senders == 0 || b.untilDueLocked(now) <= 0:
+		return b.departLocked(now, maxBatch)
+	}
+	b.setTimerLocked(b.untilDueLocked(now))
+	return flight{}
+}
+
+// addSenderIfDueLocked starts a batch beside those in flight, if it is time for one.
+func (b *batcher) addSenderIfDueLocked(now time.Time) {
+	if !b.distance.isFar() {
+		if len(b.waiting) >= maxBatch && b.senders < maxNearSenders {
+			go b.keepSending(b.departLocked(now, maxBatch))
+		}
+		return
+	}
+	if len(b.waiting) == 0 || b.senders == maxSenders {
+		return
+	}
+	if wait := b.untilDueLocked(now); wait > 0 {
+		b.setTimerLocked(wait)
+		return
+	}
+	go b.keepSending(b.departLocked(now, maxBatch))
+}
+
+// untilDueLocked is the time until the next batch should leave for a distant Redis.
+func (b *batcher) untilDueLocked(now time.Time) time.Duration {
+	if len(b.waiting) >= maxBatch {
+		return 0
+	}
+	spacing := max(b.distance.roundTrip/batchesPerTrip, minSpacing)
+	return b.lastSent.Add(spacing).Sub(now)
+}
+
+func (b *batcher) setTimerLocked(wait time.Duration) {
+	if b.timerSet {
+		return
+	}
+	b.timerSet = true
+	time.AfterFunc(wait, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.timerSet = false
+		b.addSenderIfDueLocked(time.Now())
+	})
+}
+
+func (b *batcher) dropOverdueLocked(now time.Time) {
+	for len(b.waiting) > 0 && now.Sub(b.waiting[0].queued) > b.timeout {
 		b.waiting[0].err = errQueueTimeout
 		b.waiting[0].done.Done()
 		b.waiting = b.waiting[1:]
 	}
-	if len(b.waiting) == 0 {
-		b.senders--
-		return nil
-	}
-	return b.takeLocked(max(minSplit, (answered+len(b.waiting)+1)/2))
 }
 
-func (b *batcher) takeLocked(most int) []*call {
-	n, charges := 0, 0
-	for ; n < min(len(b.waiting), most, maxBatch) && charges < maxBatchCharges; n++ {
+// departLocked counts a sender, and gives it up to most of the calls that have waited longest.
+func (b *batcher) departLocked(now time.Time, most int) flight {
+	most = min(most, len(b.waiting), maxBatch)
+	var n, charges int
+	for n < most && charges < maxBatchCharges {
 		charges += len(b.waiting[n].txn.Charges)
+		n++
 	}
-	batch := b.waiting[:n:n]
+	f := flight{calls: b.waiting[:n:n], sent: now, alone: b.senders == 0}
 	b.waiting = b.waiting[n:]
-	return batch
+	b.senders++
+	b.lastSent = now
+	return f
 }

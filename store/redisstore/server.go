@@ -25,7 +25,11 @@ func (s *Store) newServer(name string, trip func(context.Context, []*call) error
 		v.breaker.OnChange = func(cause error) { s.options.OnOutage(name, cause) }
 	}
 	v.batcher.timeout = s.options.Timeout
-	v.batcher.send = func(batch []*call) { v.breaker.Report(s.send(batch, trip)) }
+	v.batcher.send = func(batch []*call) (answered bool) {
+		err := s.send(batch, trip)
+		v.breaker.Report(err)
+		return err == nil
+	}
 	return v
 }
 
