@@ -36,8 +36,14 @@ const (
 	httpHeaders      = 3
 	httpPath         = 4
 	httpHost         = 5
+	httpBody         = 11
+	httpRawBody      = 12
 	httpHeaderMap    = 13
 )
+
+// partialBodyHeader is how Envoy says that it sent only the start of a body. A
+// client that forges it only has its own request refused.
+const partialBodyHeader = "x-envoy-auth-partial-body"
 
 // usualNumberOfHeaders fit in a decoder with no allocation.
 const usualNumberOfHeaders = 12
@@ -99,6 +105,11 @@ func (d *decoder) http(message []byte) {
 			d.request.Target = field.Text()
 		case httpHost:
 			d.request.Host = field.Text()
+		case httpBody, httpRawBody:
+			// Envoy's pack_as_bytes picks one.
+			if len(field.Bytes) > 0 {
+				d.request.Body = field.Bytes
+			}
 		case httpHeaders:
 			d.header(field.Bytes)
 		case httpHeaderMap:
@@ -120,6 +131,9 @@ func (d *decoder) header(message []byte) {
 		case headerValue, headerRawValue:
 			h.Value = field.Text()
 		}
+	}
+	if h.Name == partialBodyHeader && h.Value == "true" {
+		d.request.BodyIsCut = true
 	}
 	if !strings.HasPrefix(h.Name, ":") {
 		d.request.Headers = append(d.request.Headers, gate.Header{Name: strings.ToLower(h.Name), Value: h.Value})

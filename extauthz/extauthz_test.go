@@ -55,7 +55,7 @@ func TestDecodeAgreesWithTheGeneratedTypes(t *testing.T) {
 // FuzzDecode holds the decoder to the generated one, on all that the latter can read.
 func FuzzDecode(f *testing.F) {
 	f.Add(sampleCheck(f))
-	unixPeer := `{"attributes": {"source": {"address": {"pipe": {"path": "@"}}}, "request": {"http": {"path": "/é"}}}}`
+	unixPeer := `{"attributes": {"source": {"address": {"pipe": {"path": "@"}}}, "request": {"http": {"path": "/é", "rawBody": "/w=="}}}}`
 	seed, _ := proto.Marshal(fromJSON(f, new(authv3.CheckRequest), unixPeer))
 	f.Add(seed)
 	f.Fuzz(func(t *testing.T, message []byte) {
@@ -91,7 +91,11 @@ func fromGenerated(attributes *authv3.AttributeContext) *gate.Request {
 		Declared:      gate.ParseDeclaration(attributes.GetContextExtensions()[door.DeclarationKey]),
 		HasAllHeaders: true,
 	}
+	if body := cmp.Or(string(http.GetRawBody()), http.GetBody()); body != "" {
+		r.Body = []byte(body)
+	}
 	add := func(name, value string) {
+		r.BodyIsCut = r.BodyIsCut || name == partialBodyHeader && value == "true"
 		if !strings.HasPrefix(name, ":") {
 			r.Headers = append(r.Headers, gate.Header{Name: strings.ToLower(name), Value: value})
 		}

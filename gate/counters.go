@@ -15,6 +15,8 @@ import (
 type counters struct {
 	// Charge has no cost yet.
 	store.Charge
+	// ofAccount says that the record belongs to the caller's account.
+	ofAccount bool
 	// lacksAddress says that the record should be named by an address, but none is known.
 	lacksAddress bool
 }
@@ -29,6 +31,7 @@ func (p pricer) callerCounters(rule string, terms *store.Terms) counters {
 	record := p.policy.names.Caller(p.caller.Account, p.caller.Address, rule)
 	return counters{
 		Charge:       store.Charge{Record: record, Offender: record, Terms: terms, Own: true},
+		ofAccount:    p.caller.Account != "",
 		lacksAddress: p.caller.Account == "" && !p.caller.Address.IsValid(),
 	}
 }
@@ -64,6 +67,7 @@ func (p pricer) ruleCounters(rule *plans.Rule, input ruleInput) (counters, *refu
 		splitBy = rule.By[1:]
 		c.Record = p.policy.names.Address(p.caller.Address, rule.Name)
 		c.Offender = c.Record
+		c.ofAccount = false
 		c.lacksAddress = !p.caller.Address.IsValid()
 	case plans.ByKey:
 	default:
@@ -89,6 +93,7 @@ func (p pricer) ruleCounters(rule *plans.Rule, input ruleInput) (counters, *refu
 	}
 	if !c.Own {
 		c.Record = p.policy.names.Shared(values, rule.Name)
+		c.ofAccount = false
 		c.lacksAddress = false
 	} else if !values.IsEmpty() {
 		c.Record = records.Split(c.Record, values)
@@ -119,6 +124,7 @@ func (p pricer) withHooks(c counters, rule *plans.Rule) (counters, *refusal) {
 		bucket := options.Bucket(p.ctx, p.request, p.caller.Caller, name)
 		if bucket != "" {
 			c.Record = p.policy.names.Bucket(bucket, name)
+			c.ofAccount = false
 			c.lacksAddress = false
 			// Several callers may share it, so its refusals are no offences.
 			c.Own = false

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/store"
 )
 
 // Decide admits and charges a request, or refuses it and charges nothing. A
@@ -59,10 +60,12 @@ func (g *Gate) assess(ctx context.Context, policy *snapshot, request *Request, b
 
 	a.caller, refused = identify(ctx, policy, request, a.caller.Address, budget)
 	if refused != nil {
+		// The rules are still tried, as one may count the refusal as an offence.
+		a.matches, _ = a.matches.try(triedBeforeAccess, a.caller.Caller)
 		return a, refused
 	}
 
-	a.matches, refused = a.matches.matchOthers(a.caller.Caller)
+	a.matches, refused = a.matches.try(triedBeforeAccess, a.caller.Caller)
 	if refused != nil {
 		return a, refused
 	}
@@ -70,6 +73,11 @@ func (g *Gate) assess(ctx context.Context, policy *snapshot, request *Request, b
 	a.asksUsage = asksForUsage(policy, request)
 	refused = checkAccess(&a)
 	if refused != nil || a.asksUsage {
+		return a, refused
+	}
+
+	a.matches, refused = a.matches.try(triedAfterAccess, a.caller.Caller)
+	if refused != nil {
 		return a, refused
 	}
 
@@ -81,6 +89,10 @@ func (g *Gate) assess(ctx context.Context, policy *snapshot, request *Request, b
 func (g *Gate) conclude(ctx context.Context, a *assessment, refused *refusal) *Decision {
 	switch {
 	case refused != nil:
+		banned := g.countOffence(ctx, a, refused.reason, nil)
+		if banned != nil {
+			return banned
+		}
 		return answerRefusal(a, refused)
 	case a.exempt:
 		return &Decision{Reason: Exempt, Caller: a.caller.Caller}
@@ -90,6 +102,10 @@ func (g *Gate) conclude(ctx context.Context, a *assessment, refused *refusal) *D
 	spent, refused := g.spend(ctx, a)
 	if refused != nil {
 		return answerRefusal(a, refused)
+	}
+	if spent.Verdict == store.Limited && spent.storeErr == nil {
+		// A ban that this starts holds from the next request on.
+		g.countOffence(ctx, a, Limited, spent.Standings)
 	}
 	return answer(a, spent)
 }

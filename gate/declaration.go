@@ -12,6 +12,7 @@ import (
 // them. It tells a header that the client left out from one that Envoy does not
 // forward. A nil Declaration declares nothing.
 type Declaration struct {
+	// all declares every fact of a request, besides those in facts.
 	all   bool
 	facts map[plans.Fact]bool
 	// trust names the settings by which Envoy finds the client, or is "".
@@ -22,16 +23,16 @@ type Declaration struct {
 // reads, settles its tickets, and adds nothing to x-forwarded-for.
 var DeclaresAll = &Declaration{all: true}
 
+// followsAll is DeclaresAll for a sender that also follows its requests.
+var followsAll = &Declaration{all: true, facts: map[plans.Fact]bool{plans.FactFollows: true}}
+
 // Has reports whether a fact is declared.
 func (d *Declaration) Has(fact plans.Fact) bool {
 	if d == nil {
 		return false
 	}
-	if d.all {
-		// These describe Envoy, and are nothing that a policy reads.
-		return fact != plans.FactAppends && fact != plans.FactUnixPeer && fact != plans.FactFollows
-	}
-	return d.facts[fact]
+	describesSender := fact == plans.FactAppends || fact == plans.FactUnixPeer || fact == plans.FactFollows
+	return d.all && !describesSender || d.facts[fact]
 }
 
 // maxCachedDeclarations is far more than the Envoy configs that call one replica.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plangate/plangate/internal/meter"
 	"github.com/plangate/plangate/internal/pathmatch"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store"
@@ -66,7 +67,7 @@ func (g *Gate) DecideRule(ctx context.Context, r RuleRequest) (*Decision, error)
 // priceRule lists what is owed to one rule alone.
 func (p pricer) priceRule(rule *plans.Rule, input ruleInput) (bill, *refusal) {
 	if p.caller.isIn(&p.policy.NeverLimit) {
-		return bill{}, nil
+		return p.addRuleUsage(bill{}, rule, input), nil
 	}
 	b, refused := p.addBanCheck(bill{})
 	if refused != nil {
@@ -81,7 +82,7 @@ func (r *RuleRequest) validate(rule *plans.Rule) error {
 		return fmt.Errorf("the policy has no rule %.64q", r.Rule)
 	case r.Cost < 0 || r.Cost > store.MaxCount:
 		return fmt.Errorf("a cost is from 0 to %d", int64(store.MaxCount))
-	case r.Cost == 0 && rule.Charge.Expr != nil:
+	case r.Cost == 0 && (rule.Charge.Expr != nil || rule.ChargesLLM() && !rule.Report.ReserveWritten):
 		return fmt.Errorf("rule %s works its cost out from a request, so give a cost", rule.Name)
 	case r.Identity == "" && rule.By[0].Kind != plans.ByAll:
 		return errors.New("give an identity: an account, an address, or the value that the rule is by")
@@ -151,10 +152,14 @@ func (s statedInput) value(by plans.By, _ Caller) string {
 		return countedMethod(value)
 	case plans.ByPath:
 		return pathmatch.NormalParameter(strings.ToLower(pathmatch.Unescape(value)))
+	case plans.ByBody:
+		return countedBodyValue(value)
 	case plans.ByHeader, plans.ByCEL:
 		return strings.TrimSpace(value)
 	}
 	return value
 }
+
+func (statedInput) call() *meter.Call { return nil }
 
 func (s statedInput) cost(Caller) (int64, *refusal) { return cmp.Or(s.Cost, s.rule.Charge.Number), nil }

@@ -38,9 +38,9 @@ func (f fit) and(other fit) fit {
 	return f
 }
 
-// fitOfFields tries all of a rule's match but its condition. It passes over
-// what the request does not supply.
-func fitOfFields(m *match, caller Caller) fit {
+// fitOfFields tries a rule's path, method, host and headers. It passes over what
+// the request does not supply.
+func fitOfFields(m *match) fit {
 	wanted, request := &m.rule.Match, m.readings.request
 	result := fitOfPath(m)
 	if len(wanted.Methods) > 0 && request.supplies(plans.FactMethod) {
@@ -51,9 +51,6 @@ func fitOfFields(m *match, caller Caller) fit {
 	}
 	for _, header := range wanted.Headers {
 		result = result.and(fitOfHeader(header, request))
-	}
-	if !isOnPlan(m.rule, caller) {
-		result = result.and(fit{noFit, "the plan differs"})
 	}
 	return result
 }
@@ -154,7 +151,7 @@ func fitOfCondition(m *match, caller Caller) fit {
 		return exact
 	}
 	result, mayHold := exact, false
-	for input := range m.readings.inputs(when, caller) {
+	for input := range m.inputs(when, caller) {
 		holds, err := when.Holds(input)
 		if err != nil {
 			return fit{looseFit, "when failed"}

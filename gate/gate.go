@@ -86,7 +86,7 @@ func (g *Gate) SetPolicy(policy *plans.Policy) {
 	g.current.Store(&snapshot{
 		Policy:     policy,
 		names:      records.For(policy),
-		rules:      indexRules(policy.Rules),
+		rules:      indexRules(policy),
 		keys:       g.keys.under(policy),
 		lookalikes: policy.ProtectedHeaders(),
 	})

@@ -3,7 +3,6 @@ package gate
 import (
 	"slices"
 
-	"github.com/plangate/plangate/internal/meter"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store"
 )
@@ -32,11 +31,14 @@ func (p pricer) withFollowing(b bill) bill {
 		takesSlot := b.charges[i].Holds() && b.charges[i].Terms.Concurrent > 0
 		b.followed = b.followed || takesSlot || readsResponseBody(b.items[i].report)
 	}
+	for _, day := range b.days {
+		b.followed = b.followed || readsResponseBody(day.item.report)
+	}
 	for i := range b.charges {
 		markFollowed(&b.charges[i], b.items[i].report, b.followed)
 	}
-	if b.day != nil {
-		markFollowed(b.day, nil, b.followed)
+	for i := range b.days {
+		markFollowed(&b.days[i].charge, b.days[i].item.report, b.followed)
 	}
 	return b
 }
@@ -68,15 +70,16 @@ func newHeld(a *assessment, id uint64, spent receipt) held {
 			t.Held = append(t.Held, newHeldCharge(charge, a.bill.items[i], spent.Standings[i].Limits))
 		}
 	}
-	if day := a.bill.day; day != nil && day.Hold {
-		t.Held = append(t.Held, newHeldCharge(day, item{report: a.caller.plan.Report}, nil))
+	for i := range a.bill.days {
+		if day := &a.bill.days[i]; day.charge.Hold {
+			t.Held = append(t.Held, newHeldCharge(&day.charge, day.item, nil))
+		}
 	}
 	if len(t.Held) == 0 {
 		return held{}
 	}
-	var call *meter.Call
-	if call != nil {
-		t.addCall(call, a.policy.Policy)
+	if a.bill.call != nil {
+		t.addCall(a.bill.call, a.policy.Policy)
 	}
 	readsBody := slices.ContainsFunc(t.Held, func(h heldCharge) bool { return readsResponseBody(h.Report) })
 	return held{ticket: t.encode(), readsBody: readsBody}

@@ -16,11 +16,15 @@ type ruleIndex struct {
 	paths *pathmatch.Index
 	// anyPath has the positions of the rules that name no path.
 	anyPath []int
+	// readsBodies says that some rule reads the body, up to maxBody bytes.
+	readsBodies bool
+	maxBody     int
 }
 
-func indexRules(rules []*plans.Rule) ruleIndex {
-	index := ruleIndex{rules: rules, paths: new(pathmatch.Index)}
-	for position, rule := range rules {
+func indexRules(policy *plans.Policy) ruleIndex {
+	index := ruleIndex{rules: policy.Rules, paths: new(pathmatch.Index), maxBody: policy.MaxBody}
+	for position, rule := range policy.Rules {
+		index.readsBodies = index.readsBodies || rule.ReadsBody()
 		if len(rule.Match.Paths) == 0 {
 			index.anyPath = append(index.anyPath, position)
 		}
@@ -55,6 +59,15 @@ type matches struct {
 
 // matchExempt finds the rules whose paths fit, and tries those that are exempt.
 func (x *ruleIndex) matchExempt(r *Request, caller Caller) (matches, *refusal) {
+	found, refused := x.candidates(r)
+	if refused != nil {
+		return found, refused
+	}
+	return found.try(isExempt, caller)
+}
+
+// candidates finds the rules whose paths fit. None of them is tried yet.
+func (x *ruleIndex) candidates(r *Request) (matches, *refusal) {
 	if len(x.rules) == 0 {
 		return matches{ran: true}, nil
 	}
@@ -62,6 +75,7 @@ func (x *ruleIndex) matchExempt(r *Request, caller Caller) (matches, *refusal) {
 	if refused != nil {
 		return matches{}, refused
 	}
+	read.maxBody = x.maxBody
 	hits := make([]pathmatch.Hit, 0, 8)
 	if r.supplies(plans.FactPath) {
 		hits = x.find(hits, read.path)
@@ -75,8 +89,12 @@ func (x *ruleIndex) matchExempt(r *Request, caller Caller) (matches, *refusal) {
 	found := matches{list: make([]match, len(hits)), ran: true}
 	for i, hit := range hits {
 		found.list[i] = match{rule: x.rules[hit.Owner], readings: read, hit: hit, fit: notTried}
+		m := &found.list[i]
+		if m.rule.ReadsBody() && fitOfFields(m).level > noFit {
+			read.bodyRules = append(read.bodyRules, m.rule)
+		}
 	}
-	return found.try(isExempt, caller)
+	return found, nil
 }
 
 // find appends one hit for each rule that a path fits, in the policy's order.
@@ -89,11 +107,20 @@ func (x *ruleIndex) find(hits []pathmatch.Hit, path pathmatch.Path) []pathmatch.
 	return slices.CompactFunc(hits, func(a, b pathmatch.Hit) bool { return a.Owner == b.Owner })
 }
 
-// matchOthers tries the rules that are not exempt, which may read the caller's account and plan.
-func (found matches) matchOthers(caller Caller) (matches, *refusal) {
+// triedBeforeAccess reports whether a rule is tried once the caller is known.
+func triedBeforeAccess(rule *plans.Rule) bool { return !rule.Exempt && !triedAfterAccess(rule) }
+
+// triedAfterAccess reports whether a rule waits until the caller is let in, so
+// that one who lacks a key cannot have a large body read.
+func triedAfterAccess(rule *plans.Rule) bool { return rule.ReadsBody() && !rule.Public }
+
+// forCaller tries the rules again for another caller, as they may read the account and plan.
+func (found matches) forCaller(caller Caller) (matches, *refusal) {
+	found.list = slices.Clone(found.list)
 	return found.try(func(rule *plans.Rule) bool { return !rule.Exempt }, caller)
 }
 
+// try works out the fit of the selected rules.
 func (found matches) try(selected func(*plans.Rule) bool, caller Caller) (matches, *refusal) {
 	for i := range found.list {
 		m := &found.list[i]
@@ -118,20 +145,45 @@ func fitOfRule(m *match, caller Caller) (fit, *refusal) {
 	if refused != nil {
 		return fit{noFit, "the request has too many overrides"}, refused
 	}
-	fields := fitOfFields(m, caller)
-	if fields.level == noFit {
-		return fields, nil
+	result := fitOfFields(m)
+	if !isOnPlan(m.rule, caller) {
+		result = result.and(fit{noFit, "the plan differs"})
 	}
-	missing := missingFact(m.readings.request, m.rule.Facts)
-	if missing != "" {
-		return fit{noFit, "the proxy does not supply " + string(missing)}, notSupplied(missing, "rule "+m.rule.Name)
+	if result.level == noFit {
+		return result, nil
 	}
-	if readsQuery(m.rule) {
-		if err := m.readings.parseQuery(); err != nil {
-			return fit{noFit, err.Error()}, targetTooLong(err)
+	refused = checkReadable(m.rule, m.readings)
+	if refused != nil {
+		return fit{noFit, "it cannot be tried on this request"}, refused
+	}
+	if len(m.rule.Match.Body) > 0 {
+		result = result.and(fitOfBody(m.rule.Match.Body, m.readings.bodyFor(m.rule)))
+	}
+	if result.level == noFit {
+		return result, nil
+	}
+	return result.and(fitOfCondition(m, caller)), nil
+}
+
+// checkReadable refuses a request that lacks or garbles something which a rule reads.
+func checkReadable(rule *plans.Rule, read *readings) *refusal {
+	if rule.ReadsBody() {
+		if refused := checkBodySize(read.request, read.maxBody); refused != nil {
+			return refused
 		}
 	}
-	return fields.and(fitOfCondition(m, caller)), nil
+	if missing := missingFact(read.request, rule.Facts); missing != "" {
+		return notSupplied(missing, "rule "+rule.Name)
+	}
+	if readsQuery(rule) {
+		if err := read.parseQuery(); err != nil {
+			return targetTooLong(err)
+		}
+	}
+	if rule.ReadsBody() {
+		return read.bodyFor(rule).refused
+	}
+	return nil
 }
 
 func readsQuery(rule *plans.Rule) bool {

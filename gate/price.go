@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"time"
 
-	"github.com/plangate/plangate/gate/internal/records"
+	"github.com/plangate/plangate/internal/meter"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store"
 )
@@ -16,8 +15,10 @@ type bill struct {
 	charges []store.Charge
 	// items has one for each charge, in order.
 	items []item
-	// day adds the plan's cost to the account's daily usage, if that is kept.
-	day *store.Charge
+	// days add to daily usage what no charge adds by itself.
+	days []dayCharge
+	// call is set if a rule charges the request as a call to a language model.
+	call *meter.Call
 	// followed says that the request's holds are renewed and settled by a follower.
 	followed bool
 	// skipped says why a shadow rule could not be priced.
@@ -32,6 +33,8 @@ type item struct {
 	rule *plans.Rule
 	// report says how the response decides the charge. It is nil if the charge is final.
 	report *plans.Report
+	// model is the language model that the request names, if the rule reads that.
+	model string
 }
 
 func (b bill) with(charge store.Charge, purpose item) bill {
@@ -55,43 +58,45 @@ func (g *Gate) pricer(ctx context.Context, a *assessment) pricer {
 
 // priceRequest lists what a request owes its plan and each rule that applies.
 func (p pricer) priceRequest(found matches) (bill, *refusal) {
-	if p.caller.isIn(&p.policy.NeverLimit) {
-		return p.priceNeverLimited(found), nil
-	}
 	size := 1 + len(found.list)
 	b := bill{charges: make([]store.Charge, 0, size), items: make([]item, 0, size)}
-	b, refused := p.addPlan(b, found)
+	b, refused := p.addCaller(b, found)
 	if refused != nil {
 		return bill{}, refused
 	}
-	for i := range found.list {
-		m := &found.list[i]
-		if !m.applies() {
-			continue
-		}
-		b, refused = p.addRule(b, m.rule, m)
-		if refused != nil {
-			return bill{}, refused
-		}
-	}
-	if len(b.charges) >= store.MaxCharges {
-		cause := fmt.Errorf("more than %d rules match one request", store.MaxCharges-2)
+	if len(b.charges)+len(b.days) > store.MaxCharges {
+		cause := fmt.Errorf("one request has more than %d charges", store.MaxCharges)
 		return bill{}, unavailable("Too many rules match this request.", cause)
 	}
 	return p.withFollowing(b), nil
 }
 
-// priceNeverLimited only records daily usage, and so refuses nothing.
-func (p pricer) priceNeverLimited(found matches) bill {
-	if p.caller.plan == nil || p.policy.History == nil || found.grants(skipsPlan) {
-		return bill{}
+// addCaller adds what is owed under the caller's plan and the rules.
+func (p pricer) addCaller(b bill, found matches) (bill, *refusal) {
+	b, refused := p.addPlan(b, found)
+	for i := 0; i < len(found.list) && refused == nil; i++ {
+		m := &found.list[i]
+		if m.applies() {
+			b, refused = p.addRule(b, m.rule, m)
+		}
+	}
+	return b, refused
+}
+
+// addPlanUsage only records the plan's cost as daily usage, and so refuses nothing.
+func (p pricer) addPlanUsage(b bill, found matches) bill {
+	if p.caller.plan == nil || !p.keepsUsageOf(nil) || found.grants(skipsPlan) {
+		return b
 	}
 	cost, refused := p.planCost(found)
 	if refused != nil {
 		cost = 1
 	}
-	settles := p.caller.plan.Report != nil && p.settles()
-	return bill{day: p.dayCharge(cost, settles)}
+	purpose := item{name: p.caller.Plan}
+	if cost > 0 && p.settles() {
+		purpose.report = p.caller.plan.Report
+	}
+	return p.addDay(b, cost, purpose)
 }
 
 // addBanCheck makes a bill that does not charge the plan respect a ban on every path.
@@ -108,6 +113,9 @@ func (p pricer) addBanCheck(b bill) (bill, *refusal) {
 
 // addPlan adds even a plan that limits nothing, as an operator may have banned the caller.
 func (p pricer) addPlan(b bill, found matches) (bill, *refusal) {
+	if p.caller.isIn(&p.policy.NeverLimit) {
+		return p.addPlanUsage(b, found), nil
+	}
 	plan := p.caller.plan
 	if plan == nil || found.grants(skipsPlan) {
 		return p.addBanCheck(b)
@@ -135,8 +143,7 @@ func (p pricer) addPlan(b bill, found matches) (bill, *refusal) {
 	case c.Holds() && !p.settles():
 		return b, notSupplied(plans.FactSettles, "plan "+plan.Name)
 	}
-	b.day = p.dayCharge(cost, purpose.report != nil)
-	return b.with(c.Charge, purpose), nil
+	return p.addCharge(b, c, purpose), nil
 }
 
 // planCost is the plan_cost of the first rule that has one, or else 1. A rule
@@ -167,65 +174,4 @@ func timesHits(cost, hits int64) int64 {
 		return store.MaxCount + 1
 	}
 	return cost * hits
-}
-
-func (p pricer) addRule(b bill, rule *plans.Rule, input ruleInput) (bill, *refusal) {
-	if p.caller.isIn(&rule.NeverLimit) {
-		return b, nil
-	}
-	c, refused := p.ruleCounters(rule, input)
-	if refused != nil || isIdle(c.Terms) {
-		return b, refused
-	}
-	purpose := item{name: rule.Name, rule: rule}
-	if len(c.Terms.Limits) > 0 {
-		purpose.report = rule.Report
-	}
-	c.Charge = holding(c.Charge, purpose)
-
-	missing := p.missingToCount(c, purpose.report)
-	if missing != "" {
-		refused = notSupplied(missing, "rule "+rule.Name)
-		if rule.Shadow {
-			b.skipped = shadowSkipped(rule, refused)
-			return b, nil
-		}
-		return b, refused
-	}
-	c.Cost, refused = input.cost(p.caller.Caller)
-	if refused != nil {
-		return b, refused
-	}
-	c.Need = c.Cost
-	if purpose.report != nil {
-		// A reserve of 0 must still not pass a spent limit.
-		c.Need = max(c.Cost, 1)
-	}
-	return b.with(c.Charge, purpose), nil
-}
-
-// missingToCount returns a fact that a charge needs and the proxy does not supply, or "".
-func (p pricer) missingToCount(c counters, report *plans.Report) plans.Fact {
-	switch {
-	case c.lacksAddress:
-		return factAddress
-	case c.Holds() && !p.settles():
-		return plans.FactSettles
-	case report != nil && !(p.follows() && readsResponseBody(report)):
-		return missingFact(p.request, report.Sources)
-	}
-	return ""
-}
-
-// dayCharge adds a cost to the account's usage today, or is nil if none is kept.
-// The day is in UTC, on the store's clock as this replica last saw it.
-func (p pricer) dayCharge(cost int64, held bool) *store.Charge {
-	if p.policy.History == nil || p.caller.Account == "" || cost == 0 {
-		return nil
-	}
-	storeNow := time.Now().Add(time.Duration(p.gate.clockSkew.Load()))
-	record := p.policy.names.Daily(p.caller.Account, storeNow, records.Plan)
-	charge := store.Daily{Record: record, Keep: p.policy.History.Limits[0].Period}.Charge(cost)
-	charge.Hold = held
-	return &charge
 }

@@ -18,11 +18,16 @@ type readings struct {
 	// methods has the request's method in upper case, and then each other one that
 	// an override names. It stops one past maxOverrides.
 	methods []string
+	// bodyRules are the rules that read the body and may match, whoever is calling.
+	bodyRules []*plans.Rule
+	maxBody   int
 
 	// The rest is worked out on first use, as most policies need none of it.
 	query       map[string][]string
 	cachedHosts []string
 	cachedInput *expr.Input
+
+	cachedBody, cachedShadowBody *body
 }
 
 // maxOverrides is the most other methods, or hosts, that one request may name.
@@ -125,8 +130,13 @@ func unescapeQuery(text string) string { return pathmatch.Unescape(strings.Repla
 
 // inputs yields what an expression sees: once for each reading of the method,
 // host and path that it reads. The most usual reading comes first.
-func (r *readings) inputs(x *expr.Expr, caller Caller) func(func(*expr.Input) bool) {
+func (m *match) inputs(x *expr.Expr, caller Caller) func(func(*expr.Input) bool) {
+	r := m.readings
 	input := r.input(x, caller)
+	if len(x.Body) > 0 {
+		raw := r.bodyFor(m.rule).Raw
+		input.Body = func(path string) string { return raw[path] }
+	}
 	methods, hosts, paths := []string{""}, []string{""}, []string{""}
 	if x.Reads("method") {
 		methods = r.methods

@@ -26,6 +26,9 @@ type Request struct {
 	// Key is an API key that is given apart from the headers. It is read as the
 	// policy's first key header would be.
 	Key string
+	// Body is needed only where a rule reads it. BodyIsCut says that it is only a first part.
+	Body      []byte
+	BodyIsCut bool
 	// Attributes are the request's metadata and verified claims.
 	Attributes []Attribute
 
@@ -100,6 +103,8 @@ func (r *Request) has(fact plans.Fact) bool {
 		return r.HasAllHeaders || r.Target != ""
 	case plans.FactMethod:
 		return r.HasAllHeaders || r.Method != ""
+	case plans.FactBody:
+		return len(r.Body) > 0
 	case plans.FactHost:
 		return r.HasAllHeaders || r.Host != ""
 	}

@@ -29,8 +29,8 @@ func uncounted(storeErr error) receipt {
 // spend makes the one call to the store.
 func (g *Gate) spend(ctx context.Context, a *assessment) (receipt, *refusal) {
 	txn := store.Txn{Charges: a.bill.charges, Ticket: rand.Uint64(), Peek: a.request.Peek}
-	if a.bill.day != nil {
-		txn.Charges = append(txn.Charges, *a.bill.day)
+	for _, day := range a.bill.days {
+		txn.Charges = append(txn.Charges, day.charge)
 	}
 	if len(txn.Charges) == 0 {
 		return uncounted(nil), nil
@@ -39,7 +39,7 @@ func (g *Gate) spend(ctx context.Context, a *assessment) (receipt, *refusal) {
 	outcome, storeErr := g.store.Decide(ctx, txn)
 	switch {
 	case storeErr == nil:
-		if a.policy.History != nil {
+		if a.policy.KeepUsage > 0 {
 			g.clockSkew.Store(int64(time.Until(outcome.Now)))
 		}
 	case ctx.Err() != nil:
@@ -50,9 +50,9 @@ func (g *Gate) spend(ctx context.Context, a *assessment) (receipt, *refusal) {
 	case errors.Is(storeErr, breaker.ErrOverloaded):
 		// The store is up, so on_store_error must not let a flood pass uncounted.
 		return receipt{}, unavailable("The rate limiter is overloaded.", storeErr)
-	case a.policy.OnStoreError == plans.Allow:
+	case onStoreError(a) == plans.Allow:
 		return uncounted(storeErr), nil
-	case a.policy.OnStoreError == plans.Local:
+	case onStoreError(a) == plans.Local:
 		var err error
 		outcome, err = g.local.Decide(ctx, txn)
 		if err != nil {
@@ -74,4 +74,14 @@ func (g *Gate) spend(ctx context.Context, a *assessment) (receipt, *refusal) {
 		return receipt{}, unavailable("The request was cancelled.", ctx.Err())
 	}
 	return spent, nil
+}
+
+// onStoreError is the strictest choice among the matching rules that have one, or else the policy's.
+func onStoreError(a *assessment) plans.OnStoreError {
+	for _, choice := range []plans.OnStoreError{plans.Deny, plans.Local, plans.Allow} {
+		if a.matches.first(func(rule *plans.Rule) bool { return rule.OnStoreError == choice }) != nil {
+			return choice
+		}
+	}
+	return a.policy.OnStoreError
 }

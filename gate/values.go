@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/plangate/plangate/internal/meter"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store"
 )
@@ -15,8 +16,10 @@ type ruleInput interface {
 	// value is that of one item of the rule's by, other than the caller's address
 	// and key. It is "" where the value is missing, or servers would disagree on it.
 	value(by plans.By, caller Caller) string
-	// cost is what the rule charges, or reserves.
+	// cost is what the rule's charge or reserve comes to.
 	cost(caller Caller) (int64, *refusal)
+	// call is the request as a call to a language model, or nil if it is not read as one.
+	call() *meter.Call
 }
 
 func (m *match) value(by plans.By, caller Caller) string {
@@ -38,9 +41,11 @@ func (m *match) value(by plans.By, caller Caller) string {
 		value = m.hit.Pattern.Parameter(by.Argument, m.hit.Reading)
 	case plans.ByClaim, plans.ByMetadata:
 		value, _ = attribute(r.Attributes, by.Fact)
+	case plans.ByBody:
+		value = countedBodyValue(m.readings.bodyFor(m.rule).Fields[by.Argument])
 	case plans.ByCEL:
 		// Only the most usual reading of the request counts.
-		for input := range m.readings.inputs(by.Expr, caller) {
+		for input := range m.inputs(by.Expr, caller) {
 			value, _ = by.Expr.Text(input) // After a failure it is "".
 			break
 		}
@@ -58,6 +63,13 @@ func countedMethod(method string) string {
 
 func (m *match) cost(caller Caller) (int64, *refusal) { return m.amount(m.rule.Charge, caller) }
 
+func (m *match) call() *meter.Call {
+	if !m.rule.ChargesLLM() {
+		return nil
+	}
+	return &m.readings.bodyFor(m.rule).Call
+}
+
 // amount takes the highest over the readings of the request. If an expression
 // fails, any guess might be too low, so the request is refused.
 func (m *match) amount(amount plans.Amount, caller Caller) (int64, *refusal) {
@@ -65,7 +77,7 @@ func (m *match) amount(amount plans.Amount, caller Caller) (int64, *refusal) {
 		return amount.Number, nil
 	}
 	var highest int64
-	for input := range m.readings.inputs(amount.Expr, caller) {
+	for input := range m.inputs(amount.Expr, caller) {
 		n, err := amount.Expr.Amount(input, store.MaxCount+1)
 		if err != nil && m.rule.Shadow {
 			return 1, nil

@@ -103,7 +103,7 @@ func (r *Rule) findFacts() []Fact {
 		need(FactPath, by.Kind == ByQuery)
 		need(by.Fact, by.Fact != "")
 	}
-	for _, e := range r.expressions() {
+	for _, e := range r.Expressions() {
 		need(FactPath, e.Reads("path") || e.Reads("query"))
 		need(FactMethod, e.Reads("method"))
 		need(FactHost, e.Reads("host"))
@@ -128,7 +128,7 @@ func (r *Rule) findBodyPaths() []string {
 			paths = append(paths, by.Argument)
 		}
 	}
-	for _, e := range r.expressions() {
+	for _, e := range r.Expressions() {
 		paths = append(paths, e.Body...)
 	}
 	return sortedSet(paths)

@@ -55,8 +55,8 @@ func (r *Rule) ReadsBody() bool { return len(r.BodyPaths) > 0 || r.ChargesLLM() 
 // ChargesLLM reports whether the rule charges an LLM call's tokens, or their cost.
 func (r *Rule) ChargesLLM() bool { return r.Report != nil && r.Report.LLM != "" }
 
-// expressions lists the rule's CEL expressions.
-func (r *Rule) expressions() []*expr.Expr {
+// Expressions lists the rule's CEL expressions.
+func (r *Rule) Expressions() []*expr.Expr {
 	all := []*expr.Expr{r.Match.When, r.Charge.Expr}
 	if r.PlanCost != nil {
 		all = append(all, r.PlanCost.Expr)

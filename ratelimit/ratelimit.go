@@ -6,6 +6,7 @@ package ratelimit
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
@@ -57,9 +58,7 @@ func (s *service) handle(ctx context.Context, message []byte) (wire.Message, err
 	case s.gate == nil:
 		d = door.NoPolicy()
 	case c.ticket != "":
-		if _, err := s.gate.Settle(ctx, c.ticket, c.response); err != nil {
-			s.Log.Error("cannot settle a request; its reserve stays charged, and its slot is held until the lease ends", zap.Error(err))
-		}
+		s.settle(ctx, c)
 		return encodeOK(), nil
 	case c.domain != s.Domain:
 		d = s.gate.Misconfigured(ctx, &c.request, fmt.Sprintf("The proxy asked about the domain %.64q, but the policy answers for %q.", c.domain, s.Domain))
@@ -73,4 +72,13 @@ func (s *service) handle(ctx context.Context, message []byte) (wire.Message, err
 		d = s.gate.Decide(ctx, &c.request)
 	}
 	return encode(d, c.descriptors), nil
+}
+
+func (s *service) settle(ctx context.Context, c *call) {
+	_, err := s.gate.Settle(ctx, c.ticket, c.response)
+	if errors.Is(err, gate.ErrBadTicket) {
+		s.Log.Error("cannot settle a request", zap.Error(err))
+	} else if err != nil {
+		s.Log.Warn("cannot settle a request now, and will try again", zap.Error(err))
+	}
 }

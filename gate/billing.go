@@ -1,0 +1,102 @@
+package gate
+
+import (
+	"slices"
+	"time"
+
+	"github.com/plangate/plangate/gate/internal/records"
+	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/store"
+)
+
+// dayCharge only adds an amount to an account's daily usage. It refuses nothing,
+// and callers never see it.
+type dayCharge struct {
+	charge store.Charge
+	item   item
+}
+
+// meter is the name under which a charge's credit and daily usage are kept.
+func (purpose item) meter() string {
+	if purpose.rule == nil {
+		return records.Plan
+	}
+	return purpose.rule.Name
+}
+
+func hasBeyond(terms *store.Terms, wanted ...store.Beyond) bool {
+	for i := range terms.Limits {
+		if slices.Contains(wanted, terms.Limits[i].Beyond) {
+			return true
+		}
+	}
+	return false
+}
+
+// withAccount gives a charge on an account's own record that account's credit,
+// and has its thresholds reported.
+func (p pricer) withAccount(c counters, purpose item) counters {
+	if !c.ofAccount {
+		return c
+	}
+	if hasBeyond(c.Terms, store.BeyondCredit) {
+		c.Credit = p.policy.names.Credit(p.caller.Account, purpose.meter())
+	}
+	if p.policy.Notify != nil {
+		c.Notify = p.policy.Notify.Shares
+	}
+	return c
+}
+
+// addCharge adds a priced charge to a bill, and to the account's daily usage.
+func (p pricer) addCharge(b bill, c counters, purpose item) bill {
+	c = p.withAccount(c, purpose)
+	// Only a charge that names its day has credit and overage told apart in it.
+	namesItsDay := purpose.rule != nil || hasBeyond(c.Terms, store.BeyondCredit, store.BeyondOverage)
+	if c.ofAccount && namesItsDay && len(c.Terms.Limits) > 0 {
+		c.Daily = p.daily(purpose)
+	} else {
+		b = p.addDay(b, c.Cost, purpose)
+	}
+	return b.with(c.Charge, purpose)
+}
+
+// addDay adds an amount to the account's daily usage alone, if that is kept.
+func (p pricer) addDay(b bill, amount int64, purpose item) bill {
+	daily := p.daily(purpose)
+	if daily.Record.Name == "" || amount == 0 && purpose.report == nil {
+		return b
+	}
+	charge := daily.Charge(amount)
+	charge.Hold = purpose.report != nil
+	b.days = append(b.days, dayCharge{charge, purpose})
+	return b
+}
+
+// keepsUsageOf reports whether a rule, or the plan for nil, is a meter of the caller's daily usage.
+func (p pricer) keepsUsageOf(rule *plans.Rule) bool {
+	if p.policy.KeepUsage == 0 || p.caller.Account == "" {
+		return false
+	}
+	if rule == nil {
+		return true
+	}
+	hasLimits := len(rule.Terms.Limits) > 0 || len(p.caller.plan.TermsOf(rule).Limits) > 0
+	hasCharge := rule.Report != nil || rule.Charge != plans.Amount{Number: 1}
+	return !rule.Shadow && (hasLimits || hasCharge)
+}
+
+// daily is zero where no daily usage is kept. The day is in UTC, on the store's
+// clock as this replica last saw it.
+func (p pricer) daily(purpose item) store.Daily {
+	if !p.keepsUsageOf(purpose.rule) {
+		return store.Daily{}
+	}
+	storeNow := time.Now().Add(time.Duration(p.gate.clockSkew.Load()))
+	return store.Daily{
+		Record: p.policy.names.Daily(p.caller.Account, storeNow, purpose.meter()),
+		// The extra day keeps a day's last charge as long as its first.
+		Keep:  min(p.policy.KeepUsage+store.Day, store.MaxPeriod),
+		Model: purpose.model,
+	}
+}

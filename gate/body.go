@@ -1,0 +1,112 @@
+package gate
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/plangate/plangate/internal/meter"
+	"github.com/plangate/plangate/plans"
+)
+
+// body is a request's JSON body, read in one pass for all rules that may need it.
+type body struct {
+	meter.Request
+	// refused says why it cannot be read.
+	refused *refusal
+}
+
+// bodyFor returns the body with the fields that a rule reads. Shadow rules get a
+// pass of their own, so that a fault in a field which only they read refuses nothing.
+func (r *readings) bodyFor(rule *plans.Rule) *body {
+	cached := &r.cachedBody
+	if rule.Shadow {
+		cached = &r.cachedShadowBody
+	}
+	if *cached == nil {
+		*cached = r.readBody(rule.Shadow)
+	}
+	return *cached
+}
+
+func (r *readings) readBody(forShadowRules bool) *body {
+	options := meter.RequestOptions{Target: r.request.Target}
+	options.ContentType, _ = r.request.Header("content-type")
+	options.ContentEncoding, _ = r.request.Header("content-encoding")
+	for _, rule := range r.bodyRules {
+		if rule.Shadow == forShadowRules {
+			addWantedFields(&options, rule)
+		}
+	}
+	read, err := meter.ReadRequest(r.request.Body, options)
+	if err != nil {
+		return &body{refused: badRequest(fmt.Sprintf("The request is refused, as %v.", err))}
+	}
+	return &body{Request: read}
+}
+
+func addWantedFields(options *meter.RequestOptions, rule *plans.Rule) {
+	options.LLM = options.LLM || rule.ChargesLLM()
+	for _, field := range rule.Match.Body {
+		options.Paths = appendNew(options.Paths, field.Path)
+	}
+	for _, by := range rule.By {
+		if by.Kind == plans.ByBody {
+			options.Paths = appendNew(options.Paths, by.Argument)
+		}
+	}
+	for _, x := range rule.Expressions() {
+		for _, path := range x.Body {
+			options.RawPaths = appendNew(options.RawPaths, path)
+		}
+	}
+}
+
+func appendNew(list []string, item string) []string {
+	if slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}
+
+// checkBodySize refuses a body past max_body. Envoy sends none, or only a part,
+// of such a body, so its headers tell.
+func checkBodySize(r *Request, maxBody int) *refusal {
+	header, _ := r.Header("content-length")
+	announced, _ := strconv.ParseInt(header, 10, 64) // Without a length it is 0.
+	if !r.BodyIsCut && len(r.Body) <= maxBody && announced <= int64(maxBody) {
+		return nil
+	}
+	detail := fmt.Sprintf("The body is larger than the %d bytes that this path takes.", maxBody)
+	return &refusal{reason: BadRequest, status: http.StatusRequestEntityTooLarge, detail: detail}
+}
+
+// fitOfBody is loose for a value in another letter case, which some APIs take for the same.
+func fitOfBody(wanted []plans.BodyMatch, read *body) fit {
+	result := exact
+	for _, field := range wanted {
+		value, present := read.Fields[field.Path]
+		switch {
+		case !present || !field.Matches(value):
+			return fit{noFit, "the body's " + field.Path + " differs"}
+		case !field.MatchesExactly(value):
+			result = fit{looseFit, "the body's " + field.Path + " is another spelling"}
+		}
+	}
+	return result
+}
+
+// countedBodyValue is the one value under which all spellings of a body's field are counted.
+func countedBodyValue(value string) string { return strings.ToLower(strings.TrimSpace(value)) }
+
+// needsBody reports whether a rule that reads the body may match a request.
+func (g *Gate) needsBody(r *Request) bool {
+	rules := &g.current.Load().rules
+	if !rules.readsBodies {
+		return false
+	}
+	found, refused := rules.candidates(r)
+	return refused == nil && len(found.list) > 0 && len(found.list[0].readings.bodyRules) > 0
+}

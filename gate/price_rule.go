@@ -1,0 +1,143 @@
+package gate
+
+import (
+	"fmt"
+
+	"github.com/plangate/plangate/internal/meter"
+	"github.com/plangate/plangate/plans"
+)
+
+// addRule adds what is owed under a rule that applies.
+func (p pricer) addRule(b bill, rule *plans.Rule, input ruleInput) (bill, *refusal) {
+	if p.caller.isIn(&p.policy.NeverLimit) || p.caller.isIn(&rule.NeverLimit) {
+		return p.addRuleUsage(b, rule, input), nil
+	}
+	c, refused := p.ruleCounters(rule, input)
+	if refused != nil {
+		return b, refused
+	}
+	if isIdle(c.Terms) {
+		return p.addRuleUsage(b, rule, input), nil
+	}
+
+	purpose := item{name: rule.Name, rule: rule, model: p.model(rule, input)}
+	if len(c.Terms.Limits) > 0 || p.keepsUsageOf(rule) && p.missingToSettle(rule.Report) == "" {
+		purpose.report = rule.Report
+	}
+	c.Charge = holding(c.Charge, purpose)
+	refused = p.checkCountable(c, purpose)
+	if refused == nil {
+		c.Cost, refused = p.ruleCost(rule, input)
+	}
+	if refused != nil && rule.Shadow {
+		b.skipped = shadowSkipped(rule, refused)
+		return b, nil
+	}
+	if refused != nil {
+		return b, refused
+	}
+
+	c.Need = c.Cost
+	if purpose.report != nil {
+		// A reserve of 0 must still not pass a spent limit.
+		c.Need = max(c.Cost, 1)
+	}
+	if countsByModel(rule) {
+		c.Label = purpose.model
+	}
+	return p.addCharge(b.withCall(input.call()), c, purpose), nil
+}
+
+// addRuleUsage only records a rule's amount as daily usage, and so refuses nothing.
+func (p pricer) addRuleUsage(b bill, rule *plans.Rule, input ruleInput) bill {
+	if !p.keepsUsageOf(rule) || p.missingToSettle(rule.Report) != "" {
+		return b
+	}
+	cost, refused := p.ruleCost(rule, input)
+	if refused != nil {
+		return b
+	}
+	purpose := item{name: rule.Name, rule: rule, report: rule.Report, model: p.model(rule, input)}
+	return p.addDay(b.withCall(input.call()), cost, purpose)
+}
+
+func (b bill) withCall(call *meter.Call) bill {
+	if b.call == nil {
+		b.call = call
+	}
+	return b
+}
+
+// ruleCost is what a rule charges at once: its whole charge, or its reserve.
+func (p pricer) ruleCost(rule *plans.Rule, input ruleInput) (int64, *refusal) {
+	call := input.call()
+	if call == nil {
+		return input.cost(p.caller.Caller)
+	}
+	price, hasPrice := p.policy.Price(call.Model)
+	if rule.Report.LLM == plans.LLMCost && !hasPrice {
+		refused := badRequest(fmt.Sprintf("The model %.100q has no price.", call.Model))
+		if call.Model == "" {
+			refused.detail = "The request names no model."
+		}
+		refused.rule = rule.Name
+		return 0, refused
+	}
+	if rule.Report.ReserveWritten {
+		return input.cost(p.caller.Caller)
+	}
+	return llmReserve(rule.Report.LLM, price, call), nil
+}
+
+// byModel counts by the language model that a request names.
+var byModel = plans.By{Kind: plans.ByBody, Argument: "model"}
+
+// countsByModel reports whether a rule has one counter for each caller and model.
+// No other value of a client's is stored as text, since it might be a secret.
+func countsByModel(rule *plans.Rule) bool {
+	return len(rule.By) == 2 && rule.By[0].Kind == plans.ByCaller &&
+		rule.By[1].Kind == byModel.Kind && rule.By[1].Argument == byModel.Argument
+}
+
+// model is the language model that a request names, if the rule reads it.
+func (p pricer) model(rule *plans.Rule, input ruleInput) string {
+	if call := input.call(); call != nil {
+		return countedBodyValue(call.Model)
+	}
+	if countsByModel(rule) {
+		return input.value(rule.By[1], p.caller.Caller)
+	}
+	return ""
+}
+
+// checkCountable refuses a charge that needs something which the proxy does not supply.
+func (p pricer) checkCountable(c counters, purpose item) *refusal {
+	missing := p.missingToSettle(purpose.report)
+	switch {
+	case c.lacksAddress:
+		missing = factAddress
+	case c.Holds() && !p.settles():
+		missing = plans.FactSettles
+	}
+	if missing == "" {
+		return nil
+	}
+	return notSupplied(missing, "rule "+purpose.name)
+}
+
+// missingToSettle returns a fact that a charge by the response needs and the
+// proxy does not supply, or "".
+func (p pricer) missingToSettle(report *plans.Report) plans.Fact {
+	switch {
+	case report == nil:
+		return ""
+	case !p.settles():
+		return plans.FactSettles
+	case p.follows() && readsResponseBody(report):
+		return ""
+	case report.LLM != "" && p.request.Declared != DeclaresAll:
+		// A program that declares all states the amount itself when it settles.
+		return plans.FactFollows
+	}
+	return missingFact(p.request, report.Sources)
+}
