@@ -10,8 +10,8 @@ type cluster struct {
 	LabelsHosts bool
 }
 
-// Cluster returns the cluster of plangate's replicas, as a YAML map.
-func (s Service) Cluster() string {
+// clusterText returns the cluster of plangate's replicas, as a YAML map.
+func (s Service) clusterText() string {
 	replicas := s.Replicas
 	if len(replicas) == 0 {
 		replicas = []Address{DefaultReplica}

@@ -36,8 +36,8 @@ func newJWTProvider(jwt *plans.JWT) *jwtProvider {
 // IsRemote reports whether Envoy fetches the signing keys. The provider may be nil.
 func (p *jwtProvider) IsRemote() bool { return p != nil && p.Server != nil }
 
-// Cluster is the cluster of a remote provider's server.
-func (p *jwtProvider) Cluster() string {
+// clusterText returns the cluster of a remote provider's server, as a YAML map.
+func (p *jwtProvider) clusterText() string {
 	tls := &TLS{CA: systemAuthorities, Name: p.Server.Host}
 	return render("jwks_cluster", cluster{Name: jwksCluster, Addresses: []Address{*p.Server}, TLS: tls})
 }

@@ -46,6 +46,7 @@ var constants = map[string]string{
 	"followKey":           door.MetadataFollow,
 	"claimsKey":           door.ClaimsKey,
 	"failureKey":          door.FailureKey,
+	"bodyFact":            string(plans.FactBody),
 	"ownHeaderPrefix":     plans.OwnHeaderPrefix,
 	"decideFilter":        decideFilter,
 	"serviceCluster":      serviceCluster,

@@ -156,9 +156,9 @@ func (o *Options) clusters(n *needs) []string {
 		api.OnlyHTTP1 = true
 		clusters = append(clusters, render("api_cluster", api))
 	}
-	clusters = append(clusters, o.Service.Cluster())
+	clusters = append(clusters, o.Service.clusterText())
 	if n.JWT.IsRemote() {
-		clusters = append(clusters, n.JWT.Cluster())
+		clusters = append(clusters, n.JWT.clusterText())
 	}
 	return clusters
 }

@@ -3,7 +3,10 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"math"
+	"os"
+	"reflect"
 	"time"
 
 	"github.com/plangate/plangate/envoy"
@@ -13,8 +16,12 @@ type envoyCommand struct {
 	policyFlag
 	Door string `placeholder:"DOOR" enum:",extauthz,ratelimit,both" default:"" help:"The filter that asks plangate: extauthz (the default), ratelimit, or both, with ratelimit on the next port."`
 
+	Listener []string `placeholder:"NAME" help:"With --into, limit only the listener with this name or port. With --for envoy-gateway, a listener of the Gateway (default: http). Repeat it for several."`
 	envoyServiceFlags
+
 	envoyBootstrapFlags
+	Into string `group:"Your own config" placeholder:"FILE" help:"Print this Envoy bootstrap, YAML or JSON, with plangate added."`
+	envoyMeshFlags
 }
 
 // envoyServiceFlags say how Envoy reaches plangate.
@@ -39,17 +46,84 @@ type envoyBootstrapFlags struct {
 	EnvoyAdmin    *envoy.Address   `group:"A new config" placeholder:"IP:PORT" help:"Open Envoy's admin port, which has no password. Off by default."`
 }
 
+// envoyMeshFlags describe a mesh's manifests.
+type envoyMeshFlags struct {
+	For      string `group:"A mesh" enum:",istio,envoy-gateway,contour" default:"" placeholder:"MESH" help:"Print the manifests for istio, envoy-gateway or contour."`
+	Gateway  string `group:"A mesh" placeholder:"NAMESPACE/NAME" help:"The Istio gateway, Gateway or HTTPProxy (default: istio-system/ingressgateway, default/eg or default/api)."`
+	Selector string `group:"A mesh" placeholder:"KEY=VALUE" help:"A label of the Istio gateway's pods (default: istio=NAME)."`
+	OutDir   string `group:"A mesh" placeholder:"DIR" help:"Write the manifests as files in this folder."`
+}
+
 func (envoyCommand) Help() string {
 	return `The config fails closed: without an answer from plangate, callers get 503. plangate logs when a changed policy needs it written again.
 
-  plangate envoy --upstream 127.0.0.1:8000 >envoy.yaml`
+  plangate envoy --upstream 127.0.0.1:8000 >envoy.yaml
+  plangate envoy --into envoy.yaml >limited.yaml
+  plangate envoy --for envoy-gateway | kubectl apply -f -`
 }
 
 func (cmd *envoyCommand) Run(c *console) error {
-	if len(cmd.Upstream) == 0 {
-		return usageError{errors.New("name the API with --upstream")}
+	if err := cmd.checkFlags(); err != nil {
+		return usageError{err}
+	}
+	switch {
+	case cmd.Into != "":
+		return cmd.printInto(c)
+	case cmd.For != "":
+		return cmd.printManifests(c)
 	}
 	return cmd.printBootstrap(c)
+}
+
+// checkFlags refuses a flag that would do nothing.
+func (cmd *envoyCommand) checkFlags() error {
+	isNew := len(cmd.Upstream) > 0
+	isInto := cmd.Into != ""
+	isMesh := cmd.For != ""
+	switch {
+	case !isNew && !isInto && !isMesh:
+		return errors.New("name the API with --upstream, your Envoy's config with --into, or your mesh with --for")
+	case isNew && isInto, isNew && isMesh, isInto && isMesh:
+		return errors.New("give only one of --upstream, --into and --for")
+	case !isNew && !reflect.ValueOf(cmd.envoyBootstrapFlags).IsZero():
+		return errors.New("--listen, --idle-timeout and the other flags of a new config need --upstream")
+	case !isMesh && cmd.envoyMeshFlags != envoyMeshFlags{}:
+		return errors.New("--gateway, --selector and --out-dir need --for")
+	case isNew && len(cmd.Listener) > 0:
+		return errors.New("--listener picks a listener that exists; for a new one, use --listen")
+	case isInto && cmd.Door == "both":
+		return errors.New("with --into, a listener has one door; to mix them, run it again with --listener")
+	case isMesh && cmd.Door != "" && cmd.Door != string(envoy.ExtAuthz):
+		return errors.New("a mesh uses the extauthz door")
+	}
+	return nil
+}
+
+func (cmd *envoyCommand) printInto(c *console) error {
+	options := envoy.IntoOptions{Listeners: cmd.Listener, Door: envoy.Door(cmd.Door), Service: cmd.service()}
+	if err := options.Service.Validate(); err != nil {
+		return usageError{err}
+	}
+	policy, err := cmd.load()
+	if err != nil {
+		return err
+	}
+	source, err := os.ReadFile(cmd.Into)
+	if err != nil {
+		return err
+	}
+	notes, err := envoy.Into(c.out, source, policy, options)
+	if err != nil {
+		return fmt.Errorf("%s: %w", cmd.Into, err)
+	}
+	c.printNotes(notes)
+	return nil
+}
+
+func (c *console) printNotes(notes []string) {
+	for _, note := range notes {
+		fmt.Fprintln(c.err, "Note:", note)
+	}
 }
 
 func (cmd *envoyCommand) printBootstrap(c *console) error {

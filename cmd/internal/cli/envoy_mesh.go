@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/plangate/plangate/envoy"
+)
+
+func (cmd *envoyCommand) printManifests(c *console) error {
+	options := envoy.MeshOptions{
+		Mesh:      envoy.Mesh(cmd.For),
+		Gateway:   cmd.Gateway,
+		Selector:  cmd.Selector,
+		Listeners: cmd.Listener,
+		Service:   cmd.service(),
+	}
+	if err := options.Validate(); err != nil {
+		return usageError{err}
+	}
+	policy, err := cmd.load()
+	if err != nil {
+		return err
+	}
+	files, notes, err := envoy.Manifests(policy, options)
+	if err != nil {
+		return err
+	}
+	c.printNotes(notes)
+	if cmd.OutDir != "" {
+		return writeManifests(cmd.OutDir, files)
+	}
+	for _, file := range files {
+		if !file.ByHand {
+			c.printf("---\n%s", file.Text)
+			continue
+		}
+		// As a comment, it leaves the stream fit for kubectl apply.
+		c.printf("# %s, which kubectl does not apply:\n#\n", file.Name)
+		for line := range strings.Lines(file.Text) {
+			c.printf("#   %s", line)
+		}
+		c.printf("\n")
+		c.printNotes([]string{fmt.Sprintf("%s is printed as a comment, to be added by hand.", file.Name)})
+	}
+	return nil
+}
+
+func writeManifests(dir string, files []envoy.Manifest) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	for _, file := range files {
+		if err := os.WriteFile(filepath.Join(dir, file.Name), []byte(file.Text), 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,169 @@
+package envoy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/plangate/plangate/door"
+	"github.com/plangate/plangate/plans"
+)
+
+// IntoOptions say how to add plangate to a bootstrap.
+type IntoOptions struct {
+	// Listeners are the names or ports of the listeners to limit. With none, every
+	// HTTP listener is limited.
+	Listeners []string
+	// Door is the one to use. With "", a listener keeps the door that it has, or gets ExtAuthz.
+	Door Door
+	// Service is plangate. With no replicas and no TLS, a bootstrap keeps the cluster that it has.
+	Service Service
+}
+
+// Into writes a bootstrap, YAML or JSON, with plangate added. It changes only the
+// parts that are plangate's, so it can be run again on its own output.
+//
+// It writes nothing if the bootstrap's settings conflict with the policy. The notes
+// tell of traffic that is not limited, and of behaviour that changes.
+func Into(w io.Writer, source []byte, policy *plans.Policy, options IntoOptions) (notes []string, err error) {
+	if err := cmp.Or(options.Service.Validate(), cmp.Or(options.Door, ExtAuthz).validate()); err != nil {
+		return nil, err
+	}
+	config, err := readDocument(source)
+	if err != nil {
+		return nil, err
+	}
+	managers, notes, err := chooseManagers(config.root(), options.Listeners)
+	if err != nil {
+		return nil, err
+	}
+
+	n := needsOf(policy)
+	var conflicts []error
+	// declared finds listeners that share their filters by an alias, but need different ones.
+	declared := map[node]string{}
+	for _, m := range managers {
+		wired, found := m.review(n, options)
+		filters := m.config.field("http_filters")
+		if other, isShared := declared[filters]; isShared && other != wired.Declaration() {
+			found.conflict("it shares its http_filters with a listener that finds the client otherwise; give it its own")
+		}
+		declared[filters] = wired.Declaration()
+		for _, conflict := range found.conflicts {
+			conflicts = append(conflicts, fmt.Errorf("%s: %s", m.listener, conflict))
+		}
+		for _, note := range found.notes {
+			notes = append(notes, fmt.Sprintf("%s: %s", m.listener, note))
+		}
+		if len(conflicts) == 0 {
+			m.apply(wired)
+		}
+	}
+	if len(conflicts) > 0 {
+		return nil, errors.Join(conflicts...)
+	}
+	addClusters(config.root().field("static_resources"), n, options.Service)
+
+	text, err := config.text()
+	if err != nil {
+		return nil, err
+	}
+	_, err = w.Write(text)
+	return slices.Compact(notes), err
+}
+
+func addClusters(resources node, n *needs, service Service) {
+	named := func(name string) ownList {
+		return ownList{resources, "clusters", func(cluster node) string {
+			if cluster.field("name").text() == name {
+				return name
+			}
+			return ""
+		}}
+	}
+
+	jwks := named(jwksCluster)
+	var texts []string
+	if n.JWT.IsRemote() {
+		texts = append(texts, n.JWT.clusterText())
+	}
+	jwks.put(jwks.place(), texts)
+
+	replicas := named(serviceCluster)
+	exists := len(replicas.theirs()) < len(resources.field("clusters").items())
+	if !exists || len(service.Replicas) > 0 || service.TLS != nil {
+		replicas.put(replicas.place(), []string{service.clusterText()})
+	}
+}
+
+// ownName identifies a filter or an extension of plangate's.
+func ownName(item node) string {
+	if name := item.field("name").text(); strings.HasPrefix(name, ownPrefix) {
+		return name
+	}
+	return ""
+}
+
+// ownMapper identifies one of the local reply mappers that status_mapper writes.
+func ownMapper(mapper node) string {
+	matcher := mapper.field("filter", "metadata_filter", "matcher")
+	path := matcher.field("path").items()
+	if matcher.field("filter").text() != RateLimit.namespace() || len(path) != 1 {
+		return ""
+	}
+	if path[0].field("key").text() != door.MetadataStatus {
+		return ""
+	}
+	return matcher.field("value", "string_match", "exact").text()
+}
+
+// apply puts plangate's parts into the connection manager.
+func (m manager) apply(w wiring) {
+	for _, list := range m.filterLists() {
+		list.put(placeOfFilters(list.theirs(), w), w.Filters().All())
+	}
+
+	early := ownList{m.config, "early_header_mutation_extensions", ownName}
+	early.put(0, []string{render("drop_forged_headers", w)})
+
+	var findClient []string
+	if !m.findsClientItself() {
+		findClient = append(findClient, render("find_client", w))
+	}
+	m.detectors().put(0, findClient)
+
+	var mappers []string
+	if w.Door == RateLimit {
+		m.config.ensure("local_reply_config", yaml.MappingNode)
+		for _, status := range w.Statuses {
+			mappers = append(mappers, render("status_mapper", status))
+		}
+	}
+	// The first mapper that matches is the one that counts.
+	ownList{m.config.field("local_reply_config"), "mappers", ownMapper}.put(0, mappers)
+}
+
+// comeFirst are the types of the filters that a request passes before it is limited. A
+// preflight or a health check that one of them answers needs no key, and costs nothing.
+var comeFirst = []string{corsType, jwtType, healthCheckType}
+
+// placeOfFilters returns the index of the user's filter before which plangate's go.
+func placeOfFilters(theirs []node, w wiring) int {
+	// The last filter is the router. Any other may write the metadata that a rule reads.
+	last := len(theirs) - 1
+	if w.metadata != "" {
+		return last
+	}
+	place := 0
+	for i, filter := range theirs[:last] {
+		if slices.ContainsFunc(comeFirst, func(wanted string) bool { return configOf(filter, wanted).exists() }) {
+			place = i + 1
+		}
+	}
+	return place
+}

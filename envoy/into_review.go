@@ -1,0 +1,125 @@
+package envoy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/plangate/plangate/door"
+)
+
+// findings are what a review of a connection manager has to say.
+type findings struct {
+	// conflicts stop Into, and each says what to do. notes do not stop it.
+	conflicts, notes []string
+}
+
+func (f *findings) conflict(format string, args ...any) {
+	f.conflicts = append(f.conflicts, fmt.Sprintf(format, args...))
+}
+
+func (f *findings) note(format string, args ...any) {
+	f.notes = append(f.notes, fmt.Sprintf(format, args...))
+}
+
+// review compares the manager's settings with the policy, and returns the wiring that suits them.
+func (m manager) review(n *needs, options IntoOptions) (wiring, findings) {
+	var found findings
+	w := newWiring(n, cmp.Or(options.Door, m.door(), ExtAuthz), options.Service.Domain)
+	w.CarriesGRPC = true
+	w.ResolvesClient = true
+	w.peer = m.reviewTrust(&n.Identity, &found)
+	if err := w.check(); err != nil {
+		found.conflict("%v", err)
+	}
+	m.reviewFilters(w, &found)
+	m.reviewRoutes(w, &found)
+	if m.config.field("local_reply_config", "body_format").exists() {
+		found.note("local_reply_config.body_format also wraps the body of each of plangate's refusals")
+	}
+	return w, found
+}
+
+func (m manager) reviewFilters(w wiring, found *findings) {
+	for _, list := range m.filterLists() {
+		theirs := list.theirs()
+		if len(theirs) == 0 {
+			found.conflict("it has no HTTP filters; end its http_filters with the router")
+			continue
+		}
+		place := placeOfFilters(theirs, w)
+		for i, filter := range theirs {
+			name := filter.field("name").text()
+			if callsPlangate(filter) {
+				found.conflict("the filter %s already calls the cluster %s, so each request would be charged twice; "+
+					"remove the filters that were copied in by hand", name, serviceCluster)
+			}
+			if i < place && configOf(filter, cacheType).exists() {
+				found.note("what the filter %s answers from its cache is not limited", name)
+			}
+			if w.JWT != nil {
+				reviewTokenFilter(name, configOf(filter, jwtType), found)
+			}
+		}
+	}
+}
+
+func callsPlangate(filter node) bool {
+	for inner := range filter.descendants() {
+		if inner.field("envoy_grpc", "cluster_name").text() == serviceCluster {
+			return true
+		}
+	}
+	return false
+}
+
+// reviewTokenFilter looks at a jwt_authn filter of the user's, which runs before plangate's own.
+func reviewTokenFilter(filter string, config node, found *findings) {
+	for name, provider := range config.field("providers").fields() {
+		if !provider.field("forward").isTrue() {
+			found.conflict("the provider %s of %s removes the token, so keys.jwt would take its users for anonymous; "+
+				"set forward: true on it", name, filter)
+		}
+		if provider.field("payload_in_metadata").text() == door.ClaimsKey {
+			found.conflict("the provider %s of %s writes its claims where keys.jwt reads its own; "+
+				"give its payload_in_metadata another name than %s", name, filter, door.ClaimsKey)
+		}
+	}
+}
+
+func (m manager) reviewRoutes(w wiring, found *findings) {
+	if m.config.field("rds").exists() || m.config.field("scoped_routes").exists() {
+		found.note("its routes come from RDS, and cannot be checked here. plangate limits all of them, "+
+			"provided that none sets typed_per_filter_config for a filter named %s*", ownPrefix)
+	}
+	answersItself := m.config.field("rds").exists()
+	for part := range m.config.field("route_config").descendants() {
+		answersItself = answersItself || part.field("direct_response").exists() || part.field("redirect").exists()
+		for filter, config := range part.field("typed_per_filter_config").fields() {
+			m.reviewOverride(filter, config, found)
+		}
+	}
+	if answersItself && w.Door == RateLimit {
+		found.note("the ratelimit door does not limit a direct_response or redirect route; --door extauthz does")
+	}
+}
+
+// reviewOverride looks at what a route or a virtual host sets for one filter.
+func (m manager) reviewOverride(filter string, config node, found *findings) {
+	isOff := config.field("disabled").isTrue() || config.field("config", "disabled").isTrue()
+	if strings.HasPrefix(filter, ownPrefix) {
+		// Context extensions are harmless. Anything else changes what is asked, or whether it is.
+		if isOff || !config.field("check_settings", "context_extensions").exists() {
+			found.conflict("line %d turns off or overrides %s, which would leave those requests unlimited; "+
+				"remove it, and give the policy a rule with exempt: true for them", config.Line, filter)
+		}
+		return
+	}
+	isDoor := filter == ExtAuthz.namespace() || filter == RateLimit.namespace()
+	hasName := func(theirs node) bool { return theirs.field("name").text() == filter }
+	if isOff && isDoor && !slices.ContainsFunc(m.config.field("http_filters").items(), hasName) {
+		found.note("a route turns off %s, which is not plangate's filter, so it is still limited; "+
+			"to leave it alone, give the policy a rule with exempt: true", filter)
+	}
+}

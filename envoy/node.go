@@ -1,0 +1,202 @@
+package envoy
+
+import (
+	"bytes"
+	"iter"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// node is a value in a user's config, with any alias resolved. The zero node is an
+// absent value, which has no fields, no items and no text.
+type node struct{ *yaml.Node }
+
+func resolve(n *yaml.Node) node {
+	if n.Kind == yaml.AliasNode {
+		return node{n.Alias}
+	}
+	return node{n}
+}
+
+// parseOwn reads YAML that a template wrote, and drops its comments.
+func parseOwn(text string) node {
+	var tree yaml.Node
+	if err := yaml.Unmarshal([]byte(text), &tree); err != nil {
+		panic(err)
+	}
+	own := node{tree.Content[0]}
+	for inner := range own.descendants() {
+		inner.HeadComment, inner.LineComment, inner.FootComment = "", "", ""
+	}
+	return own
+}
+
+func (n node) exists() bool { return n.Node != nil && n.ShortTag() != "!!null" }
+
+func (n node) isMap() bool { return n.Node != nil && n.Kind == yaml.MappingNode }
+
+func (n node) text() string {
+	if !n.exists() {
+		return ""
+	}
+	return n.Value
+}
+
+func (n node) isTrue() bool {
+	return slices.Contains([]string{"true", "yes", "on"}, strings.ToLower(n.text()))
+}
+
+// fields yields a map's names and values, in their order.
+func (n node) fields() iter.Seq2[string, node] {
+	return func(yield func(string, node) bool) {
+		for i := 0; n.isMap() && i < len(n.Content); i += 2 {
+			if !yield(resolve(n.Content[i]).Value, resolve(n.Content[i+1])) {
+				return
+			}
+		}
+	}
+}
+
+// position returns the index in Content of a field's key, or -1. Envoy takes a name
+// as http_filters or as httpFilters.
+func (n node) position(name string) int {
+	for i := 0; n.isMap() && i < len(n.Content); i += 2 {
+		if key := n.Content[i].Value; key == name || strings.EqualFold(key, strings.ReplaceAll(name, "_", "")) {
+			return i
+		}
+	}
+	return -1
+}
+
+// field follows a path of names.
+func (n node) field(path ...string) node {
+	for _, name := range path {
+		i := n.position(name)
+		if i < 0 {
+			return node{}
+		}
+		n = resolve(n.Content[i+1])
+	}
+	return n
+}
+
+// items returns a list's items. Envoy takes a lone map for a list of one.
+func (n node) items() []node {
+	if !n.exists() {
+		return nil
+	}
+	if n.isMap() {
+		return []node{n}
+	}
+	var items []node
+	for _, item := range n.Content {
+		items = append(items, resolve(item))
+	}
+	return items
+}
+
+// descendants yields the node and all below it, each once, however many aliases lead to it.
+func (n node) descendants() iter.Seq[node] {
+	return func(yield func(node) bool) {
+		seen := map[node]bool{{}: true}
+		waiting := []node{n}
+		for len(waiting) > 0 {
+			next := waiting[0]
+			waiting = waiting[1:]
+			if seen[next] {
+				continue
+			}
+			seen[next] = true
+			if !yield(next) {
+				return
+			}
+			for _, child := range next.Content {
+				waiting = append(waiting, resolve(child))
+			}
+		}
+	}
+}
+
+// ensure returns a map's field as a map or a list, and makes it one if it is not.
+func (n node) ensure(name string, kind yaml.Kind) node {
+	current := n.field(name)
+	if current.exists() && current.Kind == kind {
+		return current
+	}
+	i := n.position(name)
+	if i < 0 {
+		i = len(n.Content)
+		n.Content = append(n.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: name}, nil)
+	}
+	made := &yaml.Node{Kind: kind}
+	if current.isMap() {
+		made.Content = []*yaml.Node{n.Content[i+1]}
+	}
+	n.Content[i+1] = made
+	return node{made}
+}
+
+// ownList is a list in the user's config that holds parts of plangate's.
+type ownList struct {
+	parent node
+	name   string
+	// identify names an item of plangate's. It returns "" for one of the user's.
+	identify func(item node) string
+}
+
+// theirs lists the user's own items.
+func (l ownList) theirs() []node {
+	return slices.DeleteFunc(l.parent.field(l.name).items(), func(item node) bool { return l.identify(item) != "" })
+}
+
+// put replaces plangate's items by others, which are YAML maps. They go before the
+// user's item at an index. An item that would not change is kept, with any comments.
+func (l ownList) put(index int, texts []string) {
+	if len(texts) == 0 && len(l.theirs()) == len(l.parent.field(l.name).items()) {
+		return
+	}
+	list := l.parent.ensure(l.name, yaml.SequenceNode)
+	previous := map[string]*yaml.Node{}
+	var theirs []*yaml.Node
+	for _, item := range list.Content {
+		if identity := l.identify(resolve(item)); identity != "" {
+			previous[identity] = item
+		} else {
+			theirs = append(theirs, item)
+		}
+	}
+	var ours []*yaml.Node
+	for _, text := range texts {
+		item := parseOwn(text)
+		ours = append(ours, keepOrReplace(previous[l.identify(item)], item))
+	}
+	list.Content = slices.Insert(theirs, index, ours...)
+	if len(list.Content) == 0 {
+		i := l.parent.position(l.name)
+		l.parent.Content = slices.Delete(l.parent.Content, i, i+2)
+	}
+}
+
+// keepOrReplace returns the node to write for an item, given the one that it had before or nil.
+func keepOrReplace(previous *yaml.Node, item node) *yaml.Node {
+	if previous == nil {
+		return item.Node
+	}
+	old := resolve(previous)
+	if !bytes.Equal(appendJSON(nil, old), appendJSON(nil, item)) {
+		// The node itself stays, as an alias or a comment of the user's may refer to it.
+		old.Content = item.Content
+	}
+	return previous
+}
+
+// place returns the index for put that leaves plangate's items where they are, or else adds them last.
+func (l ownList) place() int {
+	items := l.parent.field(l.name).items()
+	if i := slices.IndexFunc(items, func(item node) bool { return l.identify(item) != "" }); i >= 0 {
+		return i
+	}
+	return len(items)
+}
