@@ -5,6 +5,9 @@
 #   docker compose run --rm --build e2e
 #   docker compose --profile monitoring up --build    adds Grafana on 127.0.0.1:3000
 #
+# An edit to plangate.yaml is reloaded. If plangate then logs that Envoy needs a new
+# config, run make generate and docker compose restart envoy.
+#
 # Set PLANGATE_ADMIN_TOKEN for the admin API and the dashboard, on 127.0.0.1:8080.
 name: plangate
 
@@ -23,7 +26,8 @@ x-replica: &replica
     PLANGATE_GRPC: 0.0.0.0:8081
     PLANGATE_ADMIN: 0.0.0.0:8080
     PLANGATE_ADMIN_TOKEN: ${PLANGATE_ADMIN_TOKEN:-}
-  volumes: ["./plangate.yaml:/etc/plangate/plangate.yaml:ro"]
+  # The whole folder: an editor saves a new file, which a mount of the old one never shows.
+  volumes: ["./:/etc/plangate:ro"]
   depends_on:
     redis: {condition: service_healthy}
 

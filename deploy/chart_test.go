@@ -1,3 +1,5 @@
+//go:build extra
+
 package deploy
 
 import (
@@ -45,7 +47,7 @@ affinity: {nodeAffinity: {}}
 priorityClassName: high
 `
 
-func TestChartFitsKubernetes(t *testing.T) {
+func TestExtraChartFitsKubernetes(t *testing.T) {
 	testenv.Output(t, exec.Command(testenv.Tool(t, "helm"), "lint", "--strict", chart))
 	stream := render(t, "") + render(t, everyValue) + render(t, "store: {url: 'sqlite:/data/plangate.db', claim: data}")
 	for _, dir := range controlPlanes {
@@ -55,7 +57,7 @@ func TestChartFitsKubernetes(t *testing.T) {
 		"PodDisruptionBudget/plangate\n", "NetworkPolicy/plangate\n", "ServiceMonitor/plangate\n")
 }
 
-func TestChartRefuses(t *testing.T) {
+func TestExtraChartRefuses(t *testing.T) {
 	for values, want := range map[string]string{
 		"replicas: 2": "on the memory store each would count alone",
 		"{replicas: 2, store: {url: ' Memory '}}":                 "on the memory store each would count alone",
@@ -84,7 +86,7 @@ func TestChartRefuses(t *testing.T) {
 	}
 }
 
-func TestChartIsLockedDown(t *testing.T) {
+func TestExtraChartIsLockedDown(t *testing.T) {
 	for _, values := range []string{"", everyValue} {
 		pod := testenv.Manifest[deployment](t, render(t, values), "Deployment").Spec.Template.Spec
 		container := pod.Containers[0].Security

@@ -1,9 +1,10 @@
-// Package deploy tests what can be checked without a cluster.
 package deploy
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -40,6 +41,21 @@ func contains(t *testing.T, text string, parts ...string) {
 
 var controlPlanes = []string{"istio", "envoy-gateway", "contour"}
 
+// demandingPolicy needs every filter that a mesh can have.
+const demandingPolicy = `
+plans: {pro: {limits: 10/s, concurrent: 2}}
+keys:
+  jwt: {issuer: "https://id.example", audiences: api, jwks: "https://id.example/keys", plan: tier}
+rules:
+  - {name: large, match: {path: /chat, body: {model: large}}, limits: 5/h, charge: {response_header: x-tokens}}
+`
+
+// printed returns what plangate envoy --for prints for a policy.
+func printed(t *testing.T, mesh, policy string, args ...string) string {
+	args = append([]string{"envoy", "--for", mesh, "--policy", testenv.WriteFile(t, "policy.yaml", policy)}, args...)
+	return testenv.Output(t, testenv.Command(t, args...))
+}
+
 func meshManifests(t *testing.T) (stream string) {
 	for _, dir := range controlPlanes {
 		files, _ := filepath.Glob(dir + "/*.yaml")
@@ -53,8 +69,34 @@ func meshManifests(t *testing.T) (stream string) {
 }
 
 func TestManifestsFitTheirAPIs(t *testing.T) {
-	expectValid(t, meshManifests(t), "meshConfig", "AuthorizationPolicy/", "EnvoyFilter/",
+	contourDir := t.TempDir()
+	printed(t, "contour", "plans: {pro: {limits: 1/s}}\nrules: {name: m, by: 'body:model', limits: 1/h}", "--out-dir", contourDir)
+	withBody, err := os.ReadFile(filepath.Join(contourDir, "http-proxy.yaml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	contains(t, string(withBody), "withRequestBody")
+
+	stream := meshManifests(t) + "---\n" + string(withBody) +
+		printed(t, "istio", demandingPolicy, "--gateway", "123/edge", "--selector", "app=true") +
+		printed(t, "envoy-gateway", demandingPolicy, "--listener", "http", "--listener", "https")
+	expectValid(t, stream, "meshConfig", "AuthorizationPolicy/", "EnvoyFilter/",
 		"SecurityPolicy/", "ReferenceGrant/", "EnvoyPatchPolicy/", "ExtensionService/", "HTTPProxy/")
+}
+
+func TestManifestsAreTheGeneratorsOutput(t *testing.T) {
+	lines := regexp.MustCompile(`(?m)^//go:generate .*plangate (.*) --out-dir (\S+)$`)
+	commands := lines.FindAllStringSubmatch(testenv.ReadFile(t, "deploy/generate.go"), -1)
+	if len(commands) != len(controlPlanes) {
+		t.Fatalf("generate.go has %d commands, want one for each mesh", len(commands))
+	}
+	for _, command := range commands {
+		fresh := t.TempDir()
+		testenv.Output(t, testenv.Command(t, append(strings.Fields(command[1]), "--out-dir", fresh)...))
+		if difference, err := exec.Command("diff", "-r", command[2], fresh).CombinedOutput(); err != nil {
+			t.Errorf("deploy/%s is out of date; run make generate\n%s", command[2], difference)
+		}
+	}
 }
 
 func TestValidatorFindsFaults(t *testing.T) {
@@ -66,32 +108,11 @@ func TestValidatorFindsFaults(t *testing.T) {
 		"failOpen: false\n    grpc:", "failopen: false\n    grpc:",
 		"protocol: h2c", "protocol: grpc",
 		"responseTimeout: 2s", "responseTimeout: soon",
-		"readOnlyRootFilesystem", "readOnlyRoot",
-	).Replace(meshManifests(t) + render(t, ""))
+	).Replace(meshManifests(t)) + "---\n{apiVersion: apps/v1, kind: Deployment, spec: {replicaCount: 2}}"
 	output, err := validate(stream)
 	if err == nil {
 		t.Error("the validator passed faulty manifests")
 	}
-	contains(t, output, `unknown field "envoyExtAuthGrpc"`, "CUSTOMARY", `unknown field "workloadSelectors"`, "/operation/op'",
-		"spec.extAuth.failopen", "/spec/protocol'", "/responseTimeout'", `readOnlyRoot"`)
-}
-
-func TestWorkflows(t *testing.T) {
-	files, _ := filepath.Glob("../.github/workflows/*.yml")
-	if len(files) == 0 {
-		t.Fatal("there are no workflows")
-	}
-	testenv.Output(t, exec.Command(testenv.Tool(t, "actionlint"), files...))
-}
-
-func TestReleaseConfig(t *testing.T) {
-	// GoReleaser wants a remote's name, which a clone may lack. It does not call it.
-	dir := filepath.Dir(testenv.WriteFile(t, ".goreleaser.yaml", testenv.ReadFile(t, ".goreleaser.yaml")))
-	for _, line := range [][]string{
-		{"git", "init"}, {"git", "remote", "add", "origin", "https://localhost/plangate/plangate"}, {testenv.Tool(t, "goreleaser"), "check"},
-	} {
-		cmd := exec.Command(line[0], line[1:]...)
-		cmd.Dir = dir
-		testenv.Output(t, cmd)
-	}
+	contains(t, output, `unknown field "envoyExtAuthGrpc"`, "CUSTOMARY", `unknown field "workloadSelectors"`,
+		"/operation/op'", "spec.extAuth.failopen", "/spec/protocol'", "/responseTimeout'", "spec.replicaCount")
 }

@@ -1,3 +1,5 @@
+//go:build extra
+
 package deploy
 
 import (
@@ -84,9 +86,10 @@ func (own secrets) add(t *testing.T, stream string) {
 	own[policy.Metadata.Name] = map[string]string{}
 	for key, encoded := range policy.Data {
 		text, err := base64.StdEncoding.DecodeString(encoded)
-		if own[policy.Metadata.Name][key] = string(text); err != nil {
+		if err != nil {
 			t.Fatal(err)
 		}
+		own[policy.Metadata.Name][key] = string(text)
 	}
 }
 
@@ -99,14 +102,16 @@ func startPod(t *testing.T, values string, own secrets) map[string]string {
 		own.add(t, stream)
 	}
 	pod := testenv.Manifest[deployment](t, stream, "Deployment").Spec.Template.Spec
-	c, addresses := pod.Containers[0], map[string]string{}
+	c := pod.Containers[0]
+	addresses := map[string]string{}
 	var moves []string
 	for _, port := range c.Ports {
 		addresses[port.Name] = testenv.Loopback(testenv.FreePort())
 		moves = append(moves, fmt.Sprint("=:", port.Number), "="+addresses[port.Name])
 	}
 	for _, mount := range c.Mounts {
-		dir, source := t.TempDir(), pod.Volumes[slices.IndexFunc(pod.Volumes, func(v volume) bool { return v.Name == mount.Name })]
+		dir := t.TempDir()
+		source := pod.Volumes[slices.IndexFunc(pod.Volumes, func(v volume) bool { return v.Name == mount.Name })]
 		for key, content := range own[source.Secret.Name+source.ConfigMap.Name] {
 			if err := os.WriteFile(filepath.Join(dir, key), []byte(content), 0o400); err != nil {
 				t.Fatal(err)
@@ -161,9 +166,9 @@ func expectOneAdmitted(t *testing.T, first, second map[string]string, transport 
 	}
 }
 
-func TestDefaultPodBecomesReady(t *testing.T) { startPod(t, "", secrets{}) }
+func TestExtraDefaultPodBecomesReady(t *testing.T) { startPod(t, "", secrets{}) }
 
-func TestPodServesDescriptorFilesAlone(t *testing.T) {
+func TestExtraPodServesDescriptorFilesAlone(t *testing.T) {
 	pod := startPod(t, "{policy: '', descriptorsConfigMap: files}",
 		secrets{"files": {"edge.yaml": "{domain: edge, descriptors: [{key: user, rate_limit: {unit: day, requests_per_unit: 1}}]}"}})
 	if _, metrics := testenv.Get("http://" + pod["http-admin"] + "/metrics"); !strings.Contains(metrics, "ratelimit_service_config_load_success 1") {
@@ -174,27 +179,28 @@ func TestPodServesDescriptorFilesAlone(t *testing.T) {
 	}
 }
 
-func TestPodOnSQLiteLimits(t *testing.T) {
+func TestExtraPodOnSQLiteLimits(t *testing.T) {
 	pod := startPod(t, onePerHour+"store: {url: 'sqlite:/data/plangate.db', claim: data}", secrets{"keys": acmeKey})
 	expectOneAdmitted(t, pod, pod, insecure.NewCredentials())
 }
 
-func TestPodsShareARedisNamedInASecret(t *testing.T) {
+func TestExtraPodsShareARedisNamedInASecret(t *testing.T) {
 	own := secrets{"keys": acmeKey, "redis": {"url": testenv.StartRedis(t).URL()}}
 	values := onePerHour + "replicas: 2\nstore: {urlSecret: {name: redis}}"
 	expectOneAdmitted(t, startPod(t, values, own), startPod(t, values, own), insecure.NewCredentials())
 }
 
-func TestPodTakesItsPasswordAndCertificatesFromSecrets(t *testing.T) {
+func TestExtraPodTakesItsPasswordAndCertificatesFromSecrets(t *testing.T) {
 	certs, port := testenv.NewCerts(t), testenv.FreePort()
 	testenv.StartRedis(t, "--requirepass", "hunter2", "--tls-port", fmt.Sprint(port),
 		"--tls-cert-file", certs.Cert, "--tls-key-file", certs.Key, "--tls-auth-clients", "no")
 	files := map[string]string{}
 	for key, path := range map[string]string{"ca.crt": certs.CA, "tls.crt": certs.Cert, "tls.key": certs.Key} {
 		content, err := os.ReadFile(path)
-		if files[key] = string(content); err != nil {
+		if err != nil {
 			t.Fatal(err)
 		}
+		files[key] = string(content)
 	}
 	pod := startPod(t, onePerHour+fmt.Sprintf(`
 store: {url: "rediss://%s", passwordSecret: {name: redis}, caSecret: {name: tls}}

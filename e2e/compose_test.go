@@ -1,3 +1,5 @@
+//go:build extra
+
 package e2e
 
 import (
@@ -45,7 +47,7 @@ func (s composeService) mounted(t *testing.T, path string) string {
 	return ""
 }
 
-func TestComposeMountsFilesThatLoad(t *testing.T) {
+func TestExtraComposeMountsFilesThatLoad(t *testing.T) {
 	services := composeServices(t)
 	// The image reads its config from this path.
 	file := services["envoy"].mounted(t, "/etc/envoy/envoy.yaml")
@@ -67,7 +69,14 @@ func TestComposeMountsFilesThatLoad(t *testing.T) {
 	equal(t, testenv.ExternalStack, services["e2e"].Environment[testenv.ExternalStack], strings.Join(listeners, " "))
 }
 
-func TestComposePublishesOnLoopbackOnly(t *testing.T) {
+// An editor saves a new file under the old name. A container sees that only if the folder is mounted.
+func TestExtraComposeShowsAnEditedPolicy(t *testing.T) {
+	replica := composeServices(t)["plangate-1"]
+	folder := replica.mounted(t, filepath.Dir(replica.Environment["PLANGATE_POLICY"]))
+	equal(t, "the folder that is mounted", folder, testenv.Root(t))
+}
+
+func TestExtraComposePublishesOnLoopbackOnly(t *testing.T) {
 	published := 0
 	for name, service := range composeServices(t) {
 		for _, port := range service.Ports {

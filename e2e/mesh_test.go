@@ -10,28 +10,42 @@ import (
 	"strings"
 	"testing"
 	"text/template"
+	"time"
 
 	"github.com/plangate/plangate/internal/testenv"
 )
 
-const meshPolicy = `
+// limitsPolicy needs nothing of a mesh but its own external authorization.
+const limitsPolicy = `
 anonymous: free
-identity: {%s}
+identity: {key_query: key, strip_key: true, %s}
 plans:
   free: {limits: 3/h}
   pro: {limits: 100000/h}
-keys: {static: {key: pro-key, plan: pro, account: acme}}
+keys:
+  static: [{key: pro-key, plan: pro, account: acme}, {key: s3cret, plan: pro, account: acme}]
 rules:
+  - {name: mode, match: {header: {x-mode: bulk}}, limits: 1/h}
+`
+
+// settlingRules, added to that policy, need a patch.
+const settlingRules = `
   - {name: logins, match: {path: /login}, limits: 2/h, charge: {status: 401}}
-  - {name: tokens, match: {path: /chat}, limits: 1000000/h, charge: {response_header: x-usage, reserve: 10}}
+  - {name: tokens, match: {path: /chat}, limits: 1000000/h, charge: {response_header: x-tokens, reserve: 10}}
   - {name: exports, match: {path: /export}, concurrent: 1, lease: 1h}
 `
 
-const (
-	balancerAddress = "127.0.0.2"
-	trustsBalancer  = "trusted_proxies: " + balancerAddress
-	trustsOneHop    = "trusted_hops: 1"
+// balancer is a load balancer's own address, and the identity that trusts it.
+type balancer struct{ address, identity string }
+
+var (
+	inARange   = balancer{"127.0.0.2", "trusted_proxies: 127.0.0.2"}
+	oneHopAway = balancer{"127.0.0.2", "trusted_hops: 1"}
+	// For this peer, Envoy adds its own address to x-forwarded-for.
+	onLoopback = balancer{"127.0.0.1", "trusted_proxies: 127.0.0.1"}
 )
+
+func (b balancer) policy() string { return fmt.Sprintf(limitsPolicy, b.identity) }
 
 // mesh is a load balancer, a control plane's Envoy, plangate and an API.
 type mesh struct {
@@ -41,24 +55,40 @@ type mesh struct {
 	plangate         *testenv.Plangate
 }
 
-func startMesh(t *testing.T, e meshEnvoy, identity string) mesh {
+// gateway is a mesh, by its name for --for, with a stand-in for its control plane.
+type gateway struct {
+	name  string
+	plane controlPlane
+}
+
+func (g gateway) start(t *testing.T, policy string, b balancer) mesh {
 	t.Helper()
-	m := mesh{api: &api{}}
-	m.plangate = testenv.StartPlangate(t, "--policy", testenv.WriteFile(t, "policy.yaml", fmt.Sprintf(meshPolicy, identity)))
+	policyFile := testenv.WriteFile(t, "policy.yaml", policy)
+	e := g.plane(t, manifestsFor(t, g.name, policyFile))
+	m := mesh{api: &api{}, plangate: testenv.StartPlangate(t, "--policy", policyFile)}
 	backend := httptest.NewServer(m.api)
-	t.Cleanup(func() { m.api.release(); backend.CloseClientConnections(); backend.Close() })
+	t.Cleanup(func() {
+		m.api.release()
+		backend.CloseClientConnections()
+		backend.Close()
+	})
 
 	address := testenv.Loopback(testenv.FreePort())
 	port := func(address string) uint16 { return netip.MustParseAddrPort(address).Port() }
-	e.Port, e.APIPort, e.ServicePort = port(address), port(backend.Listener.Addr().String()), port(m.plangate.GRPC)
+	e.Port = port(address)
+	e.APIPort = port(backend.Listener.Addr().String())
+	e.ServicePort = port(m.plangate.GRPC)
 	testenv.StartEnvoy(t, e.config(t), address)
 	m.direct = newClient(t, address)
 
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: address})
-	proxy.Transport = m.direct.from(balancerAddress).transport
-	balancer := httptest.NewServer(proxy)
-	t.Cleanup(func() { m.api.release(); balancer.Close() })
-	m.balanced = newClient(t, balancer.Listener.Addr().String())
+	proxy.Transport = m.direct.from(b.address).transport
+	front := httptest.NewServer(proxy)
+	t.Cleanup(func() {
+		m.api.release()
+		front.Close()
+	})
+	m.balanced = newClient(t, front.Listener.Addr().String())
 	return m
 }
 
@@ -68,7 +98,8 @@ func (e meshEnvoy) config(t *testing.T) string {
 		return string(text), err
 	}
 	var config strings.Builder
-	page := template.Must(template.New("").Funcs(template.FuncMap{"json": asJSON}).Parse(testenv.ReadFile(t, "e2e/testdata/mesh.yaml.tmpl")))
+	source := testenv.ReadFile(t, "e2e/testdata/mesh.yaml.tmpl")
+	page := template.Must(template.New("").Funcs(template.FuncMap{"json": asJSON}).Parse(source))
 	if err := page.Execute(&config, e); err != nil {
 		t.Fatal(err)
 	}
@@ -82,31 +113,47 @@ func (e meshEnvoy) config(t *testing.T) string {
 	return local
 }
 
+var (
+	oldestIstio    = gateway{"istio", istio("1.28.0")}
+	patchedGateway = gateway{"envoy-gateway", patchedEnvoyGateway}
+	contourGateway = gateway{"contour", contour}
+)
+
 func TestIstio(t *testing.T) {
 	t.Parallel()
-	t.Run("limits", func(t *testing.T) { testMeshLimits(t, istio(t, false), trustsBalancer, 503) })
-	t.Run("numTrustedProxies", func(t *testing.T) { testMeshLimits(t, trustingOneHop(istio(t, false)), trustsOneHop, 503) })
-	t.Run("settling", func(t *testing.T) { testMeshSettles(t, istio(t, true)) })
+	plain := gateway{"istio", istioProvider}
+	t.Run("limits", func(t *testing.T) { testMeshLimits(t, plain, onLoopback, 503) })
+	t.Run("numTrustedProxies", func(t *testing.T) {
+		testMeshLimits(t, gateway{"istio", trustingOneHop(istioProvider)}, oneHopAway, 503)
+	})
+	t.Run("what the API gets", func(t *testing.T) { testMeshPassesOn(t, plain) })
+	t.Run("settling", func(t *testing.T) { testMeshSettles(t, oldestIstio) })
+	t.Run("too old", func(t *testing.T) { testMeshFailsLoudly(t, gateway{"istio", istio("1.27.3")}) })
+	t.Run("tokens", func(t *testing.T) { testMeshVerifiesTokens(t, oldestIstio) })
 }
 
 func TestEnvoyGateway(t *testing.T) {
 	t.Parallel()
-	t.Run("limits", func(t *testing.T) { testMeshLimits(t, envoyGateway(t, false), trustsBalancer, 503) })
-	t.Run("clientIPDetection", func(t *testing.T) { testMeshLimits(t, detectingClients(envoyGateway(t, false)), trustsOneHop, 503) })
-	t.Run("clientIPDetection and a range", func(t *testing.T) {
-		testMeshLimits(t, detectingClients(envoyGateway(t, false)), trustsBalancer, 503)
-	})
-	t.Run("settling", func(t *testing.T) { testMeshSettles(t, envoyGateway(t, true)) })
+	plain := gateway{"envoy-gateway", envoyGateway}
+	detecting := gateway{"envoy-gateway", detectingClients(envoyGateway)}
+	t.Run("limits", func(t *testing.T) { testMeshLimits(t, plain, inARange, 503) })
+	t.Run("clientIPDetection", func(t *testing.T) { testMeshLimits(t, detecting, oneHopAway, 503) })
+	t.Run("clientIPDetection and a range", func(t *testing.T) { testMeshLimits(t, detecting, inARange, 503) })
+	t.Run("settling", func(t *testing.T) { testMeshSettles(t, patchedGateway) })
+	t.Run("patches switched off", func(t *testing.T) { testMeshFailsLoudly(t, plain) })
+	t.Run("tokens", func(t *testing.T) { testMeshVerifiesTokens(t, patchedGateway) })
 }
 
 func TestContour(t *testing.T) {
 	t.Parallel()
-	t.Run("limits", func(t *testing.T) { testMeshLimits(t, contour(t), trustsBalancer, 403) })
-	t.Run("num-trusted-hops", func(t *testing.T) { testMeshLimits(t, trustingOneHop(contour(t)), trustsOneHop, 403) })
+	t.Run("limits", func(t *testing.T) { testMeshLimits(t, contourGateway, inARange, 403) })
+	t.Run("num-trusted-hops", func(t *testing.T) {
+		testMeshLimits(t, gateway{"contour", trustingOneHop(contour)}, oneHopAway, 403)
+	})
 }
 
-func testMeshLimits(t *testing.T, e meshEnvoy, identity string, statusWithoutPlangate int) {
-	m := startMesh(t, e, identity)
+func testMeshLimits(t *testing.T, g gateway, b balancer, statusWithoutPlangate int) {
+	m := g.start(t, b.policy(), b)
 	first, second := m.balanced.from("127.0.0.3"), m.balanced.from("127.0.0.4")
 
 	refusal := first.expect("/", 200, 200, 200, 429)
@@ -114,13 +161,14 @@ func testMeshLimits(t *testing.T, e meshEnvoy, identity string, statusWithoutPla
 	equal(t, "content-type", refusal.header.Get("content-type"), "application/problem+json")
 	equal(t, "what the second client has left", second.expect("/", 200).remaining(), 2)
 
-	for _, forged := range []string{"203.0.113.7", "127.0.0.4", balancerAddress, "203.0.113.7, " + balancerAddress, "unknown", "\xff"} {
+	forgeries := []string{"203.0.113.7", "127.0.0.4", b.address, "203.0.113.7, " + b.address, "unknown", "\xff"}
+	for _, forged := range forgeries {
 		for _, header := range []string{"x-forwarded-for", "x-envoy-external-address", "x-plangate-address"} {
 			first.with(header, forged).expect("/", 429)
 		}
 	}
-	if identity == trustsBalancer {
-		for _, forged := range []string{"203.0.113.7", "127.0.0.4", "203.0.113.7, " + balancerAddress} {
+	if b != oneHopAway {
+		for _, forged := range forgeries {
 			m.direct.from("127.0.0.3").forwardedFor(forged).expect("/", 429)
 		}
 	}
@@ -131,15 +179,39 @@ func testMeshLimits(t *testing.T, e meshEnvoy, identity string, statusWithoutPla
 
 	paying := first.key("pro-key")
 	equal(t, "a key's account", paying.expect("/", 200).seen().Headers["x-plangate-account"], "acme")
-	contains(t, paying.expect("/export", 503).body, "settles")
 
 	m.plangate.Kill()
 	paying.expect("/", statusWithoutPlangate)
 }
 
-func testMeshSettles(t *testing.T, e meshEnvoy) {
-	m := startMesh(t, e, trustsBalancer)
+func testMeshPassesOn(t *testing.T, g gateway) {
+	m := g.start(t, inARange.policy(), inARange)
+	expectLookAlikesDropped(t, m.direct.key("pro-key"))
+	// The mesh tidies the path itself, but the query is untouched.
+	seen := m.direct.expect("/s?z=two%20words&key=s3cret&a=x%26export%3D1&b", 200).seen()
+	equal(t, "the target", seen.Target, "/s?z=two%20words&a=x%26export%3D1&b")
+}
+
+// testMeshFailsLoudly takes a mesh that leaves the patch out.
+func testMeshFailsLoudly(t *testing.T, g gateway) {
+	caller := g.start(t, inARange.policy()+settlingRules, inARange).balanced.key("pro-key")
+	contains(t, caller.expect("/export", 503).body, "rule exports", "settles")
+	caller.expect("/", 200)
+}
+
+func testMeshVerifiesTokens(t *testing.T, g gateway) {
+	c := g.start(t, jwtPolicy(testenv.WriteFile(t, "jwks.json", jwks)), inARange).direct
+	seen := c.signedIn(issuerKey, time.Hour, acmeClaims).expect("/", 200).seen()
+	equal(t, "the account", seen.Headers["x-plangate-account"], "acme")
+	c.signedIn(issuerKey, time.Hour, acmeClaims).expect("/each", 200, 429)
+	unsigned := c.signedIn(nil, time.Hour, acmeClaims).expect("/", 200).seen()
+	equal(t, "the plan of an unsigned token", unsigned.Headers["x-plangate-plan"], "free")
+}
+
+func testMeshSettles(t *testing.T, g gateway) {
+	m := g.start(t, inARange.policy()+settlingRules, inARange)
 	caller := m.balanced.key("pro-key")
+	isSpent := func(r reply) bool { return r.status == 429 && r.number("retry-after") > 3000 }
 
 	// Each success gives back its reserve, so a third finds room in a limit of two.
 	for range 3 {
@@ -148,16 +220,18 @@ func testMeshSettles(t *testing.T, e meshEnvoy) {
 	for range 2 {
 		caller.with(answerStatus, "401").until("/login", hasStatus(401))
 	}
-	caller.until("/login", func(r reply) bool { return r.status == 429 && r.number("retry-after") > 3000 })
+	caller.until("/login", isSpent)
 
-	caller.with(answerHeader, "x-usage:1000000").expect("/chat", 200)
-	caller.with(answerHeader, "x-usage:0").until("/chat", func(r reply) bool { return r.status == 429 && r.number("retry-after") > 3000 })
+	caller.with(answerHeader, "x-tokens:1000000").expect("/chat", 200)
+	caller.with(answerHeader, "x-tokens:0").until("/chat", isSpent)
 
 	held := make(chan reply)
 	go func() { held <- caller.with(answerLate, "before").do("/export") }()
 	testenv.Eventually(t, "the API has the export", func() bool { return m.api.waiting.Load() == 1 })
 	caller.expect("/export", 429)
 	m.api.release()
-	equal(t, "the held export's status", (<-held).status, 200)
+	export := <-held
+	equal(t, "the held export's status", export.status, 200)
+	lacks(t, export.body, "x-plangate-follow")
 	caller.until("/export", hasStatus(200))
 }

@@ -24,7 +24,7 @@ type needs struct {
 	Protected []string
 	// BodyMatches select the requests whose body a rule may read, up to MaxBody bytes.
 	BodyMatches []bodyMatch
-	MaxBody     int64
+	MaxBody     int
 
 	// ResponseHeaders hold amounts to charge.
 	ResponseHeaders, ResponseJSON []string
@@ -35,6 +35,7 @@ type needs struct {
 	OwnHeaders []string
 	// Statuses are those that plangate answers with, besides 429.
 	Statuses []int
+	hasCORS  bool
 
 	// Each of these names the first plan or rule that needs a feature, or is "".
 	// settles needs the end of a request, follows needs ext_proc for that, body
@@ -54,15 +55,15 @@ type metadataEntry struct {
 }
 
 func needsOf(policy *plans.Policy) *needs {
+	isDefault := func(status int) bool { return status == http.StatusTooManyRequests }
 	n := &needs{
 		Identity:   policy.Identity,
 		JWT:        newJWTProvider(policy.JWT),
 		Protected:  policy.ProtectedHeaders(),
-		OwnHeaders: policy.Headers.Names(),
-		Statuses: []int{
-			http.StatusOK, http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden,
-			http.StatusServiceUnavailable,
-		},
+		MaxBody:    policy.MaxBody,
+		OwnHeaders: policy.ResponseHeaderNames(),
+		Statuses:   slices.DeleteFunc(policy.Statuses(), isDefault),
+		hasCORS:    policy.CORS != nil,
 	}
 	if policy.JWT != nil {
 		n.claims = "keys.jwt"
@@ -70,19 +71,12 @@ func needsOf(policy *plans.Policy) *needs {
 	for _, fact := range policy.Facts() {
 		n.addFact(fact)
 	}
-	n.addStatus(policy.Refusal)
 	for _, plan := range policy.Plans {
-		n.addTerms("plan "+plan.Name, plan.Terms)
-		n.addReport("plan "+plan.Name, plan.Report)
+		n.addSettling("plan "+plan.Name, plan.Terms, plan.Report)
 	}
 	for _, rule := range policy.Rules {
 		n.addRule(rule)
-		for _, plan := range policy.Plans {
-			n.addTerms("rule "+rule.Name, plan.TermsOf(rule))
-		}
 	}
-	n.OwnHeaders = sortedSet(n.OwnHeaders)
-	n.Statuses = sortedSet(n.Statuses)
 	return n
 }
 
@@ -107,11 +101,10 @@ func (n *needs) addFact(fact plans.Fact) {
 
 func (n *needs) addRule(rule *plans.Rule) {
 	owner := "rule " + rule.Name
-	n.addTerms(owner, rule.Terms)
-	n.addReport(owner, rule.Report)
-	n.addStatus(rule.Refusal)
-	if rule.Headers != nil {
-		n.OwnHeaders = append(n.OwnHeaders, rule.Headers.Names()...)
+	n.addSettling(owner, rule.Terms, rule.Report)
+	if rule.ReadsBody() {
+		n.body = cmp.Or(n.body, owner)
+		n.BodyMatches = append(n.BodyMatches, bodyMatchesOf(rule)...)
 	}
 	if hasFamily(rule.Facts, plans.Claim) {
 		n.claims = cmp.Or(n.claims, owner)
@@ -121,23 +114,14 @@ func (n *needs) addRule(rule *plans.Rule) {
 	}
 }
 
-func (n *needs) addTerms(owner string, terms *store.Terms) {
-	if terms != nil && terms.Concurrent > 0 {
+// addSettling notes what a plan or a rule must learn of a request's end. Its report may be nil.
+func (n *needs) addSettling(owner string, terms *store.Terms, report *plans.Report) {
+	holdsSlots := terms != nil && terms.Concurrent > 0
+	if holdsSlots || report != nil {
 		n.settles = cmp.Or(n.settles, owner)
 	}
-}
-
-func (n *needs) addReport(owner string, report *plans.Report) {
-	if report == nil {
-		return
-	}
-	n.settles = cmp.Or(n.settles, owner)
-	n.ChargesByStatus = true
-}
-
-func (n *needs) addStatus(refusal *plans.Refusal) {
-	if refusal != nil && refusal.Status != http.StatusTooManyRequests {
-		n.Statuses = append(n.Statuses, refusal.Status)
+	if report != nil {
+		n.ChargesByStatus = true
 	}
 }
 

@@ -44,6 +44,8 @@ var constants = map[string]string{
 	"ticketKey":           door.MetadataTicket,
 	"statusKey":           door.MetadataStatus,
 	"followKey":           door.MetadataFollow,
+	"originKey":           "cors_origin",
+	"credentialsKey":      "cors_credentials",
 	"claimsKey":           door.ClaimsKey,
 	"failureKey":          door.FailureKey,
 	"bodyFact":            string(plans.FactBody),

@@ -132,6 +132,7 @@ func (w wiring) Filters() httpFilters {
 	// In a mesh, plangate's own reply removes the key.
 	stripsKey := w.Identity.StripKey && !w.InMesh
 	after("remove_headers", !w.OwnsRoutes && !w.InMesh && (stripsKey || len(w.OwnHeaders) > 0))
+	after("allow_origin", w.hasCORS && w.Door == RateLimit)
 	after("strip_query_key", stripsKey && w.Identity.KeyQuery != "")
 	after("read_response_headers", len(w.ResponseHeaders) > 0)
 	after("read_grpc_status", w.ReadsGRPCStatus())

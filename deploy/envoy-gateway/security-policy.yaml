@@ -1,12 +1,12 @@
-# Sends every request of the Gateway default/eg to plangate.
+# Sends every request of the Gateway to plangate. It needs Envoy Gateway 1.8 or later.
 apiVersion: gateway.envoyproxy.io/v1alpha1
 kind: SecurityPolicy
 metadata:
   name: plangate
-  namespace: default
+  namespace: "default"
 spec:
   targetRefs:
-    - {group: gateway.networking.k8s.io, kind: Gateway, name: eg}
+    - {group: gateway.networking.k8s.io, kind: Gateway, name: "eg"}
   # headersToExtAuth stays unset, so that plangate sees every header.
   extAuth:
     timeout: 2s
@@ -14,7 +14,7 @@ spec:
     failOpen: false
     grpc:
       backendRefs:
-        - {name: plangate, namespace: plangate, port: 8081}
+        - {name: "plangate", namespace: "plangate", port: 8081}
       backendSettings:
         # The default of 1,024 calls would turn a burst into errors. Add no
         # retry: a repeated call would charge twice.
@@ -25,9 +25,9 @@ apiVersion: gateway.networking.k8s.io/v1beta1
 kind: ReferenceGrant
 metadata:
   name: plangate
-  namespace: plangate
+  namespace: "plangate"
 spec:
   from:
-    - {group: gateway.envoyproxy.io, kind: SecurityPolicy, namespace: default}
+    - {group: gateway.envoyproxy.io, kind: SecurityPolicy, namespace: "default"}
   to:
-    - {group: "", kind: Service, name: plangate}
+    - {group: "", kind: Service, name: "plangate"}

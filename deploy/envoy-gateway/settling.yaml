@@ -1,22 +1,22 @@
-# Reports the end of each request to plangate. A policy needs this for
-# concurrent, and for a charge that depends on the response. x-usage stands for
-# the header that a charge's response_header names.
+# Swaps the SecurityPolicy's filter for plangate's own, which supply what this policy needs.
+# Set extensionApis.enableEnvoyPatchPolicy in Envoy Gateway's config. Where this is not
+# applied, plangate answers 503 to each request that needs it.
 apiVersion: gateway.envoyproxy.io/v1alpha1
 kind: EnvoyPatchPolicy
 metadata:
   name: plangate-settling
-  namespace: default
+  namespace: "default"
 spec:
-  targetRef: {group: gateway.networking.k8s.io, kind: Gateway, name: eg}
+  targetRef: {group: gateway.networking.k8s.io, kind: Gateway, name: "eg"}
   type: JSONPatch
   jsonPatches:
     - type: type.googleapis.com/envoy.config.cluster.v3.Cluster
-      name: plangate-settling
+      name: plangate
       operation:
         op: add
         path: ""
         value:
-          name: plangate-settling
+          name: plangate
           type: STRICT_DNS
           dns_lookup_family: V4_PREFERRED
           connect_timeout: 1s
@@ -24,47 +24,40 @@ spec:
             envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
               "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
               explicit_http_config: {http2_protocol_options: {}}
+          # The default of 1,024 calls would turn a burst into errors, and each followed
+          # request keeps a call open. There are no retries: a repeated call would charge twice.
           circuit_breakers:
-            thresholds: [{max_pending_requests: 20000, max_requests: 20000}]
+            thresholds: [{max_connections: 1024, max_pending_requests: 60000, max_requests: 60000, max_retries: 0}]
+          health_checks:
+            - grpc_health_check: {}
+              interval: 0.5s
+              no_traffic_interval: 0.5s
+              timeout: 2s
+              healthy_threshold: 1
+              unhealthy_threshold: 2
+          # Replicas that fail their checks are tried only when all do.
+          common_lb_config: {healthy_panic_threshold: {value: 1}}
           load_assignment:
-            cluster_name: plangate-settling
+            cluster_name: plangate
             endpoints:
               - lb_endpoints:
-                  - endpoint:
-                      address:
-                        socket_address: {address: plangate.plangate.svc.cluster.local, port_value: 8081}
-    # A listener's name is NAMESPACE/GATEWAY/LISTENER.
+                  - endpoint: {address: {socket_address: {address: "plangate.plangate.svc.cluster.local", port_value: 8081}}}
     - type: type.googleapis.com/envoy.config.listener.v3.Listener
-      name: default/eg/http
+      name: "default/eg/http"
       operation:
         op: add
-        path: /default_filter_chain/filters/0/typed_config/http_filters/0
-        value:
-          name: plangate.read_amounts
-          typed_config:
-            "@type": type.googleapis.com/envoy.extensions.filters.http.header_to_metadata.v3.Config
-            response_rules:
-              - header: x-usage
-                on_header_present: {metadata_namespace: plangate.response, key: response_header.x-usage, type: STRING}
-    - type: type.googleapis.com/envoy.config.listener.v3.Listener
-      name: default/eg/http
-      operation:
-        op: add
-        path: /default_filter_chain/filters/0/typed_config/http_filters/0
+        jsonPath: "..http_filters[?(@.name=='envoy.filters.http.ext_authz/securitypolicy/default/plangate')]"
         value:
           name: plangate.settle
           typed_config:
             "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimit
-            domain: plangate
+            domain: "plangate"
             timeout: 2s
             rate_limit_service:
               transport_api_version: V3
-              grpc_service:
-                envoy_grpc:
-                  cluster_name: plangate-settling
-                  authority: plangate.plangate.svc.cluster.local
+              grpc_service: {envoy_grpc: {cluster_name: "plangate", authority: "plangate.plangate.svc.cluster.local"}}
             rate_limits:
-              # A request without a ticket makes no call.
+              # Settles a request when it ends. Without a ticket there is no call.
               - apply_on_stream_done: true
                 actions:
                   - metadata:
@@ -74,42 +67,80 @@ spec:
                       name: envoy.rate_limit_descriptors.expr
                       typed_config:
                         "@type": type.googleapis.com/envoy.extensions.rate_limit_descriptors.expr.v3.Descriptor
+                        skip_if_error: true
                         descriptor_key: response_status
                         text: response.code
-                        skip_if_error: true
                   - extension:
                       name: envoy.rate_limit_descriptors.expr
                       typed_config:
                         "@type": type.googleapis.com/envoy.extensions.rate_limit_descriptors.expr.v3.Descriptor
+                        skip_if_error: true
                         descriptor_key: response_flags
                         text: response.flags
-                        skip_if_error: true
                   - metadata:
-                      descriptor_key: response_header.x-usage
-                      metadata_key: {key: plangate.response, path: [{key: response_header.x-usage}]}
+                      descriptor_key: "response_grpc_status"
+                      metadata_key: {key: plangate.response, path: [{key: "response_grpc_status"}]}
                       skip_if_absent: true
----
-# Replaces the SecurityPolicy of security-policy.yaml, to tell plangate what the
-# patch supplies.
-apiVersion: gateway.envoyproxy.io/v1alpha1
-kind: SecurityPolicy
-metadata:
-  name: plangate
-  namespace: default
-spec:
-  targetRefs:
-    - {group: gateway.networking.k8s.io, kind: Gateway, name: eg}
-  # headersToExtAuth stays unset, so that plangate sees every header.
-  extAuth:
-    timeout: 2s
-    statusOnError: 503
-    failOpen: false
-    grpc:
-      backendRefs:
-        - {name: plangate, namespace: plangate, port: 8081}
-      backendSettings:
-        # The default of 1,024 calls would turn a burst into errors. Add no
-        # retry: a repeated call would charge twice.
-        circuitBreaker: {maxPendingRequests: 20000, maxParallelRequests: 20000}
-    contextExtensions:
-      - {name: plangate_supplies, type: Value, value: settles response_header.x-usage}
+                  - metadata:
+                      descriptor_key: "response_header.x-usage"
+                      metadata_key: {key: plangate.response, path: [{key: "response_header.x-usage"}]}
+                      skip_if_absent: true
+    - type: type.googleapis.com/envoy.config.listener.v3.Listener
+      name: "default/eg/http"
+      operation:
+        op: add
+        jsonPath: "..http_filters[?(@.name=='envoy.filters.http.router')]"
+        value:
+          name: plangate.read_response_headers
+          typed_config:
+            "@type": type.googleapis.com/envoy.extensions.filters.http.header_to_metadata.v3.Config
+            response_rules:
+              - header: "x-usage"
+                on_header_present: {metadata_namespace: plangate.response, key: "response_header.x-usage", type: STRING}
+    - type: type.googleapis.com/envoy.config.listener.v3.Listener
+      name: "default/eg/http"
+      operation:
+        op: add
+        jsonPath: "..http_filters[?(@.name=='envoy.filters.http.router')]"
+        value:
+          name: plangate.read_grpc_status
+          typed_config:
+            "@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua
+            clear_route_cache: false
+            default_source_code:
+              inline_string: |
+                -- A gRPC call that failed still has the HTTP status 200. Its own status comes in
+                -- the headers or the trailers. The body passes while this waits for those.
+
+                ---@param response table Envoy's stream handle
+                function envoy_on_response(response)
+                  local content_type = response:headers():get("content-type") or ""
+                  if not content_type:find("^application/grpc") then
+                    return
+                  end
+                  local status = response:headers():get("grpc-status")
+                  if not status then
+                    local trailers = response:trailers()
+                    status = trailers and trailers:get("grpc-status")
+                  end
+                  if status then
+                    response:streamInfo():dynamicMetadata():set("plangate.response", "response_grpc_status", status)
+                  end
+                end
+    - type: type.googleapis.com/envoy.config.listener.v3.Listener
+      name: "default/eg/http"
+      operation:
+        op: replace
+        jsonPath: "..http_filters[?(@.name=='envoy.filters.http.ext_authz/securitypolicy/default/plangate')]"
+        value:
+          name: plangate.decide
+          typed_config:
+            "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthz
+            transport_api_version: V3
+            status_on_error: {code: ServiceUnavailable}
+            encode_raw_headers: true
+            grpc_service:
+              envoy_grpc: {cluster_name: "plangate", authority: "plangate.plangate.svc.cluster.local"}
+              timeout: 2s
+              initial_metadata:
+                - {key: x-plangate-supplies, value: "path method host settles header.x-api-key response_header.x-usage"}

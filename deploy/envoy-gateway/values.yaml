@@ -4,4 +4,4 @@ networkPolicy:
     - namespaceSelector:
         matchLabels: {kubernetes.io/metadata.name: envoy-gateway-system}
       podSelector:
-        matchLabels: {gateway.envoyproxy.io/owning-gateway-name: eg}
+        matchLabels: {gateway.envoyproxy.io/owning-gateway-name: "eg"}

@@ -1,12 +1,12 @@
-# Sends every request of the ingress gateway to plangate.
+# Sends every request of the gateway to plangate.
 apiVersion: security.istio.io/v1
 kind: AuthorizationPolicy
 metadata:
   name: plangate
-  namespace: istio-system
+  namespace: "istio-system"
 spec:
   selector:
-    matchLabels: {istio: ingressgateway}
+    matchLabels: {"istio": "ingressgateway"}
   action: CUSTOM
   provider: {name: plangate}
   rules:

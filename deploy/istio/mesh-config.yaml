@@ -1,4 +1,5 @@
 # Values for the istiod chart. With istioctl, this goes under spec in an IstioOperator.
+# Add it first: Istio denies every request for a provider that it does not know.
 meshConfig:
   extensionProviders:
     - name: plangate

@@ -1,7 +1,7 @@
-# Values for the plangate chart: only the ingress gateway may call plangate.
+# Values for the plangate chart: only the gateway may call plangate.
 networkPolicy:
   grpcFrom:
     - namespaceSelector:
-        matchLabels: {kubernetes.io/metadata.name: istio-system}
+        matchLabels: {kubernetes.io/metadata.name: "istio-system"}
       podSelector:
-        matchLabels: {istio: ingressgateway}
+        matchLabels: {"istio": "ingressgateway"}

@@ -1,0 +1,7 @@
+// Package deploy holds the Helm chart and the meshes' manifests, and tests what
+// can be checked of them without a cluster.
+package deploy
+
+//go:generate go run ../cmd/plangate envoy --for istio --policy policy.yaml --out-dir istio
+//go:generate go run ../cmd/plangate envoy --for envoy-gateway --policy policy.yaml --out-dir envoy-gateway
+//go:generate go run ../cmd/plangate envoy --for contour --policy ../plangate.yaml --out-dir contour
