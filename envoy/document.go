@@ -27,7 +27,11 @@ func readDocument(source []byte) (*document, error) {
 	if len(bytes.TrimSpace(source)) == 0 {
 		return nil, errors.New("the file is empty")
 	}
-	if err := yaml.Load(source, d.tree); err != nil {
+	err := yaml.Load(source, d.tree)
+	if syntax, ok := errors.AsType[*yaml.LoadError](err); ok && syntax.Mark.Line > 0 {
+		return nil, fmt.Errorf("line %d is not valid YAML or JSON: %s", syntax.Mark.Line, syntax.Message)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if !d.root().isMap() {

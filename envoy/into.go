@@ -146,6 +146,7 @@ func (m manager) apply(w wiring) {
 	}
 	// The first mapper that matches is the one that counts.
 	ownList{m.config.field("local_reply_config"), "mappers", ownMapper}.put(0, mappers)
+	m.config.dropIfEmpty("local_reply_config")
 }
 
 // comeFirst are the types of the filters that a request passes before it is limited. A

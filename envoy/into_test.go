@@ -257,7 +257,7 @@ func TestIntoRefusesWhatIsNoBootstrap(t *testing.T) {
 		"":                      "empty",
 		"# Only a comment.\n":   "",
 		"- a list":              "not an Envoy bootstrap",
-		"a: [":                  "L1",
+		"a: [":                  "line 2 is not valid",
 		"admin: {}":             "nothing to limit",
 		"admin: {}\n---\na: {}": "document",
 	} {

@@ -1,0 +1,24 @@
+package cli
+
+import "testing"
+
+func TestEnvoyRefusesFlagsThatWouldDoNothing(t *testing.T) {
+	for line, want := range map[string]string{
+		"envoy --into a.yaml --upstream a:1":                    "only one of",
+		"envoy --into a.yaml --listen 127.0.0.1:1":              "need --upstream",
+		"envoy --into a.yaml --door both":                       "one door",
+		"envoy --upstream a:1 --gateway a/b":                    "need --for",
+		"envoy --upstream a:1 --listener a":                     "use --listen",
+		"envoy --upstream a:1 --upstream https://b":             "cannot mix http and https",
+		"envoy --upstream a:1 --upstream-ca ca.pem":             "https://",
+		"envoy --upstream a:1 --listen-tls-cert a.pem":          "its key",
+		"envoy --upstream a:1 --listen unix:/run/a --door both": "needs a port",
+		"envoy --for linkerd":                                   "envoy-gateway",
+		"envoy --for istio --door ratelimit":                    "extauthz",
+		"envoy --for istio --gateway edge":                      "NAMESPACE/NAME",
+		"envoy --for istio --service 10.0.0.1:8081":             "NAME.NAMESPACE:PORT",
+		"envoy --for contour --selector a=b":                    "only for Istio",
+	} {
+		expectRun(t, line, 2, want)
+	}
+}
