@@ -61,7 +61,15 @@ func AddMetadata(m wire.Message, number wire.Number, d *gate.Decision) wire.Mess
 		m = m.StructText(MetadataReadsBody, "true")
 	}
 	if !d.Allowed() {
-		m = m.StructText(MetadataStatus, strconv.Itoa(d.Status))
+		return m.StructText(MetadataStatus, strconv.Itoa(d.Status)).Close(start)
+	}
+	for _, h := range d.Headers {
+		switch h.Name {
+		case gate.AllowOriginHeader:
+			m = m.StructText(MetadataCORSOrigin, h.Value)
+		case gate.AllowCredentialsHeader:
+			m = m.StructText(MetadataCORSCredentials, h.Value)
+		}
 	}
 	return m.Close(start)
 }

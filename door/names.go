@@ -40,6 +40,10 @@ const (
 	MetadataTicket  = "ticket"
 	// MetadataReadsBody is "true" where settling needs the response's body.
 	MetadataReadsBody = "reads_body"
+	// MetadataCORSOrigin and MetadataCORSCredentials are the values of the CORS
+	// headers that an admitted request's response gets, unless the API sends its own.
+	MetadataCORSOrigin      = "cors_origin"
+	MetadataCORSCredentials = "cors_credentials"
 	// MetadataFollow holds the ticket, in place of MetadataTicket, where the
 	// ext_proc filter must follow the request.
 	MetadataFollow = "follow"

@@ -69,7 +69,7 @@ func encodeAdmission(d *gate.Decision, rewrite gate.Rewrite) wire.Message {
 		m = m.Text(okHeadersToRemove, name)
 	}
 	for _, h := range d.Headers {
-		m = addHeader(m, okResponseHeaders, h)
+		m = addHeaderWith(m, okResponseHeaders, h, actionOf[h.Merge()])
 	}
 	return door.AddMetadata(m.Close(start), responseMetadata, d)
 }
@@ -96,8 +96,20 @@ func addCode(m wire.Message, number wire.Number, code uint64) wire.Message {
 
 // addHeader overwrites: by default Envoy would add to the API's own header.
 func addHeader(m wire.Message, number wire.Number, h gate.Header) wire.Message {
+	return addHeaderWith(m, number, h, corev3.HeaderValueOption_OVERWRITE_IF_EXISTS_OR_ADD)
+}
+
+type appendAction = corev3.HeaderValueOption_HeaderAppendAction
+
+var actionOf = [...]appendAction{
+	gate.Replace:  corev3.HeaderValueOption_OVERWRITE_IF_EXISTS_OR_ADD,
+	gate.Append:   corev3.HeaderValueOption_APPEND_IF_EXISTS_OR_ADD,
+	gate.IfAbsent: corev3.HeaderValueOption_ADD_IF_ABSENT,
+}
+
+func addHeaderWith(m wire.Message, number wire.Number, h gate.Header, action appendAction) wire.Message {
 	m, start := m.Open(number)
 	m = m.Pair(optionHeader, h.Name, h.Value)
-	m = m.Uint(optionAction, uint64(corev3.HeaderValueOption_OVERWRITE_IF_EXISTS_OR_ADD))
+	m = m.Uint(optionAction, uint64(action))
 	return m.Close(start)
 }

@@ -2,7 +2,6 @@ package gate
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"time"
@@ -11,15 +10,29 @@ import (
 	"github.com/plangate/plangate/store"
 )
 
+// writer gives a decision its headers and body, in the formats that the policy chose.
+type writer struct {
+	decision *Decision
+	policy   *plans.Policy
+	request  *Request
+	gauges   gauges
+	// now is the store's clock, if the store was asked.
+	now time.Time
+}
+
 // answer turns what the store said into the decision.
 func answer(a *assessment, spent receipt) *Decision {
+	all := gauges{charges: a.bill.charges, items: a.bill.items, standings: spent.Standings}
+	if spent.Verdict != store.Admitted {
+		all.penalty = longestPenalty(spent.Standings)
+	}
 	d := &Decision{
 		Reason:    Admitted,
 		Caller:    a.caller.Caller,
 		Ticket:    spent.held.ticket,
 		Followed:  a.bill.followed && spent.held.ticket != "",
 		ReadsBody: spent.held.readsBody,
-		Tightest:  tightest(&a.bill, spent.Standings),
+		Tightest:  all.tightest(anyLimit),
 		Shadowed:  shadowed(&a.bill, spent.Standings),
 		Err:       cmp.Or(spent.storeErr, a.bill.skipped, a.matches.skipped),
 		Degraded:  spent.storeErr != nil,
@@ -27,10 +40,12 @@ func answer(a *assessment, spent receipt) *Decision {
 		standings: spent.Standings,
 		held:      spent.held,
 	}
-	if spent.Verdict != store.Admitted {
-		refuseOverLimit(d, a, spent)
+	w := writer{decision: d, policy: a.policy.Policy, request: a.request, gauges: all, now: spent.Now}
+	if spent.Verdict == store.Admitted {
+		w.addLimitHeaders(headerStyles(a))
+	} else {
+		w.refuseOverLimit(a, spent.Outcome)
 	}
-	d.Headers = appendLimitHeaders(d.Headers, d, a, spent.Now)
 	return d
 }
 
@@ -42,56 +57,96 @@ func answerRefusal(a *assessment, refused *refusal) *Decision {
 		d.Plan = ""
 	}
 	d.setRefusal(refused)
-	d.setProblem()
+	w := writer{decision: d, policy: a.policy.Policy, request: a.request, now: time.Now()}
+	w.setErrorBody(nil, Gauge{})
 	return d
 }
 
-// refuseOverLimit makes a decision the refusal of a request that the store did not admit.
-func refuseOverLimit(d *Decision, a *assessment, spent receipt) {
-	worst := worstObstacle(&a.bill, spent.Outcome)
-	refused := &refusal{reason: Limited, status: http.StatusTooManyRequests, detail: worst.detail, limit: worst.name}
-	if worst.rule != nil {
-		refused.rule = worst.rule.Name
-	}
-	if worst.wait != store.Never {
-		refused.retryAfter = worst.wait
-		refused.detail += fmt.Sprintf(" Try again in %d s.", seconds(worst.wait))
-	}
-	if a.caller.keyProblem != "" {
-		refused.detail += " " + a.caller.keyProblem + " The limits of callers without a key applied."
-	}
-	d.Tightest.Penalty = longestPenalty(spent.Standings)
-
-	var format *plans.Refusal
-	if spent.Verdict == store.Banned {
+// refuseOverLimit makes the decision a refusal of a request that the store did not admit.
+func (w *writer) refuseOverLimit(a *assessment, outcome store.Outcome) {
+	worst := worstObstacle(&a.bill, outcome)
+	refused := worst.refusal(a.caller.keyProblem)
+	var format plans.Refusal
+	if outcome.Verdict == store.Banned {
 		refused.reason = Banned
 		refused.status = http.StatusForbidden
 	} else {
 		format = refusalFormat(a, worst)
+		refused.status = cmp.Or(format.Status, refused.status)
 	}
-	if format != nil {
-		refused.status = format.Status
+	w.decision.setRefusal(refused)
+
+	styles := headerStyles(a)
+	if (styles.OpenAI || styles.Anthropic) && w.decision.isWorthRetrying() {
+		w.decision.addHeader("retry-after-ms", itoa(max(refused.retryAfter.Milliseconds(), 1)))
 	}
-	d.setRefusal(refused)
-	// A template would hide that a request can never pass.
-	if format == nil || format.Body == nil || worst.wait == store.Never {
-		d.setProblem()
-		return
+	// A refusal tells of the limit that refused, even where the headers do not.
+	subject := w.decision.Tightest
+	if worst.limit != nil && worst.limit.Hidden {
+		subject = Gauge{Limit: worst.limit, Usage: worst.usage, Penalty: w.gauges.penalty}
 	}
-	d.setBody(format.ContentType, format.Body.Fill(placeholders(d, a.request, spent.Now), format.Escape))
+	w.setErrorBody(format.Body, subject)
+	w.addLimitHeaders(styles)
+	if len(format.Headers) > 0 {
+		w.setCustomHeaders(format.Headers, w.placeholders(subject))
+	}
 }
 
-// refusalFormat is that of the rule that refused, or else of a matching rule that
-// has no limits, or else the policy's. A rule with limits speaks only for those.
-func refusalFormat(a *assessment, worst obstacle) *plans.Refusal {
-	if worst.rule != nil && worst.rule.Refusal != nil {
-		return worst.rule.Refusal
+// refusal is the standard one for an obstacle. keyProblem says what is wrong with a key that was sent.
+func (o obstacle) refusal(keyProblem string) *refusal {
+	refused := &refusal{reason: Limited, status: http.StatusTooManyRequests, detail: o.detail, limit: o.name}
+	if o.rule != nil {
+		refused.rule = o.rule.Name
 	}
-	formatting := a.matches.first(func(rule *plans.Rule) bool {
+	if o.wait != store.Never {
+		refused.retryAfter = o.wait
+	}
+	if o.needsCredit() {
+		refused.status = http.StatusPaymentRequired
+	} else if o.wait != store.Never {
+		refused.detail += fmt.Sprintf(" Try again in %d s.", seconds(o.wait))
+	}
+	if keyProblem != "" {
+		refused.detail += " " + keyProblem + " The limits of callers without a key applied."
+	}
+	return refused
+}
+
+// refusalFormat is the first that is set of these: that of the limit that refused,
+// of its rule, of a matching rule that has no limits, and of the policy. A rule with
+// limits speaks only for those. The zero value is the standard format.
+func refusalFormat(a *assessment, worst obstacle) plans.Refusal {
+	if worst.limit != nil {
+		if own := a.caller.plan.RefusalOf(worst.rule, worst.limit.Name); own != nil {
+			return *own
+		}
+	}
+	var found *plans.Refusal
+	switch {
+	case worst.rule != nil && worst.rule.Refusal != nil:
+		found = worst.rule.Refusal
+	case !worst.needsCredit():
+		// A general format says to slow down, which buys no credit.
+		found = generalRefusal(a)
+	}
+	if found == nil {
+		return plans.Refusal{}
+	}
+	format := *found
+	if worst.wait == store.Never && !worst.needsCredit() {
+		// A template would hide that this request can never pass.
+		format.Body = nil
+	}
+	return format
+}
+
+// generalRefusal is that of the first matching rule with no limits, or else the policy's. It may be nil.
+func generalRefusal(a *assessment) *plans.Refusal {
+	rule := a.matches.first(func(rule *plans.Rule) bool {
 		return rule.Refusal != nil && isIdle(rule.Terms) && isIdle(a.caller.plan.TermsOf(rule))
 	})
-	if formatting != nil {
-		return formatting.Refusal
+	if rule != nil {
+		return rule.Refusal
 	}
 	return a.policy.Refusal
 }
@@ -129,37 +184,13 @@ func (d *Decision) setRefusal(refused *refusal) {
 	d.Limit = refused.limit
 	d.RetryAfter = refused.retryAfter
 	if refused.retryAfter > 0 {
-		d.Headers = append(d.Headers, Header{"retry-after", itoa(seconds(refused.retryAfter))})
+		d.addHeader("retry-after", itoa(seconds(refused.retryAfter)))
+	}
+	if refused.reason == Limited && !d.isWorthRetrying() {
+		// OpenAI's and Anthropic's SDKs read this. The latter would sleep for all of retry-after.
+		d.addHeader("x-should-retry", "false")
 	}
 	if refused.challenge != "" {
-		d.Headers = append(d.Headers, Header{"www-authenticate", refused.challenge})
+		d.addHeader("www-authenticate", refused.challenge)
 	}
-}
-
-// problem is an RFC 9457 body, with the members of the IETF RateLimit draft.
-type problem struct {
-	Type     string   `json:"type"`
-	Title    string   `json:"title"`
-	Status   int      `json:"status"`
-	Detail   string   `json:"detail"`
-	Violated []string `json:"violated-policies,omitempty"`
-}
-
-// setProblem gives a refusal the standard body.
-func (d *Decision) setProblem() {
-	p := problem{Type: "about:blank", Title: http.StatusText(d.Status), Status: d.Status, Detail: d.Detail}
-	if d.Reason == Limited {
-		p.Type = "https://iana.org/assignments/http-problem-types#quota-exceeded"
-		p.Title = http.StatusText(http.StatusTooManyRequests)
-	}
-	if d.Limit != "" {
-		p.Violated = []string{d.Limit}
-	}
-	body, _ := json.Marshal(p) // Strings and numbers always marshal.
-	d.setBody("application/problem+json", string(body)+"\n")
-}
-
-func (d *Decision) setBody(contentType, body string) {
-	d.Body = body
-	d.Headers = append(d.Headers, Header{"content-type", contentType}, Header{"x-content-type-options", "nosniff"})
 }

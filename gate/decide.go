@@ -15,7 +15,9 @@ func (g *Gate) Decide(ctx context.Context, request *Request) *Decision {
 	began := time.Now()
 	policy := g.current.Load()
 	assessed, refused := g.assess(ctx, policy, request, g.budgetOf)
-	return g.observed(ctx, request, began, g.conclude(ctx, &assessed, refused))
+	d := g.conclude(ctx, &assessed, refused)
+	d.addCORSHeaders(policy.CORS, request)
+	return g.observed(ctx, request, began, d)
 }
 
 // Misconfigured refuses, with 503, a request that a proxy sent in a form that
@@ -23,7 +25,9 @@ func (g *Gate) Decide(ctx context.Context, request *Request) *Decision {
 func (g *Gate) Misconfigured(ctx context.Context, request *Request, detail string) *Decision {
 	began := time.Now()
 	assessed := assessment{policy: g.current.Load(), request: request}
-	return g.observed(ctx, request, began, answerRefusal(&assessed, misconfigured(detail)))
+	d := answerRefusal(&assessed, misconfigured(detail))
+	d.addCORSHeaders(assessed.policy.CORS, request)
+	return g.observed(ctx, request, began, d)
 }
 
 // assessment is all that is known of a request before the store is asked.
@@ -34,6 +38,8 @@ type assessment struct {
 	matches matches
 	// exempt says that a rule admits the request with no key and no count.
 	exempt bool
+	// preflight says that a browser asks whether it may send a request.
+	preflight bool
 	// asksUsage says that the request is for the policy's usage_path.
 	asksUsage bool
 	bill      bill
@@ -47,7 +53,8 @@ func (g *Gate) assess(ctx context.Context, policy *snapshot, request *Request, b
 
 	a.caller.Address = request.clientAddress(&policy.Identity)
 	refused = checkAddress(policy, a.caller.Address)
-	if refused != nil {
+	a.preflight = isPreflight(policy.CORS, request)
+	if refused != nil || a.preflight {
 		return a, refused
 	}
 
@@ -94,6 +101,8 @@ func (g *Gate) conclude(ctx context.Context, a *assessment, refused *refusal) *D
 			return banned
 		}
 		return answerRefusal(a, refused)
+	case a.preflight:
+		return answerPreflight(a.request, a.caller.Caller)
 	case a.exempt:
 		return &Decision{Reason: Exempt, Caller: a.caller.Caller}
 	case a.asksUsage:

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"net/http"
 	"net/netip"
 	"time"
 
@@ -17,7 +18,8 @@ const (
 	Exempt   Reason = "exempt"
 )
 
-// Answered is a request for usage_path, which plangate answers in the API's place.
+// Answered is a request that plangate answers in the API's place: one for
+// usage_path, or a CORS preflight.
 const Answered Reason = "answered"
 
 // The reasons to refuse.
@@ -25,6 +27,7 @@ const (
 	Limited         Reason = "limited"
 	Banned          Reason = "banned"
 	Blocked         Reason = "blocked"
+	Suspended       Reason = "suspended"
 	Unauthenticated Reason = "unauthenticated"
 	BadRequest      Reason = "bad_request"
 	Unavailable     Reason = "unavailable"
@@ -64,7 +67,7 @@ func (c *Caller) sets(name string) bool {
 type Decision struct {
 	Reason Reason
 	Caller
-	// Headers go on the response, whether the API's or a refusal.
+	// Headers go on the response, whether the API's or a refusal. See Header.Merge.
 	Headers []Header
 	// Ticket, if set, must be settled when the response has ended.
 	Ticket string
@@ -99,68 +102,19 @@ type Decision struct {
 // Allowed reports whether the request may go on to the API.
 func (d *Decision) Allowed() bool { return d.Reason == Admitted || d.Reason == Exempt }
 
-// LimitStatus is one limit as a decision left it.
-type LimitStatus struct {
-	Name      string `json:"name"`
-	Rate      string `json:"rate"`
-	Window    string `json:"window"`
-	Shadow    bool   `json:"shadow,omitempty"`
-	Limit     int64  `json:"limit"`
-	Used      int64  `json:"used"`
-	Remaining int64  `json:"remaining"`
-	// Reset is the seconds until more remains.
-	Reset int64 `json:"reset"`
+// longestRetry is the longest wait that a client should sit out by itself. It
+// leaves room for a limit per minute, whose wait can be just over one.
+const longestRetry = 2 * time.Minute
+
+// isWorthRetrying reports whether a short wait ends a refusal by a limit.
+func (d *Decision) isWorthRetrying() bool {
+	return d.RetryAfter > 0 && d.RetryAfter <= longestRetry && d.Status != http.StatusPaymentRequired
 }
 
-// Limits lists each limit that applied.
-func (d *Decision) Limits() []LimitStatus { return limitStatuses(d.charges, d.standings) }
+func (d *Decision) addHeader(name, value string) { d.Headers = append(d.Headers, Header{name, value}) }
 
-func limitStatuses(charges []store.Charge, standings []store.Standing) []LimitStatus {
-	statuses := []LimitStatus{}
-	for i, standing := range standings {
-		for j, usage := range standing.Limits {
-			limit := &charges[i].Terms.Limits[j]
-			gauge := Gauge{Limit: limit, Usage: usage}
-			statuses = append(statuses, LimitStatus{
-				Name:      limit.Name,
-				Rate:      plans.FormatRate(limit),
-				Window:    limit.Window.String(),
-				Shadow:    limit.Shadow,
-				Limit:     limit.Capacity(),
-				Used:      usage.Used,
-				Remaining: gauge.Remaining(),
-				Reset:     gauge.ResetSeconds(),
-			})
-		}
-	}
-	return statuses
+func (d *Decision) setBody(contentType, body string) {
+	d.Body = body
+	d.addHeader("content-type", contentType)
+	d.addHeader("x-content-type-options", "nosniff")
 }
-
-// Gauge is one limit and its state. The zero value stands for no limit.
-type Gauge struct {
-	Limit *store.Limit
-	Usage store.Usage
-	// Penalty is what is left of a ban or backoff, during which nothing remains.
-	Penalty time.Duration
-}
-
-// Remaining is what the caller may still spend now. It is never negative.
-func (g Gauge) Remaining() int64 {
-	if g.Penalty > 0 {
-		return 0
-	}
-	return g.Usage.Remaining(g.Limit)
-}
-
-// ResetSeconds is the time until more remains, rounded up.
-func (g Gauge) ResetSeconds() int64 { return seconds(g.reset()) }
-
-func (g Gauge) reset() time.Duration {
-	if g.Penalty > 0 && g.Limit != nil && g.Usage.Remaining(g.Limit) > 0 {
-		return g.Penalty
-	}
-	return max(g.Penalty, g.Usage.Reset)
-}
-
-// seconds rounds up, so that a caller who waits that long is not early.
-func seconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/view"
 )
 
 // Explanation is how a request would be decided, short of the counters.
@@ -35,7 +36,7 @@ type ExplainedCharge struct {
 	Cost   int64  `json:"cost"`
 	// Held says that the charge is settled when the response ends.
 	Held bool `json:"held"`
-	plans.TermsView
+	view.Terms
 }
 
 // Explain charges nothing, and reads no counter. It does look up a key that it does not know.
@@ -55,6 +56,10 @@ func (g *Gate) Explain(ctx context.Context, request *Request) Explanation {
 		if d.Err != nil && d.Err.Error() != d.Detail {
 			x.Detail += " (" + d.Err.Error() + ")"
 		}
+	case a.preflight:
+		x.Reason = Answered
+		x.Status = http.StatusNoContent
+		x.Detail = answersPreflight
 	case a.exempt:
 		x.Reason = Exempt
 	case a.asksUsage:
@@ -75,7 +80,7 @@ func explainBill(b *bill) []ExplainedCharge {
 		if isIdle(charge.Terms) && !charge.Holds() {
 			continue
 		}
-		one := ExplainedCharge{Record: charge.Record.Name, Cost: charge.Cost, Held: charge.Holds(), TermsView: plans.ViewTerms(charge.Terms)}
+		one := ExplainedCharge{Record: charge.Record.Name, Cost: charge.Cost, Held: charge.Holds(), Terms: view.OfTerms(charge.Terms)}
 		if rule := b.items[i].rule; rule != nil {
 			one.Rule = rule.Name
 		}

@@ -7,91 +7,102 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plangate/plangate/internal/money"
 	"github.com/plangate/plangate/internal/placeholder"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store"
 )
 
-// tightest is the enforced limit with the fewest such requests left, and among
-// those the one with the latest reset.
-func tightest(b *bill, standings []store.Standing) Gauge {
-	var found Gauge
-	var fewest int64
-	for i := range standings {
-		charge := &b.charges[i]
-		for j, usage := range standings[i].Limits {
-			gauge := Gauge{Limit: &charge.Terms.Limits[j], Usage: usage}
-			if gauge.Limit.Shadow {
-				continue
-			}
-			left := gauge.Remaining() / max(charge.Need, 1)
-			if found.Limit == nil || left < fewest || left == fewest && usage.Reset > found.Usage.Reset {
-				found, fewest = gauge, left
-			}
-		}
+// headerStyles are those of the first matching rule that has any, or else the policy's.
+func headerStyles(a *assessment) *plans.Headers {
+	rule := a.matches.first(func(rule *plans.Rule) bool { return rule.Headers != nil })
+	if rule != nil {
+		return rule.Headers
 	}
-	return found
+	return &a.policy.Headers
 }
 
-// appendLimitHeaders uses the styles of the first matching rule that has any, or else the policy's.
-func appendLimitHeaders(headers []Header, d *Decision, a *assessment, now time.Time) []Header {
-	gauge := d.Tightest
-	if gauge.Limit == nil {
-		return headers
+// addLimitHeaders tells the caller about their limits.
+func (w *writer) addLimitHeaders(styles *plans.Headers) {
+	d := w.decision
+	if d.Tightest.Limit == nil {
+		return
 	}
-	styles := &a.policy.Headers
-	styling := a.matches.first(func(rule *plans.Rule) bool { return rule.Headers != nil })
-	if styling != nil {
-		styles = styling.Headers
-	}
-
-	values := decimals(gauge.Limit.Capacity(), gauge.Remaining(), gauge.ResetSeconds())
 	if styles.XRateLimit {
-		headers = appendThree(headers, plans.XRateLimitHeaders, values)
-	}
-	if styles.IETFLegacy {
-		headers = appendThree(headers, plans.LegacyHeaders, values)
-	}
-	if styles.IETF {
-		headers = append(headers, Header{plans.IETFHeader, quote(gauge.Limit.Name) + ";r=" + values[1] + ";t=" + values[2]})
+		limit, remaining, reset := numbers(d.Tightest)
+		d.Headers = append(d.Headers,
+			Header{"x-ratelimit-limit", limit},
+			Header{"x-ratelimit-remaining", remaining},
+			Header{"x-ratelimit-reset", reset},
+		)
 	}
 	if styles.IETF || styles.IETFLegacy {
-		headers = append(headers, Header{plans.PolicyHeader, policyHeader(&a.bill, styles.IETF)})
+		w.addIETFHeaders(styles)
+	}
+	if styles.OpenAI {
+		w.addOpenAIHeaders("requests", countsRequests)
+		w.addOpenAIHeaders("tokens", countsTokens)
+	}
+	if styles.Anthropic {
+		w.addAnthropicHeaders("requests", countsRequests)
+		w.addAnthropicHeaders("tokens", countsTokens)
+		w.addAnthropicHeaders("input-tokens", counts(plans.InputTokens))
+		w.addAnthropicHeaders("output-tokens", counts(plans.OutputTokens))
 	}
 	if len(styles.Custom) > 0 {
-		shown := placeholders(d, a.request, now)
-		for _, custom := range styles.Custom {
-			value := strings.TrimSpace(custom.Value.Fill(shown, placeholder.EscapeHeader))
-			if value != "" {
-				headers = append(headers, Header{custom.Name, value})
-			}
-		}
+		w.setCustomHeaders(styles.Custom, w.placeholders(d.Tightest))
 	}
-	return headers
 }
 
-func appendThree(headers []Header, names, values [3]string) []Header {
-	headers = slices.Grow(headers, len(names))
-	for i, name := range names {
-		headers = append(headers, Header{name, values[i]})
+// numbers writes a gauge's limit, what remains of it, and its reset in seconds.
+func numbers(gauge Gauge) (limit, remaining, reset string) {
+	if gauge.Limit.Money {
+		return money.Format(gauge.Limit.Capacity()), money.Format(gauge.Remaining()), itoa(gauge.ResetSeconds())
 	}
-	return headers
+	// Nearly every request comes here, so the three share one allocation.
+	digits := strconv.AppendInt(make([]byte, 0, 60), gauge.Limit.Capacity(), 10)
+	first := len(digits)
+	digits = strconv.AppendInt(digits, gauge.Remaining(), 10)
+	second := len(digits)
+	text := string(strconv.AppendInt(digits, gauge.ResetSeconds(), 10))
+	return text[:first], text[first:second], text[second:]
 }
 
-// policyHeader lists every enforced limit. The two drafts' forms clash, so with
-// both styles the current one is used.
-func policyHeader(b *bill, currentDraft bool) string {
+// addIETFHeaders follows draft-ietf-httpapi-ratelimit-headers-10, and for the
+// legacy style draft 6. Their numbers are integers, so they leave money out.
+func (w *writer) addIETFHeaders(styles *plans.Headers) {
+	gauge := w.gauges.tightest(func(_ *item, limit *store.Limit) bool { return !limit.Money })
+	if gauge.Limit == nil {
+		return
+	}
+	d := w.decision
+	limit, remaining, reset := numbers(gauge)
+	if styles.IETFLegacy {
+		d.addHeader("ratelimit-limit", limit)
+		d.addHeader("ratelimit-remaining", remaining)
+		d.addHeader("ratelimit-reset", reset)
+	}
+	if styles.IETF {
+		d.addHeader("ratelimit", quote(gauge.Limit.Name)+";r="+remaining+";t="+reset)
+	}
+	// The two drafts' forms clash, so with both styles the later one is used.
+	d.addHeader("ratelimit-policy", w.gauges.policyHeader(styles.IETF))
+}
+
+// policyHeader lists every limit that the IETF headers may show.
+func (all gauges) policyHeader(withNames bool) string {
 	var entries []string
-	for i, charge := range b.charges {
-		for _, limit := range charge.Terms.Limits {
-			if limit.Shadow {
+	for i, charge := range all.charges {
+		for j := range charge.Terms.Limits {
+			limit := &charge.Terms.Limits[j]
+			if !isShown(limit) || limit.Money {
 				continue
 			}
 			entry := itoa(limit.Count) + ";w=" + itoa(seconds(limit.Period))
-			if currentDraft {
+			if withNames {
 				entry = quote(limit.Name) + ";q=" + entry
 			}
-			if report := b.items[i].report; report != nil && len(report.Sources) > 0 {
+			if countsTokens(&all.items[i], limit) {
 				// The draft's own units are requests, bytes and concurrency.
 				entry += `;plangate-unit="reported"`
 			}
@@ -101,44 +112,89 @@ func policyHeader(b *bill, currentDraft bool) string {
 	return strings.Join(entries, ", ")
 }
 
-func placeholders(d *Decision, r *Request, now time.Time) *placeholder.Values {
-	gauge := d.Tightest
+func (w *writer) addOpenAIHeaders(unit string, wanted limitFilter) {
+	gauge := w.gauges.tightest(wanted)
+	if gauge.Limit == nil {
+		return
+	}
+	limit, remaining, _ := numbers(gauge)
+	w.decision.addHeader("x-ratelimit-limit-"+unit, limit)
+	w.decision.addHeader("x-ratelimit-remaining-"+unit, remaining)
+	// OpenAI writes durations as Go does: "20ms", "6m0s".
+	w.decision.addHeader("x-ratelimit-reset-"+unit, gauge.reset().Round(time.Millisecond).String())
+}
+
+func (w *writer) addAnthropicHeaders(unit string, wanted limitFilter) {
+	gauge := w.gauges.tightest(wanted)
+	if gauge.Limit == nil {
+		return
+	}
+	limit, remaining, _ := numbers(gauge)
+	prefix := "anthropic-ratelimit-" + unit
+	w.decision.addHeader(prefix+"-limit", limit)
+	w.decision.addHeader(prefix+"-remaining", remaining)
+	w.decision.addHeader(prefix+"-reset", placeholder.RFC3339(w.now.Add(gauge.reset())))
+}
+
+// countsTokens is true of a limit whose amounts the response reports, unless they are money.
+func countsTokens(owner *item, limit *store.Limit) bool {
+	report := owner.report
+	return !limit.Money && report != nil && (report.LLM != "" || len(report.Sources) > 0)
+}
+
+func countsRequests(owner *item, limit *store.Limit) bool {
+	return !limit.Money && !countsTokens(owner, limit)
+}
+
+func counts(unit plans.LLMUnit) limitFilter {
+	return func(owner *item, _ *store.Limit) bool { return owner.report != nil && owner.report.LLM == unit }
+}
+
+// setCustomHeaders replaces any header of the same name. It leaves off a header
+// that comes out empty, or that tells of a limit which does not apply.
+func (w *writer) setCustomHeaders(headers []plans.CustomHeader, values *placeholder.Values) {
+	d := w.decision
+	for _, custom := range headers {
+		value, complete := custom.Value.Fill(values, placeholder.EscapeHeader)
+		value = strings.TrimSpace(value)
+		if value == "" || !complete {
+			continue
+		}
+		d.Headers = slices.DeleteFunc(d.Headers, func(h Header) bool { return h.Name == custom.Name })
+		d.addHeader(custom.Name, value)
+	}
+}
+
+// placeholders is what templates show of the decision. Those that name no limit show the given one.
+func (w *writer) placeholders(shown Gauge) *placeholder.Values {
+	d := w.decision
+	all := w.gauges
 	values := &placeholder.Values{
-		RetryAfter: seconds(d.RetryAfter),
-		Status:     int64(d.Status),
+		Now:        w.now,
+		Shown:      shown.forTemplate(),
+		Named:      func(name string) *placeholder.Limit { return all.named(name).forTemplate() },
+		Status:     d.Status,
+		RetryAfter: d.RetryAfter,
 		Detail:     d.Detail,
-		Name:       d.Limit,
 		Rule:       d.Rule,
+		Name:       d.Limit,
 		Plan:       d.Plan,
 		Account:    d.Account,
-		Method:     r.Method,
-		Path:       r.path(),
-		Reset:      gauge.ResetSeconds(),
-		ResetUnix:  now.Add(gauge.reset() + time.Second - 1).Unix(),
-		Used:       gauge.Usage.Used,
+		Method:     w.request.Method,
+		Path:       w.request.path(),
+	}
+	if !d.Allowed() {
+		values.Reason = string(d.Reason)
 	}
 	if d.Address.IsValid() {
 		values.Address = d.Address.String()
 	}
-	if gauge.Limit != nil {
-		values.Limit = gauge.Limit.Capacity()
-		values.Remaining = gauge.Remaining()
-		values.Period = seconds(gauge.Limit.Period)
-		values.Name = cmp.Or(d.Limit, gauge.Limit.Name)
+	if shown.Limit != nil {
+		values.Name = cmp.Or(d.Limit, shown.Limit.Name)
 	}
 	return values
 }
 
 func itoa(n int64) string { return strconv.FormatInt(n, 10) }
-
-// decimals writes three numbers in one allocation.
-func decimals(a, b, c int64) [3]string {
-	digits := strconv.AppendInt(make([]byte, 0, 60), a, 10)
-	first := len(digits)
-	digits = strconv.AppendInt(digits, b, 10)
-	second := len(digits)
-	text := string(strconv.AppendInt(digits, c, 10))
-	return [3]string{text[:first], text[first:second], text[second:]}
-}
 
 func quote(name string) string { return `"` + placeholder.EscapeHeader(name) + `"` }

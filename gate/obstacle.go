@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/plangate/plangate/internal/money"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store"
 )
@@ -17,17 +18,22 @@ type obstacle struct {
 	name string
 	// rule is nil for an obstacle of the plan.
 	rule *plans.Rule
-	// limit is nil unless the obstacle is one.
+	// limit is nil unless the obstacle is one. Then usage is its state.
 	limit  *store.Limit
+	usage  store.Usage
 	wait   time.Duration
 	detail string
 }
+
+// needsCredit reports whether a top-up would end the refusal.
+func (o obstacle) needsCredit() bool { return o.limit != nil && o.limit.Beyond == store.BeyondCredit }
 
 // worstObstacle is the one with the longest wait. For a banned caller, only bans count.
 func worstObstacle(b *bill, outcome store.Outcome) obstacle {
 	var worst obstacle
 	for i, standing := range outcome.Standings {
-		charge, owner := &b.charges[i], b.items[i]
+		charge := &b.charges[i]
+		owner := b.items[i]
 		if standing.Ban > worst.wait {
 			worst = banObstacle(owner, standing.Ban)
 		}
@@ -37,7 +43,8 @@ func worstObstacle(b *bill, outcome store.Outcome) obstacle {
 		for j, usage := range standing.Limits {
 			limit := &charge.Terms.Limits[j]
 			if !limit.Shadow && usage.Wait > worst.wait {
-				worst = limitObstacle(owner, limit, charge.Need, usage.Wait)
+				worst = obstacle{name: limit.Name, rule: owner.rule, limit: limit, usage: usage, wait: usage.Wait}
+				worst.detail = describeLimit(limit, usage, charge.Need, standing.Credit)
 			}
 		}
 		// A backoff starts as its limit's wait in whole seconds; the limit is then the better name.
@@ -60,14 +67,29 @@ func banObstacle(owner item, left time.Duration) obstacle {
 	if owner.rule != nil {
 		detail = "You are banned for going over the limits of " + owner.name + " too often."
 	}
+	if owner.rule != nil && len(owner.rule.BanStatuses) > 0 {
+		detail = "You are banned by " + owner.name + " for too many refused requests."
+	}
 	return obstacle{name: owner.name + "/ban", rule: owner.rule, wait: left, detail: detail}
 }
 
-func limitObstacle(owner item, limit *store.Limit, need int64, wait time.Duration) obstacle {
-	detail := fmt.Sprintf("The limit %s (%s) is used up.", limit.Name, plans.FormatRate(limit))
-	if wait == store.Never {
-		const format = "This request costs %d, which can never fit the limit %s: it allows at most %d at once."
-		detail = fmt.Sprintf(format, need, limit.Name, limit.Capacity())
+// describeLimit says why a limit refused a request that needs so much.
+func describeLimit(limit *store.Limit, usage store.Usage, need, credit int64) string {
+	amount := func(count int64) string { return money.FormatCount(count, limit.Money) }
+	rate := plans.FormatRate(limit)
+	most := max(limit.Capacity(), limit.Cap)
+	switch {
+	case limit.Beyond == store.BeyondCredit && limit.Count == 0:
+		return fmt.Sprintf("There is not enough credit for %s: %s is left, and this request needs %s.",
+			limit.Name, amount(max(credit, 0)), amount(need))
+	case limit.Beyond == store.BeyondCredit:
+		return fmt.Sprintf("The limit %s (%s) and your credit are used up: %s is left, and this request needs %s.",
+			limit.Name, rate, amount(usage.Remaining(limit)+max(credit, 0)), amount(need))
+	case usage.Wait == store.Never:
+		return fmt.Sprintf("This request costs %s, which can never fit the limit %s: it allows at most %s at once.",
+			amount(need), limit.Name, amount(most))
+	case limit.Cap > 0:
+		return fmt.Sprintf("The limit %s (%s, or %s with overage) is used up.", limit.Name, rate, amount(limit.Cap))
 	}
-	return obstacle{name: limit.Name, rule: owner.rule, limit: limit, wait: wait, detail: detail}
+	return fmt.Sprintf("The limit %s (%s) is used up.", limit.Name, rate)
 }

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/plangate/plangate/internal/placeholder"
 )
@@ -54,7 +53,7 @@ type Refusal struct {
 	// Status is 0 to keep the standard one.
 	Status int
 	// Body is nil to keep the standard one.
-	*Body
+	Body *Body
 	// Headers are sent besides the limit headers, and replace any of the same name.
 	Headers []CustomHeader
 }
@@ -82,6 +81,9 @@ type CORS struct {
 	Credentials bool
 }
 
+// maxOrigin has room for the longest host, with a scheme and a port.
+const maxOrigin = 300
+
 // corsRequestHeaders are those by which a browser asks.
 var corsRequestHeaders = []string{"origin", "access-control-request-method", "access-control-request-headers"}
 
@@ -90,8 +92,24 @@ func (c *CORS) Allows(origin string) bool {
 	if c.Origins[0] == "*" {
 		return origin != ""
 	}
-	return !strings.Contains(origin, "*") && originPattern.MatchString(origin) &&
-		slices.ContainsFunc(c.Origins, func(pattern string) bool { return fits(pattern, origin) })
+	for _, pattern := range c.Origins {
+		if pattern == origin {
+			return true
+		}
+		// The origin is sent back, so what a "*" stands for must be a host's name.
+		if len(origin) <= maxOrigin && fits(pattern, origin) && originPattern.MatchString(origin) {
+			return true
+		}
+	}
+	return false
+}
+
+// AllowOrigin is the value of access-control-allow-origin for an origin that Allows has accepted.
+func (c *CORS) AllowOrigin(origin string) string {
+	if c.Origins[0] == "*" {
+		return "*"
+	}
+	return origin
 }
 
 // Statuses lists, sorted, every status that plangate may answer with under this policy.

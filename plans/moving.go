@@ -29,15 +29,3 @@ func (p *Policy) PlanForKey(name, limits, rules string, renews store.Anniversary
 	}
 	return p.Override(plan, Overrides{Limits: limits, Rules: rules, Renews: renews})
 }
-
-// The headers of the built-in styles. Each trio is limit, remaining and reset.
-var (
-	XRateLimitHeaders = [3]string{"x-ratelimit-limit", "x-ratelimit-remaining", "x-ratelimit-reset"}
-	LegacyHeaders     = [3]string{"ratelimit-limit", "ratelimit-remaining", "ratelimit-reset"}
-)
-
-// The headers of the IETF draft. The legacy style has PolicyHeader too.
-const (
-	IETFHeader   = "ratelimit"
-	PolicyHeader = "ratelimit-policy"
-)

@@ -84,7 +84,7 @@ func (l *loader) readRefusal(v yamlread.Value) *Refusal {
 	}
 	f := v.Fields("status", "body", "content_type", "headers")
 	return &Refusal{
-		Status:  int(f.Get("status").Int(400, 599, 429)),
+		Status:  int(f.Get("status").Int(400, 599, 0)),
 		Body:    l.readBody(f.Get("body"), f.Get("content_type")),
 		Headers: l.readCustomHeaders(f.Get("headers")),
 	}

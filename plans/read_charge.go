@@ -30,10 +30,10 @@ func (l *loader) readCharge(rule *Rule, v yamlread.Value) {
 		LLM:            readChoice(f.Get("llm"), "", InputTokens, OutputTokens, TotalTokens, LLMCost),
 		ReserveWritten: reserve.Present(),
 	}
-	if f.Get("llm").Present() || f.Get("response_json").Present() {
+	if f.Get("llm").Present() {
 		report.AskUsage = readFlag(f.Get("ask_usage"), l.askUsage)
 	} else {
-		f.Get("ask_usage").Errorf("ask_usage needs llm or response_json")
+		f.Get("ask_usage").Errorf("ask_usage needs llm")
 	}
 	if report.LLM == LLMCost && len(l.policy.Prices) == 0 {
 		f.Get("llm").Errorf("llm: cost needs prices at the top of the policy")

@@ -49,7 +49,10 @@ func encode(d *gate.Decision, descriptors int) wire.Message {
 		m = addStatus(m, code, d.Tightest)
 	}
 	for _, h := range d.Headers {
-		m = m.Pair(responseHeaders, h.Name, h.Value)
+		// This filter can only append. Envoy's config adds the others from the metadata.
+		if !d.Allowed() || h.Merge() != gate.IfAbsent {
+			m = m.Pair(responseHeaders, h.Name, h.Value)
+		}
 	}
 	if !d.Allowed() {
 		return door.AddMetadata(m.Text(responseBody, d.Body), responseMetadata, d)

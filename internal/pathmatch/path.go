@@ -51,12 +51,6 @@ func Parse(method, target string) (Path, error) {
 	return path, err
 }
 
-// Read is Parse for a request of unknown method.
-func Read(target string) Path {
-	path, _ := Parse("", target)
-	return path
-}
-
 // IsPlain reports whether a path, as a policy gives it, would be Path.Plain.
 func IsPlain(path string) bool { return isPlain(path, Unescape(Unescape(path))) }
 

@@ -1,86 +1,147 @@
-// Package placeholder fills {name} in a policy's headers and refusal bodies.
+// Package placeholder fills {name} in a policy's headers and bodies.
 package placeholder
 
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/agnivade/levenshtein"
 
 	"github.com/plangate/plangate/internal/yamlread"
 )
 
-// Values are what a template can show.
-type Values struct {
-	Limit, Remaining, Used, Period, Reset, ResetUnix, RetryAfter, Status int64
-	Name, Rule, Plan, Account, Address, Method, Path, Detail             string
-}
-
-// The placeholders, in the order of the fields of Values.
-var (
-	numberNames = []string{"limit", "remaining", "used", "period", "reset", "reset_unix", "retry_after", "status"}
-	textNames   = []string{"name", "rule", "plan", "account", "address", "method", "path", "detail"}
-	names       = slices.Concat(numberNames, textNames)
-)
+// CallersPlan is the name by which a placeholder means the caller's plan, as in {remaining:plan}.
+const CallersPlan = "plan"
 
 // maxText cuts a caller's text short, in bytes before escaping.
 const maxText = 512
 
 // Template is text with placeholders. Other braces, such as JSON's, are kept.
 type Template struct {
-	source string
-	// literals has one more item than fields, which index names.
-	literals []string
-	fields   []int
+	parts []part
+	// tail is the text after the last placeholder.
+	tail string
 }
 
-var placeholder = regexp.MustCompile(`\{\w+\}`)
+// part is a placeholder and the text before it.
+type part struct {
+	before string
+	field  field
+	// limitName is the NAME of {remaining:NAME}, or "".
+	limitName string
+}
 
-// Compile rejects unknown placeholders.
+// candidate finds placeholders, and also what may be meant as one.
+var candidate = regexp.MustCompile(`\{\s*([\w-]+)\s*(?::\s*([\w./+-]*)\s*)?\}`)
+
+// Compile rejects a placeholder that is unknown or mistyped.
 func Compile(source string) (Template, error) {
-	t := Template{source: source, literals: placeholder.Split(source, -1)}
-	for _, match := range placeholder.FindAllString(source, -1) {
-		name := strings.ToLower(strings.Trim(match, "{}"))
-		field := slices.Index(names, name)
-		if field < 0 {
-			return t, fmt.Errorf("unknown placeholder %s; %s", match, yamlread.Suggest(name, names))
+	var t Template
+	isMarkup := strings.Contains(source, "<")
+	copied := 0
+	for _, at := range candidate.FindAllStringIndex(source, -1) {
+		start, end := at[0], at[1]
+		written := source[start:end]
+		if isMarkup && mayBeStyleOrScript(written) {
+			continue
 		}
-		t.fields = append(t.fields, field)
+		if strings.HasSuffix(source[:start], "{") && strings.HasPrefix(source[end:], "}") {
+			return Template{}, fmt.Errorf("write the placeholder %s with single braces", written)
+		}
+		p, err := parsePart(written)
+		if err != nil {
+			return Template{}, err
+		}
+		p.before = source[copied:start]
+		t.parts = append(t.parts, p)
+		copied = end
 	}
+	t.tail = source[copied:]
 	return t, nil
 }
 
-// CallersPlan is the name by which a placeholder means the caller's plan.
-const CallersPlan = "plan"
+// split returns the name of a candidate in the form that fields has, and what follows its colon.
+func split(written string) (name, limitName string) {
+	groups := candidate.FindStringSubmatch(written)
+	return strings.ReplaceAll(strings.ToLower(groups[1]), "-", "_"), groups[2]
+}
 
-// LimitNames lists the plans, rules and limits that the template names.
-func (t Template) LimitNames() []string { return nil }
-
-func (t Template) String() string { return t.source }
-
-// Fill passes each text value through escape.
-func (t Template) Fill(v *Values, escape func(string) string) string {
-	numbers := [...]int64{v.Limit, v.Remaining, v.Used, v.Period, v.Reset, v.ResetUnix, v.RetryAfter, v.Status}
-	texts := [...]string{v.Name, v.Rule, v.Plan, v.Account, v.Address, v.Method, v.Path, v.Detail}
-	var out strings.Builder
-	for i, field := range t.fields {
-		out.WriteString(t.literals[i])
-		if field < len(numbers) {
-			out.WriteString(strconv.FormatInt(numbers[field], 10))
-		} else {
-			text := texts[field-len(numbers)]
-			out.WriteString(escape(strings.ToValidUTF8(text[:min(len(text), maxText)], "\uFFFD")))
+// mayBeStyleOrScript is true of a page's {color:red}, and false of {remainig:search}.
+func mayBeStyleOrScript(written string) bool {
+	if !strings.ContainsAny(written, ": \t\r\n-") {
+		return false
+	}
+	name, limitName := split(written)
+	for known, f := range fields {
+		if (f.ofLimit || limitName == "") && levenshtein.ComputeDistance(name, known) <= 1 {
+			return false
 		}
 	}
-	return out.String() + t.literals[len(t.fields)]
+	return true
+}
+
+func parsePart(written string) (part, error) {
+	name, limitName := split(written)
+	f, isKnown := fields[name]
+	hasColon := strings.Contains(written, ":")
+	switch {
+	case !isKnown:
+		known := slices.Sorted(maps.Keys(fields))
+		return part{}, fmt.Errorf("unknown placeholder %s; %s", written, yamlread.Suggest(name, known))
+	case hasColon && !f.ofLimit:
+		return part{}, fmt.Errorf("%s: {%s} is not of one limit, so it takes no name", written, name)
+	case hasColon && limitName == "":
+		return part{}, fmt.Errorf("%s: expected the name of a limit, rule or plan after the colon", written)
+	}
+	return part{field: f, limitName: limitName}, nil
+}
+
+// LimitNames lists the plans, rules and limits that the template names.
+func (t Template) LimitNames() []string {
+	var names []string
+	for _, p := range t.parts {
+		if p.limitName != "" {
+			names = append(names, p.limitName)
+		}
+	}
+	return names
+}
+
+// Fill passes each text through escape. A limit that does not apply to the
+// request shows as 0 or as no text, and makes complete false.
+func (t Template) Fill(v *Values, escape func(string) string) (text string, complete bool) {
+	var out strings.Builder
+	complete = true
+	for _, p := range t.parts {
+		limit := v.Shown
+		if p.limitName != "" {
+			limit = v.Named(p.limitName)
+		}
+		if limit == nil {
+			limit = &Limit{}
+			complete = complete && !p.field.ofLimit
+		}
+		value := p.field.value(v, limit)
+		if p.field.isText {
+			value = escape(strings.ToValidUTF8(value[:min(len(value), maxText)], "\uFFFD"))
+		}
+		out.WriteString(p.before)
+		out.WriteString(value)
+	}
+	out.WriteString(t.tail)
+	return out.String(), complete
 }
 
 // IsJSON reports whether the template gives valid JSON whatever it is filled
 // with: it is well formed, and each text stands inside a string.
 func (t Template) IsJSON() bool {
-	return json.Valid([]byte(t.Fill(&Values{}, func(string) string { return "x" })))
+	blank := &Values{Named: func(string) *Limit { return nil }}
+	text, _ := t.Fill(blank, func(string) string { return "x" })
+	return json.Valid([]byte(text))
 }
 
 // EscapeJSON makes text safe inside a JSON string.

@@ -52,34 +52,48 @@ func printExplanation(c *console, x *gate.Explanation) {
 	if x.Account != "" {
 		caller = fmt.Sprintf("account %s (key id %s), from %s", x.Account, x.KeyID, x.Address)
 	}
-	answer := "passes if its limits have room"
-	switch {
-	case x.Reason == gate.Answered:
-		answer = "does not reach the API"
-	case x.Status != 0:
-		answer = fmt.Sprintf("refused with %d", x.Status)
-	case x.Reason == gate.Exempt:
-		answer = "passes, as it is exempt"
-	case len(x.Charges) == 0:
-		answer = "passes, as no limit applies"
-	}
-	c.printf("caller  %s\nplan    %s\nanswer  %s\n", caller, cmp.Or(x.Plan, "none"), strings.TrimSpace(answer+". "+x.Detail))
+	c.printf("caller  %s\n", caller)
+	c.printf("plan    %s\n", cmp.Or(x.Plan, "none"))
+	c.printf("answer  %s\n", strings.TrimSpace(describeAnswer(x)+". "+x.Detail))
 	if len(x.Rules) > 0 {
 		c.printf("\nrules\n")
 	}
 	for _, rule := range x.Rules {
-		c.printf("  %-4s%s: %s\n", map[bool]string{true: "yes", false: "no"}[rule.Matched], rule.Name, rule.Why)
+		matched := "no"
+		if rule.Matched {
+			matched = "yes"
+		}
+		c.printf("  %-4s%s: %s\n", matched, rule.Name, rule.Why)
 	}
 	for _, charge := range x.Charges {
-		owner := "plan " + x.Plan
-		if charge.Rule != "" {
-			owner = "rule " + charge.Rule
-		}
-		if c.printf("\n%s: costs %d", owner, charge.Cost); charge.Held {
-			c.printf(", settled when the response ends")
-		}
-		c.printf("\n")
-		printTerms(c, charge.TermsView)
-		printField(c, "counted in", charge.Record)
+		printCharge(c, charge, x.Plan)
 	}
+}
+
+func describeAnswer(x *gate.Explanation) string {
+	switch {
+	case x.Reason == gate.Answered:
+		return "does not reach the API"
+	case x.Status != 0:
+		return fmt.Sprintf("refused with %d", x.Status)
+	case x.Reason == gate.Exempt:
+		return "passes, as it is exempt"
+	case len(x.Charges) == 0:
+		return "passes, as no limit applies"
+	}
+	return "passes if its limits have room"
+}
+
+func printCharge(c *console, charge gate.ExplainedCharge, plan string) {
+	heading := "plan " + plan
+	if charge.Rule != "" {
+		heading = "rule " + charge.Rule
+	}
+	heading += fmt.Sprint(": costs ", charge.Cost)
+	if charge.Held {
+		heading += ", settled when the response ends"
+	}
+	c.printf("\n%s\n", heading)
+	printTerms(c, charge.Terms)
+	printField(c, "counted in", charge.Record)
 }

@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/plangate/plangate/plans/view"
+)
+
+// printPolicy prints a policy as it was understood, and then an empty line.
+func printPolicy(c *console, policy *view.Policy) {
+	printSettings(c, policy)
+	if len(policy.Prices) > 0 {
+		c.printf("\nprices, per million tokens\n")
+	}
+	for _, price := range policy.Prices {
+		c.printf("  %s: input %s, cached input %s, cache write %s, output %s\n",
+			strings.Join(price.Models, " or "), price.Input, price.CachedInput, price.CacheWrite, price.Output)
+	}
+	for _, plan := range policy.Plans {
+		printPlan(c, plan)
+	}
+	for _, rule := range policy.Rules {
+		printRule(c, rule)
+	}
+	c.printf("\n")
+}
+
+func printSettings(c *console, policy *view.Policy) {
+	setting := func(name, value string) {
+		if value != "" {
+			c.printf("%-13s%s\n", name, value)
+		}
+	}
+	withoutKey := "401"
+	if policy.Anonymous != "" {
+		withoutKey = "plan " + policy.Anonymous + ", by address"
+	}
+	unknownKey := "401"
+	if policy.Identity.UnknownKey == "anonymous" {
+		unknownKey = withoutKey
+	}
+	setting("namespace", policy.Namespace)
+	setting("keys", fmt.Sprintf("%d static, in %s", policy.StaticKeys, describeKeyPlaces(policy.Identity)))
+	setting("no key", withoutKey)
+	setting("unknown key", unknownKey)
+	setting("client", fmt.Sprintf("%s (IPv6 by /%d)", describeClient(policy.Identity), policy.Identity.IPv6Prefix))
+	setting("headers", cmp.Or(strings.Join(policy.Headers, ", "), "none"))
+	setting("errors", policy.Errors)
+	setting("cors", policy.CORS)
+	setting("store error", string(policy.OnStoreError))
+	setting("lookup", policy.Lookup)
+	setting("tokens", policy.JWT)
+	setting("usage path", policy.UsagePath)
+	setting("usage kept", policy.UsageHistory)
+	setting("notify", policy.Notify)
+	if policy.MaxBody > 0 {
+		setting("max body", fmt.Sprint(policy.MaxBody, " bytes"))
+	}
+	if policy.NeverLimit+policy.Block > 0 {
+		setting("listed", fmt.Sprintf("%d in never_limit, %d in block", policy.NeverLimit, policy.Block))
+	}
+}
+
+func describeKeyPlaces(id view.Identity) string {
+	places := "header " + strings.Join(id.KeyHeaders, " or ")
+	if id.KeyQuery != "" {
+		places += ", or query parameter " + id.KeyQuery
+	}
+	if id.StripKey {
+		places += "; hidden from the API"
+	}
+	return places
+}
+
+func describeClient(id view.Identity) string {
+	switch {
+	case id.TrustedHops > 0:
+		return fmt.Sprintf("entry %d from the right of x-forwarded-for", id.TrustedHops)
+	case len(id.TrustedProxies) > 0:
+		return "the last address before " + strings.Join(id.TrustedProxies, ", ")
+	}
+	return "Envoy's peer; x-forwarded-for is ignored"
+}
+
+func printPlan(c *console, plan view.Plan) {
+	c.printf("\nplan %s (static keys: %d)\n", plan.Name, plan.Keys)
+	if len(plan.Limits) == 0 && plan.Concurrent == 0 {
+		c.printf("  unlimited\n")
+	}
+	printTerms(c, plan.Terms)
+	printField(c, "charge", plan.Charge)
+	for _, rule := range slices.Sorted(maps.Keys(plan.Rules)) {
+		limits := plan.Rules[rule].Limits
+		if len(limits) == 0 {
+			printField(c, "rule", rule+": unlimited")
+		}
+		for _, limit := range limits {
+			printField(c, "rule", rule+": "+limit.String())
+		}
+	}
+}
+
+func printRule(c *console, rule view.Rule) {
+	c.printf("\nrule %s\n", rule.Name)
+	printField(c, "match", cmp.Or(strings.Join(rule.Match, "; "), "every request"))
+	printTerms(c, rule.Terms)
+	if len(rule.Limits) > 0 || rule.Concurrent > 0 {
+		printField(c, "by", strings.Join(rule.By, ", "))
+		printField(c, "charge", rule.Charge)
+	}
+	printField(c, "also", strings.Join(rule.Effects, ", "))
+}
+
+func printTerms(c *console, terms view.Terms) {
+	for _, limit := range terms.Limits {
+		printField(c, "limit", limit.String())
+	}
+	if terms.Concurrent > 0 {
+		printField(c, "concurrent", fmt.Sprintf("%d, with a lease of %s", terms.Concurrent, terms.Lease))
+	}
+	printField(c, "ban", terms.Ban)
+	printField(c, "backoff", terms.Backoff)
+}
+
+// printField prints nothing for an empty value.
+func printField(c *console, name, value string) {
+	if value != "" {
+		c.printf("  %-11s%s\n", name, value)
+	}
+}

@@ -1,0 +1,217 @@
+package gate
+
+import (
+	"encoding/json"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/store"
+)
+
+// headersStarting lists a decision's headers with a prefix, as "REST=VALUE" with spaces between.
+func headersStarting(d *Decision, prefix string) string {
+	var found []string
+	for _, h := range d.Headers {
+		if rest, ok := strings.CutPrefix(h.Name, prefix); ok {
+			found = append(found, rest+"="+h.Value)
+		}
+	}
+	return strings.Join(found, " ")
+}
+
+func TestVendorHeadersShowRequestsAndTokensTogether(t *testing.T) {
+	r := newRig(t, `
+anonymous: p
+headers: [openai, anthropic]
+plans: {p: {limits: {rate: 2/min, window: fixed}}}
+rules:
+  - {name: tokens, limits: {rate: 1000/h, window: fixed}, charge: {response_header: x-tokens, reserve: 100}}
+  - {name: spend, limits: 0.05/day, charge: 0.02}`)
+	r.expect(request("GET /"), 200)
+	r.now = r.now.Add(1500 * time.Millisecond)
+	d := r.expect(request("GET /"), 200)
+	equal(t, headersStarting(d, "x-ratelimit-"),
+		"limit-requests=2 remaining-requests=0 reset-requests=58.5s limit-tokens=1000 remaining-tokens=800 reset-tokens=59m58.5s")
+	equal(t, headersStarting(d, "anthropic-ratelimit-"),
+		"requests-limit=2 requests-remaining=0 requests-reset=2027-01-15T08:01:00Z "+
+			"tokens-limit=1000 tokens-remaining=800 tokens-reset=2027-01-15T09:00:00Z")
+}
+
+func TestMoneyIsShownAsDecimalsAndLeftOutOfIETFHeaders(t *testing.T) {
+	r := newRig(t, `
+anonymous: p
+headers: [x-ratelimit, ietf, {x-spent: "{used:spend}"}]
+plans: {p: {limits: 100/min}}
+rules: {name: spend, limits: 0.05/day, charge: 0.0175}`)
+	d := r.expect(request("GET /"), 200, 200)
+	equal(t, headersStarting(d, "x-"), "ratelimit-limit=0.05 ratelimit-remaining=0.015 ratelimit-reset=86400 spent=0.035")
+	equal(t, headersStarting(d, "ratelimit"), `="p/minute";r=98;t=60 -policy="p/minute";q=100;w=60`)
+
+	status := d.Limits()[1]
+	text, err := json.Marshal(status)
+	if err != nil || !strings.Contains(string(text), `"limit":0.05,"used":0.035,"remaining":0.015}`) {
+		t.Errorf("%s, %v", text, err)
+	}
+	var again LimitStatus
+	equal(t, json.Unmarshal(text, &again), nil)
+	equal(t, again, status)
+
+	equal(t, r.expect(request("GET /"), 429).Detail, "The limit spend/day (0.05 per day) is used up. Try again in 86400 s.")
+}
+
+func TestAPlaceholderNamesALimitARuleOrThePlan(t *testing.T) {
+	r := newRig(t, `
+anonymous: p
+headers:
+  x-plan: "{remaining:plan}"
+  x-day: "{remaining:p/day} of {limit:P/Day}"
+  x-search: "{remaining:search} until {reset_rfc3339:search}"
+  x-burst: "{reset_exact:burst} {reset_unix_exact:burst}"
+plans: {p: {limits: [{rate: 5/s, name: burst, window: fixed}, 100/day]}}
+rules: {name: search, match: {path: /search}, limits: {rate: 30/min, window: fixed}}`)
+	equal(t, headersStarting(r.expect(request("GET /"), 200), "x-"), "plan=4 day=99 of 100 burst=1.000 1800000001.000")
+	r.now = r.now.Add(250 * time.Millisecond)
+	equal(t, headersStarting(r.expect(request("GET /search"), 200), "x-"),
+		"plan=3 day=98 of 100 search=29 until 2027-01-15T08:01:01Z burst=0.750 1800000001.000")
+}
+
+func TestAHiddenLimitRefusesButShowsInNoHeader(t *testing.T) {
+	r := newRig(t, `
+anonymous: p
+headers: [x-ratelimit, ietf, openai]
+plans:
+  p:
+    limits:
+      - 100/h
+      - {rate: 1/min, hidden: true, refusal: {status: 403, body: "at most {limit}", headers: {x-scope: burst}}}`)
+	admitted := r.expect(request("GET /"), 200)
+	refused := r.expect(request("GET /"), 403)
+	for _, d := range []*Decision{admitted, refused} {
+		equal(t, header(d, "x-ratelimit-remaining")+" "+header(d, "x-ratelimit-remaining-requests"), "99 99")
+		equal(t, header(d, "ratelimit-policy"), `"p/hour";q=100;w=3600`)
+	}
+	equal(t, header(admitted, "x-scope"), "")
+	equal(t, header(refused, "x-scope")+" "+header(refused, "retry-after")+" "+refused.Body, "burst 60 at most 1")
+}
+
+func TestARefusalComesFromTheLimitItsRuleARuleWithoutLimitsOrThePolicy(t *testing.T) {
+	r := newRig(t, `
+refusal: {body: policy}
+plans:
+  p: {limits: 100/h, rules: {replaced: {rate: 1/h, refusal: {body: "the plan's limit"}}}}
+keys: {static: {key: k, plan: p, rules: {own: 1/h}}}
+rules:
+  - {name: own, match: {path: /own}, limits: {rate: 9/h, refusal: {body: limit}}, refusal: {body: rule}}
+  - {name: replaced, match: {path: /replaced}, limits: {rate: 9/h, refusal: {body: limit}}}
+  - {name: rule, match: {path: /rule}, limits: 1/h, refusal: {body: rule}}
+  - {name: format, match: {path: [/own, /rule, /format]}, refusal: {body: format}}
+  - {name: plain, match: {path: [/format, /policy]}, by: [caller, route], limits: 1/h}`)
+	for path, want := range map[string]string{
+		"/own": "limit", "/replaced": "the plan's limit", "/rule": "rule", "/format": "format", "/policy": "policy",
+	} {
+		equal(t, r.expect(request("GET "+path, "x-api-key:k"), 200, 429).Body, want)
+	}
+}
+
+func TestErrorsFormatEveryAnswerOfPlangate(t *testing.T) {
+	const rest = `
+plans: {short: {limits: 1/min}, long: {limits: 1/month}}
+keys: {static: [{key: s, plan: short}, {key: l, plan: long}, {key: b, plan: short, account: bad}]}
+block: account:bad`
+	for errors, want := range map[string][]string{
+		"openai": {
+			`{"error":{"message":"An API key is required. Send it in the x-api-key header.",` +
+				`"type":"invalid_request_error","param":null,"code":"invalid_api_key"}}`,
+			`"code":"blocked"`, `"code":"rate_limit_exceeded"`, `"code":"insufficient_quota"`,
+		},
+		"anthropic": {
+			`{"type":"error","error":{"type":"authentication_error","message":"An API key is required.`,
+			`"type":"permission_error"`, `"type":"rate_limit_error"`, `"type":"rate_limit_error"`,
+		},
+		`'{"code": "{reason}", "status": {status}}'`: {
+			`{"code": "unauthenticated", "status": 401}`, `"blocked", "status": 403`, `"limited"`, `"limited"`,
+		},
+		`{body: {at: "{path}"}}`: {`{"at":"/\""}`, `"at"`, `"at"`, `"at"`},
+	} {
+		r := newRig(t, "errors: "+errors+rest)
+		for i, d := range []*Decision{
+			r.expect(request(`GET /"`), 401),
+			r.expect(request("GET /", "x-api-key:b"), 403),
+			r.expect(request("GET /", "x-api-key:s"), 200, 429),
+			r.expect(request("GET /", "x-api-key:l"), 200, 429),
+		} {
+			if !strings.Contains(d.Body, want[i]) || header(d, "content-type") != "application/json" {
+				t.Errorf("errors: %s, answer %d is %s as %s", errors, i, d.Body, header(d, "content-type"))
+			}
+		}
+	}
+}
+
+func TestClientsAreToldNotToRetryALongWait(t *testing.T) {
+	r := newRig(t, `
+anonymous: p
+headers: openai
+plans: {p: {unlimited: true}}
+rules:
+  - {name: minute, match: {path: /minute}, limits: 1/min}
+  - {name: hour, match: {path: /hour}, limits: 1/h}
+  - {name: never, match: {path: /never}, limits: 1/s, charge: 2}`)
+	d := r.expect(request("GET /minute"), 200, 429)
+	equal(t, header(d, "x-should-retry")+header(d, "retry-after-ms"), "60000")
+	d = r.expect(request("GET /hour"), 200, 429)
+	equal(t, header(d, "x-should-retry")+header(d, "retry-after-ms"), "false")
+	equal(t, header(r.expect(request("GET /never"), 429), "x-should-retry"), "false")
+}
+
+func TestARefusalSaysWhatIsLeftOfCreditAndOverage(t *testing.T) {
+	prepaid := &store.Limit{Name: "spend/month", Period: store.Month, Window: store.Calendar, Money: true, Beyond: store.BeyondCredit}
+	equal(t, describeLimit(prepaid, store.Usage{Wait: store.Never}, 20_000, 1750),
+		"There is not enough credit for spend/month: 0.00175 is left, and this request needs 0.02.")
+	equal(t, obstacle{limit: prepaid, wait: store.Never}.refusal("").status, http.StatusPaymentRequired)
+
+	capped := &store.Limit{Name: "p/day", Count: 10, Period: store.Day, Beyond: store.BeyondOverage, Cap: 25}
+	equal(t, describeLimit(capped, store.Usage{Used: 25, Beyond: 15, Wait: time.Hour}, 1, 0),
+		"The limit p/day (10 per day, or 25 with overage) is used up.")
+	equal(t, obstacle{limit: capped, wait: time.Hour}.refusal("").status, http.StatusTooManyRequests)
+}
+
+func TestAGRPCClientGetsAStatusAndASentence(t *testing.T) {
+	r := newRig(t, `
+refusal: {status: 503, body: {a: b}}
+plans: {p: {limits: 1/min}}
+keys: {static: {key: k, plan: p}}`)
+	d := r.expect(request("POST /a.B/C", "content-type:application/grpc+proto", "x-api-key:k"), 200, 503)
+	equal(t, header(d, "grpc-status")+" "+d.Body, "8 The limit p/minute (1 per minute) is used up. Try again in 60 s.")
+	equal(t, header(r.expect(request("POST /a.B/C", "content-type:application/grpc"), 401), "grpc-status"), "16")
+}
+
+func TestCORS(t *testing.T) {
+	r := newRig(t, `
+cors: {origins: ["HTTPS://App.example:443/", "https://*.b.example"], credentials: true}
+plans: {p: {limits: 1/min}}
+keys: {static: {key: k, plan: p}}`)
+	asks := []string{"access-control-request-method:PUT", "access-control-request-headers:x-api-key,x-b"}
+	for _, origin := range []string{"https://app.example", "https://a.b.example"} {
+		d := r.expect(request("OPTIONS /", append(asks, "origin:"+origin)...), 204)
+		equal(t, headersStarting(d, "access-control-"),
+			"allow-methods=PUT allow-headers=x-api-key,x-b max-age=600 allow-origin="+origin+" allow-credentials=true")
+	}
+	for _, origin := range []string{
+		"http://app.example", "https://app.example.evil", "https://b.example", "https://evil/.b.example", "null", "",
+	} {
+		d := r.expect(request("OPTIONS /", append(asks, "origin:"+origin)...), 401)
+		equal(t, headersStarting(d, "access-control-")+header(d, "vary"), "origin")
+	}
+	r.expect(request("OPTIONS /", "origin:https://app.example"), 401)
+
+	d := r.expect(request("GET /", "origin:https://app.example", "x-api-key:k"), 200, 429)
+	equal(t, header(d, "access-control-expose-headers"), "retry-after, x-ratelimit-limit, x-ratelimit-remaining, x-ratelimit-reset")
+
+	anyone := &plans.CORS{Origins: []string{"*"}}
+	d = new(Decision)
+	d.addCORSHeaders(anyone, request("GET /", "origin:https://c.example"))
+	equal(t, headersStarting(d, "access-control-"), "allow-origin=*")
+}
