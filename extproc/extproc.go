@@ -29,7 +29,6 @@ type Service struct {
 	gate      *gate.Gate
 	log       *zap.Logger
 	following atomic.Int64
-	stopping  atomic.Bool
 	// running is held for reading while a request is followed, so that Stop can wait for all.
 	running sync.RWMutex
 }
@@ -45,10 +44,9 @@ func Register(server grpc.ServiceRegistrar, g *gate.Gate, options Options) *Serv
 func (s *Service) Following() int { return int(s.following.Load()) }
 
 // Stop calls stopServer, which must end every stream as grpc.Server.Stop does, and
-// waits until their requests are settled. Envoy lets the responses go on unseen,
-// so each is charged at least its reserve.
+// waits until their requests are settled. Envoy lets the responses go on unseen.
+// Each is charged as if its client had left, so that an upgrade overcharges nobody.
 func (s *Service) Stop(stopServer func()) {
-	s.stopping.Store(true)
 	stopServer()
 	s.running.Lock()
 	defer s.running.Unlock()
@@ -76,9 +74,6 @@ func (s *Service) Process(stream extprocv3.ExternalProcessor_ProcessServer) erro
 	defer s.following.Add(-1)
 
 	ending := newExchange(follower).run(stream, first)
-	if ending == gate.Aborted && s.stopping.Load() {
-		ending = gate.Abandoned
-	}
 	if err := follower.End(stream.Context(), ending); err != nil {
 		s.log.Warn("cannot settle a request now, and will try again", zap.Error(err))
 	}

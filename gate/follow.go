@@ -20,7 +20,8 @@ const (
 	Completed Ending = iota
 	// Aborted is a request that the client, the API or the proxy cut short.
 	Aborted
-	// Abandoned is a request that goes on, but can no longer be followed.
+	// Abandoned is a request that goes on, but can no longer be read. It is
+	// charged at least its reserves, as its client may have brought that about.
 	Abandoned
 	// NotSent is a request that never reached the API. Its default reserves are refunded.
 	NotSent

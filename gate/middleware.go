@@ -18,7 +18,7 @@ func CallerFrom(ctx context.Context) (Caller, bool) {
 	return caller, ok
 }
 
-// FromHTTP returns the gate's view of a request. It has no claims or metadata.
+// FromHTTP returns the gate's view of a request. It has no body, claims or metadata.
 func FromHTTP(r *http.Request) *Request {
 	request := &Request{
 		Method:        r.Method,
@@ -44,6 +44,8 @@ func FromHTTP(r *http.Request) *Request {
 func (g *Gate) Middleware(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		request := FromHTTP(r)
+		request.Declared = followsAll
+		body := g.readBody(r, request)
 		d := g.Decide(r.Context(), request)
 		if d.Err != nil && g.options.Observe == nil {
 			g.options.Failed(d.Err)
@@ -54,8 +56,31 @@ func (g *Gate) Middleware(next http.Handler) http.Handler {
 			_, _ = io.WriteString(w, d.Body) // The client may have gone.
 			return
 		}
-		g.serve(next, w, forHandler(r, d, g.Rewrite(request, d.Caller)), d)
+		r = forHandler(r, d, g.Rewrite(request, d.Caller))
+		r.Body = body
+		g.serve(next, w, r, d)
 	})
+}
+
+// readBody gives the gate a request's body, if a rule may need it. It returns the
+// body for the handler, which still has all of its bytes.
+func (g *Gate) readBody(r *http.Request, request *Request) io.ReadCloser {
+	if r.Body == nil || r.Body == http.NoBody {
+		return r.Body
+	}
+	// A body that is not read must not pass for an empty one, even if a reload adds a rule now.
+	request.BodyIsCut = true
+	limit := int64(g.Policy().MaxBody)
+	if r.ContentLength > limit || !g.needsBody(request) {
+		return r.Body
+	}
+	var err error
+	request.Body, err = io.ReadAll(io.LimitReader(r.Body, limit+1))
+	request.BodyIsCut = err != nil || int64(len(request.Body)) > limit
+	if request.BodyIsCut {
+		return readCloser{io.MultiReader(bytes.NewReader(request.Body), r.Body), r.Body}
+	}
+	return readCloser{bytes.NewReader(request.Body), r.Body}
 }
 
 // serve runs the handler for an admitted request, and follows it if it holds anything.
