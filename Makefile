@@ -41,5 +41,6 @@ soak: tools ## Run mixed load with random faults for SOAK.
 tools: ## Fetch the programs that make test needs.
 	@scripts/tools.sh
 
-generate: ## Write envoy/envoy.yaml again.
+generate: ## Write envoy/envoy.yaml and the mesh manifests again.
 	go run ./cmd/plangate envoy --door both --upstream api:8000 --service plangate-1:8081 --service plangate-2:8081 >envoy/envoy.yaml
+	go generate ./deploy

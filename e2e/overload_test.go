@@ -97,11 +97,12 @@ func TestMemoryIsBounded(t *testing.T) {
 
 func TestAMessageOverTheLimitIsRefused(t *testing.T) {
 	t.Parallel()
-	p := testenv.StartPlangate(t, "--policy", testenv.WriteFile(t, "policy.yaml", meteredPolicy()))
+	p := testenv.StartPlangate(t, "--policy", testenv.WriteFile(t, "policy.yaml", meteredPolicy("max_body: 2MiB")))
 	conn, err := grpc.NewClient(p.GRPC, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	noError(t, err)
 	defer conn.Close()
-	for size, want := range map[int]codes.Code{1<<20 - 100: codes.OK, 1 << 20: codes.ResourceExhausted} {
+	// The limit is max_body and a MiB.
+	for size, want := range map[int]codes.Code{3<<20 - 100: codes.OK, 3 << 20: codes.ResourceExhausted} {
 		_, err := rlsv3.NewRateLimitServiceClient(conn).ShouldRateLimit(t.Context(), &rlsv3.RateLimitRequest{Domain: strings.Repeat("x", size)})
 		equal(t, "code", status.Code(err), want)
 	}

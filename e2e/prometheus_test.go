@@ -38,7 +38,9 @@ func startPrometheus(t *testing.T, s *stack) (address string) {
 
 func TestGrafanaQueriesAndAlertsOnRealPrometheus(t *testing.T) {
 	t.Parallel()
-	policy := anonymous("{limits: 1/h}") + "rules: {name: trial, limits: 1/h, shadow: true}\n"
+	policy := anonymous("{limits: 1/h}") + "rules:\n" +
+		"  - {name: trial, limits: 1/h, shadow: true}\n" +
+		"  - {name: tokens, limits: 1000/h, charge: {response_header: x-tokens}}\n"
 	billing := httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(billing.Close)
 	policy += "keys: {lookup: {http: {url: '" + billing.URL + "'}}}"

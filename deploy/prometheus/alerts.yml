@@ -41,6 +41,24 @@ groups:
           summary: Key lookups fail {{ $value | humanize }} times a second.
           description: Callers whose keys are not cached get 503. The log has the cause.
 
+      - alert: PlangateAmountsMissing
+        expr: >-
+          sum by (job, rule) (rate(plangate_settlements_total{amount="missing"}[10m]))
+          / sum by (job, rule) (rate(plangate_settlements_total[10m])) > 0.01
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $value | humanizePercentage }} of the responses under the rule {{ $labels.rule }} state no amount.'
+          description: They are charged an estimate or the reserve. Check the rule's charge, and that the API reports usage.
+
+      - alert: PlangateSettlementsFailing
+        expr: sum by (job) (plangate_unsettled_requests) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $value }} requests that have ended wait to be settled.'
+          description: Their reserves stay charged until the store takes the settlements. The log has the cause.
+
       - alert: PlangateOverloaded
         expr: sum by (job) (rate(plangate_shed_total[1m])) > 0
         for: 2m

@@ -87,6 +87,30 @@ tests:
               description: An evicted caller gets a fresh limit. Give Redis more memory, or set maxmemory-policy noeviction.
       - {alertname: PlangateStoreEvictions, eval_time: 13m}
 
+  - name: responses with no amount, but not clients that hang up; and settlements that fail
+    interval: 1m
+    input_series:
+      - {series: 'plangate_settlements_total{job="p", rule="tokens", amount="missing"}', values: 0+10x30}
+      - {series: 'plangate_settlements_total{job="p", rule="tokens", amount="reported"}', values: 0+30x30}
+      - {series: 'plangate_settlements_total{job="p", rule="spend", amount="cut_short"}', values: 0+10x30}
+      - {series: 'plangate_unsettled_requests{job="down"}', values: 7x30}
+      - {series: 'plangate_unsettled_requests{job="blip"}', values: 0x18 7x12}
+    alert_rule_test:
+      - alertname: PlangateAmountsMissing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: p, rule: tokens}
+            exp_annotations:
+              summary: 25% of the responses under the rule tokens state no amount.
+              description: They are charged an estimate or the reserve. Check the rule's charge, and that the API reports usage.
+      - alertname: PlangateSettlementsFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: down}
+            exp_annotations:
+              summary: 7 requests that have ended wait to be settled.
+              description: Their reserves stay charged until the store takes the settlements. The log has the cause.
+
   - name: a bad policy, until it is fixed
     interval: 1m
     input_series:

@@ -16,12 +16,17 @@ import (
 // straight to backend, which is the same store without its guards and metrics.
 func newGate(policy *plans.Policy, counters, backend store.Store, keyOptions keys.Options, observe door.Observer, c common) *gate.Gate {
 	var g *gate.Gate
+	advice := &followAdvice{log: c.log}
 	options := gate.Options{
 		Keys: keyOptions,
 		Observe: func(ctx context.Context, r *gate.Request, d *gate.Decision) {
+			if d.Ticket != "" {
+				advice.check(g.Policy(), r, d)
+			}
 			observe(ctx, door.EventOf(g.Policy(), r, d))
 		},
-		Failed: func(err error) { c.sampled.Error("the store failed outside a decision", zap.Error(err)) },
+		Settled: newSettlementCounter(c),
+		Failed:  func(err error) { c.sampled.Error("the store failed outside a decision", zap.Error(err)) },
 	}
 	options.Inspector, _ = backend.(store.Inspector)
 	g = gate.New(policy, counters, options)

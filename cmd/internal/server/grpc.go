@@ -41,7 +41,7 @@ func newGRPCPort(config Config, e engines, o *observers, ready *readiness, c com
 	}
 	// No call that works lasts this long: it waits for the store twice at most.
 	longestCall := 10*time.Second + 2*config.StoreTimeout
-	guard := newGuard(config.MaxInFlight, longestCall, func() int { return maxMessage }, c)
+	guard := newGuard(config.MaxInFlight, longestCall, e.maxBody, c)
 
 	options := append(transportOptions(config.ConnectionAge), grpc.InTapHandle(guard.admit))
 	if tlsConfig != nil {
@@ -58,6 +58,11 @@ func newGRPCPort(config Config, e engines, o *observers, ready *readiness, c com
 	}
 	extauthz.Register(guard.around(server), e.gate)
 	ratelimit.Register(guard.around(server), e.gate, rateLimitOptions)
+	stopNow := server.Stop
+	if e.gate != nil {
+		following := newFollowing(guard.around(server), e.gate, c)
+		stopNow = func() { following.Stop(server.Stop) }
+	}
 	// Health checks bypass the guard, so that a busy replica is not taken for dead.
 	healthpb.RegisterHealthServer(server, ready.health)
 	reflection.Register(server)
@@ -70,8 +75,11 @@ func newGRPCPort(config Config, e engines, o *observers, ready *readiness, c com
 			return server.Serve(rawconn.Listener{Listener: listener, UserTimeout: deadAfter})
 		},
 		stop: func(ctx context.Context) {
-			context.AfterFunc(ctx, server.Stop)
+			cancel := context.AfterFunc(ctx, stopNow)
 			server.GracefulStop()
+			cancel()
+			// This waits until the requests whose streams were cut are settled.
+			stopNow()
 		},
 	}, nil
 }
@@ -80,7 +88,8 @@ func transportOptions(connectionAge time.Duration) []grpc.ServerOption {
 	return []grpc.ServerOption{
 		grpc.NumStreamWorkers(streamWorkers),
 		grpc.ForceServerCodecV2(door.Codec()),
-		grpc.MaxRecvMsgSize(maxMessage),
+		// This is for health checks and reflection. The guard reads all other messages.
+		grpc.MaxRecvMsgSize(smallMessage),
 		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(connectionWindow),
 		// At its age a connection gets GOAWAY, and Envoy opens another for new calls.

@@ -3,6 +3,8 @@ package server
 import (
 	"context"
 	"errors"
+	"io"
+	"math"
 	"runtime/metrics"
 	"slices"
 	"sync/atomic"
@@ -15,6 +17,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/encoding"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
 
@@ -28,14 +31,19 @@ const (
 	checkBacklogEvery = 128
 	// minBacklog is above the goroutines that a replica has at rest.
 	minBacklog = 256
+	// maxReceiving is the most unary calls whose message has not arrived, and
+	// maxWaitingForMemory the most of those that wait to read a large one.
+	maxReceiving        = 16384
+	maxWaitingForMemory = 1024
 )
 
 // guard bounds the time and memory of gRPC calls, and turns calls away under overload.
 type guard struct {
 	maxInFlight int64
 	longestCall time.Duration
-	receiver    *receiver
-	codec       encoding.CodecV2
+	// Streams have memory of their own, so that they never delay a decision.
+	calls, streams *receiver
+	codec          encoding.CodecV2
 	// streaming has the full names of the methods whose calls may last for ever.
 	streaming map[string]bool
 	shed      prometheus.Counter
@@ -43,28 +51,38 @@ type guard struct {
 
 	// inFlight counts the calls whose message has arrived. So calls that never send
 	// theirs take no place from those that do.
-	inFlight atomic.Int64
-	arrivals atomic.Uint64
+	inFlight  atomic.Int64
+	receiving atomic.Int64
+	arrivals  atomic.Uint64
 	// backlogged is what the last count of waiting goroutines found.
 	backlogged atomic.Bool
 }
 
-// newGuard takes a function that gives the largest message to accept, in bytes.
-func newGuard(maxInFlight int, longestCall time.Duration, maxSize func() int, c common) *guard {
+// newGuard takes a function that gives the largest request body in a message, in bytes.
+func newGuard(maxInFlight int, longestCall time.Duration, maxBody func() int, c common) *guard {
 	return &guard{
 		maxInFlight: int64(maxInFlight),
 		longestCall: longestCall,
-		receiver:    newReceiver(maxSize),
-		codec:       door.Codec(),
-		streaming:   map[string]bool{},
-		log:         c.sampled,
+		calls:       newReceiver(func() int { return maxCallMessage(maxBody()) }, maxWaitingForMemory),
+		// A stream is never turned away: its request would go on with nobody to charge it.
+		streams:   newReceiver(func() int { return maxStreamMessage(maxBody()) }, math.MaxInt64),
+		codec:     door.Codec(),
+		streaming: map[string]bool{},
+		log:       c.sampled,
 		shed: promauto.With(c.metrics).NewCounter(prometheus.CounterOpts{
 			Name: "plangate_shed_total", Help: "Calls turned away because too many others were in flight.",
 		}),
 	}
 }
 
-// spareStreams exempts a server's streaming methods from the guard. It must be
+// maxCallMessage leaves a MiB for the rest of a request. By default Envoy takes 60 KiB of headers.
+func maxCallMessage(maxBody int) int { return maxBody + 1<<20 }
+
+// maxStreamMessage has room for a piece of a response. Envoy sends up to twice a
+// route's buffer at once, and that buffer is a MiB, or maxBody where bodies are read.
+func maxStreamMessage(maxBody int) int { return max(4<<20, 2*maxBody) + 1<<20 }
+
+// spareStreams exempts a server's streaming methods from admit. It must be
 // called once all services are registered, and before the server serves.
 func (g *guard) spareStreams(server *grpc.Server) {
 	for service, info := range server.GetServiceInfo() {
@@ -105,7 +123,7 @@ func (g *guard) isBacklogged() bool {
 	return backlogged
 }
 
-// around returns a registrar whose services' unary methods are guarded.
+// around returns a registrar whose services are guarded.
 func (g *guard) around(server *grpc.Server) grpc.ServiceRegistrar { return guardedServer{server, g} }
 
 type guardedServer struct {
@@ -119,20 +137,21 @@ func (s guardedServer) RegisterService(service *grpc.ServiceDesc, implementation
 	for i, method := range service.Methods {
 		guarded.Methods[i].Handler = s.guard.wrap(method.Handler)
 	}
+	guarded.Streams = slices.Clone(service.Streams)
+	for i, stream := range service.Streams {
+		guarded.Streams[i].Handler = s.guard.wrapStream(stream.Handler)
+	}
 	s.server.RegisterService(&guarded, implementation)
 }
 
 // wrap receives a call's message in gRPC's place, and then counts the call as in flight.
 func (g *guard) wrap(handler grpc.MethodHandler) grpc.MethodHandler {
 	return func(service any, ctx context.Context, _ func(any) error, interceptor grpc.UnaryServerInterceptor) (any, error) {
-		data, reserved, err := g.receiver.receive(ctx)
-		if errors.Is(err, errOverloaded) {
-			return nil, g.turnAway()
-		}
+		data, reserved, err := g.receive(ctx)
 		if err != nil {
 			return nil, err
 		}
-		defer g.receiver.release(reserved)
+		defer g.calls.release(reserved)
 
 		inFlight := g.inFlight.Add(1)
 		defer g.inFlight.Add(-1)
@@ -145,6 +164,31 @@ func (g *guard) wrap(handler grpc.MethodHandler) grpc.MethodHandler {
 			return g.codec.Unmarshal(data, message)
 		}
 		return handler(service, ctx, decode, interceptor)
+	}
+}
+
+func (g *guard) receive(ctx context.Context) (data mem.BufferSlice, reserved int64, err error) {
+	receiving := g.receiving.Add(1)
+	defer g.receiving.Add(-1)
+	if receiving > maxReceiving {
+		return nil, 0, g.turnAway()
+	}
+	data, reserved, err = g.calls.receive(ctx)
+	switch {
+	case errors.Is(err, errOverloaded):
+		return nil, 0, g.turnAway()
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, 0, status.Error(codes.InvalidArgument, "the call ended before its message did")
+	}
+	return data, reserved, err
+}
+
+// wrapStream bounds the memory of a stream's messages. The handler must read them on its own goroutine.
+func (g *guard) wrapStream(handler grpc.StreamHandler) grpc.StreamHandler {
+	return func(service any, stream grpc.ServerStream) error {
+		bounded := &boundedStream{ServerStream: stream, receiver: g.streams, codec: g.codec}
+		defer bounded.releaseLast()
+		return handler(service, bounded)
 	}
 }
 

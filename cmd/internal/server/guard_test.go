@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	extprocv3 "github.com/envoyproxy/go-control-plane/envoy/service/ext_proc/v3"
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
@@ -38,11 +39,24 @@ func (g *guarded) ShouldRateLimit(_ context.Context, r *rlsv3.RateLimitRequest) 
 	return new(rlsv3.RateLimitResponse), nil
 }
 
+// Process answers each message.
+func (g *guarded) Process(stream extprocv3.ExternalProcessor_ProcessServer) error {
+	for {
+		if _, err := stream.Recv(); err != nil {
+			return err
+		}
+		if err := stream.Send(new(extprocv3.ProcessingResponse)); err != nil {
+			return err
+		}
+	}
+}
+
 func startGuarded(t *testing.T, maxInFlight int, longestCall time.Duration) *guarded {
 	g := &guarded{t: t, finish: make(chan struct{})}
-	g.guard = newGuard(maxInFlight, longestCall, func() int { return messageMemory }, newCommon(zap.NewNop()))
+	g.guard = newGuard(maxInFlight, longestCall, func() int { return 0 }, newCommon(zap.NewNop()))
 	server := grpc.NewServer(append(transportOptions(0), grpc.InTapHandle(g.guard.admit))...)
 	rlsv3.RegisterRateLimitServiceServer(g.guard.around(server), g)
+	extprocv3.RegisterExternalProcessorServer(g.guard.around(server), g)
 	healthpb.RegisterHealthServer(server, health.NewServer())
 	g.guard.spareStreams(server)
 
@@ -112,7 +126,7 @@ func TestCallsThatSendNoMessageTakeNoPlace(t *testing.T) {
 	for range 100 {
 		g.open(shouldRateLimit)
 	}
-	testenv.Eventually(t, "all are open", func() bool { return g.guard.receiver.receiving.Load() == 100 })
+	testenv.Eventually(t, "all are open", func() bool { return g.guard.receiving.Load() == 100 })
 	g.expect(g.call("quick"), codes.OK)
 }
 
@@ -134,10 +148,10 @@ func TestACallThatSendsNoMessageEndsButAStreamLasts(t *testing.T) {
 func TestLargeMessagesWaitForMemoryAndSmallOnesDoNot(t *testing.T) {
 	g := startGuarded(t, 100, time.Hour)
 	// This leaves room for two of the messages.
-	g.guard.receiver.memory.TryAcquire(messageMemory - 2_500_000)
+	g.guard.calls.memory.TryAcquire(messageMemory - 2_500_000)
 	results := g.startCalls(5, "slow"+strings.Repeat("x", 1_000_000))
 	testenv.Eventually(t, "two are read and three wait", func() bool {
-		return g.entered.Load() == 2 && g.guard.receiver.waitingForMemory.Load() == 3
+		return g.entered.Load() == 2 && g.guard.calls.waiting.Load() == 3
 	})
 	g.expect(g.call("quick"), codes.OK)
 
@@ -145,4 +159,24 @@ func TestLargeMessagesWaitForMemoryAndSmallOnesDoNot(t *testing.T) {
 	for range 5 {
 		g.expect(<-results, codes.OK)
 	}
+}
+
+func TestOpenStreamsHoldNoMemoryAndNoPlace(t *testing.T) {
+	g := startGuarded(t, 1, time.Hour)
+	// This leaves room for one of the messages.
+	g.guard.streams.memory.TryAcquire(messageMemory - 3<<20)
+	exchange := func(stream grpc.ClientStream, size int) codes.Code {
+		_ = stream.SendMsg(&extprocv3.ProcessingRequest{Request: &extprocv3.ProcessingRequest_ResponseBody{
+			ResponseBody: &extprocv3.HttpBody{Body: make([]byte, size)},
+		}})
+		return status.Code(stream.RecvMsg(new(extprocv3.ProcessingResponse)))
+	}
+	var stream grpc.ClientStream
+	for range 5 {
+		stream = g.open(extprocv3.ExternalProcessor_Process_FullMethodName)
+		g.expect(exchange(stream, 2<<20), codes.OK)
+		g.expect(exchange(stream, 2<<20), codes.OK)
+	}
+	g.expect(g.call("quick"), codes.OK)
+	g.expect(exchange(stream, maxStreamMessage(0)), codes.ResourceExhausted)
 }

@@ -10,22 +10,18 @@ import (
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/status"
 )
 
 const (
-	// maxMessage is in bytes. By default Envoy takes 60 KiB of headers.
-	maxMessage = 1 << 20
 	// smallMessage is the most bytes of a message that is read without reserving memory.
 	smallMessage = 16 << 10
-	// messageMemory is the most bytes that larger messages hold together, from their
-	// first byte until they are answered.
-	messageMemory = 72 << 20
-	// maxWaitingForMemory is the most calls that wait for a share of that. Each holds a streamWindow.
-	maxWaitingForMemory = 1024
-	// maxReceiving is the most calls whose message has not arrived.
-	maxReceiving = 16384
+	// messageMemory is the most bytes that the larger messages of one receiver hold
+	// together, from their first byte until they are answered. A message that is
+	// larger still is read when no other is.
+	messageMemory = 48 << 20
 )
 
 // framedStream is the part of gRPC's server stream that reads a message in two
@@ -37,41 +33,41 @@ type framedStream interface {
 	Read(size int) (mem.BufferSlice, error)
 }
 
-// receiver reads the messages of unary calls within a bound on their memory.
+// receiver reads messages within a bound on their memory.
 type receiver struct {
-	maxSize          func() int
-	memory           *semaphore.Weighted
-	receiving        atomic.Int64
-	waitingForMemory atomic.Int64
+	// maxSize gives the largest message to accept, in bytes.
+	maxSize func() int
+	// maxWaiting is the most messages that wait for memory. Each holds a streamWindow.
+	maxWaiting int64
+
+	memory  *semaphore.Weighted
+	waiting atomic.Int64
 }
 
-func newReceiver(maxSize func() int) *receiver {
-	return &receiver{maxSize: maxSize, memory: semaphore.NewWeighted(messageMemory)}
+func newReceiver(maxSize func() int, maxWaiting int64) *receiver {
+	return &receiver{maxSize: maxSize, maxWaiting: maxWaiting, memory: semaphore.NewWeighted(messageMemory)}
 }
 
-// receive reads the message of the call that ctx belongs to. Unless it fails, the
-// caller must free the data, and release what was reserved once it has answered.
+// receive reads the next message of the call that ctx belongs to, or returns io.EOF.
+// Unless it fails, the caller must free the data, and release what was reserved
+// once it has answered.
 func (r *receiver) receive(ctx context.Context) (data mem.BufferSlice, reserved int64, err error) {
-	receiving := r.receiving.Add(1)
-	defer r.receiving.Add(-1)
-	if receiving > maxReceiving {
-		return nil, 0, errOverloaded
-	}
 	stream := grpc.ServerTransportStreamFromContext(ctx).(framedStream)
 	size, err := readSize(stream)
 	if err != nil {
 		return nil, 0, err
 	}
-	if size > smallMessage {
-		if err := r.reserve(ctx, size); err != nil {
-			return nil, 0, err
-		}
-		reserved = size
+	reserved, err = r.reserve(ctx, size)
+	if err != nil {
+		return nil, 0, err
 	}
 	data, err = stream.Read(int(size))
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
 	if err != nil {
 		r.release(reserved)
-		return nil, 0, readFailure(err)
+		return nil, 0, err
 	}
 	return data, reserved, nil
 }
@@ -80,7 +76,7 @@ func (r *receiver) receive(ctx context.Context) (data mem.BufferSlice, reserved 
 func readSize(stream framedStream) (int64, error) {
 	var prefix [5]byte
 	if err := stream.ReadMessageHeader(prefix[:]); err != nil {
-		return 0, readFailure(err)
+		return 0, err
 	}
 	if prefix[0] != 0 {
 		return 0, status.Error(codes.Unimplemented, "compressed messages are not taken")
@@ -88,30 +84,52 @@ func readSize(stream framedStream) (int64, error) {
 	return int64(binary.BigEndian.Uint32(prefix[1:])), nil
 }
 
-func readFailure(err error) error {
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return status.Error(codes.InvalidArgument, "the call ended before its message did")
+func (r *receiver) reserve(ctx context.Context, size int64) (reserved int64, err error) {
+	if size <= smallMessage {
+		return 0, nil
 	}
-	return err
-}
-
-func (r *receiver) reserve(ctx context.Context, size int64) error {
 	if limit := int64(r.maxSize()); size > limit {
-		return status.Errorf(codes.ResourceExhausted, "the message has %d bytes, and the limit is %d", size, limit)
+		return 0, status.Errorf(codes.ResourceExhausted, "the message has %d bytes, and the limit is %d", size, limit)
 	}
-	waiting := r.waitingForMemory.Add(1)
-	defer r.waitingForMemory.Add(-1)
-	if waiting > maxWaitingForMemory {
-		return errOverloaded
+	waiting := r.waiting.Add(1)
+	defer r.waiting.Add(-1)
+	if waiting > r.maxWaiting {
+		return 0, errOverloaded
 	}
-	if err := r.memory.Acquire(ctx, size); err != nil {
-		return errOverloaded
+	reserved = min(size, messageMemory)
+	if err := r.memory.Acquire(ctx, reserved); err != nil {
+		return 0, errOverloaded
 	}
-	return nil
+	return reserved, nil
 }
 
 func (r *receiver) release(reserved int64) {
 	if reserved > 0 {
 		r.memory.Release(reserved)
 	}
+}
+
+// boundedStream is a stream whose messages a receiver reads. A message keeps its
+// memory until the handler asks for the next one, or returns.
+type boundedStream struct {
+	grpc.ServerStream
+	receiver *receiver
+	codec    encoding.CodecV2
+	reserved int64
+}
+
+func (s *boundedStream) RecvMsg(message any) error {
+	s.releaseLast()
+	data, reserved, err := s.receiver.receive(s.Context())
+	if err != nil {
+		return err
+	}
+	defer data.Free()
+	s.reserved = reserved
+	return s.codec.Unmarshal(data, message)
+}
+
+func (s *boundedStream) releaseLast() {
+	s.receiver.release(s.reserved)
+	s.reserved = 0
 }

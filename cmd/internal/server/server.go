@@ -121,6 +121,15 @@ func (e engines) policy() *plans.Policy {
 	return e.gate.Policy()
 }
 
+// maxBody is the most bytes of a request's body that Envoy may send. It does not
+// depend on the rules: an Envoy may still send bodies for one that was just removed.
+func (e engines) maxBody() int {
+	if e.gate == nil {
+		return 0
+	}
+	return e.gate.Policy().MaxBody
+}
+
 func (e engines) descriptorPorts() []port {
 	if e.descriptors == nil {
 		return nil
