@@ -1,21 +1,27 @@
 package ratelimit
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/internal/wire"
 	"github.com/plangate/plangate/ratelimit/descriptors"
-	"github.com/plangate/plangate/store"
 )
 
-const descriptorOverride = 2
+// Field numbers, by message. Tests hold them to go-control-plane.
+const (
+	descriptorOverride = 2
 
-// unitPeriods has the length of each unit of the API, at its number.
-var unitPeriods = [...]time.Duration{0, time.Second, time.Minute, time.Hour, store.Day, store.Month, store.Year, store.Week}
+	overrideCount      = 1
+	overrideUnit       = 2
+	overrideMultiplier = 3
+)
 
-var errOverrideUnit = fmt.Errorf("%w: a limit override has no known unit", descriptors.ErrInvalid)
+// unknownUnit stands for a unit that the API lacks. It makes even an empty override differ from none.
+const unknownUnit = -time.Second
+
+// keptItems is the most descriptors and entries for which a pooled call keeps memory.
+const keptItems = 256
 
 // filesCall is a RateLimitRequest whose descriptors each stand alone.
 type filesCall struct {
@@ -25,52 +31,70 @@ type filesCall struct {
 }
 
 // isSmall reports whether the call's memory is worth keeping for the next.
-func (c *filesCall) isSmall() bool { return cap(c.entries)+cap(c.request.Descriptors) <= 256 }
+func (c *filesCall) isSmall() bool { return cap(c.entries)+cap(c.request.Descriptors) <= keptItems }
 
 func (c *filesCall) decode(message []byte) error {
-	var in wire.Reader
-	var err error
 	r := &c.request
-	r.Domain, r.Hits, r.Descriptors, c.entries = "", 0, r.Descriptors[:0], c.entries[:0]
+	r.Domain = ""
+	r.Hits = 0
+	r.Descriptors = r.Descriptors[:0]
+	c.entries = c.entries[:0]
+
+	var in wire.Reader
 	for number, field := range in.Fields(message) {
-		switch {
-		case number == requestDomain:
+		switch number {
+		case requestDomain:
 			r.Domain = field.Text()
-		case number == requestHits:
+		case requestHits:
 			r.Hits = uint32(field.Uint)
-		// One too many is enough for the limiter to refuse the call.
-		case number == requestDescriptors && len(r.Descriptors) <= descriptors.MaxDescriptors:
-			r.Descriptors = append(r.Descriptors, descriptors.Descriptor{})
-			if !c.decodeDescriptor(&in, field.Bytes, &r.Descriptors[len(r.Descriptors)-1]) {
-				err = errOverrideUnit
+		case requestDescriptors:
+			// One too many is enough for the limiter to refuse the call.
+			if len(r.Descriptors) <= descriptors.MaxDescriptors {
+				r.Descriptors = append(r.Descriptors, descriptors.Descriptor{})
+				c.decodeDescriptor(&in, field.Bytes, &r.Descriptors[len(r.Descriptors)-1])
 			}
 		}
 	}
 	if in.Malformed {
 		return door.ErrMalformed
 	}
-	return err
+	return nil
 }
 
-// decodeDescriptor fails for an override without a known unit.
-func (c *filesCall) decodeDescriptor(in *wire.Reader, message []byte, d *descriptors.Descriptor) bool {
-	first, overridden := len(c.entries), false
+func (c *filesCall) decodeDescriptor(in *wire.Reader, message []byte, d *descriptors.Descriptor) {
+	firstEntry := len(c.entries)
 	for number, field := range in.Fields(message) {
 		switch number {
 		case descriptorEntries:
 			key, value := in.Pair(field.Bytes)
 			c.entries = append(c.entries, descriptors.Entry{Key: key, Value: value.Text()})
 		case descriptorOverride:
-			d.Override.Count, overridden = uint32(in.Get(field.Bytes, limitCount).Uint), true
-			if unit := in.Get(field.Bytes, limitUnit).Uint; unit < uint64(len(unitPeriods)) {
-				d.Override.Period = unitPeriods[unit]
-			}
+			d.Override = decodeOverride(in, field.Bytes)
 		case descriptorHits:
-			d.Hits, d.HasHits = in.Get(field.Bytes, wrapperValue).Uint, true
+			d.Hits = in.Get(field.Bytes, wrapperValue).Uint
+			d.HasHits = true
 		case descriptorNegative:
 			d.Refund = field.Uint != 0
 		}
 	}
-	d.Entries = c.entries[first:]
-	return !overridden || d.Override.Period > 0
+	d.Entries = c.entries[firstEntry:]
+}
+
+// decodeOverride leaves a unit or multiplier that is not valid for the limiter to refuse.
+func decodeOverride(in *wire.Reader, message []byte) descriptors.Override {
+	override := descriptors.Override{Unit: unknownUnit, Multiplier: 1}
+	for number, field := range in.Fields(message) {
+		switch number {
+		case overrideCount:
+			override.Count = uint32(field.Uint)
+		case overrideUnit:
+			override.Unit = unknownUnit
+			if unit := int32(field.Uint); unit > 0 && int(unit) < len(unitLengths) {
+				override.Unit = unitLengths[unit]
+			}
+		case overrideMultiplier:
+			override.Multiplier = uint32(in.Get(field.Bytes, wrapperValue).Uint)
+		}
+	}
+	return override
 }

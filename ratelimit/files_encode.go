@@ -2,18 +2,17 @@ package ratelimit
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	commonv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
-	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/structpb"
-
 	"github.com/plangate/plangate/internal/wire"
 	"github.com/plangate/plangate/ratelimit/descriptors"
 )
+
+// unlimitedRemaining is what the format says remains of an unlimited descriptor.
+const unlimitedRemaining = math.MaxUint32
 
 func codeOf(allowed bool) uint64 {
 	if allowed {
@@ -22,100 +21,97 @@ func codeOf(allowed bool) uint64 {
 	return codeOverLimit
 }
 
+// wholeSeconds rounds up.
 func wholeSeconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }
+
+// descriptorPeriod is that of a descriptor's limit. An override keeps the unit in which it came.
+func descriptorPeriod(d *descriptors.Descriptor) apiPeriod {
+	if d.Override.Period() > 0 {
+		return periodIn(d.Override.Unit, d.Override.Period())
+	}
+	return periodOf(d.Status.Limit.Period)
+}
 
 // encodeStatuses writes a RateLimitResponse with one status for each descriptor.
 func encodeStatuses(allowed bool, all []descriptors.Descriptor) wire.Message {
 	m := make(wire.Message, 0, 2+32*len(all)).Uint(responseCode, codeOf(allowed))
 	for i := range all {
-		s := &all[i].Status
-		var status int
-		m, status = m.Open(responseStatuses)
-		if m = m.Uint(statusCode, codeOf(!s.Over)); s.Unlimited {
-			m = m.Uint(statusRemaining, math.MaxUint32)
-		} else if s.Limit != nil {
-			m = addLimit(m, s.Limit, s.Remaining, wholeSeconds(s.Reset))
-		}
-		m = m.Close(status)
+		m = addDescriptorStatus(m, &all[i])
 	}
 	return m
 }
 
-// addHeaders describes the last descriptor that refuses, or else the first with
-// the least remaining. 2^32-1 remaining stands for unlimited.
-func addHeaders(m wire.Message, names []string, all []descriptors.Descriptor) wire.Message {
+func addDescriptorStatus(m wire.Message, d *descriptors.Descriptor) wire.Message {
+	s := &d.Status
+	m, status := m.Open(responseStatuses)
+	m = m.Uint(statusCode, codeOf(!s.Over))
+	if s.Unlimited {
+		m = m.Uint(statusRemaining, unlimitedRemaining)
+	} else if s.Limit != nil {
+		m = addLimitStatus(m, s.Limit, descriptorPeriod(d), s.Remaining, wholeSeconds(s.Reset))
+	}
+	return m.Close(status)
+}
+
+// addLimitHeaders adds three named headers to a list of the reply, or none if there
+// are no names. They describe the last descriptor that refuses, or else the first
+// with the least remaining.
+func addLimitHeaders(m wire.Message, list wire.Number, names []string, all []descriptors.Descriptor) wire.Message {
+	if len(names) == 0 {
+		return m
+	}
 	var shown *descriptors.Status
-	least := int64(math.MaxUint32)
+	least := int64(unlimitedRemaining)
 	for i := range all {
-		if s := &all[i].Status; s.Limit != nil && (s.Remaining < least || s.Over && !s.Quota) {
-			shown, least = s, s.Remaining
+		s := &all[i].Status
+		refuses := s.Over && !s.Quota
+		if s.Limit != nil && (s.Remaining < least || refuses) {
+			shown = s
+			least = s.Remaining
 		}
 	}
 	if shown == nil {
 		return m
 	}
 	for i, value := range [...]int64{shown.Limit.Capacity(), shown.Remaining, wholeSeconds(shown.Reset)} {
-		m = m.Pair(responseHeaders, names[i], strconv.FormatInt(value, 10))
+		m = m.Pair(list, names[i], strconv.FormatInt(value, 10))
 	}
 	return m
 }
 
-type structFields = map[string]*structpb.Value
-
-func addFilesMetadata(m wire.Message, r *descriptors.Request) (wire.Message, error) {
-	asked, passed := new(structpb.ListValue), structFields{}
-	for i := range r.Descriptors {
-		d := &r.Descriptors[i]
-		if asked.Values = append(asked.Values, describeDescriptor(d)); d.Status.Limit != nil && !d.Status.Over {
-			addMissing(passed, d.Status.Metadata.GetFields())
+// addUnitHeaders adds two headers for each period, such as RateLimit-Limit-Minutes and
+// RateLimit-Remaining-Minutes. They describe its first descriptor with the least remaining.
+func addUnitHeaders(m wire.Message, all []descriptors.Descriptor) wire.Message {
+	var periods []apiPeriod
+	var shown []*descriptors.Status
+	for i := range all {
+		s := &all[i].Status
+		if s.Limit == nil {
+			continue
+		}
+		period := descriptorPeriod(&all[i])
+		known := slices.Index(periods, period)
+		if known < 0 {
+			periods = append(periods, period)
+			shown = append(shown, s)
+		} else if s.Remaining < shown[known].Remaining {
+			shown[known] = s
 		}
 	}
-	fields := structFields{"domain": textValue(r.Domain), "descriptors": structpb.NewListValue(asked)}
-	if r.Hits > 0 {
-		fields["hitsAddend"] = structpb.NewNumberValue(float64(r.Hits))
+	for i, s := range shown {
+		suffix := headerSuffix(periods[i])
+		m = m.Pair(responseHeaders, "RateLimit-Limit-"+suffix, strconv.FormatInt(s.Limit.Capacity(), 10))
+		m = m.Pair(responseHeaders, "RateLimit-Remaining-"+suffix, strconv.FormatInt(s.Remaining, 10))
 	}
-	if len(passed) > 0 {
-		fields["metadata"] = structValue(passed)
-	}
-	encoded, err := proto.Marshal(&structpb.Struct{Fields: fields})
-	return m.Text(responseMetadata, string(encoded)), err
+	return m
 }
 
-func describeDescriptor(d *descriptors.Descriptor) *structpb.Value {
-	entries := new(structpb.ListValue)
-	for _, e := range d.Entries {
-		entries.Values = append(entries.Values, textValue(e.Key+"="+e.Value))
+// headerSuffix is such as "Minutes", or "15Minutes".
+func headerSuffix(period apiPeriod) string {
+	name := period.unit.String()
+	plural := name[:1] + strings.ToLower(name[1:]) + "s"
+	if period.multiplier == 1 {
+		return plural
 	}
-	fields := structFields{"entries": structpb.NewListValue(entries)}
-	if o := d.Override; o.Period > 0 {
-		fields["limit"] = textValue((&commonv3.RateLimitDescriptor_RateLimitOverride{RequestsPerUnit: o.Count, Unit: typev3.RateLimitUnit(unit(o.Period))}).String())
-	}
-	if d.HasHits {
-		fields["hitsAddend"] = structpb.NewNumberValue(float64(d.Hits))
-	}
-	return structValue(fields)
-}
-
-// addMissing merges maps at every depth, and copies them. The earlier value wins.
-func addMissing(to, from structFields) {
-	for name, value := range from {
-		inner := value.GetStructValue()
-		if to[name] == nil {
-			if to[name] = value; inner != nil {
-				to[name] = structValue(structFields{})
-			}
-		}
-		if target := to[name].GetStructValue(); target != nil {
-			addMissing(target.GetFields(), inner.GetFields())
-		}
-	}
-}
-
-func structValue(fields structFields) *structpb.Value {
-	return structpb.NewStructValue(&structpb.Struct{Fields: fields})
-}
-
-// textValue mends text that is not UTF-8, for which Envoy would reject the reply.
-func textValue(text string) *structpb.Value {
-	return structpb.NewStringValue(strings.ToValidUTF8(text, "\uFFFD"))
+	return strconv.FormatUint(uint64(period.multiplier), 10) + plural
 }

@@ -6,73 +6,87 @@ import (
 	"github.com/plangate/plangate/store"
 )
 
-// answer sets the statuses, and reports whether the request is within its limits.
-func (l *Limiter) answer(r *Request, outcome store.Outcome) bool {
-	refused, quotaFails, quotaPasses := outcome.Verdict != store.Admitted, false, false
+// setStatuses tells each descriptor how it stands, and counts its hits in the metrics.
+func (l *Limiter) setStatuses(r *Request, now time.Time) {
 	for i := range r.Descriptors {
 		d := &r.Descriptors[i]
-		if d.limits != nil {
-			tightest := d.tightest(&r.counters[d.counter], &outcome)
-			d.Status.Limit, d.Status.Remaining, d.Status.Reset = tightest.limit, tightest.remaining, tightest.reset
-			d.Status.Over = tightest.lacksRoom && !tightest.limit.Shadow
-			l.seriesOf(r.Domain, d).count(tightest, d.cost, l.options.NearRatio)
+		if d.limits == nil {
+			continue
 		}
-		// Only an overdraft is over its limit and yet admitted by the store.
-		if s := &d.Status; !s.Quota {
-			refused = refused || s.Over
-		} else if !s.Unlimited {
-			quotaFails, quotaPasses = quotaFails || s.Over, quotaPasses || !s.Over
-		}
+		tightest := d.tightestLimit(&r.counters[d.counter], now)
+		d.Status.Limit = tightest.limit
+		d.Status.Remaining = tightest.remaining
+		d.Status.Reset = tightest.reset
+		d.Status.Over = tightest.lacksRoom && !tightest.limit.Shadow
+		d.Status.GroupOver = d.group != 0 && isGroupOver(r.counters, d.group)
+		d.shadowed = tightest.lacksRoom && tightest.limit.Shadow
+		l.options.Metrics.countHits(r.Domain, d, d.hits(r), tightest)
 	}
-	return !refused && (quotaPasses || !quotaFails)
 }
 
-// gauge is one limit as one descriptor met it.
-type gauge struct {
+// limitState is one limit as one descriptor met it.
+type limitState struct {
 	limit *store.Limit
-	// before is what was in use, with the hits of the request's earlier descriptors.
-	before    int64
-	lacksRoom bool
-	remaining int64
-	reset     time.Duration
+	// usedBefore is what was in use, with the hits of the request's earlier descriptors.
+	usedBefore int64
+	lacksRoom  bool
+	remaining  int64
+	reset      time.Duration
 }
 
-// tightest prefers a limit without room, then the least remaining, then the latest reset.
-func (d *Descriptor) tightest(c *counter, outcome *store.Outcome) (tightest gauge) {
-	usages := outcome.Standings[c.charge].Limits[c.first:][:len(d.limits.terms.Limits)]
-	made := !c.isLeftOut(outcome)
-	for i, usage := range usages {
-		limit := &d.limits.terms.Limits[i]
-		g := gauge{limit: limit, before: usage.Used + d.earlier, remaining: limit.Capacity() - usage.Used, reset: usage.Reset}
-		charged := made && usage.Wait == 0
-		if charged {
-			g.before -= c.cost
-		}
-		if charged || c.reported {
-			g.remaining = limit.Capacity() - g.before - d.cost
-		}
-		if g.lacksRoom = !d.Refund && g.before+d.cost > limit.Capacity(); g.lacksRoom || g.remaining < 0 {
-			g.remaining = 0
-		}
-		switch {
-		case limit.Window == store.Calendar:
-			_, end := limit.CalendarSpan(outcome.Now)
-			g.reset = end.Sub(outcome.Now)
-		case usage.Wait == store.Never:
-			g.reset = limit.Period
-		case usage.Wait > 0:
-			g.reset = usage.Wait
-		}
-		if i == 0 || g.tighterThan(&tightest) {
-			tightest = g
+func (d *Descriptor) tightestLimit(c *counter, now time.Time) limitState {
+	tightest := d.stateOf(c, 0, now)
+	for i := 1; i < len(d.limits.terms.Limits); i++ {
+		state := d.stateOf(c, i, now)
+		if state.isTighterThan(&tightest) {
+			tightest = state
 		}
 	}
 	return tightest
 }
 
-func (g *gauge) tighterThan(other *gauge) bool {
-	if g.lacksRoom != other.lacksRoom {
-		return g.lacksRoom
+// stateOf describes the descriptor's limit at an index.
+func (d *Descriptor) stateOf(c *counter, index int, now time.Time) limitState {
+	limit := &d.limits.terms.Limits[index]
+	usage := c.usage[index]
+	state := limitState{limit: limit, usedBefore: usage.Used + d.earlierCost, reset: resetOf(limit, usage, now)}
+	if c.wasCharged(index) {
+		state.usedBefore -= c.cost
 	}
-	return g.remaining < other.remaining || g.remaining == other.remaining && g.reset > other.reset
+	usedAfter := state.usedBefore + d.cost
+	state.lacksRoom = !d.Refund && usedAfter > limit.Capacity()
+	switch {
+	case state.lacksRoom:
+		state.remaining = 0
+	case c.wasCharged(index) || c.reported:
+		state.remaining = max(limit.Capacity()-usedAfter, 0)
+	default:
+		state.remaining = max(limit.Capacity()-usage.Used, 0)
+	}
+	return state
+}
+
+// resetOf gives a Status its Reset.
+func resetOf(limit *store.Limit, usage store.Usage, now time.Time) time.Duration {
+	switch {
+	case limit.Window == store.Calendar:
+		_, end := limit.CalendarSpan(now)
+		return end.Sub(now)
+	case usage.Wait == store.Never:
+		return limit.Period
+	case usage.Wait > 0:
+		return usage.Wait
+	}
+	return usage.Reset
+}
+
+// isTighterThan prefers a limit without room, then the least remaining, then the latest reset.
+func (s *limitState) isTighterThan(other *limitState) bool {
+	if s.lacksRoom != other.lacksRoom {
+		return s.lacksRoom
+	}
+	if s.remaining != other.remaining {
+		return s.remaining < other.remaining
+	}
+	return s.reset > other.reset
 }

@@ -7,111 +7,173 @@ import (
 )
 
 // counter gathers the descriptors of a request that count as one, since a
-// transaction may charge a limit only once. Their limits differ at most in the count of
-// a single one, through an override.
+// transaction may charge a limit only once. Their limits differ at most in the
+// count of a single one, through an override.
 type counter struct {
 	record store.Key
-	keys   string
-	// limits are the roomiest.
-	limits       *limits
-	quota        bool
+	// keysDigest tells the counter from others in the same record.
+	keysDigest string
+	// rule is the one that the first of the descriptors matched, or nil.
+	rule *rule
+	// limits are the largest of the descriptors'.
+	limits *limits
+	// group is the number of the counter's quota group, or 0 if it is no quota.
+	group        int
 	cost, refund int64
-	// ceiling is the most that the first limit may have in use for the
-	// descriptors to fit: all of them, or of quotas any.
-	ceiling int64
-	// asks is false while every descriptor is a refund, which always fits.
-	asks bool
-	// checks says that some descriptor's own hits are 0, and ownHits that some are more.
-	checks, ownHits bool
-	// reported says that the cost was charged as usage, after a refusal.
+	// needsRoom is false while every descriptor is a refund, which always fits.
+	needsRoom bool
+	// mostInUse is the most that the first limit may have in use for all of the
+	// descriptors to fit.
+	mostInUse int64
+
+	// isCheck says that some descriptor has own hits of 0, and hasOwnHits that some has more.
+	isCheck, hasOwnHits bool
+	// isFirstCall says that some descriptor has no own hits, or own hits of 1.
+	isFirstCall bool
+
+	// charge is an index into the transaction's charges, and firstLimit one into that charge's limits.
+	charge, firstLimit int
+
+	// usage is the state of each limit after the store's decision.
+	usage []store.Usage
+	// isOver says that some limit had no room, and is no shadow.
+	isOver bool
+	// admitted says that the store charged each limit that had room.
+	admitted bool
+	// reported says that the store left the cost out, and it was then charged as usage.
 	reported bool
-	// charge is an index into the transaction's, and first one into its limits.
-	charge, first int
 }
 
-func (l *limits) capacity() int64 { return l.terms.Limits[0].Capacity() }
-
-// noLimits makes a charge that always has room.
-var noLimits store.Terms
-
-// listCharges returns the charges of the request's counters, and the refunds to
-// make first.
-func (l *Limiter) listCharges(r *Request) (charges, refunds []store.Charge) {
+// assignCounters gives each descriptor that has limits a counter, and adds its hits to that.
+func (r *Request) assignCounters(namespace string, in *domain) {
+	r.namer.start(namespace, in)
 	r.counters = r.counters[:0]
-	// A quota with no limit passes, and so lets the others off.
-	quotaPasses := false
 	for i := range r.Descriptors {
 		d := &r.Descriptors[i]
-		if d.limits != nil {
-			l.claim(r, d)
+		d.group = r.groupOf(i)
+		if d.limits == nil {
+			continue
 		}
-		quotaPasses = quotaPasses || d.Status.Quota && !d.Status.Unlimited && d.limits == nil
-	}
-	if len(r.counters) == 0 {
-		return nil, nil
-	}
-	charges = make([]store.Charge, 0, len(r.counters))
-	for i := range r.counters {
-		c := &r.counters[i]
-		// Cluster charges a caller's own records first, so a flood does not touch those that all share.
-		charge := store.Charge{Record: c.record, Terms: &c.limits.terms, Cost: c.cost, Own: c.record.Class == store.ByAnyone, Alternative: c.quota}
-		if c.refund > 0 {
-			refunds = append(refunds, store.Charge{Record: c.record, Terms: &c.limits.terms, Cost: c.refund})
+		d.counter = r.findCounter(d)
+		c := &r.counters[d.counter]
+		if d.group != c.group {
+			r.mergeGroups(d.group, c.group)
 		}
-		if need := c.limits.capacity() - c.ceiling; c.asks && need > 0 {
-			charge.Need = need
-		} else if c.asks {
-			charge.Terms, charge.Need = &c.limits.oneMore, 1
-		}
-		c.charge = slices.IndexFunc(charges, func(other store.Charge) bool { return canJoin(&other, &charge) })
-		if c.charge < 0 {
-			c.charge, charges = len(charges), append(charges, charge)
-		} else {
-			joined := &charges[c.charge]
-			c.first, joined.Terms = len(joined.Terms.Limits), l.joiner.join(joined.Terms, charge.Terms)
-		}
+		c.add(d, d.hits(r))
 	}
-	if quotaPasses {
-		charges = append(charges, store.Charge{Record: store.Key{Name: r.namer.quotaTag(), Class: store.Pinned}, Terms: &noLimits, Alternative: true})
-	}
-	return appendMarks(charges, r.counters), refunds
 }
 
-// claim adds a descriptor's hits to its counter.
-func (l *Limiter) claim(r *Request, d *Descriptor) {
-	record, keys := r.namer.name(d.Entries, d.owner, d.Override.Period, d.Status.Quota)
-	d.counter = len(r.counters)
+// findCounter returns the index of a descriptor's counter, which it adds if that is new.
+func (r *Request) findCounter(d *Descriptor) int {
+	record, keysDigest := r.namer.name(d)
 	for i := range r.counters {
-		if c := &r.counters[i]; c.record.Name == record.Name {
-			// A record has one class in a transaction.
-			if record = c.record; c.keys == keys {
-				d.counter = i
-			}
+		c := &r.counters[i]
+		if c.record.Name != record.Name {
+			continue
 		}
+		if c.keysDigest == keysDigest {
+			return i
+		}
+		// A record must have one class throughout a transaction.
+		record.Class = c.record.Class
 	}
-	if d.counter == len(r.counters) {
-		r.counters = append(r.counters, counter{record: record, keys: keys, limits: d.limits, quota: d.Status.Quota})
-	}
-	c := &r.counters[d.counter]
+	r.counters = append(r.counters, counter{record: record, keysDigest: keysDigest, rule: d.rule, limits: d.limits, group: d.group})
+	return len(r.counters) - 1
+}
+
+func (c *counter) add(d *Descriptor, hits int64) {
 	if d.limits.capacity() > c.limits.capacity() {
 		c.limits = d.limits
 	}
-	hits := int64(max(r.Hits, 1))
-	if d.HasHits {
-		hits = int64(min(d.Hits, store.MaxCount))
-	}
-	if d.cost, d.earlier = 0, c.cost; d.Refund {
+	d.earlierCost = c.cost
+	if d.Refund {
+		d.cost = 0
 		c.refund = min(c.refund+hits, store.MaxCount)
 		return
 	}
-	d.cost, c.cost = hits, min(c.cost+hits, store.MaxCount)
-	ceiling := d.limits.capacity() - c.cost
-	if d.HasHits && l.options.Overdraft {
-		ceiling = d.limits.capacity()
-	} else if d.HasHits {
-		c.checks, c.ownHits = c.checks || hits == 0, c.ownHits || hits > 0
+	d.cost = hits
+	c.cost = min(c.cost+hits, store.MaxCount)
+
+	mostInUse := d.limits.capacity() - c.cost
+	if !c.needsRoom || mostInUse < c.mostInUse {
+		c.mostInUse = mostInUse
 	}
-	if !c.asks || c.quota == (ceiling > c.ceiling) {
-		c.ceiling, c.asks = ceiling, true
+	c.needsRoom = true
+	c.isCheck = c.isCheck || hits == 0
+	c.hasOwnHits = c.hasOwnHits || d.HasHits && hits > 0
+	c.isFirstCall = c.isFirstCall || !d.HasHits || hits == 1
+}
+
+// ownCharge is the counter's charge, before any other is joined to it.
+func (c *counter) ownCharge() store.Charge {
+	charge := store.Charge{
+		Record: c.record,
+		Terms:  &c.limits.terms,
+		Cost:   c.cost,
+		// Cluster charges a caller's own records first, so that a flood does not touch those that all share.
+		Own:         c.record.Class == store.ByAnyone,
+		Alternative: c.group != 0,
+		Group:       uint16(c.group),
+	}
+	if !c.needsRoom {
+		return charge
+	}
+	charge.Need = c.limits.capacity() - c.mostInUse
+	if charge.Need == 0 {
+		// A check passes at exactly the limit, and fails past it.
+		charge.Terms = &c.limits.oneMore
+		charge.Need = 1
+	}
+	return charge
+}
+
+// listCharges returns the request's transaction, and notes each counter's place in it.
+func (l *Limiter) listCharges(counters []counter) []store.Charge {
+	charges := make([]store.Charge, 0, len(counters))
+	for i := range counters {
+		c := &counters[i]
+		charge := c.ownCharge()
+		c.charge = slices.IndexFunc(charges, func(other store.Charge) bool { return canJoin(&other, &charge) })
+		if c.charge < 0 {
+			c.charge = len(charges)
+			charges = append(charges, charge)
+			continue
+		}
+		joined := &charges[c.charge]
+		c.firstLimit = len(joined.Terms.Limits)
+		joined.Terms = l.joiner.join(joined.Terms, charge.Terms)
+	}
+	return l.appendCheckMarks(charges, counters)
+}
+
+func listRefunds(counters []counter) (refunds []store.Charge) {
+	for i := range counters {
+		if c := &counters[i]; c.refund > 0 {
+			refunds = append(refunds, store.Charge{Record: c.record, Terms: &c.limits.terms, Cost: c.refund})
+		}
+	}
+	return refunds
+}
+
+// readOutcome notes in each counter what the store did with it.
+func readOutcome(counters []counter, outcome *store.Outcome) {
+	for i := range counters {
+		c := &counters[i]
+		limits := c.limits.terms.Limits
+		c.usage = outcome.Standings[c.charge].Limits[c.firstLimit:][:len(limits)]
+		c.isOver = !limits[0].Shadow && slices.ContainsFunc(c.usage, lacksRoom)
+	}
+	if outcome.Verdict != store.Admitted {
+		return
+	}
+	for i := range counters {
+		c := &counters[i]
+		c.admitted = c.group == 0 || !isGroupOver(counters, c.group)
 	}
 }
+
+func lacksRoom(usage store.Usage) bool { return usage.Wait > 0 }
+
+// wasCharged reports whether the store's decision charged one of the counter's limits.
+// A shadow without room is left out of a request that is admitted.
+func (c *counter) wasCharged(limit int) bool { return c.admitted && !lacksRoom(c.usage[limit]) }

@@ -1,37 +1,50 @@
-// Package descriptors applies the YAML files of envoyproxy/ratelimit on any
-// store. docs/migrating.md describes them, and where the two services differ.
+// Package descriptors applies the configuration of envoyproxy/ratelimit, from its
+// YAML files or from xDS, on any store. docs/migrating.md describes the format,
+// and where the two services differ.
 package descriptors
 
 import (
 	"bytes"
 	"slices"
+	"sync/atomic"
 
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/plangate/plangate/store"
 )
 
-// Config is a validated set of files. It serves one Limiter.
+// Config is a validated set of domains. It serves one Limiter.
 type Config struct {
 	// Warnings name what is valid, but probably not meant.
 	Warnings []string
+
 	domains  map[string]*domain
+	calendar Calendar
 }
 
-// Has reports whether some file declares the domain.
-func (c *Config) Has(domain string) bool { return c.domains[domain] != nil }
+// Has reports whether the config declares a domain. A nil Config has none.
+func (c *Config) Has(domain string) bool { return c != nil && c.domains[domain] != nil }
 
+// IsEmpty reports whether the config has no domain. A nil Config has none.
+func (c *Config) IsEmpty() bool { return c == nil || len(c.domains) == 0 }
+
+// domain is a tree of descriptors.
 type domain struct {
 	name, digest string
 	root         node
-	// rules are in the order of the files.
+	// rules are in the order in which they were declared.
 	rules []*rule
-	// idOwners has the digest of the keys to which each limit ID belongs.
-	idOwners map[uint32]string
+	// limitOwners maps each limit's ID to the keysDigest of the first rule that has it.
+	limitOwners map[uint32]string
+	// firstCallMarked serves overrides that match no rule, as a rule's own field does.
+	firstCallMarked atomic.Int64
 }
 
 // Entry is one key and value of a descriptor.
-type Entry struct{ Key, Value string }
+type Entry struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
+}
 
 // joined is the text by which the format looks an entry up. It cannot tell
 // ("a", "b_c") from ("a_b", "c"), so it never names a counter.
@@ -42,19 +55,26 @@ func (e Entry) joined() string {
 	return e.Key + "_" + e.Value
 }
 
-// node is one descriptor of a file. An empty Value stands for any.
+// node is one descriptor of the config. An empty Value matches any.
 type node struct {
 	Entry
-	// pattern is the joined text split at each "*"; nil if it has none.
+	// pattern is the joined text split at each "*", or nil if it has none.
 	pattern [][]byte
-	// shared counts every value that fits the pattern together.
-	shared        bool
-	valueToMetric bool
-	rule          *rule
+	// shareThreshold counts all values that fit the pattern together.
+	shareThreshold bool
+	valueToMetric  bool
+	// rule is nil if the descriptor has no rate_limit.
+	rule *rule
 
+	// children are found by their joined text.
 	children map[string]*node
-	// wildcards are the children with a pattern, in the order of the files.
+	// wildcards are the children that have a pattern, in the order of their declaration.
 	wildcards []*node
+}
+
+// countsEachValue reports whether a request's value chooses the counter.
+func (n *node) countsEachValue() bool {
+	return (n.Value == "" || n.pattern != nil) && !n.shareThreshold
 }
 
 // rule is the rate_limit of a node.
@@ -62,69 +82,95 @@ type rule struct {
 	// path has the nodes from the top down to this rule's.
 	path []*node
 	// limits is nil if the rule is unlimited.
-	limits   *limits
-	replaces []string
-	quota    bool
-	metadata *structpb.Struct
+	limits         *limits
+	replaces       []string
+	shadow         bool
+	quota          bool
+	detailedMetric bool
+	metadata       *structpb.Struct
 
 	class store.Class
-	// keysDigest is that of the path's keys.
+	// keysDigest is the digest of the domain and the path's keys.
 	keysDigest string
-	// apart keeps the rule out of the common record, where an earlier rule has
-	// one of its limit IDs.
-	apart          bool
-	detailedMetric bool
+	// ownRecord keeps the rule out of the record that equal values share, because
+	// a rule with other keys has one of its limit IDs.
+	ownRecord bool
 	// valuesInMetric says that a request's values choose the series.
 	valuesInMetric bool
-	series         *series
+
+	// series and shownAs are nil until they are first needed, so that a large config loads quickly.
+	series  atomic.Pointer[series]
+	shownAs atomic.Pointer[shownRule]
+	// firstCallMarked is when this replica last wrote the rule's mark, in Unix
+	// seconds. reports.go explains marks.
+	firstCallMarked atomic.Int64
+}
+
+// entries is the rule's path as the config has it.
+func (r *rule) entries() []Entry {
+	entries := make([]Entry, len(r.path))
+	for i, n := range r.path {
+		entries[i] = n.Entry
+	}
+	return entries
 }
 
 func (r *rule) sharesThreshold() bool {
-	return slices.ContainsFunc(r.path, func(n *node) bool { return n.shared })
+	return slices.ContainsFunc(r.path, func(n *node) bool { return n.shareThreshold })
 }
 
-// limits are the terms of a rule or an override.
+// limits are those of a rule or an override. There is at least one.
 type limits struct {
 	terms store.Terms
-	// oneMore has room for one more in each limit, on the same counters. A need
-	// of 1 there asks whether a limit is exceeded, which a need of 0 cannot.
+	// oneMore is the same counters, with room for one more in each. A need of 1
+	// there asks whether a limit is exceeded; a need of 0 would always fit.
 	oneMore store.Terms
 }
 
 func newLimits(list ...store.Limit) *limits {
-	l := &limits{terms: store.Terms{Limits: list}, oneMore: store.Terms{Limits: slices.Clone(list)}}
-	for i := range list {
-		if limit := &l.oneMore.Limits[i]; limit.Window == store.Bucket {
+	roomier := slices.Clone(list)
+	for i := range roomier {
+		limit := &roomier[i]
+		if limit.Window == store.Bucket {
 			limit.Burst = limit.Capacity() + 1
 		} else {
 			limit.Count++
 		}
 	}
-	return l
+	return &limits{terms: store.Terms{Limits: list}, oneMore: store.Terms{Limits: roomier}}
 }
 
-// match returns the rule at the end of a descriptor's entries, or nil. Each level
-// takes the exact value, else the first pattern, else the bare key, and never
-// goes back.
+// capacity is that of the first limit.
+func (l *limits) capacity() int64 { return l.terms.Limits[0].Capacity() }
+
+// match returns the rule at the end of a descriptor's entries, or nil. It never
+// goes back to try another child of an earlier level.
 func (d *domain) match(entries []Entry) *rule {
-	var buffer [128]byte
 	n := &d.root
-	for _, e := range entries {
-		joined := append(append(append(buffer[:0], e.Key...), '_'), e.Value...)
-		next := n.children[string(joined)]
-		for i := 0; next == nil && i < len(n.wildcards); i++ {
-			if fits(joined, n.wildcards[i].pattern) {
-				next = n.wildcards[i]
-			}
-		}
-		if next == nil {
-			next = n.children[e.Key]
-		}
-		if n = next; n == nil {
+	for _, entry := range entries {
+		n = n.child(entry)
+		if n == nil {
 			return nil
 		}
 	}
 	return n.rule
+}
+
+// child prefers the exact value, then the first pattern that fits, then the bare key.
+func (n *node) child(entry Entry) *node {
+	var buffer [128]byte
+	joined := append(buffer[:0], entry.Key...)
+	joined = append(joined, '_')
+	joined = append(joined, entry.Value...)
+	if exact := n.children[string(joined)]; exact != nil {
+		return exact
+	}
+	for _, wildcard := range n.wildcards {
+		if fits(joined, wildcard.pattern) {
+			return wildcard
+		}
+	}
+	return n.children[entry.Key]
 }
 
 // fits reports whether text is the parts in order, with anything between them.

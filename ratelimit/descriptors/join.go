@@ -11,11 +11,14 @@ import (
 // canJoin reports whether two charges can be made as one, which Redis does at a
 // fraction of the cost.
 func canJoin(a, b *store.Charge) bool {
-	return a.Cost == b.Cost && a.Need == b.Need && a.Record == b.Record && len(a.Terms.Limits)+len(b.Terms.Limits) <= store.MaxLimits
+	if a.Cost != b.Cost || a.Need != b.Need || a.Record != b.Record {
+		return false
+	}
+	return len(a.Terms.Limits)+len(b.Terms.Limits) <= store.MaxLimits
 }
 
-// joiner keeps recent joined terms, since stores tell terms apart by pointer. Its
-// memory is fixed: a pair replaces whichever other one hashed to its place.
+// joiner keeps recent joined terms, so that they are not built and encoded again for
+// each request. Its memory is fixed: a pair replaces whichever other one hashed to its place.
 type joiner [4096]atomic.Pointer[joinedTerms]
 
 type joinedTerms struct {
@@ -31,7 +34,7 @@ func (j *joiner) join(a, b *store.Terms) *store.Terms {
 	place := &j[maphash.Comparable(joinSeed, parts)%uint64(len(j))]
 	joined := place.Load()
 	if joined == nil || joined.parts != parts {
-		joined = &joinedTerms{parts, store.Terms{Limits: slices.Concat(a.Limits, b.Limits)}}
+		joined = &joinedTerms{parts: parts, terms: store.Terms{Limits: slices.Concat(a.Limits, b.Limits)}}
 		place.Store(joined)
 	}
 	return &joined.terms

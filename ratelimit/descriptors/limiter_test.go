@@ -3,118 +3,14 @@ package descriptors
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"go.uber.org/zap"
-
-	"github.com/plangate/plangate/internal/testenv"
 	"github.com/plangate/plangate/store"
-	"github.com/plangate/plangate/store/memstore"
-	"github.com/plangate/plangate/store/redisstore"
 )
-
-// start is a Sunday, 01:46:40 UTC.
-var start = time.Unix(1e9, 0)
-
-func load(t testing.TB, descriptors string) *Config {
-	t.Helper()
-	config, err := Load(filepath.Dir(testenv.WriteFile(t, "d.yaml", "domain: d\ndescriptors:\n"+descriptors)), false)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return config
-}
-
-type harness struct {
-	*Limiter
-	t       *testing.T
-	elapsed atomic.Int64
-	redis   *testenv.Redis
-}
-
-func onBothStores(t *testing.T, options Options, descriptors string, test func(*harness)) {
-	options.Namespace, options.Log, options.NearRatio = func() string { return "ns" }, zap.NewNop(), 0.8
-	for _, kind := range []string{"memory", "redis"} {
-		t.Run(kind, func(t *testing.T) {
-			h := &harness{t: t}
-			clock := func() time.Time { return start.Add(time.Duration(h.elapsed.Load())) }
-			var counters store.Store = memstore.New(memstore.Options{Clock: clock})
-			if kind == "redis" {
-				var err error
-				h.redis = testenv.StartRedis(t)
-				if counters, err = redisstore.Open(h.redis.URL(), redisstore.Options{Clock: clock, Timeout: testenv.Patience}); err != nil {
-					t.Fatal(err)
-				}
-			}
-			defer counters.Close()
-			h.Limiter = New(counters, options)
-			h.SetConfig(load(t, descriptors))
-			test(h)
-		})
-	}
-}
-
-// parse reads descriptors with spaces between. Each is KEY=VALUE,… and then any
-// of ";+HITS", ";-HITS" and ";COUNT/PERIOD".
-func parse(text string) *Request {
-	r := &Request{Domain: "d"}
-	for word := range strings.FieldsSeq(text) {
-		var d Descriptor
-		parts := strings.Split(word, ";")
-		for entry := range strings.SplitSeq(parts[0], ",") {
-			key, value, _ := strings.Cut(entry, "=")
-			d.Entries = append(d.Entries, Entry{key, value})
-		}
-		for _, part := range parts[1:] {
-			if count, period, isOverride := strings.Cut(part, "/"); isOverride {
-				n, _ := strconv.Atoi(count)
-				d.Override.Count = uint32(n)
-				d.Override.Period, _ = time.ParseDuration(period)
-			} else {
-				d.Hits, _ = strconv.ParseUint(part[1:], 10, 64)
-				d.HasHits, d.Refund = true, part[0] == '-'
-			}
-		}
-		r.Descriptors = append(r.Descriptors, d)
-	}
-	return r
-}
-
-// expect takes "pass" or "refuse", and then for each descriptor what remains,
-// "over", "unlimited" or "-".
-func (h *harness) expect(request, want string) *Request {
-	h.t.Helper()
-	r := parse(request)
-	allowed, err := h.Decide(h.t.Context(), r)
-	got := map[bool]string{true: "pass", false: "refuse"}[allowed]
-	for _, d := range r.Descriptors {
-		switch s := d.Status; {
-		case s.Over:
-			got += " over"
-		case s.Unlimited:
-			got += " unlimited"
-		case s.Limit == nil:
-			got += " -"
-		default:
-			got += fmt.Sprint(" ", s.Remaining)
-		}
-	}
-	if err != nil || got != want {
-		h.t.Fatalf("%s: %s, %v; want %s", request, got, err, want)
-	}
-	return r
-}
-
-func (h *harness) wait(d time.Duration) { h.elapsed.Add(int64(d)) }
-
-func hourly(n int) string { return fmt.Sprintf("rate_limit: {unit: hour, requests_per_unit: %d}", n) }
 
 func TestMatching(t *testing.T) {
 	onBothStores(t, Options{}, `
@@ -158,10 +54,12 @@ func TestEqualValuesShareARecordButNoCounter(t *testing.T) {
 		h.expect("k0=x k1=x;+2 exact=x;+3", "pass 8 7 6")
 		h.expect("exact=x shadow=x k1=x k0=x", "pass 5 0 6 7")
 		h.expect("shadow=x k1=x k2=x;+0 k0=x;-2", "pass 0 5 9 9")
-		h.expect("k0=x;+6 k1=x;+6", "refuse 9 over")
+		six := parse("k0=x k1=x")
+		six.Hits = 6
+		h.expectOf(six, "refuse 9 over")
 		h.expect(all, "pass 8 4"+strings.Repeat(" 8", 2*store.MaxLimits-2))
 		h.expect("k1=x", "pass 3")
-		if h.redis != nil && h.redis.Client.DBSize(h.t.Context()).Val() != 2 {
+		if h.redis != nil && len(h.records("ns:{d:*")) != 2 {
 			h.t.Error("want one record for the value, and the mark of its check")
 		}
 	})
@@ -172,7 +70,8 @@ func TestKeysWithOneSaltCountApart(t *testing.T) {
 	for i, seen := 0, map[uint32]string{}; a == ""; i++ {
 		b = fmt.Sprint("k", i)
 		id := (&store.Limit{Salt: saltOf(digestKeys("d", []Entry{{Key: b}}))}).ID()
-		a, seen[id] = seen[id], b
+		a = seen[id]
+		seen[id] = b
 	}
 	onBothStores(t, Options{}, fmt.Sprintf("- {key: %s, %s}\n- {key: %s, %[2]s}", a, hourly(9), b), func(h *harness) {
 		h.expect(a+"=x;+5", "pass 4")
@@ -185,18 +84,15 @@ func TestARequestIsChargedWholeOrNotAtAll(t *testing.T) {
 		h.expect("a=1 b=1;+2", "pass 9 1")
 		h.expect("a=1 b=1;+2", "refuse 9 over")
 		h.expect("a=1 none=1", "refuse 9 over")
-		h.expect("a=1;+18446744073709551615 a=1;+18446744073709551615", "refuse over over")
+		h.expect("a=9;+18446744073709551615 a=9;+18446744073709551615", "refuse over over")
 		h.expect("b=1 b=1", "refuse 1 over")
 		h.expect("a=1 b=1 a=1;+3", "pass 8 0 5")
 		h.expect("b=1;+0 none=1;+0", "pass 0 0")
 		r := parse("a=1 a=2;+1")
-		if r.Hits = 4; !first(h.Decide(h.t.Context(), r)) || r.Descriptors[0].Status.Remaining != 1 || r.Descriptors[1].Status.Remaining != 9 {
-			h.t.Errorf("the request's hits: %+v", r.Descriptors)
-		}
+		r.Hits = 4
+		h.expectOf(r, "pass 1 9")
 	})
 }
-
-func first(allowed bool, _ error) bool { return allowed }
 
 func TestConcurrentRequestsAreCountedExactly(t *testing.T) {
 	onBothStores(t, Options{}, "- {key: a, "+hourly(1000)+"}\n- {key: b, "+hourly(100)+"}", func(h *harness) {
@@ -204,12 +100,14 @@ func TestConcurrentRequestsAreCountedExactly(t *testing.T) {
 		var admitted atomic.Int64
 		for i := range 300 {
 			all.Go(func() {
-				if first(h.Decide(h.t.Context(), parse([]string{"a=1 b=1", "b=1 a=1"}[i%2]))) {
+				allowed, _ := h.Decide(h.t.Context(), parse([]string{"a=1 b=1", "b=1 a=1"}[i%2]))
+				if allowed {
 					admitted.Add(1)
 				}
 			})
 		}
-		if all.Wait(); admitted.Load() != 100 {
+		all.Wait()
+		if admitted.Load() != 100 {
 			h.t.Errorf("%d admitted", admitted.Load())
 		}
 		h.expect("a=1;+0 b=1;+0", "pass 900 0")
@@ -295,13 +193,48 @@ func TestQuotas(t *testing.T) {
 		h.expect("q=1 q=2 a;+10", "refuse over 1 over")
 		h.expect("q=1 q=2 a", "pass over 0 8")
 		h.expect("q=1 q=2 a other", "refuse over over 8 -")
-		h.expect("q=3;+2 q=3", "pass 0 over")
+		// Equal descriptors are one group.
+		h.expect("q=3;+2 q=3", "refuse 2 over")
 	})
 	onBothStores(t, Options{Quota: true}, file, func(h *harness) {
-		h.expect("a=1;+10 a=2", "pass over 8")
+		h.expect("a=1;+10 a=2;+2", "pass over 7")
 		h.expect("a=1;+10 u", "refuse over unlimited")
-		h.expect("a=1;+10 a=2 other", "pass over 7 -")
-		h.expect("a=1;+10 other", "pass over -")
+		h.expect("a=1;+10 a=2;+2 other", "pass over 5 -")
+		// A descriptor with no limit is no way to serve the request.
+		h.expect("a=1;+10 other", "refuse over -")
+	})
+}
+
+func TestWeeksMonthsAndYearsCanFollowTheCalendar(t *testing.T) {
+	const file = `
+- {key: week, rate_limit: {unit: week, requests_per_unit: 1}}
+- {key: month, rate_limit: {unit: MONTH, requests_per_unit: 1}}
+- {key: year, rate_limit: {unit: year, requests_per_unit: 1}}
+- {key: 30d, rate_limit: {unit: 30d, requests_per_unit: 1}}`
+	onBothStores(t, Options{}, file, func(h *harness) {
+		expectEnd := func(descriptor, date string) {
+			h.t.Helper()
+			h.elapsed.Store(0)
+			reset := h.expect(descriptor, "pass 0").Descriptors[0].Status.Reset
+			if end := start.Add(reset).UTC().Format(time.DateTime); end != date+" 00:00:00" {
+				h.t.Errorf("%s ends at %s, want %s", descriptor, end, date)
+			}
+			h.wait(reset - time.Millisecond)
+			h.expect(descriptor, "refuse over")
+			h.wait(time.Millisecond)
+			h.expect(descriptor, "pass 0")
+		}
+		// The clock starts on Sunday, 2001-09-09.
+		for day, date := range []string{"16", "10", "11", "12", "13", "14", "15"} {
+			h.SetConfig(loadWith(h.t, Calendar{WeekStart: new(time.Weekday(day))}, file))
+			expectEnd("week", "2001-09-"+date)
+		}
+		h.SetConfig(loadWith(h.t, Calendar{RealMonths: true, YearStart: time.April}, file))
+		expectEnd("month", "2001-10-01")
+		expectEnd("year", "2002-04-01")
+		expectEnd("30d", "2001-09-15")
+		expectEnd("override;1/720h", "2001-10-01")
+		expectEnd("days;1/24h*30", "2001-09-15")
 	})
 }
 
@@ -316,6 +249,17 @@ func TestOverrides(t *testing.T) {
 	})
 }
 
+func TestAnOverrideHasItsMultiplier(t *testing.T) {
+	onBothStores(t, Options{}, "- {key: a, "+hourly(3)+"}", func(h *harness) {
+		// The clock starts 10 seconds into such a window.
+		h.expect("a;1/1s*30", "pass 0")
+		h.wait(19 * time.Second)
+		h.expect("a;1/1s*30", "refuse over")
+		h.wait(time.Second)
+		h.expect("a;1/1s*30", "pass 0")
+	})
+}
+
 func TestRefunds(t *testing.T) {
 	onBothStores(t, Options{}, "- {key: a, "+hourly(5)+"}", func(h *harness) {
 		h.expect("a=1;+5", "pass 0")
@@ -323,45 +267,6 @@ func TestRefunds(t *testing.T) {
 		h.expect("a=1;-1 a=2;+5", "refuse 3 over")
 		h.expect("a=1;-100 a=3;-1", "pass 5 5")
 		h.expect("a=1;+6", "refuse over")
-	})
-}
-
-func TestUsageThatIsReportedAfterACheckIsKept(t *testing.T) {
-	files := "- {key: a, " + hourly(100) + "}\n- {key: b, " + hourly(1000) + "}\n- {key: s, shadow_mode: true, " + hourly(100) + "}\n" +
-		"- {key: q, quota_mode: true, " + hourly(100) + "}"
-	onBothStores(t, Options{}, files, func(h *harness) {
-		h.expect("a=1;+0 b=1;+0", "pass 100 1000")
-		h.expect("a=1;+60 b=1;+60", "pass 40 940")
-		// Another replica gets the report.
-		other := New(h.store, h.options)
-		other.SetConfig(load(h.t, files))
-		h.Limiter = other
-		h.expect("a=1;+60 b=1;+60", "refuse over 880")
-		h.expect("a=1;+0 b=1;+0", "refuse over 880")
-
-		// Without a check, a refusal is free.
-		h.expect("a=2;+101 b=2;+101", "refuse over 1000")
-		h.expect("a=2;+100 b=2;+100", "pass 0 900")
-
-		h.expect("q=1;+0 q=2;+0 s;+0", "pass 100 100 100")
-		h.expect("q=2;+150 q=1;+10 s;+150", "pass over 90 0")
-		h.expect("q=2;+0 q=1;+0 s;+0", "pass over 90 0")
-
-		h.elapsed.Add(int64(store.SettleWithin + time.Minute))
-		h.expect("a=1;+101", "refuse over")
-		h.expect("a=1;+100", "pass 0")
-	})
-}
-
-func TestOverdraftKeepsUsageThatIsReportedLate(t *testing.T) {
-	onBothStores(t, Options{Overdraft: true}, "- {key: a, "+hourly(100)+"}", func(h *harness) {
-		h.expect("a;+100", "pass 0")
-		h.expect("a", "refuse over")
-		h.expect("a;+0", "pass 0")
-		h.expect("a;+60", "refuse over")
-		h.expect("a;+0", "refuse over")
-		h.expect("a;+60", "refuse over")
-		h.expect("a;-70", "pass 10")
 	})
 }
 
@@ -381,13 +286,16 @@ func TestRecordsAreBoundedAndHideValues(t *testing.T) {
 			return
 		}
 		h.expect("a=secret}{\xff"+strings.Repeat("x", 5000)+" q=secret1 q=secret2 secret=secret;5/1h", "pass 4 4 4 4")
-		names, tags := h.redis.Client.Keys(h.t.Context(), "*").Val(), map[string]bool{}
-		for _, name := range names {
-			if tag, _, _ := strings.Cut(name, "}"); !strings.HasPrefix(name, "ns:{") || len(name) > 80 || strings.Contains(name, "secret") {
+		for _, name := range h.records("*") {
+			if !strings.HasPrefix(name, "ns:") || len(name) > 80 || strings.Contains(name, "secret") {
 				h.t.Errorf("a record is named %q", name)
-			} else {
-				tags[tag] = true
 			}
+		}
+		names := h.records("ns:{[dq]:*")
+		tags := map[string]bool{}
+		for _, name := range names {
+			tag, _, _ := strings.Cut(name, "}")
+			tags[tag] = true
 		}
 		if len(names) != 4 || len(tags) != 3 {
 			h.t.Errorf("want four records, with one tag for both quotas: %q", names)
@@ -402,61 +310,11 @@ func TestInvalidRequests(t *testing.T) {
 			fmt.Fprintf(&most, "a=%d ", i)
 		}
 		h.expect(most.String(), "pass"+strings.Repeat(" 4", MaxDescriptors))
-		for _, r := range []*Request{parse(""), parse(most.String() + "a"), {Descriptors: parse("a").Descriptors}} {
+		for _, r := range []*Request{parse(""), parse(most.String() + "a"), {Descriptors: parse("a").Descriptors},
+			parse("a;1/1s*0"), parse("a;1/8760h*6"), parse("a;1/8760h*4294967295")} {
 			if _, err := h.Decide(h.t.Context(), r); !errors.Is(err, ErrInvalid) {
 				h.t.Errorf("%d descriptors in %q: %v", len(r.Descriptors), r.Domain, err)
 			}
-		}
-	})
-}
-
-// gather returns each series' value by "NAME LABEL…".
-func (h *harness) gather() map[string]float64 {
-	registry, values := prometheus.NewPedanticRegistry(), map[string]float64{}
-	registry.MustRegister(h.Limiter)
-	families, err := registry.Gather()
-	if err != nil {
-		h.t.Fatal(err)
-	}
-	for _, family := range families {
-		for _, metric := range family.GetMetric() {
-			name := strings.TrimPrefix(family.GetName(), "ratelimit_service_rate_limit_")
-			for _, label := range metric.GetLabel() {
-				name += " " + label.GetValue()
-			}
-			values[strings.TrimSpace(name)] = metric.GetCounter().GetValue()
-		}
-	}
-	return values
-}
-
-func TestMetrics(t *testing.T) {
-	onBothStores(t, Options{}, `
-- {key: a, `+hourly(10)+`}
-- {key: s, value: "x*", shadow_mode: true, `+hourly(1)+`}
-- {key: ip, descriptors: [{key: p, detailed_metric: true, `+hourly(9)+`}]}
-- {key: v, value_to_metric: true, descriptors: [{key: p, `+hourly(9)+`}]}
-- {key: f, value: "y*", share_threshold: true, detailed_metric: true, `+hourly(9)+`}`, func(h *harness) {
-		h.expect("a=secret;+9 s=xy;+3 ip=192.0.2.1,p=a:b v=\xff,p=secret f=y1 o=secret;9/1h ip=,p= v=,p=", "pass 1 0 8 8 8 8 8 8")
-		h.expect("a=secret;+3", "refuse over")
-		got := h.gather()
-		for name, want := range map[string]float64{
-			"total_hits d a": 12, "within_limit d a": 9, "near_limit d a": 2, "over_limit d a": 2, "over_limit d s_x*": 2, "shadow_mode d s_x*": 2,
-			"total_hits d ip_192_0_2_1 p_a_b": 1, "total_hits d v_\uFFFD p": 1, "total_hits d f_y*": 1, "total_hits d o": 1,
-			"total_hits d ip_ p_": 1, "total_hits d v p": 1,
-		} {
-			if got[name] != want {
-				h.t.Errorf("%s = %v, want %v", name, got[name], want)
-			}
-		}
-		if h.redis != nil {
-			return
-		}
-		for i := range maxSeries + 100 {
-			h.expect(fmt.Sprintf("v=%d,p=1", i), "pass 8")
-		}
-		if got = h.gather(); len(got) > (maxSeries+10)*counterCount || got["total_hits d v p"] < 100 {
-			h.t.Errorf("%d series, and %v hits past them", len(got), got["total_hits d v p"])
 		}
 	})
 }

@@ -47,7 +47,7 @@ func TestEachFaultIsNamedOnceWithItsLine(t *testing.T) {
 		"&loop {key: a, descriptors: [*loop]}":                                 "nest at most",
 		"{key: a, rate_limit: {unlimited: true}, metadata: &loop {in: *loop}}": "nests at most",
 	} {
-		_, err := Load(folder(t, map[string]string{"d.yaml": "domain: d\ndescriptors:\n- key: first\n- " + descriptor}), false)
+		_, err := Load(folder(t, map[string]string{"d.yaml": "domain: d\ndescriptors:\n- key: first\n- " + descriptor}), ReadOptions{})
 		if err == nil || strings.Count(err.Error(), want) != 1 || !strings.Contains(err.Error(), "d.yaml:4: ") {
 			t.Errorf("%s: %v; want %q", descriptor, err, want)
 		}
@@ -55,22 +55,23 @@ func TestEachFaultIsNamedOnceWithItsLine(t *testing.T) {
 }
 
 func TestAFolder(t *testing.T) {
-	const a, b = "domain: d\ndescriptors: [{key: a, rate_limit: {unlimited: true}}]", "domain: d\ndescriptors: [{key: b, rate_limit: {unlimited: true}}]"
+	const a = "domain: d\ndescriptors: [{key: a, rate_limit: {unlimited: true}}]"
+	const b = "domain: d\ndescriptors: [{key: b, rate_limit: {unlimited: true}}]"
 	// Kubernetes mounts a ConfigMap as links into a hidden folder.
 	dir := folder(t, map[string]string{"..data/a.yaml": a, "more/b": b, "more/b~": b, ".b.swp": "{"})
 	if err := os.Symlink("..data/a.yaml", filepath.Join(dir, "a.yaml")); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Load(dir, false); err == nil || !strings.Contains(err.Error(), "--descriptors-merge") {
+	if _, err := Load(dir, ReadOptions{}); err == nil || !strings.Contains(err.Error(), "--descriptors-merge") {
 		t.Errorf("one domain in two files: %v", err)
 	}
-	if config, err := Load(dir, true); err != nil || len(config.View()[0].Rules) != 2 {
+	if config, err := Load(dir, ReadOptions{Merge: true}); err != nil || len(config.View()[0].Rules) != 2 {
 		t.Errorf("merged: %v, %v", config, err)
 	}
 	for want, files := range map[string]map[string]string{
-		"no descriptor files": nil, "is empty": {"a": ""}, "needs a domain": {"a": "descriptors: []"}, "same key and value": {"a": a, "b": a},
+		"is empty": {"a": ""}, "needs a domain": {"a": "descriptors: []"}, "same key and value": {"a": a, "b": a},
 	} {
-		if _, err := Load(folder(t, files), true); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Load(folder(t, files), ReadOptions{Merge: true}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v: %v; want %q", files, err, want)
 		}
 	}
@@ -94,7 +95,7 @@ descriptors:
       shadow_mode: true
   - key: c
     rate_limit:
-`, "\n", "\r\n")}), false)
+`, "\n", "\r\n")}), ReadOptions{})
 	if err != nil || !reflect.DeepEqual(config.View(), want) {
 		t.Fatalf("%v: %+v", err, config)
 	}

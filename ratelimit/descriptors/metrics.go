@@ -1,162 +1,217 @@
 package descriptors
 
 import (
-	"regexp"
 	"strings"
-	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/plangate/plangate/internal/counters"
 )
 
-const (
-	// maxSeries bounds the label sets that requests can add by their values. Past
-	// it, a request counts under its rule as the file has it.
-	maxSeries = 10_000
-	// maxLabel is the most bytes of an entry in a label.
-	maxLabel = 128
-)
+// maxLabel is the most bytes of one entry in a label or a statsd name.
+const maxLabel = 128
 
-// The counters of a series.
+// The counters of a series, as indexes into its rows.
 const (
 	totalHits = iota
 	withinLimit
 	nearLimit
 	overLimit
 	shadowMode
-	counterCount
+	negativeHits
 )
 
-func describe(name, help string) *prometheus.Desc {
-	return prometheus.NewDesc("ratelimit_service_rate_limit_"+name, help, []string{"domain", "key1", "key2"}, nil)
+// hitPrefix starts the Prometheus names of a series' counters. The rest is their name in statsd.
+const hitPrefix = "ratelimit_service_rate_limit_"
+
+var hitMetrics = []counters.Metric{
+	totalHits:    {Name: hitPrefix + "total_hits", Help: "Hits asked of a descriptor's limit."},
+	withinLimit:  {Name: hitPrefix + "within_limit", Help: "Hits for which the limit had room."},
+	nearLimit:    {Name: hitPrefix + "near_limit", Help: "Hits past the near ratio of the limit, but not past the limit."},
+	overLimit:    {Name: hitPrefix + "over_limit", Help: "Hits past the limit."},
+	shadowMode:   {Name: hitPrefix + "shadow_mode", Help: "Hits past a limit in shadow_mode."},
+	negativeHits: {Name: hitPrefix + "total_negative_hits", Help: "Hits given back."},
 }
 
-var (
-	counterDescs = [counterCount]*prometheus.Desc{
-		totalHits:   describe("total_hits", "Hits asked of a descriptor's limit."),
-		withinLimit: describe("within_limit", "Hits for which the limit had room."),
-		nearLimit:   describe("near_limit", "Hits past the near ratio of the limit, but not past the limit."),
-		overLimit:   describe("over_limit", "Hits past the limit."),
-		shadowMode:  describe("shadow_mode", "Hits past a limit in shadow_mode."),
-	}
-	unknownDomainDesc = prometheus.NewDesc("plangate_unknown_domain_requests_total", "Requests that passed because no descriptor file has their domain.", nil, nil)
-)
+// Metrics are those of envoyproxy/ratelimit, under its names. They outlive a
+// change of config, and are safe for concurrent use.
+type Metrics struct {
+	// ConfigsLoaded and ConfigsRejected are for whoever loads the config to count.
+	ConfigsLoaded, ConfigsRejected atomic.Uint64
+	// StoreErrors and CallErrors are for the door to count: calls that failed
+	// because of the store, and for any other reason.
+	StoreErrors, CallErrors atomic.Uint64
 
-// labels are domain, key1 and key2.
-type labels [3]string
-
-type series [counterCount]atomic.Uint64
-
-// hitMetrics has the series of envoyproxy/ratelimit that count hits. They outlive a reload.
-type hitMetrics struct {
-	mu             sync.RWMutex
-	series         map[labels]*series
-	fromRequests   int
-	unknownDomains atomic.Uint64
+	calls, shadowedCalls, unknownDomains atomic.Uint64
+	callSeconds                          prometheus.Histogram
+	hits                                 *counters.Table
+	nearRatio                            float32
+	// statsd is nil if there is none.
+	statsd *Statsd
 }
 
-var (
-	ipv4         = regexp.MustCompile(`\d{1,3}(\.\d{1,3}){3}`)
-	statsdSyntax = strings.NewReplacer(":", "_", "|", "_")
-)
-
-// labelsOf gives the first three parts of the dotted statsd name, as dashboards
-// know them: a dot in a value starts the next label, except in an IPv4 address.
-func labelsOf(domain string, entries []Entry) (l labels) {
-	name := domain
-	for _, e := range entries[:min(len(entries), 2)] {
-		joined := e.joined()
-		name += "." + joined[:min(len(joined), maxLabel)]
+// NewMetrics registers the metrics. Hits count as near a limit past nearRatio of
+// it. With a statsd, which may be nil, they are also counted for that.
+func NewMetrics(registry prometheus.Registerer, nearRatio float32, statsd *Statsd) *Metrics {
+	m := &Metrics{
+		hits:      counters.New([]string{"domain", "key1", "key2"}, hitMetrics...),
+		nearRatio: nearRatio,
+		statsd:    statsd,
 	}
-	name = ipv4.ReplaceAllStringFunc(statsdSyntax.Replace(name), func(address string) string { return strings.ReplaceAll(address, ".", "_") })
-	copy(l[:], strings.SplitN(strings.Clone(strings.ToValidUTF8(name, "\uFFFD")), ".", len(l)+1))
-	return l
+	registry.MustRegister(m.hits)
+	register := func(count *atomic.Uint64, name string, labels prometheus.Labels, help string) {
+		options := prometheus.CounterOpts{Name: name, Help: help, ConstLabels: labels}
+		registry.MustRegister(prometheus.NewCounterFunc(options, func() float64 { return float64(count.Load()) }))
+	}
+	const (
+		errorsName = "ratelimit_service_should_rate_limit_error"
+		errorsHelp = "Calls that failed, for the store (redis_error) or for another reason (service_error)."
+	)
+	method := prometheus.Labels{"grpc_method": "ShouldRateLimit"}
+	register(&m.StoreErrors, errorsName, prometheus.Labels{"err_type": "redis_error"}, errorsHelp)
+	register(&m.CallErrors, errorsName, prometheus.Labels{"err_type": "service_error"}, errorsHelp)
+	register(&m.calls, "ratelimit_service_total_requests", method, "Calls answered by the descriptor config.")
+	register(&m.ConfigsLoaded, "ratelimit_service_config_load_success", nil, "Descriptor configs that were loaded.")
+	register(&m.ConfigsRejected, "ratelimit_service_config_load_error", nil, "Descriptor configs that were rejected.")
+	register(&m.shadowedCalls, "ratelimit_service_global_shadow_mode", nil, "Calls that only the global shadow mode let pass.")
+	register(&m.unknownDomains, "plangate_unknown_domain_requests_total", nil,
+		"Requests that passed because the descriptor config lacks their domain.")
+	m.callSeconds = promauto.With(registry).NewHistogram(prometheus.HistogramOpts{
+		Name:        "ratelimit_service_response_time_seconds",
+		Help:        "Time to answer a call by the descriptor config.",
+		ConstLabels: method,
+		Buckets:     append([]float64{.0005, .001, .0025}, prometheus.DefBuckets...),
+	})
+	return m
 }
 
-// find returns nil if a request would add a series too many.
-func (m *hitMetrics) find(l labels, fromRequest bool) *series {
-	m.mu.RLock()
-	s, full := m.series[l], m.fromRequests >= maxSeries
-	m.mu.RUnlock()
-	if s != nil || full && fromRequest {
-		return s
+// CountCall counts a call that a door has answered, or has failed to.
+func (m *Metrics) CountCall(took time.Duration) {
+	m.calls.Add(1)
+	m.callSeconds.Observe(took.Seconds())
+	if m.statsd != nil {
+		m.statsd.timeCall(took)
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.series[l] == nil {
-		if m.series[l] = new(series); fromRequest {
-			m.fromRequests++
-		}
-	}
-	return m.series[l]
 }
 
-// seriesOf shows a request's values only where a file asks for that, as they may be secrets.
-func (m *hitMetrics) seriesOf(domain string, d *Descriptor) *series {
-	r := d.rule
-	if r != nil && !r.valuesInMetric {
-		return r.series
+func (m *Metrics) countUnknownDomain(domain string) {
+	m.unknownDomains.Add(1)
+	if m.statsd != nil {
+		m.statsd.countUnknownDomain(domain)
 	}
-	var shown [2]Entry
-	entries := shown[:copy(shown[:], d.Entries)]
-	for i := range entries {
-		if r == nil {
-			entries[i].Value = ""
-		} else if n := r.path[i]; n.shared || !n.valueToMetric && !r.detailedMetric {
-			entries[i] = n.Entry
-		} else if entries[i].Value == "" && r.detailedMetric && !r.sharesThreshold() {
-			// Only here does the format keep the separator before an empty value.
-			entries[i].Key += "_"
-		}
-	}
-	if s := m.find(labelsOf(domain, entries), true); s != nil {
-		return s
-	}
-	if r != nil {
-		return r.series
-	}
-	return m.find(labelsOf(domain, nil), false)
 }
 
-// count splits hits by where they fall: under the near ratio, over it, or past the limit.
-func (s *series) count(g gauge, hits int64, nearRatio float32) {
-	capacity, after := g.limit.Capacity(), g.before+hits
-	s[totalHits].Add(uint64(hits))
-	if near := min(after, capacity) - max(g.before, int64(float32(capacity)*nearRatio)); near > 0 {
-		s[nearLimit].Add(uint64(near))
+// series is where a descriptor's hits are counted.
+type series struct {
+	prometheus counters.Row
+	// statsd is nil if there is none.
+	statsd counters.Row
+}
+
+func (s series) add(counter int, hits int64) {
+	s.prometheus[counter].Add(uint64(hits))
+	if s.statsd != nil {
+		s.statsd[counter].Add(uint64(hits))
 	}
-	if !g.lacksRoom {
-		s[withinLimit].Add(uint64(hits))
+}
+
+// countHits splits a descriptor's hits by where they fall: under the near ratio,
+// over it, or past the limit.
+func (m *Metrics) countHits(domain string, d *Descriptor, hits int64, state limitState) {
+	s := m.seriesOf(domain, d)
+	if d.Refund {
+		s.add(negativeHits, hits)
 		return
 	}
-	over := uint64(after - max(g.before, capacity))
-	if s[overLimit].Add(over); g.limit.Shadow {
-		s[shadowMode].Add(over)
+	capacity := state.limit.Capacity()
+	usedAfter := state.usedBefore + hits
+	s.add(totalHits, hits)
+	nearFrom := int64(float32(capacity) * m.nearRatio)
+	if near := min(usedAfter, capacity) - max(state.usedBefore, nearFrom); near > 0 {
+		s.add(nearLimit, near)
+	}
+	if !state.lacksRoom {
+		s.add(withinLimit, hits)
+		return
+	}
+	over := usedAfter - max(state.usedBefore, capacity)
+	s.add(overLimit, over)
+	if state.limit.Shadow {
+		s.add(shadowMode, over)
 	}
 }
 
-// Describe implements prometheus.Collector.
-func (m *hitMetrics) Describe(descs chan<- *prometheus.Desc) {
-	for _, desc := range counterDescs {
-		descs <- desc
+// seriesOf names a series by a request's values only where the config asks for that,
+// as they may be secrets. Once a table is full, new values count under their rule.
+func (m *Metrics) seriesOf(domain string, d *Descriptor) series {
+	s := m.ruleSeries(domain, d.rule)
+	if d.rule != nil && !d.rule.valuesInMetric {
+		return s
 	}
-	descs <- unknownDomainDesc
+	var buffer [4]Entry
+	entries := appendMetricEntries(buffer[:0], d)
+	if row := m.hits.Find(labelsOf(domain, entries)); row != nil {
+		s.prometheus = row
+	}
+	if m.statsd == nil {
+		return s
+	}
+	if row := m.statsd.hits.Find(m.statsd.nameOf(domain, entries)); row != nil {
+		s.statsd = row
+	}
+	return s
 }
 
-// Collect implements prometheus.Collector. It leaves out what was never hit.
-func (m *hitMetrics) Collect(metrics chan<- prometheus.Metric) {
-	hit := map[labels]*series{}
-	m.mu.RLock()
-	for l, s := range m.series {
-		if s[totalHits].Load() > 0 {
-			hit[l] = s
-		}
+// ruleSeries is named by a rule as the config has it or, for nil, by the domain alone.
+func (m *Metrics) ruleSeries(domain string, r *rule) series {
+	if r == nil {
+		return m.keepSeries(domain, nil)
 	}
-	m.mu.RUnlock()
-	for l, s := range hit {
-		for i, desc := range counterDescs {
-			metrics <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(s[i].Load()), l[:]...)
-		}
+	if r.series.Load() == nil {
+		r.series.Store(new(m.keepSeries(domain, r.entries())))
 	}
-	metrics <- prometheus.MustNewConstMetric(unknownDomainDesc, prometheus.CounterValue, float64(m.unknownDomains.Load()))
+	return *r.series.Load()
 }
+
+func (m *Metrics) keepSeries(domain string, entries []Entry) series {
+	s := series{prometheus: m.hits.Keep(labelsOf(domain, entries))}
+	if m.statsd != nil {
+		s.statsd = m.statsd.hits.Keep(m.statsd.nameOf(domain, entries))
+	}
+	return s
+}
+
+// appendMetricEntries adds a descriptor's entries, with the values that its series shows.
+func appendMetricEntries(entries []Entry, d *Descriptor) []Entry {
+	r := d.rule
+	for i, entry := range d.Entries[:min(len(d.Entries), maxDepth)] {
+		switch {
+		case r == nil:
+			entry.Value = ""
+		case r.path[i].shareThreshold, !r.path[i].valueToMetric && !r.detailedMetric:
+			entry = r.path[i].Entry
+		case entry.Value == "" && r.detailedMetric && !r.sharesThreshold():
+			// Only here does the format keep the separator before an empty value.
+			entry.Key += "_"
+		}
+		entries = append(entries, entry)
+	}
+	return entries
+}
+
+// labelText replaces what the format's labels cannot hold, since it makes them from statsd names.
+var labelText = strings.NewReplacer(".", "_", ":", "_", "|", "_")
+
+// labelsOf gives the domain and the first two entries.
+func labelsOf(domain string, entries []Entry) counters.Labels {
+	labels := counters.Labels{labelText.Replace(domain)}
+	for i, entry := range entries[:min(len(entries), 2)] {
+		labels[i+1] = labelText.Replace(shorten(entry.joined()))
+	}
+	return labels
+}
+
+func shorten(text string) string { return text[:min(len(text), maxLabel)] }

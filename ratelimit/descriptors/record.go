@@ -1,11 +1,12 @@
 package descriptors
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
 	"hash/crc32"
-	"slices"
+	"regexp"
 	"strconv"
 	"time"
 
@@ -14,17 +15,26 @@ import (
 
 // Record names are part of the stored format:
 //
-//	NAMESPACE:{d:VALUES}:DOMAIN        the common record of descriptors with equal values
-//	NAMESPACE:{d:VALUES}:KEYS          a descriptor whose keys no salt stands for
+//	NAMESPACE:{d:VALUES}:DOMAIN        the record that descriptors with equal values share
+//	NAMESPACE:{d:VALUES}:KEYS          a descriptor that needs a record of its own
 //	NAMESPACE:{q:DOMAIN}:KEYS:VALUES   a quota; a domain's quotas share a Cluster slot
-//	RECORD:?KEYS                       the mark of a counter in one of those that was checked
+//	RECORD:?KEYS                       the mark that a check left on a counter in one of those
+//	NAMESPACE:{m:RULE}                 the mark that first calls left on a rule
 //
-// Each capitalised part after the namespace is a digest, and KEYS covers the
-// domain. An override that shares no rule's counter adds ":SECONDS". A rule's
-// limits are salted by its KEYS, so each has its own counter in the common record.
+// Each capitalised part after the namespace is a digest. KEYS covers the domain, and
+// RULE covers the domain and the rule's keys and values. An override that shares no
+// rule's counter adds ":SECONDS". A rule's limits are salted by its KEYS, so each
+// has its own counter in a shared record.
+
+var namespacePattern = regexp.MustCompile(`^[\w.+:-]{1,64}$`)
+
+// IsNamespace reports whether a text may start the names of records. Braces, for
+// one, would change their Cluster slots.
+func IsNamespace(text string) bool { return namespacePattern.MatchString(text) }
 
 const digestBytes = 15
 
+// digest is the start of a SHA-256, in base64.
 type digest [digestBytes / 3 * 4]byte
 
 func digestOf(b []byte) (d digest) {
@@ -33,16 +43,16 @@ func digestOf(b []byte) (d digest) {
 	return d
 }
 
+// appendSized puts a text's length before it, so that no two lists of texts read alike.
 func appendSized(b []byte, text string) []byte {
-	return append(binary.AppendUvarint(b, uint64(len(text))), text...)
+	b = binary.AppendUvarint(b, uint64(len(text)))
+	return append(b, text...)
 }
-
-func digestText(text string) string { return digestKeys(text, nil) }
 
 func digestKeys(domain string, entries []Entry) string {
 	b := appendSized(nil, domain)
-	for _, e := range entries {
-		b = appendSized(b, e.Key)
+	for _, entry := range entries {
+		b = appendSized(b, entry.Key)
 	}
 	d := digestOf(b)
 	return string(d[:])
@@ -50,57 +60,101 @@ func digestKeys(domain string, entries []Entry) string {
 
 func saltOf(keysDigest string) uint32 { return crc32.ChecksumIEEE([]byte(keysDigest)) }
 
-// namer names the records of one request.
+func checkMarkName(record, keysDigest string) string { return record + ":?" + keysDigest }
+
+// ruleMarkName takes a nil rule for the overrides that match none.
+func ruleMarkName(namespace string, in *domain, r *rule) string {
+	b := appendSized(nil, in.name)
+	if r != nil {
+		for _, n := range r.path {
+			b = appendSized(b, n.Key)
+			b = appendSized(b, n.Value)
+		}
+	}
+	d := digestOf(b)
+	return namespace + ":{m:" + string(d[:]) + "}"
+}
+
+// namer names the records of one request. One descriptor often has the values of
+// the one before it, and then their digest is not worked out again.
 type namer struct {
 	namespace string
 	domain    *domain
-	// values is the text of valuesDigest, which the next descriptor often repeats.
-	values, scratch []byte
-	valuesDigest    digest
-	// common is the name of those values' common record, once it was needed.
-	common string
+
+	// values are those of the last descriptor, encoded, and valuesDigest is their digest.
+	values       []byte
+	valuesDigest digest
+	// sharedRecord is the name of those values' shared record, or "" until it is needed.
+	sharedRecord string
+	scratch      []byte
 }
 
-func (n *namer) start(namespace string, d *domain) {
-	n.namespace, n.domain, n.common = namespace, d, ""
+func (n *namer) start(namespace string, in *domain) {
+	n.namespace = namespace
+	n.domain = in
+	n.sharedRecord = ""
 }
 
-// name takes the rule whose counters a descriptor uses, or else nil and the
-// period of its override. The record and the digest of the keys name a counter.
-func (n *namer) name(entries []Entry, r *rule, period time.Duration, quota bool) (key store.Key, keys string) {
-	b, rulesKeys := n.scratch[:0], r != nil
-	for i, e := range entries {
-		if r != nil && r.path[i].shared {
-			b = appendSized(appendSized(append(b, '*'), r.path[i].Key), r.path[i].Value)
-		} else {
-			b = appendSized(append(b, '='), e.Value)
-		}
-		rulesKeys = rulesKeys && e.Key == r.path[i].Key
-	}
-	if n.scratch = b; len(b) == 0 || !slices.Equal(b, n.values) {
-		n.values, n.scratch, n.valuesDigest, n.common = b, n.values, digestOf(b), ""
+// name returns a descriptor's record, and the digest of its keys. Together they name its counter.
+func (n *namer) name(d *Descriptor) (record store.Key, keysDigest string) {
+	r := d.countedUnder
+	n.setValues(d.Entries, r)
+	values := n.valuesDigest[:]
+
+	hasRuleKeys := r != nil && r.hasKeys(d.Entries)
+	if hasRuleKeys {
+		keysDigest = r.keysDigest
+		record.Class = r.class
+	} else {
+		keysDigest = digestKeys(n.domain.name, d.Entries)
 	}
 	var suffix string
-	if rulesKeys {
-		keys, key.Class = r.keysDigest, r.class
-	} else {
-		keys = digestKeys(n.domain.name, entries)
-	}
 	if r == nil {
-		suffix = ":" + strconv.FormatInt(int64(period/time.Second), 10)
+		suffix = ":" + strconv.FormatInt(int64(d.Override.Period()/time.Second), 10)
 	}
+
 	switch {
-	case quota:
-		key.Name = n.quotaTag() + ":" + keys + ":" + string(n.valuesDigest[:]) + suffix
-	case !rulesKeys || r.apart:
-		key.Name = n.namespace + ":{d:" + string(n.valuesDigest[:]) + "}:" + keys + suffix
+	case d.Status.Quota:
+		record.Name = n.namespace + ":{q:" + n.domain.digest + "}:" + keysDigest + ":" + string(values) + suffix
+	case !hasRuleKeys || r.ownRecord:
+		record.Name = n.namespace + ":{d:" + string(values) + "}:" + keysDigest + suffix
 	default:
-		if n.common == "" {
-			n.common = n.namespace + ":{d:" + string(n.valuesDigest[:]) + "}:" + n.domain.digest
+		if n.sharedRecord == "" {
+			n.sharedRecord = n.namespace + ":{d:" + string(values) + "}:" + n.domain.digest
 		}
-		key.Name = n.common
+		record.Name = n.sharedRecord
 	}
-	return key, keys
+	return record, keysDigest
 }
 
-func (n *namer) quotaTag() string { return n.namespace + ":{q:" + n.domain.digest + "}" }
+// setValues takes a descriptor's values. Where the rule, which may be nil, has
+// share_threshold, its pattern stands for the value.
+func (n *namer) setValues(entries []Entry, r *rule) {
+	encoded := n.scratch[:0]
+	for i, entry := range entries {
+		if r != nil && r.path[i].shareThreshold {
+			encoded = appendSized(append(encoded, '*'), r.path[i].Key)
+			encoded = appendSized(encoded, r.path[i].Value)
+		} else {
+			encoded = appendSized(append(encoded, '='), entry.Value)
+		}
+	}
+	n.scratch = encoded
+	if len(encoded) > 0 && bytes.Equal(encoded, n.values) {
+		return
+	}
+	n.values = append(n.values[:0], encoded...)
+	n.valuesDigest = digestOf(encoded)
+	n.sharedRecord = ""
+}
+
+// hasKeys reports whether entries that match the rule have its keys. They may not,
+// because the format looks up a key and its value as one text.
+func (r *rule) hasKeys(entries []Entry) bool {
+	for i, entry := range entries {
+		if entry.Key != r.path[i].Key {
+			return false
+		}
+	}
+	return true
+}

@@ -1,12 +1,15 @@
 package descriptors
 
 import (
+	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/internal/timetext"
+	"github.com/plangate/plangate/plans/view"
 	"github.com/plangate/plangate/store"
 )
 
@@ -21,19 +24,19 @@ type RuleView struct {
 	// Entries are each KEY or KEY=VALUE.
 	Entries []string `json:"entries"`
 	// Limits is empty if the descriptor is unlimited.
-	Limits  []plans.LimitView `json:"limits,omitempty"`
-	Effects []string          `json:"effects,omitempty"`
+	Limits  []view.Limit `json:"limits,omitempty"`
+	Effects []string     `json:"effects,omitempty"`
 }
 
-// View describes the domains in order of name. It shows values as the files have them.
+// View describes the domains in order of name. It shows values as the config has them.
 func (c *Config) View() []DomainView {
 	var views []DomainView
 	for _, name := range slices.Sorted(maps.Keys(c.domains)) {
-		view := DomainView{Domain: name, Rules: []RuleView{}}
+		domain := DomainView{Domain: name, Rules: []RuleView{}}
 		for _, r := range c.domains[name].rules {
-			view.Rules = append(view.Rules, r.view())
+			domain.Rules = append(domain.Rules, r.view())
 		}
-		views = append(views, view)
+		views = append(views, domain)
 	}
 	return views
 }
@@ -44,7 +47,8 @@ func (r *rule) view() (v RuleView) {
 		if n.Value != "" {
 			text += "=" + n.Value
 		}
-		if v.Entries = append(v.Entries, text); n.shared {
+		v.Entries = append(v.Entries, text)
+		if n.shareThreshold {
 			v.Effects = append(v.Effects, "one count for all of "+text)
 		}
 	}
@@ -62,16 +66,52 @@ func (r *rule) view() (v RuleView) {
 	return v
 }
 
-func viewLimit(limit store.Limit) plans.LimitView {
-	v := plans.LimitView{
-		Name: limit.Name, Rate: plans.FormatRate(&limit), Count: limit.Count, Seconds: int64(limit.Period / time.Second),
-		Window: limit.Window.String(), Burst: limit.Burst, Shadow: limit.Shadow,
-	}
+func viewLimit(limit store.Limit) view.Limit {
+	v := view.OfLimit(&limit)
 	if limit.Aligned {
 		v.Window = windowAligned
+		v.Zone = ""
 	}
-	if limit.Zone != nil {
-		v.Zone = limit.Zone.String()
+	if limit.Renews.Month > time.January {
+		v.Zone += " from " + limit.Renews.Month.String()
 	}
 	return v
+}
+
+// Dump writes one line for each limit, as envoyproxy/ratelimit's /rlconfig does.
+// A nil Config has none.
+func (c *Config) Dump(w io.Writer) {
+	if c == nil {
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.domains)) {
+		for _, r := range c.domains[name].rules {
+			r.dump(w, name)
+		}
+	}
+}
+
+func (r *rule) dump(w io.Writer, domain string) {
+	const line = "%s: unit=%s requests_per_unit=%d, shadow_mode: %t, quota_mode: %t\n"
+	path := domain
+	for _, n := range r.path {
+		path += "." + n.joined()
+	}
+	if r.limits == nil {
+		fmt.Fprintf(w, line, path, "UNKNOWN", 0, r.shadow, r.quota)
+		return
+	}
+	for _, limit := range r.limits.terms.Limits {
+		fmt.Fprintf(w, line, path, unitName(limit.Period), limit.Count, limit.Shadow, r.quota)
+	}
+}
+
+// unitName is the format's name for a period or, if it has none, a policy's.
+func unitName(period time.Duration) string {
+	for name, length := range Units {
+		if length == period {
+			return name
+		}
+	}
+	return timetext.FormatDuration(period)
 }

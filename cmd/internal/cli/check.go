@@ -117,7 +117,7 @@ func printDomains(c *console, domains []descriptors.DomainView) {
 		for _, rule := range domain.Rules {
 			var parts []string
 			for _, limit := range rule.Limits {
-				parts = append(parts, describeLimit(limit))
+				parts = append(parts, limit.String())
 			}
 			if parts == nil {
 				parts = []string{"unlimited"}

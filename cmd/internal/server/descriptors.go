@@ -1,19 +1,11 @@
 package server
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
-	"slices"
-	"syscall"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"go.uber.org/zap"
-	"golang.org/x/net/http/httpguts"
-	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/plangate/plangate/door"
@@ -24,78 +16,22 @@ import (
 	"github.com/plangate/plangate/store"
 )
 
-// ratelimitHealthName is the gRPC service that probes of envoyproxy/ratelimit ask about.
-const ratelimitHealthName = "ratelimit"
+const (
+	// ratelimitHealthName is the gRPC service that probes of envoyproxy/ratelimit ask about.
+	ratelimitHealthName = "ratelimit"
+	// noDescriptors is a reason not to be ready.
+	noDescriptors = "no descriptor config has arrived, or it has no domain"
+)
 
-// DescriptorFiles is the flags that say which domains envoyproxy/ratelimit files answer.
-type DescriptorFiles struct {
-	Domain           string `default:"plangate" help:"The rate limit domain for which the policy answers."`
-	Descriptors      string `placeholder:"DIR" group:"Descriptor files" help:"A folder of envoyproxy/ratelimit files, used beside the policy, or alone if no policy is named and plangate.yaml is absent."`
-	DescriptorsMerge bool   `group:"Descriptor files" help:"Let several files have one domain."`
-}
-
-// LoadDescriptors reads the files, which must leave a policy its domain.
-func (f DescriptorFiles) LoadDescriptors(besidePolicy bool) (*descriptors.Config, error) {
-	config, err := descriptors.Load(f.Descriptors, f.DescriptorsMerge)
-	switch {
-	case errors.Is(err, syscall.ENOTDIR):
-		return nil, errors.New("--descriptors: name the folder that the files are in, not a file")
-	case err != nil:
-		return nil, fmt.Errorf("--descriptors: %w", err)
-	case besidePolicy && config.Has(f.Domain):
-		return nil, fmt.Errorf("--descriptors: a file has the domain %q, for which the policy answers; give the policy another with --domain", f.Domain)
-	}
-	return config, nil
-}
-
-// StandInFor reports whether the files make up for a policy that does not exist.
-// They do not for one that the user named.
-func (f DescriptorFiles) StandInFor(policy string) bool {
-	return f.Descriptors != "" && policy == "plangate.yaml"
-}
-
-// DescriptorsConfig is the flags for envoyproxy/ratelimit files.
-type DescriptorsConfig struct {
-	DescriptorFiles
-	DescriptorsNamespace   string   `placeholder:"NAME" group:"Descriptor files" help:"Starts the names of their records in the store (default: the policy's namespace)."`
-	DescriptorsShadow      bool     `group:"Descriptor files" help:"Count and report, but answer OK to every request."`
-	DescriptorsQuota       bool     `group:"Descriptor files" help:"Put every descriptor in quota_mode."`
-	DescriptorsOverdraft   bool     `group:"Descriptor files" help:"Charge a descriptor's own hits_addend even if it overruns the limit. Needed where Envoy reports usage after the response, but does not check with hits_addend 0 before it."`
-	DescriptorsMetadata    bool     `group:"Descriptor files" help:"Return dynamic metadata: the request, and the metadata of the descriptors that passed."`
-	DescriptorsHeaders     bool     `group:"Descriptor files" help:"Add response headers with the limit, what remains and the reset."`
-	DescriptorsHeaderNames []string `default:"RateLimit-Limit,RateLimit-Remaining,RateLimit-Reset" placeholder:"NAME" group:"Descriptor files" help:"Those three headers (default: ${default})."`
-	DescriptorsNearRatio   float32  `default:"0.8" placeholder:"RATIO" group:"Descriptor files" help:"The share of a limit past which hits count as near_limit (default: ${default})."`
-}
-
-var namespacePattern = regexp.MustCompile(`^[\w.+:-]{0,64}$`)
-
-func (c *DescriptorsConfig) checkDescriptorFlags() error {
-	switch {
-	case !namespacePattern.MatchString(c.DescriptorsNamespace):
-		return errors.New("--descriptors-namespace: expected up to 64 letters, digits, and - _ . + or colons")
-	case len(c.DescriptorsHeaderNames) != 3 || slices.ContainsFunc(c.DescriptorsHeaderNames, func(name string) bool { return !httpguts.ValidHeaderFieldName(name) }):
-		return errors.New("--descriptors-header-names: expected three header names with commas between: the limit, what remains and the reset")
-	case c.DescriptorsNearRatio >= 0 && c.DescriptorsNearRatio <= 1:
-		return nil
-	}
-	return errors.New("--descriptors-near-ratio: expected a number from 0 to 1")
-}
-
-// descriptorsNamespace starts the names of the files' records. policy may be nil.
-func (c *DescriptorsConfig) descriptorsNamespace(policy *plans.Policy) string {
-	if policy != nil {
-		return cmp.Or(c.DescriptorsNamespace, policy.Namespace)
-	}
-	return cmp.Or(c.DescriptorsNamespace, "plangate")
-}
-
-// descriptorService is the engine for descriptor files, and its door.
+// descriptorService is the engine for envoyproxy/ratelimit's descriptors, and its door.
 type descriptorService struct {
+	config    DescriptorsConfig
+	limiter   *descriptors.Limiter
 	files     *ratelimit.Files
 	namespace string
-	// policyDomain is the domain that /json refuses.
-	policyDomain string
-	health       *health.Server
+	// besidePolicy says that a policy answers for config.Domain.
+	besidePolicy bool
+	ready        *readiness
 	// ports are those that it serves beside gRPC and the admin port.
 	ports []port
 }
@@ -110,71 +46,125 @@ type descriptorParts struct {
 	ready             *readiness
 }
 
-// HasDescriptors reports whether the engine for descriptor files is to run.
-func (c *DescriptorsConfig) HasDescriptors() bool { return c.Descriptors != "" }
-
-// newDescriptorService returns nil if there are no descriptor files.
+// newDescriptorService returns nil if there are no descriptors.
 func newDescriptorService(config DescriptorsConfig, parts descriptorParts, c common) (*descriptorService, error) {
-	if !config.HasDescriptors() {
-		return nil, nil
+	if err := config.checkDescriptorFlags(); err != nil || !config.HasDescriptors() {
+		return nil, err
 	}
-	if err := config.checkDescriptorFlags(); err != nil {
+	metrics, err := newDescriptorMetrics(config, c)
+	if err != nil {
 		return nil, err
 	}
 	namespace := config.descriptorsNamespace(parts.policy)
 	limiter := descriptors.New(parts.counters, descriptors.Options{
-		Namespace: func() string { return namespace },
+		Namespace: namespace,
 		Shadow:    config.DescriptorsShadow,
 		Quota:     config.DescriptorsQuota,
 		Overdraft: config.DescriptorsOverdraft,
-		NearRatio: config.DescriptorsNearRatio,
+		Metrics:   metrics,
+		Observe:   parts.observe,
 		Log:       c.sampled,
 	})
-	c.metrics.MustRegister(limiter)
-	if err := c.watcher.Add(descriptorSource(config.DescriptorFiles, parts.policy != nil, limiter, c)); err != nil {
-		return nil, err
+	d := &descriptorService{
+		config:       config,
+		limiter:      limiter,
+		files:        ratelimit.NewFiles(limiter, config.filesOptions()),
+		namespace:    namespace,
+		besidePolicy: parts.policy != nil,
+		ready:        parts.ready,
+		ports:        newDescriptorPorts(config, limiter, c),
 	}
-	options := ratelimit.FilesOptions{Metadata: config.DescriptorsMetadata, Log: c.sampled, Metrics: c.metrics}
-	if config.DescriptorsHeaders {
-		options.Headers = config.DescriptorsHeaderNames
+	d.ready.health.SetServingStatus(ratelimitHealthName, healthpb.HealthCheckResponse_SERVING)
+	d.updateReadiness()
+	if config.XDS != "" {
+		return d, d.followXDS(c)
 	}
-	return &descriptorService{files: ratelimit.NewFiles(limiter, options), namespace: namespace, policyDomain: config.Domain, health: parts.ready.health}, nil
+	return d, d.watchFiles(c)
 }
 
-func descriptorSource(files DescriptorFiles, besidePolicy bool, limiter *descriptors.Limiter, c common) watch.Source {
-	counter := func(name, help string) prometheus.Counter {
-		return promauto.With(c.metrics).NewCounter(prometheus.CounterOpts{Name: "ratelimit_service_config_load_" + name, Help: help})
-	}
-	loaded := counter("success", "Times that the descriptor files were loaded.")
-	rejected := counter("error", "Times that the descriptor files were rejected.")
-	return watch.Source{Name: "descriptors", Paths: []string{files.Descriptors}, Load: func() (func() error, error) {
-		config, err := files.LoadDescriptors(besidePolicy)
+func (d *descriptorService) watchFiles(c common) error {
+	load := func() (func() error, error) {
+		config, err := d.config.LoadDescriptors(d.besidePolicy)
+		// A fault counts only if the files stood still while they were read, as they have if apply is called.
 		return func() error {
 			if err != nil {
-				rejected.Inc()
+				d.limiter.Metrics().ConfigsRejected.Add(1)
 				return err
 			}
 			for _, warning := range config.Warnings {
 				c.log.Warn("a descriptor file may not mean what it says", zap.String("warning", warning))
 			}
-			limiter.SetConfig(config)
-			loaded.Inc()
+			if config.IsEmpty() {
+				c.log.Warn("there are no descriptor files, so nothing is limited", zap.String("folder", d.config.Descriptors))
+			}
+			d.setConfig(config)
 			return nil
 		}, nil
-	}}
+	}
+	return c.watcher.Add(watch.Source{Name: "descriptors", Paths: []string{d.config.Descriptors}, Load: load})
 }
 
-// mount adds the endpoints and the health name that envoyproxy/ratelimit has.
+func (d *descriptorService) setConfig(config *descriptors.Config) {
+	d.limiter.SetConfig(config)
+	d.limiter.Metrics().ConfigsLoaded.Add(1)
+	d.updateReadiness()
+}
+
+func (d *descriptorService) updateReadiness() {
+	config := d.limiter.Config()
+	when := d.config.DescriptorsReady
+	if when == readyOnceLoaded && config == nil || when == readyWhileNonempty && config.IsEmpty() {
+		d.ready.hold(noDescriptors)
+	} else {
+		d.ready.release(noDescriptors)
+	}
+}
+
+// mount adds the endpoints that envoyproxy/ratelimit has on its HTTP port.
 func (d *descriptorService) mount(mux *http.ServeMux, _ string) {
-	d.health.SetServingStatus(ratelimitHealthName, healthpb.HealthCheckResponse_SERVING)
-	mux.Handle("POST /json", d.files.JSON(d.policyDomain))
+	mux.Handle("POST /json", d.files.JSON(d.config.Domain))
 	mux.HandleFunc("GET /healthcheck", func(w http.ResponseWriter, r *http.Request) {
-		// Without a reply the status is unknown.
-		reply, _ := d.health.Check(r.Context(), &healthpb.HealthCheckRequest{Service: ratelimitHealthName})
-		if reply.GetStatus() != healthpb.HealthCheckResponse_SERVING {
-			w.WriteHeader(http.StatusInternalServerError)
-			return
-		}
-		fmt.Fprint(w, "OK")
+		answerProbe(w, d.isHealthy(r), http.StatusInternalServerError)
 	})
+	mux.HandleFunc("GET /ready", func(w http.ResponseWriter, r *http.Request) {
+		answerProbe(w, d.isHealthy(r) && d.limiter.Config() != nil, http.StatusServiceUnavailable)
+	})
+}
+
+func (d *descriptorService) isHealthy(r *http.Request) bool {
+	reply, err := d.ready.health.Check(r.Context(), &healthpb.HealthCheckRequest{Service: ratelimitHealthName})
+	return err == nil && reply.GetStatus() == healthpb.HealthCheckResponse_SERVING
+}
+
+func answerProbe(w http.ResponseWriter, passes bool, failureStatus int) {
+	if !passes {
+		w.WriteHeader(failureStatus)
+		return
+	}
+	fmt.Fprint(w, "OK")
+}
+
+// newDescriptorPorts returns the debug port and the metrics port, where they are asked for.
+func newDescriptorPorts(config DescriptorsConfig, limiter *descriptors.Limiter, c common) (ports []port) {
+	if config.DebugAddress != "" {
+		routes := http.NewServeMux()
+		routes.HandleFunc("GET /rlconfig", func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+			w.Header().Set("X-Content-Type-Options", "nosniff")
+			limiter.Config().Dump(w)
+		})
+		ports = append(ports, newHTTPPort("debug-address", config.DebugAddress, routes, nil, c.log))
+	}
+	if config.MetricsAddress != "" {
+		metrics := promhttp.HandlerFor(c.metrics, promhttp.HandlerOpts{})
+		routes := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path != config.MetricsPath {
+				http.NotFound(w, r)
+				return
+			}
+			metrics.ServeHTTP(w, r)
+		})
+		ports = append(ports, newHTTPPort("metrics-address", config.MetricsAddress, routes, nil, c.log))
+	}
+	return ports
 }
