@@ -22,7 +22,12 @@ To start:
   plangate serve                                   answer Envoy on 127.0.0.1:8081
   plangate envoy --upstream HOST:PORT >envoy.yaml  then run: envoy -c envoy.yaml
 
+Under the name ratelimit, it takes the place of envoyproxy/ratelimit, and reads that service's variables.
+
 Every flag has a PLANGATE_ variable. The exit status is 0 when done, 1 on failure and 2 for wrong usage.`
+
+// variablePrefix starts the name of each flag's environment variable.
+const variablePrefix = "PLANGATE"
 
 // The exit statuses.
 const (
@@ -54,8 +59,13 @@ type usageError struct{ error }
 // Run runs a command line, and returns its exit status.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	helped := false
-	parser := kong.Must(new(commands), kong.Name("plangate"), kong.Description(description), kong.DefaultEnvars("PLANGATE"),
-		kong.Writers(stdout, stderr), kong.Exit(func(int) { helped = true }),
+	parser := kong.Must(new(commands),
+		kong.Name("plangate"),
+		kong.Description(description),
+		kong.DefaultEnvars(variablePrefix),
+		kong.Writers(stdout, stderr),
+		// Kong would exit after it has printed help.
+		kong.Exit(func(int) { helped = true }),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, WrapUpperBound: 100}))
 	if len(args) == 0 {
 		args = []string{"--help"}
@@ -65,13 +75,12 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return 0
 	}
 	if err != nil {
-		err = usageError{err}
-	} else {
-		err = command.Run(&console{ctx, stdin, stdout, stderr})
+		return report(stderr, usageError{err})
 	}
-	return report(stderr, err)
+	return report(stderr, command.Run(&console{ctx: ctx, in: stdin, out: stdout, err: stderr}))
 }
 
+// report prints an error, if there is one, and returns the exit status.
 func report(stderr io.Writer, err error) int {
 	var problems plans.Problems
 	switch {

@@ -62,7 +62,7 @@ keys:
 func TestWrongUsageExitsWith2(t *testing.T) {
 	t.Setenv("PLANGATE_ADMIN_TOKEN", "")
 	for line, want := range map[string]string{
-		"serv": "serve", "envoy": "--upstream", "envoy --upstream http://api": "HOST:PORT", "envoy --upstream a:1 --listen localhost:1": "IP address",
+		"serv": "serve", "envoy": "--upstream", "envoy --upstream ftp://api": "HOST:PORT", "envoy --upstream a:1 --listen localhost:1": "IP address",
 		"explain GET login": "start with /", "explain --header token-1234 GET /": "NAME:VALUE", "keys revoke token-1234": "16 hexadecimal",
 		"usage": "--account", "keys list": "PLANGATE_ADMIN_TOKEN",
 	} {
