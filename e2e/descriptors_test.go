@@ -76,14 +76,16 @@ static_resources:
 `
 
 func startStockEnvoy(t *testing.T, service *testenv.Plangate, failClosed bool) client {
-	return startEnvoyFor(t, service, stockEnvoy, failClosed)
+	return startEnvoyFor(t, service.GRPC, stockEnvoy, failClosed)
 }
 
-func startEnvoyFor(t *testing.T, service *testenv.Plangate, config string, failClosed bool) client {
+// startEnvoyFor takes the address of the rate limit service, and a config like stockEnvoy.
+func startEnvoyFor(t *testing.T, service, config string, failClosed bool) client {
 	api := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	t.Cleanup(api.Close)
-	port, portOf := testenv.FreePort(), func(address string) string { return address[strings.LastIndex(address, ":")+1:] }
-	testenv.StartEnvoy(t, fmt.Sprintf(config, port, failClosed, portOf(api.URL), portOf(service.GRPC)), testenv.Loopback(port))
+	port := testenv.FreePort()
+	portOf := func(address string) string { return address[strings.LastIndex(address, ":")+1:] }
+	testenv.StartEnvoy(t, fmt.Sprintf(config, port, failClosed, portOf(api.URL), portOf(service)), testenv.Loopback(port))
 	return newClient(t, testenv.Loopback(port))
 }
 
@@ -116,7 +118,8 @@ func userCall(domain string, hits int) string {
 
 func TestDescriptorFilesBehindAStockEnvoy(t *testing.T) {
 	t.Parallel()
-	redis, dir := testenv.StartRedis(t), edgeFolder(t)
+	redis := testenv.StartRedis(t)
+	dir := edgeFolder(t)
 	service := testenv.StartPlangate(t, "--descriptors", dir, "--store", redis.URL())
 	closed, open := startStockEnvoy(t, service, true), startStockEnvoy(t, service, false)
 	ann := closed.with("x-user", "ann")
@@ -130,7 +133,7 @@ func TestDescriptorFilesBehindAStockEnvoy(t *testing.T) {
 	closed.with("x-user", "\xff\xfe").expect("/", 200, 200, 200, 429)
 	closed.with("x-user", "crowd").expectBurst("/", tally{200: 3, 429: 47})
 
-	metrics := func() string { _, text := testenv.Get("http://" + service.Admin + "/metrics"); return text }
+	metrics := func() string { return bodyOf("http://" + service.Admin + "/metrics") }
 	contains(t, metrics(), `ratelimit_service_rate_limit_total_hits{domain="edge",key1="user",key2=""} 59`,
 		`ratelimit_service_rate_limit_over_limit{domain="edge",key1="user",key2=""} 50`,
 		`ratelimit_service_total_requests{grpc_method="ShouldRateLimit"} 60`,
@@ -155,13 +158,40 @@ func TestDescriptorFilesBehindAStockEnvoy(t *testing.T) {
 	contains(t, metrics(), `ratelimit_service_should_rate_limit_error{err_type="redis_error"} 3`)
 }
 
-func TestATokenBudgetBehindAStockEnvoy(t *testing.T) {
+// budgetEnvoy makes a first call with some settings, and reports 500 tokens after the response.
+func budgetEnvoy(firstCall string) string {
+	const user = "{actions: [{request_headers: {header_name: x-user, descriptor_key: user}}]"
+	return strings.Replace(stockEnvoy, "enable_x_ratelimit_headers: DRAFT_VERSION_03",
+		"rate_limits: ["+user+firstCall+"}, "+user+", hits_addend: {number: 500}, apply_on_stream_done: true}]", 1)
+}
+
+func TestATokenBudgetRefusesOnceItIsSpent(t *testing.T) {
 	t.Parallel()
-	const user = "{actions: [{request_headers: {header_name: x-user, descriptor_key: user}}], "
-	budget := strings.NewReplacer("enable_x_ratelimit_headers: DRAFT_VERSION_03",
-		"rate_limits: ["+user+"hits_addend: {number: 0}}, "+user+"hits_addend: {number: 2}, apply_on_stream_done: true}]")
-	service := testenv.StartPlangate(t, "--descriptors", edgeFolder(t), "--store", testenv.StartCluster(t).URL())
-	startEnvoyFor(t, service, budget.Replace(stockEnvoy), true).with("x-user", "ann").until("/", hasStatus(429))
+	root := testenv.PublicDir(t)
+	dir := filepath.Join(root, "ratelimit", "config")
+	testenv.WritePublicFile(t, filepath.Join(dir, "edge.yaml"),
+		"{domain: edge, descriptors: [{key: user, quota_mode: true, rate_limit: {unit: year, requests_per_unit: 100}}]}")
+	// spend counts no call of its own while it waits, so only the report can fill the counter.
+	spend := func(t *testing.T, grpc, admin, firstCall string) {
+		ann := startEnvoyFor(t, grpc, budgetEnvoy(firstCall), true).with("x-user", "ann")
+		ann.expect("/", 200)
+		testenv.Eventually(t, "the report is answered", func() bool {
+			return strings.Contains(bodyOf("http://"+admin+"/metrics"), `ratelimit_service_total_requests{grpc_method="ShouldRateLimit"} 2`)
+		})
+		ann.expect("/", 429)
+	}
+	t.Run("after a check, on Cluster", func(t *testing.T) {
+		service := testenv.StartPlangate(t, "--descriptors", dir, "--store", testenv.StartCluster(t).URL())
+		spend(t, service.GRPC, service.Admin, ", hits_addend: {number: 0}")
+	})
+	t.Run("after a charge of 1, as Envoy AI Gateway's", func(t *testing.T) {
+		service := testenv.StartPlangate(t, "--descriptors", dir, "--store", testenv.StartRedis(t).URL())
+		spend(t, service.GRPC, service.Admin, "")
+	})
+	t.Run("after any charge, as ratelimit", func(t *testing.T) {
+		service := testenv.StartRatelimit(t, testenv.PlangateAsRatelimit(t), fileVariables(root, testenv.StartRedis(t).Address)...)
+		spend(t, service.GRPC, service.HTTP, ", hits_addend: {number: 10}")
+	})
 }
 
 func TestDescriptorFilesWithoutAPolicy(t *testing.T) {
@@ -174,6 +204,8 @@ func TestDescriptorFilesWithoutAPolicy(t *testing.T) {
 		want   string
 	}{
 		{userCall("edge", 2), 200, `"limitRemaining":1`},
+		{userCall("edge", 2), 429, `"overallCode":"OVER_LIMIT"`},
+		{strings.Replace(userCall("edge", 2), `"entries"`, `"isNegativeHits": true, "entries"`, 1), 403, "only over gRPC"},
 		{userCall("edge", 2), 429, `"overallCode":"OVER_LIMIT"`},
 		{userCall("unknown", 9), 200, `"statuses":[{"code":"OK"}]`},
 		{userCall("plangate", 1), 400, "policy's domain"},
@@ -284,8 +316,7 @@ func TestTheMigrationGuideIsTrueToTheProgram(t *testing.T) {
 	t.Parallel()
 	guide := testenv.ReadFile(t, "docs/migrating.md")
 	contains(t, testenv.Output(t, testenv.Command(t, "serve", "--help")), regexp.MustCompile(`--[a-z][a-z-]+`).FindAllString(guide, -1)...)
-	_, example, _ := strings.Cut(guide, "```yaml\n")
-	example, _, _ = strings.Cut(example, "```")
+	example := regexp.MustCompile("domain: shop[^`]+").FindString(guide)
 	contains(t, testenv.Output(t, testenv.Command(t, "check", "--descriptors", filepath.Dir(testenv.WriteFile(t, "shop.yaml", example)))),
 		"api_key: 5 per second, bucket of 20; 1000 per 15min, sliding; 500000 per month, calendar Europe/Berlin")
 }

@@ -2,12 +2,15 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 
 	commonv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
+	rlsconf "github.com/envoyproxy/go-control-plane/ratelimit/config/ratelimit/v3"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 )
 
@@ -17,14 +20,19 @@ import (
 type flavour int
 
 const (
+	// withMetadata and withMetricOptions have quotas.
 	withMetadata flavour = iota
 	withMetricOptions
 	// withUnderscores has a key that reads like another key and its value.
 	withUnderscores
 	// withOverrides has one unit, and neither shadows nor quotas.
 	withOverrides
-	flavours
+	generatedFlavours
+	// published is a config that was read, not generated.
+	published
 )
+
+func (f flavour) hasQuotas() bool { return f == withMetadata || f == withMetricOptions }
 
 // shadowPrefix starts the name of every shadow limit.
 const shadowPrefix = "shadow"
@@ -35,6 +43,8 @@ type generator struct {
 	domain  string
 	flavour flavour
 	unit    typev3.RateLimitUnit
+	// config is the domain as JSON.
+	config []byte
 	// paths lead to the file's descriptors, as keys and values in turn.
 	paths [][]string
 }
@@ -52,7 +62,7 @@ func (g *generator) key() string {
 	return pick(g, "k", "m", "K")
 }
 
-// file is JSON, which is YAML.
+// file is JSON, which is also YAML and the JSON form of an xDS resource.
 func (g *generator) file() []byte {
 	g.unit = typev3.RateLimitUnit(1 + g.IntN(6))
 	text, _ := json.Marshal(fileFields{"domain": g.domain, "descriptors": g.level(nil)})
@@ -68,12 +78,15 @@ func (g *generator) level(path []string) (descriptors []fileFields) {
 			continue
 		}
 		taken[joined] = true
-		d, path := fileFields{"key": key, "value": value}, append(path[:len(path):len(path)], key, value)
+		d := fileFields{"key": key, "value": value}
+		path := append(slices.Clip(path), key, value)
 		g.paths = append(g.paths, path)
 		d["share_threshold"] = strings.Contains(value, "*") && g.flavour != withUnderscores && g.oneIn(2)
-		d["detailed_metric"], d["value_to_metric"] = g.flavour == withMetricOptions && g.oneIn(3), g.flavour == withMetricOptions && g.oneIn(3)
+		d["detailed_metric"] = g.flavour == withMetricOptions && g.oneIn(3)
+		d["value_to_metric"] = g.flavour == withMetricOptions && g.oneIn(3)
 		shadow := g.flavour != withOverrides && g.oneIn(8)
-		d["shadow_mode"], d["quota_mode"] = shadow, g.flavour != withOverrides && g.oneIn(4)
+		d["shadow_mode"] = shadow
+		d["quota_mode"] = g.flavour.hasQuotas() && g.oneIn(4)
 		if !g.oneIn(6) {
 			d["rate_limit"] = g.limit(shadow)
 		}
@@ -93,17 +106,31 @@ func (g *generator) limit(shadow bool) fileFields {
 	if shadow {
 		name = shadowPrefix + name
 	}
-	limit := fileFields{"name": name, "unit": pick(g, "second", "Minute", "HOUR", "day", "week", "month", "year"), "requests_per_unit": pick(g, 0, 2, 3, 5, 5, 8, 8, 13, 20, 1<<32-1)}
+	limit := fileFields{
+		"name":              name,
+		"unit":              pick(g, "SECOND", "MINUTE", "HOUR", "DAY", "WEEK", "MONTH", "YEAR"),
+		"requests_per_unit": pick(g, 0, 2, 3, 5, 5, 8, 8, 13, 20, 1<<32-1),
+	}
 	if g.flavour == withOverrides {
 		limit["unit"] = g.unit.String()
 	}
 	if g.oneIn(10) {
 		limit = fileFields{"name": name, "unlimited": true}
 	}
-	if other := pick(g, "one", "two", shadowPrefix); other != name && g.oneIn(5) {
+	other := pick(g, "one", "two", shadowPrefix)
+	if other != name && g.oneIn(5) {
 		limit["replaces"] = []fileFields{{"name": other}}
 	}
 	return limit
+}
+
+// addPaths notes the paths to the descriptors of a config that was not generated.
+func (g *generator) addPaths(parent []string, descriptors []*rlsconf.RateLimitDescriptor) {
+	for _, d := range descriptors {
+		path := append(slices.Clip(parent), d.GetKey(), d.GetValue())
+		g.paths = append(g.paths, path)
+		g.addPaths(path, d.GetDescriptors())
+	}
 }
 
 func (g *generator) call() *rlsv3.RateLimitRequest {
@@ -112,16 +139,24 @@ func (g *generator) call() *rlsv3.RateLimitRequest {
 		request.Domain = pick(g, "", strings.ToUpper(g.domain))
 	}
 	for range pick(g, 1, 1, 2, 2, 2, 3, 3, 4, 5, g.IntN(2)) {
-		request.Descriptors = append(request.Descriptors, g.descriptor())
+		d := g.descriptor()
+		isRepeat := slices.ContainsFunc(request.GetDescriptors(), func(other *commonv3.RateLimitDescriptor) bool {
+			return fmt.Sprint(other.GetEntries()) == fmt.Sprint(d.GetEntries())
+		})
+		// Equal quotas are one group, which older commits of the peer do not know.
+		if !isRepeat || !g.flavour.hasQuotas() {
+			request.Descriptors = append(request.Descriptors, d)
+		}
 	}
 	return request
 }
 
 // descriptor mostly follows a path of the file.
 func (g *generator) descriptor() *commonv3.RateLimitDescriptor {
-	d, path := new(commonv3.RateLimitDescriptor), pick(g, g.paths...)
+	d := new(commonv3.RateLimitDescriptor)
+	path := pick(g, g.paths...)
 	if g.oneIn(10) {
-		path = append(path[:len(path):len(path)], g.key(), "")[:2*g.IntN(len(path)/2+2)]
+		path = append(slices.Clip(path), g.key(), "")[:2*g.IntN(len(path)/2+2)]
 	}
 	for i := 0; i < len(path); i += 2 {
 		key, value := path[i], path[i+1]
@@ -130,7 +165,7 @@ func (g *generator) descriptor() *commonv3.RateLimitDescriptor {
 		}
 		switch {
 		case value == "" || g.oneIn(10):
-			value = pick(g, "", "a", "b", "A", "abb", "c", "c", "c", "c.d", "c:d", "192.0.2.1")
+			value = pick(g, "", "a", "b", "A", "abb", "c", "c", "c", "c:d", "192.0.2.1")
 		case g.flavour == withOverrides || !g.oneIn(10):
 			value = strings.ReplaceAll(value, "*", pick(g, "", "c", "c", "b/"))
 		}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
 	"maps"
@@ -16,19 +17,22 @@ import (
 	commonv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
+	rlsconf "github.com/envoyproxy/go-control-plane/ratelimit/config/ratelimit/v3"
+	"go.yaml.in/yaml/v4"
+	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testenv/controller"
 )
 
 var (
-	peerAddress = flag.String("peer", "", "IP:PORT of a running envoyproxy/ratelimit's gRPC port")
-	peerFolder  = flag.String("peer-config", "", "the folder of descriptor files that the peer watches")
-	peerMetrics = flag.String("peer-metrics", "", "the URL of the peer's Prometheus metrics, to compare those too")
-	peerLike    = flag.String("peer-like", "", "the flags that give plangate the peer's settings")
-	peerSeed    = flag.Uint64("peer-seed", 1, "the seed of the first round")
-	peerRounds  = flag.Uint64("peer-rounds", 10, "rounds of the differential run")
+	peerProgram   = flag.String("peer", "", "the path of envoyproxy/ratelimit's program")
+	peerVariables = flag.String("peer-variables", "", "more variables for both services: NAME=VALUE, with spaces between")
+	peerConfigs   = flag.String("peer-configs", "", "a folder of Envoy Gateway's published configs, to compare on those too")
+	peerSeed      = flag.Uint64("peer-seed", 1, "the seed of the first round")
+	peerRounds    = flag.Uint64("peer-rounds", 5, "rounds of the differential run")
 )
 
 const (
@@ -36,22 +40,98 @@ const (
 	callsInDomain  = 40
 )
 
-// TestDifferential sends generated files and calls to plangate and to
-// envoyproxy/ratelimit. The peer charges what it refuses, so each domain takes
-// one of two courses: it ends with the first call that finds a limit without
-// room, or its refusals are kept from the peer, which must then still agree.
+// TestDifferential starts plangate and envoyproxy/ratelimit from one set of variables,
+// and sends both the same configs and calls. The peer charges what it refuses, so
+// each domain takes one of two courses. Either it ends with the first call that finds a
+// limit without room, or its refusals are kept from the peer, which must then still agree.
 func TestDifferential(t *testing.T) {
-	if *peerAddress == "" || *peerFolder == "" {
-		t.Skip("needs -peer and -peer-config; see docs/migrating.md")
+	if *peerProgram == "" {
+		t.Skip("needs -peer; see docs/migrating.md")
 	}
-	counts := map[string]int{}
-	for seed := *peerSeed; seed < *peerSeed+*peerRounds && !t.Failed(); seed++ {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { differentialRound(t, seed, counts) })
+	compare := func(name string, domains func(*testing.T, uint64) []*generator, serve func(*testing.T, []*generator) []string) {
+		counts := map[string]int{}
+		for seed := *peerSeed; seed < *peerSeed+*peerRounds && !t.Failed(); seed++ {
+			t.Run(fmt.Sprint(name, ", seed ", seed), func(t *testing.T) {
+				generators := domains(t, seed)
+				differentialRound(t, generators, serve(t, generators), counts)
+			})
+		}
+		t.Log(name, counts)
+		if counts["replies compared"] == 0 || counts["of which without room"] == 0 {
+			t.Error("too little was compared")
+		}
 	}
-	t.Log(counts)
-	if counts["replies compared"] == 0 || counts["of which without room"] == 0 {
-		t.Error("too little was compared")
+	compare("files", generatedDomains, serveAsFiles)
+	compare("xDS", generatedDomains, serveOverXDS)
+	if *peerConfigs != "" {
+		compare("published configs over xDS", publishedDomains, serveOverXDS)
 	}
+}
+
+func newGenerator(seed uint64, index int, f flavour) *generator {
+	return &generator{Rand: rand.New(rand.NewPCG(seed, uint64(index))), domain: fmt.Sprint("d", index), flavour: f}
+}
+
+func generatedDomains(_ *testing.T, seed uint64) (generators []*generator) {
+	for i := range domainsInRound {
+		g := newGenerator(seed, i, flavour(i)%generatedFlavours)
+		g.config = g.file()
+		generators = append(generators, g)
+	}
+	return generators
+}
+
+// publishedDomains reads each YAML document that has descriptors. Many have one domain, so it renames them.
+func publishedDomains(t *testing.T, seed uint64) (generators []*generator) {
+	paths, err := filepath.Glob(filepath.Join(*peerConfigs, "*.yaml"))
+	noError(t, err)
+	for _, path := range paths {
+		text, err := os.ReadFile(path)
+		noError(t, err)
+		for document := range strings.SplitSeq(string(text), "\n---") {
+			var fields any
+			noError(t, yaml.Unmarshal([]byte(document), &fields))
+			config, _ := fields.(fileFields)
+			if config["descriptors"] == nil {
+				continue
+			}
+			g := newGenerator(seed, len(generators), published)
+			config["domain"] = g.domain
+			g.config, err = json.Marshal(config)
+			noError(t, err)
+			g.addPaths(nil, resourceOf(t, g).GetDescriptors())
+			generators = append(generators, g)
+		}
+	}
+	return generators
+}
+
+// resourceOf drops the fields that xDS lacks.
+func resourceOf(t *testing.T, g *generator) *rlsconf.RateLimitConfig {
+	resource := new(rlsconf.RateLimitConfig)
+	noError(t, protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(g.config, resource))
+	resource.Name = g.domain
+	return resource
+}
+
+// serveAsFiles returns the variables that lead to the configs.
+func serveAsFiles(t *testing.T, generators []*generator) []string {
+	root := testenv.PublicDir(t)
+	for _, g := range generators {
+		testenv.WritePublicFile(t, filepath.Join(root, "config", g.domain+".yaml"), string(g.config))
+	}
+	return []string{"RUNTIME_ROOT=" + root, "RUNTIME_WATCH_ROOT=false"}
+}
+
+// serveOverXDS returns the variables that lead to the configs.
+func serveOverXDS(t *testing.T, generators []*generator) []string {
+	var resources []*rlsconf.RateLimitConfig
+	for _, g := range generators {
+		resources = append(resources, resourceOf(t, g))
+	}
+	address := testenv.Loopback(testenv.FreePort())
+	controller.Start(t, address, nil).Set("1", resources...)
+	return []string{"CONFIG_TYPE=GRPC_XDS_SOTW", "CONFIG_GRPC_XDS_SERVER_URL=" + address, "CONFIG_GRPC_XDS_NODE_ID=" + controller.NodeID}
 }
 
 type differential struct {
@@ -60,48 +140,50 @@ type differential struct {
 	counts     map[string]int
 }
 
-func differentialRound(t *testing.T, seed uint64, counts map[string]int) {
-	dir, generators := t.TempDir(), make([]*generator, domainsInRound)
-	for i := range generators {
-		// New names give new counters in a peer that has seen this seed before.
-		g := &generator{Rand: rand.New(rand.NewPCG(seed, uint64(i))), domain: fmt.Sprintf("d%x", rand.Uint64()), flavour: flavour(i) % flavours}
-		file := g.file()
-		for _, path := range []string{filepath.Join(dir, g.domain+".yaml"), filepath.Join(*peerFolder, g.domain+".yaml")} {
-			if err := os.WriteFile(path, file, 0o644); err != nil {
-				t.Fatal(err)
-			}
-			t.Cleanup(func() { _ = os.Remove(path) })
-		}
-		generators[i] = g
+func differentialRound(t *testing.T, generators []*generator, source []string, counts map[string]int) {
+	variables := slices.Concat(source, strings.Fields(*peerVariables), []string{
+		"REDIS_SOCKET_TYPE=tcp", "REDIS_URL=" + testenv.StartRedis(t).Address, "USE_PROMETHEUS=true", "STATS_FLUSH_INTERVAL=100ms",
+	})
+	ours := testenv.StartRatelimit(t, testenv.PlangateAsRatelimit(t), variables...)
+	peer := testenv.StartRatelimit(t, *peerProgram, variables...)
+	d := differential{
+		t:      t,
+		ours:   rlsv3.NewRateLimitServiceClient(plainConnection(t, ours.GRPC)),
+		peer:   rlsv3.NewRateLimitServiceClient(plainConnection(t, peer.GRPC)),
+		counts: counts,
 	}
-	args := append(strings.Fields(*peerLike), "--descriptors", dir)
-	if seed%2 == 1 {
-		args = append(args, "--store", testenv.StartRedis(t).URL())
-	}
-	service := testenv.StartPlangate(t, args...)
-	d := differential{t, rlsv3.NewRateLimitServiceClient(plainConnection(t, service.GRPC)), rlsv3.NewRateLimitServiceClient(plainConnection(t, *peerAddress)), counts}
+	d.awaitDomain(d.ours, generators[0].domain)
+	d.awaitDomain(d.peer, generators[0].domain)
+	d.compareLines(linesOf(bodyOf("http://"+ours.Debug+"/rlconfig")), linesOf(bodyOf("http://"+peer.Debug+"/rlconfig")))
+
+	// The metrics can agree only where both services got the same calls.
 	var sameCalls []string
 	for i, g := range generators {
-		d.awaitDomain(g.domain)
-		// An overdraft is a refusal that is not free.
-		hideRefusals := i >= domainsInRound/2 && !strings.Contains(*peerLike, "overdraft")
-		if d.run(g, hideRefusals) && !hideRefusals && g.flavour <= withMetricOptions {
+		counts["domains"]++
+		hideRefusals := i >= len(generators)/2
+		finished := d.run(g, hideRefusals)
+		if t.Failed() {
+			t.Fatalf("in %s", g.config)
+		}
+		if finished && !hideRefusals && g.flavour.hasQuotas() {
 			sameCalls = append(sameCalls, g.domain)
 		}
-		if t.Failed() {
-			file, _ := os.ReadFile(filepath.Join(dir, g.domain+".yaml"))
-			t.Fatalf("in %s", file)
-		}
 	}
-	if *peerMetrics != "" {
-		d.compareMetrics("http://"+service.Admin+"/metrics", sameCalls)
-	}
+	d.compareMetrics("http://"+ours.Metrics+"/metrics", "http://"+peer.Metrics+"/metrics", sameCalls)
 }
 
-// awaitDomain uses that the peer applies an override only in a domain that it knows.
-func (d differential) awaitDomain(domain string) {
-	testenv.Eventually(d.t, "the peer has loaded "+domain, func() bool {
-		reply, err := d.peer.ShouldRateLimit(d.t.Context(), &rlsv3.RateLimitRequest{Domain: domain, Descriptors: []*commonv3.RateLimitDescriptor{{
+func linesOf(text string) map[string]bool {
+	lines := map[string]bool{}
+	for line := range strings.Lines(text) {
+		lines[line] = true
+	}
+	return lines
+}
+
+// awaitDomain uses that a service applies an override only in a domain that it knows.
+func (d differential) awaitDomain(service rlsv3.RateLimitServiceClient, domain string) {
+	testenv.Eventually(d.t, "a service has loaded "+domain, func() bool {
+		reply, err := service.ShouldRateLimit(d.t.Context(), &rlsv3.RateLimitRequest{Domain: domain, Descriptors: []*commonv3.RateLimitDescriptor{{
 			Entries: []*commonv3.RateLimitDescriptor_Entry{{Key: "probe"}},
 			Limit:   &commonv3.RateLimitDescriptor_RateLimitOverride{RequestsPerUnit: 1, Unit: typev3.RateLimitUnit_SECOND},
 		}}})
@@ -112,19 +194,16 @@ func (d differential) awaitDomain(domain string) {
 // run gives up, and returns false, if the clock's second changes during a call.
 func (d differential) run(g *generator, hideRefusals bool) bool {
 	var history []string
-	checked := false
 	for range callsInDomain {
-		request, second := g.call(), time.Now().Unix()
+		request := g.call()
+		second := time.Now().Unix()
 		history = append(history, request.String())
 		ours, ourErr := d.ours.ShouldRateLimit(d.t.Context(), request)
-		// After a check, own hits may be charged as usage though they are refused.
-		mayReport := false
-		for _, descriptor := range request.GetDescriptors() {
-			if own := descriptor.GetHitsAddend(); own != nil {
-				checked, mayReport = checked || own.GetValue() == 0, mayReport || own.GetValue() > 0
-			}
-		}
-		if hideRefusals && (!checked || !mayReport) && ours.GetOverallCode() == rlsv3.RateLimitResponse_OVER_LIMIT {
+		// Own hits are charged as usage, even where they are refused.
+		hasOwnHits := slices.ContainsFunc(request.GetDescriptors(), func(descriptor *commonv3.RateLimitDescriptor) bool {
+			return descriptor.GetHitsAddend().GetValue() > 0
+		})
+		if hideRefusals && !hasOwnHits && ours.GetOverallCode() == rlsv3.RateLimitResponse_OVER_LIMIT {
 			d.counts["refusals kept from the peer"]++
 			continue
 		}
@@ -137,7 +216,8 @@ func (d differential) run(g *generator, hideRefusals bool) bool {
 			d.t.Errorf("after\n%s\nplangate: %v, %v\npeer:     %v, %v", strings.Join(history, "\n"), ours, ourErr, theirs, theirErr)
 			return false
 		}
-		if d.counts["replies compared"]++; last {
+		d.counts["replies compared"]++
+		if last {
 			d.counts["of which without room"]++
 			break
 		}
@@ -167,6 +247,10 @@ func agree(request *rlsv3.RateLimitRequest, ours, theirs *rlsv3.RateLimitRespons
 			}
 		}
 	}
+	// Older commits of the peer do not list the backends that have quota.
+	if theirs.GetDynamicMetadata().GetFields()["passedBackends"] == nil {
+		delete(ours.GetDynamicMetadata().GetFields(), "passedBackends")
+	}
 	// Protobuf's text form varies its spaces from one binary to the next.
 	for _, reply := range []*rlsv3.RateLimitResponse{ours, theirs} {
 		for _, descriptor := range reply.GetDynamicMetadata().GetFields()["descriptors"].GetListValue().GetValues() {
@@ -181,7 +265,7 @@ func agree(request *rlsv3.RateLimitRequest, ours, theirs *rlsv3.RateLimitRespons
 var hitSeries = regexp.MustCompile(`(?m)^ratelimit_service_rate_limit_\w+\{domain="(\w+)".*\} [1-9].*$`)
 
 // compareMetrics waits for the peer, which updates its series only now and then.
-func (d differential) compareMetrics(ourURL string, domains []string) {
+func (d differential) compareMetrics(ourURL, peerURL string, domains []string) {
 	read := func(url string) map[string]bool {
 		_, text := testenv.Get(url)
 		lines := map[string]bool{}
@@ -192,11 +276,17 @@ func (d differential) compareMetrics(ourURL string, domains []string) {
 		}
 		return lines
 	}
-	ours, theirs := read(ourURL), read(*peerMetrics)
-	for deadline := time.Now().Add(15 * time.Second); !maps.Equal(ours, theirs) && time.Now().Before(deadline); theirs = read(*peerMetrics) {
-		time.Sleep(500 * time.Millisecond)
+	ours, theirs := read(ourURL), read(peerURL)
+	deadline := time.Now().Add(15 * time.Second)
+	for !maps.Equal(ours, theirs) && time.Now().Before(deadline) {
+		time.Sleep(200 * time.Millisecond)
+		theirs = read(peerURL)
 	}
 	d.counts["series compared"] += len(ours)
+	d.compareLines(ours, theirs)
+}
+
+func (d differential) compareLines(ours, theirs map[string]bool) {
 	for line := range ours {
 		if !theirs[line] {
 			d.t.Error("only plangate has", line)
