@@ -16,7 +16,8 @@ import (
 
 const operatorToken = "operator-s3cret"
 
-var withAdminAPI = []string{"--admin-token", operatorToken}
+// withAdminAPI also vouches for the tests' Redis, which persists nothing.
+var withAdminAPI = []string{"--admin-token", operatorToken, "--assume-durable"}
 
 func (s *stack) adminCommand(line string) *exec.Cmd {
 	cmd := testenv.Command(s.t, strings.Fields(line)...)
@@ -48,7 +49,8 @@ func (c client) steadily(wanted func(reply) bool) (last reply) {
 	c.t.Helper()
 	inRow := 0
 	return c.until("/", func(r reply) bool {
-		if inRow++; !wanted(r) {
+		inRow++
+		if !wanted(r) {
 			inRow = 0
 		}
 		return inRow == 6
@@ -118,6 +120,8 @@ func TestKeysThatWouldBeLostAreRefused(t *testing.T) {
 	contains(t, start(t, setup{policy: tiers, door: "extauthz", serve: withAdminAPI}).operateInVain(create), "memory store")
 	evicting := testenv.StartRedis(t, "--maxmemory-policy", "allkeys-lru")
 	contains(t, start(t, setup{policy: tiers, door: "extauthz", store: evicting.URL(), serve: withAdminAPI}).operateInVain(create), "allkeys-lru")
+	unvouched := setup{policy: tiers, door: "extauthz", store: testenv.StartRedis(t).URL(), serve: []string{"--admin-token", operatorToken}}
+	contains(t, start(t, unvouched).operateInVain(create), "appendonly", "--assume-durable")
 	contains(t, start(t, setup{policy: tiers, door: "extauthz"}).operateInVain(create), "no admin API")
 }
 

@@ -26,7 +26,8 @@ func startBilling(t *testing.T, plan string) *billing {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		b.asked.Add(1)
 		var question struct{ Key, SHA256 string }
-		switch err := json.NewDecoder(r.Body).Decode(&question); {
+		err := json.NewDecoder(r.Body).Decode(&question)
+		switch {
 		case err != nil || r.Header.Get("authorization") != "Bearer billing-s3cret" || len(question.SHA256) != 64:
 			w.WriteHeader(http.StatusForbidden)
 		case !strings.HasPrefix(question.Key, "good"):
@@ -40,12 +41,17 @@ func startBilling(t *testing.T, plan string) *billing {
 	return b
 }
 
+// settings is the policy's field for this source.
+func (b *billing) settings() string {
+	return "http: {url: " + b.url + ", headers: {authorization: Bearer billing-s3cret}}"
+}
+
 func TestLookup(t *testing.T) {
 	t.Parallel()
 	for _, door := range doors {
 		t.Run(door, func(t *testing.T) {
 			source := startBilling(t, "pro")
-			policy := tiers + "keys: {lookup: {http: {url: " + source.url + ", headers: {authorization: Bearer billing-s3cret}}}}"
+			policy := tiers + "keys: {lookup: {" + source.settings() + "}}"
 			s := start(t, setup{policy: policy, door: door, redis: true, serve: withAdminAPI})
 			s.key("good-1").expectBurst("/", tally{200: 1000})
 			between(t, "lookups", int(source.asked.Swap(0)), 1, 2)

@@ -22,7 +22,7 @@ func TestNoModeAdmitsAManagedKeyThatCannotBeVerified(t *testing.T) {
 	for _, mode := range []string{"allow", "local"} {
 		t.Run(mode, func(t *testing.T) {
 			policy := meteredPolicy("anonymous: big", "on_store_error: "+mode)
-			s := start(t, setup{policy: policy, door: "extauthz", redis: true, serve: []string{"--admin-token", operatorToken}})
+			s := start(t, setup{policy: policy, door: "extauthz", redis: true, serve: withAdminAPI})
 			unseen := operate(t, s.replicas[0], "keys", "create", "--plan", "big", "--account", "acme", "--json").Key
 			s.redisServer.Signal(syscall.SIGSTOP)
 			s.key(unseen).expect("/", 503, 503)
@@ -39,7 +39,7 @@ func TestTheDocumentedACLAllowsAllWorkOnACluster(t *testing.T) {
 	for _, node := range nodes {
 		addUser(t, node, "secret")
 	}
-	s := start(t, setup{policy: meteredPolicy(), door: "ratelimit", store: "redis+cluster://plangate:secret@" + nodes[0].Address, serve: []string{"--admin-token", operatorToken}})
+	s := start(t, setup{policy: meteredPolicy(), door: "ratelimit", store: "redis+cluster://plangate:secret@" + nodes[0].Address, serve: withAdminAPI})
 	p := s.replicas[0]
 	made := operate(t, p, "keys", "create", "--plan", "big", "--account", "acme", "--json")
 	c := s.key(made.Key)

@@ -68,7 +68,7 @@ func openStored(t *testing.T, kind, dir string) (d *storedData, finish func()) {
 		}
 	}
 	noError(t, err)
-	d.gate, d.keys = gate.New(policy, d.store, gate.Options{}), keys.NewResolver(keys.Options{Vault: d.store}).For(policy)
+	d.gate, d.keys = gate.New(policy, d.store, gate.Options{}), keys.NewResolver(keys.Options{Vault: d.store, AssumeDurable: true}).For(policy)
 	return d, func() { save(); noError(t, d.store.Close()) }
 }
 
@@ -90,11 +90,11 @@ func (d *storedData) write() (out handedOut) {
 	t, ctx := d.t, d.t.Context()
 	var revoked *keys.Record
 	var err error
-	out.Key, _, err = d.keys.Create(ctx, "kept", keys.Answer{Plan: "pro", Account: "globex"})
+	out.Key, _, err = d.keys.Manager().Create(ctx, "kept", keys.Answer{Plan: "pro", Account: "globex"})
 	noError(t, err)
-	out.RevokedKey, revoked, err = d.keys.Create(ctx, "leaked", keys.Answer{Plan: "pro", Account: "globex"})
+	out.RevokedKey, revoked, err = d.keys.Manager().Create(ctx, "leaked", keys.Answer{Plan: "pro", Account: "globex"})
 	noError(t, err)
-	_, err = d.keys.Revoke(ctx, revoked.ID)
+	_, err = d.keys.Manager().Revoke(ctx, revoked.ID)
 	noError(t, err)
 
 	for _, minutes := range []int64{0, 0, 20, 40, 40} {

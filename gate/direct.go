@@ -117,7 +117,7 @@ func (r *RuleRequest) identify(ctx context.Context, policy *snapshot, rule *plan
 		return identifyByName(ctx, policy, caller)
 	}
 
-	grant, err := policy.grantOfID(ctx, r.Identity)
+	grant, err := policy.keys.FindByID(ctx, r.Identity)
 	if grant == nil && err == nil {
 		grant, err = policy.keys.Find(ctx, r.Identity, nil)
 	}

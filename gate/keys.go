@@ -2,52 +2,54 @@ package gate
 
 import (
 	"context"
-	"errors"
 
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/store"
 )
 
 // keyring finds keys. Its caches outlive any one policy.
-type keyring struct{ resolver *keys.Resolver }
+type keyring struct {
+	resolver *keys.Resolver
+	crowds   crowds
+	// hasOwnSource says that the program looks keys up, whatever the policy says.
+	hasOwnSource bool
+}
 
-func newKeyring(options keys.Options) keyring { return keyring{keys.NewResolver(options)} }
+func newKeyring(options keys.Options) keyring {
+	return keyring{resolver: keys.NewResolver(options), crowds: newCrowds(), hasOwnSource: options.Source != nil}
+}
 
-func (k keyring) under(policy *plans.Policy) policyKeys { return policyKeys{k.resolver.For(policy)} }
+func (k keyring) under(policy *plans.Policy) policyKeys {
+	return policyKeys{
+		Directory:    k.resolver.For(policy),
+		hasLookup:    k.hasOwnSource || policy.Lookup.Source != plans.LookupSource{},
+		sharedBudget: sharedBudgetOf(policy.Lookup.Budget),
+	}
+}
 
-func (k keyring) close() error { return nil }
+func (k keyring) close() error { return k.resolver.Close() }
 
 // policyKeys finds keys under one policy.
-type policyKeys struct{ *keys.Directory }
+type policyKeys struct {
+	*keys.Directory
+	hasLookup bool
+	// sharedBudget is the lookup budget of an address that many clients share.
+	sharedBudget *store.Terms
+}
 
-// grantOfID returns the grant of the key with an id, or nil if none is known.
-func (p *snapshot) grantOfID(ctx context.Context, id string) (*keys.Grant, error) {
-	if !keys.IsID(id) {
-		return nil, nil
+// Find is the directory's, and also tells the budget of each customer that it finds.
+func (k policyKeys) Find(ctx context.Context, key string, budget keys.Budget) (*keys.Grant, error) {
+	grant, err := k.Directory.Find(ctx, key, budget)
+	if lookups, ok := budget.(*lookupBudget); ok && grant != nil {
+		lookups.sawCustomer(grant.Account)
 	}
-	for _, key := range p.Policy.Keys {
-		if keys.ID(key.Digest) != id {
-			continue
-		}
-		grant := &keys.Grant{ID: id, Account: key.Account, Plan: key.Plan}
-		if key.Account == "" {
-			grant.Account = "key:" + id
-		}
-		return grant, nil
-	}
-	record, err := p.keys.Get(ctx, id)
-	if errors.Is(err, keys.ErrNotFound) || errors.Is(err, keys.ErrNoVault) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	return record.Grant(p.Policy, id)
+	return grant, err
 }
 
 // Keys returns the keys, under the policy in force.
 func (g *Gate) Keys() *keys.Directory { return g.current.Load().keys.Directory }
 
-// Watch applies the changes that other replicas make to keys, until ctx ends. A
-// gate with Options.Keys.Vault needs it running.
-func (g *Gate) Watch(ctx context.Context) { keys.Watch(ctx, g.Keys, g.options.Failed) }
+// Watch applies the changes that other replicas make to keys and accounts, until
+// ctx ends or the gate is closed. A gate with Options.Keys.Vault needs it running.
+func (g *Gate) Watch(ctx context.Context) { g.keys.resolver.Watch(ctx, g.options.Failed) }

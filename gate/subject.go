@@ -65,6 +65,9 @@ func identifyByName(ctx context.Context, policy *snapshot, caller Caller) (ident
 	if caller.Account == "" {
 		return anonymous(policy, caller.Address), nil
 	}
-	plan, err := policy.keys.PlanOf(ctx, caller.Account)
-	return identity{Caller: caller}.onPlan(plan), err
+	grant, err := policy.keys.GrantOf(ctx, caller.Account)
+	if grant == nil {
+		return identity{Caller: caller}, err
+	}
+	return holderOf(grant, caller.Address), nil
 }

@@ -10,7 +10,9 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/plangate/plangate/plans"
@@ -19,60 +21,109 @@ import (
 // maxAnswer is the largest answer of an HTTP lookup, in bytes.
 const maxAnswer = 64 << 10
 
-// newHTTPSource follows no redirect and uses no proxy: either would send keys
-// where the policy did not say.
-func newHTTPSource(settings plans.LookupSource) (Source, func() error) {
-	client := &http.Client{
-		Transport:     &http.Transport{MaxIdleConnsPerHost: maxAsking, IdleConnTimeout: 30 * time.Second, ForceAttemptHTTP2: true},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-	ask := func(ctx context.Context, key string) (*Answer, error) {
-		response, err := post(ctx, client, settings, key)
-		// The URL may hold a token.
-		if inURL := new(url.Error); errors.As(err, &inURL) {
-			return nil, inURL.Err
-		} else if err != nil {
-			return nil, err
-		}
-		defer response.Body.Close()
-		return readAnswer(response)
-	}
-	return ask, func() error { client.CloseIdleConnections(); return nil }
+// httpSource asks a service about keys. It follows no redirect and uses no
+// proxy: either would send keys where the policy did not say.
+type httpSource struct {
+	settings plans.LookupSource
+	client   *http.Client
+	// behindEnvoy says that the latest known key's answer had upstreamTime.
+	behindEnvoy atomic.Bool
 }
 
-func post(ctx context.Context, client *http.Client, settings plans.LookupSource, key string) (*http.Response, error) {
-	question, _ := json.Marshal(map[string]string{"key": key, "sha256": fmt.Sprintf("%x", sha256.Sum256([]byte(key)))}) // Strings always marshal.
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, settings.URL, bytes.NewReader(question))
+// upstreamTime is a header that Envoy adds to the answers that it passes on, and not to its own.
+const upstreamTime = "X-Envoy-Upstream-Service-Time"
+
+func newHTTPSource(settings plans.LookupSource) (ask Source, closer func() error) {
+	s := &httpSource{settings: settings, client: &http.Client{
+		Transport: &http.Transport{
+			MaxIdleConnsPerHost: maxQuestions, IdleConnTimeout: 30 * time.Second, ForceAttemptHTTP2: true,
+		},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+	return s.ask, func() error {
+		s.client.CloseIdleConnections()
+		return nil
+	}
+}
+
+func (s *httpSource) ask(ctx context.Context, key string) (*Answer, error) {
+	response, err := s.post(ctx, key)
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		// The URL may hold a token.
+		return nil, withURL.Err
+	}
 	if err != nil {
 		return nil, err
 	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer+1))
+	switch status := response.StatusCode; {
+	case status/100 == 3:
+		return nil, fmt.Errorf("the source answered with a redirect (%d), which is not followed", status)
+	case status != http.StatusOK && status != http.StatusNotFound:
+		return nil, fmt.Errorf("the source answered %d, not 200 or 404", status)
+	case err != nil:
+		return nil, err
+	case status == http.StatusNotFound:
+		return nil, s.checkNotFound(response.Header, body)
+	case len(body) > maxAnswer:
+		return nil, fmt.Errorf("the answer is over %d KiB", maxAnswer>>10)
+	}
+	answer, err := parseAnswer(body)
+	if err != nil {
+		return nil, fmt.Errorf("the answer (%.60s) is not a JSON object: %w", response.Header.Get("Content-Type"), err)
+	}
+	s.behindEnvoy.Store(response.Header.Get(upstreamTime) != "")
+	return answer, nil
+}
+
+func (s *httpSource) post(ctx context.Context, key string) (*http.Response, error) {
+	sum := fmt.Sprintf("%x", sha256.Sum256([]byte(key)))
+	body, _ := json.Marshal(map[string]string{"key": key, "sha256": sum}) // Strings always marshal.
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.settings.URL, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Accept", "application/json")
 	// An empty Idempotency-Key is not sent, but lets net/http retry on a connection that had gone stale.
-	request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}, "Idempotency-Key": nil}
-	for line := range strings.Lines(settings.Headers) {
+	request.Header["Idempotency-Key"] = nil
+	for line := range strings.Lines(s.settings.Headers) {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), ":")
 		request.Header.Set(name, value)
 	}
 	request.Host = request.Header.Get("Host")
-	return client.Do(request)
+	return s.client.Do(request)
 }
 
-func readAnswer(response *http.Response) (*Answer, error) {
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer+1))
-	switch status := response.StatusCode; {
-	case status == http.StatusNotFound:
-		return nil, nil
-	case status/100 == 3:
-		return nil, fmt.Errorf("the source answered with a redirect (%d), which is not followed", status)
-	case status != http.StatusOK:
-		return nil, fmt.Errorf("the source answered %d, not 200 or 404", status)
-	case err != nil:
-		return nil, err
-	case len(body) > maxAnswer:
-		return nil, fmt.Errorf("the answer is over %d KiB", maxAnswer>>10)
+// noRouteMessages are what gateways write, in lower case, when they have no route for a URL.
+var noRouteMessages = []string{"no route matched", "route not found", "default backend - 404"}
+
+// checkNotFound fails for a 404 that is about the URL and not about the key.
+// Believing one would turn every customer into a stranger.
+func (s *httpSource) checkNotFound(header http.Header, body []byte) error {
+	text := strings.ToLower(string(bytes.TrimSpace(body)))
+	isLabelledHTML := strings.Contains(strings.ToLower(header.Get("Content-Type")), "html")
+	// Many frameworks label every body as HTML, also an empty or a plain one.
+	if strings.HasPrefix(text, "<") || isLabelledHTML && strings.Contains(text, "</") {
+		return errors.New("the source answered 404 with a web page, as a gateway or a wrong URL does; " +
+			"for an unknown key, answer 404 with JSON or with no body")
 	}
+	saysNoRoute := slices.ContainsFunc(noRouteMessages, func(message string) bool { return strings.Contains(text, message) })
+	if saysNoRoute || text == "" && s.behindEnvoy.Load() && header.Get(upstreamTime) == "" {
+		return errors.New("a gateway answered 404, as it has no route to the source")
+	}
+	return nil
+}
+
+func parseAnswer(body []byte) (*Answer, error) {
 	answer := new(Answer)
-	if err := json.Unmarshal(body, answer); err != nil {
-		return nil, fmt.Errorf("the answer (%.60s) is not a JSON object: %w", response.Header.Get("Content-Type"), err)
+	var fields map[string]Text
+	if err := json.Unmarshal(body, &fields); err != nil {
+		return nil, err
 	}
-	return answer, nil
+	for field, value := range fields {
+		answer.ReadStatus(field, value)
+	}
+	return answer, json.Unmarshal(body, answer)
 }

@@ -1,125 +1,102 @@
 // Package keys finds the account and plan of an API key: among the policy's
-// static keys, then the managed keys, then by a lookup. It keeps digests of
-// keys, never the keys themselves.
+// static keys, then among the managed keys, then by a lookup. It keeps digests
+// of keys, never the keys themselves.
+//
+// A Resolver holds what outlives a policy, such as the cache. A Directory is a
+// Resolver under one policy, and answers for each request. A Manager changes
+// managed keys and accounts.
+//
+// One thing ends a cached answer early: a change in the vault's log, which
+// every replica follows. See history.go.
 package keys
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
 	"github.com/plangate/plangate/plans"
 )
 
-// Digest is the SHA-256 of a key.
-type Digest = [sha256.Size]byte
+// Prefix starts every key that plangate makes, so that scanners can spot one.
+const Prefix = "pgk_"
 
-// ID is the public name of the key with this digest. It is hashed once more, so
-// that it gives away no part of a digest that a policy lists.
-func ID(digest Digest) string {
-	id := sha256.Sum256(append([]byte("plangate key id "), digest[:]...))
+// digest is the SHA-256 of a key.
+type digest = [sha256.Size]byte
+
+// ID returns the public name of the key with this SHA-256. It is hashed once
+// more, so that it gives away no part of a digest that a policy lists.
+func ID(sum [sha256.Size]byte) string {
+	id := sha256.Sum256(append([]byte("plangate key id "), sum[:]...))
 	return hex.EncodeToString(id[:8])
 }
 
-// Grant is what a known key stands for.
-type Grant struct {
-	// ID names the key in headers and logs.
-	ID string
-	// Account owns the counters. For a key without one it is "key:" and the ID.
-	Account string
-	Plan    *plans.Plan
-	// Expires is zero for never.
-	Expires time.Time
-	Revoked bool
-	// droppedRule is one for which the key has limits, but the policy no rule.
-	droppedRule string
+// IsID reports whether some text has the form of a key's ID.
+func IsID(text string) bool {
+	return len(text) == 16 && strings.Trim(text, "0123456789abcdef") == ""
 }
 
-func (g *Grant) errDroppedRule() error {
-	if g.droppedRule == "" {
-		return nil
-	}
-	return fmt.Errorf("rules: the policy has no rule %.64q that takes limits", g.droppedRule)
-}
-
-func (g *Grant) expired() bool { return !g.Expires.IsZero() && !time.Now().Before(g.Expires) }
-
-// The errors of a key that is known, but no longer counts.
+// The errors of a key that is known, but no longer works.
 var (
 	ErrRevoked = errors.New("the API key has been revoked")
 	ErrExpired = errors.New("the API key has expired")
 )
 
-func (g *Grant) check() error {
+// Grant is what a caller may do. Grants are shared, so they must not be changed.
+type Grant struct {
+	// ID names the key in headers and logs. A token has none.
+	ID string
+	// Account owns the counters. For a key without one, it is "key:" and the ID.
+	Account string
+	// Plan has the account's own limits applied, and then the key's.
+	Plan *plans.Plan
+	// Suspended is the reason why the account, or a parent of it, is suspended.
+	// It is "" if none is.
+	Suspended string
+	// Parents are the accounts that each request is also charged to, nearest first.
+	Parents []Parent
+}
+
+// Parent is an account that pays for another's requests too.
+type Parent struct {
+	Account string
+	Plan    *plans.Plan
+}
+
+// keyFacts is what a key's source says of it, before its account's record applies.
+type keyFacts struct {
+	id      string
+	account string
+	plan    string
+	own     plans.Overrides
+	// expires is zero for never.
+	expires time.Time
+	revoked bool
+}
+
+// ended returns ErrRevoked or ErrExpired for a key that no longer works.
+func (k *keyFacts) ended() error {
 	switch {
-	case g.Revoked:
+	case k.revoked:
 		return ErrRevoked
-	case g.expired():
+	case hasPassed(k.expires):
 		return ErrExpired
 	}
 	return nil
 }
 
-// Answer is what a source or the vault says of a key. Only Plan is required.
-type Answer struct {
-	Plan    Text `json:"plan"`
-	Account Text `json:"account,omitempty"`
-	// Limits and Rules override the plan's, as a static key's do: "50/s",
-	// "[50/s, 1000/day]", "{search: 5/min}", or the same in JSON.
-	Limits Text `json:"limits,omitempty"`
-	Rules  Text `json:"rules,omitempty"`
-	// Renews and Expires are what plans.ParseTime reads.
-	Renews  Text `json:"renews,omitempty"`
-	Expires Text `json:"expires,omitempty"`
+// status is "active", "expired" or "revoked".
+func (k *keyFacts) status() string {
+	switch {
+	case k.revoked:
+		return "revoked"
+	case hasPassed(k.expires):
+		return "expired"
+	}
+	return "active"
 }
 
-// Text is a string that also takes a JSON number, list or object, as its source.
-type Text string
-
-// UnmarshalJSON implements json.Unmarshaler.
-func (t *Text) UnmarshalJSON(data []byte) error {
-	text := string(data)
-	if data[0] == '"' || text == "null" {
-		text = ""
-		if err := json.Unmarshal(data, &text); err != nil {
-			return err
-		}
-	}
-	*t = Text(strings.TrimSpace(text))
-	return nil
-}
-
-// Grant reads the answer under a policy, or says what is wrong with it.
-func (a *Answer) Grant(policy *plans.Policy, id string) (*Grant, error) {
-	if a.Plan == "" {
-		return nil, errors.New("no plan is given")
-	}
-	renews, err := a.Renews.time("renews")
-	if err != nil {
-		return nil, err
-	}
-	g := &Grant{ID: id, Account: cmp.Or(string(a.Account), "key:"+id)}
-	if g.Expires, err = a.Expires.time("expires"); err != nil {
-		return nil, err
-	}
-	if g.Plan, g.droppedRule, err = policy.PlanForKey(string(a.Plan), string(a.Limits), string(a.Rules), plans.AnniversaryOf(renews)); err != nil {
-		return nil, err
-	}
-	return g, plans.CheckAccount(g.Account)
-}
-
-func (t Text) time(field string) (time.Time, error) {
-	if t == "" {
-		return time.Time{}, nil
-	}
-	parsed, err := plans.ParseTime(string(t))
-	if err != nil {
-		return parsed, fmt.Errorf("%s %.40q: %w", field, t, err)
-	}
-	return parsed, nil
-}
+// hasPassed reports whether a time has come. The zero time never does.
+func hasPassed(t time.Time) bool { return !t.IsZero() && !time.Now().Before(t) }

@@ -2,158 +2,108 @@ package keys
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
-
-	"github.com/plangate/plangate/plans"
 )
 
-const (
-	// maxAsking is the most questions in flight to a source.
-	maxAsking = 64
-	// retryAfter is how long a known key keeps its last answer after a failure,
-	// before the source is tried again.
-	retryAfter = 10 * time.Second
-)
-
-// Source says what a key stands for. It returns nil and no error for a key that
-// it does not know. It must heed ctx.
-type Source func(ctx context.Context, key string) (*Answer, error)
-
-// openSource is the source that was opened for some settings.
-type openSource struct {
-	settings plans.LookupSource
-	ask      Source
-	closer   func() error
-}
-
-func (d *Directory) hasSource() bool {
-	return d.options.Source != nil || d.policy.Lookup.Source.URL != "" || d.policy.Lookup.Source.DSN != ""
-}
-
-// openedSource opens the policy's source on first use, and again when its settings change.
-func (d *Directory) openedSource() (Source, error) {
-	if d.options.Source != nil {
-		return d.options.Source, nil
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	next := openSource{settings: d.policy.Lookup.Source}
-	var err error
-	switch {
-	case next.settings == d.source.settings:
-		return d.source.ask, nil
-	case next.settings.URL != "":
-		next.ask, next.closer = newHTTPSource(next.settings)
-	case d.options.OpenSQL == nil:
-		err = errors.New("the policy has an SQL lookup, which needs keys.Options.OpenSQL")
-	default:
-		next.ask, next.closer, err = d.options.OpenSQL(next.settings.DSN, next.settings.Query)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if old := d.source.closer; old != nil {
-		time.AfterFunc(Timeout, func() { _ = old() }) // Questions in flight end first.
-	}
-	d.source = next
-	return next.ask, nil
-}
-
-// isFresh asks sooner about an expired key, as its owner may have paid.
-func (d *Directory) isFresh(e *entry) bool {
-	age := d.clock().Sub(e.asked)
-	grant, err := d.grantOf(e)
-	return !e.forgotten && err == nil && age < d.policy.Lookup.Cache && (age < d.policy.Lookup.UnknownCache || !grant.expired())
-}
-
-// isUsable reports whether an answer may stand in while the source fails.
-func (d *Directory) isUsable(e *entry) bool {
-	return !e.forgotten && d.clock().Sub(e.asked) < d.answerLife()
-}
-
-// answerLife is the longest that an answer is used, fresh or stale.
-func (d *Directory) answerLife() time.Duration { return d.policy.Lookup.Cache + d.policy.Lookup.Stale }
+// retryAfter is how long a known key keeps its last answer after a failure,
+// before the source is tried again.
+const retryAfter = 10 * time.Second
 
 // lookUp tries another replica's answer, then the source, then the last answer.
-func (f *fetch) lookUp(ctx context.Context, last *entry, budget Budget) (*entry, error) {
-	// A slow vault must leave time for the source.
-	early, cancel := context.WithTimeout(ctx, Timeout/3)
-	defer cancel()
-	if last == nil || !last.forgotten {
-		if shared := f.sharedAnswer(early); shared != nil && (last == nil || shared.asked.After(last.asked)) {
-			last = shared
-		}
-	}
-	if last != nil && f.isFresh(last) {
-		f.remember(last)
+// It returns nil for an unknown key. last is the key's earlier entry, or nil.
+func (d *Directory) lookUp(ctx context.Context, q question, last *entry, budget Budget) (*entry, error) {
+	shared := d.sharedAnswer(ctx, q)
+	// A key that was known once is no guess.
+	isGuess := last == nil && shared == nil
+	last = d.newerAnswer(last, shared)
+	if last != nil && d.isFresh(last) {
 		return last, nil
 	}
+
 	settle := func(bool) {}
-	// A key that was seen before is no guess.
-	if last == nil && budget != nil {
+	if isGuess && budget != nil {
 		var err error
-		if settle, err = budget.Reserve(ctx); err != nil {
+		settle, err = budget.Reserve(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}
-	latest, canShare := f.readLatestStamp(early)
-	e, err := f.ask(ctx)
-	settle(e == nil && err == nil)
+	answer, found, err := d.ask(ctx, q)
+
+	// The writes go out together, so that they cost the request one round trip.
+	var writes sync.WaitGroup
+	defer writes.Wait()
+	writes.Go(func() { settle(found == nil && err == nil) })
+	ctx = context.WithoutCancel(ctx)
 	switch {
-	case err == nil && e == nil:
-		if f.remember(nil) && last != nil {
-			f.unshare(ctx)
+	case found != nil:
+		writes.Go(func() { d.shareAnswer(ctx, q, *answer, found.asked) })
+		if !answer.Ended {
+			writes.Go(func() {
+				d.noteAccount(ctx, found.key.account, accountNote{Answer: *answer, From: fromLookup, ID: q.id})
+			})
+		}
+		return found, nil
+	case err == nil:
+		if !isGuess {
+			writes.Go(func() { d.unshareAnswer(ctx, q) })
 		}
 		return nil, nil
-	case err == nil:
-		if f.remember(e) {
-			f.noteAccount(ctx, e.account(), e.Answer)
-			if canShare {
-				f.share(ctx, e, latest)
-			}
-		}
-		return e, nil
-	case last != nil && f.isUsable(last):
-		kept := *last
-		kept.retry = f.clock().Add(retryAfter)
-		f.remember(&kept)
-		return &kept, nil
+	case last != nil && d.mayStandIn(last):
+		kept := newEntry(last.key, last.validThrough.Load())
+		kept.source = last.source
+		kept.asked = last.asked
+		kept.retry = d.clock().Add(retryAfter)
+		return kept, nil
 	}
 	return nil, err
 }
 
-// ask returns nil for an unknown key. An answer that the policy cannot read is an error.
-func (f *fetch) ask(ctx context.Context) (e *entry, err error) {
-	began := time.Now()
-	answer, err := f.askSource(ctx)
-	if answer != nil && err == nil {
-		e = newEntry(f.id, *answer)
-		e.asked = f.clock()
-		_, err = f.grantOf(e)
+// newerAnswer returns the later of two answers of the source, or nil if both are nil or void.
+func (d *Directory) newerAnswer(a, b *entry) *entry {
+	var newer *entry
+	for _, e := range []*entry{a, b} {
+		counts := e != nil && e.source != nil && !d.isVoid(e)
+		if counts && (newer == nil || e.asked.After(newer.asked)) {
+			newer = e
+		}
 	}
-	if err != nil {
-		// Databases and servers may repeat what they were asked.
-		e, answer, err = nil, nil, fmt.Errorf("key lookup: %s", strings.ReplaceAll(err.Error(), f.key, "[key]"))
-	}
-	if f.options.Observe != nil {
-		f.options.Observe(answer, err, time.Since(began))
-	}
-	return e, err
+	return newer
 }
 
-func (f *fetch) askSource(ctx context.Context) (*Answer, error) {
-	source, err := f.openedSource()
+// ask returns the source's answer and its entry, or neither for an unknown key.
+// An answer that the policy cannot read is an error.
+func (d *Directory) ask(ctx context.Context, q question) (answer *Answer, found *entry, err error) {
+	began := time.Now()
+	answer, err = d.source.ask(ctx, q.key)
+	if answer != nil && err == nil {
+		found, err = d.readAnswer(answer, q.id, q.began.change, d.clock())
+	}
+	if err != nil {
+		answer = nil
+		// Databases and servers may repeat what they were asked.
+		err = fmt.Errorf("key lookup: %s", strings.ReplaceAll(err.Error(), q.key, "[key]"))
+	}
+	if d.options.Observe != nil {
+		d.options.Observe(answer, err, time.Since(began))
+	}
+	return answer, found, err
+}
+
+// readAnswer makes the entry of an answer that the source gave after some change.
+func (d *Directory) readAnswer(answer *Answer, id string, change uint64, asked time.Time) (*entry, error) {
+	key, err := answer.facts(id)
 	if err != nil {
 		return nil, err
 	}
-	select {
-	case f.asking <- struct{}{}:
-		defer func() { <-f.asking }()
-		return source(ctx, f.key)
-	case <-ctx.Done():
-		return nil, fmt.Errorf("the source is too slow for %d questions at once", maxAsking)
+	if err := d.checkAgainstPolicy(key); err != nil {
+		return nil, err
 	}
+	e := newEntry(key, change)
+	e.source = d.source
+	e.asked = asked
+	return e, nil
 }

@@ -7,12 +7,11 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/plangate/plangate/plans"
 )
 
 // rig is a directory whose HTTP source answers as told, on a clock that the test moves.
@@ -32,22 +31,23 @@ func newRig(t *testing.T) *rig {
 		(*r.answer.Load())(w, request)
 	}))
 	t.Cleanup(server.Close)
-	policy, err := plans.Parse("p.yaml", []byte("plans: {pro: {limits: [5/s, 9/month]}}\nkeys: {lookup: {http: {url: '"+server.URL+"/?token=hunter2'}}}"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	policy := parsePolicy("plans: {pro: {limits: [5/s, 9/month]}}\nkeys: {lookup: {http: {url: '" + server.URL + "/?token=hunter2'}}}")
 	r.Directory = NewResolver(Options{}).For(policy)
 	r.clock = func() time.Time { return r.now }
 	return r
 }
 
-func (r *rig) answers(status int, body string) {
+// answers takes headers as names and values in turn. The status 0 never answers.
+func (r *rig) answers(status int, body string, headers ...string) {
 	r.answer.Store(new(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if status == 0 {
 			<-request.Context().Done()
 			return
 		}
 		w.Header().Set("Location", "/elsewhere")
+		for header := range slices.Chunk(headers, 2) {
+			w.Header().Set(header[0], header[1])
+		}
 		w.WriteHeader(status)
 		_, _ = io.WriteString(w, body)
 	})))
@@ -57,13 +57,9 @@ func (r *rig) answers(status int, body string) {
 func (r *rig) expect(after time.Duration, key, want string, wantAsked int64) {
 	r.t.Helper()
 	r.now = r.now.Add(after)
-	got := "unknown"
-	if grant, err := r.Find(r.t.Context(), key, nil); err != nil {
-		got = err.Error()
-	} else if grant != nil {
-		got = grant.Plan.Name
-	}
-	if asked := r.asked.Swap(0); !strings.Contains(got, want) || strings.Contains(got, "hunter2") || asked != wantAsked {
+	got := outcome(r.Directory, key)
+	asked := r.asked.Swap(0)
+	if !strings.Contains(got, want) || strings.Contains(got, "hunter2") || asked != wantAsked {
 		r.t.Errorf("%q after %d lookups, want %q after %d", got, asked, want, wantAsked)
 	}
 }
@@ -108,7 +104,7 @@ func TestNonsenseIsAnErrorThatNamesItsCause(t *testing.T) {
 	}
 }
 
-func TestAnAnswerTailorsThePlan(t *testing.T) {
+func TestAnAnswerOverridesThePlan(t *testing.T) {
 	r := newRig(t)
 	r.answers(200, `{"plan": "PRO", "account": 42, "limits": [[1, 50]], "renews": "2027-01-31", "rules": null}`)
 	grant, err := r.Find(t.Context(), "k", nil)
@@ -129,12 +125,74 @@ func TestGuessesEvictNoCustomerAndStayBounded(t *testing.T) {
 	r := newRig(t)
 	r.answers(200, `{"plan": "pro"}`)
 	r.expect(0, "customer", "pro", 1)
-	r.options.Source = func(context.Context, string) (*Answer, error) { return nil, nil }
+	r.source.answer = func(context.Context, string) (*Answer, error) { return nil, nil }
 	for i := range maxUnknown + 10_000 {
 		_, _ = r.Find(t.Context(), fmt.Sprint("guess-", i), nil)
 	}
-	if r.unknown.CleanUp(); r.unknown.EstimatedSize() > maxUnknown {
-		t.Errorf("%d unknown keys are kept", r.unknown.EstimatedSize())
+	r.cache.unknown.CleanUp()
+	if kept := r.cache.unknown.EstimatedSize(); kept > maxUnknown {
+		t.Errorf("%d unknown keys are kept", kept)
 	}
 	r.expect(0, "customer", "pro", 0)
+}
+
+func TestAGatewaysNotFoundIsAFailure(t *testing.T) {
+	for name, c := range map[string]struct{ body, contentType, want string }{
+		"nginx":         {"<html>\r\n<head><title>404 Not Found</title></head></html>", "text/html", "web page"},
+		"a bucket":      {`<?xml version="1.0"?><Error/>`, "application/xml", "web page"},
+		"Kong":          {`{"message":"no Route matched with those values"}`, "application/json", "no route"},
+		"ingress-nginx": {"default backend - 404", "text/plain", "no route"},
+		"Envoy":         {"", "", "no route"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.answers(200, `{"plan": "pro"}`, upstreamTime, "1")
+			r.expect(0, "customer", "pro", 1)
+			r.answers(404, c.body, "Content-Type", c.contentType)
+			r.expect(2*time.Hour, "customer", "pro", 1)
+			r.expect(time.Minute, "customer", "pro", 1)
+			r.expect(0, "unseen", c.want, 1)
+		})
+	}
+}
+
+func TestTheSourcesOwnNotFoundEndsAKey(t *testing.T) {
+	r := newRig(t)
+	for _, c := range []struct{ body, contentType string }{
+		{"", ""},
+		{"", "text/html; charset=utf-8"},
+		{"no such key", "text/html; charset=utf-8"},
+		{"404 page not found\n", "text/plain"},
+		{`{"detail": "Not Found"}`, "application/json"},
+	} {
+		r.answers(200, `{"plan": "pro"}`)
+		r.expect(2*time.Hour, "k", "pro", 1)
+		r.answers(404, c.body, "Content-Type", c.contentType)
+		r.expect(2*time.Hour, "k", "unknown", 1)
+	}
+}
+
+func TestAnAnswerCanSayThatAKeyHasEnded(t *testing.T) {
+	r := newRig(t)
+	for fields, want := range map[string]string{
+		`"revoked": true`:                      "revoked",
+		`"Revoked": "2026-05-01"`:              "revoked",
+		`"revoked_at": 1777600000`:             "revoked",
+		`"active": false`:                      "revoked",
+		`"is_active": 0`:                       "revoked",
+		`"enabled": "False"`:                   "revoked",
+		`"status": "Suspended"`:                "revoked",
+		`"revoked": false, "active": true`:     "pro",
+		`"revoked": null, "active": null`:      "pro",
+		`"revoked_at": "0001-01-01T00:00:00Z"`: "pro",
+		`"status": "trialing", "blocked": []`:  "pro",
+	} {
+		r.answers(200, `{"plan": "pro", `+fields+`}`)
+		r.expect(2*time.Hour, "k", want, 1)
+	}
+	r.answers(200, `{"active": false}`)
+	r.expect(2*time.Hour, "k", "revoked", 1)
+	r.answers(200, `{"plan": "pro", "active": true}`)
+	r.expect(59*time.Second, "k", "revoked", 0)
+	r.expect(time.Second, "k", "pro", 1)
 }

@@ -1,129 +1,123 @@
 package keys
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/hex"
 	"encoding/json"
-	"slices"
-	"strings"
 	"time"
 )
 
-// A lookup's answers are shared as notes in the vault. They are only a cache, so
-// failing to read or write one fails no request.
-//
-// Forgetting cannot list the notes of an account, or all of them. So it writes a
-// random stamp for what it forgets, and a key's note counts only if it carries
-// every stamp that covers it. Lookups never write stamps, so they cannot undo one.
-const (
-	globalStamp = "stamp"
-	// latestStamp changes before any other does.
-	latestStamp = "stamp:latest"
-)
+// Replicas share the source's answers as notes in the vault. Notes are only a
+// cache, so failing to read or write one fails no request.
 
-func stampOf(note string) string { return "stamp:" + note }
+// noteTimeout leaves time for the source when the vault is slow.
+const noteTimeout = findTimeout / 4
 
-func keyNote(id string) string { return "key:" + id }
-
-// accountNote has no braces, which Redis would read as a hash tag.
-func accountNote(account string) string { return "account:" + hex.EncodeToString([]byte(account)) }
-
-type note struct {
-	Answer
-	SHA256 string    `json:"sha256,omitempty"`
-	Asked  time.Time `json:"asked,omitzero"`
-	Stamps string    `json:"stamp,omitempty"`
+// answerNote is the source's answer for one key.
+type answerNote struct {
+	Answer Answer    `json:"answer"`
+	Ended  bool      `json:"ended,omitempty"`
+	Asked  time.Time `json:"asked"`
+	// Seal names the key and the source.
+	Seal string `json:"seal"`
+	// Position is where the vault's log stood before the source was asked.
+	Position string `json:"position,omitempty"`
 }
 
-func (d *Directory) readNote(ctx context.Context, name string) (n note, err error) {
-	text, err := d.options.Vault.Note(ctx, d.policy.Namespace, name)
-	if text != "" {
-		err = json.Unmarshal([]byte(text), &n)
-	}
-	return n, err
-}
+func answerNoteName(id string) string { return "answer:" + id }
 
-func (d *Directory) writeNote(ctx context.Context, name string, n note) {
-	text, _ := json.Marshal(n) // Strings and times always marshal.
-	_ = d.options.Vault.SetNote(ctx, d.policy.Namespace, name, string(text), d.answerLife())
-}
-
-// restamp voids the notes that a stamp covers, and outlives them.
-func (d *Directory) restamp(ctx context.Context, name string) error {
-	for _, name := range []string{latestStamp, name} {
-		if err := d.options.Vault.SetNote(ctx, d.policy.Namespace, name, rand.Text(), d.answerLife()+time.Minute); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// stampsOf returns the stamps that cover an entry. Those not in force are "".
-func (d *Directory) stampsOf(ctx context.Context, e *entry) (stamps []string, err error) {
-	for _, name := range []string{globalStamp, stampOf(accountNote(e.account())), stampOf(keyNote(e.id))} {
-		stamp, err := d.options.Vault.Note(ctx, d.policy.Namespace, name)
-		if err != nil {
-			return nil, err
-		}
-		stamps = append(stamps, stamp)
-	}
-	return stamps, nil
-}
-
-// readLatestStamp reports false if there is no vault to read it from.
-func (d *Directory) readLatestStamp(ctx context.Context) (stamp string, ok bool) {
-	if d.options.Vault == nil {
-		return "", false
-	}
-	stamp, err := d.options.Vault.Note(ctx, d.policy.Namespace, latestStamp)
-	return stamp, err == nil
-}
-
-// sharedAnswer is nil if the vault has none that counts.
-func (f *fetch) sharedAnswer(ctx context.Context) *entry {
-	if f.options.Vault == nil {
+// sharedAnswer returns nil if the vault has no answer for the key. Where the
+// question has the key itself, the answer must be that of this source.
+func (d *Directory) sharedAnswer(ctx context.Context, q question) *entry {
+	ctx, cancel := context.WithTimeout(ctx, noteTimeout)
+	defer cancel()
+	note, err := readNote[answerNote](ctx, d, answerNoteName(q.id))
+	if err != nil || note.Seal == "" || q.key != "" && note.Seal != d.source.seal(q.key) {
 		return nil
 	}
-	n, err := f.readNote(ctx, keyNote(f.id))
-	if err != nil || n.SHA256 != hex.EncodeToString(f.digest[:]) {
-		return nil
+	// Another replica's clock may be ahead of ours.
+	if now := d.clock(); note.Asked.After(now) {
+		note.Asked = now
 	}
-	e := newEntry(f.id, n.Answer)
-	stamps, err := f.stampsOf(ctx, e)
+	note.Answer.Ended = note.Ended
+	shared, err := d.readAnswer(&note.Answer, q.id, d.mirror.history.changeAt(note.Position), note.Asked)
 	if err != nil {
 		return nil
 	}
-	e.forgotten = slices.ContainsFunc(stamps, func(stamp string) bool { return !strings.Contains(n.Stamps, stamp) })
-	// Another replica's clock may be ahead of ours.
-	if e.asked = n.Asked; e.asked.After(f.clock()) {
-		e.asked = f.clock()
-	}
-	return e
+	return shared
 }
 
-// unshare deletes the key's answer from the vault.
-func (f *fetch) unshare(ctx context.Context) {
-	if f.options.Vault != nil {
-		_ = f.options.Vault.SetNote(ctx, f.policy.Namespace, keyNote(f.id), "", 0)
-	}
+func (d *Directory) shareAnswer(ctx context.Context, q question, answer Answer, asked time.Time) {
+	writeNote(ctx, d, answerNoteName(q.id), &answerNote{
+		Answer: answer, Ended: answer.Ended, Asked: asked, Seal: d.source.seal(q.key), Position: q.began.position,
+	})
 }
 
-// share writes an answer to the vault. latest is the stamp from before the
-// question: if it has changed since, the answer may be the one that was forgotten.
-func (f *fetch) share(ctx context.Context, e *entry, latest string) {
-	stamps, err := f.stampsOf(ctx, e)
-	if now, ok := f.readLatestStamp(ctx); err == nil && ok && now == latest {
-		f.writeNote(ctx, keyNote(f.id), note{Answer: e.Answer, SHA256: hex.EncodeToString(f.digest[:]), Asked: e.asked, Stamps: strings.Join(stamps, "")})
-	}
+func (d *Directory) unshareAnswer(ctx context.Context, q question) {
+	writeNote[answerNote](ctx, d, answerNoteName(q.id), nil)
 }
 
-// noteAccount keeps an account's latest answer, for its usage.
-func (d *Directory) noteAccount(ctx context.Context, account string, answer Answer) {
-	if d.accounts.Set(account, answer); d.options.Vault != nil {
-		d.writeNote(ctx, accountNote(account), note{Answer: answer})
-	}
+// Where a key comes from, as KnownKey.Source names it.
+const (
+	fromPolicy = "static"
+	fromVault  = "managed"
+	fromLookup = "lookup"
+	fromToken  = "token"
+)
+
+// accountNote is the latest answer or token of an account. It tells an operator
+// the plan of an account whose keys plangate cannot list.
+type accountNote struct {
+	Answer
+	// From is fromLookup or fromToken. A note in format 1 has neither.
+	From string `json:"from,omitempty"`
+	ID   string `json:"id,omitempty"`
 }
 
-func (e *entry) account() string { return cmp.Or(string(e.Account), "key:"+e.id) }
+// accountNoteName has no braces, which Redis would read as a hash tag.
+func accountNoteName(account string) string { return "account:" + hex.EncodeToString([]byte(account)) }
+
+func (d *Directory) noteAccount(ctx context.Context, account string, note accountNote) {
+	writeNote(ctx, d, accountNoteName(account), &note)
+}
+
+// notedAccount returns a note with no plan if there is none, or if the policy
+// no longer has the kind of source that gave it.
+func (d *Directory) notedAccount(ctx context.Context, account string) (accountNote, error) {
+	note, err := readNote[accountNote](ctx, d, accountNoteName(account))
+	if err != nil {
+		return accountNote{}, err
+	}
+	if note.From != fromToken && d.source != nil || note.From != fromLookup && d.policy.JWT != nil {
+		return note, nil
+	}
+	return accountNote{}, nil
+}
+
+// readNote returns the zero note if there is none.
+func readNote[Note answerNote | accountNote](ctx context.Context, d *Directory, name string) (note Note, err error) {
+	text, _ := d.cache.notes.GetIfPresent(name)
+	if d.options.Vault != nil {
+		text, err = d.options.Vault.Note(ctx, d.policy.Namespace, name)
+	}
+	if err != nil || text == "" {
+		return note, err
+	}
+	err = json.Unmarshal([]byte(text), &note)
+	return note, err
+}
+
+// writeNote keeps a note for as long as an answer is used. A nil note deletes it.
+func writeNote[Note answerNote | accountNote](ctx context.Context, d *Directory, name string, note *Note) {
+	var text []byte
+	if note != nil {
+		text, _ = json.Marshal(note) // Strings and times always marshal.
+	}
+	if d.options.Vault == nil {
+		d.cache.notes.Set(name, string(text))
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, noteTimeout)
+	defer cancel()
+	_ = d.options.Vault.SetNote(ctx, d.policy.Namespace, name, string(text), d.answerLife())
+}

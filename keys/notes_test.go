@@ -2,138 +2,148 @@ package keys
 
 import (
 	"context"
-	"crypto/sha256"
-	"errors"
-	"path/filepath"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/plangate/plangate/plans"
-	"github.com/plangate/plangate/store"
-	"github.com/plangate/plangate/store/sqlitestore"
 )
 
-// fleet makes replicas that share a vault and a source. Each read of either, and
-// each write of a note, is a step, after one of which the fleet is interrupted.
-type fleet struct {
-	store.Vault
-	t         *testing.T
-	policy    *plans.Policy
-	plan      Text
-	asked     int
-	stepsLeft int
-	interrupt func()
+// billing is a source whose keys all belong to acme. The plan "" makes them unknown.
+type billing struct {
+	plan  atomic.Value
+	asked atomic.Int64
 }
 
-func (f *fleet) step() {
-	if f.stepsLeft--; f.stepsLeft == 0 {
-		f.interrupt()
-	}
-}
-
-func (f *fleet) Note(ctx context.Context, namespace, name string) (string, error) {
-	defer f.step()
-	return f.Vault.Note(ctx, namespace, name)
-}
-
-func (f *fleet) SetNote(ctx context.Context, namespace, name, value string, keep time.Duration) error {
-	defer f.step()
-	return f.Vault.SetNote(ctx, namespace, name, value, keep)
-}
-
-func (f *fleet) replica() *Directory {
-	return NewResolver(Options{Vault: f, Source: func(context.Context, string) (*Answer, error) {
-		defer f.step()
-		f.asked++
-		return &Answer{Plan: f.plan, Account: "acme"}, nil
-	}}).For(f.policy)
-}
-
-// find returns the plan that a new replica gives a key.
-func (f *fleet) find(key string) string {
-	grant, err := f.replica().Find(f.t.Context(), key, nil)
-	if err != nil {
-		f.t.Fatal(err)
-	}
-	return grant.Plan.Name
-}
-
-func vaultAndPolicy(t *testing.T) (store.Vault, *plans.Policy) {
-	vault, err := sqlitestore.Open(filepath.Join(t.TempDir(), "vault.db"), sqlitestore.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = vault.Close() })
-	policy, err := plans.Parse("p.yaml", []byte("plans: {pro: {limits: 5/s}, free: {limits: 1/s}}\nkeys: {lookup: {http: {url: 'http://127.0.0.1'}}}"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return vault, policy
-}
-
-// interleave runs a first lookup once for each of its steps, with during after
-// that step, and then check.
-func interleave(t *testing.T, during func(*fleet), check func(f *fleet, step int)) {
-	vault, policy := vaultAndPolicy(t)
-	for step := 1; ; step++ {
-		policy.Namespace += "n"
-		f := &fleet{Vault: vault, t: t, policy: policy, plan: "pro", stepsLeft: step}
-		f.interrupt = func() { during(f) }
-		if f.find("k"); f.stepsLeft > 0 {
-			return
+func withBilling(f *fleet) *billing {
+	b := new(billing)
+	b.plan.Store(Text("pro"))
+	f.source = func(context.Context, string) (*Answer, error) {
+		defer f.called(&b.asked)
+		if plan := b.plan.Load().(Text); plan != "" {
+			return &Answer{Plan: plan, Account: "acme"}, nil
 		}
-		check(f, step)
+		return nil, nil
 	}
+	return b
 }
 
-func TestReplicasThatAskAtOnceKeepEachOthersAnswers(t *testing.T) {
-	interleave(t, func(f *fleet) { f.find("other") }, func(f *fleet, step int) {
-		f.asked = 0
-		f.find("k")
-		if f.find("other"); f.asked != 0 {
-			t.Errorf("step %d: later replicas asked the source %d times", step, f.asked)
-		}
-	})
+func TestAFirstLookupReadsOneNoteAndWritesTwo(t *testing.T) {
+	f := newFleet(t, "")
+	b := withBilling(f)
+	first := f.start()
+	first.create("pro", "another")
+	second := f.start()
+	f.reads.Store(0)
+	first.expect("k", "pro")
+	if f.noteCalls.Load() != 3 || f.reads.Load() != 0 {
+		t.Errorf("%d calls for notes and %d for entries, want 3 and 0", f.noteCalls.Load(), f.reads.Load())
+	}
+	second.expect("k", "pro")
+	if grant := must(second.FindByID(t.Context(), idOf("k"))); grant == nil || grant.Account != "acme" {
+		t.Errorf("by its id, the key has the grant %+v", grant)
+	}
+	f.start().expect("k", "pro")
+	if b.asked.Load() != 1 {
+		t.Errorf("three replicas asked the source %d times", b.asked.Load())
+	}
 }
 
 func TestALookupInFlightCannotUndoForgetting(t *testing.T) {
-	for _, what := range []Forgetting{{All: true}, {Account: "acme"}, {ID: ID(sha256.Sum256([]byte("k")))}} {
-		interleave(t, func(f *fleet) {
-			f.plan = "free"
-			if err := f.replica().Forget(t.Context(), what); err != nil {
-				t.Fatal(err)
+	f := newFleet(t, "")
+	b := withBilling(f)
+	// A first lookup has four steps: a read, the question, and two writes.
+	for step := int64(1); step <= 4; step++ {
+		for i, scope := range []string{"all", "account", "id"} {
+			key := fmt.Sprint("key-", step, "-", i)
+			what := map[string]Forgetting{"all": {All: true}, "account": {Account: "acme"}, "id": {ID: idOf(key)}}[scope]
+			asking := f.start()
+			operator := f.start()
+			b.plan.Store(Text("pro"))
+			var steps atomic.Int64
+			f.afterCall.Store(new(func() {
+				if steps.Add(1) == step {
+					b.plan.Store(Text("free"))
+					noError(t, operator.Manager().Forget(t.Context(), what))
+				}
+			}))
+			outcome(asking.Directory, key)
+			f.afterCall.Store(nil)
+
+			f.start().expect(key, "free")
+			asking.catchUp()
+			b.asked.Store(0)
+			asking.expect(key, "free")
+			if b.asked.Load() != 0 {
+				t.Errorf("forgetting %s at step %d: the new answer is not shared", scope, step)
 			}
-		}, func(f *fleet, step int) {
-			if got := f.find("k"); got != "free" {
-				t.Errorf("%+v at step %d: another replica has plan %s, want free", what, step, got)
-			}
-			f.asked = 0
-			if f.find("k"); f.asked != 0 {
-				t.Errorf("%+v at step %d: the new answer is not shared", what, step)
-			}
-		})
+		}
 	}
 }
 
-// stampless is a vault whose latest stamp cannot be read.
-type stampless struct{ store.Vault }
-
-func (v stampless) Note(ctx context.Context, namespace, name string) (string, error) {
-	if name == latestStamp {
-		return "", errors.New("too slow")
+func TestForgettingLeavesOtherAnswersAlone(t *testing.T) {
+	f := newFleet(t, "")
+	b := withBilling(f)
+	r := f.start()
+	r.expect("k", "pro")
+	noError(t, r.Manager().Forget(t.Context(), Forgetting{Account: "globex"}))
+	noError(t, r.Manager().Forget(t.Context(), Forgetting{ID: idOf("other")}))
+	r.create("pro", "globex")
+	r.expect("k", "pro")
+	f.start().expect("k", "pro")
+	if b.asked.Load() != 1 {
+		t.Errorf("the source was asked %d times", b.asked.Load())
 	}
-	return v.Vault.Note(ctx, namespace, name)
 }
 
-func TestADroppedKeyLosesItsNoteWithoutTheStamp(t *testing.T) {
-	vault, policy := vaultAndPolicy(t)
-	(&fleet{Vault: vault, t: t, policy: policy, plan: "pro"}).find("k")
-	later := NewResolver(Options{Vault: stampless{vault}, Source: func(context.Context, string) (*Answer, error) { return nil, nil }}).For(policy)
-	later.clock = func() time.Time { return time.Now().Add(policy.Lookup.Cache) }
-	if grant, err := later.Find(t.Context(), "k", nil); grant != nil || err != nil {
-		t.Fatalf("got %v and %v, want an unknown key", grant, err)
+func TestAKeyThatTheSourceDropsLosesItsNote(t *testing.T) {
+	f := newFleet(t, "")
+	b := withBilling(f)
+	f.start().expect("k", "pro")
+	b.plan.Store(Text(""))
+	later := f.start()
+	later.clock = func() time.Time { return time.Now().Add(f.policy.Lookup.Cache) }
+	later.expect("k", "unknown")
+	f.start().expect("k", "unknown")
+}
+
+func TestAnImportedKeyReplacesTheSourcesAnswer(t *testing.T) {
+	f := newFleet(t, "")
+	withBilling(f)
+	operator := f.start()
+	other := f.start()
+	other.expect("k", "pro")
+	must(operator.Manager().Import(t.Context(), legacyKeys("k", "k2"), false))
+	other.catchUp()
+	other.expect("k", "free")
+}
+
+func TestAnAnswerEndsWithItsSource(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/down" {
+			w.WriteHeader(http.StatusBadGateway)
+		}
+		fmt.Fprintf(w, `{"plan": %q, "account": "acme"}`, r.URL.Path[1:])
+	}))
+	defer server.Close()
+	lookup := func(path string) string { return "keys: {lookup: {http: {url: '" + server.URL + path + "'}}}" }
+	f := newFleet(t, lookup("/pro"))
+	running := f.start()
+	running.create("pro", "another")
+	for _, change := range []struct{ policy, want string }{
+		{lookup("/pro"), "pro"},
+		{lookup("/free"), "free"},
+		{lookup("/down"), "answered 502"},
+		{lookup("/pro"), "pro"},
+		{"", "unknown"},
+	} {
+		f.policy = parsePolicy(testPlans + change.policy)
+		f.start().expect("k", change.want)
+		running.Directory = running.resolver.For(f.policy)
+		running.expect("k", change.want)
 	}
-	if text, err := vault.Note(t.Context(), policy.Namespace, keyNote(ID(sha256.Sum256([]byte("k"))))); text != "" || err != nil {
-		t.Errorf("the note is %q, with error %v; want none", text, err)
+	if grant := must(running.GrantOf(t.Context(), "acme")); grant != nil {
+		t.Errorf("with no source, the account still has the plan %s", grant.Plan.Name)
 	}
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 )
 
@@ -10,10 +11,13 @@ import (
 var (
 	ErrConflict   = errors.New("someone else changed it meanwhile")
 	ErrBadCursor  = errors.New("the cursor is not one from an earlier page")
-	ErrNotDurable = errors.New("managed keys could be lost")
+	ErrNotDurable = errors.New("keys, accounts and credit could be lost")
+	// ErrMayNotPersist is the kind of ErrNotDurable that an operator may know
+	// better about: the store does not show that its data outlives a crash.
+	ErrMayNotPersist = fmt.Errorf("%w in a crash", ErrNotDurable)
 )
 
-// Vault is a store that can also keep what is known of API keys: entries for
+// Vault is a store that can also keep API keys and accounts. It has entries for
 // good, notes for a time, and a log that tells replicas what changed. Each
 // namespace has its own. An absent entry or note reads as "".
 type Vault interface {
@@ -25,7 +29,7 @@ type Vault interface {
 	// WriteEntries makes all of the writes and logs the event, or does nothing and
 	// returns ErrConflict.
 	WriteEntries(ctx context.Context, namespace, event string, writes ...Write) error
-	// CheckDurable says why the vault might drop an entry.
+	// CheckDurable says why the vault might lose an entry, with an ErrNotDurable.
 	CheckDurable(ctx context.Context) error
 
 	// Events returns the log after a position, oldest first.
@@ -47,7 +51,9 @@ const EventLogLength = 1000
 type Events struct {
 	// Position is that of the newest event; "" if there never was one.
 	Position string
-	List     []string
+	// List has the events, oldest first, and Positions the position of each.
+	List      []string
+	Positions []string
 	// Gap says that the log no longer reaches back to the position asked for.
 	Gap bool
 }

@@ -14,19 +14,28 @@ import (
 // readAnswer returns nil if there is no row.
 func readAnswer(rows *sql.Rows) (*keys.Answer, error) {
 	a := new(keys.Answer)
-	unused := map[string]*keys.Text{"plan": &a.Plan, "account": &a.Account, "limits": &a.Limits, "rules": &a.Rules, "renews": &a.Renews, "expires": &a.Expires}
+	unused := map[string]*keys.Text{
+		"plan": &a.Plan, "account": &a.Account, "limits": &a.Limits, "rules": &a.Rules, "renews": &a.Renews, "expires": &a.Expires,
+	}
 	columns, err := rows.Columns()
 	if err != nil {
 		return nil, err
 	}
 	cells := make([]any, len(columns))
+	statuses := make([]keys.Text, len(columns))
 	for i, column := range columns {
 		name := strings.ToLower(column)
-		if unused[name] == nil {
-			return nil, fmt.Errorf("the query returns the column %q; name its columns plan, account, limits, rules, renews or expires, each at most once", column)
+		isStatus := a.ReadStatus(name, "")
+		switch {
+		case unused[name] != nil:
+			cells[i] = (*cell)(unused[name])
+			delete(unused, name)
+		case isStatus:
+			cells[i] = (*cell)(&statuses[i])
+		default:
+			return nil, fmt.Errorf("the query returns the column %q; name its columns plan, account, limits, rules, "+
+				"renews, expires, revoked or active, each at most once", column)
 		}
-		cells[i] = (*cell)(unused[name])
-		delete(unused, name)
 	}
 	if !rows.Next() {
 		return nil, rows.Err()
@@ -36,6 +45,9 @@ func readAnswer(rows *sql.Rows) (*keys.Answer, error) {
 	}
 	if rows.Next() {
 		return nil, errors.New("the query returns more than one row")
+	}
+	for i, column := range columns {
+		a.ReadStatus(column, statuses[i])
 	}
 	for _, field := range []*keys.Text{&a.Limits, &a.Rules} {
 		if *field == "null" { // JSON's.

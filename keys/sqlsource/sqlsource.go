@@ -58,11 +58,14 @@ func Open(dsn, query string) (source keys.Source, closer func() error, err error
 	return func(ctx context.Context, key string) (*keys.Answer, error) {
 		args := make([]any, len(parameters))
 		for i, name := range parameters {
-			if args[i] = key; name == ":sha256" {
+			switch {
+			case name == ":sha256":
 				args[i] = fmt.Sprintf("%x", sha256.Sum256([]byte(key)))
-			} else if !utf8.ValidString(key) || strings.ContainsRune(key, 0) {
+			case !utf8.ValidString(key) || strings.ContainsRune(key, 0):
 				// No text column has such a key, and PostgreSQL would fail on it.
 				return nil, nil
+			default:
+				args[i] = key
 			}
 		}
 		rows, err := db.QueryContext(ctx, query, args...)
@@ -96,7 +99,8 @@ func openMySQL(dsn string) (*sql.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.User, config.Logger = parsed.User.Username(), &mysql.NopLogger{}
+	config.Logger = &mysql.NopLogger{}
+	config.User = parsed.User.Username()
 	config.Passwd, _ = parsed.User.Password()
 	connector, err := mysql.NewConnector(config)
 	if err != nil {
@@ -116,7 +120,8 @@ func bind(query, scheme string) (bound string, parameters []string) {
 		if name != ":key" && name != ":sha256" {
 			return text
 		}
-		switch parameters = append(parameters, name); {
+		parameters = append(parameters, name)
+		switch {
 		case scheme == "mysql" && name == ":key":
 			// MySQL ignores letter case, so each spelling of a key would pass as a key of its own.
 			return "CAST(? AS BINARY)"

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/timetext"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store"
@@ -48,17 +49,31 @@ func (r rig) ask(dsn, query, key string) (*keys.Answer, error) {
 	return source(ctx, key)
 }
 
-func (r rig) grant(query, key string) *keys.Grant {
+// grant is what the policy makes of a row, with the row's expiry.
+type grant struct {
+	keys.Grant
+	Expires time.Time
+}
+
+func (r rig) answer(query, key string) *keys.Answer {
 	r.Helper()
 	answer, err := r.ask(r.URL, query, key)
 	if err != nil || answer == nil {
 		r.Fatalf("%s with %q: %v, %v", query, key, answer, err)
 	}
-	grant, err := answer.Grant(r.policy, "id")
+	return answer
+}
+
+func (r rig) grant(query, key string) grant {
+	r.Helper()
+	answer := r.answer(query, key)
+	resolver := keys.NewResolver(keys.Options{Source: func(context.Context, string) (*keys.Answer, error) { return answer, nil }})
+	found, err := resolver.For(r.policy).Find(r.Context(), "any", nil)
 	if err != nil {
 		r.Fatalf("%s with %q: %+v: %v", query, key, answer, err)
 	}
-	return grant
+	expires, _ := timetext.ParseTime(string(answer.Expires)) // Find has read it, unless it is empty.
+	return grant{Grant: *found, Expires: expires}
 }
 
 func (r rig) unknown(query, key string) {
@@ -84,7 +99,7 @@ func equal[T comparable](r rig, what string, got, want T) {
 }
 
 // check runs what holds on every database. Noon is how the database is told of
-// noon UTC on 31 January 2030.
+// noon UTC on 31 January 2037.
 func check(t *testing.T, db *testenv.Database, jsonType, timeType, noon string) rig {
 	policy, err := plans.Parse("policy", []byte(policyText))
 	if err != nil {
@@ -105,16 +120,23 @@ func check(t *testing.T, db *testenv.Database, jsonType, timeType, noon string) 
 	equal(r, "account", full.Account, "9007199254740993")
 	equal(r, "search", full.Plan.TermsOf(policy.Rule("search")).Limits[0].Count, 5)
 	equal(r, "renews", full.Plan.Terms.Limits[0].Renews, store.Anniversary{Month: time.March, Day: 31})
-	equal(r, "expires", full.Expires.UTC(), time.Date(2030, 1, 31, 12, 0, 0, 0, time.UTC))
+	equal(r, "expires", full.Expires.UTC(), time.Date(2037, 1, 31, 12, 0, 0, 0, time.UTC))
 	equal(r, "renews, of a timestamp", r.grant("SELECT plan, expires AS renews FROM customers WHERE api_key = :key", "full").Plan.Terms.Limits[0].Renews,
 		store.Anniversary{Month: time.January, Day: 31})
 	own := r.grant(byKey, "own").Plan.Terms.Limits
 	equal(r, "the month of the plan, and own limits", fmt.Sprint(len(own), own[0].Count, own[1].Count, own[2].Count), "3 100 50 1000")
 	for _, key := range []string{"bare", "nulls"} {
-		equal(r, key, *r.grant(byKey, key), keys.Grant{ID: "id", Account: "key:id", Plan: policy.Plans[0]})
+		equal(r, key, *r.answer(byKey, key), keys.Answer{Plan: "pro"})
 	}
-	equal(r, "Unix seconds", r.grant("SELECT 'pro' AS plan, 1900000000 AS EXPIRES WHERE :key = 'k'", "k").Expires.Unix(), 1900000000)
+	equal(r, "Unix seconds", r.grant("SELECT 'pro' AS plan, 5000000000 AS EXPIRES WHERE :key = 'k'", "k").Expires.Unix(), 5000000000)
 	equal(r, "a float", r.grant("SELECT 'pro' AS plan, 1e6 AS account WHERE :key = 'k'", "k").Account, "1000000")
+
+	for columns, ended := range map[string]bool{
+		"1 = 1 AS revoked": true, "1 = 0 AS Active": true, "expires AS revoked_at": true,
+		"1 = 0 AS revoked, 1 = 1 AS active": false, "NULL AS revoked, NULL AS active": false,
+	} {
+		equal(r, columns, r.answer("SELECT plan, "+columns+" FROM customers WHERE api_key = :key", "full").Ended, ended)
+	}
 
 	equal(r, "a key with quotes", r.grant(byKey, `it's "quoted"`).Account, "8")
 	for _, key := range []string{"none", "FULL", "full ", "f%", "' OR ''='", `\' OR 1=1 -- `, "full\x00", "\xff", "fúll", "😀"} {
@@ -145,18 +167,18 @@ func (r rig) checkServer(denied string) {
 
 func TestPostgres(t *testing.T) {
 	t.Parallel()
-	r := check(t, testenv.StartPostgres(t), "jsonb", "timestamptz", "2030-01-31 14:00:00+02")
+	r := check(t, testenv.StartPostgres(t), "jsonb", "timestamptz", "2037-01-31 14:00:00+02")
 	const id = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
 	grant := r.grant(`SELECT 'pro' AS plan, :key::uuid AS account, 'infinity'::timestamptz AS expires, to_json(ARRAY['9/month']) AS limits`, id)
 	equal(r, "native types", fmt.Sprintln(grant.Account, grant.Expires.IsZero(), grant.Plan.Terms.Limits[0].Count), id+" true 9\n")
-	grant = r.grant(`SELECT 'pro' AS plan, 42::numeric AS account, '2030-01-31 12:00:00.5'::timestamp AS expires WHERE :key = 'k'`, "k")
-	equal(r, "native types", fmt.Sprintln(grant.Account, grant.Expires.UTC()), "42 2030-01-31 12:00:00.5 +0000 UTC\n")
+	grant = r.grant(`SELECT 'pro' AS plan, 42::numeric AS account, '2037-01-31 12:00:00.5'::timestamp AS expires WHERE :key = 'k'`, "k")
+	equal(r, "native types", fmt.Sprintln(grant.Account, grant.Expires.UTC()), "42 2037-01-31 12:00:00.5 +0000 UTC\n")
 	r.checkServer("password authentication failed")
 }
 
 func TestMariaDB(t *testing.T) {
 	t.Parallel()
-	r := check(t, testenv.StartMariaDB(t), "JSON", "TIMESTAMP(6)", "2030-01-31 21:00:00")
+	r := check(t, testenv.StartMariaDB(t), "JSON", "TIMESTAMP(6)", "2037-01-31 21:00:00")
 	r.Exec(t, "UPDATE customers SET renews = '0000-00-00', expires = '0000-00-00 00:00:00' WHERE api_key = 'bare'")
 	equal(r, "zero dates", r.grant(byKey, "bare").Expires, time.Time{})
 	r.URL += "?parseTime=true&loc=Etc/UTC"
@@ -172,7 +194,7 @@ func TestSQLite(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer db.Close()
-	r := check(t, &testenv.Database{URL: "sqlite:" + path, DB: db}, "JSON", "DATETIME", "2030-01-31 12:00:00")
+	r := check(t, &testenv.Database{URL: "sqlite:" + path, DB: db}, "JSON", "DATETIME", "2037-01-31 12:00:00")
 	r.fails(r.URL, "DELETE FROM customers WHERE api_key = :key RETURNING plan", "readonly")
 	r.fails(r.URL+".missing", byKey, "unable to open")
 	if _, err := os.Stat(path + ".missing"); err == nil {

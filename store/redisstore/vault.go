@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -25,11 +26,19 @@ func eventsKey(namespace string) string  { return namespace + ":{keys}:events" }
 // A note's name has no hash tag, which spreads notes over a cluster.
 func noteKey(namespace, name string) string { return namespace + ":note:" + name }
 
-// ARGV is the log's item and last index, then each write's name, old value and new.
+// writeEntriesScript takes the entries and the log as KEYS. ARGV is the log's new
+// item and its last index, and then each write's name, old value and new value.
+//
+// A full Redis refuses a script's first write if that takes memory, but no later
+// one. So a script that adds no entry trims first, and a revocation always passes.
 const writeEntriesScript = `
+local adds = false
 for i = 3, #ARGV, 3 do
-  if (redis.call('HGET', KEYS[1], ARGV[i]) or '') ~= ARGV[i + 1] then return 0 end
+  local stored = redis.call('HGET', KEYS[1], ARGV[i]) or ''
+  if stored ~= ARGV[i + 1] then return 0 end
+  adds = adds or stored == ''
 end
+if not adds then redis.call('LTRIM', KEYS[2], 0, ARGV[2]) end
 redis.call('LPUSH', KEYS[2], ARGV[1])
 redis.call('LTRIM', KEYS[2], 0, ARGV[2])
 for i = 3, #ARGV, 3 do redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 2]) end
@@ -75,44 +84,89 @@ func (s *Store) WriteEntries(ctx context.Context, namespace, event string, write
 	return err
 }
 
-// CheckDurable implements store.Vault. Entries never expire, so only the allkeys
-// policies can evict them.
+// CheckDurable implements store.Vault.
 func (s *Store) CheckDurable(ctx context.Context) error {
-	check := func(ctx context.Context, node *redis.Client) error {
-		info := node.InfoMap(ctx, "memory")
-		if err := info.Err(); err != nil {
-			return fmt.Errorf("cannot read the eviction policy of Redis: %w", err)
-		}
-		if policy := info.Item("Memory", "maxmemory_policy"); policy != "noeviction" && !strings.HasPrefix(policy, "volatile-") {
-			return fmt.Errorf("%w: Redis has maxmemory-policy %q; set it to noeviction or a volatile- policy", store.ErrNotDurable, policy)
-		}
-		return nil
+	cluster, isCluster := s.client.(*redis.ClusterClient)
+	if !isCluster {
+		return checkDurable(ctx, s.client)
 	}
-	if cluster, isCluster := s.client.(*redis.ClusterClient); isCluster {
-		return cluster.ForEachMaster(ctx, check)
+	// An operator can vouch for persistence, but for nothing else. So any other error comes first.
+	var persistence atomic.Pointer[error]
+	err := cluster.ForEachMaster(ctx, func(ctx context.Context, node *redis.Client) error {
+		err := checkDurable(ctx, node)
+		if errors.Is(err, store.ErrMayNotPersist) {
+			persistence.Store(&err)
+			return nil
+		}
+		return err
+	})
+	if doubt := persistence.Load(); err == nil && doubt != nil {
+		return *doubt
 	}
-	return check(ctx, s.client.(*redis.Client))
+	return err
 }
 
-// Events implements store.Vault.
-func (s *Store) Events(ctx context.Context, namespace, after string) (store.Events, error) {
-	events := store.Events{Position: after}
-	items, err := s.client.LRange(ctx, eventsKey(namespace), 0, 0).Result()
-	if err != nil || len(items) == 0 && after == "" || len(items) > 0 && strings.HasPrefix(items[0], after+" ") {
-		return events, err
+const vouchAdvice = "if it does keep its data and evicts no key that lacks an expiry, serve with --assume-durable"
+
+// checkDurable checks one server. Entries never expire, so only the allkeys policies can evict them.
+func checkDurable(ctx context.Context, server redis.Cmdable) error {
+	info, err := server.Info(ctx).Result()
+	// A server that refuses INFO hides its settings.
+	if _, isRefusal := errors.AsType[redis.Error](err); err != nil && !isRefusal {
+		return fmt.Errorf("cannot read the settings of Redis: %w", err)
 	}
-	items, err = s.client.LRange(ctx, eventsKey(namespace), 0, -1).Result()
-	events.Position, events.Gap = "", after != "" || len(items) == store.EventLogLength
+	settings := map[string]string{}
+	for line := range strings.Lines(info) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), ":")
+		settings[name] = value
+	}
+	switch eviction := settings["maxmemory_policy"]; {
+	case strings.HasPrefix(eviction, "allkeys-"):
+		return fmt.Errorf("%w: Redis has maxmemory-policy %q; set it to noeviction or a volatile- policy", store.ErrNotDurable, eviction)
+	case settings["aof_enabled"] == "0":
+		return fmt.Errorf("%w: Redis has appendonly off; turn it on, or, %s", store.ErrMayNotPersist, vouchAdvice)
+	case eviction == "" || settings["aof_enabled"] == "":
+		return fmt.Errorf("%w: Redis does not show its settings in INFO; %s", store.ErrMayNotPersist, vouchAdvice)
+	}
+	return nil
+}
+
+// Events implements store.Vault. It reads more of the log only while it has not found the position.
+func (s *Store) Events(ctx context.Context, namespace, after string) (store.Events, error) {
+	for length := int64(1); ; length *= 10 {
+		items, err := s.client.LRange(ctx, eventsKey(namespace), 0, length-1).Result()
+		if err != nil {
+			return store.Events{Position: after}, err
+		}
+		events, found := eventsAfter(items, after)
+		if found {
+			return events, nil
+		}
+		if int64(len(items)) < length || length >= store.EventLogLength {
+			// The position "" is before the first event, which a full log may have dropped.
+			events.Gap = after != "" || len(items) == store.EventLogLength
+			return events, nil
+		}
+	}
+}
+
+// eventsAfter takes a log's items, newest first. If none has the position, it returns them all.
+func eventsAfter(items []string, after string) (events store.Events, found bool) {
 	for _, item := range items {
 		position, event, _ := strings.Cut(item, " ")
-		if events.Position = cmp.Or(events.Position, position); position == after {
-			events.Gap = false
+		// A position is kept for long, and must not keep a large event in memory.
+		position = strings.Clone(position)
+		events.Position = cmp.Or(events.Position, position)
+		if position == after {
+			found = true
 			break
 		}
 		events.List = append(events.List, event)
+		events.Positions = append(events.Positions, position)
 	}
 	slices.Reverse(events.List)
-	return events, err
+	slices.Reverse(events.Positions)
+	return events, found
 }
 
 // Note implements store.Vault.

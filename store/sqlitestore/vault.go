@@ -72,7 +72,9 @@ func (s *Store) Events(ctx context.Context, namespace, after string) (store.Even
 	pairs, err := s.pairs(ctx, "SELECT position, event FROM events WHERE namespace = ? AND position > ? ORDER BY position", namespace, seen)
 	events := store.Events{Position: after, Gap: len(pairs) > 0 && pairs[0][0] != strconv.FormatInt(seen+1, 10)}
 	for _, pair := range pairs {
-		events.Position, events.List = pair[0], append(events.List, pair[1])
+		events.Position = pair[0]
+		events.Positions = append(events.Positions, pair[0])
+		events.List = append(events.List, pair[1])
 	}
 	return events, err
 }

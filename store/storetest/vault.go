@@ -52,7 +52,12 @@ var vaultTests = map[string]func(*rig){
 				equal(r, "error", v.WriteEntries(r.Context(), "n", event), nil)
 			}
 			got, err := v.Events(r.Context(), "n", position)
-			if equal(r, "error", err, nil); got.Gap {
+			equal(r, "error", err, nil)
+			if n := len(got.Positions); n > 0 {
+				equal(r, "positions", n, len(got.List))
+				equal(r, "the last event's position", got.Positions[n-1], got.Position)
+			}
+			if got.Gap {
 				got.List = []string{"gap"}
 			}
 			equal(r, "events", strings.Join(got.List, ","), want)
@@ -62,6 +67,7 @@ var vaultTests = map[string]func(*rig){
 		expect("a b,c", "a b", "c")
 		expect("")
 		expect("d", "d")
+		expect(strings.Repeat(",", 149), make([]string, 150)...)
 		expect("gap", make([]string, store.EventLogLength+1)...)
 		expect("e", "e")
 	},

@@ -75,7 +75,8 @@ func (c *client) expect(line, body string, status int, parts ...string) map[stri
 	if status != http.StatusOK {
 		c.conforms("/components/responses/Problem/content/application~1problem+json", answer)
 	} else if !strings.HasSuffix(path, ".yaml") {
-		if c.conforms(operation+"/responses/200/content/application~1json", answer); body != "" {
+		c.conforms(operation+"/responses/200/content/application~1json", answer)
+		if body != "" {
 			c.conforms(operation+"/requestBody/content/application~1json", body)
 		}
 	}
@@ -98,7 +99,7 @@ func TestEveryOperationIsAsTheOpenAPIFileSays(t *testing.T) {
 	c.expect("POST /v1/settle", `{"amount": 8, "ticket": `+string(ticket)+`}`, 200, "false")
 	c.expect("GET /v1/usage?account=acme", "", 200, `"used":4`, `"used":8`)
 	c.expect("POST /v1/reset", `{"account": "acme"}`, 200, `{"ok":true}`)
-	c.expect("POST /v1/check", `{"key": "k", "path": "/chat", "peek": true}`, 200, `"remaining":10,`, `"remaining":100,`)
+	c.expect("POST /v1/check", `{"key": "k", "path": "/chat", "peek": true}`, 200, `"remaining":10}`, `"remaining":100}`)
 	c.expect("GET /v1/usage/daily?account=acme", "", 200, `"cost":4`)
 
 	c.expect("POST /v1/bans", `{"address": "2001:db8::1", "for": "1h"}`, 200)
@@ -171,7 +172,7 @@ func TestAKeyOutlivesTheRulesThatItNames(t *testing.T) {
 	c.expect("POST "+key+"/plan", `{"plan": "pro"}`, 200, `no rule \"tokens\"`)
 	c.expect("POST "+key+"/edit", `{"rules": {"other": "1/s"}}`, 400, "other")
 
-	fresh, backup := newClient(t), must(c.gate.Keys().Get(t.Context(), made["id"]))
+	fresh, backup := newClient(t), must(c.gate.Keys().Manager().Get(t.Context(), made["id"]))
 	fresh.gate.SetPolicy(withoutRule)
 	fresh.expect("POST /v1/keys/import", `{"keys": [`+string(must(json.Marshal(backup)))+`]}`, 200, `"added":1`)
 
@@ -185,7 +186,8 @@ func TestTheTokenIsRequired(t *testing.T) {
 	for header, want := range map[string]int{"Bearer right": 404, "bearer right": 404, "Bearer righ": 401, "Basic right": 401, "right": 401, "": 401} {
 		request, recorder := httptest.NewRequest(http.MethodGet, "/", nil), httptest.NewRecorder()
 		request.Header.Set("Authorization", header)
-		if RequireToken("right", http.NotFoundHandler()).ServeHTTP(recorder, request); recorder.Code != want {
+		RequireToken("right", http.NotFoundHandler()).ServeHTTP(recorder, request)
+		if recorder.Code != want {
 			t.Errorf("%q: %d, want %d", header, recorder.Code, want)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/gate/operator"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/internal/timetext"
 )
 
 func (a *api) usage(r *http.Request) (gate.Usage, error) {
@@ -22,7 +22,7 @@ func (a *api) dailyUsage(r *http.Request) (Page[operator.DailyUsage], error) {
 	for i, name := range []string{"from", "to"} {
 		if text := query.Get(name); text != "" {
 			var err error
-			if dates[i], err = plans.ParseTime(text); err != nil {
+			if dates[i], err = timetext.ParseTime(text); err != nil {
 				return Page[operator.DailyUsage]{}, invalid{fmt.Errorf("%s: %w", name, err)}
 			}
 		}
@@ -51,7 +51,7 @@ type NewBan struct {
 }
 
 func (a *api) ban(r *http.Request, ban NewBan) (Done, error) {
-	length, err := plans.ParseDuration(ban.For)
+	length, err := timetext.ParseDuration(ban.For)
 	if err != nil {
 		return Done{}, invalid{fmt.Errorf("for: %w", err)}
 	}
@@ -62,17 +62,25 @@ func (a *api) lift(r *http.Request, s gate.Subject) (Done, error) {
 	return a.callerChanged(r, operator.New(a.gate).Lift(r.Context(), s), "lift bans", s)
 }
 
-// callerChanged only warns of an unknown account, which a lookup may yet give.
+// callerChanged takes the result of a change to a caller, and logs it unless it failed.
 func (a *api) callerChanged(r *http.Request, err error, action string, s gate.Subject, fields ...zap.Field) (Done, error) {
-	if s.Account == "" {
-		return a.changed(r, err, action, append(fields, zap.String("address", s.Address))...)
-	}
-	done, err := a.changed(r, err, action, append(fields, zap.String("account", s.Account))...)
 	if err != nil {
-		return done, err
+		return Done{}, err
 	}
-	if plan, err := a.gate.Keys().PlanOf(r.Context(), s.Account); err == nil && plan == nil {
-		done.Warning = fmt.Sprintf(`No key of the account %q is known. Check its spelling and letter case, and leave out any "account:".`, s.Account)
+	if s.Account == "" {
+		a.logChange(r, action, append(fields, zap.String("address", s.Address))...)
+		return Done{OK: true}, nil
 	}
-	return done, nil
+	a.logChange(r, action, append(fields, zap.String("account", s.Account))...)
+	return Done{OK: true, Warning: a.unknownAccountWarning(r, s.Account)}, nil
+}
+
+// unknownAccountWarning is "" for an account that is known. An unknown one is
+// no error, as a lookup may yet give it.
+func (a *api) unknownAccountWarning(r *http.Request, account string) string {
+	grant, err := a.gate.Keys().GrantOf(r.Context(), account)
+	if err != nil || grant != nil {
+		return ""
+	}
+	return fmt.Sprintf(`No key of the account %q is known. Check its spelling and letter case, and leave out any "account:".`, account)
 }

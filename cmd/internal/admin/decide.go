@@ -2,24 +2,22 @@ package admin
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"math"
 	"net/http"
 
 	"github.com/plangate/plangate/gate"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/view"
 	"github.com/plangate/plangate/store"
 )
 
 type policyView struct {
-	plans.View
+	view.Policy
 	Warnings []string `json:"warnings,omitempty"`
 }
 
 func (a *api) policy(*http.Request) (policyView, error) {
 	policy := a.gate.Policy()
-	return policyView{policy.View(), policy.Warnings()}, nil
+	return policyView{view.OfPolicy(policy), policy.Warnings()}, nil
 }
 
 func (a *api) explain(r *http.Request, example gate.Example) (gate.Explanation, error) {
@@ -74,23 +72,27 @@ func (a *api) check(r *http.Request, c check) (decision, error) {
 func (a *api) decide(r *http.Request, c check) (*gate.Decision, error) {
 	var cost int64
 	if c.Cost != nil {
-		if cost = *c.Cost; cost < 1 || cost > store.MaxCount {
-			return nil, invalid{fmt.Errorf("cost is from 1 to %d; use peek to charge nothing", int64(store.MaxCount))}
+		cost = *c.Cost
+		if cost < 1 || cost > store.MaxCount {
+			return nil, invalidf("cost is from 1 to %d; use peek to charge nothing", int64(store.MaxCount))
 		}
 	}
-	byRule, byRequest := c.Rule+c.Identity != "", c.Method+c.Path+c.Key+c.Address != "" || len(c.Headers) > 0
+	byRule := c.Rule+c.Identity != "" || len(c.Values) > 0
+	byRequest := c.Method+c.Path+c.Key+c.Address != "" || len(c.Headers) > 0
 	if byRule == byRequest {
-		return nil, invalid{errors.New("give either a request (method, path, key, address, headers), or a rule and an identity")}
+		return nil, invalidf("give either a request (method, path, key, address, headers), or a rule and an identity")
 	}
 	if byRule {
 		return a.gate.DecideRule(r.Context(), gate.RuleRequest{Rule: c.Rule, Identity: c.Identity, Values: c.Values, Cost: cost, Peek: c.Peek})
 	}
-	c.Method, c.Path = cmp.Or(c.Method, http.MethodGet), cmp.Or(c.Path, "/")
+	c.Method = cmp.Or(c.Method, http.MethodGet)
+	c.Path = cmp.Or(c.Path, "/")
 	request, err := c.Request()
 	if err != nil {
 		return nil, invalid{err}
 	}
-	request.Hits, request.Peek = cost, c.Peek
+	request.Hits = cost
+	request.Peek = c.Peek
 	return a.gate.Decide(r.Context(), request), nil
 }
 
@@ -106,8 +108,9 @@ type settled struct {
 }
 
 func (a *api) settle(r *http.Request, s settlement) (settled, error) {
-	if s.Status = cmp.Or(s.Status, http.StatusOK); s.Status < 100 || s.Status > 599 || s.Amount != nil && *s.Amount < 0 {
-		return settled{}, invalid{errors.New("status is from 100 to 599, and amount is not negative")}
+	s.Status = cmp.Or(s.Status, http.StatusOK)
+	if s.Status < 100 || s.Status > 599 || s.Amount != nil && *s.Amount < 0 {
+		return settled{}, invalidf("status is from 100 to 599, and amount is not negative")
 	}
 	done, err := a.gate.Settle(r.Context(), s.Ticket, gate.Response{Status: s.Status, Amount: s.Amount, Aborted: s.Aborted})
 	return settled{done}, err

@@ -2,39 +2,39 @@ package admin
 
 import (
 	"cmp"
-	"fmt"
 	"net/http"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/plangate/plangate/internal/timetext"
 	"github.com/plangate/plangate/keys"
-	"github.com/plangate/plangate/plans"
 )
 
-// Key is a managed key without its digest. Key is set only when it was just made.
+// Key is a managed key without its digest.
 type Key struct {
 	keys.Record
 	Status string `json:"status"`
 	// Fault is what the policy in force lacks for it.
 	Fault string `json:"fault,omitempty"`
-	Key   string `json:"key,omitempty"`
+	// Key is the secret itself. It is set only when the key was just made.
+	Key string `json:"key,omitempty"`
 }
 
 func (a *api) keyOf(record *keys.Record, secret string) Key {
-	key := Key{*record, record.Status(), a.gate.Keys().Fault(record), secret}
+	key := Key{Record: *record, Status: record.Status(), Fault: a.manager().Fault(record), Key: secret}
 	key.SHA256 = ""
 	return key
 }
 
-// keyChanged logs a change to a key, and shows the key.
+// keyChanged takes the results of a change to a key. Unless that failed, it logs it and shows the key.
 func (a *api) keyChanged(r *http.Request, action string, record *keys.Record, secret string, err error) (Key, error) {
 	if err != nil {
 		return Key{}, err
 	}
-	_, err = a.changed(r, nil, action, zap.String("key_id", cmp.Or(r.PathValue("id"), record.ID)),
+	a.logChange(r, action, zap.String("key_id", cmp.Or(r.PathValue("id"), record.ID)),
 		zap.String("account", string(record.Account)), zap.String("plan", string(record.Plan)))
-	return a.keyOf(record, secret), err
+	return a.keyOf(record, secret), nil
 }
 
 func (a *api) exportKeys(r *http.Request) (Page[*keys.Record], error) {
@@ -42,21 +42,22 @@ func (a *api) exportKeys(r *http.Request) (Page[*keys.Record], error) {
 	if err != nil {
 		return Page[*keys.Record]{}, err
 	}
-	records, next, err := a.gate.Keys().List(r.Context(), r.URL.Query().Get("account"), r.URL.Query().Get("cursor"), min(limit, keys.MaxImport))
-	return Page[*keys.Record]{append([]*keys.Record{}, records...), next}, err
+	query := r.URL.Query()
+	records, next, err := a.manager().List(r.Context(), query.Get("account"), query.Get("cursor"), min(limit, keys.MaxImport))
+	return newPage(records, next), err
 }
 
 func (a *api) listKeys(r *http.Request) (Page[Key], error) {
 	records, err := a.exportKeys(r)
-	page := Page[Key]{Items: []Key{}, Next: records.Next}
+	var shown []Key
 	for _, record := range records.Items {
-		page.Items = append(page.Items, a.keyOf(record, ""))
+		shown = append(shown, a.keyOf(record, ""))
 	}
-	return page, err
+	return newPage(shown, records.Next), err
 }
 
 func (a *api) getKey(r *http.Request) (Key, error) {
-	record, err := a.gate.Keys().Get(r.Context(), r.PathValue("id"))
+	record, err := a.manager().Get(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return Key{}, err
 	}
@@ -70,7 +71,7 @@ type NewKey struct {
 }
 
 func (a *api) createKey(r *http.Request, key NewKey) (Key, error) {
-	secret, record, err := a.gate.Keys().Create(r.Context(), key.Name, key.Answer)
+	secret, record, err := a.manager().Create(r.Context(), key.Name, key.Answer)
 	return a.keyChanged(r, "create key", record, secret, err)
 }
 
@@ -83,16 +84,17 @@ func (a *api) rotateKey(r *http.Request, rotation Rotation) (Key, error) {
 	var grace time.Duration
 	if rotation.Grace != "0" && rotation.Grace != "0s" {
 		var err error
-		if grace, err = plans.ParseDuration(cmp.Or(rotation.Grace, "1d")); err != nil {
-			return Key{}, invalid{fmt.Errorf("grace: %w", err)}
+		grace, err = timetext.ParseDuration(cmp.Or(rotation.Grace, "1d"))
+		if err != nil {
+			return Key{}, invalidf("grace: %w", err)
 		}
 	}
-	secret, record, err := a.gate.Keys().Rotate(r.Context(), r.PathValue("id"), grace)
+	secret, record, err := a.manager().Rotate(r.Context(), r.PathValue("id"), grace)
 	return a.keyChanged(r, "rotate key", record, secret, err)
 }
 
 func (a *api) revokeKey(r *http.Request) (Key, error) {
-	record, err := a.gate.Keys().Revoke(r.Context(), r.PathValue("id"))
+	record, err := a.manager().Revoke(r.Context(), r.PathValue("id"))
 	return a.keyChanged(r, "revoke key", record, "", err)
 }
 
@@ -102,18 +104,21 @@ type PlanChange struct {
 }
 
 func (a *api) setPlan(r *http.Request, change PlanChange) (Key, error) {
-	record, err := a.gate.Keys().Edit(r.Context(), r.PathValue("id"), keys.Edit{Plan: &change.Plan})
+	record, err := a.manager().Edit(r.Context(), r.PathValue("id"), keys.Edit{Plan: &change.Plan})
 	return a.keyChanged(r, "set plan", record, "", err)
 }
 
 func (a *api) editKey(r *http.Request, edit keys.Edit) (Key, error) {
-	record, err := a.gate.Keys().Edit(r.Context(), r.PathValue("id"), edit)
+	record, err := a.manager().Edit(r.Context(), r.PathValue("id"), edit)
 	return a.keyChanged(r, "edit key", record, "", err)
 }
 
 func (a *api) forget(r *http.Request, what keys.Forgetting) (Done, error) {
-	return a.changed(r, a.gate.Keys().Forget(r.Context(), what), "forget lookups",
-		zap.String("key_id", what.ID), zap.String("account", what.Account), zap.Bool("all", what.All))
+	if err := a.manager().Forget(r.Context(), what); err != nil {
+		return Done{}, err
+	}
+	a.logChange(r, "forget lookups", zap.String("key_id", what.ID), zap.String("account", what.Account), zap.Bool("all", what.All))
+	return Done{OK: true}, nil
 }
 
 // Import is keys to add, or with DryRun only to check.
@@ -123,9 +128,9 @@ type Import struct {
 }
 
 func (a *api) importKeys(r *http.Request, batch Import) (keys.Imported, error) {
-	result, err := a.gate.Keys().Import(r.Context(), batch.Keys, batch.DryRun)
-	if result.Added > 0 && !batch.DryRun {
-		_, err = a.changed(r, err, "import keys", zap.Int("added", result.Added))
+	result, err := a.manager().Import(r.Context(), batch.Keys, batch.DryRun)
+	if err == nil && result.Added > 0 && !batch.DryRun {
+		a.logChange(r, "import keys", zap.Int("added", result.Added))
 	}
 	return result, err
 }

@@ -255,7 +255,8 @@ components:
         address: {type: string, description: "The peer; x-forwarded-for counts as the policy says."}
         headers: {type: array, items: {type: string, description: "NAME:VALUE"}}
         rule: {type: string, description: "Charges this rule alone, in place of a request."}
-        identity: {type: string, description: "An account, an address, or the value that the rule is by."}
+        identity: {type: string, description: "An account, an address, a key or its id, or the value that the rule is by."}
+        values: {type: object, additionalProperties: {type: string}, description: "The value of each item of the rule's by, such as path:id."}
         cost: {type: integer, description: "Multiplies a request's plan cost, or replaces the rule's charge."}
         peek: {type: boolean, description: "Charges nothing."}
     Limit:

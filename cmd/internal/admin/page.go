@@ -20,6 +20,14 @@ type Page[T any] struct {
 	Next  string `json:"next,omitempty"`
 }
 
+// newPage gives a page with no items an empty list, where JSON would have null.
+func newPage[T any](items []T, next string) Page[T] {
+	if items == nil {
+		items = []T{}
+	}
+	return Page[T]{Items: items, Next: next}
+}
+
 func pageLimit(r *http.Request) (int, error) {
 	limit, err := strconv.Atoi(cmp.Or(r.URL.Query().Get("limit"), "100"))
 	if err != nil || limit < 1 || limit > MaxPage {

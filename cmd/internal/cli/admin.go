@@ -37,7 +37,8 @@ type adminFlags struct {
 }
 
 func (f *adminFlags) connect() error {
-	if f.AdminToken = strings.TrimSpace(f.AdminToken); f.AdminToken == "" {
+	f.AdminToken = strings.TrimSpace(f.AdminToken)
+	if f.AdminToken == "" {
 		return usageError{errors.New("set PLANGATE_ADMIN_TOKEN to the token that the server was started with")}
 	}
 	if !strings.Contains(f.AdminURL, "://") {
@@ -49,7 +50,8 @@ func (f *adminFlags) connect() error {
 		if err != nil {
 			return err
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authority) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(authority) {
 			return fmt.Errorf("%s holds no PEM certificate", f.AdminCA)
 		}
 	}
@@ -83,7 +85,8 @@ func call[Out any](c *console, f *adminFlags, method, path string, body io.Reade
 	request.Header.Set("Content-Type", "application/json")
 	response, err := f.client.Do(request)
 	if err != nil {
-		return out, fmt.Errorf("cannot reach the admin API at %s (is plangate serve running?): %w", request.URL.Host, errors.Unwrap(err))
+		return out, fmt.Errorf("cannot reach the admin API at %s (is plangate serve running?): %w",
+			request.URL.Host, errors.Unwrap(err))
 	}
 	defer response.Body.Close()
 	if response.StatusCode == http.StatusOK {
@@ -91,7 +94,8 @@ func call[Out any](c *console, f *adminFlags, method, path string, body io.Reade
 	}
 	var problem admin.Problem
 	if json.NewDecoder(response.Body).Decode(&problem) != nil || problem.Detail == "" {
-		return out, fmt.Errorf("%s answered %s; is it plangate's admin port, and does it need https://?", request.URL.Host, response.Status)
+		return out, fmt.Errorf("%s answered %s; is it plangate's admin port, and does it need https://?",
+			request.URL.Host, response.Status)
 	}
 	return out, errors.New(problem.Detail)
 }
@@ -113,7 +117,10 @@ func eachPage[T any](c *console, f *adminFlags, path string, query url.Values, v
 
 func getAll[T any](c *console, f *adminFlags, path string, query url.Values) ([]T, error) {
 	all := []T{}
-	err := eachPage(c, f, path, query, func(items []T) error { all = append(all, items...); return nil })
+	err := eachPage(c, f, path, query, func(items []T) error {
+		all = append(all, items...)
+		return nil
+	})
 	return all, err
 }
 
@@ -126,10 +133,18 @@ func change[In any](c *console, f *adminFlags, path string, in In, sentence stri
 	if f.JSON {
 		return printJSON(c, done)
 	}
-	if c.printf("%s\n", sentence); done.Warning != "" {
-		fmt.Fprintln(c.err, "warning:", done.Warning)
-	}
+	c.printf("%s\n", sentence)
+	warn(c, done.Warning)
 	return nil
+}
+
+// warn prints each warning that is not empty.
+func warn(c *console, warnings ...string) {
+	for _, warning := range warnings {
+		if warning != "" {
+			fmt.Fprintln(c.err, "warning:", warning)
+		}
+	}
 }
 
 // printTable prints items as JSON, or under a heading whose columns have tabs between.

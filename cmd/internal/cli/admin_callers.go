@@ -13,7 +13,8 @@ import (
 	"github.com/plangate/plangate/cmd/internal/keyfile"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/gate/operator"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/internal/timetext"
+	"github.com/plangate/plangate/plans/view"
 	"github.com/plangate/plangate/store"
 )
 
@@ -89,16 +90,16 @@ func (cmd *usageCommand) export(c *console) error {
 
 // warnOfForgottenDays keeps a bill from being made of part of a period.
 func (cmd *usageCommand) warnOfForgottenDays(c *console) error {
-	policy, err := get[plans.View](c, &cmd.adminFlags, "/v1/policy", nil)
+	policy, err := get[view.Policy](c, &cmd.adminFlags, "/v1/policy", nil)
 	if err != nil {
 		return err
 	}
-	kept, err := plans.ParseDuration(policy.UsageHistory)
+	kept, err := timetext.ParseDuration(policy.UsageHistory)
 	if err != nil {
 		return err
 	}
 	oldest := time.Now().Add(-kept).UTC().Truncate(store.Day)
-	if from, err := plans.ParseTime(cmd.From); err == nil && from.Before(oldest) {
+	if from, err := timetext.ParseTime(cmd.From); err == nil && from.Before(oldest) {
 		fmt.Fprintf(c.err, "warning: usage_history is %s, so days before %s may be missing\n", policy.UsageHistory, oldest.Format(time.DateOnly))
 	}
 	return nil

@@ -45,17 +45,23 @@ func (keysCreate) Help() string {
 }
 
 func (cmd *keysCreate) Run(c *console) error {
-	answer := keys.Answer{Plan: cmd.Plan, Account: cmd.Account, Limits: limitList(cmd.Limits), Rules: cmd.Rules, Expires: cmd.Expires, Renews: cmd.Renews}
+	answer := keys.Answer{
+		Plan: cmd.Plan, Account: cmd.Account, Limits: limitList(cmd.Limits), Rules: cmd.Rules,
+		Expires: cmd.Expires, Renews: cmd.Renews,
+	}
 	return changeKey(c, &cmd.adminFlags, "/v1/keys", admin.NewKey{Name: cmd.Name, Answer: answer})
 }
 
+// limitList joins rates into a YAML list. What is a list already stays as it is.
 func limitList(rates []string) keys.Text {
-	if joined := strings.Join(rates, ","); joined != "" {
-		return keys.Text("[" + joined + "]")
+	joined := strings.TrimSpace(strings.Join(rates, ","))
+	if joined == "" || strings.HasPrefix(joined, "[") {
+		return keys.Text(joined)
 	}
-	return ""
+	return keys.Text("[" + joined + "]")
 }
 
+// changeKey posts a change, and prints the key that results.
 func changeKey[In any](c *console, f *adminFlags, path string, in In) error {
 	key, err := post[admin.Key](c, f, path, in)
 	switch {
@@ -64,15 +70,14 @@ func changeKey[In any](c *console, f *adminFlags, path string, in In) error {
 	case f.JSON:
 		return printJSON(c, key)
 	}
-	if c.printf("Key %s of account %s is %s, on plan %s.\n", key.ID, key.Account, key.Status, key.Plan); key.Key != "" {
+	c.printf("Key %s of account %s is %s, on plan %s.\n", key.ID, key.Account, key.Status, key.Plan)
+	if key.Key != "" {
 		c.printf("\n  %s\n\nCopy it now: it is not stored, and cannot be shown again.\n", key.Key)
 	}
 	if key.Successor != "" && key.Status == "active" {
 		c.printf("Its successor, %s, is not changed.\n", key.Successor)
 	}
-	if key.Fault != "" {
-		fmt.Fprintln(c.err, "warning:", key.Fault)
-	}
+	warn(c, key.Fault)
 	return nil
 }
 
@@ -117,7 +122,8 @@ func (cmd *keysRotate) Run(c *console) error {
 	if err != nil {
 		return err
 	}
-	if err = changeKey(c, &cmd.adminFlags, path, admin.Rotation{Grace: cmd.Grace}); err == nil && !cmd.JSON {
+	err = changeKey(c, &cmd.adminFlags, path, admin.Rotation{Grace: cmd.Grace})
+	if err == nil && !cmd.JSON {
 		c.printf("Key %s ends after its grace of %s.\n", cmd.ID, cmd.Grace)
 	}
 	return err
@@ -196,7 +202,7 @@ func (keysForget) Help() string {
 func (cmd *keysForget) Run(c *console) error {
 	what := keys.Forgetting{ID: strings.ToLower(cmd.ID), Account: cmd.Account, All: cmd.All}
 	if cmd.Key != "" && what.ID == "" {
-		what.ID = keys.ID(sha256.Sum256([]byte(cmd.Key)))
+		what.ID = keys.ID(sha256.Sum256([]byte(strings.TrimSpace(cmd.Key))))
 	}
 	if what == (keys.Forgetting{}) {
 		return usageError{errors.New("name a key's id, --key, --account or --all")}
@@ -217,7 +223,8 @@ func (cmd *keysHash) Run(c *console) error {
 		}
 		cmd.Key = strings.TrimPrefix(string(input), "\ufeff")
 	}
-	if cmd.Key = strings.TrimSpace(cmd.Key); !plans.IsWellFormedKey(cmd.Key) {
+	cmd.Key = strings.TrimSpace(cmd.Key)
+	if !plans.IsWellFormedKey(cmd.Key) {
 		return plans.ErrMalformedKey
 	}
 	digest := sha256.Sum256([]byte(cmd.Key))

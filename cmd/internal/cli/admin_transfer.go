@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bufio"
-	"cmp"
 	"encoding/csv"
 	"encoding/json"
 	"errors"
@@ -43,23 +42,18 @@ func (cmd *keysImport) Run(c *console) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", cmd.File, err)
 	}
-	lines := make(map[string]int, len(rows))
-	for i := range rows {
-		row := &rows[i]
-		if first, repeated := lines[row.SHA256]; repeated && row.Problem == nil {
-			row.Problem = fmt.Errorf("this key is also on line %d", first)
-		}
-		lines[row.SHA256] = cmp.Or(lines[row.SHA256], row.Line)
-	}
+	markRepeatedKeys(rows)
 	total, err := cmd.send(c, rows, true)
-	if err == nil && !cmd.DryRun {
-		if total, err = cmd.send(c, rows, false); err != nil {
+	if err != nil {
+		return err
+	}
+	if !cmd.DryRun {
+		total, err = cmd.send(c, rows, false)
+		if err != nil {
 			return fmt.Errorf("stopped after adding %d keys; run the import again to add the rest: %w", total.Added, err)
 		}
 	}
 	switch {
-	case err != nil:
-		return err
 	case cmd.JSON:
 		return printJSON(c, total)
 	case cmd.DryRun:
@@ -68,6 +62,21 @@ func (cmd *keysImport) Run(c *console) error {
 		c.printf("Added %d keys; %d were already there.\n", total.Added, total.Unchanged)
 	}
 	return nil
+}
+
+// markRepeatedKeys gives a problem to each row whose key is on an earlier one.
+func markRepeatedKeys(rows []keyfile.Row) {
+	firstLines := make(map[string]int, len(rows))
+	for i := range rows {
+		row := &rows[i]
+		first, repeated := firstLines[row.SHA256]
+		switch {
+		case !repeated:
+			firstLines[row.SHA256] = row.Line
+		case row.Problem == nil:
+			row.Problem = fmt.Errorf("this key is also on line %d", first)
+		}
+	}
 }
 
 func (cmd *keysImport) read(c *console) ([]keyfile.Row, error) {
@@ -84,15 +93,23 @@ func (cmd *keysImport) read(c *console) ([]keyfile.Row, error) {
 
 // send checks or adds every row that has no problem yet, and fails if any then has one.
 func (cmd *keysImport) send(c *console, rows []keyfile.Row, dryRun bool) (total keys.Imported, err error) {
-	report, done := progress(c, map[bool]string{true: "Checked", false: "Imported"}[dryRun], len(rows)), 0
+	verb := "Imported"
+	if dryRun {
+		verb = "Checked"
+	}
+	report := progress(c, verb, len(rows))
+	done := 0
 	for chunk := range slices.Chunk(rows, importBatch) {
-		batch, sent := admin.Import{DryRun: dryRun}, []*keyfile.Row{}
+		done += len(chunk)
+		batch := admin.Import{DryRun: dryRun}
+		var sent []*keyfile.Row
 		for i := range chunk {
 			if chunk[i].Problem == nil {
-				batch.Keys, sent = append(batch.Keys, chunk[i].Record), append(sent, &chunk[i])
+				batch.Keys = append(batch.Keys, chunk[i].Record)
+				sent = append(sent, &chunk[i])
 			}
 		}
-		if done += len(chunk); len(sent) == 0 {
+		if len(sent) == 0 {
 			continue
 		}
 		result, err := post[keys.Imported](c, &cmd.adminFlags, "/v1/keys/import", batch)
@@ -102,7 +119,8 @@ func (cmd *keysImport) send(c *console, rows []keyfile.Row, dryRun bool) (total 
 		for _, problem := range result.Problems {
 			sent[problem.Index].Problem = errors.New(problem.Detail)
 		}
-		total.Added, total.Unchanged = total.Added+result.Added, total.Unchanged+result.Unchanged
+		total.Added += result.Added
+		total.Unchanged += result.Unchanged
 		report(done)
 	}
 	return total, cmd.problems(rows)
@@ -133,7 +151,8 @@ func progress(c *console, verb string, total int) func(done int) {
 		if time.Since(last) < time.Second {
 			return
 		}
-		if last = time.Now(); total > 0 {
+		last = time.Now()
+		if total > 0 {
 			fmt.Fprintf(c.err, "%s %d of %d keys\n", verb, done, total)
 		} else {
 			fmt.Fprintf(c.err, "%s %d keys\n", verb, done)
@@ -182,11 +201,14 @@ func holdsKeys(path string) bool {
 func (cmd *keysExport) write(c *console, to io.Writer) (count int, err error) {
 	// Write errors stick to the buffer, whose Flush reports them.
 	out := bufio.NewWriter(to)
-	lines, table := json.NewEncoder(out), csv.NewWriter(out)
+	lines := json.NewEncoder(out)
+	table := csv.NewWriter(out)
 	if cmd.CSV {
 		_ = table.Write(keyfile.Header())
 	}
-	report, seen := progress(c, "Exported", 0), map[string]bool{}
+	report := progress(c, "Exported", 0)
+	// A key may come on two pages, if others are added meanwhile.
+	seen := map[string]bool{}
 	err = eachPage(c, &cmd.adminFlags, "/v1/keys/export", url.Values{}, func(records []*keys.Record) error {
 		for _, record := range records {
 			switch {

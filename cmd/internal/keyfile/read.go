@@ -5,13 +5,11 @@ package keyfile
 import (
 	"bytes"
 	"crypto/sha256"
-	"encoding/csv"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -22,8 +20,8 @@ import (
 	"github.com/plangate/plangate/plans"
 )
 
-// MaxSize is the largest file, in bytes: room for several million keys.
-const MaxSize = 1 << 30
+// maxSize is the largest file, in bytes: room for several million keys.
+const maxSize = 1 << 30
 
 // Row is a key with the line that it is on, or what is wrong there.
 type Row struct {
@@ -39,22 +37,26 @@ type entry struct {
 }
 
 // columns are those of a CSV file. An export has all but the last.
-var columns = []string{"id", "sha256", "name", "plan", "account", "limits", "rules", "renews", "expires", "created", "revoked", "successor", "key"}
+var columns = []string{
+	"id", "sha256", "name", "plan", "account", "limits", "rules", "renews", "expires", "created", "revoked", "successor", "key",
+}
 
+// cells returns the entry's fields, in the order of columns.
 func (e *entry) cells() []*string {
 	return []*string{
-		&e.ID, &e.SHA256, (*string)(&e.Name), (*string)(&e.Plan), (*string)(&e.Account), (*string)(&e.Limits), (*string)(&e.Rules),
-		(*string)(&e.Renews), (*string)(&e.Expires), (*string)(&e.Created), (*string)(&e.Revoked), (*string)(&e.Successor), &e.Key,
+		&e.ID, &e.SHA256, (*string)(&e.Name), (*string)(&e.Plan), (*string)(&e.Account),
+		(*string)(&e.Limits), (*string)(&e.Rules), (*string)(&e.Renews), (*string)(&e.Expires),
+		(*string)(&e.Created), (*string)(&e.Revoked), (*string)(&e.Successor), &e.Key,
 	}
 }
 
 // Read returns a file's rows. It is JSON Lines if it starts with "{".
 func Read(r io.Reader) ([]Row, error) {
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxSize+1))
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxSize+1))
 	switch {
 	case err != nil:
 		return nil, err
-	case len(data) > MaxSize:
+	case len(data) > maxSize:
 		return nil, errors.New("the file is over 1 GiB; split it")
 	case !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0:
 		return nil, errors.New(`the file is not UTF-8 text; in a spreadsheet, save it as "CSV UTF-8"`)
@@ -69,17 +71,19 @@ func Read(r io.Reader) ([]Row, error) {
 func readLines(data []byte) (rows []Row) {
 	number := 0
 	for line := range bytes.Lines(data) {
-		if number++; len(bytes.TrimSpace(line)) == 0 {
+		number++
+		if len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}
 		var e entry
 		decoder := json.NewDecoder(bytes.NewReader(line))
 		decoder.DisallowUnknownFields()
 		if decoder.Decode(&e) != nil || decoder.More() {
-			rows = append(rows, Row{Line: number, Problem: fmt.Errorf("expected one JSON object on the line, with only the fields %s", strings.Join(columns, ", "))})
-		} else {
-			rows = append(rows, e.row(number))
+			problem := fmt.Errorf("expected one JSON object on the line, with only the fields %s", strings.Join(columns, ", "))
+			rows = append(rows, Row{Line: number, Problem: problem})
+			continue
 		}
+		rows = append(rows, e.row(number))
 	}
 	return rows
 }
@@ -103,6 +107,7 @@ func Redact(message string) string {
 	})
 }
 
+// row checks an entry, and replaces its key by the digest.
 func (e *entry) row(line int) Row {
 	row := Row{Record: e.Record, Line: line}
 	row.SHA256 = strings.ToLower(strings.TrimSpace(row.SHA256))
@@ -129,79 +134,4 @@ func (e *entry) row(line int) Row {
 		row.SHA256 = digest
 	}
 	return row
-}
-
-func readCSV(data []byte) (rows []Row, err error) {
-	if !bytes.Contains(data, []byte("\n")) {
-		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
-	}
-	reader, header, err := findHeader(data)
-	if err != nil {
-		return nil, err
-	}
-	for {
-		cells, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			return rows, nil
-		} else if err != nil {
-			return nil, err
-		}
-		if line, _ := reader.FieldPos(0); strings.TrimSpace(strings.Join(cells, "")) != "" {
-			rows = append(rows, csvRow(header, cells, line))
-		}
-	}
-}
-
-func csvRow(header []int, cells []string, line int) Row {
-	var e entry
-	targets := e.cells()
-	for i, cell := range cells {
-		switch cell = strings.TrimSpace(cell); {
-		case cell == "":
-		case i >= len(header) || header[i] < 0:
-			return Row{Line: line, Problem: fmt.Errorf("cell %d is under no heading; quote a cell that holds the separator", i+1)}
-		default:
-			*targets[header[i]] = unguard(cell)
-		}
-	}
-	return e.row(line)
-}
-
-// findHeader skips any title rows, and returns each heading's index in columns;
-// -1 for an empty one. The separator is the one that gives a heading "plan".
-func findHeader(data []byte) (*csv.Reader, []int, error) {
-	const titleRows = 20
-	for _, separator := range ",;\t|" {
-		reader := csv.NewReader(bytes.NewReader(data))
-		reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = separator, -1, separator != '\t'
-		for range titleRows {
-			// A row that this separator cannot read is not the header.
-			cells, _ := reader.Read()
-			for i := range cells {
-				cells[i] = strings.ToLower(strings.TrimSpace(cells[i]))
-			}
-			if slices.Contains(cells, "plan") {
-				header, err := readHeader(cells)
-				return reader, header, err
-			}
-		}
-	}
-	return nil, nil, errors.New("expected JSON Lines, or CSV with a header row that has plan, account, and key or sha256")
-}
-
-func readHeader(names []string) ([]int, error) {
-	header := make([]int, len(names))
-	var unknown []string
-	for i, name := range names {
-		switch header[i] = slices.Index(columns, name); {
-		case name != "" && header[i] < 0:
-			unknown = append(unknown, Redact(fmt.Sprintf("%.40q", name)))
-		case name != "" && slices.Index(names, name) < i:
-			return nil, fmt.Errorf("the heading %q is repeated", name)
-		}
-	}
-	if len(unknown) > 0 {
-		return nil, fmt.Errorf("rename or remove the columns %s; the known ones are %s", strings.Join(unknown, ", "), strings.Join(columns, ", "))
-	}
-	return header, nil
 }

@@ -11,7 +11,8 @@ func Header() []string { return columns[:len(columns)-1] }
 
 // Cells is a record's row under Header.
 func Cells(record *keys.Record) []string {
-	e, row := entry{Record: *record}, make([]string, len(Header()))
+	e := entry{Record: *record}
+	row := make([]string, len(Header()))
 	for i, cell := range e.cells()[:len(row)] {
 		row[i] = Guard(*cell)
 	}

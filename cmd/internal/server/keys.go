@@ -15,13 +15,32 @@ import (
 
 // KeysConfig is the flags for managed keys and the admin API.
 type KeysConfig struct {
-	AdminToken string `placeholder:"TOKEN" help:"The admin API's token; without one there is no admin API and no dashboard. Prefer the variable, which other users cannot see."`
+	AdminToken    string `placeholder:"TOKEN" help:"The admin API's token; without one there is no admin API and no dashboard. Prefer the variable, which other users cannot see."`
+	AssumeDurable bool   `help:"Keep keys, accounts and credit in a Redis that hides its settings, or that persists without appendonly."`
 }
 
 // newKeyOptions says where the gate finds the keys that are not in the policy.
-func newKeyOptions(_ KeysConfig, backend store.Store, c common) keys.Options {
+func newKeyOptions(config KeysConfig, backend store.Store, c common) keys.Options {
 	vault, _ := backend.(store.Vault)
-	return keys.Options{Vault: vault, OpenSQL: sqlsource.Open, Observe: newLookupObserver(c)}
+	return keys.Options{
+		Vault:         vault,
+		AssumeDurable: config.AssumeDurable,
+		Restored:      newRollbackReporter(c),
+		OpenSQL:       sqlsource.Open,
+		Observe:       newLookupObserver(c),
+	}
+}
+
+// newRollbackReporter counts and logs each time that the store has lost keys or accounts.
+func newRollbackReporter(c common) func(keys.Restoration) {
+	rollbacks := promauto.With(c.metrics).NewCounter(prometheus.CounterOpts{
+		Name: "plangate_store_rollbacks_total", Help: "Times that the store had lost keys or accounts, or changes to them.",
+	})
+	return func(done keys.Restoration) {
+		rollbacks.Inc()
+		c.log.Error("the store went back in time; this replica restored the keys and accounts that it knows",
+			zap.Int("restored", done.Restored), zap.Int("lost", done.Lost))
+	}
 }
 
 // newLookupObserver counts and times the questions to the key source.

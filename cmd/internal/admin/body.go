@@ -1,0 +1,37 @@
+package admin
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+)
+
+// maxBody is the largest request, in bytes: room for a full import. The server
+// bounds how many large ones arrive at once.
+const maxBody = 4 << 20
+
+// readBody reads JSON, in which an unknown field is a fault. No body is an empty object.
+func readBody[In any](w http.ResponseWriter, r *http.Request) (in In, err error) {
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
+	if err != nil {
+		return in, invalidf("the body: %w", err)
+	}
+	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte("\ufeff"))))
+	decoder.DisallowUnknownFields()
+	err = decoder.Decode(&in)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		field := wrong.Field[strings.LastIndexByte(wrong.Field, '.')+1:]
+		return in, invalidf("%s cannot be this JSON %s; /v1/openapi.yaml has its type", cmp.Or(field, "the body"), wrong.Value)
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return in, invalidf("the body: %w", err)
+	}
+	if decoder.More() {
+		return in, invalidf("the body has more than one JSON value")
+	}
+	return in, nil
+}

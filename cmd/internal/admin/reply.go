@@ -1,0 +1,67 @@
+package admin
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/gate/operator"
+	"github.com/plangate/plangate/keys"
+	"github.com/plangate/plangate/store"
+)
+
+// Problem is the body of every error.
+type Problem struct {
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	Detail string `json:"detail"`
+}
+
+// WriteProblem answers with an error.
+func WriteProblem(w http.ResponseWriter, status int, detail string) {
+	writeJSON(w, status, "application/problem+json", Problem{Title: http.StatusText(status), Status: status, Detail: detail})
+}
+
+// Done answers a change that has nothing to show.
+type Done struct {
+	OK bool `json:"ok"`
+	// Warning says why the change may have missed its target.
+	Warning string `json:"warning,omitempty"`
+}
+
+func writeJSON[T any](w http.ResponseWriter, status int, contentType string, body T) {
+	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // The client may have gone.
+}
+
+// writeResult answers with a handler's result, or with its error.
+func writeResult[Out any](w http.ResponseWriter, out Out, err error) {
+	if err != nil {
+		WriteProblem(w, statusOf(err), err.Error())
+		return
+	}
+	writeJSON(w, http.StatusOK, "application/json", out)
+}
+
+// invalid is a fault in the request.
+type invalid struct{ error }
+
+func invalidf(format string, args ...any) error { return invalid{fmt.Errorf(format, args...)} }
+
+func statusOf(err error) int {
+	switch {
+	case errors.As(err, new(invalid)), errors.As(err, new(keys.InvalidError)), errors.As(err, new(gate.InvalidError)),
+		errors.Is(err, store.ErrBadCursor), errors.Is(err, gate.ErrBadTicket):
+		return http.StatusBadRequest
+	case errors.Is(err, keys.ErrNotFound), errors.Is(err, gate.ErrNoPlan):
+		return http.StatusNotFound
+	case errors.Is(err, store.ErrNotDurable), errors.Is(err, operator.ErrNoHistory):
+		return http.StatusConflict
+	}
+	return http.StatusServiceUnavailable
+}

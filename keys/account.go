@@ -1,0 +1,165 @@
+package keys
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/store"
+)
+
+// maxParents is how many levels of parents an account may have.
+const maxParents = 4
+
+// Account is an account's record. It applies to the account's keys, whatever their source.
+type Account struct {
+	Name string `json:"account"`
+	// Plan replaces the plan of each key.
+	Plan Text `json:"plan,omitempty"`
+	// Limits and Rules override the plan's, as a key's do. A key's own come after them.
+	Limits Text `json:"limits,omitempty"`
+	Rules  Text `json:"rules,omitempty"`
+	// Temporary overrides those in turn, until it ends.
+	Temporary Temporary `json:"temporary,omitzero"`
+	// Renews is the billing date, and replaces that of each key.
+	Renews Text `json:"renews,omitempty"`
+	// Parent is an account that each request is also charged to.
+	Parent Text `json:"parent,omitempty"`
+	// Suspended is the reason why the account's requests are refused, or "".
+	Suspended Text `json:"suspended,omitempty"`
+}
+
+// Temporary is limits that an account has until some time.
+type Temporary struct {
+	Limits Text `json:"limits,omitempty"`
+	Rules  Text `json:"rules,omitempty"`
+	Until  Text `json:"until,omitempty"`
+}
+
+// end returns the zero time if there are no such limits.
+func (t Temporary) end() time.Time {
+	until, _ := t.Until.time("until") // It was checked before it was stored.
+	return until
+}
+
+// parseAccount reads a stored record, without temporary limits that have ended.
+// The text "" gives an empty record.
+func parseAccount(name, text string) (*Account, error) {
+	account := &Account{Name: name}
+	if text == "" {
+		return account, nil
+	}
+	if err := json.Unmarshal([]byte(text), account); err != nil {
+		return nil, fmt.Errorf("the record of account %q is damaged: %w", name, err)
+	}
+	if hasPassed(account.Temporary.end()) {
+		account.Temporary = Temporary{}
+	}
+	return account, nil
+}
+
+// replacing returns the write that stores the record in place of a revision.
+func (a *Account) replacing(old revision) store.Write {
+	text, _ := json.Marshal(struct { // Strings and numbers always marshal.
+		*Account
+		Changed int64 `json:"changed"`
+	}{a, old.nextVersion()})
+	return store.Write{Name: accountEntry + a.Name, Was: old.stored, Value: string(text)}
+}
+
+// recipe says how to build the plan of one of the account's keys.
+func (a *Account) recipe(key keyFacts) planRecipe {
+	renews, _ := a.Renews.time("renews") // It was checked before it was stored.
+	// The billing day comes last, so that it moves the limits of every override.
+	key.own.Renews = cmp.Or(plans.AnniversaryOf(renews), key.own.Renews)
+	return planRecipe{
+		name:      cmp.Or(string(a.Plan), key.plan),
+		account:   plans.Overrides{Limits: string(a.Limits), Rules: string(a.Rules)},
+		temporary: plans.Overrides{Limits: string(a.Temporary.Limits), Rules: string(a.Temporary.Rules)},
+		key:       key.own,
+	}
+}
+
+// sourcedKey is a key with where it comes from.
+type sourcedKey struct {
+	keyFacts
+	source string
+}
+
+// keysOf returns the keys of an account that plangate can name: its static keys,
+// then its newest managed keys, then its latest lookup or token.
+func (d *Directory) keysOf(ctx context.Context, account string) (keys []sourcedKey, err error) {
+	for _, static := range d.static.byAccount()[account] {
+		keys = append(keys, sourcedKey{static.facts(), fromPolicy})
+	}
+	if d.options.Vault != nil && !(d.mirror.isCurrent() && d.mirror.hasNoKeys()) {
+		records, _, err := d.mirror.indexedRecords(ctx, account)
+		if err != nil {
+			return keys, err
+		}
+		for _, record := range records {
+			key, err := record.Answer.facts(record.ID)
+			key.revoked = record.Revoked != ""
+			if err == nil || key.revoked {
+				keys = append(keys, sourcedKey{key, fromVault})
+			}
+		}
+	}
+	if d.source == nil && d.policy.JWT == nil {
+		return keys, nil
+	}
+	note, err := d.notedAccount(ctx, account)
+	if key, unreadable := note.facts(note.ID); unreadable == nil {
+		key.account = account
+		keys = append(keys, sourcedKey{key, cmp.Or(note.From, fromLookup)})
+	}
+	return keys, err
+}
+
+// leadingKey returns the key that stands for an account: the first of keysOf
+// whose plan the policy has. Keys that still work come first.
+func (d *Directory) leadingKey(ctx context.Context, account string) (leading keyFacts, found bool, err error) {
+	for _, static := range d.static.byAccount()[account] {
+		if !hasPassed(static.Expires) {
+			return static.facts(), true, nil
+		}
+	}
+	keys, err := d.keysOf(ctx, account)
+	if err != nil {
+		return keyFacts{}, false, err
+	}
+	for _, key := range keys {
+		if _, err := d.buildPlan(planRecipe{name: key.plan, key: key.own}); err != nil || key.plan == "" {
+			continue
+		}
+		if key.ended() == nil {
+			return key.keyFacts, true, nil
+		}
+		if !found {
+			leading = key.keyFacts
+			found = true
+		}
+	}
+	return leading, found, nil
+}
+
+// GrantOf returns what an account may do, or nil if no plan is known for it.
+// Where its keys differ, that is by its first static key, or else its newest
+// managed key, or else its latest lookup or token. The grant has no ID.
+func (d *Directory) GrantOf(ctx context.Context, account string) (*Grant, error) {
+	key, found, err := d.leadingKey(ctx, account)
+	if err != nil {
+		return nil, err
+	}
+	r, err := d.resolve(ctx, keyFacts{account: account, plan: key.plan, own: key.own})
+	if err != nil {
+		return nil, err
+	}
+	if !found && d.mirror.text(accountEntry+account) == "" && r.Plan.Name == "" {
+		return nil, nil
+	}
+	return &r.Grant, nil
+}

@@ -1,0 +1,130 @@
+package keys
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+	"golang.org/x/sync/singleflight"
+)
+
+// Known and unknown keys are cached apart, so that a flood of guesses evicts no customer.
+const (
+	maxKnown   = 250_000
+	maxUnknown = 50_000
+)
+
+// cache holds what a replica has found out about keys. Nothing removes an item
+// when it goes out of date: whoever reads one checks it against the history.
+type cache struct {
+	known   *otter.Cache[digest, *entry]
+	unknown *otter.Cache[digest, absence]
+	// tokens has the latest verified token of each account.
+	tokens *otter.Cache[string, *entry]
+	// notes stands in for the vault's, on a store that has no vault.
+	notes *otter.Cache[string, string]
+	// parents has the plans of parent accounts that take theirs from their keys.
+	parents *otter.Cache[string, parentsKey]
+	fetches singleflight.Group
+}
+
+func newCache() *cache {
+	return &cache{
+		known:   otter.Must(&otter.Options[digest, *entry]{MaximumSize: maxKnown}),
+		unknown: otter.Must(&otter.Options[digest, absence]{MaximumSize: maxUnknown}),
+		tokens:  otter.Must(&otter.Options[string, *entry]{MaximumSize: maxKnown}),
+		notes:   otter.Must(&otter.Options[string, string]{MaximumSize: maxKnown}),
+		parents: otter.Must(&otter.Options[string, parentsKey]{MaximumSize: maxKnown}),
+	}
+}
+
+func (c *cache) setUnknown(sum digest, confirmed absence) {
+	c.known.Invalidate(sum)
+	c.unknown.Set(sum, confirmed)
+}
+
+// entry is a known key.
+type entry struct {
+	key keyFacts
+	// source is the one that answered. It is nil for a managed key.
+	source *source
+	// asked is when the source answered.
+	asked time.Time
+	// retry is when the source may next be asked, after a failure.
+	retry time.Time
+	// validThrough is the latest change that is known not to void the entry.
+	validThrough atomic.Uint64
+	memo         grantMemo
+}
+
+func newEntry(key keyFacts, validThrough uint64) *entry {
+	e := &entry{key: key}
+	e.validThrough.Store(validThrough)
+	return e
+}
+
+// absence says that a key was unknown.
+type absence struct {
+	confirmed time.Time
+	// change is the history's latest at that time. Any later one may have added the key.
+	change uint64
+	source *source
+}
+
+// cached returns a key's entry, or nil, and whether that is the answer for now.
+func (d *Directory) cached(sum digest) (e *entry, fresh bool) {
+	if e, ok := d.cache.known.GetIfPresent(sum); ok {
+		if e.source == nil {
+			return e, !d.isVoid(e)
+		}
+		return e, d.isFresh(e) || d.clock().Before(e.retry) && d.mayStandIn(e)
+	}
+	absent, ok := d.cache.unknown.GetIfPresent(sum)
+	return nil, ok && absent.source == d.source && absent.change == d.mirror.history.latest() &&
+		d.clock().Sub(absent.confirmed) < d.policy.Lookup.UnknownCache
+}
+
+// isVoid reports whether a change has ended an entry, or its source is no longer the policy's.
+func (d *Directory) isVoid(e *entry) bool {
+	if e.source != nil && e.source != d.source {
+		return true
+	}
+	history := &d.mirror.history
+	checked := e.validThrough.Load()
+	latest := history.latest()
+	if checked == latest {
+		return false
+	}
+	if history.happenedAfter(checked, eventKey+e.key.id) {
+		return true
+	}
+	if e.source != nil {
+		wasImported := d.mirror.hasKey(e.key.id)
+		if wasImported || history.happenedAfter(checked, eventForgetAll, eventForgetAccount+e.key.account) {
+			return true
+		}
+	}
+	e.validThrough.Store(latest)
+	return false
+}
+
+// isFresh reports whether a source's answer is used without asking again. That
+// ends sooner for a key that no longer works, as its owner may have paid.
+func (d *Directory) isFresh(e *entry) bool {
+	life := d.policy.Lookup.Cache
+	if e.key.ended() != nil {
+		life = min(life, d.policy.Lookup.UnknownCache)
+	}
+	if d.clock().Sub(e.asked) >= life || d.isVoid(e) {
+		return false
+	}
+	return d.remembered(&e.memo) != nil || d.checkAgainstPolicy(e.key) == nil
+}
+
+// mayStandIn reports whether a source's answer may be used while the source fails.
+func (d *Directory) mayStandIn(e *entry) bool {
+	return d.clock().Sub(e.asked) < d.answerLife() && !d.isVoid(e)
+}
+
+// answerLife is the longest that a source's answer is used, fresh or stale.
+func (d *Directory) answerLife() time.Duration { return d.policy.Lookup.Cache + d.policy.Lookup.Stale }

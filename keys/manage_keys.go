@@ -1,0 +1,268 @@
+package keys
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/plangate/plangate/store"
+)
+
+// Create makes a key and returns it. Only its digest is stored.
+func (m *Manager) Create(ctx context.Context, name Text, answer Answer) (key string, record *Record, err error) {
+	record = &Record{Name: name, Answer: answer}
+	err = m.transact(ctx, func() error {
+		key, err = m.mint(record, refuseUnknownRules)
+		if err != nil {
+			return err
+		}
+		return m.add(ctx, addedEvent([]string{record.ID}), []*Record{record})
+	})
+	return key, record, err
+}
+
+// mint gives a record a new key, with 130 random bits.
+func (m *Manager) mint(record *Record, rules ruleCheck) (key string, err error) {
+	key = Prefix + strings.ToLower(rand.Text())
+	record.SHA256 = fmt.Sprintf("%x", sha256.Sum256([]byte(key)))
+	record.Created = timeText(time.Now())
+	if err := m.check(record, rules); err != nil {
+		return "", err
+	}
+	if record.Status() != "active" {
+		return "", invalidf("the key's expiry is in the past")
+	}
+	return key, nil
+}
+
+// ruleCheck says what becomes of limits for a rule that the policy lacks. In a
+// new key they are a typing mistake, but an old key may outlive a rule.
+type ruleCheck bool
+
+const (
+	refuseUnknownRules ruleCheck = true
+	allowUnknownRules  ruleCheck = false
+)
+
+// check normalizes a record, and checks it against the policy.
+func (m *Manager) check(record *Record, rules ruleCheck) error {
+	if err := record.normalize(); err != nil {
+		return InvalidError{err}
+	}
+	own, err := m.planOf(record)
+	if err == nil && rules == refuseUnknownRules {
+		err = own.droppedRuleError()
+	}
+	switch {
+	case err == nil:
+		record.Plan = Text(own.plan.Name)
+	case record.Revoked == "":
+		// Only a revoked key may have a plan that is gone.
+		return InvalidError{err}
+	}
+	return nil
+}
+
+// planOf returns the plan that a record has by itself, even if it is revoked.
+func (m *Manager) planOf(record *Record) (ownPlan, error) {
+	key, err := record.Answer.facts(record.ID)
+	if err != nil {
+		return ownPlan{}, err
+	}
+	return m.directory.buildPlan(planRecipe{name: key.plan, key: key.own})
+}
+
+// Fault says what the policy lacks for an active key. It is "" if nothing.
+func (m *Manager) Fault(record *Record) string {
+	if record.Status() != "active" {
+		return ""
+	}
+	own, err := m.planOf(record)
+	if err != nil {
+		return "gets 503: " + err.Error()
+	}
+	if err := own.droppedRuleError(); err != nil {
+		return err.Error()
+	}
+	return ""
+}
+
+// add writes new records, their accounts' indexes and some other writes, or nothing.
+func (m *Manager) add(ctx context.Context, event string, records []*Record, others ...store.Write) error {
+	if err := m.CheckDurable(ctx); err != nil {
+		return err
+	}
+	writes, err := m.mirror.indexWrites(ctx, records)
+	if err != nil {
+		return err
+	}
+	for _, record := range records {
+		writes = append(writes, record.replacing(revision{}))
+	}
+	if err := m.mirror.write(ctx, event, append(writes, others...)...); err != nil {
+		return err
+	}
+	if m.mirror.isFlooded() {
+		// The other replicas are then likely to know a key only from their next poll.
+		time.Sleep(2 * pollEvery)
+	}
+	return nil
+}
+
+// Get returns a managed key's record.
+func (m *Manager) Get(ctx context.Context, id string) (*Record, error) {
+	if m.mirror.vault == nil {
+		return nil, errNoVault
+	}
+	record, _, err := m.readKey(ctx, id)
+	return record, err
+}
+
+func (m *Manager) readKey(ctx context.Context, id string) (record *Record, old revision, err error) {
+	if !IsID(id) {
+		return nil, old, ErrNotFound
+	}
+	old.newest, old.stored, err = m.mirror.read(ctx, id)
+	if err != nil {
+		return nil, old, err
+	}
+	if old.newest == "" {
+		return nil, old, ErrNotFound
+	}
+	record, err = parseRecord(id, old.newest)
+	return record, old, err
+}
+
+// changeKey calls change with a key's record, and returns the record as that
+// left it. It refuses a key that the policy lists, whose record has no effect.
+func (m *Manager) changeKey(ctx context.Context, id string, change func(*Record, revision) error) (*Record, error) {
+	if m.directory.static.byID()[id] != nil {
+		return nil, invalidf("the policy lists this key, and that entry decides; change it or remove it in keys.static first")
+	}
+	var changed *Record
+	err := m.transact(ctx, func() error {
+		record, old, err := m.readKey(ctx, id)
+		if err != nil {
+			return err
+		}
+		changed = record
+		return change(record, old)
+	})
+	return changed, err
+}
+
+// Rotate makes a new key with the same account, and so the same quota. The old
+// one expires after grace.
+func (m *Manager) Rotate(ctx context.Context, id string, grace time.Duration) (key string, next *Record, err error) {
+	_, err = m.changeKey(ctx, id, func(record *Record, old revision) error {
+		if record.Successor != "" {
+			return invalidf("this key was already rotated; its successor is %s", record.Successor)
+		}
+		if record.Status() != "active" {
+			return invalidf("this key is %s; create a new one", record.Status())
+		}
+		next = &Record{Name: record.Name, Answer: record.Answer}
+		key, err = m.mint(next, allowUnknownRules)
+		if err != nil {
+			return err
+		}
+		if ends := timeText(time.Now().Add(grace)); record.Expires == "" || ends < record.Expires {
+			record.Expires = ends
+		}
+		record.Successor = Text(next.ID)
+		return m.add(ctx, eventKey+id, []*Record{next}, record.replacing(old))
+	})
+	return key, next, err
+}
+
+// Revoke ends a key for good, on any store. Its record stays, so that its callers are told why.
+func (m *Manager) Revoke(ctx context.Context, id string) (*Record, error) {
+	return m.changeKey(ctx, id, func(record *Record, old revision) error {
+		record.Revoked = cmp.Or(record.Revoked, timeText(time.Now()))
+		return m.mirror.write(ctx, eventKey+id, record.replacing(old))
+	})
+}
+
+// Edit has the fields of a key to change. Those that are nil stay, and "" clears one.
+type Edit struct {
+	Plan    *Text `json:"plan,omitempty"`
+	Name    *Text `json:"name,omitempty"`
+	Limits  *Text `json:"limits,omitempty"`
+	Rules   *Text `json:"rules,omitempty"`
+	Renews  *Text `json:"renews,omitempty"`
+	Expires *Text `json:"expires,omitempty"`
+}
+
+// set changes a field, unless the new value is nil.
+func (t *Text) set(value *Text) {
+	if value != nil {
+		*t = *value
+	}
+}
+
+// Edit changes a key, also one that has expired. Its usage stays.
+func (m *Manager) Edit(ctx context.Context, id string, edit Edit) (*Record, error) {
+	return m.changeKey(ctx, id, func(record *Record, old revision) error {
+		switch {
+		case edit == Edit{}:
+			return invalidf("name a field to change")
+		case record.Revoked != "":
+			return invalidf("this key is revoked")
+		case record.Successor != "" && edit.Expires != nil:
+			return invalidf("this key was rotated, and ends with its grace; its successor is %s", record.Successor)
+		}
+		record.Plan.set(edit.Plan)
+		record.Name.set(edit.Name)
+		record.Limits.set(edit.Limits)
+		record.Rules.set(edit.Rules)
+		record.Renews.set(edit.Renews)
+		record.Expires.set(edit.Expires)
+		rules := allowUnknownRules
+		if edit.Rules != nil {
+			rules = refuseUnknownRules
+		}
+		if err := m.check(record, rules); err != nil {
+			return err
+		}
+		return m.mirror.write(ctx, eventKey+id, record.replacing(old))
+	})
+}
+
+// List returns a page of about limit records, of one account or of all, and the
+// cursor of the next page. A page may be empty before the last.
+func (m *Manager) List(ctx context.Context, account, cursor string, limit int) (records []*Record, next string, err error) {
+	if m.mirror.vault == nil {
+		return nil, "", errNoVault
+	}
+	if account != "" && cursor == "" {
+		records, all, err := m.mirror.indexedRecords(ctx, account)
+		if err != nil || all {
+			return records, "", err
+		}
+	}
+	entries, next, err := m.mirror.vault.ListEntries(ctx, m.mirror.namespace, cursor, limit)
+	if err != nil {
+		return nil, "", err
+	}
+	for name, text := range entries {
+		if !IsID(name) {
+			continue
+		}
+		record, err := parseRecord(name, text)
+		if err != nil {
+			return nil, "", err
+		}
+		if account == "" || string(record.Account) == account {
+			records = append(records, record)
+		}
+	}
+	slices.SortFunc(records, func(a, b *Record) int {
+		return cmp.Or(cmp.Compare(a.Account, b.Account), cmp.Compare(a.ID, b.ID))
+	})
+	return records, next, nil
+}

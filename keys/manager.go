@@ -1,0 +1,78 @@
+package keys
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/plangate/plangate/store"
+)
+
+// ErrNotFound says that an ID names no managed key.
+var ErrNotFound = errors.New("there is no managed key with this id")
+
+var errNoVault = fmt.Errorf("%w: the memory store forgets everything on exit; serve with --store sqlite:PATH or redis://HOST",
+	store.ErrNotDurable)
+
+// InvalidError says what is wrong with a request to a Manager.
+type InvalidError struct{ error }
+
+func invalidf(format string, args ...any) error { return InvalidError{fmt.Errorf(format, args...)} }
+
+// Manager reads and changes managed keys and accounts, and checks each change
+// against a policy. A change reaches every replica within a second. It is safe
+// for concurrent use.
+type Manager struct {
+	directory *Directory
+	mirror    *mirror
+}
+
+// Manager returns the manager of the directory's keys and accounts.
+func (d *Directory) Manager() *Manager { return &Manager{directory: d, mirror: d.mirror} }
+
+// CheckDurable says why the store might lose what customers have paid for. Its
+// error is then a store.ErrNotDurable.
+func (m *Manager) CheckDurable(ctx context.Context) error {
+	if m.mirror.vault == nil {
+		return errNoVault
+	}
+	err := m.mirror.vault.CheckDurable(ctx)
+	if errors.Is(err, store.ErrMayNotPersist) && m.directory.options.AssumeDurable {
+		return nil
+	}
+	return err
+}
+
+// transact runs a change again for as long as others get in between its reads and its write.
+func (m *Manager) transact(ctx context.Context, change func() error) error {
+	if m.mirror.vault == nil {
+		return errNoVault
+	}
+	for {
+		// A slow poll must not stop a revocation, and a vault that fails will fail the change.
+		_ = m.mirror.poll(ctx)
+		if err := change(); !errors.Is(err, store.ErrConflict) || ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+// Forgetting picks the lookup's answers to forget. Exactly one field is set.
+type Forgetting struct {
+	ID      string `json:"id,omitempty"`
+	Account string `json:"account,omitempty"`
+	All     bool   `json:"all,omitempty"`
+}
+
+// Forget makes every replica ask the source again, and forget which keys were unknown.
+func (m *Manager) Forget(ctx context.Context, what Forgetting) error {
+	switch {
+	case what == Forgetting{All: true}:
+		return m.mirror.write(ctx, eventForgetAll)
+	case what == Forgetting{Account: what.Account} && what.Account != "":
+		return m.mirror.write(ctx, eventForgetAccount+what.Account)
+	case what == Forgetting{ID: what.ID} && IsID(what.ID):
+		return m.mirror.write(ctx, eventKey+what.ID)
+	}
+	return invalidf("name exactly one of: a key's id (16 hexadecimal digits), an account, or all")
+}

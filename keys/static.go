@@ -1,0 +1,67 @@
+package keys
+
+import (
+	"cmp"
+	"context"
+	"sync"
+
+	"github.com/plangate/plangate/plans"
+)
+
+// staticKey is a key that the policy lists.
+type staticKey struct {
+	*plans.StaticKey
+	memo grantMemo
+}
+
+func (k *staticKey) facts() keyFacts {
+	id := ID(k.Digest)
+	key := keyFacts{id: id, account: cmp.Or(k.Account, "key:"+id), plan: k.Plan.Name, expires: k.Expires}
+	if k.Own != nil {
+		key.own = *k.Own
+	}
+	return key
+}
+
+// staticKeys indexes a policy's keys. Requests need only byDigest, so the other
+// indexes are built on first use.
+type staticKeys struct {
+	byDigest  map[digest]*staticKey
+	byAccount func() map[string][]*staticKey
+	byID      func() map[string]*staticKey
+}
+
+func indexStaticKeys(listed []plans.StaticKey) *staticKeys {
+	all := make([]staticKey, len(listed))
+	index := &staticKeys{byDigest: make(map[digest]*staticKey, len(listed))}
+	for i := range listed {
+		all[i].StaticKey = &listed[i]
+		index.byDigest[listed[i].Digest] = &all[i]
+	}
+	index.byAccount = sync.OnceValue(func() map[string][]*staticKey {
+		byAccount := map[string][]*staticKey{}
+		for i := range all {
+			account := all[i].facts().account
+			byAccount[account] = append(byAccount[account], &all[i])
+		}
+		return byAccount
+	})
+	index.byID = sync.OnceValue(func() map[string]*staticKey {
+		byID := make(map[string]*staticKey, len(all))
+		for i := range all {
+			byID[ID(all[i].Digest)] = &all[i]
+		}
+		return byID
+	})
+	return index
+}
+
+func (d *Directory) staticGrant(ctx context.Context, key *staticKey) (*Grant, error) {
+	if hasPassed(key.Expires) {
+		return nil, ErrExpired
+	}
+	if grant := d.remembered(&key.memo); grant != nil {
+		return grant, nil
+	}
+	return d.resolveAndRemember(ctx, key.facts(), &key.memo)
+}
