@@ -20,30 +20,47 @@ import (
 
 var screenshots = flag.String("screenshots", "", "a folder for pictures of the dashboard's views")
 
-// browser is a tab of Chromium. Its test fails if the page throws, breaks its
-// content security policy, or asks for anything outside its origin.
+// browser is a tab of Chromium.
 type browser struct {
 	t      *testing.T
 	ctx    context.Context
 	origin string
 }
 
-func openBrowser(t *testing.T, address string) browser {
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testenv.Tool(t, "chromium")), chromedp.NoSandbox,
-		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+// startChromium opens a tab that can reach only 127.0.0.1, until the test ends.
+func startChromium(t *testing.T) browser {
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(testenv.Tool(t, "chromium")),
+		chromedp.NoSandbox,
+		chromedp.Flag("no-proxy-server", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		chromedp.WSURLReadTimeout(testenv.Patience),
+	)
 	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
+	t.Cleanup(stopBrowser)
 	ctx, closeTab := chromedp.NewContext(ctx)
-	b := browser{t, ctx, "http://" + address}
+	t.Cleanup(closeTab)
+	// The first call starts the browser, which lives as long as that call's context.
+	_, err := chromedp.Run(ctx, chromedp.Steps(chromedp.Navigate("about:blank")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return browser{t: t, ctx: ctx}
+}
+
+// openBrowser opens a tab for the pages of one address. The test fails if a page
+// throws, breaks its content security policy, or asks for anything outside its origin.
+func openBrowser(t *testing.T, address string) browser {
+	b := startChromium(t)
+	b.origin = "http://" + address
 	var mu sync.Mutex
 	var faults []string
 	t.Cleanup(func() {
-		closeTab()
-		stopBrowser()
 		mu.Lock()
 		defer mu.Unlock()
 		equal(t, "the page's faults", strings.Join(faults, "\n"), "")
 	})
-	err := chromedp.Listen(ctx, func(event any) {
+	err := chromedp.Listen(b.ctx, func(event any) {
 		mu.Lock()
 		defer mu.Unlock()
 		switch e := event.(type) {

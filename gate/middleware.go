@@ -50,11 +50,17 @@ func (g *Gate) Middleware(next http.Handler) http.Handler {
 		if d.Err != nil && g.options.Observe == nil {
 			g.options.Failed(d.Err)
 		}
-		setHeaders(w, d.Headers)
 		if !d.Allowed() {
+			setHeaders(w, d.Headers)
 			w.WriteHeader(d.Status)
 			_, _ = io.WriteString(w, d.Body) // The client may have gone.
 			return
+		}
+		// The handler may read the limit headers. CORS headers wait until it has set its own.
+		for _, h := range d.Headers {
+			if h.Merge() == Replace {
+				w.Header().Set(h.Name, h.Value)
+			}
 		}
 		r = forHandler(r, d, g.Rewrite(request, d.Caller))
 		r.Body = body
@@ -148,7 +154,12 @@ func (w inputWriter) Write(part []byte) (int, error) {
 
 func setHeaders(w http.ResponseWriter, headers []Header) {
 	for _, h := range headers {
-		w.Header().Set(h.Name, h.Value)
+		switch {
+		case h.Merge() == Append:
+			w.Header().Add(h.Name, h.Value)
+		case h.Merge() == Replace || w.Header().Get(h.Name) == "":
+			w.Header().Set(h.Name, h.Value)
+		}
 	}
 }
 
