@@ -22,7 +22,11 @@ type Daily struct {
 // Charge returns a charge that only adds an amount to the day. Set its Hold if the
 // amount is a reserve.
 func (d Daily) Charge(amount int64) Charge {
-	return Charge{Record: d.Record, Terms: &Terms{Limits: []Limit{d.Total()}}, Cost: amount}
+	if d.Model == "" {
+		// The total is all that changes, and a store that knows no Daily can count that.
+		return Charge{Record: d.Record, Terms: &Terms{Limits: []Limit{d.Total()}}, Cost: amount}
+	}
+	return Charge{Record: d.Record, Terms: &Terms{}, Cost: amount, Daily: d}
 }
 
 // Total is the counter in which the record keeps its sum. It is part of the stored format.

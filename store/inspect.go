@@ -23,7 +23,8 @@ type Amendment struct {
 	Reset bool
 	// Pardon clears bans, offences and backoff.
 	Pardon bool
-	// BanFor, if set, bans the record's owner under any terms.
+	// BanFor, if set, bans the record's owner under any terms. An operator's ban that
+	// lasts longer stays as it is, unless Pardon is set too.
 	BanFor time.Duration
 	// Notify records an Event of that ban in the Outbox.
 	Notify bool

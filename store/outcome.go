@@ -36,7 +36,8 @@ type Standing struct {
 	Credit int64
 	// NoFreeSlot says that no concurrency slot was free.
 	NoFreeSlot bool
-	// Offence says that the caller's own spent limit refused the request.
+	// Offence says that the request was refused by the caller's own limit, which
+	// is spent or has a capacity of 0. Only a spent one starts a backoff.
 	Offence bool
 }
 

@@ -10,7 +10,7 @@ const (
 	MaxLimits = 32
 	// MaxHolds is the most requests that one record keeps in flight. It is the
 	// concurrency limit of terms that state none.
-	MaxHolds = 10_000
+	MaxHolds = 100_000
 	// FollowedLease is how long a followed hold keeps its slot without a Renew.
 	FollowedLease = 3 * time.Second
 	// SettleWithin is how long a hold can be settled, if its lease is shorter. For

@@ -1,9 +1,6 @@
 package store
 
-import (
-	"strings"
-	"time"
-)
+import "strings"
 
 // MaxCharges is the most charges in one Txn.
 const MaxCharges = 1000
@@ -17,9 +14,6 @@ type Txn struct {
 	Ticket uint64
 	// Peek gives the outcome, but charges and punishes nothing.
 	Peek bool
-
-	Refund    bool
-	ChargedAt time.Time
 }
 
 // Charge is what a request owes under one plan or rule.
@@ -62,7 +56,7 @@ type Charge struct {
 	Group uint16
 
 	// Credit is the balance that a limit with BeyondCredit draws on. It has the
-	// same owner as Record. Without it the balance is 0.
+	// same owner as Record. Without it the balance is 0. No two charges of a Txn share one.
 	Credit Key
 	// Daily, if it has a Record, also counts the charge in an account's day.
 	Daily Daily
@@ -103,6 +97,15 @@ func Owner(name string) string {
 		return name
 	}
 	return owner
+}
+
+// Namespace returns the part of a record's name before ":{", or "" if it has none.
+func Namespace(name string) string {
+	namespace, _, found := strings.Cut(name, ":{")
+	if !found {
+		return ""
+	}
+	return namespace
 }
 
 // Class says who can make more records like one. A store that runs out of room

@@ -44,7 +44,7 @@ func New(ctx context.Context, db *sql.DB, clock func() time.Time) (*Store, error
 
 // Decide implements store.Store.
 func (s *Store) Decide(ctx context.Context, txn store.Txn) (outcome store.Outcome, err error) {
-	err = s.transact(ctx, locksOf(txn), func(r *records, now time.Time) (err error) {
+	err = s.transact(ctx, locksOf(txn.Charges), func(r *records, now time.Time) (err error) {
 		outcome, err = ledger.Decide(r, now, txn)
 		return err
 	})
@@ -53,11 +53,18 @@ func (s *Store) Decide(ctx context.Context, txn store.Txn) (outcome store.Outcom
 
 // Settle implements store.Store.
 func (s *Store) Settle(ctx context.Context, txn store.Txn) (settled bool, err error) {
-	err = s.transact(ctx, locksOf(txn), func(r *records, now time.Time) (err error) {
+	err = s.transact(ctx, locksOf(txn.Charges), func(r *records, now time.Time) (err error) {
 		settled, err = ledger.Settle(r, now, txn)
 		return err
 	})
 	return settled, err
+}
+
+// Refund implements store.Refunder.
+func (s *Store) Refund(ctx context.Context, refund store.Refund) error {
+	return s.transact(ctx, locksOf(refund.Charges), func(r *records, now time.Time) error {
+		return ledger.Refund(r, now, refund)
+	})
 }
 
 // Sweep deletes the records that have expired. Call it now and then.
@@ -83,9 +90,9 @@ func id(key store.Key) []byte {
 	return sum[:]
 }
 
-func locksOf(txn store.Txn) (locks []any) {
-	for _, charge := range txn.Charges {
-		for _, key := range []store.Key{charge.Record, charge.Offender} {
+func locksOf(charges []store.Charge) (locks []any) {
+	for _, charge := range charges {
+		for _, key := range charge.Keys() {
 			if key.Name != "" {
 				locks = append(locks, id(key)[0])
 			}

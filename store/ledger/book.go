@@ -1,73 +1,113 @@
 package ledger
 
 import (
-	"errors"
 	"sync"
 	"time"
 
 	"github.com/plangate/plangate/store"
 )
 
-// book is the decoded records of one transaction.
+// book is the open records of one call. Nothing reaches the store before save.
 type book struct {
+	store   Records
 	now     int64
 	records []*record
-	// lacksRoom has an item for each charge.
-	lacksRoom []bool
-	// spare keeps records between uses, so that a decision allocates none.
+	charges []openCharge
+	events  []store.Event
+	// spare keeps records between calls, so that a decision allocates none.
 	spare []*record
+}
+
+// openCharge is a charge with its records. Those that it does not name are nil.
+type openCharge struct {
+	*store.Charge
+	record, offender, credit, daily *record
+	// lacksRoom says that a limit, a backoff or the slots refuse the charge.
+	lacksRoom bool
 }
 
 var books = sync.Pool{New: func() any { return new(book) }}
 
-func open(records Records, now time.Time, txn store.Txn) (*book, error) {
+func newBook(records Records, now time.Time) *book {
 	b := books.Get().(*book)
+	b.store = records
 	b.now = now.UnixMilli()
-	for i := range txn.Charges {
-		charge := &txn.Charges[i]
-		if err := errors.Join(b.load(records, charge.Record), b.load(records, charge.Offender)); err != nil {
-			return b, err
+	return b
+}
+
+func (b *book) release() {
+	clear(b.charges)
+	*b = book{charges: b.charges[:0], spare: b.spare}
+	books.Put(b)
+}
+
+// sets returns nil if the store has none.
+func (b *book) sets() Sets {
+	sets, _ := b.store.(Sets)
+	return sets
+}
+
+// openCharges opens every record that the charges name.
+func (b *book) openCharges(charges []store.Charge) error {
+	for i := range charges {
+		charge := &charges[i]
+		var opened [4]*record
+		for j, key := range charge.Keys() {
+			if key.Name == "" && j > 0 {
+				continue
+			}
+			opened[j] = b.open(key)
+			if opened[j].unreadable {
+				return ErrUnreadable
+			}
+		}
+		b.charges = append(b.charges, openCharge{
+			Charge: charge, record: opened[0], offender: opened[1], credit: opened[2], daily: opened[3],
+		})
+	}
+	return nil
+}
+
+// open returns the record under key, and reads it if the book does not have it yet.
+func (b *book) open(key store.Key) *record {
+	for _, r := range b.records {
+		if r.key.Name == key.Name {
+			return r
 		}
 	}
-	return b, nil
+	return b.decode(key, b.store.Get(key))
 }
 
-func (b *book) load(records Records, key store.Key) error {
-	if key.Name == "" || b.record(key) != nil {
-		return nil
-	}
-	return b.add(key).decode(records.Get(key), b.now)
-}
-
-func (b *book) add(key store.Key) *record {
+func (b *book) decode(key store.Key, data []byte) *record {
 	if len(b.records) == len(b.spare) {
 		b.spare = append(b.spare, new(record))
 	}
 	r := b.spare[len(b.records)]
 	*r = record{key: key, entries: r.entries[:0]}
 	b.records = b.spare[:len(b.records)+1]
+	r.unreadable = r.decode(data, b.now) != nil
 	return r
 }
 
-func (b *book) record(key store.Key) *record {
+// save writes all that has changed.
+func (b *book) save() {
 	for _, r := range b.records {
-		if r.key == key {
-			return r
+		if !r.changed {
+			continue
+		}
+		data, expires := r.encode(b.now)
+		b.store.Put(r.key, data, time.UnixMilli(expires))
+		remove, add := r.memberChanges()
+		if len(remove)+len(add) > 0 {
+			b.sets().ChangeMembers(r.key, remove, add)
 		}
 	}
-	return nil
-}
-
-func (b *book) save(records Records) {
-	for _, r := range b.records {
-		if r.changed {
-			data, expires := r.encode(b.now)
-			records.Put(r.key, data, time.UnixMilli(expires))
+	if len(b.events) == 0 {
+		return
+	}
+	if outbox, ok := b.store.(Events); ok {
+		for _, event := range b.events {
+			outbox.AddEvent(event)
 		}
 	}
-}
-
-func (b *book) release() {
-	b.records = nil
-	books.Put(b)
 }

@@ -4,60 +4,100 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/store"
+	"github.com/plangate/plangate/store/internal/format"
 )
-
-// burstGrace is how long, in milliseconds, refusals count as one burst.
-const burstGrace = 1000
 
 // An offender's record has these entries:
 //
-//	offences  a sliding counter over the ban's Within
-//	ban       used: bans so far; mark: when the last one ends
-//	backoff   expires: when the wait ends; used: its length; mark: when it may next double
-//	operator  expires: when a ban by an operator ends
+//	offences        a sliding counter over the ban's Within
+//	ban             used: bans so far; mark: when the last one ends
+//	ban's cause     expires: when that ban ends; mark: when it began; used: the offences; tail: the limit's name
+//	backoff         expires: when the wait ends; used: its length; mark: when it may next double
+//	operator's ban  expires: when it ends; mark: when it began
 
 // penalties returns what is left of the offender's ban and backoff.
 func (r *record) penalties(terms *store.Terms, now int64) (ban, backoff time.Duration) {
 	for _, e := range r.entries {
 		switch {
-		case e.id == idOperatorBan:
+		case e.id == format.IDOperatorBan:
 			ban = max(ban, milliseconds(e.expires-now))
-		case e.id == idBan && terms.Ban.After > 0:
+		case e.id == format.IDBan && terms.Ban.After > 0:
 			ban = max(ban, milliseconds(e.mark-now))
-		case e.id == idBackoff && terms.MaxBackoff > 0:
+		case e.id == format.IDBackoff && terms.MaxBackoff > 0:
 			backoff = max(backoff, milliseconds(e.expires-now))
 		}
 	}
 	return ban, backoff
 }
 
-// countOffence starts a ban if this offence is the last that the terms allow.
-func (r *record) countOffence(terms *store.Ban, now int64) {
+// punish applies the penalties of a refused request.
+func (b *book) punish(c *openCharge, standing *store.Standing) {
+	terms := c.Terms
+	broken, spentWait := c.brokenLimit(standing)
+	standing.Offence = broken != nil
+	if standing.Offence && terms.Ban.After > 0 {
+		bannedUntil := c.offender.countOffence(&terms.Ban, broken, b.now)
+		if bannedUntil > 0 && c.Notify != nil {
+			b.noteBan(c.offender, bannedUntil)
+		}
+	}
+	if terms.MaxBackoff > 0 {
+		c.offender.backOff(terms.MaxBackoff.Milliseconds(), spentWait.Milliseconds(), b.now)
+	}
+	standing.Ban, standing.Backoff = c.offender.penalties(terms, b.now)
+}
+
+// brokenLimit returns the first limit that makes a refusal an offence, or nil. It
+// also returns the longest wait of those that are spent.
+func (c *openCharge) brokenLimit(standing *store.Standing) (broken *store.Limit, spentWait time.Duration) {
+	for i, usage := range standing.Limits {
+		limit := &c.Terms.Limits[i]
+		if !c.Own || limit.Shadow || usage.Wait == 0 {
+			continue
+		}
+		if usage.Spent {
+			spentWait = max(spentWait, usage.Wait)
+		}
+		admitsNothing := limit.Capacity() == 0 && limit.Beyond == store.BeyondRefuse
+		if broken == nil && (usage.Spent || admitsNothing) {
+			broken = limit
+		}
+	}
+	return broken, spentWait
+}
+
+// countOffence starts a ban if this offence is the last that the terms allow. It
+// returns the end of that ban, or 0.
+func (r *record) countOffence(terms *store.Ban, broken *store.Limit, now int64) (bannedUntil int64) {
 	r.changed = true
-	offences := r.counter(idOffences, &store.Limit{Period: terms.Within}, now)
-	if offences.add(1, false); offences.used < terms.After {
-		return
+	offences := newCounter(r.entry(format.IDOffences), &store.Limit{Period: terms.Within}, now)
+	offences.add(1, false)
+	if offences.used < terms.After {
+		return 0
 	}
 	offences.clear()
-	ban := r.entry(idBan)
+	ban := r.entry(format.IDBan)
 	ban.used = min(ban.used+1, int64(len(terms.For)))
 	ban.mark = now + terms.For[ban.used-1].Milliseconds()
 	ban.expires = ban.mark + store.BanMemory.Milliseconds()
+	cause := r.entry(format.IDBanCause)
+	*cause = entry{id: cause.id, expires: ban.mark, used: terms.After, mark: now, tail: format.PadName(broken.Name)}
+	return ban.mark
 }
 
-// backOff doubles a wait that the caller cut short, or starts one after an
-// offence whose limit needs this long; 0 means no offence.
-func (r *record) backOff(longest, needed, now int64) {
-	wait := r.entry(idBackoff)
+// backOff doubles a wait that the caller cut short. Otherwise it starts one as
+// long as limitWait, which is 0 if the refusal was no offence.
+func (r *record) backOff(longest, limitWait, now int64) {
+	wait := r.entry(format.IDBackoff)
 	switch {
 	case wait.expires > now && now >= wait.mark:
-		wait.mark = max(wait.expires, now+burstGrace)
+		wait.mark = max(wait.expires, now+format.BurstGrace)
 		wait.used = min(2*wait.used, longest)
 		wait.expires = max(wait.expires, now+wait.used)
 		r.changed = true
-	case wait.expires <= now && needed > 0:
-		wait.used = min(ceilDiv(needed, 1000)*1000, longest)
-		wait.mark = now + min(wait.used/2, burstGrace)
+	case wait.expires <= now && limitWait > 0:
+		wait.used = min(format.CeilDiv(limitWait, 1000)*1000, longest)
+		wait.mark = now + min(wait.used/2, format.BurstGrace)
 		wait.expires = now + wait.used
 		r.changed = true
 	}

@@ -3,58 +3,53 @@ package ledger
 import (
 	"encoding/binary"
 	"slices"
+
+	"github.com/plangate/plangate/store/internal/format"
 )
 
-// A sliding counter's older slots are small, as Redis's Lua pays for every byte
-// of a record. Each is two bytes of its expiry, in ticks and wrapped around, and
-// two of its amount; or wideAmount there, and then the amount in six.
-const (
-	narrowSlotSize = 4
-	wideAmount     = 0xFFFF
-	// ticksPerPeriod keeps all live slots within one wrap of the newest.
-	ticksPerPeriod = 60_000
-)
+// A sliding counter divides its period into slots. The newest is in the entry's
+// expires and mark. The older ones are in its tail, oldest first. They are small,
+// as Redis's Lua pays for every byte of a record: two bytes of expiry, in ticks
+// that wrap around, and two of amount. A large amount follows in six more.
 
-// slidingSlotSize is the size of a tail's first slot, even if it is cut short.
-func slidingSlotSize(tail []byte) int {
-	if len(tail) >= narrowSlotSize && binary.LittleEndian.Uint16(tail[2:]) == wideAmount {
-		return narrowSlotSize + 6
+// firstSlotSize is the size of a tail's first slot, even if that is cut short.
+func firstSlotSize(tail []byte) int {
+	if len(tail) >= format.NarrowSlotSize && binary.LittleEndian.Uint16(tail[2:]) == format.WideAmount {
+		return format.WideSlotSize
 	}
-	return narrowSlotSize
+	return format.NarrowSlotSize
 }
 
-func wholeSlidingSlots(tail []byte) bool {
-	for len(tail) >= slidingSlotSize(tail) {
-		tail = tail[slidingSlotSize(tail):]
+func slotsAreWhole(tail []byte) bool {
+	for len(tail) >= firstSlotSize(tail) {
+		tail = tail[firstSlotSize(tail):]
 	}
 	return len(tail) == 0
 }
 
-// Tick is the unit of a sliding slot's expiry, and Width the time that one slot
-// covers, for a period; all in milliseconds. A slot's expiry is rounded up to a
-// tick, which keeps it in its slot.
-func Tick(period int64) int64 { return ceilDiv(period, ticksPerPeriod) }
-
-// Width is a whole number of ticks.
-func Width(period int64) int64 { return period / slotsPerPeriod / Tick(period) * Tick(period) }
-
-// cell numbers the slot that expires at this time.
-func (c counter) cell(expires int64) int64 { return ceilDiv(expires, Width(c.period)) }
+// slotNumber is the same for all times at which one slot may expire.
+func (c counter) slotNumber(expires int64) int64 {
+	return format.CeilDiv(expires, format.SlotWidth(c.period))
+}
 
 // firstSlot reads the slot at the start of some of the tail.
 func (c counter) firstSlot(tail []byte) (expires, amount int64, rest []byte) {
-	tick, size := Tick(c.period), slidingSlotSize(tail)
-	newest := ceilDiv(c.expires, tick)
-	if amount = Uint(tail[2:narrowSlotSize]); size > narrowSlotSize {
-		amount = Uint(tail[narrowSlotSize:size])
+	size := firstSlotSize(tail)
+	amount = format.Int(tail[2:format.NarrowSlotSize])
+	if size == format.WideSlotSize {
+		amount = format.Int(tail[format.NarrowSlotSize:size])
 	}
-	return (newest - (newest-Uint(tail[:2]))&0xFFFF) * tick, amount, tail[size:]
+	tick := format.Tick(c.period)
+	newest := format.CeilDiv(c.expires, tick)
+	ticksBefore := (newest - format.Int(tail[:2])) & (format.TickWrap - 1)
+	return (newest - ticksBefore) * tick, amount, tail[size:]
 }
 
-func (c counter) appendSlidingSlot(tail []byte, expires, amount int64) []byte {
-	tail = AppendUint(AppendUint(tail, ceilDiv(expires, Tick(c.period)), 2), min(amount, wideAmount), 2)
-	if amount >= wideAmount {
-		return AppendUint(tail, amount, 6)
+func (c counter) appendSlot(tail []byte, expires, amount int64) []byte {
+	tail = format.AppendInt(tail, format.CeilDiv(expires, format.Tick(c.period)), 2)
+	tail = format.AppendInt(tail, min(amount, format.WideAmount), 2)
+	if amount >= format.WideAmount {
+		tail = format.AppendInt(tail, amount, 6)
 	}
 	return tail
 }
@@ -65,17 +60,21 @@ func (c counter) dropExpiredSlots() {
 		if expires > c.now {
 			return
 		}
-		c.used, c.tail = max(c.used-amount, 0), rest
+		c.used = max(c.used-amount, 0)
+		c.tail = rest
 	}
 }
 
 // slotsFreeAt is when amount has come back.
 func (c counter) slotsFreeAt(amount int64) int64 {
-	for tail := c.tail; len(tail) > 0; {
+	tail := c.tail
+	for len(tail) > 0 {
 		expires, freed, rest := c.firstSlot(tail)
-		if amount, tail = amount-freed, rest; amount <= 0 {
+		amount -= freed
+		if amount <= 0 {
 			return min(expires, c.expires)
 		}
+		tail = rest
 	}
 	return c.expires
 }
@@ -83,41 +82,48 @@ func (c counter) slotsFreeAt(amount int64) int64 {
 // addToSlot lets a slot leave the window with its latest charge, so never early.
 func (c counter) addToSlot(amount int64) {
 	expires := max(c.now+c.period, c.expires)
-	if c.mark > 0 && c.cell(expires) != c.cell(c.expires) {
-		c.tail, c.mark = c.appendSlidingSlot(slices.Clip(c.tail), c.expires, c.mark), 0
+	if c.mark > 0 && c.slotNumber(expires) != c.slotNumber(c.expires) {
+		c.tail = c.appendSlot(slices.Clip(c.tail), c.expires, c.mark)
+		c.mark = 0
 	}
-	c.expires, c.mark = expires, c.mark+amount
+	c.expires = expires
+	c.mark += amount
 }
 
-func (c counter) refundSlot(amount, at int64) {
-	cell := c.cell(at + c.period)
-	if c.cell(c.expires) == cell {
+// refundSlot takes up to amount from the slot of a charge, if that is still in the window.
+func (c counter) refundSlot(amount, chargedAt int64) {
+	number := c.slotNumber(chargedAt + c.period)
+	if c.slotNumber(c.expires) == number {
 		amount = min(amount, c.mark)
-		c.used, c.mark = c.used-amount, c.mark-amount
+		c.used -= amount
+		c.mark -= amount
 		return
 	}
-	for tail := c.tail; len(tail) > 0; {
+	tail := c.tail
+	for len(tail) > 0 {
 		expires, charged, rest := c.firstSlot(tail)
-		if c.cell(expires) == cell {
+		if c.slotNumber(expires) == number {
 			amount = min(amount, charged)
+			before := c.tail[:len(c.tail)-len(tail)]
 			c.used -= amount
-			c.tail = slices.Concat(c.tail[:len(c.tail)-len(tail)], c.appendSlidingSlot(nil, expires, charged-amount), rest)
+			c.tail = slices.Concat(before, c.appendSlot(nil, expires, charged-amount), rest)
 			return
 		}
 		tail = rest
 	}
 }
 
-// refundOldest empties slots from the oldest on, which frees the least for later.
-func (c counter) refundOldest(amount int64) {
+// refundOldestSlots empties slots from the oldest on, which frees the least for later.
+func (c counter) refundOldestSlots(amount int64) {
 	c.used -= min(amount, c.used)
 	for len(c.tail) > 0 {
 		expires, charged, rest := c.firstSlot(c.tail)
 		if charged > amount {
-			c.tail = append(c.appendSlidingSlot(nil, expires, charged-amount), rest...)
+			c.tail = append(c.appendSlot(nil, expires, charged-amount), rest...)
 			return
 		}
-		c.tail, amount = rest, amount-charged
+		c.tail = rest
+		amount -= charged
 	}
 	c.mark -= min(amount, c.mark)
 }

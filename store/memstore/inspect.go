@@ -3,17 +3,84 @@ package memstore
 import (
 	"context"
 	"strings"
+	"sync"
 	"time"
+
+	"github.com/tidwall/btree"
 
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/ledger"
 )
 
+// index has the names that a store.Lister lists. Its lock is taken after a shard's.
+type index struct {
+	mu          sync.Mutex
+	names, bans btree.Set[string]
+}
+
+// set adds a name to one of the index's lists, or removes it.
+func (x *index) set(list *btree.Set[string], name string, listed bool) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if listed {
+		list.Insert(name)
+	} else {
+		list.Delete(name)
+	}
+}
+
+func (x *index) page(list *btree.Set[string], prefix, after string, limit int) []string {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return firstMembers(list, max(prefix, after+"\x00"), prefix+"\xff", limit)
+}
+
+// Names implements store.Lister.
+func (s *Store) Names(_ context.Context, prefix, after string, limit int) ([]string, error) {
+	return s.records.index.page(&s.records.index.names, prefix, after, limit), nil
+}
+
+// Banned implements store.Lister.
+func (s *Store) Banned(_ context.Context, prefix, after string, limit int) ([]string, error) {
+	now := s.clock().UnixMilli()
+	var banned []string
+	// The index has a ban that has ended until its shard is next swept.
+	for len(banned) < limit {
+		names := s.records.index.page(&s.records.index.bans, prefix, after, limit-len(banned))
+		if len(names) == 0 {
+			break
+		}
+		for _, name := range names {
+			if ledger.BannedUntil(s.read(name)) > now {
+				banned = append(banned, name)
+			}
+		}
+		after = names[len(names)-1]
+	}
+	return banned, nil
+}
+
+// Read implements store.Lister.
+func (s *Store) Read(_ context.Context, names []string) ([][]byte, error) {
+	records := make([][]byte, len(names))
+	for i, name := range names {
+		records[i] = s.read(name)
+	}
+	return records, nil
+}
+
+func (s *Store) read(name string) []byte {
+	locked := s.records.shardOf(name)
+	s.lock(locked)
+	defer s.unlock(locked)
+	return s.records.Get(store.Key{Name: name})
+}
+
 // Each implements store.Inspector. It holds no lock while it visits.
 func (s *Store) Each(_ context.Context, prefix, infix string, visit func(name string, data []byte) error) error {
-	for i := range s.shards.all {
-		for _, it := range s.shards.all[i].matching(prefix, infix) {
-			if err := visit(it.key.Name, it.data); err != nil {
+	for i := range s.records.shards {
+		for _, record := range s.records.shards[i].matching(prefix, infix) {
+			if err := visit(record.Name, record.Data); err != nil {
 				return err
 			}
 		}
@@ -21,22 +88,23 @@ func (s *Store) Each(_ context.Context, prefix, infix string, visit func(name st
 	return nil
 }
 
-func (s *shard) matching(prefix, infix string) (copies []item) {
+func (s *shard) matching(prefix, infix string) (records []store.Record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for name, it := range s.items {
 		if rest, ok := strings.CutPrefix(name, prefix); ok && strings.Contains(rest, infix) {
-			copies = append(copies, *it)
+			records = append(records, store.Record{Name: name, Data: it.data})
 		}
 	}
-	return copies
+	return records
 }
 
 // Amend implements store.Inspector.
 func (s *Store) Amend(_ context.Context, key store.Key, change store.Amendment) error {
-	locked, now := s.lock(store.Txn{Charges: []store.Charge{{Record: key}}})
+	locked := s.records.shardOf(key.Name)
+	now := s.lock(locked)
 	defer s.unlock(locked)
-	return ledger.Amend(&s.shards, now, key, change)
+	return ledger.Amend(&s.records, now, key, change)
 }
 
 // Now implements store.Inspector.

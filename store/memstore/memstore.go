@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/store"
+	"github.com/plangate/plangate/store/internal/unclaimed"
 	"github.com/plangate/plangate/store/ledger"
 )
 
@@ -18,18 +19,21 @@ const DefaultMaxBytes = 80 << 20
 
 // Options configure a Store. The zero value is ready for use.
 type Options struct {
-	// MaxBytes bounds the records of each store.Class but the pinned, which are
-	// never evicted. Past it, the least recently used are evicted, and their
-	// callers start afresh.
+	// MaxBytes bounds the records of the class store.ByAnyone. Past it, the least
+	// recently used are evicted, and their callers start afresh. Those with an earned
+	// ban in force have as much again, and each account has an eighth of it for its
+	// records of the class store.ByAccount. Pinned records and those with an
+	// operator's ban are never evicted.
 	MaxBytes int
 	// Clock replaces time.Now.
 	Clock func() time.Time
 }
 
-// Store is a store.Store in memory.
+// Store is a store.Store in memory. It has all of the optional parts but store.Vault.
 type Store struct {
-	clock  func() time.Time
-	shards shards
+	clock     func() time.Time
+	records   records
+	unclaimed *unclaimed.Watcher
 }
 
 // New returns an empty store.
@@ -37,75 +41,79 @@ func New(options Options) *Store {
 	s := &Store{clock: options.Clock}
 	if s.clock == nil {
 		s.clock = time.Now
+		s.unclaimed = unclaimed.NewWatcher(s)
 	}
-	s.shards.seed = maphash.MakeSeed()
-	for i := range s.shards.all {
-		s.shards.all[i].init(cmp.Or(options.MaxBytes, DefaultMaxBytes) / len(s.shards.all))
+	s.records.seed = maphash.MakeSeed()
+	for i := range s.records.shards {
+		s.records.shards[i].init(cmp.Or(options.MaxBytes, DefaultMaxBytes), &s.records.index)
 	}
 	return s
 }
 
 // Decide implements store.Store.
 func (s *Store) Decide(_ context.Context, txn store.Txn) (store.Outcome, error) {
-	locked, now := s.lock(txn)
+	locked := s.records.shardsOf(txn.Charges)
+	now := s.lock(locked)
 	defer s.unlock(locked)
-	return ledger.Decide(&s.shards, now, txn)
+	outcome, err := ledger.Decide(&s.records, now, txn)
+	if outcome.Verdict == store.Admitted {
+		s.unclaimed.Note(txn)
+	}
+	return outcome, err
 }
 
 // Settle implements store.Store.
 func (s *Store) Settle(_ context.Context, txn store.Txn) (bool, error) {
-	locked, now := s.lock(txn)
+	locked := s.records.shardsOf(txn.Charges)
+	now := s.lock(locked)
 	defer s.unlock(locked)
-	return ledger.Settle(&s.shards, now, txn)
+	return ledger.Settle(&s.records, now, txn)
 }
 
-// Close implements store.Store. There is nothing to release.
-func (s *Store) Close() error { return nil }
-
-// lock takes the transaction's shards in order, so that two cannot deadlock. It
-// reads the clock afterwards, so that time never runs backwards for a record.
-func (s *Store) lock(txn store.Txn) (locked uint64, now time.Time) {
-	for i := range txn.Charges {
-		charge := &txn.Charges[i]
-		locked |= 1 << s.shards.index(charge.Record)
-		if charge.Offender.Name != "" {
-			locked |= 1 << s.shards.index(charge.Offender)
-		}
-	}
-	for rest := locked; rest != 0; rest &= rest - 1 {
-		s.shards.all[bits.TrailingZeros64(rest)].mu.Lock()
-	}
-	now = s.clock()
-	for rest := locked; rest != 0; rest &= rest - 1 {
-		s.shards.all[bits.TrailingZeros64(rest)].sweep(now)
-	}
-	return locked, now
-}
-
-func (s *Store) unlock(locked uint64) {
-	for ; locked != 0; locked &= locked - 1 {
-		s.shards.all[bits.TrailingZeros64(locked)].mu.Unlock()
-	}
-}
-
-// shards is the store's ledger.Records. There are 64, so that a uint64 is a set of them.
-type shards struct {
-	seed maphash.Seed
-	all  [64]shard
-}
-
-func (s *shards) index(key store.Key) uint64 {
-	return maphash.String(s.seed, key.Name) % uint64(len(s.all))
-}
-
-func (s *shards) Get(key store.Key) []byte { return s.all[s.index(key)].get(key) }
-
-func (s *shards) Put(key store.Key, data []byte, expires time.Time) {
-	s.all[s.index(key)].put(key, data, expires.UnixMilli())
+// Renew implements store.Renewer.
+func (s *Store) Renew(_ context.Context, txn store.Txn) (bool, error) {
+	locked := s.records.shardsOf(txn.Charges)
+	now := s.lock(locked)
+	defer s.unlock(locked)
+	return ledger.Renew(&s.records, now, txn)
 }
 
 // Refund implements store.Refunder.
-func (s *Store) Refund(ctx context.Context, refund store.Refund) error {
-	_, err := s.Settle(ctx, store.Txn{Charges: refund.Charges, Refund: true, ChargedAt: refund.ChargedAt})
-	return err
+func (s *Store) Refund(_ context.Context, refund store.Refund) error {
+	locked := s.records.shardsOf(refund.Charges)
+	now := s.lock(locked)
+	defer s.unlock(locked)
+	return ledger.Refund(&s.records, now, refund)
 }
+
+// Close implements store.Store.
+func (s *Store) Close() error {
+	s.unclaimed.Close()
+	return nil
+}
+
+// lock takes some shards in order, so that two calls cannot deadlock. It reads the
+// clock afterwards, so that time never runs backwards for a record.
+func (s *Store) lock(set shardSet) (now time.Time) {
+	for rest := set; rest != 0; rest = rest.withoutFirst() {
+		s.records.shards[rest.first()].mu.Lock()
+	}
+	now = s.clock()
+	for rest := set; rest != 0; rest = rest.withoutFirst() {
+		s.records.shards[rest.first()].advance(now)
+	}
+	return now
+}
+
+func (s *Store) unlock(set shardSet) {
+	for rest := set; rest != 0; rest = rest.withoutFirst() {
+		s.records.shards[rest.first()].mu.Unlock()
+	}
+}
+
+// shardSet has a bit for each shard.
+type shardSet uint64
+
+func (s shardSet) first() int { return bits.TrailingZeros64(uint64(s)) }
+
+func (s shardSet) withoutFirst() shardSet { return s & (s - 1) }

@@ -26,8 +26,8 @@ func admits(t *testing.T, s *Store, name string, class store.Class) bool {
 }
 
 func (s *Store) count() (records int) {
-	for i := range s.shards.all {
-		records += len(s.shards.all[i].items)
+	for i := range s.records.shards {
+		records += len(s.records.shards[i].items)
 	}
 	return records
 }

@@ -7,14 +7,51 @@ import (
 	"github.com/plangate/plangate/store"
 )
 
-// call is a transaction on its way to Redis and back.
+// operation is what a call asks of the script.
+type operation byte
+
+const (
+	opDecide operation = iota
+	opPeek
+	opSettle
+	opRenew
+	opRefund
+	opAmend
+	opAddCredit
+)
+
+// call is one operation on its way to Redis and back.
 type call struct {
-	kind   byte
-	txn    store.Txn
+	operation operation
+	// txn is the argument of all operations up to opRefund, which also has chargedAt.
+	txn       store.Txn
+	chargedAt time.Time
+	// change is the argument of opAmend and opAddCredit.
+	change *recordChange
+
 	queued time.Time
 	done   sync.WaitGroup
 
 	outcome store.Outcome
-	settled bool
-	err     error
+	// found says that a settlement or a renewal found a hold, or that a deposit was new.
+	found   bool
+	balance store.Balance
+	// quick says that the quick path made the decision.
+	quick bool
+	err   error
+}
+
+// recordChange is an operation on one record.
+type recordChange struct {
+	key       store.Key
+	amendment store.Amendment
+	deposit   store.Deposit
+}
+
+// name is that of the call's first record.
+func (c *call) name() string {
+	if c.change != nil {
+		return c.change.key.Name
+	}
+	return c.txn.Charges[0].Record.Name
 }

@@ -2,13 +2,13 @@ package redisstore
 
 import (
 	"context"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/breaker"
 )
 
@@ -23,23 +23,13 @@ type cluster struct {
 	seeds  breaker.Breaker
 }
 
-// hashTag is the part of a name that picks its slot.
-func hashTag(name string) string {
-	_, rest, _ := strings.Cut(name, "{")
-	if tag, _, closed := strings.Cut(rest, "}"); closed && tag != "" {
-		return tag
-	}
-	return name
-}
-
-func (c *call) name() string { return c.txn.Charges[0].Record.Name }
-
 // do runs a call whose records share a hash tag.
 func (k *cluster) do(c *call) {
 	ctx, cancel := context.WithTimeout(context.Background(), k.store.options.Timeout)
 	defer cancel()
-	var primary *redis.Client
-	if primary, c.err = k.primary(ctx, c.name()); c.err != nil {
+	primary, err := k.primary(ctx, c.name())
+	if err != nil {
+		c.err = err
 		return
 	}
 	k.server(primary).do(c)
@@ -52,15 +42,16 @@ func (k *cluster) do(c *call) {
 }
 
 func isRedirect(err error) bool {
-	return err != nil && (redis.HasErrorPrefix(err, "MOVED ") || redis.HasErrorPrefix(err, "ASK ") || redis.IsTryAgainError(err))
+	if err == nil {
+		return false
+	}
+	return redis.HasErrorPrefix(err, "MOVED ") || redis.HasErrorPrefix(err, "ASK ") || redis.IsTryAgainError(err)
 }
 
-func (k *cluster) primary(ctx context.Context, name string) (primary *redis.Client, err error) {
+// primary returns the server that has a record's slot.
+func (k *cluster) primary(ctx context.Context, name string) (*redis.Client, error) {
 	if k.mapped.Load() {
-		if primary, err = k.client.MasterForKey(ctx, name); err != nil {
-			k.client.ReloadState(ctx)
-		}
-		return primary, err
+		return k.lookUp(ctx, name)
 	}
 	trial, err := k.seeds.Allow()
 	if err != nil {
@@ -69,23 +60,29 @@ func (k *cluster) primary(ctx context.Context, name string) (primary *redis.Clie
 	if trial {
 		defer k.seeds.EndTrial()
 	}
-	if primary, err = k.client.MasterForKey(ctx, name); err == nil {
+	primary, err := k.lookUp(ctx, name)
+	k.seeds.Report(err)
+	if err == nil {
 		k.mapped.Store(true)
-	} else {
+	}
+	return primary, err
+}
+
+func (k *cluster) lookUp(ctx context.Context, name string) (*redis.Client, error) {
+	primary, err := k.client.MasterForKey(ctx, name)
+	if err != nil {
 		k.client.ReloadState(ctx)
 	}
-	k.seeds.Report(err)
 	return primary, err
 }
 
 func (k *cluster) server(primary *redis.Client) *server {
-	v, known := k.servers.Load(primary)
+	found, known := k.servers.Load(primary)
 	if !known {
-		v, _ = k.servers.LoadOrStore(primary, k.store.newServer(primary.Options().Addr, func(ctx context.Context, batch []*call) error {
-			return k.pipeline(ctx, primary, batch)
-		}))
+		trip := func(ctx context.Context, batch []*call) error { return k.pipeline(ctx, primary, batch) }
+		found, _ = k.servers.LoadOrStore(primary, k.store.newServer(primary.Options().Addr, trip))
 	}
-	return v.(*server)
+	return found.(*server)
 }
 
 // part is the calls of a batch that share a hash tag, and so a script.
@@ -96,36 +93,32 @@ type part struct {
 }
 
 // pipeline runs a batch on one primary, in one trip. It fails if every script does.
-func (k *cluster) pipeline(ctx context.Context, primary *redis.Client, batch []*call) (failure error) {
+func (k *cluster) pipeline(ctx context.Context, primary *redis.Client, batch []*call) error {
 	parts := splitByTag(batch)
-	for _, withSource := range []bool{false, true} {
-		pipeline := primary.Pipeline()
-		for i := range parts {
-			p := &parts[i]
-			if !withSource {
-				p.request = k.store.encode(p.calls)
-			} else if !lacksScript(p.cmd.Err()) {
-				continue
-			}
-			// The first script to bring the source loads it for the rest.
-			p.cmd = k.store.command(ctx, p.request, withSource && pipeline.Len() == 0)
-			_ = pipeline.Process(ctx, p.cmd) // This only queues it.
-		}
-		_, _ = pipeline.Exec(ctx) // Each command keeps its error.
+	pipeline := primary.Pipeline()
+	for i := range parts {
+		p := &parts[i]
+		p.request = k.store.encode(p.calls)
+		p.cmd = k.store.command(ctx, p.request, false)
+		_ = pipeline.Process(ctx, p.cmd) // This only queues it.
 	}
-	answered, troubled := false, false
+	_, _ = pipeline.Exec(ctx) // Each command keeps its error.
+	k.resendWithSource(ctx, primary, parts)
+
+	var failure error
+	answered := false
 	for _, p := range parts {
-		if lacksScript(p.cmd.Err()) {
-			// The one that brought the source was redirected.
-			p.cmd = k.store.command(ctx, p.request, true)
-			_ = primary.Process(ctx, p.cmd) // cmd keeps the error.
-		}
 		k.store.decode(p.cmd, p.calls)
 		k.store.requests.Put(p.request)
-		failure = p.cmd.Err()
-		answered, troubled = answered || failure == nil || isRedirect(failure), troubled || failure != nil
+		err := p.cmd.Err()
+		if err != nil {
+			failure = err
+		}
+		if err == nil || isRedirect(err) {
+			answered = true
+		}
 	}
-	if troubled {
+	if failure != nil {
 		// A replica may have taken over. This returns at once, and limits its own rate.
 		k.client.ReloadState(ctx)
 	}
@@ -135,15 +128,39 @@ func (k *cluster) pipeline(ctx context.Context, primary *redis.Client, batch []*
 	return failure
 }
 
+// resendWithSource runs the parts again that found the primary without the script.
+func (k *cluster) resendWithSource(ctx context.Context, primary *redis.Client, parts []part) {
+	pipeline := primary.Pipeline()
+	for i := range parts {
+		p := &parts[i]
+		if lacksScript(p.cmd.Err()) {
+			// The first to bring the source loads it for the rest.
+			p.cmd = k.store.command(ctx, p.request, pipeline.Len() == 0)
+			_ = pipeline.Process(ctx, p.cmd) // This only queues it.
+		}
+	}
+	_, _ = pipeline.Exec(ctx) // Each command keeps its error.
+	for i := range parts {
+		p := &parts[i]
+		if lacksScript(p.cmd.Err()) {
+			// The one that brought the source was redirected.
+			p.cmd = k.store.command(ctx, p.request, true)
+			_ = primary.Process(ctx, p.cmd) // cmd keeps the error.
+		}
+	}
+}
+
 func splitByTag(batch []*call) []part {
-	parts, places := make([]part, 0, len(batch)), make(map[string]int, len(batch))
+	parts := make([]part, 0, len(batch))
+	places := make(map[string]int, len(batch))
 	for i, c := range batch {
-		tag := hashTag(c.name())
+		tag := store.Owner(c.name())
 		if place, known := places[tag]; known {
 			parts[place].calls = append(parts[place].calls, c)
-		} else {
-			places[tag], parts = len(parts), append(parts, part{calls: batch[i : i+1 : i+1]})
+			continue
 		}
+		places[tag] = len(parts)
+		parts = append(parts, part{calls: batch[i : i+1 : i+1]})
 	}
 	return parts
 }

@@ -50,7 +50,7 @@ func spanningAgreesWithTheLedger(t *testing.T, nodes testenv.Cluster) {
 	s := open(t, nodes.URL(), func() time.Time { return now })
 	verdicts := map[store.Verdict]int{}
 	for seed := range uint64(30) {
-		random, twin := rand.New(rand.NewPCG(seed, 3)), records{}
+		random, twin := rand.New(rand.NewPCG(seed, 3)), newTwin()
 		var all []store.Charge
 		for i, owner := range []string{"a", "a", "b", "c"} {
 			c := randomCharge(random, fmt.Sprintf("{%d%s}%d", seed, owner, i))

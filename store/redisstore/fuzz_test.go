@@ -3,6 +3,7 @@ package redisstore
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -22,26 +23,33 @@ func fuzzTxns() []store.Txn {
 	c.Hold, c.Own, c.Offender, held.Ticket = true, true, c.Record, 7
 	c.Terms.Lease, c.Terms.MaxBackoff = time.Minute, time.Hour
 	c.Terms.Ban = store.Ban{After: 2, Within: time.Hour, For: []time.Duration{time.Minute}}
-	refund := txn("fuzzed", limits...)
-	refund.Refund = true
-	return []store.Txn{plain, held, refund}
+	followed := txn("fuzzed", limits...)
+	followed.Ticket = 8
+	c = &followed.Charges[0]
+	c.Hold, c.Followed, c.RefundUnclaimed, c.Label = true, true, true, "label"
+	c.Terms.Limits = slices.Clone(limits)
+	c.Terms.Limits[store.Fixed].Beyond = store.BeyondOverage
+	c.Terms.Limits[store.Fixed].Count = 1
+	c.Notify = &store.Notify{At: []int{20}}
+	c.Daily = store.Daily{Record: c.Record, Keep: store.Day, Model: "model"}
+	return []store.Txn{plain, held, followed}
 }
 
 // FuzzStoredState holds that no bytes in a record crash the ledger, or fail the
 // script and with it the rest of a batch; and that both leave alone what they cannot read.
 func FuzzStoredState(f *testing.F) {
-	now, txns, seeds := time.Date(2028, 1, 10, 12, 0, 0, 0, time.UTC), fuzzTxns(), records{}
-	for _, i := range []int{0, 0, 1, 1, 1, 0, 1, 1} {
+	now, txns, seeds := time.Date(2028, 1, 10, 12, 0, 0, 0, time.UTC), fuzzTxns(), newTwin()
+	for _, i := range []int{0, 2, 2, 1, 1, 1, 0, 1, 1} {
 		now = now.Add(3 * time.Minute)
 		if _, err := ledger.Decide(seeds, now, txns[i]); err != nil {
 			f.Fatal(err)
 		}
-		data := seeds["fuzzed"]
+		data := seeds.data["fuzzed"]
 		f.Add(data)
 		f.Add(data[:len(data)-3])
 	}
-	for i := range seeds["fuzzed"] {
-		damaged := bytes.Clone(seeds["fuzzed"])
+	for i := range seeds.data["fuzzed"] {
+		damaged := bytes.Clone(seeds.data["fuzzed"])
 		damaged[i] ^= 0x55
 		f.Add(damaged)
 	}
@@ -57,15 +65,14 @@ func FuzzStoredState(f *testing.F) {
 			return
 		}
 		_, unreadable := ledger.Summarize(data, now)
-		for _, c := range []*call{{txn: txns[0]}, {txn: txns[1]}, {kind: kindSettle, txn: txns[1]}, {kind: kindSettle, txn: txns[2]}} {
-			twin := records{"fuzzed": bytes.Clone(data)}
-			var err error
-			if c.kind == kindSettle {
-				_, err = ledger.Settle(twin, now, c.txn)
-			} else {
-				_, err = ledger.Decide(twin, now, c.txn)
-			}
-			if !errors.Is(err, unreadable) || err != nil && !bytes.Equal(twin["fuzzed"], data) {
+		for _, c := range []*call{
+			{txn: txns[0]}, {txn: txns[1]}, {txn: txns[2]},
+			{operation: opSettle, txn: txns[1]}, {operation: opRenew, txn: txns[2]}, {operation: opRefund, txn: txns[2]},
+		} {
+			twin := newTwin()
+			twin.data["fuzzed"] = bytes.Clone(data)
+			err := twin.run(c, now).err
+			if !errors.Is(err, unreadable) || err != nil && !bytes.Equal(twin.data["fuzzed"], data) {
 				t.Fatalf("the ledger: %v, but its summary: %v", err, unreadable)
 			}
 			server.Do(t, "set", "fuzzed", data)

@@ -20,46 +20,57 @@ var globEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`
 // Each implements store.Inspector. It scans all of Redis, a little at a time.
 func (s *Store) Each(ctx context.Context, prefix, infix string, visit func(name string, data []byte) error) error {
 	pattern := globEscaper.Replace(prefix) + "*" + globEscaper.Replace(infix) + "*"
-	cluster, isCluster := s.client.(*redis.ClusterClient)
-	if !isCluster {
-		return s.scan(ctx, s.client, pattern, visit)
-	}
-	var turn sync.Mutex
-	return cluster.ForEachMaster(ctx, func(ctx context.Context, node *redis.Client) error {
-		turn.Lock()
-		defer turn.Unlock()
-		return s.scan(ctx, node, pattern, visit)
-	})
-}
-
-func (s *Store) scan(ctx context.Context, node redis.Cmdable, pattern string, visit func(string, []byte) error) error {
-	for cursor := uint64(0); ; {
-		names, next, err := node.Scan(ctx, cursor, pattern, 1000).Result()
+	return s.scan(ctx, pattern, func(names []string) error {
+		records, err := s.Read(ctx, names)
 		if err != nil {
 			return err
 		}
-		pipeline, values := s.client.Pipeline(), make([]*redis.SliceCmd, len(names))
-		for i, name := range names {
-			// Unlike GET, this does not fail on a record that has just expired.
-			values[i] = pipeline.MGet(ctx, name)
-		}
-		_, err = pipeline.Exec(ctx)
-		for i := 0; i < len(names) && err == nil; i++ {
-			if data, exists := values[i].Val()[0].(string); exists {
-				err = visit(names[i], []byte(data))
+		for i, data := range records {
+			if data == nil {
+				continue
+			}
+			if err := visit(names[i], data); err != nil {
+				return err
 			}
 		}
-		if cursor = next; err != nil || cursor == 0 {
+		return nil
+	})
+}
+
+// scan visits the keys of every primary that match a pattern, one page at a time.
+func (s *Store) scan(ctx context.Context, pattern string, visit func(names []string) error) error {
+	cluster, isCluster := s.client.(*redis.ClusterClient)
+	if !isCluster {
+		return scanServer(ctx, s.client, pattern, visit)
+	}
+	var turn sync.Mutex
+	return cluster.ForEachMaster(ctx, func(ctx context.Context, primary *redis.Client) error {
+		turn.Lock()
+		defer turn.Unlock()
+		return scanServer(ctx, primary, pattern, visit)
+	})
+}
+
+func scanServer(ctx context.Context, server redis.Cmdable, pattern string, visit func([]string) error) error {
+	var cursor uint64
+	for {
+		names, next, err := server.Scan(ctx, cursor, pattern, pageSize).Result()
+		if err != nil {
 			return err
 		}
+		if err := visit(names); err != nil {
+			return err
+		}
+		if next == 0 {
+			return nil
+		}
+		cursor = next
 	}
 }
 
 // Amend implements store.Inspector.
 func (s *Store) Amend(ctx context.Context, key store.Key, change store.Amendment) error {
-	// The script takes the change in the fields of a charge.
-	charge := store.Charge{Record: key, Terms: &store.Terms{}, Cost: change.BanFor.Milliseconds(), Hold: change.Reset, Own: change.Pardon}
-	return s.do(ctx, &call{kind: kindAmend, txn: store.Txn{Charges: []store.Charge{charge}}})
+	return s.do(ctx, &call{operation: opAmend, change: &recordChange{key: key, amendment: change}})
 }
 
 // Now implements store.Inspector.

@@ -15,6 +15,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/plangate/plangate/store"
+	"github.com/plangate/plangate/store/internal/unclaimed"
 )
 
 // DefaultTimeout lets a call wait its turn and then run within Envoy's timeout
@@ -34,11 +35,15 @@ type Options struct {
 	// OnOutage is told why calls to a server now fail at once, and nil when they
 	// no longer do. Only a cluster's servers have a name.
 	OnOutage func(server string, cause error)
-	// Clock replaces Redis's clock. It is for tests: replicas must share one.
+	// OnSweepFailure is told why ended records could not be deleted, or events
+	// not moved to the outbox. The store tries again by itself.
+	OnSweepFailure func(cause error)
+	// Clock replaces Redis's clock. It is for tests: replicas must share one. The
+	// store then does no work in the background.
 	Clock func() time.Time
 }
 
-// Store is a store.Store in Redis.
+// Store is a store.Store in Redis, with all of the optional parts.
 type Store struct {
 	client  redis.UniversalClient
 	options Options
@@ -49,6 +54,12 @@ type Store struct {
 	requests sync.Pool
 	// skew is Redis's clock less ours, as of the last reply.
 	skew atomic.Int64
+
+	index     *index
+	unclaimed *unclaimed.Watcher
+	// stop ends the work in the background, and background waits for it.
+	stop       context.CancelFunc
+	background sync.WaitGroup
 }
 
 // Open returns a store for a URL with one of the Schemes. It connects on first
@@ -67,6 +78,14 @@ func Open(address string, options Options) (*Store, error) {
 	} else {
 		s.server = s.newServer("", s.exchange)
 	}
+	s.index = newIndex(s)
+	var ctx context.Context
+	ctx, s.stop = context.WithCancel(context.Background())
+	if s.clock == nil {
+		s.unclaimed = unclaimed.NewWatcher(s)
+		s.background.Go(func() { s.index.sweepUntil(ctx) })
+		s.background.Go(func() { s.index.scanUntil(ctx) })
+	}
 	return s, nil
 }
 
@@ -74,13 +93,17 @@ func Open(address string, options Options) (*Store, error) {
 // within the timeout, so that the caller learns what was charged.
 func (s *Store) Decide(ctx context.Context, txn store.Txn) (store.Outcome, error) {
 	c := calls.Get().(*call)
-	if c.txn = txn; txn.Peek {
-		c.kind = kindPeek
+	c.txn = txn
+	if txn.Peek {
+		c.operation = opPeek
 	}
 	err := s.do(ctx, c)
 	outcome := c.outcome
 	*c = call{}
 	calls.Put(c)
+	if err != nil || outcome.Verdict == store.Admitted {
+		s.unclaimed.Note(txn)
+	}
 	return outcome, err
 }
 
@@ -88,9 +111,21 @@ var calls = sync.Pool{New: func() any { return new(call) }}
 
 // Settle implements store.Store.
 func (s *Store) Settle(ctx context.Context, txn store.Txn) (bool, error) {
-	c := &call{kind: kindSettle, txn: txn}
+	c := &call{operation: opSettle, txn: txn}
 	err := s.do(ctx, c)
-	return c.settled, err
+	return c.found, err
+}
+
+// Renew implements store.Renewer.
+func (s *Store) Renew(ctx context.Context, txn store.Txn) (bool, error) {
+	c := &call{operation: opRenew, txn: txn}
+	err := s.do(ctx, c)
+	return c.found, err
+}
+
+// Refund implements store.Refunder.
+func (s *Store) Refund(ctx context.Context, refund store.Refund) error {
+	return s.do(ctx, &call{operation: opRefund, txn: store.Txn{Charges: refund.Charges}, chargedAt: refund.ChargedAt})
 }
 
 // Ping reports whether Redis answers.
@@ -101,19 +136,26 @@ func (s *Store) Ping(ctx context.Context) error {
 }
 
 // Close implements store.Store.
-func (s *Store) Close() error { return s.client.Close() }
+func (s *Store) Close() error {
+	s.stop()
+	s.unclaimed.Close()
+	s.index.flushBeforeClosing()
+	err := s.client.Close()
+	s.background.Wait()
+	return err
+}
 
 func (s *Store) do(ctx context.Context, c *call) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if n := len(c.txn.Charges); n == 0 || n > store.MaxCharges {
+	if n := len(c.txn.Charges); c.change == nil && n == 0 || n > store.MaxCharges {
 		return fmt.Errorf("a transaction has from 1 to %d charges", store.MaxCharges)
 	}
 	switch {
 	case s.server != nil:
 		s.server.do(c)
-	case spans(c.txn.Charges):
+	case c.change == nil && spans(c.txn.Charges):
 		s.cluster.doSpanning(c)
 	default:
 		s.cluster.do(c)
@@ -122,10 +164,4 @@ func (s *Store) do(ctx context.Context, c *call) error {
 		return fmt.Errorf("redis: %w", c.err)
 	}
 	return nil
-}
-
-// Refund implements store.Refunder.
-func (s *Store) Refund(ctx context.Context, refund store.Refund) error {
-	_, err := s.Settle(ctx, store.Txn{Charges: refund.Charges, Refund: true, ChargedAt: refund.ChargedAt})
-	return err
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -16,23 +17,27 @@ import (
 var luaFiles embed.FS
 
 var (
-	script     = joinLua()
+	script     = withConstants(joinLua())
 	scriptHash = fmt.Sprintf("%x", sha1.Sum([]byte(script)))
 )
+
+// readLua joins the files that match a pattern, in order.
+func readLua(pattern string) string {
+	// Neither call can fail on embedded files.
+	names, _ := fs.Glob(luaFiles, "lua/"+pattern)
+	var joined strings.Builder
+	for _, name := range names {
+		source, _ := luaFiles.ReadFile(name)
+		joined.Write(source)
+	}
+	return joined.String()
+}
 
 // joinLua wraps the full path in a function. Redis runs a script from its top on
 // each call, and defining that path costs more than a usual decision.
 func joinLua() string {
-	join := func(pattern string) (joined string) {
-		// Neither call can fail on embedded files.
-		names, _ := fs.Glob(luaFiles, "lua/"+pattern)
-		for _, name := range names {
-			source, _ := luaFiles.ReadFile(name)
-			joined += string(source)
-		}
-		return joined
-	}
-	return join("input.lua") + join("quick.lua") + "local function loadFullPath()\n" + join("full/*.lua") + "end\n" + join("batch.lua")
+	fullPath := "local function loadFullPath()\n" + readLua("full/*.lua") + "end\n"
+	return readLua("input.lua") + readLua("quick.lua") + fullPath + readLua("batch.lua") + readLua("write.lua")
 }
 
 // onceCmd is a command that go-redis must not resend: after a lost reply, Redis
@@ -43,16 +48,22 @@ func (onceCmd) NoRetry() bool { return true }
 
 func lacksScript(err error) bool { return err != nil && redis.HasErrorPrefix(err, "NOSCRIPT") }
 
+// guessNow is Redis's time, as far as the last reply tells.
+func (s *Store) guessNow() time.Time {
+	if s.clock != nil {
+		return s.clock()
+	}
+	return time.Now().Add(time.Duration(s.skew.Load()))
+}
+
 // encode returns a request from the pool, to be put back once it is answered.
 func (s *Store) encode(batch []*call) *request {
 	r := s.requests.Get().(*request)
-	r.reset()
-	guess := time.Now().Add(time.Duration(s.skew.Load()))
-	if s.clock != nil {
-		guess = s.clock()
-	}
+	r.reset(s.guessNow())
+	r.inCluster = s.cluster != nil
 	for _, c := range batch {
-		r.add(c, guess)
+		r.add(c)
+		s.index.noteNamespaceOf(c.name())
 	}
 	return r
 }
@@ -60,23 +71,31 @@ func (s *Store) encode(batch []*call) *request {
 // command runs the script on a request: by its hash, or with its source, which loads it.
 func (s *Store) command(ctx context.Context, r *request, withSource bool) onceCmd {
 	// A record outlives its entries by a second, as Redis dates an expiry from
-	// a clock that it read a little earlier. An injected clock may stand still.
-	now, margin := "", "1"
+	// a clock that it read a little earlier.
+	now := ""
+	margin := "1"
 	if s.clock != nil {
-		now, margin = strconv.FormatInt(s.clock().UnixMilli(), 10), "3600"
+		now = strconv.FormatInt(s.clock().UnixMilli(), 10)
+		// An injected clock may stand still.
+		margin = "3600"
 	}
-	args := append(make([]any, 0, len(r.keys)+7), "evalsha", scriptHash, len(r.keys))
+	args := make([]any, 0, len(r.keys)+9)
 	if withSource {
-		args[0], args[1] = "eval", script
+		args = append(args, "eval", script, len(r.keys))
+	} else {
+		args = append(args, "evalsha", scriptHash, len(r.keys))
 	}
 	for i := range r.keys {
+		// A pointer goes into an interface with no allocation.
 		args = append(args, &r.keys[i])
 	}
-	if s.cluster != nil {
+	args = append(args, now, margin, r.terms, r.calls, r.kept)
+	if r.inCluster {
 		// The client finds the slot only in a string.
 		args[3] = r.keys[0]
+		args = append(args, "1")
 	}
-	cmd := redis.NewStringSliceCmd(ctx, append(args, now, margin, r.terms, r.txns)...)
+	cmd := redis.NewStringSliceCmd(ctx, args...)
 	cmd.SetFirstKeyPos(3)
 	return onceCmd{cmd}
 }
@@ -88,12 +107,16 @@ func (s *Store) decode(cmd onceCmd, batch []*call) {
 		for _, c := range batch {
 			c.err = err
 		}
+		if s.cluster != nil && !isRedirect(err) {
+			// The script may have run, and its entries for the index are lost with its reply.
+			s.index.scanSoon()
+		}
 		return
 	}
 	answers := reply{items: items}
-	answers.next()
-	now := time.UnixMilli(answers.number(6))
+	now, entries := answers.head()
 	s.skew.Store(int64(time.Until(now)))
+	s.index.queue(entries)
 	for _, c := range batch {
 		answers.answer(c, now)
 	}

@@ -9,11 +9,12 @@ import (
 	"github.com/plangate/plangate/store"
 )
 
-// spans reports whether a transaction's records have more than one hash tag.
+// spans reports whether some charges have records with more than one hash tag.
 func spans(charges []store.Charge) bool {
-	tag := hashTag(charges[0].Record.Name)
+	tag := store.Owner(charges[0].Record.Name)
 	for i := range charges {
-		if hashTag(charges[i].Record.Name) != tag || charges[i].Offender.Name != "" && hashTag(charges[i].Offender.Name) != tag {
+		c := &charges[i]
+		if store.Owner(c.Record.Name) != tag || c.Offender.Name != "" && store.Owner(c.Offender.Name) != tag {
 			return true
 		}
 	}
@@ -36,16 +37,20 @@ type leg struct {
 func splitIntoLegs(charges []store.Charge) []*leg {
 	var legs []*leg
 	add := func(place int, charge store.Charge) {
-		tag := hashTag(charge.Record.Name)
+		tag := store.Owner(charge.Record.Name)
 		i := slices.IndexFunc(legs, func(l *leg) bool { return l.tag == tag })
 		if i < 0 {
-			i, legs = len(legs), append(legs, &leg{tag: tag})
+			i = len(legs)
+			legs = append(legs, &leg{tag: tag})
 		}
-		legs[i].charges, legs[i].places = append(legs[i].charges, charge), append(legs[i].places, place)
+		legs[i].charges = append(legs[i].charges, charge)
+		legs[i].places = append(legs[i].places, place)
 	}
 	for place, charge := range charges {
-		if offender := charge.Offender; offender.Name != "" && hashTag(offender.Name) != hashTag(charge.Record.Name) {
-			add(place, store.Charge{Record: offender, Offender: offender, Terms: &store.Terms{Ban: charge.Terms.Ban, MaxBackoff: charge.Terms.MaxBackoff}})
+		offender := charge.Offender
+		if offender.Name != "" && store.Owner(offender.Name) != store.Owner(charge.Record.Name) {
+			penalties := &store.Terms{Ban: charge.Terms.Ban, MaxBackoff: charge.Terms.MaxBackoff}
+			add(place, store.Charge{Record: offender, Offender: offender, Terms: penalties})
 			charge.Offender = store.Key{}
 		}
 		add(place, charge)
@@ -63,8 +68,8 @@ func (l *leg) punishes() bool {
 }
 
 // spanning is a transaction that no one script can run. It is charged leg by
-// leg and undone on a refusal, so for a moment others may see a charge that does
-// not stay, but never miss one that does.
+// leg and undone on a refusal. So for a moment others may see a charge that does
+// not stay, but they never miss one that does.
 type spanning struct {
 	cluster *cluster
 	txn     store.Txn
@@ -72,37 +77,45 @@ type spanning struct {
 }
 
 func (k *cluster) doSpanning(c *call) {
-	s := spanning{k, c.txn, splitIntoLegs(c.txn.Charges)}
-	if c.kind == kindSettle {
-		c.settled, c.err = s.settleLegs()
-	} else if c.err = s.decide(); c.err == nil {
+	s := spanning{cluster: k, txn: c.txn, legs: splitIntoLegs(c.txn.Charges)}
+	if c.operation != opDecide && c.operation != opPeek {
+		s.repeatForEachLeg(c)
+		return
+	}
+	c.err = s.decide()
+	if c.err == nil {
 		c.outcome = s.outcome()
 	}
 }
 
-func (s *spanning) settleLegs() (settled bool, err error) {
+// repeatForEachLeg runs an operation whose charges do not depend on each other.
+func (s *spanning) repeatForEachLeg(c *call) {
 	for _, l := range s.legs {
-		c := &call{kind: kindSettle, txn: s.txn}
-		c.txn.Charges = l.charges
-		s.cluster.do(c)
-		settled, err = settled || c.settled, errors.Join(err, c.err)
+		one := &call{operation: c.operation, txn: store.Txn{Charges: l.charges, Ticket: s.txn.Ticket}, chargedAt: c.chargedAt}
+		s.cluster.do(one)
+		c.found = c.found || one.found
+		c.err = errors.Join(c.err, one.err)
 	}
-	return settled, err
 }
 
 func (s *spanning) decide() error {
+	if s.txn.Peek {
+		return s.peek(s.legs)
+	}
 	// A ban in a later leg must keep an earlier one from counting an offence.
-	if s.txn.Peek || s.legs[1].isPersonal() && slices.ContainsFunc(s.legs, (*leg).punishes) {
-		if err := s.peek(s.legs); err != nil || s.txn.Peek || s.verdict() == store.Banned {
+	if s.legs[1].isPersonal() && slices.ContainsFunc(s.legs, (*leg).punishes) {
+		if err := s.peek(s.legs); err != nil {
 			return err
+		}
+		if s.verdict() == store.Banned {
+			return nil
 		}
 	}
 	for i, l := range s.legs {
-		charges := l.charges
 		if i < len(s.legs)-1 {
-			charges = l.undoable()
+			l.makeUndoable()
 		}
-		if err := s.ask(l, kindDecide, charges); err != nil {
+		if err := s.ask(l, opDecide, l.charges); err != nil {
 			return errors.Join(err, s.undo(s.legs[:i]))
 		}
 		if l.outcome.Verdict != store.Admitted {
@@ -111,7 +124,7 @@ func (s *spanning) decide() error {
 	}
 	for _, l := range s.legs {
 		// If this fails the charge stands all the same, and its hold expires.
-		_ = s.settle(store.Txn{Charges: l.provisional})
+		_ = s.send(&call{operation: opSettle}, l.provisional)
 	}
 	return nil
 }
@@ -121,84 +134,103 @@ func (s *spanning) refuse(charged []*leg, verdict store.Verdict, rest []*leg) er
 	err := errors.Join(s.undo(charged), s.peek(charged))
 	for _, l := range rest {
 		if verdict == store.Banned || !l.isPersonal() {
-			err = errors.Join(err, s.ask(l, kindPeek, l.charges))
+			err = errors.Join(err, s.ask(l, opPeek, l.charges))
 			continue
 		}
 		// A charge that never fits keeps the leg from being charged, but not from counting its offences.
 		veto := store.Charge{Record: l.charges[0].Record, Terms: noRoom, Need: 1}
-		err = errors.Join(err, s.ask(l, kindDecide, append(slices.Clip(l.charges), veto)))
+		err = errors.Join(err, s.ask(l, opDecide, append(slices.Clip(l.charges), veto)))
 	}
 	return err
 }
 
-var noRoom = &store.Terms{Limits: []store.Limit{{Period: time.Second}}}
+// noRoom has a salt, so that it shares its counter with no real limit.
+var noRoom = &store.Terms{Limits: []store.Limit{{Period: time.Second, Salt: 1 << 31}}}
 
-// undoable holds the charges for which a plain refund would not do: a bucket's
-// would be inexact, and a parallel request could be punished for a charge that is undone.
-func (l *leg) undoable() []store.Charge {
-	charges := slices.Clone(l.charges)
-	for i := range charges {
-		c := &charges[i]
-		hasBucket := slices.ContainsFunc(c.Terms.Limits, func(limit store.Limit) bool { return limit.Window == store.Bucket })
-		if !c.Hold && c.Cost > 0 && (hasBucket || c.Terms.Punishes()) {
-			c.Hold, c.Terms = true, new(*c.Terms)
-			c.Terms.Concurrent, c.Terms.Lease = 0, 0
-			l.provisional = append(l.provisional, *c)
+// makeUndoable turns into reserves the charges for which a refund would not do.
+func (l *leg) makeUndoable() {
+	for i := range l.charges {
+		c := &l.charges[i]
+		if c.Holds() || c.Cost == 0 || refundIsExact(c) {
+			continue
 		}
+		c.Terms = c.Terms.Clone()
+		c.Terms.Concurrent = 0
+		c.Terms.Lease = time.Minute
+		c.Hold = true
+		c.Followed = false
+		l.provisional = append(l.provisional, *c)
 	}
-	l.charges = charges
-	return charges
+}
+
+// refundIsExact is false where a refund would leave a trace. A bucket's would be
+// inexact, a charge that is undone could get a parallel request punished or cause
+// an event, and a group's standings do not say whether it was charged.
+func refundIsExact(c *store.Charge) bool {
+	hasBucket := slices.ContainsFunc(c.Terms.Limits, func(limit store.Limit) bool { return limit.Window == store.Bucket })
+	return !hasBucket && !c.Terms.Punishes() && c.Notify == nil && c.Group == 0
 }
 
 func (s *spanning) undo(legs []*leg) (err error) {
 	for _, l := range legs {
-		var held, plain []store.Charge
+		var holds, refunds []store.Charge
 		for i, c := range l.charges {
-			standing := l.outcome.Standings[i]
-			// A limit that had no room was not charged, nor was an alternative with one.
-			made, charged := standing.Backoff == 0, new(store.Terms)
-			for j, limit := range c.Terms.Limits {
-				if standing.Limits[j].Wait == 0 {
-					charged.Limits = append(charged.Limits, limit)
-				} else if !limit.Shadow {
-					made = false
-				}
+			charged, made := chargedLimits(&c, l.outcome.Standings[i])
+			back := store.Charge{Record: c.Record, Terms: &store.Terms{Limits: charged}, Credit: c.Credit, Daily: c.Daily}
+			if c.Holds() {
+				holds = append(holds, back)
 			}
-			if c.Hold {
-				held = append(held, store.Charge{Record: c.Record, Terms: charged})
-			} else if made && c.Cost > 0 {
-				plain = append(plain, store.Charge{Record: c.Record, Terms: charged, Cost: c.Cost})
+			if !c.Hold && made && c.Cost > 0 {
+				back.Cost = c.Cost
+				refunds = append(refunds, back)
 			}
 		}
-		err = errors.Join(err, s.settle(store.Txn{Charges: held}), s.settle(store.Txn{Charges: plain, Refund: true, ChargedAt: l.outcome.Now}))
+		err = errors.Join(err,
+			s.send(&call{operation: opSettle}, holds),
+			s.send(&call{operation: opRefund, chargedAt: l.outcome.Now}, refunds))
 	}
 	return err
 }
 
-func (s *spanning) settle(txn store.Txn) error {
-	if len(txn.Charges) == 0 {
+// chargedLimits lists the limits of an admitted leg's charge that had room, and
+// reports whether the charge was made. An alternative may not have been.
+func chargedLimits(c *store.Charge, standing store.Standing) (limits []store.Limit, made bool) {
+	made = standing.Backoff == 0 && (!standing.NoFreeSlot || c.Terms.ShadowConcurrent)
+	for i, limit := range c.Terms.Limits {
+		if standing.Limits[i].Wait == 0 {
+			limits = append(limits, limit)
+		} else if !limit.Shadow {
+			made = false
+		}
+	}
+	return limits, made
+}
+
+// send runs a call on some charges, if there are any.
+func (s *spanning) send(c *call, charges []store.Charge) error {
+	if len(charges) == 0 {
 		return nil
 	}
-	txn.Ticket = s.txn.Ticket
-	c := &call{kind: kindSettle, txn: txn}
+	c.txn = store.Txn{Charges: charges, Ticket: s.txn.Ticket}
 	s.cluster.do(c)
 	return c.err
 }
 
 func (s *spanning) peek(legs []*leg) error {
 	for _, l := range legs {
-		if err := s.ask(l, kindPeek, l.charges); err != nil {
+		if err := s.ask(l, opPeek, l.charges); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *spanning) ask(l *leg, kind byte, charges []store.Charge) error {
-	c := &call{kind: kind, txn: store.Txn{Charges: charges, Ticket: s.txn.Ticket}}
-	s.cluster.do(c)
+// ask gives the leg the outcome of a decision or a peek.
+func (s *spanning) ask(l *leg, op operation, charges []store.Charge) error {
+	c := &call{operation: op}
+	err := s.send(c, charges)
 	l.outcome = c.outcome
-	return c.err
+	return err
 }
 
 func (s *spanning) verdict() store.Verdict {
@@ -217,8 +249,15 @@ func (s *spanning) outcome() store.Outcome {
 		for i, place := range l.places {
 			from, to := l.outcome.Standings[i], &out.Standings[place]
 			copy(to.Limits, from.Limits)
-			to.Ban, to.Backoff = max(to.Ban, from.Ban), max(to.Backoff, from.Backoff)
-			to.NoFreeSlot, to.Offence = to.NoFreeSlot || from.NoFreeSlot, to.Offence || from.Offence
+			to.Ban = max(to.Ban, from.Ban)
+			to.Backoff = max(to.Backoff, from.Backoff)
+			to.Credit += from.Credit
+			to.NoFreeSlot = to.NoFreeSlot || from.NoFreeSlot
+			to.Offence = to.Offence || from.Offence
+			// A provisional hold is no slot.
+			if s.txn.Charges[place].Holds() || l.charges[i].Terms.Concurrent > 0 {
+				to.SlotsInUse += from.SlotsInUse
+			}
 		}
 	}
 	return out

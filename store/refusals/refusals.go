@@ -41,28 +41,55 @@ func Wrap(inner store.Store) *Cache {
 	return &Cache{Store: inner, clock: time.Now, seed: maphash.MakeSeed()}
 }
 
-// Decide implements store.Store. Only the very same charges, on the same terms,
-// get a repeated refusal, so a change of plan or policy works at once.
+// Decide implements store.Store. Only the same charges, on equal terms, get a
+// repeated refusal, so a change of plan or policy works at once.
 func (c *Cache) Decide(ctx context.Context, txn store.Txn) (store.Outcome, error) {
 	if txn.Peek {
 		return c.Store.Decide(ctx, txn)
 	}
-	var hash uint64
-	for i := range txn.Charges {
-		hash ^= maphash.String(c.seed, txn.Charges[i].Record.Name)
-	}
-	place, asked, refunds := &c.places[hash%uint64(len(c.places))], c.clock(), c.refunds.Load()
-	if r := place.Load(); r != nil && asked.Before(r.until) && r.refunds == refunds && slices.Equal(r.charges, txn.Charges) {
-		return aged(r.outcome, r.charges, max(asked.Sub(r.answered), 0)), nil
+	place := c.placeOf(txn.Charges)
+	asked := c.clock()
+	refunds := c.refunds.Load()
+	known := place.Load()
+	isCurrent := known != nil && asked.Before(known.until) && known.refunds == refunds
+	if isCurrent && slices.EqualFunc(known.charges, txn.Charges, isSameCharge) {
+		return aged(known.outcome, known.charges, max(asked.Sub(known.answered), 0)), nil
 	}
 	outcome, err := c.Store.Decide(ctx, txn)
 	if err != nil || outcome.Verdict == store.Admitted {
 		return outcome, err
 	}
-	if lasts := certainFor(outcome, txn.Charges); lasts > 0 {
-		place.Store(&refusal{slices.Clone(txn.Charges), aged(outcome, txn.Charges, 0), c.clock(), asked.Add(min(lasts, Lifetime)), refunds})
+	lasts := min(certainFor(outcome, txn.Charges), Lifetime)
+	if lasts > 0 {
+		place.Store(&refusal{
+			charges: cloneCharges(txn.Charges), outcome: aged(outcome, txn.Charges, 0),
+			answered: c.clock(), until: asked.Add(lasts), refunds: refunds,
+		})
 	}
 	return outcome, nil
+}
+
+func (c *Cache) placeOf(charges []store.Charge) *atomic.Pointer[refusal] {
+	var hash uint64
+	for i := range charges {
+		hash ^= maphash.String(c.seed, charges[i].Record.Name)
+	}
+	return &c.places[hash%uint64(len(c.places))]
+}
+
+func isSameCharge(a, b store.Charge) bool {
+	sameTerms := a.Terms.Equal(b.Terms)
+	a.Terms, b.Terms = nil, nil
+	return sameTerms && a == b
+}
+
+// cloneCharges copies the terms too, as the caller may change them after its call.
+func cloneCharges(charges []store.Charge) []store.Charge {
+	clones := slices.Clone(charges)
+	for i := range clones {
+		clones[i].Terms = clones[i].Terms.Clone()
+	}
+	return clones
 }
 
 // certainFor is how long the store would give the same refusal and change
@@ -75,7 +102,8 @@ func certainFor(outcome store.Outcome, charges []store.Charge) time.Duration {
 		if standing.Offence && terms.Ban.After > 0 || charges[i].Alternative {
 			return 0
 		}
-		ban, wait = max(ban, standing.Ban), max(wait, standing.Backoff)
+		ban = max(ban, standing.Ban)
+		wait = max(wait, standing.Backoff)
 		for j, usage := range standing.Limits {
 			if !terms.Limits[j].Shadow && (usage.Spent || usage.Wait == store.Never) {
 				wait = max(wait, usage.Wait)
@@ -100,18 +128,11 @@ func aged(outcome store.Outcome, charges []store.Charge, age time.Duration) stor
 			standings[i].Limits[j] = usage
 		}
 		standing.Limits = standings[i].Limits
-		standing.Ban, standing.Backoff = max(standing.Ban-age, 0), max(standing.Backoff-age, 0)
+		standing.Ban = max(standing.Ban-age, 0)
+		standing.Backoff = max(standing.Backoff-age, 0)
 		standings[i] = standing
 	}
 	return store.Outcome{Verdict: outcome.Verdict, Now: outcome.Now.Add(age), Standings: standings}
-}
-
-// Settle implements store.Store. A refund can undo any refusal of its records.
-func (c *Cache) Settle(ctx context.Context, txn store.Txn) (bool, error) {
-	if txn.Refund {
-		defer c.refunds.Add(1)
-	}
-	return c.Store.Settle(ctx, txn)
 }
 
 // Refund implements store.Refunder. A refund can undo any refusal of its records.

@@ -97,3 +97,15 @@ func TestEveryOffenceCountsAndThenTheBanIsRepeated(t *testing.T) {
 		t.Errorf("%d calls reached the store, want 32", r.calls)
 	}
 }
+
+func TestTermsAreComparedByWhatTheySay(t *testing.T) {
+	r, txn := newRig(t), perSecond(1)
+	r.expect(store.Admitted, 1, txn)
+	r.expect(store.Limited, 1, txn)
+	r.expect(store.Limited, 5, perSecond(1))
+	if r.calls != 2 {
+		t.Errorf("%d calls reached the store, want 2", r.calls)
+	}
+	txn.Charges[0].Terms.Limits[0].Count = 2
+	r.expect(store.Admitted, 1, txn)
+}

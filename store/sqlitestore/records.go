@@ -10,114 +10,81 @@ import (
 	"github.com/plangate/plangate/store/ledger"
 )
 
-// pageSize is how many rows one statement lists or sweeps, so that none keeps
-// decisions waiting.
-const pageSize = 1000
+// The statements that decisions run.
+const (
+	getRecord    = "SELECT data FROM records WHERE name = ?"
+	putRecord    = "INSERT INTO records VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET data = ?2, expires = ?3"
+	deleteRecord = "DELETE FROM records WHERE name = ?"
+	listMembers  = "SELECT member FROM members WHERE name = ? AND member >= ? AND member < ? ORDER BY member LIMIT ?"
+	addMember    = "INSERT OR IGNORE INTO members VALUES (?, ?)"
+	deleteMember = "DELETE FROM members WHERE name = ? AND member = ?"
+	putBan       = "INSERT OR REPLACE INTO bans VALUES (?, ?)"
+)
 
-// records is a transaction's ledger.Records. Its first error undoes it all.
+var recordQueries = []string{getRecord, putRecord, deleteRecord, listMembers, addMember, deleteMember, putBan}
+
+// records is a transaction's ledger.Records, ledger.Sets and ledger.Events. Any
+// error undoes it all.
 type records struct {
-	*Store
-	tx  *sql.Tx
+	tx       *sql.Tx
+	prepared map[string]*sql.Stmt
+	// now was read once the file was locked, so that no record sees time run backwards.
+	now time.Time
 	err error
 }
 
-func (s *Store) withRecords(ctx context.Context, use func(ledger.Records) error) error {
-	return s.transact(ctx, s.counters, func(tx *sql.Tx) error {
-		r := &records{Store: s, tx: tx}
+func (s *Store) withRecords(ctx context.Context, db *sql.DB, use func(*records) error) error {
+	return s.transact(ctx, db, func(tx *sql.Tx) error {
+		r := &records{tx: tx, prepared: s.prepared[db], now: s.clock()}
 		err := use(r)
 		return errors.Join(err, r.err)
 	})
 }
 
+// statement takes one of recordQueries.
+func (r *records) statement(query string) *sql.Stmt { return r.tx.Stmt(r.prepared[query]) }
+
+func (r *records) exec(query string, args ...any) {
+	_, err := r.statement(query).Exec(args...)
+	r.err = errors.Join(r.err, err)
+}
+
 func (r *records) Get(key store.Key) (data []byte) {
-	if err := r.tx.Stmt(r.get).QueryRow(key.Name).Scan(&data); !errors.Is(err, sql.ErrNoRows) {
+	err := r.statement(getRecord).QueryRow(key.Name).Scan(&data)
+	if !errors.Is(err, sql.ErrNoRows) {
 		r.err = errors.Join(r.err, err)
 	}
 	return data
 }
 
 func (r *records) Put(key store.Key, data []byte, expires time.Time) {
-	var err error
 	if data == nil {
-		_, err = r.tx.Stmt(r.remove).Exec(key.Name)
-	} else {
-		_, err = r.tx.Stmt(r.put).Exec(key.Name, data, expires.UnixMilli())
+		r.exec(deleteRecord, key.Name)
+		return
 	}
-	r.err = errors.Join(r.err, err)
-}
-
-// Amend implements store.Inspector.
-func (s *Store) Amend(ctx context.Context, key store.Key, change store.Amendment) error {
-	return s.withRecords(ctx, func(r ledger.Records) error { return ledger.Amend(r, s.clock(), key, change) })
-}
-
-// Now implements store.Inspector.
-func (s *Store) Now(context.Context) (time.Time, error) { return s.clock(), nil }
-
-// Each implements store.Inspector.
-func (s *Store) Each(ctx context.Context, prefix, infix string, visit func(name string, data []byte) error) error {
-	for after := ""; ; {
-		page, err := s.pairs(ctx, `SELECT name, data FROM records WHERE name >= ?1 AND name < ?1 || char(0x10FFFF) AND name > ?2
-			AND instr(substr(name, length(?1) + 1), ?3) > 0 ORDER BY name LIMIT ?4`, prefix, after, infix, pageSize)
-		for i := 0; i < len(page) && err == nil; i++ {
-			after, err = page[i][0], visit(page[i][0], []byte(page[i][1]))
-		}
-		if err != nil || len(page) < pageSize {
-			return err
-		}
+	r.exec(putRecord, key.Name, data, expires.UnixMilli())
+	until := ledger.BannedUntil(data)
+	if until > r.now.UnixMilli() {
+		r.exec(putBan, key.Name, until)
 	}
 }
 
-// pairs runs a query that has two columns.
-func (s *Store) pairs(ctx context.Context, query string, args ...any) (pairs [][2]string, err error) {
-	rows, err := s.db.QueryContext(ctx, query, args...)
+func (r *records) Members(key store.Key, from, to string, limit int) []string {
+	rows, err := r.statement(listMembers).Query(key.Name, []byte(from), []byte(to), limit)
 	if err != nil {
-		return nil, err
+		r.err = errors.Join(r.err, err)
+		return nil
 	}
-	defer rows.Close()
-	for rows.Next() {
-		var pair [2]string
-		if err := rows.Scan(&pair[0], &pair[1]); err != nil {
-			return nil, err
-		}
-		pairs = append(pairs, pair)
-	}
-	return pairs, rows.Err()
+	members, err := collect(rows, func(member *string) error { return rows.Scan(member) })
+	r.err = errors.Join(r.err, err)
+	return members
 }
 
-func (s *Store) sweepUntil(ctx context.Context) {
-	for {
-		// A sweep that fails is tried again, and expired rows count for nothing meanwhile.
-		_ = s.sweep(ctx)
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(time.Minute):
-		}
+func (r *records) ChangeMembers(key store.Key, remove, add []string) {
+	for _, member := range remove {
+		r.exec(deleteMember, key.Name, []byte(member))
 	}
-}
-
-// sweep deletes expired rows. It walks the tables, as an index on the expiry
-// would slow every decision.
-func (s *Store) sweep(ctx context.Context) error {
-	for _, table := range []string{"records", "notes"} {
-		for after, now := "", s.clock().UnixMilli(); ; {
-			page, err := s.pairs(ctx, "SELECT name, '' FROM "+table+" WHERE name > ? AND expires <= ? ORDER BY name LIMIT ?", after, now, pageSize)
-			if err != nil {
-				return err
-			}
-			if len(page) == 0 {
-				break
-			}
-			after = page[len(page)-1][0]
-			err = s.transact(ctx, s.counters, func(tx *sql.Tx) error {
-				_, err := tx.Exec("DELETE FROM "+table+" WHERE name BETWEEN ? AND ? AND expires <= ?", page[0][0], after, now)
-				return err
-			})
-			if err != nil {
-				return err
-			}
-		}
+	for _, member := range add {
+		r.exec(addMember, key.Name, []byte(member))
 	}
-	return nil
 }

@@ -1,9 +1,10 @@
-// Package sqlitestore keeps counters, bans and keys in one SQLite file, for one
-// machine with no server. What it has acknowledged survives a killed process;
-// keys also survive a loss of power.
+// Package sqlitestore keeps counters, bans, credit and keys in one SQLite file, for
+// one machine with no server. What it has acknowledged survives a killed process;
+// keys and deposits also survive a loss of power.
 package sqlitestore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -12,40 +13,52 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	_ "modernc.org/sqlite" // The driver.
 
 	"github.com/plangate/plangate/store"
+	"github.com/plangate/plangate/store/breaker"
+	"github.com/plangate/plangate/store/internal/unclaimed"
 	"github.com/plangate/plangate/store/ledger"
 )
 
-// migrations take the schema from each version to the next. The file's
-// user_version counts those that it has had.
-var migrations = []string{`
-	CREATE TABLE records (name TEXT PRIMARY KEY, data BLOB NOT NULL, expires INTEGER NOT NULL) WITHOUT ROWID;
-	CREATE TABLE notes (name TEXT PRIMARY KEY, data TEXT NOT NULL, expires INTEGER NOT NULL) WITHOUT ROWID;
-	CREATE TABLE entries (namespace TEXT, name TEXT, value TEXT NOT NULL, PRIMARY KEY (namespace, name)) WITHOUT ROWID;
-	CREATE TABLE events (namespace TEXT, position INTEGER, event TEXT NOT NULL, PRIMARY KEY (namespace, position)) WITHOUT ROWID;`,
-}
+// DefaultTimeout lets a call wait its turn and then wait for the file, within
+// Envoy's timeout in the generated config.
+const DefaultTimeout = 750 * time.Millisecond
+
+// patientTimeout is how long a migration or an operator's change waits for the file.
+const patientTimeout = 5 * time.Second
 
 // Options configure a Store. The zero value is ready for use.
 type Options struct {
+	// Timeout bounds a decision's wait for a file that another process has locked,
+	// and also its wait for a turn.
+	Timeout time.Duration
 	// Clock replaces time.Now.
 	Clock func() time.Time
 }
 
-// Store is a store.Store, store.Inspector and store.Vault in SQLite.
+// Store is a store.Store in SQLite, with all of the optional parts.
 type Store struct {
-	clock func() time.Time
-	// SQLite has one writer at a time. counters commits without waiting for the
-	// disk; db waits, and also serves the reads.
-	counters, db     *sql.DB
-	get, put, remove *sql.Stmt
-	// writing queues this process's writers, which SQLite would make poll.
-	writing sync.Mutex
-	stop    context.CancelFunc
-	sweeper sync.WaitGroup
+	clock   func() time.Time
+	timeout time.Duration
+	// counters commits without waiting for the disk. db waits, and also serves the reads.
+	counters, db *sql.DB
+	// prepared has the statements of recordQueries, for each of the two.
+	prepared map[*sql.DB]map[string]*sql.Stmt
+
+	// SQLite has one writer at a time, and would make the others poll. So this
+	// process's writers take turns, by putting a value into turn.
+	turn chan struct{}
+	// lastCommit is when a turn last ended well, in Unix nanoseconds.
+	lastCommit atomic.Int64
+	breaker    breaker.Breaker
+
+	unclaimed *unclaimed.Watcher
+	stop      context.CancelFunc
+	sweeper   sync.WaitGroup
 }
 
 // Open opens a file, and makes it if it is absent.
@@ -53,111 +66,108 @@ func Open(path string, options Options) (*Store, error) {
 	if path == "" {
 		return nil, errors.New("write sqlite:PATH, with the path of a file")
 	}
-	// SQLite would let everyone read the file.
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	absolute, err := createPrivately(path)
 	if err != nil {
 		return nil, err
 	}
-	if err := file.Close(); err != nil {
-		return nil, err
-	}
-	s := &Store{clock: options.Clock}
+	s := &Store{clock: options.Clock, timeout: cmp.Or(options.Timeout, DefaultTimeout), turn: make(chan struct{}, 1)}
 	if s.clock == nil {
 		s.clock = time.Now
+		s.unclaimed = unclaimed.NewWatcher(s)
 	}
+	s.counters = connect(absolute, "NORMAL", s.timeout)
+	s.db = connect(absolute, "FULL", patientTimeout)
 	var ctx context.Context
 	ctx, s.stop = context.WithCancel(context.Background())
-	if err := s.connect(ctx, path); err != nil {
+	err = s.prepare(ctx)
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), s.Close())
 	}
 	s.sweeper.Go(func() { s.sweepUntil(ctx) })
 	return s, nil
 }
 
-func (s *Store) connect(ctx context.Context, path string) error {
-	path, err := filepath.Abs(path)
-	dsn := (&url.URL{Scheme: "file", Path: path}).String() + "?_txlock=immediate&_pragma=busy_timeout(5000)&_pragma=journal_mode(WAL)&_pragma=synchronous"
-	// Neither can fail, as the driver is registered.
-	s.counters, _ = sql.Open("sqlite", dsn+"(NORMAL)")
-	s.db, _ = sql.Open("sqlite", dsn+"(FULL)")
-	s.db.SetMaxOpenConns(4)
-	s.db.SetMaxIdleConns(4)
-	if err == nil {
-		err = s.transact(ctx, s.db, migrate)
+// createPrivately makes the file if it is absent, as SQLite would let everyone read
+// it. It returns the absolute path.
+func createPrivately(path string) (string, error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return "", err
 	}
-	for stmt, query := range map[**sql.Stmt]string{
-		&s.get:    "SELECT data FROM records WHERE name = ?",
-		&s.put:    "INSERT OR REPLACE INTO records VALUES (?, ?, ?)",
-		&s.remove: "DELETE FROM records WHERE name = ?",
-	} {
-		if err == nil {
-			*stmt, err = s.counters.PrepareContext(ctx, query)
-		}
+	err = file.Close()
+	if err != nil {
+		return "", err
 	}
-	return err
+	return filepath.Abs(path)
 }
 
-func migrate(tx *sql.Tx) error {
-	var version int
-	if err := tx.QueryRow("PRAGMA user_version").Scan(&version); err != nil {
+func connect(path, synchronous string, timeout time.Duration) *sql.DB {
+	address := url.URL{Scheme: "file", Path: path}
+	address.RawQuery = fmt.Sprintf("_txlock=immediate&_pragma=busy_timeout(%d)&_pragma=journal_mode(WAL)&_pragma=synchronous(%s)",
+		timeout.Milliseconds(), synchronous)
+	db, _ := sql.Open("sqlite", address.String()) // It cannot fail, as the driver is registered.
+	db.SetMaxOpenConns(4)
+	db.SetMaxIdleConns(4)
+	return db
+}
+
+// prepare brings the schema up to date, and compiles the statements of decisions.
+func (s *Store) prepare(ctx context.Context) error {
+	err := s.transact(ctx, s.db, migrate)
+	if err != nil {
 		return err
 	}
-	if version > len(migrations) || version < 0 {
-		return fmt.Errorf("its schema has version %d, from a later plangate; this one reads up to %d", version, len(migrations))
-	}
-	for ; version < len(migrations); version++ {
-		if _, err := tx.Exec(fmt.Sprintf("%s PRAGMA user_version = %d", migrations[version], version+1)); err != nil {
-			return err
+	s.prepared = map[*sql.DB]map[string]*sql.Stmt{s.counters: {}, s.db: {}}
+	for db, statements := range s.prepared {
+		for _, query := range recordQueries {
+			statements[query], err = db.PrepareContext(ctx, query)
+			if err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-// transact commits what change did, unless it fails. Once begun it ignores ctx,
-// so that the caller learns what was written.
-func (s *Store) transact(ctx context.Context, db *sql.DB, change func(*sql.Tx) error) error {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	tx, err := db.Begin()
-	if err != nil {
-		return err
-	}
-	if err := change(tx); err != nil {
-		return errors.Join(err, tx.Rollback())
-	}
-	return tx.Commit()
-}
-
 // Decide implements store.Store.
 func (s *Store) Decide(ctx context.Context, txn store.Txn) (outcome store.Outcome, err error) {
-	err = s.withRecords(ctx, func(r ledger.Records) (err error) {
-		outcome, err = ledger.Decide(r, s.clock(), txn)
+	err = s.withRecords(ctx, s.counters, func(r *records) (err error) {
+		outcome, err = ledger.Decide(r, r.now, txn)
 		return err
 	})
+	if err == nil && outcome.Verdict == store.Admitted {
+		s.unclaimed.Note(txn)
+	}
 	return outcome, err
 }
 
 // Settle implements store.Store.
-func (s *Store) Settle(ctx context.Context, txn store.Txn) (settled bool, err error) {
-	err = s.withRecords(ctx, func(r ledger.Records) (err error) {
-		settled, err = ledger.Settle(r, s.clock(), txn)
+func (s *Store) Settle(ctx context.Context, txn store.Txn) (found bool, err error) {
+	err = s.withRecords(ctx, s.counters, func(r *records) (err error) {
+		found, err = ledger.Settle(r, r.now, txn)
 		return err
 	})
-	return settled, err
+	return found, err
+}
+
+// Renew implements store.Renewer.
+func (s *Store) Renew(ctx context.Context, txn store.Txn) (found bool, err error) {
+	err = s.withRecords(ctx, s.counters, func(r *records) (err error) {
+		found, err = ledger.Renew(r, r.now, txn)
+		return err
+	})
+	return found, err
+}
+
+// Refund implements store.Refunder.
+func (s *Store) Refund(ctx context.Context, refund store.Refund) error {
+	return s.withRecords(ctx, s.counters, func(r *records) error { return ledger.Refund(r, r.now, refund) })
 }
 
 // Close implements store.Store.
 func (s *Store) Close() error {
 	s.stop()
+	s.unclaimed.Close()
 	s.sweeper.Wait()
 	return errors.Join(s.counters.Close(), s.db.Close())
-}
-
-// Refund implements store.Refunder.
-func (s *Store) Refund(ctx context.Context, refund store.Refund) error {
-	_, err := s.Settle(ctx, store.Txn{Charges: refund.Charges, Refund: true, ChargedAt: refund.ChargedAt})
-	return err
 }

@@ -9,24 +9,13 @@ import (
 
 func (r *rig) refund(c store.Charge, chargedAt time.Time) {
 	r.Helper()
-	if _, err := r.store.Settle(r.Context(), store.Txn{Charges: []store.Charge{c}, Refund: true, ChargedAt: chargedAt}); err != nil {
-		r.Fatal(err)
-	}
-}
-
-func (r *rig) inspector() store.Inspector {
-	inspector, ok := r.store.(store.Inspector)
-	if !ok {
-		r.Skip("the store is no Inspector")
-	}
-	return inspector
+	refund := store.Refund{Charges: []store.Charge{c}, ChargedAt: chargedAt}
+	r.noError(part[store.Refunder](r).Refund(r.Context(), refund))
 }
 
 func (r *rig) amend(c store.Charge, change store.Amendment) {
 	r.Helper()
-	if err := r.inspector().Amend(r.Context(), c.Record, change); err != nil {
-		r.Fatal(err)
-	}
+	r.noError(part[store.Inspector](r).Amend(r.Context(), c.Record, change))
 }
 
 var operationTests = map[string]func(*rig){
@@ -73,6 +62,18 @@ var operationTests = map[string]func(*rig){
 		small.Alternative, large.Alternative, large.Record.Name = true, true, large.Record.Name+":large"
 		r.admits(3, 5, small, large)
 		equal(r, "used of the day", r.peek(small).Standings[0].Limits[1].Used, 1)
+	},
+
+	"a group of alternatives is charged whole or not at all": func(r *rig) {
+		alternative := func(name string, group uint16, count int64) store.Charge {
+			c := charge("a", per(count, time.Hour, store.Fixed))
+			c.Record.Name += name
+			c.Alternative, c.Group = true, group
+			return c
+		}
+		small, large, other := alternative(":small", 1, 1), alternative(":large", 1, 9), alternative(":other", 2, 3)
+		r.admits(3, 5, small, large, other)
+		equal(r, "used of the large", r.peek(large).usage().Used, 1)
 	},
 
 	"an aligned window counts whole periods from 1970": func(r *rig) {
@@ -122,7 +123,7 @@ var operationTests = map[string]func(*rig){
 			want          int64
 		}{{"test:", "", 6}, {"test:{a", "", 4}, {"test:{a*", "", 2}, {"test:{", "b}", 4}, {"test:{", "%_", 2}, {"Test", "", 0}} {
 			used := map[string]int64{}
-			err := r.inspector().Each(r.Context(), c.prefix, c.infix, func(name string, data []byte) error {
+			err := part[store.Inspector](r).Each(r.Context(), c.prefix, c.infix, func(name string, data []byte) error {
 				summary, err := ledger.Summarize(data, r.now())
 				used[name] = summary.Used
 				return err

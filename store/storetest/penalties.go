@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/store"
+	"github.com/plangate/plangate/store/ledger"
 )
 
 func punished(c store.Charge, ban store.Ban, maxBackoff time.Duration) store.Charge {
@@ -30,6 +31,52 @@ var penaltyTests = map[string]func(*rig){
 		offend(10 * time.Minute)
 		r.wait(store.BanMemory)
 		offend(2 * time.Minute)
+	},
+
+	"an unsettled request keeps no ban from starting": func(r *rig) {
+		c := punished(charge("a", per(2, time.Minute, store.Sliding)), threeStrikes, 0)
+		c.Slot, c.Terms.Concurrent = true, 10
+		r.admits(2, 5, c)
+		r.expect(store.Banned, c)
+	},
+
+	"a limit that admits nothing earns a ban, but no backoff": func(r *rig) {
+		c := punished(charge("a", per(0, time.Second, store.Sliding)), threeStrikes, time.Hour)
+		c.Cost = 0
+		for range 3 {
+			standing := r.expect(store.Limited, c).Standings[0]
+			equal(r, "offence", standing.Offence, true)
+			equal(r, "backoff", standing.Backoff, 0)
+		}
+		equal(r, "ban", r.expect(store.Banned, c).Standings[0].Ban, 2*time.Minute)
+	},
+
+	"a ban says which limit was broken, how often and when": func(r *rig) {
+		daily := store.Limit{Name: "one a day, or so", Count: 1, Period: store.Day}
+		c := punished(charge("a", per(9, time.Second, store.Sliding), daily), threeStrikes, 0)
+		r.admits(1, 4, c)
+		r.wait(2 * time.Minute)
+		began := r.now()
+		r.admits(0, 3, c)
+		r.wait(time.Minute)
+		got := r.summary(c.Offender)
+		want := ledger.Summary{
+			BannedSince: began, BannedUntil: began.Add(10 * time.Minute),
+			BanLimit: daily.Name, BanOffences: 3, BanNumber: 2, Used: got.Used, Expires: got.Expires,
+		}
+		equal(r, "summary", got, want)
+	},
+
+	"a shorter ban replaces a longer one only with a pardon": func(r *rig) {
+		c := punished(charge("a"), store.Ban{}, 0)
+		began := r.now()
+		r.amend(c, store.Amendment{BanFor: 2 * time.Hour})
+		r.wait(time.Minute)
+		r.amend(c, store.Amendment{BanFor: time.Minute})
+		equal(r, "ban", r.expect(store.Banned, c).Standings[0].Ban, 119*time.Minute)
+		equal(r, "since", r.summary(c.Offender).BannedSince, began)
+		r.amend(c, store.Amendment{Pardon: true, BanFor: time.Minute})
+		equal(r, "ban", r.expect(store.Banned, c).Standings[0].Ban, time.Minute)
 	},
 
 	"offences far apart bring no ban": func(r *rig) {

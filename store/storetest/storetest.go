@@ -2,6 +2,7 @@
 package storetest
 
 import (
+	"reflect"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -14,7 +15,10 @@ type Open func(t *testing.T, clock func() time.Time) store.Store
 
 // Run checks the stores that open returns. It never sleeps.
 func Run(t *testing.T, open Open) {
-	for _, group := range []map[string]func(*rig){windowTests, atomicityTests, holdTests, penaltyTests, operationTests, vaultTests, modelTests} {
+	for _, group := range []map[string]func(*rig){
+		windowTests, atomicityTests, holdTests, leaseTests, penaltyTests, operationTests,
+		creditTests, dailyTests, eventTests, listTests, vaultTests, modelTests,
+	} {
 		for name, test := range group {
 			t.Run(name, func(t *testing.T) {
 				r := &rig{T: t}
@@ -113,6 +117,22 @@ func (r *rig) settle(x result, charge store.Charge, cost int64) bool {
 		r.Fatal(err)
 	}
 	return settled
+}
+
+func (r *rig) noError(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+// part returns an optional part of the store, or skips the test if it lacks that.
+func part[T any](r *rig) T {
+	found, ok := store.As[T](r.store)
+	if !ok {
+		r.Skipf("the store is no %v", reflect.TypeFor[T]())
+	}
+	return found
 }
 
 func equal[T comparable](r *rig, what string, got, want T) {

@@ -56,7 +56,7 @@ func openBackend(config Config, kind, path string, c common) (store.Store, error
 	case config.hasCredentials():
 		return nil, fmt.Errorf("a password or certificate for Redis is given, but the store is %s", kind)
 	case kind == "sqlite":
-		return sqlitestore.Open(strings.TrimPrefix(path, "//"), sqlitestore.Options{})
+		return sqlitestore.Open(strings.TrimPrefix(path, "//"), sqlitestore.Options{Timeout: config.StoreTimeout})
 	}
 	return memstore.New(memstore.Options{}), nil
 }

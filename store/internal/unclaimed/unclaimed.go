@@ -1,0 +1,85 @@
+// Package unclaimed has a store refund unclaimed reserves on time. A store ends
+// leases only when it next opens their record, so a record that has fallen idle
+// needs one more look.
+package unclaimed
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/plangate/plangate/store"
+)
+
+// delay is a little longer than a lease, as the store has a clock of its own.
+const delay = store.FollowedLease + 250*time.Millisecond
+
+// Watcher peeks at a record once its latest unclaimed lease has ended. A nil
+// Watcher does nothing.
+type Watcher struct {
+	store store.Store
+
+	mu      sync.Mutex
+	pending map[string]*look
+	closed  bool
+}
+
+// look is a peek that waits for its time.
+type look struct {
+	charge store.Charge
+	timer  *time.Timer
+}
+
+// NewWatcher returns a watcher of s.
+func NewWatcher(s store.Store) *Watcher { return &Watcher{store: s, pending: map[string]*look{}} }
+
+// Note is called with each decision that the store may have admitted.
+func (w *Watcher) Note(txn store.Txn) {
+	if w == nil || txn.Peek {
+		return
+	}
+	for i := range txn.Charges {
+		if txn.Charges[i].RefundUnclaimed {
+			w.schedule(txn.Charges[i])
+		}
+	}
+}
+
+func (w *Watcher) schedule(charge store.Charge) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed {
+		return
+	}
+	name := charge.Record.Name
+	if earlier, ok := w.pending[name]; ok {
+		earlier.timer.Stop()
+	}
+	next := &look{charge: charge}
+	next.timer = time.AfterFunc(delay, func() { w.peek(next) })
+	w.pending[name] = next
+}
+
+func (w *Watcher) peek(l *look) {
+	name := l.charge.Record.Name
+	w.mu.Lock()
+	if w.pending[name] == l {
+		delete(w.pending, name)
+	}
+	w.mu.Unlock()
+	// If this fails, the next call on the record makes the refund.
+	_, _ = w.store.Decide(context.Background(), store.Txn{Charges: []store.Charge{l.charge}, Peek: true})
+}
+
+// Close drops the peeks that still wait.
+func (w *Watcher) Close() {
+	if w == nil {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.closed = true
+	for _, l := range w.pending {
+		l.timer.Stop()
+	}
+}

@@ -1,0 +1,104 @@
+package ledger
+
+import (
+	"time"
+
+	"github.com/plangate/plangate/store"
+	"github.com/plangate/plangate/store/internal/format"
+)
+
+// A credit record has three sums that never expire: of the positive deposits, of
+// the negative ones, and of what was used. The mark of the first is 1 once the
+// end of the credit has been reported. The record's set lists the deposits.
+
+// balance is zero for a nil record.
+func (r *record) balance() store.Balance {
+	if r == nil {
+		return store.Balance{}
+	}
+	return store.Balance{
+		Added: r.sum(format.IDDeposited) - r.sum(format.IDCorrected),
+		Used:  r.sum(format.IDCreditUsed),
+	}
+}
+
+func (r *record) sum(id uint32) int64 {
+	e := r.find(id)
+	if e == nil {
+		return 0
+	}
+	return e.used
+}
+
+func (r *record) addToSum(id uint32, change int64) {
+	e := r.entry(id)
+	e.used = min(max(e.used+change, 0), format.MaxSum)
+	e.expires = format.EndOfTime
+	r.changed = true
+}
+
+// SetRecords is Records with Sets.
+type SetRecords interface {
+	Records
+	Sets
+}
+
+// AddCredit implements store.Creditor's AddCredit.
+func AddCredit(records SetRecords, now time.Time, key store.Key, deposit store.Deposit) (store.Balance, bool, error) {
+	if err := deposit.Validate(); err != nil {
+		return store.Balance{}, false, err
+	}
+	b := newBook(records, now)
+	defer b.release()
+	r := b.open(key)
+	if r.unreadable {
+		return store.Balance{}, false, ErrUnreadable
+	}
+	prefix := format.DepositMember + deposit.ID
+	earlier := ParseDeposits(records.Members(key, prefix+"\x00", prefix+"\x01", 1))
+	if len(earlier) > 0 && earlier[0].Amount != deposit.Amount {
+		return r.balance(), false, store.ErrDepositDiffers
+	}
+	if len(earlier) > 0 {
+		return r.balance(), false, nil
+	}
+	id, size := uint32(format.IDDeposited), deposit.Amount
+	if deposit.Amount < 0 {
+		id, size = format.IDCorrected, -deposit.Amount
+	}
+	if r.sum(id)+size > format.MaxSum {
+		return r.balance(), false, store.ErrTooMuchCredit
+	}
+	r.addToSum(id, size)
+	r.entry(id).mark = 0
+	member := format.AppendInt([]byte(prefix+"\x00"), deposit.Amount, 8)
+	r.deposit = string(format.AppendInt(member, b.now, 6))
+	b.save()
+	return r.balance(), true, nil
+}
+
+// ReadBalance reads a credit record.
+func ReadBalance(data []byte) (store.Balance, error) {
+	var r record
+	err := r.decode(data, 0)
+	return r.balance(), err
+}
+
+// DepositRange gives the bounds of the members that stand for the deposits whose
+// IDs sort after after.
+func DepositRange(after string) (from, to string) {
+	return format.DepositMember + after + "\x01", format.DueMember
+}
+
+// ParseDeposits reads the members of a DepositRange.
+func ParseDeposits(members []string) []store.Deposit {
+	const afterID = 1 + 8 + 6
+	var deposits []store.Deposit
+	for _, member := range members {
+		fields := format.Reader{Rest: []byte(member[len(format.DepositMember):])}
+		id := fields.Bytes(max(len(fields.Rest)-afterID, 0))
+		fields.Bytes(1)
+		deposits = append(deposits, store.Deposit{ID: string(id), Amount: fields.Int(8), At: time.UnixMilli(fields.Int(6))})
+	}
+	return deposits
+}

@@ -1,0 +1,188 @@
+package ledger
+
+import (
+	"slices"
+	"time"
+
+	"github.com/plangate/plangate/store"
+	"github.com/plangate/plangate/store/internal/format"
+)
+
+// Decide implements store.Store's Decide.
+func Decide(records Records, now time.Time, txn store.Txn) (store.Outcome, error) {
+	b := newBook(records, now)
+	defer b.release()
+	if err := b.openCharges(txn.Charges); err != nil {
+		return store.Outcome{}, err
+	}
+	standings := store.NewStandings(txn.Charges)
+	for i := range b.charges {
+		b.assess(&b.charges[i], &standings[i])
+	}
+	b.spreadOverGroups()
+	verdict := b.verdict(standings)
+	for i := range b.charges {
+		c, standing := &b.charges[i], &standings[i]
+		if !txn.Peek {
+			b.apply(verdict, c, standing, txn.Ticket)
+		}
+		b.report(c, standing, txn.Peek)
+	}
+	b.save()
+	return store.Outcome{Verdict: verdict, Now: time.UnixMilli(b.now), Standings: standings}, nil
+}
+
+// countsSlots reports whether the charge's standing tells the slots in use.
+func (c *openCharge) countsSlots() bool { return c.Holds() || c.Terms.Concurrent > 0 }
+
+// assess finds out what would refuse the charge.
+func (b *book) assess(c *openCharge, standing *store.Standing) {
+	terms := c.Terms
+	// Terms that only look for a ban lack the limits to which reserves go back.
+	if len(terms.Limits) > 0 || c.countsSlots() {
+		b.endLeases(c)
+	}
+	if c.offender != nil {
+		standing.Ban, standing.Backoff = c.offender.penalties(terms, b.now)
+	}
+	standing.NoFreeSlot = c.Holds() && c.record.slotsInUse(terms, b.now) >= terms.Slots()
+	c.lacksRoom = standing.Backoff > 0 || standing.NoFreeSlot && !terms.ShadowConcurrent
+	for i := range terms.Limits {
+		limit, usage := &terms.Limits[i], &standing.Limits[i]
+		b.assessLimit(c, c.record.counter(limit, b.now), usage)
+		if usage.Wait > 0 && !limit.Shadow {
+			c.lacksRoom = true
+		}
+	}
+}
+
+// assessLimit sets the usage's Wait and Spent, if the charge's need does not fit.
+func (b *book) assessLimit(c *openCharge, counter counter, usage *store.Usage) {
+	room, most := c.room(counter)
+	lacking := c.Need - room
+	if c.Need == 0 || lacking <= 0 {
+		return
+	}
+	refundable := c.record.refundable(counter, c.Terms.Lease.Milliseconds())
+	if counter.limit.Beyond == store.BeyondCredit {
+		most += refundable
+	}
+	if c.Need > most || counter.used == 0 {
+		usage.Wait = store.Never
+		return
+	}
+	usage.Wait = milliseconds(counter.timeToFree(lacking))
+	usage.Spent = lacking > refundable
+}
+
+// spreadOverGroups leaves no room to a group of alternatives in which one lacks it.
+func (b *book) spreadOverGroups() {
+	var full []uint16
+	for i := range b.charges {
+		c := &b.charges[i]
+		if c.Alternative && c.Group != 0 && c.lacksRoom {
+			full = append(full, c.Group)
+		}
+	}
+	for i := range b.charges {
+		c := &b.charges[i]
+		if c.Alternative && slices.Contains(full, c.Group) {
+			c.lacksRoom = true
+		}
+	}
+}
+
+func (b *book) verdict(standings []store.Standing) store.Verdict {
+	var refused, hasAlternatives, anAlternativeFits bool
+	for i := range b.charges {
+		c := &b.charges[i]
+		switch {
+		case standings[i].Ban > 0:
+			return store.Banned
+		case c.Alternative:
+			hasAlternatives = true
+			anAlternativeFits = anAlternativeFits || !c.lacksRoom
+		case c.lacksRoom:
+			refused = true
+		}
+	}
+	if refused || hasAlternatives && !anAlternativeFits {
+		return store.Limited
+	}
+	return store.Admitted
+}
+
+// apply makes the charge or its penalties, as the verdict says.
+func (b *book) apply(verdict store.Verdict, c *openCharge, standing *store.Standing, ticket uint64) {
+	if verdict == store.Admitted && !c.lacksRoom {
+		b.admit(c, standing, ticket)
+	}
+	if verdict == store.Limited && c.offender != nil {
+		b.punish(c, standing)
+	}
+	if verdict == store.Limited && c.Notify != nil {
+		b.noteRefusal(c, standing)
+	}
+}
+
+func (b *book) admit(c *openCharge, standing *store.Standing, ticket uint64) {
+	r := c.record
+	if c.Cost > 0 {
+		r.arrange(c.Terms.Limits)
+	}
+	if c.Holds() {
+		// A shadow limit without room is not charged, so it must not be refunded.
+		allCharged := !slices.ContainsFunc(standing.Limits, func(u store.Usage) bool { return u.Wait > 0 })
+		b.addHold(c, ticket, c.RefundUnclaimed && allCharged)
+	}
+	if c.Cost > 0 {
+		b.take(c, c.Cost, standing.Limits)
+	}
+	if c.Label != "" && r.changed {
+		label := r.entry(format.IDLabel)
+		label.tail = []byte(format.CutLabel(c.Label))
+	}
+	if c.Notify != nil && c.Cost > 0 {
+		b.noteUsage(c)
+	}
+}
+
+// report completes a standing with the state that the decision leaves.
+func (b *book) report(c *openCharge, standing *store.Standing, peek bool) {
+	if c.countsSlots() {
+		standing.SlotsInUse = c.record.slotsInUse(c.Terms, b.now)
+	}
+	for i := range c.Terms.Limits {
+		limit, usage := &c.Terms.Limits[i], &standing.Limits[i]
+		c.record.reportLimit(limit, b.now, usage)
+		if limit.Beyond == store.BeyondCredit && (peek || usage.Wait > 0 || usage.Remaining(limit) == 0) {
+			standing.Credit = c.credit.balance().Left()
+		}
+	}
+}
+
+func (r *record) reportLimit(limit *store.Limit, now int64, usage *store.Usage) {
+	c := r.counter(limit, now)
+	usage.Used = c.inUse()
+	if usage.Used == 0 {
+		return
+	}
+	// More remains once all that is over the capacity has come back, and one more.
+	over := max(usage.Used-limit.Capacity(), 0)
+	usage.Reset = milliseconds(c.timeToFree(min(over+1, usage.Used)))
+	usage.Beyond = r.excess(c)
+}
+
+// Report fills in what a record has used of each limit, and when more remains.
+func Report(data []byte, terms *store.Terms, now time.Time, standing *store.Standing) error {
+	b := newBook(nil, now)
+	defer b.release()
+	r := b.decode(store.Key{}, data)
+	if r.unreadable {
+		return ErrUnreadable
+	}
+	for i := range terms.Limits {
+		r.reportLimit(&terms.Limits[i], b.now, &standing.Limits[i])
+	}
+	return nil
+}

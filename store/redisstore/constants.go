@@ -1,0 +1,135 @@
+package redisstore
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+
+	"github.com/plangate/plangate/store"
+	"github.com/plangate/plangate/store/internal/format"
+)
+
+// luaNumbers and luaStrings are the script's constants. Each has its value from Go,
+// so that the two cannot differ.
+var luaNumbers = map[string]int64{
+	// The indexes of an entry's fields.
+	"ID": 1, "EXPIRES": 2, "USED": 3, "MARK": 4, "TAIL": 5,
+
+	"VERSION":         format.Version,
+	"ID_HOLD_LIST":    format.IDHoldList,
+	"ID_OFFENCES":     format.IDOffences,
+	"ID_BAN":          format.IDBan,
+	"ID_BACKOFF":      format.IDBackoff,
+	"ID_OPERATOR_BAN": format.IDOperatorBan,
+	"ID_DEPOSITED":    format.IDDeposited,
+	"ID_CORRECTED":    format.IDCorrected,
+	"ID_CREDIT_USED":  format.IDCreditUsed,
+	"ID_HOLD_SET":     format.IDHoldSet,
+	"ID_OVERAGE":      format.IDOverage,
+	"ID_CREDIT_DRAWN": format.IDCreditDrawn,
+	"ID_NOTIFIED":     format.IDNotified,
+	"ID_BAN_CAUSE":    format.IDBanCause,
+	"ID_LABEL":        format.IDLabel,
+	"ID_DAILY_ROW":    format.IDDailyRow,
+	"FIRST_LIMIT_ID":  format.FirstLimitID,
+	// The ID of a day's total is this plus the seconds that it is kept.
+	"DAILY_TOTAL_ID": int64(new(store.Daily{}.Total()).ID()),
+
+	"PAIR_SIZE":        format.PairSize,
+	"LISTED_HOLD_SIZE": format.ListedHoldSize,
+	"HOLD_SET_SIZE":    format.HoldSetSize,
+	"SET_HOLD_SIZE":    format.SetHoldSize,
+	"DAILY_ROW_SIZE":   format.DailyRowSize,
+	"NARROW_SLOT_SIZE": format.NarrowSlotSize,
+	"WIDE_SLOT_SIZE":   format.WideSlotSize,
+
+	"WIDE_AMOUNT":    format.WideAmount,
+	"TICK_WRAP":      format.TickWrap,
+	"MAX_PAIRS":      format.MaxPairs,
+	"MAX_USED":       format.MaxUsed,
+	"MAX_SUM":        format.MaxSum,
+	"MAX_WAIT":       format.MaxWait,
+	"MAX_LAPSES":     format.MaxLapses,
+	"END_OF_TIME":    format.EndOfTime,
+	"BURST_GRACE":    format.BurstGrace,
+	"EXCESS_MEMORY":  format.ExcessMemory,
+	"MAX_COUNT":      store.MaxCount,
+	"MAX_HOLDS":      store.MaxHolds,
+	"MAX_MODELS":     store.MaxModels,
+	"NEVER":          store.Never.Milliseconds(),
+	"BAN_MEMORY":     store.BanMemory.Milliseconds(),
+	"SETTLE_WITHIN":  store.SettleWithin.Milliseconds(),
+	"FOLLOWED_LEASE": store.FollowedLease.Milliseconds(),
+
+	"LEASED":    format.Leased,
+	"UNCLAIMED": format.Unclaimed,
+	"LAPSED":    format.Lapsed,
+	"REFUNDED":  format.Refunded,
+
+	"SLIDING":          int64(store.Sliding),
+	"FIXED":            int64(store.Fixed),
+	"CALENDAR":         int64(store.Calendar),
+	"BUCKET":           int64(store.Bucket),
+	"BEYOND_REFUSE":    int64(store.BeyondRefuse),
+	"BEYOND_CREDIT":    int64(store.BeyondCredit),
+	"SHARE_REACHED":    int64(store.ShareReached),
+	"CREDIT_EXHAUSTED": int64(store.CreditExhausted),
+	"BAN_STARTED":      int64(store.BanStarted),
+
+	"DECIDE":           int64(opDecide),
+	"PEEK":             int64(opPeek),
+	"SETTLE":           int64(opSettle),
+	"REFUND":           int64(opRefund),
+	"AMEND":            int64(opAmend),
+	"ADD_CREDIT":       int64(opAddCredit),
+	"HOLDS_NOTHING":    holdsNothing,
+	"HOLDS_RESERVE":    holdsReserve,
+	"NOT_FOLLOWED":     notFollowed,
+	"REFUND_UNCLAIMED": refundUnclaimed,
+	"CALL_HEAD_SIZE":   callHeadSize,
+	"STEP_SIZE":        stepSize,
+	"SHARE_SIZE":       shareSize,
+
+	"LIMITED":         int64(store.Limited),
+	"ADMITTED":        int64(store.Admitted),
+	"BANNED":          int64(store.Banned),
+	"NOT_FOUND":       statusNotFound,
+	"DONE":            statusDone,
+	"STALE":           statusStale,
+	"UNREADABLE":      statusUnreadable,
+	"DEPOSIT_DIFFERS": statusDepositDiffers,
+	"FORBIDDEN":       statusForbidden,
+	"TOO_MUCH_CREDIT": statusTooMuchCredit,
+
+	"EXPIRY_GRID": expiryGrid.Milliseconds(),
+	"SWEEP_AGAIN": sweepAgain.Milliseconds(),
+}
+
+var luaStrings = map[string]string{
+	"VERSION_BYTE":   fmt.Sprintf(`\%d`, format.Version),
+	"DEPOSIT_MEMBER": format.DepositMember,
+	"DUE_MEMBER":     format.DueMember,
+	"HOLD_MEMBER":    format.HoldMember,
+	"SET_SUFFIX":     setSuffix,
+	"EVENTS_SUFFIX":  eventsSuffix,
+	"INDEX_TAG":      indexTag,
+	"INDEX_DUE":      indexDue,
+	"INDEX_NAMES":    indexNames,
+	"INDEX_BANS":     indexBans,
+}
+
+var capitalWord = regexp.MustCompile(`\b[A-Z][A-Z_]+\b`)
+
+// withConstants writes each constant's value in place of its name. Redis runs a
+// script from its top on each call, so a literal is cheaper than a variable.
+func withConstants(source string) string {
+	return capitalWord.ReplaceAllStringFunc(source, func(word string) string {
+		if number, ok := luaNumbers[word]; ok {
+			return strconv.FormatInt(number, 10)
+		}
+		if text, ok := luaStrings[word]; ok {
+			return "'" + text + "'"
+		}
+		return word
+	})
+}

@@ -1,0 +1,34 @@
+package redisstore
+
+import (
+	"context"
+
+	"github.com/plangate/plangate/store"
+	"github.com/plangate/plangate/store/ledger"
+)
+
+// AddCredit implements store.Creditor.
+func (s *Store) AddCredit(ctx context.Context, key store.Key, deposit store.Deposit) (store.Balance, bool, error) {
+	if err := deposit.Validate(); err != nil {
+		return store.Balance{}, false, err
+	}
+	c := &call{operation: opAddCredit, change: &recordChange{key: key, deposit: deposit}}
+	err := s.do(ctx, c)
+	return c.balance, c.found, err
+}
+
+// Balance implements store.Creditor.
+func (s *Store) Balance(ctx context.Context, key store.Key) (store.Balance, error) {
+	records, err := s.Read(ctx, []string{key.Name})
+	if err != nil {
+		return store.Balance{}, err
+	}
+	return ledger.ReadBalance(records[0])
+}
+
+// Deposits implements store.Creditor.
+func (s *Store) Deposits(ctx context.Context, key store.Key, after string, limit int) ([]store.Deposit, error) {
+	from, to := ledger.DepositRange(after)
+	members, err := s.members(ctx, key.Name+setSuffix, "["+from, "("+to, limit)
+	return ledger.ParseDeposits(members), err
+}

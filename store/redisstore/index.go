@@ -1,0 +1,179 @@
+package redisstore
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/plangate/plangate/store"
+)
+
+// The keys beside a record have its name and one of these suffixes.
+const (
+	setSuffix    = ":@set"
+	eventsSuffix = ":@events"
+)
+
+// The keys of a namespace's index have its name, indexTag, and one of the parts.
+const (
+	indexTag = ":{@index}:"
+	// indexDue has the records for the sweeper to look at, by when.
+	indexDue = "due"
+	// indexNames has the kept records: those with no expiry in Redis.
+	indexNames = "names"
+	// indexBans has the records with a ban in force.
+	indexBans = "bans"
+	// indexScans has when the last scan ended, and when the next may start.
+	indexScans = "scans"
+	// indexOutbox and indexEvents are described in lua/tasks/outbox.lua.
+	indexOutbox = "outbox"
+	indexEvents = "events"
+)
+
+func indexKey(namespace, part string) string { return namespace + indexTag + part }
+
+// maxQueued bounds the entries that wait while a cluster's index is out of reach.
+// A scan finds the records of those that are dropped.
+const maxQueued = 100_000
+
+// indexEntry lists a record in the index.
+type indexEntry struct {
+	name string
+	// due is in Unix milliseconds.
+	due          int64
+	kept, banned bool
+}
+
+// index keeps the lists through which records are found without a scan, and
+// deleted without an expiry.
+//
+// On one server the script adds to the lists itself. In a cluster they are in a
+// slot of their own, so the script names the entries in its reply, and they are
+// added from here a moment later. No decision waits for that.
+type index struct {
+	store *Store
+	// namespaces has a *namespace for each that the store has been asked about.
+	namespaces sync.Map
+	latest     atomic.Pointer[namespace]
+
+	mu     sync.Mutex
+	queued []indexEntry
+	// flushing makes a listing wait for the entries that are on their way.
+	flushing sync.Mutex
+	wake     chan struct{}
+	// scanWanted says that entries may have been lost.
+	scanWanted atomic.Bool
+}
+
+// namespace is what a store knows of one index.
+type namespace struct {
+	name string
+	// scanned says that a scan has listed the records from before the index.
+	scanned atomic.Bool
+	// Only scanUntil uses these.
+	nextScan  time.Time
+	scanPause time.Duration
+}
+
+func newIndex(s *Store) *index { return &index{store: s, wake: make(chan struct{}, 1)} }
+
+// namespace returns the one with a name, and from then on has it swept.
+func (x *index) namespace(name string) *namespace {
+	found, known := x.namespaces.Load(name)
+	if !known {
+		name = strings.Clone(name)
+		found, _ = x.namespaces.LoadOrStore(name, &namespace{name: name})
+	}
+	return found.(*namespace)
+}
+
+// noteNamespaceOf is called for each call, so the usual case takes no lookup.
+func (x *index) noteNamespaceOf(record string) {
+	name := store.Namespace(record)
+	latest := x.latest.Load()
+	if latest == nil || latest.name != name {
+		x.latest.Store(x.namespace(name))
+	}
+}
+
+func (x *index) allNamespaces() []*namespace {
+	var all []*namespace
+	for _, found := range x.namespaces.Range {
+		all = append(all, found.(*namespace))
+	}
+	return all
+}
+
+func (x *index) scanSoon() { x.scanWanted.Store(true) }
+
+// queue takes entries that flush is to add.
+func (x *index) queue(entries []indexEntry) {
+	if len(entries) == 0 {
+		return
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if len(x.queued) >= maxQueued {
+		x.scanSoon()
+		return
+	}
+	x.queued = append(x.queued, entries...)
+	select {
+	case x.wake <- struct{}{}:
+	default:
+	}
+}
+
+// flush adds the queued entries. After a failure they stay queued.
+func (x *index) flush(ctx context.Context) error {
+	x.flushing.Lock()
+	defer x.flushing.Unlock()
+	x.mu.Lock()
+	entries := x.queued
+	x.mu.Unlock()
+	for page := range slices.Chunk(entries, pageSize) {
+		if err := x.add(ctx, page); err != nil {
+			return err
+		}
+		x.mu.Lock()
+		x.queued = x.queued[len(page):]
+		x.mu.Unlock()
+	}
+	return nil
+}
+
+func (x *index) flushBeforeClosing() {
+	ctx, cancel := context.WithTimeout(context.Background(), x.store.options.Timeout)
+	defer cancel()
+	_ = x.flush(ctx) // A later scan finds what is lost here.
+}
+
+// add is the twin of addToIndex in lua/write.lua.
+func (x *index) add(ctx context.Context, entries []indexEntry) error {
+	pipeline := x.store.client.Pipeline()
+	for _, entry := range entries {
+		namespace := store.Namespace(entry.name)
+		// The due time comes first: once it has changed, no sweeper takes the name off the other lists.
+		pipeline.ZAdd(ctx, indexKey(namespace, indexDue), redis.Z{Member: entry.name, Score: float64(entry.due)})
+		if entry.kept {
+			pipeline.ZAdd(ctx, indexKey(namespace, indexNames), redis.Z{Member: entry.name})
+		}
+		if entry.banned {
+			pipeline.ZAdd(ctx, indexKey(namespace, indexBans), redis.Z{Member: entry.name})
+		}
+	}
+	_, err := pipeline.Exec(ctx)
+	return err
+}
+
+// report tells of a failure in the background, unless the store is closing.
+func (x *index) report(ctx context.Context, err error) {
+	if err != nil && ctx.Err() == nil && x.store.options.OnSweepFailure != nil {
+		x.store.options.OnSweepFailure(err)
+	}
+}

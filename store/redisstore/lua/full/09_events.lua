@@ -1,0 +1,88 @@
+-- An event waits in a sorted set beside its record, in the same slot of a cluster,
+-- until the sweeper moves it to the outbox.
+
+---@class Event
+---@field kind integer
+---@field share integer?
+---@field capacity integer?
+---@field amount integer?
+---@field ends integer?
+---@field label string?
+---@field limit string?
+
+---@param record Record
+---@param event Event
+local function addEvent(record, event)
+  local name, label, limit = names[record.key], event.label or '', event.limit or ''
+  local numbers = pack('<BI6I2I6i8I6', event.kind, now, event.share or 0, event.capacity or 0, event.amount or 0, event.ends or 0)
+  local texts = pack('<I2c0I2c0I2c0', #name, name, #label, label, #limit, limit)
+  -- An ACL that forbids this must not fail the whole batch. The sweeper reports it.
+  if hasSets() then redis.call('ZADD', name .. EVENTS_SUFFIX, '0', numbers .. texts) end
+  record.changed = true
+  extrasOf(record).needsSweep = true
+end
+
+---@param record Record
+---@return string
+local function labelOf(record)
+  local e = find(record, ID_LABEL)
+  return e and e[TAIL] or ''
+end
+
+---@param record Record
+---@param e Entry the limit's counter
+---@param limit Limit
+---@param share integer
+---@param used integer
+local function noteShare(record, e, limit, share, used)
+  local notified = entry(record, ID_NOTIFIED)
+  local what = share * 2 ^ 32 + limit.id
+  local reported = {}
+  for _, pair in ipairs(readPairs(notified[TAIL])) do
+    if pair.time > now and pair.amount == what then return end
+    if pair.time > now then reported[#reported + 1] = pair end
+  end
+  local hasPeriods = limit.window == FIXED or limit.window == CALENDAR
+  local ends = hasPeriods and e[EXPIRES] or now + limit.period
+  reported[#reported + 1] = { time = ends, amount = what }
+  notified[TAIL] = writePairs(reported)
+  notified[EXPIRES] = max(notified[EXPIRES], ends)
+  addEvent(record, {
+    kind = SHARE_REACHED, label = labelOf(record), limit = limit.name,
+    share = share, capacity = limit.capacity, amount = used, ends = ends,
+  })
+end
+
+---@param charge Charge
+---@param limit Limit
+local function noteEndOfCredit(charge, limit)
+  local deposited = charge.credit and find(charge.credit, ID_DEPOSITED)
+  if not deposited or deposited[MARK] ~= 0 then return end
+  deposited[MARK] = 1
+  charge.credit.changed = true
+  addEvent(charge.record, {
+    kind = CREDIT_EXHAUSTED, label = labelOf(charge.record), limit = limit.name,
+    capacity = limit.capacity, amount = creditLeft(charge.credit),
+  })
+end
+
+---@param charge Charge
+local function noteUsage(charge)
+  local record = charge.record
+  for _, limit in ipairs(charge.terms) do
+    local e, inUse = counter(record, limit)
+    -- Summing the reserves takes time, so it waits until it can matter.
+    local reserved = nil
+    for at = 1, #limit.shares, SHARE_SIZE do
+      local share, threshold = unpackFrom('<I2I6', limit.shares, at)
+      if inUse >= threshold then
+        reserved = reserved or refundable(record, e, limit, SETTLE_WITHIN)
+        if inUse - reserved >= threshold then noteShare(record, e, limit, share, inUse - reserved) end
+      end
+    end
+    if limit.beyond == BEYOND_CREDIT and excessOf(record, e, limit) > 0 then
+      local left = creditLeft(charge.credit)
+      if left <= 0 and left + refundable(record, e, limit, SETTLE_WITHIN) <= 0 then noteEndOfCredit(charge, limit) end
+    end
+  end
+end

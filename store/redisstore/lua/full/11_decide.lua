@@ -1,0 +1,155 @@
+-- These tables are reused by each call, as new tables are most of what a script costs.
+
+--- What assess found for each limit of the call.
+---@type Entry[], integer[], boolean[]
+local counters, waits, spents = {}, {}, {}
+--- The pieces of the answer.
+---@type string[], integer
+local answer, answerSize = {}, 0
+
+--- Returns the wait of a need that lacks room, and whether the limit is spent.
+---@param charge Charge
+---@param e Entry
+---@param limit Limit
+---@param inUse integer
+---@param lacking integer
+---@param most integer what the limit would admit if it were unused
+---@return integer, boolean
+local function assessLack(charge, e, limit, inUse, lacking, most)
+  local mayReturn = refundable(charge.record, e, limit, charge.terms.lease)
+  if limit.beyond == BEYOND_CREDIT then most = most + mayReturn end
+  if charge.need > most or e[USED] == 0 then return NEVER, false end
+  return timeToFree(e, limit, inUse, lacking), lacking > mayReturn
+end
+
+---@param charge Charge
+local function assess(charge)
+  local record, terms, need = charge.record, charge.terms, charge.need
+  local holds = charge.hold ~= HOLDS_NOTHING
+  if #terms > 0 or holds or terms.hasConcurrent then endLeases(charge) end
+  charge.ban, charge.backoff = 0, 0
+  if charge.offender then charge.ban, charge.backoff = penalties(charge.offender, terms) end
+  charge.offence = false
+  charge.noFreeSlot = holds and slotsInUse(record, terms) >= terms.slots
+  local lacksRoom = charge.backoff > 0 or charge.noFreeSlot and not terms.shadowConcurrent
+  for i = 1, #terms do
+    local limit, place = terms[i], charge.first + i
+    local e, inUse = counter(record, limit)
+    local room, most = limit.capacity - inUse, limit.capacity
+    if limit.beyond ~= BEYOND_REFUSE then room, most = roomBeyond(charge, e, limit) end
+    counters[place], waits[place], spents[place] = e, 0, false
+    if need > 0 and need > room then
+      waits[place], spents[place] = assessLack(charge, e, limit, inUse, need - room, most)
+      lacksRoom = lacksRoom or not limit.shadow
+    end
+  end
+  charge.lacksRoom = lacksRoom
+end
+
+--- Also leaves no room to a group of alternatives in which one lacks it.
+---@param charges Charge[]
+---@param count integer
+---@return integer
+local function reachVerdict(charges, count)
+  local refused, fullGroups = false, nil
+  for i = 1, count do
+    local charge = charges[i]
+    if charge.ban > 0 then return BANNED end
+    if charge.group == 0 then
+      refused = refused or charge.lacksRoom
+    elseif charge.lacksRoom then
+      fullGroups = fullGroups or {}
+      fullGroups[charge.group] = true
+    end
+  end
+  if refused then return LIMITED end
+  if not fullGroups then return ADMITTED end
+  local verdict = LIMITED
+  for i = 1, count do
+    local charge = charges[i]
+    if fullGroups[charge.group] then
+      charge.lacksRoom = true
+    elseif charge.group ~= 0 then
+      verdict = ADMITTED
+    end
+  end
+  return verdict
+end
+
+---@param charge Charge
+---@param ticket string
+local function admit(charge, ticket)
+  local record, terms = charge.record, charge.terms
+  if charge.cost > 0 then arrange(record, terms) end
+  if charge.hold ~= HOLDS_NOTHING then
+    local mayRefund = charge.follow == REFUND_UNCLAIMED
+    for i = 1, #terms do
+      mayRefund = mayRefund and waits[charge.first + i] == 0
+    end
+    addHold(charge, ticket, mayRefund)
+  end
+  if charge.cost > 0 then take(charge, charge.cost, waits) end
+  if charge.label ~= '' and record.changed then entry(record, ID_LABEL)[TAIL] = charge.label end
+  if terms.notify and charge.cost > 0 then noteUsage(charge) end
+end
+
+---@param charge Charge
+local function refuse(charge)
+  if charge.offender then punish(charge, waits, spents) end
+  if not charge.terms.notify then return end
+  for i, limit in ipairs(charge.terms) do
+    local lacksCredit = spents[charge.first + i] or waits[charge.first + i] == NEVER
+    if limit.beyond == BEYOND_CREDIT and lacksCredit then noteEndOfCredit(charge, limit) end
+  end
+end
+
+--- Adds the charge's standing to the answer. reply.go has the layout.
+---@param charge Charge
+---@param peek boolean
+local function report(charge, peek)
+  local record, terms = charge.record, charge.terms
+  local slots, credit = 0, 0
+  if charge.hold ~= HOLDS_NOTHING or terms.hasConcurrent then slots = slotsInUse(record, terms) end
+  for i = 1, #terms do
+    local limit, place = terms[i], charge.first + i
+    local e, wait = counters[place], waits[place]
+    local inUse = limit.window == BUCKET and ceil(e[USED] / limit.period) or e[USED]
+    local reset, excess = 0, 0
+    if inUse > 0 then
+      local over = inUse - limit.capacity
+      reset = timeToFree(e, limit, inUse, over > 0 and min(over + 1, inUse) or 1)
+    end
+    if limit.beyond ~= BEYOND_REFUSE then excess = excessOf(record, e, limit) end
+    if limit.beyond == BEYOND_CREDIT and (peek or wait > 0 or inUse - excess >= limit.capacity) then
+      credit = creditLeft(charge.credit)
+    end
+    answer[answerSize + 1 + i] = pack('<I6I6I6I6B', inUse, excess, reset, wait, spents[place] and 1 or 0)
+  end
+  local noFreeSlot, offence = charge.noFreeSlot and 1 or 0, charge.offence and 1 or 0
+  answer[answerSize + 1] = pack('<BBI6I6I4i8', noFreeSlot, offence, charge.ban, charge.backoff, slots, credit)
+  answerSize = answerSize + 1 + #terms
+end
+
+--- Returns the verdict, and the standings.
+---@param charges Charge[]
+---@param count integer
+---@param ticket string
+---@param peek boolean
+---@return integer, string
+local function decide(charges, count, ticket, peek)
+  local first = 0
+  for i = 1, count do
+    charges[i].first = first
+    assess(charges[i])
+    first = first + #charges[i].terms
+  end
+  local verdict = reachVerdict(charges, count)
+  answerSize = 0
+  for i = 1, count do
+    local charge = charges[i]
+    if not peek and verdict == ADMITTED and not charge.lacksRoom then admit(charge, ticket) end
+    if not peek and verdict == LIMITED then refuse(charge) end
+    report(charge, peek)
+  end
+  return verdict, concat(answer, '', 1, answerSize)
+end

@@ -1,0 +1,77 @@
+-- Each changed record is written once, at the end.
+--
+-- Redis may evict any key that has an expiry. So a record that must not be evicted
+-- gets none: the index lists it, and the sweeper deletes it when it has ended.
+
+local call = redis.call
+
+--- Lists a record in the index, for the sweeper to look at when it is due. In a
+--- cluster the reply asks the caller to. index.go has the twin of this.
+---@param name string
+---@param due integer
+---@param kept boolean
+---@param banned boolean
+local function addToIndex(name, due, kept, banned)
+  if ARGV[6] == '1' then
+    reply[1] = reply[1] .. pack('<I6BBI2c0', due, kept and 1 or 0, banned and 1 or 0, #name, name)
+    return
+  end
+  local index = (string.match(name, '^(.-):{') or '') .. INDEX_TAG
+  call('ZADD', index .. INDEX_DUE, string.format('%d', due), name)
+  if kept then call('ZADD', index .. INDEX_NAMES, '0', name) end
+  if banned then call('ZADD', index .. INDEX_BANS, '0', name) end
+end
+
+--- Writes a record whose expiry in Redis may have to change.
+---@param key integer
+---@param expires integer
+---@param extra Extras
+local function writeWithExpiry(key, expires, extra)
+  local name, data = names[key], stored[key]
+  local kept = extra.operatorBan or byte(ARGV[5], key) ~= 0
+  local banned = extra.banStarted or false
+  local needsSweep = banned or extra.needsSweep
+  if kept or needsSweep then
+    local ttl = redis.pcall('PTTL', name)
+    if type(ttl) ~= 'number' then
+      -- An ACL that denies this denies the index too. The record can still count.
+      kept = false
+    elseif needsSweep then
+      addToIndex(name, now, kept, banned)
+    elseif ttl ~= -1 then
+      addToIndex(name, min(max(expires, now), now + SWEEP_AGAIN), true, false)
+    end
+  end
+  if kept then
+    call('SET', name, data)
+  elseif expires == 0 then
+    -- Not DEL: Redis checks its memory only at a script's first write, and would
+    -- let the rest through after one that frees some.
+    call('SET', name, data, 'PX', '1')
+  else
+    local seconds = ceil((expires - now) / 1000) + ARGV[2]
+    call('SET', name, data, 'EX', string.format('%d', seconds))
+  end
+  if kept or not extra.setGrew then return end
+  local lifetime = expires - now + ARGV[2] * 1000
+  if call('PTTL', name .. SET_SUFFIX) < lifetime then
+    call('PEXPIRE', name .. SET_SUFFIX, string.format('%d', lifetime + SWEEP_AGAIN))
+  end
+end
+
+local noExtras = {}
+for key = 1, #names do
+  local expires = newExpiries[key]
+  if expires then
+    -- Records expire on a grid, so that most writes can keep the expiry that they find.
+    local before = oldExpiries[key]
+    expires = expires + -expires % EXPIRY_GRID
+    if expires > 0 and expires == before + -before % EXPIRY_GRID and not extras[key] then
+      call('SET', names[key], stored[key], 'KEEPTTL')
+    else
+      writeWithExpiry(key, expires, extras[key] or noExtras)
+    end
+  end
+end
+
+return reply

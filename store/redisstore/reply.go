@@ -1,0 +1,141 @@
+package redisstore
+
+import (
+	"errors"
+	"time"
+	"unsafe"
+
+	"github.com/plangate/plangate/store"
+	"github.com/plangate/plangate/store/internal/format"
+	"github.com/plangate/plangate/store/ledger"
+)
+
+// The script's statuses, after the three of store.Verdict.
+const (
+	// statusNotFound is for a ticket with no hold, and for a deposit that was made before.
+	statusNotFound = iota + 3
+	statusDone
+	statusStale
+	statusUnreadable
+	statusDepositDiffers
+	statusTooMuchCredit
+	statusForbidden
+)
+
+var (
+	// errStale says that Redis's clock was outside the calendar window that was
+	// sent, so the script left the call alone.
+	errStale     = errors.New("the clock of Redis keeps jumping between calendar windows")
+	errForbidden = errors.New("the ACL of this Redis user does not allow the commands that credit needs; docs/operations.md lists them")
+	errBadReply  = errors.New("the script's reply is malformed")
+)
+
+// reply reads the script's answer, a list of strings. The first has the time and,
+// in a cluster, the entries to add to the index. Then each call has either the new
+// record of each of its steps, or one string: a zero byte, a status, and any more
+// that its operation returns.
+type reply struct {
+	items []string
+	// item is what is unread of the current string.
+	item format.Reader
+}
+
+func (r *reply) next() {
+	if len(r.items) == 0 {
+		r.item = format.Reader{Short: true}
+		return
+	}
+	// The bytes are only read, so they need no copy.
+	r.item.Rest = unsafe.Slice(unsafe.StringData(r.items[0]), len(r.items[0]))
+	r.items = r.items[1:]
+}
+
+func (r *reply) flag() bool { return r.item.Int(1) == 1 }
+
+func (r *reply) duration() time.Duration { return time.Duration(r.item.Int(6)) * time.Millisecond }
+
+// head reads the first string.
+func (r *reply) head() (now time.Time, entries []indexEntry) {
+	r.next()
+	now = time.UnixMilli(r.item.Int(6))
+	for len(r.item.Rest) > 0 {
+		entries = append(entries, indexEntry{due: r.item.Int(6), kept: r.flag(), banned: r.flag(), name: r.item.Text()})
+	}
+	return now, entries
+}
+
+// answer fills in the result of the next call.
+func (r *reply) answer(c *call, now time.Time) {
+	r.next()
+	c.quick = len(r.item.Rest) > 0 && r.item.Rest[0] != 0
+	if c.quick {
+		c.err = r.readSteps(c, now)
+	} else {
+		c.err = r.readStatus(c, now)
+	}
+	if r.item.Short {
+		c.err = errBadReply
+	}
+}
+
+// readSteps works the standings out from the new records.
+func (r *reply) readSteps(c *call, now time.Time) (failure error) {
+	c.outcome = store.Outcome{Verdict: store.Admitted, Now: now, Standings: store.NewStandings(c.txn.Charges)}
+	for i := range c.txn.Charges {
+		charge := &c.txn.Charges[i]
+		if i > 0 {
+			r.next()
+		}
+		if err := ledger.Report(r.item.Rest, charge.Terms, now, &c.outcome.Standings[i]); err != nil {
+			failure = errBadReply
+		}
+		if charge.Daily.Record.Name != "" {
+			r.next()
+		}
+	}
+	return failure
+}
+
+func (r *reply) readStatus(c *call, now time.Time) error {
+	r.item.Bytes(1)
+	status := r.item.Int(1)
+	switch status {
+	case statusStale:
+		return errStale
+	case statusUnreadable:
+		return ledger.ErrUnreadable
+	}
+	switch c.operation {
+	case opDecide, opPeek:
+		c.outcome = store.Outcome{Verdict: store.Verdict(status), Now: now, Standings: store.NewStandings(c.txn.Charges)}
+		for i := range c.outcome.Standings {
+			r.readStanding(&c.outcome.Standings[i])
+		}
+	case opAddCredit:
+		c.balance = store.Balance{Added: r.item.Int(8), Used: r.item.Int(8)}
+	}
+	c.found = status == statusDone
+	switch status {
+	case statusDepositDiffers:
+		return store.ErrDepositDiffers
+	case statusTooMuchCredit:
+		return store.ErrTooMuchCredit
+	case statusForbidden:
+		return errForbidden
+	}
+	return nil
+}
+
+func (r *reply) readStanding(s *store.Standing) {
+	s.NoFreeSlot = r.flag()
+	s.Offence = r.flag()
+	s.Ban = r.duration()
+	s.Backoff = r.duration()
+	s.SlotsInUse = int(r.item.Int(4))
+	s.Credit = r.item.Int(8)
+	for i := range s.Limits {
+		s.Limits[i] = store.Usage{
+			Used: r.item.Int(6), Beyond: r.item.Int(6), Reset: r.duration(), Wait: r.duration(), Spent: r.flag(),
+		}
+	}
+}

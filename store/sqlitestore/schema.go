@@ -1,0 +1,89 @@
+package sqlitestore
+
+import (
+	"database/sql"
+	"fmt"
+
+	"github.com/plangate/plangate/store/ledger"
+)
+
+// migrations take the schema from each version to the next. The file's
+// user_version counts those that it has had.
+var migrations = []func(*sql.Tx) error{createTables, addSetsBansAndOutbox}
+
+func migrate(tx *sql.Tx) error {
+	var version int
+	err := tx.QueryRow("PRAGMA user_version").Scan(&version)
+	if err != nil {
+		return err
+	}
+	if version > len(migrations) || version < 0 {
+		return fmt.Errorf("its schema has version %d, from a later plangate; this one reads up to %d", version, len(migrations))
+	}
+	for _, migration := range migrations[version:] {
+		err = migration(tx)
+		if err != nil {
+			return err
+		}
+	}
+	_, err = tx.Exec(fmt.Sprintf("PRAGMA user_version = %d", len(migrations)))
+	return err
+}
+
+func createTables(tx *sql.Tx) error {
+	_, err := tx.Exec(`
+		CREATE TABLE records (name TEXT PRIMARY KEY, data BLOB NOT NULL, expires INTEGER NOT NULL) WITHOUT ROWID;
+		CREATE TABLE notes (name TEXT PRIMARY KEY, data TEXT NOT NULL, expires INTEGER NOT NULL) WITHOUT ROWID;
+		CREATE TABLE entries (namespace TEXT, name TEXT, value TEXT NOT NULL, PRIMARY KEY (namespace, name)) WITHOUT ROWID;
+		CREATE TABLE events (namespace TEXT, position INTEGER, event TEXT NOT NULL, PRIMARY KEY (namespace, position)) WITHOUT ROWID;`)
+	return err
+}
+
+func addSetsBansAndOutbox(tx *sql.Tx) error {
+	_, err := tx.Exec(`
+		CREATE TABLE members (name TEXT, member BLOB, PRIMARY KEY (name, member)) WITHOUT ROWID;
+		CREATE TABLE bans (name TEXT PRIMARY KEY, until INTEGER NOT NULL) WITHOUT ROWID;
+		CREATE TABLE outbox (namespace TEXT, id TEXT, event BLOB NOT NULL, due INTEGER NOT NULL, attempts INTEGER NOT NULL, PRIMARY KEY (namespace, id)) WITHOUT ROWID;
+		CREATE INDEX outbox_by_due ON outbox (namespace, due, id);
+		CREATE TABLE backlogs (namespace TEXT PRIMARY KEY, waiting INTEGER NOT NULL, dropped INTEGER NOT NULL) WITHOUT ROWID;
+		CREATE TRIGGER record_deleted AFTER DELETE ON records BEGIN
+			DELETE FROM members WHERE name = old.name;
+			DELETE FROM bans WHERE name = old.name;
+		END;
+		CREATE TRIGGER event_added AFTER INSERT ON outbox BEGIN
+			INSERT INTO backlogs VALUES (new.namespace, 1, 0) ON CONFLICT DO UPDATE SET waiting = waiting + 1;
+		END;
+		CREATE TRIGGER event_deleted AFTER DELETE ON outbox BEGIN
+			UPDATE backlogs SET waiting = waiting - 1 WHERE namespace = old.namespace;
+		END;`)
+	if err != nil {
+		return err
+	}
+	return listEarlierBans(tx)
+}
+
+// listEarlierBans fills the table of bans from the records.
+func listEarlierBans(tx *sql.Tx) error {
+	rows, err := tx.Query("SELECT name, data FROM records")
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var name string
+		var data []byte
+		err = rows.Scan(&name, &data)
+		if err != nil {
+			return err
+		}
+		until := ledger.BannedUntil(data)
+		if until == 0 {
+			continue
+		}
+		_, err = tx.Exec(putBan, name, until)
+		if err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}

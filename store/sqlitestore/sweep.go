@@ -1,0 +1,53 @@
+package sqlitestore
+
+import (
+	"context"
+	"database/sql"
+	"time"
+)
+
+const sweepEvery = time.Minute
+
+func (s *Store) sweepUntil(ctx context.Context) {
+	for {
+		// A sweep that fails is tried again, and expired rows count for nothing meanwhile.
+		_ = s.sweep(ctx)
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(sweepEvery):
+		}
+	}
+}
+
+// sweep deletes expired rows.
+func (s *Store) sweep(ctx context.Context) error {
+	for table, end := range map[string]string{"records": "expires", "notes": "expires", "bans": "until"} {
+		err := s.sweepTable(ctx, table, end)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sweepTable deletes the rows whose column end has passed. It walks the table, as
+// an index on that column would slow every decision.
+func (s *Store) sweepTable(ctx context.Context, table, end string) error {
+	now := s.clock().UnixMilli()
+	after := ""
+	for {
+		page, err := s.column(ctx, "SELECT name FROM "+table+" WHERE name > ? AND "+end+" <= ? ORDER BY name LIMIT ?", after, now, pageSize)
+		if err != nil || len(page) == 0 {
+			return err
+		}
+		after = page[len(page)-1]
+		err = s.transact(ctx, s.counters, func(tx *sql.Tx) error {
+			_, err := tx.Exec("DELETE FROM "+table+" WHERE name BETWEEN ? AND ? AND "+end+" <= ?", page[0], after, now)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+}
