@@ -118,7 +118,8 @@ func pace(b *testing.B, address string, length time.Duration) *pacedLoad {
 	began := time.Now()
 	for i := range pacedConnections {
 		load.running.Go(func() {
-			if err := load.send(address, began.Add(time.Duration(i)*gap), pacedConnections*gap); err != nil {
+			err := load.send(address, began.Add(time.Duration(i)*gap), pacedConnections*gap)
+			if err != nil {
 				b.Error(err)
 			}
 		})
@@ -147,7 +148,8 @@ func (l *pacedLoad) send(address string, due time.Time, period time.Duration) er
 		if err != nil {
 			return err
 		}
-		if err := response.Body.Close(); err != nil {
+		err = response.Body.Close()
+		if err != nil {
 			return err
 		}
 		switch response.StatusCode {

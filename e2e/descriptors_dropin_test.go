@@ -216,9 +216,19 @@ func TestInIstiosAndContoursDeployments(t *testing.T) {
 func TestAVariableThatCannotBeHonouredStopsTheStart(t *testing.T) {
 	t.Parallel()
 	cmd := testenv.RatelimitCommand(testenv.PlangateAsRatelimit(t), "BACKEND_TYPE=memcache", "SHADOW_MODE=yes")
+	// Envoy AI Gateway's sample passes an argument that the service does not have.
+	cmd.Args = append(cmd.Args, "--stray=1")
 	output, _ := cmd.CombinedOutput() // The exit status is checked below.
 	equal(t, "exit status", cmd.ProcessState.ExitCode(), 1)
 	contains(t, string(output), "BACKEND_TYPE: ", "SHADOW_MODE: ")
+}
+
+func TestAskingRatelimitForHelpStartsNoServer(t *testing.T) {
+	t.Parallel()
+	cmd := testenv.Command(t, "ratelimit", "--help")
+	// If it tried to start, this would stop it before it opened a port.
+	cmd.Env = append(cmd.Env, "BACKEND_TYPE=memcache")
+	contains(t, testenv.Output(t, cmd), "Usage: ratelimit")
 }
 
 func TestTheImageCanTakeRatelimitsPlace(t *testing.T) {

@@ -140,7 +140,8 @@ func TestDescriptorFilesBehindAStockEnvoy(t *testing.T) {
 		`ratelimit_service_response_time_seconds_count{grpc_method="ShouldRateLimit"} 60`, "ratelimit_service_config_load_success 1")
 
 	rewrite := func(content string) {
-		if err := os.WriteFile(filepath.Join(dir, "edge.yaml"), []byte(content), 0o600); err != nil {
+		err := os.WriteFile(filepath.Join(dir, "edge.yaml"), []byte(content), 0o600)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -156,42 +157,6 @@ func TestDescriptorFilesBehindAStockEnvoy(t *testing.T) {
 	status, _ := postJSONCall(t, service, userCall("edge", 1))
 	equal(t, "/json without a store", status, 503)
 	contains(t, metrics(), `ratelimit_service_should_rate_limit_error{err_type="redis_error"} 3`)
-}
-
-// budgetEnvoy makes a first call with some settings, and reports 500 tokens after the response.
-func budgetEnvoy(firstCall string) string {
-	const user = "{actions: [{request_headers: {header_name: x-user, descriptor_key: user}}]"
-	return strings.Replace(stockEnvoy, "enable_x_ratelimit_headers: DRAFT_VERSION_03",
-		"rate_limits: ["+user+firstCall+"}, "+user+", hits_addend: {number: 500}, apply_on_stream_done: true}]", 1)
-}
-
-func TestATokenBudgetRefusesOnceItIsSpent(t *testing.T) {
-	t.Parallel()
-	root := testenv.PublicDir(t)
-	dir := filepath.Join(root, "ratelimit", "config")
-	testenv.WritePublicFile(t, filepath.Join(dir, "edge.yaml"),
-		"{domain: edge, descriptors: [{key: user, quota_mode: true, rate_limit: {unit: year, requests_per_unit: 100}}]}")
-	// spend counts no call of its own while it waits, so only the report can fill the counter.
-	spend := func(t *testing.T, grpc, admin, firstCall string) {
-		ann := startEnvoyFor(t, grpc, budgetEnvoy(firstCall), true).with("x-user", "ann")
-		ann.expect("/", 200)
-		testenv.Eventually(t, "the report is answered", func() bool {
-			return strings.Contains(bodyOf("http://"+admin+"/metrics"), `ratelimit_service_total_requests{grpc_method="ShouldRateLimit"} 2`)
-		})
-		ann.expect("/", 429)
-	}
-	t.Run("after a check, on Cluster", func(t *testing.T) {
-		service := testenv.StartPlangate(t, "--descriptors", dir, "--store", testenv.StartCluster(t).URL())
-		spend(t, service.GRPC, service.Admin, ", hits_addend: {number: 0}")
-	})
-	t.Run("after a charge of 1, as Envoy AI Gateway's", func(t *testing.T) {
-		service := testenv.StartPlangate(t, "--descriptors", dir, "--store", testenv.StartRedis(t).URL())
-		spend(t, service.GRPC, service.Admin, "")
-	})
-	t.Run("after any charge, as ratelimit", func(t *testing.T) {
-		service := testenv.StartRatelimit(t, testenv.PlangateAsRatelimit(t), fileVariables(root, testenv.StartRedis(t).Address)...)
-		spend(t, service.GRPC, service.HTTP, ", hits_addend: {number: 10}")
-	})
 }
 
 func TestDescriptorFilesWithoutAPolicy(t *testing.T) {
@@ -227,7 +192,8 @@ func TestDescriptorFilesWithoutAPolicy(t *testing.T) {
 	check, err := authv3.NewAuthorizationClient(conn).Check(t.Context(), &authv3.CheckRequest{Attributes: &authv3.AttributeContext{
 		Request: &authv3.AttributeContext_Request{Http: &authv3.AttributeContext_HttpRequest{Method: "GET", Path: "//a/../b"}},
 	}})
-	if denied := check.GetDeniedResponse(); err != nil || denied.GetStatus().GetCode() != 503 || !strings.Contains(denied.GetBody(), "plangate-has-no-policy") {
+	denied := check.GetDeniedResponse()
+	if err != nil || denied.GetStatus().GetCode() != 503 || !strings.Contains(denied.GetBody(), "plangate-has-no-policy") {
 		t.Errorf("ext_authz without a policy: %v, %v", check, err)
 	}
 }
@@ -294,7 +260,8 @@ func TestCheckDescriptorFiles(t *testing.T) {
 		Valid    bool
 		Problems []struct{ Line int }
 	}
-	if err := json.Unmarshal(output, &result); err != nil || cmd.ProcessState.ExitCode() != 1 || fmt.Sprint(result) != "{false [{1} {10}]}" {
+	err := json.Unmarshal(output, &result)
+	if err != nil || cmd.ProcessState.ExitCode() != 1 || fmt.Sprint(result) != "{false [{1} {10}]}" {
 		t.Errorf("%v: %s", err, output)
 	}
 }

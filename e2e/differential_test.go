@@ -235,12 +235,14 @@ func agree(request *rlsv3.RateLimitRequest, ours, theirs *rlsv3.RateLimitRespons
 	ours, theirs = proto.CloneOf(ours), proto.CloneOf(theirs)
 	var hits uint64
 	for i, status := range ours.GetStatuses()[:min(len(ours.GetStatuses()), len(theirs.GetStatuses()))] {
-		if own := request.GetDescriptors()[i].GetHitsAddend(); own != nil {
+		own := request.GetDescriptors()[i].GetHitsAddend()
+		if own != nil {
 			hits += own.GetValue()
 		} else {
 			hits += uint64(max(request.GetHitsAddend(), 1))
 		}
-		if more := int64(status.GetLimitRemaining()) - int64(theirs.GetStatuses()[i].GetLimitRemaining()); lackedRoom && more > 0 && uint64(more) <= hits {
+		more := int64(status.GetLimitRemaining()) - int64(theirs.GetStatuses()[i].GetLimitRemaining())
+		if lackedRoom && more > 0 && uint64(more) <= hits {
 			status.LimitRemaining -= uint32(more)
 			if len(ours.GetResponseHeadersToAdd()) > 0 {
 				ours.ResponseHeadersToAdd = theirs.GetResponseHeadersToAdd()
@@ -254,7 +256,8 @@ func agree(request *rlsv3.RateLimitRequest, ours, theirs *rlsv3.RateLimitRespons
 	// Protobuf's text form varies its spaces from one binary to the next.
 	for _, reply := range []*rlsv3.RateLimitResponse{ours, theirs} {
 		for _, descriptor := range reply.GetDynamicMetadata().GetFields()["descriptors"].GetListValue().GetValues() {
-			if fields := descriptor.GetStructValue().GetFields(); fields["limit"] != nil {
+			fields := descriptor.GetStructValue().GetFields()
+			if fields["limit"] != nil {
 				fields["limit"] = structpb.NewStringValue(strings.Join(strings.Fields(fields["limit"].GetStringValue()), " "))
 			}
 		}

@@ -63,7 +63,8 @@ func (f *Files) handle(ctx context.Context, message []byte) (wire.Message, error
 }
 
 func (f *Files) answer(ctx context.Context, call *filesCall, message []byte) (wire.Message, error) {
-	if err := call.decode(message); err != nil {
+	err := call.decode(message)
+	if err != nil {
 		return nil, err
 	}
 	allowed, err := f.limiter.Decide(ctx, &call.request)

@@ -89,7 +89,8 @@ func decodeOverride(in *wire.Reader, message []byte) descriptors.Override {
 			override.Count = uint32(field.Uint)
 		case overrideUnit:
 			override.Unit = unknownUnit
-			if unit := int32(field.Uint); unit > 0 && int(unit) < len(unitLengths) {
+			unit := int32(field.Uint)
+			if unit > 0 && int(unit) < len(unitLengths) {
 				override.Unit = unitLengths[unit]
 			}
 		case overrideMultiplier:

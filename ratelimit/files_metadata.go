@@ -36,23 +36,25 @@ func addFilesMetadata(m wire.Message, r *descriptors.Request) (wire.Message, err
 	if len(passed) > 0 {
 		fields["metadata"] = structValue(passed)
 	}
-	// Envoy AI Gateway reads an empty list as "no backend has quota", and a missing one as "all have".
-	if hasQuota {
-		fields["passedBackends"] = passedBackends(r.Descriptors)
+	// Envoy AI Gateway routes only to the backends in this list. So a quota that
+	// names no backend must give no list, rather than an empty one.
+	backends := passedBackends(r.Descriptors)
+	if hasQuota && len(backends) > 0 {
+		fields["passedBackends"] = structpb.NewListValue(&structpb.ListValue{Values: backends})
 	}
 	encoded, err := proto.Marshal(&structpb.Struct{Fields: fields})
 	return m.Text(responseMetadata, string(encoded)), err
 }
 
 // passedBackends lists, once each, the backends that have quota left.
-func passedBackends(all []descriptors.Descriptor) *structpb.Value {
-	skipped := map[descriptors.Backend]bool{{}: true}
+func passedBackends(all []descriptors.Descriptor) (backends []*structpb.Value) {
+	var noBackend descriptors.Backend
+	skipped := map[descriptors.Backend]bool{noBackend: true}
 	for i := range all {
 		if all[i].Status.GroupOver {
 			skipped[all[i].Backend()] = true
 		}
 	}
-	list := new(structpb.ListValue)
 	for i := range all {
 		d := &all[i]
 		backend := d.Backend()
@@ -60,12 +62,12 @@ func passedBackends(all []descriptors.Descriptor) *structpb.Value {
 			continue
 		}
 		skipped[backend] = true
-		list.Values = append(list.Values, structValue(structFields{
+		backends = append(backends, structValue(structFields{
 			descriptors.BackendKey: textValue(backend.Name),
 			descriptors.ModelKey:   textValue(backend.Model),
 		}))
 	}
-	return structpb.NewListValue(list)
+	return backends
 }
 
 func describeDescriptor(d *descriptors.Descriptor) *structpb.Value {
@@ -108,7 +110,8 @@ func addMissing(to, from structFields) {
 		default:
 			to[name] = value
 		}
-		if target := to[name].GetStructValue(); target != nil {
+		target := to[name].GetStructValue()
+		if target != nil {
 			addMissing(target.GetFields(), inner.GetFields())
 		}
 	}

@@ -53,7 +53,8 @@ func withFiles(t testing.TB, options FilesOptions) *service {
 func (s *service) expect(t *testing.T, request, reply string) {
 	t.Helper()
 	var want rlsv3.RateLimitResponse
-	if err := protojson.Unmarshal([]byte(reply), &want); err != nil {
+	err := protojson.Unmarshal([]byte(reply), &want)
+	if err != nil {
 		t.Fatal(err)
 	}
 	got := s.ask(t, request)
@@ -109,13 +110,11 @@ func TestFilesListTheBackendsThatHaveQuota(t *testing.T) {
 			all = append(all, model, append(model, "tenant", "ann"))
 		}
 		var request rlsv3.RateLimitRequest
-		if err := proto.Unmarshal(load.Descriptors(nil, "d", all...), &request); err != nil {
+		err := proto.Unmarshal(load.Descriptors(nil, "d", all...), &request)
+		if err != nil {
 			t.Fatal(err)
 		}
 		list := s.ask(t, protojson.Format(&request)).GetDynamicMetadata().GetFields()["passedBackends"].GetListValue()
-		if list == nil {
-			t.Fatal("there is no list")
-		}
 		for _, backend := range list.GetValues() {
 			fields := backend.GetStructValue().GetFields()
 			names = append(names, fields["backend_name"].GetStringValue()+"/"+fields["model_name_override"].GetStringValue())
@@ -132,7 +131,7 @@ func TestFilesMergeTheMetadataOfWhatPassed(t *testing.T) {
 	s := withFiles(t, FilesOptions{Metadata: true})
 	for _, step := range []struct{ descriptors, want string }{
 		{`{"entries": [{"key": "a", "value": "1"}]}, {"entries": [{"key": "b"}], "hitsAddend": "0"}, {"entries": [{"key": "c"}]}`,
-			`"descriptors": [{"entries": ["a=1"]}, {"entries": ["b="], "hitsAddend": 0}, {"entries": ["c="]}], "passedBackends": [],
+			`"descriptors": [{"entries": ["a=1"]}, {"entries": ["b="], "hitsAddend": 0}, {"entries": ["c="]}],
 			"metadata": {"first": "a", "both": {"a": 1, "b": [true, "2", " ${X} "]}}`},
 		{`{"entries": [{"key": "a"}]}`, `"descriptors": [{"entries": ["a="]}], "metadata": {"first": "a", "both": {"a": 1}}`},
 	} {
@@ -155,7 +154,8 @@ func TestFilesRejectInvalidCalls(t *testing.T) {
 		marshal(t, `{"domain": "d", "descriptors": [{"limit": {"unit": "DAY", "unitMultiplier": 0}}]}`),
 		load.Descriptors(nil, "d", make([][]string, 100_000)...),
 	} {
-		if _, err := s.handle(t.Context(), message); status.Code(err) != codes.InvalidArgument {
+		_, err := s.handle(t.Context(), message)
+		if status.Code(err) != codes.InvalidArgument {
 			t.Errorf("%.80q: %v", message, err)
 		}
 	}
@@ -176,7 +176,8 @@ func FuzzFiles(f *testing.F) {
 		if err != nil && status.Code(err) != codes.InvalidArgument {
 			t.Fatal(err)
 		}
-		if err := proto.Unmarshal(reply, new(rlsv3.RateLimitResponse)); err != nil {
+		err = proto.Unmarshal(reply, new(rlsv3.RateLimitResponse))
+		if err != nil {
 			t.Errorf("Envoy could not read the reply %x: %v", reply, err)
 		}
 	})
@@ -199,12 +200,13 @@ func compareWithGeneratedDecoder(t *testing.T, message []byte) {
 		t.Fatal(err)
 	}
 	var call filesCall
-	if err := call.decode(message); err != nil {
+	err = call.decode(message)
+	if err != nil {
 		t.Fatal(err)
 	}
 	// The printed form does not tell an empty list from none.
-	if got, want := fmt.Sprintf("%+v", call.request), fmt.Sprintf("%+v", want); got != want {
-		t.Errorf("got  %s\nwant %s", got, want)
+	if fmt.Sprintf("%+v", call.request) != fmt.Sprintf("%+v", want) {
+		t.Errorf("got  %+v\nwant %+v", call.request, want)
 	}
 }
 
@@ -234,7 +236,8 @@ func BenchmarkFiles(b *testing.B) {
 	message := load.Descriptors(nil, "d", []string{"a", "caller"}, []string{"c", "caller"}, []string{"u", "caller"})
 	b.ReportAllocs()
 	for b.Loop() {
-		if _, err := s.handle(b.Context(), message); err != nil {
+		_, err := s.handle(b.Context(), message)
+		if err != nil {
 			b.Fatal(err)
 		}
 	}

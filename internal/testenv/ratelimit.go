@@ -28,7 +28,8 @@ func PublicDir(t testing.TB) string {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	if err := os.Chmod(dir, 0o755); err != nil {
+	err = os.Chmod(dir, 0o755)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return dir
@@ -37,14 +38,17 @@ func PublicDir(t testing.TB) string {
 // WritePublicFile puts a file in place at once, along with its folders, for every user to read.
 func WritePublicFile(t testing.TB, path, content string) {
 	t.Helper()
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	err := os.MkdirAll(filepath.Dir(path), 0o755)
+	if err != nil {
 		t.Fatal(err)
 	}
 	hidden := filepath.Join(filepath.Dir(path), ".new")
-	if err := os.WriteFile(hidden, []byte(content), 0o644); err != nil {
+	err = os.WriteFile(hidden, []byte(content), 0o644)
+	if err != nil {
 		t.Fatal(err)
 	}
-	if err := os.Rename(hidden, path); err != nil {
+	err = os.Rename(hidden, path)
+	if err != nil {
 		t.Fatal(err)
 	}
 }
@@ -54,7 +58,8 @@ func PlangateAsRatelimit(t testing.TB) string {
 	t.Helper()
 	path := filepath.Join(PublicDir(t), "ratelimit")
 	// A symbolic link would lead into a folder that other users cannot enter.
-	if err := os.Link(Binary(t), path); err != nil {
+	err := os.Link(Binary(t), path)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return path

@@ -148,7 +148,8 @@ func (l *Limiter) listCharges(counters []counter) []store.Charge {
 
 func listRefunds(counters []counter) (refunds []store.Charge) {
 	for i := range counters {
-		if c := &counters[i]; c.refund > 0 {
+		c := &counters[i]
+		if c.refund > 0 {
 			refunds = append(refunds, store.Charge{Record: c.record, Terms: &c.limits.terms, Cost: c.refund})
 		}
 	}

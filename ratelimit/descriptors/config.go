@@ -1,6 +1,15 @@
 // Package descriptors applies the configuration of envoyproxy/ratelimit, from its
 // YAML files or from xDS, on any store. docs/migrating.md describes the format,
-// and where the two services differ.
+// and where the two services differ. "The format" in comments is envoyproxy/ratelimit's.
+//
+// Envoy sends a request with several descriptors, each a list of keys and values.
+// Limiter.Decide takes it through these steps:
+//
+//  1. limits.go matches each descriptor to a rule, and so finds its limits.
+//  2. charges.go gives each descriptor a counter, and record.go names its record.
+//  3. The store charges all of the counters, or none.
+//  4. reports.go charges what was refused but is usage of a finished request.
+//  5. answer.go sets each descriptor's status, and event.go tells the observers.
 package descriptors
 
 import (
@@ -36,7 +45,7 @@ type domain struct {
 	rules []*rule
 	// limitOwners maps each limit's ID to the keysDigest of the first rule that has it.
 	limitOwners map[uint32]string
-	// firstCallMarked serves overrides that match no rule, as a rule's own field does.
+	// firstCallMarked is like a rule's field of that name, for overrides that match no rule.
 	firstCallMarked atomic.Int64
 }
 
@@ -89,6 +98,7 @@ type rule struct {
 	detailedMetric bool
 	metadata       *structpb.Struct
 
+	// class tells the store whether clients can make any number of the rule's records.
 	class store.Class
 	// keysDigest is the digest of the domain and the path's keys.
 	keysDigest string
@@ -162,7 +172,8 @@ func (n *node) child(entry Entry) *node {
 	joined := append(buffer[:0], entry.Key...)
 	joined = append(joined, '_')
 	joined = append(joined, entry.Value...)
-	if exact := n.children[string(joined)]; exact != nil {
+	exact := n.children[string(joined)]
+	if exact != nil {
 		return exact
 	}
 	for _, wildcard := range n.wildcards {

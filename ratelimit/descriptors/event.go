@@ -53,7 +53,8 @@ func (r *shownRequest) String() string {
 	}
 	var counted []string
 	for i := range r.Descriptors {
-		if d := &r.Descriptors[i]; d.limits != nil && len(counted) < shownDescriptors {
+		d := &r.Descriptors[i]
+		if d.limits != nil && len(counted) < shownDescriptors {
 			counted = append(counted, d.shown(r.Domain))
 		}
 	}
@@ -101,7 +102,8 @@ type shownRule struct {
 }
 
 func (r *rule) shown() *shownRule {
-	if known := r.shownAs.Load(); known != nil {
+	known := r.shownAs.Load()
+	if known != nil {
 		return known
 	}
 	shown := new(shownRule)

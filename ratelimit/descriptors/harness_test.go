@@ -147,7 +147,8 @@ func (h *harness) expectOf(r *Request, want string) {
 		got = "pass"
 	}
 	for _, d := range r.Descriptors {
-		switch s := d.Status; {
+		s := d.Status
+		switch {
 		case s.Over:
 			got += " over"
 		case s.Unlimited:

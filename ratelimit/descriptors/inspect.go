@@ -76,7 +76,8 @@ func (l *Limiter) Reset(ctx context.Context, selector Selector) error {
 // locate returns the selected descriptor, and a charge of nothing to its counter.
 func (l *Limiter) locate(selector Selector) (*Descriptor, store.Charge, error) {
 	r := &Request{Domain: selector.Domain, Descriptors: []Descriptor{{Entries: selector.Entries, Override: selector.Override}}}
-	if err := r.validate(); err != nil {
+	err := r.validate()
+	if err != nil {
 		return nil, store.Charge{}, err
 	}
 	config := l.Config()

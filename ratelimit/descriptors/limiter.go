@@ -33,7 +33,10 @@ type Options struct {
 	// Overdraft takes a descriptor's own hits for reported usage in every call, so
 	// they are charged even if the call is refused.
 	Overdraft bool
-	Metrics   *Metrics
+	// SpareOthers narrows Overdraft to the descriptors that had no room.
+	SpareOthers bool
+	// Metrics must be set.
+	Metrics *Metrics
 	// Observe, if set, hears of each valid request.
 	Observe door.Observer
 	// Log gets events of single requests, so it should sample.
@@ -66,7 +69,8 @@ func (l *Limiter) Metrics() *Metrics { return l.options.Metrics }
 // Decide charges all of a request's descriptors or none, sets their statuses, and
 // reports whether the request may pass. An unknown domain limits nothing.
 func (l *Limiter) Decide(ctx context.Context, r *Request) (allowed bool, err error) {
-	if err := r.validate(); err != nil {
+	err = r.validate()
+	if err != nil {
 		return false, err
 	}
 	event := door.Event{Began: time.Now()}
@@ -87,18 +91,18 @@ func (l *Limiter) decide(ctx context.Context, r *Request, event *door.Event) (al
 	if config == nil {
 		return false, ErrNoConfig
 	}
-	d := config.domains[r.Domain]
-	if d == nil {
+	in := config.domains[r.Domain]
+	if in == nil {
 		l.options.Metrics.countUnknownDomain(r.Domain)
 		l.options.Log.Warn("the descriptor config lacks this domain, so the request passes",
 			zap.String("domain", fmt.Sprintf("%.64s", r.Domain)))
 		event.Reason = gate.Admitted
 		return true, nil
 	}
-	event.Domain = d.name
+	event.Domain = in.name
 
-	l.findLimits(r, config, d)
-	withinLimits, err := l.spend(ctx, r, d)
+	l.findLimits(r, config, in)
+	withinLimits, err := l.spend(ctx, r, in)
 	if err != nil {
 		return false, err
 	}
@@ -110,8 +114,8 @@ func (l *Limiter) decide(ctx context.Context, r *Request, event *door.Event) (al
 }
 
 // spend charges the limits that were found, and reports whether the request is within them.
-func (l *Limiter) spend(ctx context.Context, r *Request, d *domain) (bool, error) {
-	r.assignCounters(l.options.Namespace, d)
+func (l *Limiter) spend(ctx context.Context, r *Request, in *domain) (bool, error) {
+	r.assignCounters(l.options.Namespace, in)
 	if len(r.counters) == 0 {
 		return true, nil
 	}
@@ -120,7 +124,8 @@ func (l *Limiter) spend(ctx context.Context, r *Request, d *domain) (bool, error
 		ctx = context.WithoutCancel(ctx)
 	}
 
-	if refunds := listRefunds(r.counters); len(refunds) > 0 {
+	refunds := listRefunds(r.counters)
+	if len(refunds) > 0 {
 		err := store.Refund{Charges: refunds}.Send(ctx, l.store)
 		if err != nil {
 			return false, err
@@ -131,13 +136,14 @@ func (l *Limiter) spend(ctx context.Context, r *Request, d *domain) (bool, error
 		return false, err
 	}
 	readOutcome(r.counters, &outcome)
-	if err := l.chargeReports(ctx, r, d, outcome.Now); err != nil {
+	err = l.chargeReports(ctx, r, in, outcome.Now)
+	if err != nil {
 		return false, err
 	}
 	l.setStatuses(r, outcome.Now)
 	if outcome.Verdict != store.Admitted && !l.options.Shadow {
 		return false, nil
 	}
-	l.markFirstCalls(ctx, r, d, outcome.Now)
+	l.markFirstCalls(ctx, r, in, outcome.Now)
 	return outcome.Verdict == store.Admitted, nil
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/plangate/plangate/store"
 )
 
-func TestMatching(t *testing.T) {
+func TestADescriptorMatchesItsExactValueThenAPatternThenItsKey(t *testing.T) {
 	onBothStores(t, Options{}, `
 - {key: k, `+hourly(10)+`}
 - {key: k, value: "a*z", `+hourly(20)+`}
@@ -28,7 +28,8 @@ func TestMatching(t *testing.T) {
 		h.expect("k=1 k=2 k= k=abz k=az k=a/b/z k=a k=ABZ k=xx k=x k=free", "pass 9 9 9 49 19 19 29 9 39 9 -")
 		h.expect("n=1 n=1,m=1 n=2,m=1 n=v,m=1 n=1,m=1,m=1 k=1,m=1 K=1 u=1", "pass - 69 69 - - - - unlimited")
 		h.expect("s=f/1 s=f/2 s=f/* s=f/1,m=1 s=f/2,m=1 s=f/2,m=2", "pass 89 88 87 4 3 4")
-		if r := h.Config().domains["d"].match([]Entry{{"k", " ${HOME} "}}); r.limits.capacity() != 60 {
+		r := h.Config().domains["d"].match([]Entry{{"k", " ${HOME} "}})
+		if r.limits.capacity() != 60 {
 			h.t.Error("a value was trimmed or expanded")
 		}
 	})
@@ -48,7 +49,8 @@ func TestEqualValuesShareARecordButNoCounter(t *testing.T) {
 	file := "- {key: shadow, shadow_mode: true, " + hourly(1) + "}\n- {key: exact, value: x, " + hourly(9) + "}\n"
 	var all string
 	for i := range 2 * store.MaxLimits {
-		file, all = file+fmt.Sprintf("- {key: k%d, %s}\n", i, hourly(9)), all+fmt.Sprintf("k%d=x ", i)
+		file += fmt.Sprintf("- {key: k%d, %s}\n", i, hourly(9))
+		all += fmt.Sprintf("k%d=x ", i)
 	}
 	onBothStores(t, Options{}, file, func(h *harness) {
 		h.expect("k0=x k1=x;+2 exact=x;+3", "pass 8 7 6")
@@ -147,7 +149,8 @@ func TestSeveralLimitsAndOtherWindows(t *testing.T) {
 - {key: c, rate_limit: {unit: day, requests_per_unit: 1, window: calendar, zone: Asia/Tokyo}}`, func(h *harness) {
 		check := func(r *Request, name string, reset time.Duration) {
 			h.t.Helper()
-			if s := r.Descriptors[0].Status; s.Limit.Name != name || s.Reset.Truncate(time.Second) != reset {
+			s := r.Descriptors[0].Status
+			if s.Limit.Name != name || s.Reset.Truncate(time.Second) != reset {
 				h.t.Errorf("%s in %v, want %s in %v", s.Limit.Name, s.Reset, name, reset)
 			}
 		}
@@ -164,7 +167,7 @@ func TestSeveralLimitsAndOtherWindows(t *testing.T) {
 	})
 }
 
-func TestReplaces(t *testing.T) {
+func TestALimitThatIsReplacedIsNotCharged(t *testing.T) {
 	onBothStores(t, Options{}, `
 - {key: a, rate_limit: {name: base, unit: hour, requests_per_unit: 1}}
 - {key: b, rate_limit: {name: better, unit: hour, requests_per_unit: 5, replaces: [{name: base}]}}
@@ -175,7 +178,7 @@ func TestReplaces(t *testing.T) {
 	})
 }
 
-func TestShadows(t *testing.T) {
+func TestAShadowLimitCountsButNeverRefuses(t *testing.T) {
 	file := "- {key: s, shadow_mode: true, " + hourly(1) + ", descriptors: [{key: a, " + hourly(0) + "}]}\n- {key: a, " + hourly(2) + "}"
 	onBothStores(t, Options{}, file, func(h *harness) {
 		h.expect("s a", "pass 0 1")
@@ -186,7 +189,7 @@ func TestShadows(t *testing.T) {
 	onBothStores(t, Options{Shadow: true}, file, func(h *harness) { h.expect("a;+3", "pass over") })
 }
 
-func TestQuotas(t *testing.T) {
+func TestQuotasRefuseOnlyWhenAllAreOver(t *testing.T) {
 	file := "- {key: q, quota_mode: true, " + hourly(2) + "}\n- {key: a, " + hourly(9) + "}\n- {key: u, rate_limit: {unlimited: true}}"
 	onBothStores(t, Options{}, file, func(h *harness) {
 		h.expect("q=1;+2 q=2", "pass 0 1")
@@ -216,7 +219,8 @@ func TestWeeksMonthsAndYearsCanFollowTheCalendar(t *testing.T) {
 			h.t.Helper()
 			h.elapsed.Store(0)
 			reset := h.expect(descriptor, "pass 0").Descriptors[0].Status.Reset
-			if end := start.Add(reset).UTC().Format(time.DateTime); end != date+" 00:00:00" {
+			end := start.Add(reset).UTC().Format(time.DateTime)
+			if end != date+" 00:00:00" {
 				h.t.Errorf("%s ends at %s, want %s", descriptor, end, date)
 			}
 			h.wait(reset - time.Millisecond)
@@ -238,7 +242,7 @@ func TestWeeksMonthsAndYearsCanFollowTheCalendar(t *testing.T) {
 	})
 }
 
-func TestOverrides(t *testing.T) {
+func TestAnOverrideSharesItsRulesCounterInTheSameUnit(t *testing.T) {
 	onBothStores(t, Options{}, "- {key: a, "+hourly(3)+"}", func(h *harness) {
 		h.expect("a;+2 other;2/1h", "pass 1 1")
 		h.expect("a;10/1h a;10/1m", "pass 7 9")
@@ -260,7 +264,7 @@ func TestAnOverrideHasItsMultiplier(t *testing.T) {
 	})
 }
 
-func TestRefunds(t *testing.T) {
+func TestARefundGivesHitsBackDownToZero(t *testing.T) {
 	onBothStores(t, Options{}, "- {key: a, "+hourly(5)+"}", func(h *harness) {
 		h.expect("a=1;+5", "pass 0")
 		h.expect("a=1;-2 a=2", "pass 2 4")
@@ -303,7 +307,7 @@ func TestRecordsAreBoundedAndHideValues(t *testing.T) {
 	})
 }
 
-func TestInvalidRequests(t *testing.T) {
+func TestAnInvalidRequestIsAnError(t *testing.T) {
 	onBothStores(t, Options{}, "- {key: a, "+hourly(5)+"}", func(h *harness) {
 		var most strings.Builder
 		for i := range MaxDescriptors {
@@ -312,7 +316,8 @@ func TestInvalidRequests(t *testing.T) {
 		h.expect(most.String(), "pass"+strings.Repeat(" 4", MaxDescriptors))
 		for _, r := range []*Request{parse(""), parse(most.String() + "a"), {Descriptors: parse("a").Descriptors},
 			parse("a;1/1s*0"), parse("a;1/8760h*6"), parse("a;1/8760h*4294967295")} {
-			if _, err := h.Decide(h.t.Context(), r); !errors.Is(err, ErrInvalid) {
+			_, err := h.Decide(h.t.Context(), r)
+			if !errors.Is(err, ErrInvalid) {
 				h.t.Errorf("%d descriptors in %q: %v", len(r.Descriptors), r.Domain, err)
 			}
 		}

@@ -16,7 +16,8 @@ import (
 // or end with "~". Faults in the files come as plans.Problems.
 func Load(dir string, options ReadOptions) (*Config, error) {
 	l := loader{builder: newBuilder(options)}
-	if err := l.readFolder(dir); err != nil {
+	err := l.readFolder(dir)
+	if err != nil {
 		return nil, err
 	}
 	if len(l.problems) > 0 {
@@ -44,7 +45,8 @@ func (l *loader) readFolder(dir string) error {
 		if strings.HasPrefix(entry.Name(), ".") || strings.HasSuffix(entry.Name(), "~") {
 			continue
 		}
-		if err := l.readPath(filepath.Join(dir, entry.Name())); err != nil {
+		err := l.readPath(filepath.Join(dir, entry.Name()))
+		if err != nil {
 			return err
 		}
 	}

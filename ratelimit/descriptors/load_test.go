@@ -12,10 +12,12 @@ func folder(t *testing.T, files map[string]string) string {
 	dir := t.TempDir()
 	for name, content := range files {
 		path := filepath.Join(dir, name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		err := os.MkdirAll(filepath.Dir(path), 0o700)
+		if err != nil {
 			t.Fatal(err)
 		}
-		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		err = os.WriteFile(path, []byte(content), 0o600)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -54,24 +56,28 @@ func TestEachFaultIsNamedOnceWithItsLine(t *testing.T) {
 	}
 }
 
-func TestAFolder(t *testing.T) {
+func TestAFolderIsReadAsKubernetesMountsIt(t *testing.T) {
 	const a = "domain: d\ndescriptors: [{key: a, rate_limit: {unlimited: true}}]"
 	const b = "domain: d\ndescriptors: [{key: b, rate_limit: {unlimited: true}}]"
 	// Kubernetes mounts a ConfigMap as links into a hidden folder.
 	dir := folder(t, map[string]string{"..data/a.yaml": a, "more/b": b, "more/b~": b, ".b.swp": "{"})
-	if err := os.Symlink("..data/a.yaml", filepath.Join(dir, "a.yaml")); err != nil {
+	err := os.Symlink("..data/a.yaml", filepath.Join(dir, "a.yaml"))
+	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Load(dir, ReadOptions{}); err == nil || !strings.Contains(err.Error(), "--descriptors-merge") {
+	_, err = Load(dir, ReadOptions{})
+	if err == nil || !strings.Contains(err.Error(), "--descriptors-merge") {
 		t.Errorf("one domain in two files: %v", err)
 	}
-	if config, err := Load(dir, ReadOptions{Merge: true}); err != nil || len(config.View()[0].Rules) != 2 {
+	config, err := Load(dir, ReadOptions{Merge: true})
+	if err != nil || len(config.View()[0].Rules) != 2 {
 		t.Errorf("merged: %v, %v", config, err)
 	}
 	for want, files := range map[string]map[string]string{
 		"is empty": {"a": ""}, "needs a domain": {"a": "descriptors: []"}, "same key and value": {"a": a, "b": a},
 	} {
-		if _, err := Load(folder(t, files), ReadOptions{Merge: true}); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := Load(folder(t, files), ReadOptions{Merge: true})
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v: %v; want %q", files, err, want)
 		}
 	}

@@ -130,7 +130,8 @@ func (m *Metrics) countHits(domain string, d *Descriptor, hits int64, state limi
 	usedAfter := state.usedBefore + hits
 	s.add(totalHits, hits)
 	nearFrom := int64(float32(capacity) * m.nearRatio)
-	if near := min(usedAfter, capacity) - max(state.usedBefore, nearFrom); near > 0 {
+	near := min(usedAfter, capacity) - max(state.usedBefore, nearFrom)
+	if near > 0 {
 		s.add(nearLimit, near)
 	}
 	if !state.lacksRoom {
@@ -153,13 +154,15 @@ func (m *Metrics) seriesOf(domain string, d *Descriptor) series {
 	}
 	var buffer [4]Entry
 	entries := appendMetricEntries(buffer[:0], d)
-	if row := m.hits.Find(labelsOf(domain, entries)); row != nil {
+	row := m.hits.Find(labelsOf(domain, entries))
+	if row != nil {
 		s.prometheus = row
 	}
 	if m.statsd == nil {
 		return s
 	}
-	if row := m.statsd.hits.Find(m.statsd.nameOf(domain, entries)); row != nil {
+	row = m.statsd.hits.Find(m.statsd.nameOf(domain, entries))
+	if row != nil {
 		s.statsd = row
 	}
 	return s

@@ -28,7 +28,7 @@ func (h *harness) gather() map[string]float64 {
 	return values
 }
 
-func TestMetrics(t *testing.T) {
+func TestHitsAreCountedInABoundedNumberOfSeries(t *testing.T) {
 	onBothStores(t, Options{}, `
 - {key: a, `+hourly(10)+`}
 - {key: s, value: "x*", shadow_mode: true, `+hourly(1)+`}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/plangate/plangate/door"
 )
@@ -46,10 +47,12 @@ func TestOneCounterIsReadAndReset(t *testing.T) {
 		if err != nil {
 			h.t.Fatal(err)
 		}
-		if limit := view.Limits[0]; limit.Used != 7 || limit.Remaining != 0 || limit.ResetSeconds != 800 {
+		limit := view.Limits[0]
+		if limit.Used != 7 || limit.Remaining != 0 || limit.ResetSeconds != 800 {
 			h.t.Errorf("%+v", view)
 		}
-		if err := h.Reset(h.t.Context(), selector); err != nil {
+		err = h.Reset(h.t.Context(), selector)
+		if err != nil {
 			h.t.Fatal(err)
 		}
 		h.expect("a=x b=x a=y", "pass 4 2 3")
@@ -59,9 +62,36 @@ func TestOneCounterIsReadAndReset(t *testing.T) {
 			{Domain: "d", Entries: []Entry{{Key: "u"}}},
 			{Domain: "d", Entries: []Entry{{Key: "c"}}},
 		} {
-			if err := h.Reset(h.t.Context(), missing); !errors.Is(err, ErrNoCounter) {
+			err := h.Reset(h.t.Context(), missing)
+			if !errors.Is(err, ErrNoCounter) {
 				h.t.Errorf("%v: %v", missing, err)
 			}
 		}
+	})
+}
+
+func TestAResetEmptiesEveryKindOfWindow(t *testing.T) {
+	const file = `
+- key: a
+  rate_limit:
+    - {unit: hour, requests_per_unit: 4, window: sliding}
+    - {unit: hour, requests_per_unit: 4, window: fixed}
+    - {unit: day, requests_per_unit: 4, window: bucket}
+    - {unit: month, requests_per_unit: 4, window: calendar}`
+	onBothStores(t, Options{}, file, func(h *harness) {
+		h.expect("a=x;+2 a=x;2/1s*7200;+2", "pass 2 0")
+		h.wait(10 * time.Minute)
+		h.expect("a=x;+2", "pass 0")
+		reset := func(override Override) {
+			err := h.Reset(h.t.Context(), Selector{Domain: "d", Entries: []Entry{{"a", "x"}}, Override: override})
+			if err != nil {
+				h.t.Fatal(err)
+			}
+		}
+		reset(Override{})
+		h.expect("a=x;+4", "pass 0")
+		h.expect("a=x;2/1s*7200", "refuse over")
+		reset(Override{Count: 2, Unit: time.Hour, Multiplier: 2})
+		h.expect("a=x;2/1s*7200", "pass 1")
 	})
 }

@@ -34,7 +34,8 @@ func (l *loader) readRule(descriptor yamlread.Fields, path []*node) {
 		quota:          flag(descriptor.Get("quota_mode")),
 		detailedMetric: flag(descriptor.Get("detailed_metric")),
 	}
-	if metadata := descriptor.Get("metadata"); !isNull(metadata) {
+	metadata := descriptor.Get("metadata")
+	if !isNull(metadata) {
 		r.metadata = readStruct(metadata, 0)
 	}
 
@@ -103,7 +104,8 @@ func (l *loader) readLimit(item yamlread.Value, fields yamlread.Fields) (limit s
 		limit.Aligned = false
 	}
 	limit.Burst = fields.Get("burst").Int(1, math.MaxUint32, 0)
-	if zone, stated := fields.Get("zone").Text(); stated {
+	zone, stated := fields.Get("zone").Text()
+	if stated {
 		limit.Zone, err = timetext.LoadZone(zone)
 		fields.Get("zone").Check(err)
 	}
@@ -141,7 +143,8 @@ func validateLimit(limit store.Limit, inMonthsOrYears bool) error {
 	if limit.Window == store.Calendar && !limit.Aligned && limit.Period >= store.Month && !inMonthsOrYears {
 		return store.ErrNotCalendarUnit
 	}
-	if err := limit.Validate(); err != nil {
+	err := limit.Validate()
+	if err != nil {
 		return err
 	}
 	return newLimits(limit).oneMore.Limits[0].Validate()
@@ -174,7 +177,8 @@ func readMetadataValue(v yamlread.Value, depth int) *structpb.Value {
 		return structpb.NewStringValue(v.Raw())
 	}
 	value := new(structpb.Value)
-	if err := value.UnmarshalJSON([]byte(v.JSON())); err != nil {
+	err := value.UnmarshalJSON([]byte(v.JSON()))
+	if err != nil {
 		return structpb.NewStringValue(v.Raw())
 	}
 	return value

@@ -11,17 +11,19 @@ import (
 	"github.com/plangate/plangate/store"
 )
 
-// A token budget makes two calls for one request. The first asks for room, and
-// charges 0 or 1. The second reports the usage as the descriptor's own hits, after
-// the response. Envoy does not say that it is a report, and a report that was
-// refused for free would never fill the counter.
+// A token budget makes two calls for one request. The first call asks for room, and
+// charges 0 or 1. The second, the report, comes after the response. It has the usage
+// as the descriptor's "own hits": the hits_addend of the descriptor, not of the request.
 //
-// So a first call leaves a mark in the store, where any replica can see it, and own
-// hits that are refused under a mark are charged after all. There are two kinds:
+// A refusal is normally free. But a report that does not fit must be charged, or the
+// counter would never fill. Envoy does not say which calls are reports.
 //
-//   - A check, with own hits of 0, marks its counter.
-//   - Any other first call looks like an ordinary request, and a mark for each of
-//     those would double the store's work. It marks its rule, and only now and then.
+// So a first call leaves a "mark" in the store, where any replica can see it. When own
+// hits are refused and there is a mark, they are charged after all. Marks have two kinds:
+//
+//   - A first call that charges 0, a check, marks its counter.
+//   - A first call that charges 1 looks like any ordinary request, and a mark for each
+//     of those would double the store's work. It marks its rule, once in remarkEvery.
 
 // remarkEvery is how often a replica writes a rule's mark again.
 const remarkEvery = 10 * time.Minute
@@ -87,7 +89,8 @@ func (l *Limiter) markFirstCalls(ctx context.Context, r *Request, in *domain, no
 	if len(marks) == 0 {
 		return
 	}
-	if _, err := l.store.Decide(context.WithoutCancel(ctx), store.Txn{Charges: marks}); err != nil {
+	_, err := l.store.Decide(context.WithoutCancel(ctx), store.Txn{Charges: marks})
+	if err != nil {
 		l.options.Log.Error("cannot mark a rule as one that may get reports of usage", zap.Error(err))
 		return
 	}
@@ -100,14 +103,16 @@ func (l *Limiter) markFirstCalls(ctx context.Context, r *Request, in *domain, no
 func (l *Limiter) chargeReports(ctx context.Context, r *Request, in *domain, now time.Time) error {
 	var leftOut []*counter
 	for i := range r.counters {
-		if c := &r.counters[i]; c.hasOwnHits && c.limitsLeftOut() != nil {
+		c := &r.counters[i]
+		if c.hasOwnHits && c.limitsLeftOut() != nil {
 			leftOut = append(leftOut, c)
 		}
 	}
 	if len(leftOut) == 0 {
 		return nil
 	}
-	if err := l.findReports(ctx, leftOut, in, now); err != nil {
+	err := l.findReports(ctx, leftOut, in, now)
+	if err != nil {
 		return err
 	}
 	var reports []store.Charge
@@ -119,7 +124,7 @@ func (l *Limiter) chargeReports(ctx context.Context, r *Request, in *domain, now
 	if len(reports) == 0 {
 		return nil
 	}
-	_, err := l.store.Decide(ctx, store.Txn{Charges: reports})
+	_, err = l.store.Decide(ctx, store.Txn{Charges: reports})
 	return err
 }
 
@@ -140,7 +145,8 @@ func (c *counter) limitsLeftOut() *store.Terms {
 	return &store.Terms{Limits: leftOut}
 }
 
-// findReports sets reported in the counters that are under a mark.
+// findReports sets reported in the counters whose own hits are usage: under Overdraft,
+// or where a first call has left a mark.
 func (l *Limiter) findReports(ctx context.Context, counters []*counter, in *domain, now time.Time) error {
 	var marks []store.Charge
 	covered := map[string][]*counter{}
@@ -154,7 +160,7 @@ func (l *Limiter) findReports(ctx context.Context, counters []*counter, in *doma
 	for _, c := range counters {
 		switch {
 		case l.options.Overdraft:
-			c.reported = true
+			c.reported = !l.options.SpareOthers || slices.ContainsFunc(c.usage, lacksRoom)
 		case c.isFirstCall:
 			// Own hits of 1 are a report only after a check. Otherwise they are a first call.
 			lookFor(c.checkMark(), c)

@@ -77,7 +77,8 @@ func TestUsageIsKeptAfterEnvoyHasStoppedWaiting(t *testing.T) {
 		h.expect("a", "pass 99")
 		ended, cancel := context.WithCancel(h.t.Context())
 		cancel()
-		if _, err := h.Decide(ended, parse("a;+500")); err != nil {
+		_, err := h.Decide(ended, parse("a;+500"))
+		if err != nil {
 			h.t.Fatal(err)
 		}
 		h.expect("a", "refuse over")
@@ -93,5 +94,14 @@ func TestOverdraftKeepsEveryReport(t *testing.T) {
 		h.expect("a;+0", "refuse over")
 		h.expect("a;+60 b;+60", "refuse over 880")
 		h.expect("a;-130", "pass 10")
+	})
+}
+
+func TestOverdraftCanSpareTheDescriptorsThatHadRoom(t *testing.T) {
+	options := Options{Overdraft: true, SpareOthers: true}
+	onBothStores(t, options, "- {key: a, "+hourly(100)+"}\n- {key: b, "+hourly(1000)+"}", func(h *harness) {
+		h.expect("a;+60 b;+60", "pass 40 940")
+		h.expect("a;+60 b;+60", "refuse over 940")
+		h.expect("a;+0 b;+0", "refuse over 940")
 	})
 }

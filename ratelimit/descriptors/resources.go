@@ -16,7 +16,8 @@ func FromResources(resources []*rlsconf.RateLimitConfig, options ReadOptions) (*
 	b := newBuilder(options)
 	for _, resource := range resources {
 		origin := fmt.Sprintf("the resource %q", resource.GetName())
-		if err := b.addResource(resource, origin); err != nil {
+		err := b.addResource(resource, origin)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", origin, err)
 		}
 	}
@@ -37,7 +38,8 @@ func (b *builder) addResource(resource *rlsconf.RateLimitConfig, origin string) 
 // addDescriptors adds children to a parent, to which the path leads.
 func (b *builder) addDescriptors(d *domain, parent *node, path []*node, list []*rlsconf.RateLimitDescriptor) error {
 	for i, descriptor := range list {
-		if err := b.addDescriptor(d, parent, path, descriptor); err != nil {
+		err := b.addDescriptor(d, parent, path, descriptor)
+		if err != nil {
 			return fmt.Errorf("descriptor %d (key %q): %w", i+1, descriptor.GetKey(), err)
 		}
 	}
@@ -52,12 +54,14 @@ func (b *builder) addDescriptor(d *domain, parent *node, path []*node, descripto
 		return errNoKey
 	}
 	n := &node{Entry: Entry{Key: descriptor.GetKey(), Value: descriptor.GetValue()}}
-	if err := parent.addChild(n); err != nil {
+	err := parent.addChild(n)
+	if err != nil {
 		return err
 	}
 	path = append(slices.Clip(path), n)
 	if descriptor.GetRateLimit() != nil {
-		if err := b.addPolicy(d, path, descriptor); err != nil {
+		err := b.addPolicy(d, path, descriptor)
+		if err != nil {
 			return err
 		}
 	}

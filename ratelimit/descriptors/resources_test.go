@@ -13,7 +13,8 @@ func resource(t *testing.T, domain, descriptors string) *rlsconf.RateLimitConfig
 	t.Helper()
 	r := new(rlsconf.RateLimitConfig)
 	text := `{"name": "r", "domain": "` + domain + `", "descriptors": ` + descriptors + `}`
-	if err := protojson.Unmarshal([]byte(text), r); err != nil {
+	err := protojson.Unmarshal([]byte(text), r)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return r
@@ -30,8 +31,9 @@ func TestAResourceMeansWhatItsFileWould(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if want := loadWith(t, options.Calendar, " "+descriptors).View(); !reflect.DeepEqual(config.View(), want) {
-		t.Errorf("got %+v\nwant %+v", config.View(), want)
+	asFile := loadWith(t, options.Calendar, " "+descriptors).View()
+	if !reflect.DeepEqual(config.View(), asFile) {
+		t.Errorf("got %+v\nwant %+v", config.View(), asFile)
 	}
 
 	var dump strings.Builder
@@ -63,13 +65,16 @@ func TestAResourceAtFaultIsNamedWithTheCause(t *testing.T) {
 	}
 
 	twice := []*rlsconf.RateLimitConfig{resource(t, "d", `[{"key": "a"}]`), resource(t, "d", `[{"key": "b"}]`)}
-	if _, err := FromResources(twice, ReadOptions{}); err == nil {
+	_, err := FromResources(twice, ReadOptions{})
+	if err == nil {
 		t.Error("two resources had one domain")
 	}
-	if _, err := FromResources(twice, ReadOptions{Merge: true}); err != nil {
+	_, err = FromResources(twice, ReadOptions{Merge: true})
+	if err != nil {
 		t.Error(err)
 	}
-	if _, err := FromResources([]*rlsconf.RateLimitConfig{resource(t, "", "[]")}, ReadOptions{}); err == nil {
+	_, err = FromResources([]*rlsconf.RateLimitConfig{resource(t, "", "[]")}, ReadOptions{})
+	if err == nil {
 		t.Error("a resource had no domain")
 	}
 }

@@ -63,7 +63,8 @@ func (s *Statsd) nameOf(domain string, entries []Entry) counters.Labels {
 }
 
 func (s *Statsd) countUnknownDomain(domain string) {
-	if row := s.unknownDomains.Find(s.nameOf(domain, nil)); row != nil {
+	row := s.unknownDomains.Find(s.nameOf(domain, nil))
+	if row != nil {
 		row[0].Add(1)
 	}
 }
@@ -95,7 +96,8 @@ func (m *Metrics) SendToStatsd() {
 
 func (s *Statsd) send(counter *atomic.Uint64, nameParts ...string) {
 	count := counter.Load()
-	if increase := count - s.sent[counter]; increase > 0 {
+	increase := count - s.sent[counter]
+	if increase > 0 {
 		s.sink.FlushCounter(strings.Join(nameParts, "")+s.suffix, increase)
 		s.sent[counter] = count
 	}

@@ -108,7 +108,7 @@ func (c *Client) follow(ctx context.Context) (answered bool, err error) {
 	// A stream starts with no version. A controller that has restarted counts from 1
 	// again, and would hold back a new config that has the number of ours.
 	request := &discoveryv3.DiscoveryRequest{Node: c.node(), TypeUrl: ResourceType}
-	var rejectedVersion string
+	var lastVersion string
 	for {
 		// If sending fails, receiving gives the cause.
 		_ = stream.Send(request)
@@ -120,28 +120,36 @@ func (c *Client) follow(ctx context.Context) (answered bool, err error) {
 		c.Connected.Set(1)
 
 		version := response.GetVersionInfo()
-		wasRejected := request.GetErrorDetail() != nil && version == rejectedVersion
-		request = &discoveryv3.DiscoveryRequest{
-			Node:          request.GetNode(),
-			TypeUrl:       ResourceType,
-			VersionInfo:   request.GetVersionInfo(),
-			ResponseNonce: response.GetNonce(),
-		}
+		wasRejected := request.GetErrorDetail() != nil && version == lastVersion
+		lastVersion = version
 		err = c.apply(response)
-		if err == nil {
-			request.VersionInfo = version
+		request = acknowledge(request, response, err)
+		switch {
+		case err == nil:
 			c.Log.Info("loaded descriptors over xDS", zap.String("version", version), zap.Int("resources", len(response.GetResources())))
-			continue
-		}
-		request.ErrorDetail = status.New(codes.InvalidArgument, err.Error()).Proto()
-		rejectedVersion = version
-		if wasRejected {
+		case wasRejected:
 			sleep(ctx, rejectAgainAfter)
-			continue
+		default:
+			c.Rejected()
+			c.Log.Error("rejected descriptors from xDS; the last config stays in force", zap.String("version", version), zap.Error(err))
 		}
-		c.Rejected()
-		c.Log.Error("rejected descriptors from xDS; the last config stays in force", zap.String("version", version), zap.Error(err))
 	}
+}
+
+// acknowledge returns the request that follows a response: an ACK or, if there
+// was a fault, a NACK. A NACK repeats the last version that was accepted.
+func acknowledge(last *discoveryv3.DiscoveryRequest, response *discoveryv3.DiscoveryResponse, fault error) *discoveryv3.DiscoveryRequest {
+	next := &discoveryv3.DiscoveryRequest{
+		Node:          last.GetNode(),
+		TypeUrl:       ResourceType,
+		VersionInfo:   response.GetVersionInfo(),
+		ResponseNonce: response.GetNonce(),
+	}
+	if fault != nil {
+		next.VersionInfo = last.GetVersionInfo()
+		next.ErrorDetail = status.New(codes.InvalidArgument, fault.Error()).Proto()
+	}
+	return next
 }
 
 func (c *Client) connect() (*grpc.ClientConn, error) {
@@ -183,7 +191,8 @@ func (c *Client) apply(response *discoveryv3.DiscoveryResponse) error {
 	resources := make([]*rlsconf.RateLimitConfig, len(response.GetResources()))
 	for i, packed := range response.GetResources() {
 		resources[i] = new(rlsconf.RateLimitConfig)
-		if err := packed.UnmarshalTo(resources[i]); err != nil {
+		err := packed.UnmarshalTo(resources[i])
+		if err != nil {
 			return fmt.Errorf("resource %d: %w", i+1, err)
 		}
 	}

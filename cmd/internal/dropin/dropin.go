@@ -48,6 +48,7 @@ func Translate(getenv func(name string) string) (Settings, error) {
 	return t.Settings, errors.Join(t.faults...)
 }
 
+// translator gathers the settings, and goes on past a fault so as to name them all.
 type translator struct {
 	Settings
 	getenv func(string) string
@@ -56,7 +57,8 @@ type translator struct {
 
 // text returns a variable without the spaces around it, or else a default.
 func (t *translator) text(name, fallback string) string {
-	if value := strings.TrimSpace(t.getenv(name)); value != "" {
+	value := strings.TrimSpace(t.getenv(name))
+	if value != "" {
 		return value
 	}
 	return fallback
@@ -83,7 +85,8 @@ func (t *translator) choice(name string, choices ...string) string {
 
 func (t *translator) port(name, fallback string) string {
 	value := t.text(name, fallback)
-	if _, err := strconv.ParseUint(value, 10, 16); err != nil {
+	_, err := strconv.ParseUint(value, 10, 16)
+	if err != nil {
 		t.fail(name, "expected a port number")
 	}
 	return value
@@ -91,7 +94,8 @@ func (t *translator) port(name, fallback string) string {
 
 func (t *translator) duration(name, fallback string) string {
 	value := t.text(name, fallback)
-	if d, err := time.ParseDuration(value); err != nil || d < 0 {
+	d, err := time.ParseDuration(value)
+	if err != nil || d < 0 {
 		t.fail(name, "expected a duration, such as 10s")
 	}
 	return value
@@ -110,8 +114,8 @@ func (t *translator) notice(reason string, names ...string) {
 	}
 }
 
-// flag adds a flag whose value comes from some variables. If none of them is set,
-// the value is a default, which yields to the flag's own PLANGATE_ variable.
+// flag adds a flag whose value was made from some variables. If none of them is set,
+// the value is only a default, and is left out where the flag's PLANGATE_ variable is set.
 func (t *translator) flag(flag, value string, from ...string) {
 	own := "PLANGATE_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 	if slices.ContainsFunc(from, t.isSet) || !t.isSet(own) {

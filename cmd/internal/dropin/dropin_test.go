@@ -34,6 +34,8 @@ func TestVariablesBecomeFlags(t *testing.T) {
 		{"FORCE_START_WITHOUT_INITIAL_CONFIG=true HEALTHY_WITH_AT_LEAST_ONE_CONFIG_LOADED=true", "--descriptors-ready=nonempty"},
 		{"USE_CALENDAR_YEAR_RATE_LIMIT=true WEEK_RATE_LIMIT_RESET_DAY=Monday", "--descriptors-year-start=january --descriptors-week-start=monday"},
 		{"LIMIT_REQUEST_RESET_HEADER=x", "--descriptors-request-header-names=RateLimit-Limit,RateLimit-Remaining,x"},
+		{"STOP_CACHE_KEY_INCREMENT_WHEN_OVERLIMIT=true", "--descriptors-overdraft=true --descriptors-spare-others=true"},
+		{"PLANGATE_DECISION_LOG=1", "--log-level=info"},
 		{"CACHE_KEY_PREFIX=prod_", "--descriptors-namespace=prod_"},
 		{"CACHE_KEY_PREFIX={secret}", "--descriptors-namespace=" + digestPrefix("{secret}")},
 		{"TRACING_ENABLED=true OTEL_EXPORTER_OTLP_ENDPOINT=http://c:4318", "--traces=http://c:4318/v1/traces --traces-protocol=http"},

@@ -22,9 +22,6 @@ var withoutEffect = map[string][]string{
 	"the metrics have the names of the default mapping, and times are in seconds": {
 		"PROMETHEUS_MAPPER_YAML", "PROMETHEUS_RESPONSE_TIME_AS_MILLISECONDS",
 	},
-	"a refused request is charged to none of its limits": {
-		"STOP_CACHE_KEY_INCREMENT_WHEN_OVERLIMIT",
-	},
 	"a refusal is always repeated from memory, for up to 250 ms": {
 		"LOCAL_CACHE_SIZE_IN_BYTES",
 	},

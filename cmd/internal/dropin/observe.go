@@ -8,6 +8,10 @@ import (
 
 func (t *translator) logs() {
 	level := t.choice("LOG_LEVEL", "warn", "warning", "trace", "debug", "info", "error", "fatal", "panic")
+	// The decision log is written at the level info, which the default would hide.
+	if t.isSet("PLANGATE_DECISION_LOG") && !t.isSet("LOG_LEVEL") {
+		level = "info"
+	}
 	switch level {
 	case "warning":
 		level = "warn"
@@ -62,19 +66,23 @@ func (t *translator) traces() {
 	if !t.isSet("OTEL_SERVICE_NAME") {
 		t.Environment["OTEL_SERVICE_NAME"] = t.text("TRACING_SERVICE_NAME", "RateLimit")
 	}
+	t.Environment["OTEL_RESOURCE_ATTRIBUTES"] = t.spanAttributes()
+}
+
+// spanAttributes describes the service, in the form of OTEL_RESOURCE_ATTRIBUTES.
+func (t *translator) spanAttributes() string {
 	var attributes []string
-	for _, attribute := range [][2]string{
-		{"service.namespace", "TRACING_SERVICE_NAMESPACE"},
-		{"service.instance.id", "TRACING_SERVICE_INSTANCE_ID"},
-	} {
-		if value := t.text(attribute[1], ""); value != "" {
-			attributes = append(attributes, attribute[0]+"="+url.PathEscape(value))
+	add := func(attribute, variable string) {
+		if t.isSet(variable) {
+			attributes = append(attributes, attribute+"="+url.PathEscape(t.text(variable, "")))
 		}
 	}
-	if own := t.text("OTEL_RESOURCE_ATTRIBUTES", ""); own != "" {
-		attributes = append(attributes, own)
+	add("service.namespace", "TRACING_SERVICE_NAMESPACE")
+	add("service.instance.id", "TRACING_SERVICE_INSTANCE_ID")
+	if t.isSet("OTEL_RESOURCE_ATTRIBUTES") {
+		attributes = append(attributes, t.text("OTEL_RESOURCE_ATTRIBUTES", ""))
 	}
-	t.Environment["OTEL_RESOURCE_ATTRIBUTES"] = strings.Join(attributes, ",")
+	return strings.Join(attributes, ",")
 }
 
 // collector is the URL at which OpenTelemetry's variables and defaults put it.

@@ -97,6 +97,7 @@ func (t *translator) decisions() {
 	t.passBoolean("QUOTA_MODE", "descriptors-quota")
 	// envoyproxy/ratelimit counts hits that do not fit, and budgets written for it rely on that.
 	t.flag("descriptors-overdraft", "true")
+	t.passBoolean("STOP_CACHE_KEY_INCREMENT_WHEN_OVERLIMIT", "descriptors-spare-others")
 
 	prefix := t.getenv("CACHE_KEY_PREFIX")
 	if prefix == "" {
@@ -136,7 +137,8 @@ func (t *translator) replies() {
 	t.headerNames("LIMIT_REQUEST_", "descriptors-request-header-names")
 
 	const nearRatio = "NEAR_LIMIT_RATIO"
-	if ratio, err := strconv.ParseFloat(t.text(nearRatio, "0"), 32); err != nil || ratio < 0 || ratio > 1 {
+	ratio, err := strconv.ParseFloat(t.text(nearRatio, "0"), 32)
+	if err != nil || ratio < 0 || ratio > 1 {
 		t.fail(nearRatio, "expected a number from 0 to 1")
 	}
 	t.pass(nearRatio, "descriptors-near-ratio")

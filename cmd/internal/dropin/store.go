@@ -139,7 +139,8 @@ func userOf(auth string) *url.Userinfo {
 	if auth == "" {
 		return nil
 	}
-	if user, password, hasUser := strings.Cut(auth, ":"); hasUser {
+	user, password, hasUser := strings.Cut(auth, ":")
+	if hasUser {
 		return url.UserPassword(user, password)
 	}
 	return url.UserPassword("", auth)

@@ -48,8 +48,12 @@ type descriptorParts struct {
 
 // newDescriptorService returns nil if there are no descriptors.
 func newDescriptorService(config DescriptorsConfig, parts descriptorParts, c common) (*descriptorService, error) {
-	if err := config.checkDescriptorFlags(); err != nil || !config.HasDescriptors() {
+	err := config.checkDescriptorFlags()
+	if err != nil {
 		return nil, err
+	}
+	if !config.HasDescriptors() {
+		return nil, nil
 	}
 	metrics, err := newDescriptorMetrics(config, c)
 	if err != nil {
@@ -57,13 +61,14 @@ func newDescriptorService(config DescriptorsConfig, parts descriptorParts, c com
 	}
 	namespace := config.descriptorsNamespace(parts.policy)
 	limiter := descriptors.New(parts.counters, descriptors.Options{
-		Namespace: namespace,
-		Shadow:    config.DescriptorsShadow,
-		Quota:     config.DescriptorsQuota,
-		Overdraft: config.DescriptorsOverdraft,
-		Metrics:   metrics,
-		Observe:   parts.observe,
-		Log:       c.sampled,
+		Namespace:   namespace,
+		Shadow:      config.DescriptorsShadow,
+		Quota:       config.DescriptorsQuota,
+		Overdraft:   config.DescriptorsOverdraft,
+		SpareOthers: config.DescriptorsSpareOthers,
+		Metrics:     metrics,
+		Observe:     parts.observe,
+		Log:         c.sampled,
 	})
 	d := &descriptorService{
 		config:       config,
@@ -82,26 +87,33 @@ func newDescriptorService(config DescriptorsConfig, parts descriptorParts, c com
 	return d, d.watchFiles(c)
 }
 
+// watchFiles loads the descriptor files now, and again whenever they change.
 func (d *descriptorService) watchFiles(c common) error {
-	load := func() (func() error, error) {
-		config, err := d.config.LoadDescriptors(d.besidePolicy)
-		// A fault counts only if the files stood still while they were read, as they have if apply is called.
-		return func() error {
-			if err != nil {
+	load := func() (apply func() error, err error) {
+		config, loadErr := d.config.LoadDescriptors(d.besidePolicy)
+		// The watcher calls apply only if no file changed while it was read. Reporting
+		// the fault there keeps a half-written file from counting as a rejected config.
+		apply = func() error {
+			if loadErr != nil {
 				d.limiter.Metrics().ConfigsRejected.Add(1)
-				return err
+				return loadErr
 			}
-			for _, warning := range config.Warnings {
-				c.log.Warn("a descriptor file may not mean what it says", zap.String("warning", warning))
-			}
-			if config.IsEmpty() {
-				c.log.Warn("there are no descriptor files, so nothing is limited", zap.String("folder", d.config.Descriptors))
-			}
+			d.logWarnings(config, c.log)
 			d.setConfig(config)
 			return nil
-		}, nil
+		}
+		return apply, nil
 	}
 	return c.watcher.Add(watch.Source{Name: "descriptors", Paths: []string{d.config.Descriptors}, Load: load})
+}
+
+func (d *descriptorService) logWarnings(config *descriptors.Config, log *zap.Logger) {
+	for _, warning := range config.Warnings {
+		log.Warn("a descriptor file may not mean what it says", zap.String("warning", warning))
+	}
+	if config.IsEmpty() {
+		log.Warn("there are no descriptor files, so nothing is limited", zap.String("folder", d.config.Descriptors))
+	}
 }
 
 func (d *descriptorService) setConfig(config *descriptors.Config) {
@@ -112,8 +124,9 @@ func (d *descriptorService) setConfig(config *descriptors.Config) {
 
 func (d *descriptorService) updateReadiness() {
 	config := d.limiter.Config()
-	when := d.config.DescriptorsReady
-	if when == readyOnceLoaded && config == nil || when == readyWhileNonempty && config.IsEmpty() {
+	awaitsConfig := d.config.DescriptorsReady == readyOnceLoaded && config == nil
+	awaitsDomain := d.config.DescriptorsReady == readyWhileNonempty && config.IsEmpty()
+	if awaitsConfig || awaitsDomain {
 		d.ready.hold(noDescriptors)
 	} else {
 		d.ready.release(noDescriptors)

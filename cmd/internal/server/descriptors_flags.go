@@ -41,6 +41,7 @@ type DescriptorsConfig struct {
 	DescriptorsShadow             bool     `group:"Descriptor files" help:"Count and report, but answer OK to every request."`
 	DescriptorsQuota              bool     `group:"Descriptor files" help:"Put every descriptor in quota_mode."`
 	DescriptorsOverdraft          bool     `group:"Descriptor files" help:"Charge a descriptor's own hits_addend even when the call is refused. Needed where Envoy charges more than 1 before a request, and reports usage after it."`
+	DescriptorsSpareOthers        bool     `group:"Descriptor files" help:"With --descriptors-overdraft, charge a refused call only to the descriptors that had no room."`
 	DescriptorsMetadata           bool     `group:"Descriptor files" help:"Return dynamic metadata: the request, the metadata of the descriptors that passed, and the backends that have quota."`
 	DescriptorsHeaders            bool     `group:"Descriptor files" help:"Add response headers with the limit, what remains and the reset."`
 	DescriptorsHeaderNames        []string `default:"RateLimit-Limit,RateLimit-Remaining,RateLimit-Reset" placeholder:"NAME" group:"Descriptor files" help:"Those three headers (default: ${default})."`
@@ -128,6 +129,8 @@ func (c *DescriptorsConfig) checkDescriptorFlags() error {
 		return errors.New("descriptors come from --descriptors or from --xds, not from both")
 	case c.DescriptorsNamespace != "" && !descriptors.IsNamespace(c.DescriptorsNamespace):
 		return errors.New("--descriptors-namespace: expected up to 64 letters, digits, and - _ . + or colons")
+	case c.DescriptorsSpareOthers && !c.DescriptorsOverdraft:
+		return errors.New("--descriptors-spare-others needs --descriptors-overdraft")
 	case !areThreeHeaders(c.DescriptorsHeaderNames):
 		return errors.New("--descriptors-header-names" + threeHeaders)
 	case !areThreeHeaders(c.DescriptorsRequestHeaderNames):

@@ -66,7 +66,8 @@ func newStatsdSink(address string, log *zap.Logger) (sink stats.FlushableSink, e
 	}
 	// The library reads variables such as STATSD_PORT by itself, and panics at one that it cannot parse.
 	defer func() {
-		if cause := recover(); cause != nil {
+		cause := recover()
+		if cause != nil {
 			err = fmt.Errorf("%v", cause)
 		}
 	}()

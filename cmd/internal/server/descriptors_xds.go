@@ -31,7 +31,7 @@ type XDSConfig struct {
 // followXDS starts to take descriptors from the controller, which need not be up.
 func (d *descriptorService) followXDS(c common) error {
 	flags := d.config.XDSConfig
-	if _, _, err := net.SplitHostPort(flags.XDS); err != nil || strings.Contains(flags.XDS, "://") && !strings.HasPrefix(flags.XDS, "unix:") {
+	if !isControllerAddress(flags.XDS) {
 		return errors.New("--xds: expected HOST:PORT or unix:PATH")
 	}
 	options, err := d.config.readOptions()
@@ -60,12 +60,21 @@ func (d *descriptorService) followXDS(c common) error {
 	return nil
 }
 
+func isControllerAddress(address string) bool {
+	if strings.HasPrefix(address, "unix:") {
+		return true
+	}
+	_, _, err := net.SplitHostPort(address)
+	return err == nil && !strings.Contains(address, "://")
+}
+
 func (d *descriptorService) applyResources(resources []*rlsconf.RateLimitConfig, options descriptors.ReadOptions) error {
 	config, err := descriptors.FromResources(resources, options)
 	if err != nil {
 		return err
 	}
-	if err := d.config.checkDomains(config, d.besidePolicy); err != nil {
+	err = d.config.checkDomains(config, d.besidePolicy)
+	if err != nil {
 		return err
 	}
 	d.setConfig(config)
