@@ -1,7 +1,7 @@
 package door
 
 // The names that an Envoy config and plangate must agree on. Descriptor entries
-// and the words of a declaration are also named by each plans.Fact.
+// and the words of a declaration are also named by each parsed.Fact.
 
 // DeclarationKey is the context extension, or the descriptor entry, in which a
 // config declares what it supplies.

@@ -107,7 +107,7 @@ rules:
 	for i := range transcripts[0] {
 		equal(t, "the answer on the ratelimit door", transcripts[1][i], transcripts[0][i])
 	}
-	contains(t, transcripts[0][0], "X-Ratelimit-Limit: 1\n", `Ratelimit: "pro/hour";r=0;t=3600`, `Ratelimit-Policy: "pro/hour";q=1;w=3600`)
+	contains(t, transcripts[0][0], "X-Ratelimit-Limit: 1\n", `Ratelimit: "pro/hour";r=0;t=3600;a=0;w=3600`, `Ratelimit-Policy: "pro/hour";q=1;w=3600`)
 	contains(t, transcripts[0][1], "X-Ratelimit-Remaining: 0\n", "Retry-After: 3600")
 }
 

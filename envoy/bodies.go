@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // bodyMatch is one path of a rule that reads the request's body, in the form that
@@ -20,7 +20,7 @@ type bodyMatch struct {
 // plainSegment is one that the script can compare letter for letter.
 var plainSegment = regexp.MustCompile(`^([\w.~:@,=+-]+|\*\*)$`)
 
-func bodyMatchesOf(rule *plans.Rule) []bodyMatch {
+func bodyMatchesOf(rule *parsed.Rule) []bodyMatch {
 	var hosts []string
 	for _, host := range rule.Match.Hosts {
 		hosts = append(hosts, strings.TrimPrefix(host, "*"))
@@ -48,7 +48,7 @@ func segmentsOf(pattern string) []string {
 }
 
 // MethodOverrides are the headers with which a request may claim another method.
-func (*needs) MethodOverrides() []string { return plans.MethodOverrideHeaders }
+func (*needs) MethodOverrides() []string { return parsed.MethodOverrideHeaders }
 
 // HostOverride is the header with which a request may claim another host.
-func (*needs) HostOverride() string { return plans.ForwardedHostHeader }
+func (*needs) HostOverride() string { return parsed.ForwardedHostHeader }

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // trust is which proxies are believed about a client's address: so many hops, or
@@ -18,7 +18,7 @@ type trust struct {
 	ranges []string
 }
 
-func trustOf(id *plans.Identity) trust {
+func trustOf(id *parsed.Identity) trust {
 	t := trust{hops: id.TrustedHops}
 	for _, prefix := range id.TrustedProxies {
 		t.ranges = append(t.ranges, prefix.String())
@@ -56,7 +56,7 @@ func hopsIn(config node) int {
 
 // reviewTrust holds the manager to the policy's trust. It returns what may be
 // declared of the peer, as wiring.peer.
-func (m manager) reviewTrust(id *plans.Identity, found *findings) plans.Fact {
+func (m manager) reviewTrust(id *parsed.Identity, found *findings) parsed.Fact {
 	wanted := trustOf(id)
 	actual, appends, known := m.trust(wanted)
 	switch {
@@ -75,10 +75,10 @@ func (m manager) reviewTrust(id *plans.Identity, found *findings) plans.Fact {
 			"and adds its peer to that header", wanted)
 	}
 	if m.listener.isOnSocket() {
-		return plans.FactUnixPeer
+		return parsed.FactUnixPeer
 	}
 	if appends {
-		return plans.FactAppends
+		return parsed.FactAppends
 	}
 	return ""
 }

@@ -6,19 +6,19 @@ import (
 	"net/url"
 	"os"
 
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // jwtProvider is what the templates see of keys.jwt.
 type jwtProvider struct {
-	*plans.JWT
+	*parsed.JWT
 	// Server gives out the signing keys. It is nil if they are in a file.
 	Server *Address
 	// InlineKeys is that file's text, where Envoy cannot read the file itself.
 	InlineKeys string
 }
 
-func newJWTProvider(jwt *plans.JWT) *jwtProvider {
+func newJWTProvider(jwt *parsed.JWT) *jwtProvider {
 	if jwt == nil {
 		return nil
 	}

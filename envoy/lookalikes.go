@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 const (
@@ -47,7 +47,7 @@ var otherMarks = map[rune]headerPattern{
 // that differs from a protected one only in its punctuation. Envoy tries every
 // pattern on every header, so they are joined into as few as fit.
 func lookAlikePatterns(protected []string) []headerPattern {
-	patterns := []headerPattern{spellings(plans.OwnHeaderPrefix, -1).then(headerPattern{`[!-~]*`, 3})}
+	patterns := []headerPattern{spellings(parsed.OwnHeaderPrefix, -1).then(headerPattern{`[!-~]*`, 3})}
 	for _, pattern := range protectedPatterns(protected) {
 		last := &patterns[len(patterns)-1]
 		joined := last.then(headerPattern{"|", 1}).then(pattern)

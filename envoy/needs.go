@@ -8,12 +8,13 @@ import (
 
 	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
 // needs is what a policy asks of Envoy, wherever that Envoy runs.
 type needs struct {
-	Identity plans.Identity
+	Identity parsed.Identity
 	// JWT is set where Envoy verifies tokens.
 	JWT *jwtProvider
 
@@ -44,12 +45,12 @@ type needs struct {
 	settles, follows, body, claims, metadata string
 
 	// facts are the named facts that a config declares.
-	facts []plans.Fact
+	facts []parsed.Fact
 }
 
 // metadataEntry is a descriptor entry that Envoy fills from dynamic metadata.
 type metadataEntry struct {
-	Fact      plans.Fact
+	Fact      parsed.Fact
 	Namespace string
 	Path      []string
 }
@@ -80,42 +81,42 @@ func needsOf(policy *plans.Policy) *needs {
 	return n
 }
 
-func (n *needs) addFact(fact plans.Fact) {
+func (n *needs) addFact(fact parsed.Fact) {
 	n.facts = append(n.facts, fact)
-	if fact == plans.FactJWTFailure {
+	if fact == parsed.FactJWTFailure {
 		path := []string{door.FailureKey, door.FailureMessage}
 		n.Metadata = append(n.Metadata, metadataEntry{fact, door.ClaimsNamespace, path})
-	} else if name, ok := plans.Header.Name(fact); ok {
+	} else if name, ok := parsed.Header.Name(fact); ok {
 		n.Headers = append(n.Headers, name)
-	} else if name, ok := plans.ResponseHeader.Name(fact); ok {
+	} else if name, ok := parsed.ResponseHeader.Name(fact); ok {
 		n.ResponseHeaders = append(n.ResponseHeaders, name)
-	} else if path, ok := plans.ResponseJSON.Name(fact); ok {
+	} else if path, ok := parsed.ResponseJSON.Name(fact); ok {
 		n.ResponseJSON = append(n.ResponseJSON, path)
-	} else if name, ok := plans.Claim.Name(fact); ok {
+	} else if name, ok := parsed.Claim.Name(fact); ok {
 		n.Metadata = append(n.Metadata, metadataEntry{fact, door.ClaimsNamespace, []string{door.ClaimsKey, name}})
-	} else if name, ok := plans.Metadata.Name(fact); ok {
+	} else if name, ok := parsed.Metadata.Name(fact); ok {
 		namespace, key, _ := strings.Cut(name, ":")
 		n.Metadata = append(n.Metadata, metadataEntry{fact, namespace, []string{key}})
 	}
 }
 
-func (n *needs) addRule(rule *plans.Rule) {
+func (n *needs) addRule(rule *parsed.Rule) {
 	owner := "rule " + rule.Name
 	n.addSettling(owner, rule.Terms, rule.Report)
 	if rule.ReadsBody() {
 		n.body = cmp.Or(n.body, owner)
 		n.BodyMatches = append(n.BodyMatches, bodyMatchesOf(rule)...)
 	}
-	if hasFamily(rule.Facts, plans.Claim) {
+	if hasFamily(rule.Facts, parsed.Claim) {
 		n.claims = cmp.Or(n.claims, owner)
 	}
-	if hasFamily(rule.Facts, plans.Metadata) {
+	if hasFamily(rule.Facts, parsed.Metadata) {
 		n.metadata = cmp.Or(n.metadata, owner)
 	}
 }
 
 // addSettling notes what a plan or a rule must learn of a request's end. Its report may be nil.
-func (n *needs) addSettling(owner string, terms *store.Terms, report *plans.Report) {
+func (n *needs) addSettling(owner string, terms *store.Terms, report *parsed.Report) {
 	holdsSlots := terms != nil && terms.Concurrent > 0
 	if holdsSlots || report != nil {
 		n.settles = cmp.Or(n.settles, owner)
@@ -134,8 +135,8 @@ func (n *needs) Namespaces() []string {
 	return sortedSet(namespaces)
 }
 
-func hasFamily(facts []plans.Fact, family plans.Family) bool {
-	return slices.ContainsFunc(facts, func(fact plans.Fact) bool {
+func hasFamily(facts []parsed.Fact, family parsed.Family) bool {
+	return slices.ContainsFunc(facts, func(fact parsed.Fact) bool {
 		_, found := family.Name(fact)
 		return found
 	})

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/door"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 //go:embed templates
@@ -36,11 +36,11 @@ var constants = map[string]string{
 	"statusEntry":         door.EntryStatus,
 	"flagsEntry":          door.EntryFlags,
 	"grpcStatusEntry":     door.EntryGRPCStatus,
-	"pathEntry":           string(plans.FactPath),
-	"methodEntry":         string(plans.FactMethod),
-	"hostEntry":           string(plans.FactHost),
-	"headerEntry":         string(plans.Header),
-	"responseHeaderEntry": string(plans.ResponseHeader),
+	"pathEntry":           string(parsed.FactPath),
+	"methodEntry":         string(parsed.FactMethod),
+	"hostEntry":           string(parsed.FactHost),
+	"headerEntry":         string(parsed.Header),
+	"responseHeaderEntry": string(parsed.ResponseHeader),
 	"ticketKey":           door.MetadataTicket,
 	"statusKey":           door.MetadataStatus,
 	"followKey":           door.MetadataFollow,
@@ -48,8 +48,8 @@ var constants = map[string]string{
 	"credentialsKey":      "cors_credentials",
 	"claimsKey":           door.ClaimsKey,
 	"failureKey":          door.FailureKey,
-	"bodyFact":            string(plans.FactBody),
-	"ownHeaderPrefix":     plans.OwnHeaderPrefix,
+	"bodyFact":            string(parsed.FactBody),
+	"ownHeaderPrefix":     parsed.OwnHeaderPrefix,
 	"decideFilter":        decideFilter,
 	"serviceCluster":      serviceCluster,
 	"jwksCluster":         jwksCluster,

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // Listener is where Envoy takes requests.
@@ -168,9 +169,9 @@ func (o *Options) wire(n *needs, listener Listener) standaloneListener {
 	w.ResolvesClient = true
 	w.OwnsRoutes = true
 	w.CarriesGRPC = o.protocol() != HTTP
-	w.peer = plans.FactAppends
+	w.peer = parsed.FactAppends
 	if listener.Address.isSocket() {
-		w.peer = plans.FactUnixPeer
+		w.peer = parsed.FactUnixPeer
 	}
 
 	toAPI := route{

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/ratelimit"
 )
 
@@ -23,8 +23,8 @@ type wiring struct {
 	// ResolvesClient says that the address that Envoy finds for a client cannot be
 	// forged. Otherwise plangate works it out from the peer and x-forwarded-for.
 	ResolvesClient bool
-	// peer is plans.FactAppends or plans.FactUnixPeer, or "" if neither is known to hold.
-	peer plans.Fact
+	// peer is parsed.FactAppends or parsed.FactUnixPeer, or "" if neither is known to hold.
+	peer parsed.Fact
 
 	// OwnsRoutes says that the routes are plangate's too. They then hold the
 	// declaration and remove headers, which saves Envoy a filter.
@@ -47,7 +47,7 @@ func (w wiring) check() error {
 	if w.Door == RateLimit && w.body != "" {
 		return fmt.Errorf("%s reads the request's body, which the ratelimit door cannot send; use --door extauthz", w.body)
 	}
-	if w.peer == plans.FactUnixPeer && len(w.Identity.TrustedProxies) > 0 {
+	if w.peer == parsed.FactUnixPeer && len(w.Identity.TrustedProxies) > 0 {
 		return errSocketAndRanges
 	}
 	return nil
@@ -61,9 +61,9 @@ func (w wiring) Namespace() string { return w.Door.namespace() }
 
 // Declaration lists what the deciding filter supplies, with spaces between.
 func (w wiring) Declaration() string {
-	facts := []plans.Fact{plans.FactPath, plans.FactMethod, plans.FactHost, plans.FactSettles}
+	facts := []parsed.Fact{parsed.FactPath, parsed.FactMethod, parsed.FactHost, parsed.FactSettles}
 	if w.follows != "" {
-		facts = append(facts, plans.FactFollows)
+		facts = append(facts, parsed.FactFollows)
 	}
 	if w.peer != "" {
 		facts = append(facts, w.peer)
@@ -73,13 +73,13 @@ func (w wiring) Declaration() string {
 		words = append(words, string(fact))
 	}
 	if w.peer != "" {
-		words = append(words, plans.TrustPrefix+w.Identity.Trust)
+		words = append(words, parsed.TrustPrefix+w.Identity.Trust)
 	}
 	return strings.Join(words, " ")
 }
 
 // BodyDeclaration is the declaration of the filter that also sends the body.
-func (w wiring) BodyDeclaration() string { return string(plans.FactBody) + " " + w.Declaration() }
+func (w wiring) BodyDeclaration() string { return string(parsed.FactBody) + " " + w.Declaration() }
 
 // HopsFromZero is the policy's trusted hops as Envoy's xff extension counts them.
 func (w wiring) HopsFromZero() int { return w.Identity.TrustedHops - 1 }

@@ -7,7 +7,7 @@ import (
 	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/internal/wire"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // Field numbers, by message. Tests hold them to go-control-plane.
@@ -148,15 +148,15 @@ func (d *decoder) metadata(message []byte) {
 		}
 		namespace, fields := d.Pair(filter.Bytes)
 		for key, value := range d.structFields(fields.Bytes) {
-			d.attribute(plans.Metadata.Fact(namespace+":"+key), value)
+			d.attribute(parsed.Metadata.Fact(namespace+":"+key), value)
 			if namespace != door.ClaimsNamespace {
 				continue
 			}
 			for name, inner := range d.structFields(d.Get(value, valueStruct).Bytes) {
 				if key == door.ClaimsKey {
-					d.attribute(plans.Claim.Fact(name), inner)
+					d.attribute(parsed.Claim.Fact(name), inner)
 				} else if key == door.FailureKey && name == door.FailureMessage {
-					d.attribute(plans.FactJWTFailure, inner)
+					d.attribute(parsed.FactJWTFailure, inner)
 				}
 			}
 		}
@@ -178,7 +178,7 @@ func (d *decoder) structFields(message []byte) func(func(string, []byte) bool) {
 	}
 }
 
-func (d *decoder) attribute(fact plans.Fact, value []byte) {
+func (d *decoder) attribute(fact parsed.Fact, value []byte) {
 	text := d.Get(value, valueString).Text()
 	if text != "" {
 		d.request.Attributes = append(d.request.Attributes, gate.Attribute{Fact: fact, Value: text})

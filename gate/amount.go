@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/plangate/plangate/internal/meter"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -102,20 +102,20 @@ func (o *outcome) llmCost(h *heldCharge) (int64, Basis) {
 }
 
 // llmAmount is what some tokens come to in a unit. Only a cost needs the price.
-func llmAmount(unit plans.LLMUnit, price plans.Price, t meter.Tokens) int64 {
+func llmAmount(unit parsed.LLMUnit, price parsed.Price, t meter.Tokens) int64 {
 	switch unit {
-	case plans.InputTokens:
+	case parsed.InputTokens:
 		return t.Input
-	case plans.OutputTokens:
+	case parsed.OutputTokens:
 		return t.Output
-	case plans.LLMCost:
+	case parsed.LLMCost:
 		return price.Cost(t.Input-t.CachedInput-t.CacheWrite, t.CachedInput, t.CacheWrite, t.Output)
 	}
 	return t.Input + t.Output
 }
 
 // llmReserve is the default reserve of a call. It takes all input at its highest price.
-func llmReserve(unit plans.LLMUnit, price plans.Price, call *meter.Call) int64 {
+func llmReserve(unit parsed.LLMUnit, price parsed.Price, call *meter.Call) int64 {
 	price.Input = max(price.Input, price.CachedInput, price.CacheWrite)
 	return min(llmAmount(unit, price, call.Reserve), store.MaxCount+1)
 }
@@ -128,8 +128,8 @@ func (o *outcome) summedCost(h *heldCharge) (int64, Basis) {
 	// Where the paths name a vendor's token counts, those that are missing are estimated.
 	if o.body.Recognized || o.isCutShort() {
 		tokens := o.body.Usage.Tokens(o.call.InputEstimate)
-		wantsInput, wantsOutput := meter.CountedBy(h.sources(plans.ResponseJSON))
-		hasInput, hasOutput := meter.CountedBy(namesOf(plans.ResponseJSON, found))
+		wantsInput, wantsOutput := meter.CountedBy(h.sources(parsed.ResponseJSON))
+		hasInput, hasOutput := meter.CountedBy(namesOf(parsed.ResponseJSON, found))
 		var all, missing int64
 		if wantsInput {
 			all += tokens.Input
@@ -164,7 +164,7 @@ func (o *outcome) summedCost(h *heldCharge) (int64, Basis) {
 
 // sum adds up the sources that have an amount, and rounds up. Garbled says that
 // one had something else.
-func (o *outcome) sum(sources []plans.Fact) (total int64, found []plans.Fact, garbled bool) {
+func (o *outcome) sum(sources []parsed.Fact) (total int64, found []parsed.Fact, garbled bool) {
 	var sum float64
 	for _, source := range sources {
 		text, present := attribute(o.Amounts, source)
@@ -183,6 +183,6 @@ func (o *outcome) sum(sources []plans.Fact) (total int64, found []plans.Fact, ga
 }
 
 // namesStatuses reports whether a charge lists statuses to charge, and not only some to leave out.
-func namesStatuses(report *plans.Report) bool {
+func namesStatuses(report *parsed.Report) bool {
 	return slices.ContainsFunc(report.Statuses, func(status string) bool { return !strings.HasPrefix(status, "!") })
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -38,7 +39,6 @@ func answer(a *assessment, spent receipt) *Decision {
 		Degraded:  spent.storeErr != nil,
 		charges:   a.bill.charges,
 		standings: spent.Standings,
-		held:      spent.held,
 	}
 	w := writer{decision: d, policy: a.policy.Policy, request: a.request, gauges: all, now: spent.Now}
 	if spent.Verdict == store.Admitted {
@@ -66,7 +66,7 @@ func answerRefusal(a *assessment, refused *refusal) *Decision {
 func (w *writer) refuseOverLimit(a *assessment, outcome store.Outcome) {
 	worst := worstObstacle(&a.bill, outcome)
 	refused := worst.refusal(a.caller.keyProblem)
-	var format plans.Refusal
+	var format parsed.Refusal
 	if outcome.Verdict == store.Banned {
 		refused.reason = Banned
 		refused.status = http.StatusForbidden
@@ -112,16 +112,16 @@ func (o obstacle) refusal(keyProblem string) *refusal {
 	return refused
 }
 
-// refusalFormat is the first that is set of these: that of the limit that refused,
-// of its rule, of a matching rule that has no limits, and of the policy. A rule with
+// refusalFormat looks for a refusal in this order: on the limit that refused, on
+// its rule, on a matching rule that has no limits, and on the policy. So a rule with
 // limits speaks only for those. The zero value is the standard format.
-func refusalFormat(a *assessment, worst obstacle) plans.Refusal {
+func refusalFormat(a *assessment, worst obstacle) parsed.Refusal {
 	if worst.limit != nil {
 		if own := a.caller.plan.RefusalOf(worst.rule, worst.limit.Name); own != nil {
 			return *own
 		}
 	}
-	var found *plans.Refusal
+	var found *parsed.Refusal
 	switch {
 	case worst.rule != nil && worst.rule.Refusal != nil:
 		found = worst.rule.Refusal
@@ -130,7 +130,7 @@ func refusalFormat(a *assessment, worst obstacle) plans.Refusal {
 		found = generalRefusal(a)
 	}
 	if found == nil {
-		return plans.Refusal{}
+		return parsed.Refusal{}
 	}
 	format := *found
 	if worst.wait == store.Never && !worst.needsCredit() {
@@ -141,8 +141,8 @@ func refusalFormat(a *assessment, worst obstacle) plans.Refusal {
 }
 
 // generalRefusal is that of the first matching rule with no limits, or else the policy's. It may be nil.
-func generalRefusal(a *assessment) *plans.Refusal {
-	rule := a.matches.first(func(rule *plans.Rule) bool {
+func generalRefusal(a *assessment) *parsed.Refusal {
+	rule := a.matches.first(func(rule *parsed.Rule) bool {
 		return rule.Refusal != nil && isIdle(rule.Terms) && isIdle(a.caller.plan.TermsOf(rule))
 	})
 	if rule != nil {

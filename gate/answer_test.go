@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -48,7 +48,7 @@ plans: {p: {limits: 100/min}}
 rules: {name: spend, limits: 0.05/day, charge: 0.0175}`)
 	d := r.expect(request("GET /"), 200, 200)
 	equal(t, headersStarting(d, "x-"), "ratelimit-limit=0.05 ratelimit-remaining=0.015 ratelimit-reset=86400 spent=0.035")
-	equal(t, headersStarting(d, "ratelimit"), `="p/minute";r=98;t=60 -policy="p/minute";q=100;w=60`)
+	equal(t, headersStarting(d, "ratelimit"), `="p/minute";r=98;t=60;a=98;w=60 -policy="p/minute";q=100;w=60`)
 
 	status := d.Limits()[1]
 	text, err := json.Marshal(status)
@@ -60,6 +60,17 @@ rules: {name: spend, limits: 0.05/day, charge: 0.0175}`)
 	equal(t, again, status)
 
 	equal(t, r.expect(request("GET /"), 429).Detail, "The limit spend/day (0.05 per day) is used up. Try again in 86400 s.")
+}
+
+func TestTheIETFPolicyHeaderNamesALimitOnce(t *testing.T) {
+	r := newRig(t, `
+anonymous: p
+headers: ietf
+plans: {p: {limits: [{rate: 100/h, name: hourly}, {rate: 900/day, name: daily}]}}
+rules: {name: r, limits: [{rate: 5/h, name: Hourly}, {rate: 50/day, name: daily}]}`)
+	d := r.expect(request("GET /"), 200)
+	equal(t, header(d, "ratelimit"), `"Hourly";r=4;t=3600;a=4;w=3600`)
+	equal(t, header(d, "ratelimit-policy"), `"daily";q=900;w=86400, "Hourly";q=5;w=3600`)
 }
 
 func TestAPlaceholderNamesALimitARuleOrThePlan(t *testing.T) {
@@ -188,7 +199,7 @@ keys: {static: {key: k, plan: p}}`)
 	equal(t, header(r.expect(request("POST /a.B/C", "content-type:application/grpc"), 401), "grpc-status"), "16")
 }
 
-func TestCORS(t *testing.T) {
+func TestOnlyAnAllowedOriginGetsCORSHeaders(t *testing.T) {
 	r := newRig(t, `
 cors: {origins: ["HTTPS://App.example:443/", "https://*.b.example"], credentials: true}
 plans: {p: {limits: 1/min}}
@@ -210,8 +221,23 @@ keys: {static: {key: k, plan: p}}`)
 	d := r.expect(request("GET /", "origin:https://app.example", "x-api-key:k"), 200, 429)
 	equal(t, header(d, "access-control-expose-headers"), "retry-after, x-ratelimit-limit, x-ratelimit-remaining, x-ratelimit-reset")
 
-	anyone := &plans.CORS{Origins: []string{"*"}}
+	anyone := &parsed.CORS{Origins: []string{"*"}}
 	d = new(Decision)
 	d.addCORSHeaders(anyone, request("GET /", "origin:https://c.example"))
 	equal(t, headersStarting(d, "access-control-"), "allow-origin=*")
+}
+
+func TestAHandlersOwnCORSHeadersSurviveTheMiddleware(t *testing.T) {
+	r := newRig(t, "{anonymous: p, cors: {origins: 'https://app.example'}, plans: {p: {limits: 5/min}}}")
+	const origin = "origin:https://app.example"
+
+	plain := r.serve(answering(200, ""), "/", origin).Header
+	equal(t, plain.Get("access-control-allow-origin"), "https://app.example")
+
+	own := r.serve(answering(200, "access-control-allow-origin:*"), "/", origin).Header
+	equal(t, strings.Join(own.Values("access-control-allow-origin"), " "), "*")
+
+	exposing := r.serve(answering(200, "access-control-expose-headers:x-own"), "/", origin).Header
+	equal(t, strings.Join(exposing.Values("access-control-expose-headers"), ", "),
+		"x-own, x-ratelimit-limit, x-ratelimit-remaining, x-ratelimit-reset")
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/gate/internal/records"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -74,7 +74,7 @@ func (p pricer) addDay(b bill, amount int64, purpose item) bill {
 }
 
 // keepsUsageOf reports whether a rule, or the plan for nil, is a meter of the caller's daily usage.
-func (p pricer) keepsUsageOf(rule *plans.Rule) bool {
+func (p pricer) keepsUsageOf(rule *parsed.Rule) bool {
 	if p.policy.KeepUsage == 0 || p.caller.Account == "" {
 		return false
 	}
@@ -82,7 +82,7 @@ func (p pricer) keepsUsageOf(rule *plans.Rule) bool {
 		return true
 	}
 	hasLimits := len(rule.Terms.Limits) > 0 || len(p.caller.plan.TermsOf(rule).Limits) > 0
-	hasCharge := rule.Report != nil || rule.Charge != plans.Amount{Number: 1}
+	hasCharge := rule.Report != nil || rule.Charge != parsed.Amount{Number: 1}
 	return !rule.Shadow && (hasLimits || hasCharge)
 }
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/plangate/plangate/internal/meter"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // body is a request's JSON body, read in one pass for all rules that may need it.
@@ -20,7 +20,7 @@ type body struct {
 
 // bodyFor returns the body with the fields that a rule reads. Shadow rules get a
 // pass of their own, so that a fault in a field which only they read refuses nothing.
-func (r *readings) bodyFor(rule *plans.Rule) *body {
+func (r *readings) bodyFor(rule *parsed.Rule) *body {
 	cached := &r.cachedBody
 	if rule.Shadow {
 		cached = &r.cachedShadowBody
@@ -47,13 +47,13 @@ func (r *readings) readBody(forShadowRules bool) *body {
 	return &body{Request: read}
 }
 
-func addWantedFields(options *meter.RequestOptions, rule *plans.Rule) {
+func addWantedFields(options *meter.RequestOptions, rule *parsed.Rule) {
 	options.LLM = options.LLM || rule.ChargesLLM()
 	for _, field := range rule.Match.Body {
 		options.Paths = appendNew(options.Paths, field.Path)
 	}
 	for _, by := range rule.By {
-		if by.Kind == plans.ByBody {
+		if by.Kind == parsed.ByBody {
 			options.Paths = appendNew(options.Paths, by.Argument)
 		}
 	}
@@ -84,7 +84,7 @@ func checkBodySize(r *Request, maxBody int) *refusal {
 }
 
 // fitOfBody is loose for a value in another letter case, which some APIs take for the same.
-func fitOfBody(wanted []plans.BodyMatch, read *body) fit {
+func fitOfBody(wanted []parsed.BodyMatch, read *body) fit {
 	result := exact
 	for _, field := range wanted {
 		value, present := read.Fields[field.Path]

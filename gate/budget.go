@@ -14,7 +14,7 @@ import (
 	"github.com/plangate/plangate/gate/internal/records"
 	"github.com/plangate/plangate/internal/clientaddr"
 	"github.com/plangate/plangate/keys"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -118,7 +118,7 @@ func (b *lookupBudget) Reserve(ctx context.Context) (func(unknown bool), error) 
 	txn := store.Txn{Ticket: rand.Uint64(), Charges: b.charges()}
 	for {
 		outcome, err := counters.Decide(ctx, txn)
-		if err != nil && b.policy.OnStoreError != plans.Deny && counters != b.gate.local {
+		if err != nil && b.policy.OnStoreError != parsed.Deny && counters != b.gate.local {
 			counters = b.gate.local
 			continue
 		}

@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // The response headers of CORS.
@@ -43,7 +43,7 @@ const maxEchoed = 2048
 const answersPreflight = "plangate answers this CORS preflight itself."
 
 // isPreflight reports whether a page on an allowed origin asks what it may send.
-func isPreflight(cors *plans.CORS, r *Request) bool {
+func isPreflight(cors *parsed.CORS, r *Request) bool {
 	if cors == nil || r.Method != http.MethodOptions {
 		return false
 	}
@@ -75,7 +75,7 @@ func isNotInNameList(r rune) bool {
 
 // addCORSHeaders lets a page on an allowed origin read the response, and every
 // header that the decision has so far.
-func (d *Decision) addCORSHeaders(cors *plans.CORS, r *Request) {
+func (d *Decision) addCORSHeaders(cors *parsed.CORS, r *Request) {
 	if cors == nil {
 		return
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/plangate/plangate/gate/internal/records"
 	"github.com/plangate/plangate/internal/clientaddr"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -52,24 +52,24 @@ func (p pricer) planCounters() (counters, *refusal) {
 	return p.withHooks(p.callerCounters(records.Plan, p.caller.plan.Terms), nil)
 }
 
-func (p pricer) ruleCounters(rule *plans.Rule, input ruleInput) (counters, *refusal) {
+func (p pricer) ruleCounters(rule *parsed.Rule, input ruleInput) (counters, *refusal) {
 	terms := p.caller.plan.TermsOf(rule)
-	if rule.By[0].Kind == plans.ByAll {
+	if rule.By[0].Kind == parsed.ByAll {
 		return p.withHooks(counters{Charge: store.Charge{Record: p.policy.names.Everyone(rule.Name), Terms: terms}}, rule)
 	}
 
 	// The items are sorted, so one that names the owner comes first.
 	c, splitBy := p.callerCounters(rule.Name, terms), rule.By
 	switch rule.By[0].Kind {
-	case plans.ByCaller:
+	case parsed.ByCaller:
 		splitBy = rule.By[1:]
-	case plans.ByAddress:
+	case parsed.ByAddress:
 		splitBy = rule.By[1:]
 		c.Record = p.policy.names.Address(p.caller.Address, rule.Name)
 		c.Offender = c.Record
 		c.ofAccount = false
 		c.lacksAddress = !p.caller.Address.IsValid()
-	case plans.ByKey:
+	case parsed.ByKey:
 	default:
 		c.Own = false
 	}
@@ -101,11 +101,11 @@ func (p pricer) ruleCounters(rule *plans.Rule, input ruleInput) (counters, *refu
 	return p.withHooks(c, rule)
 }
 
-func (p pricer) value(by plans.By, input ruleInput) string {
+func (p pricer) value(by parsed.By, input ruleInput) string {
 	switch {
-	case by.Kind == plans.ByKey:
+	case by.Kind == parsed.ByKey:
 		return p.caller.KeyID
-	case by.Kind != plans.ByAddress:
+	case by.Kind != parsed.ByAddress:
 		return input.value(by, p.caller.Caller)
 	case p.caller.Address.IsValid():
 		return clientaddr.Network(p.caller.Address, p.policy.Identity.IPv6Prefix)
@@ -114,7 +114,7 @@ func (p pricer) value(by plans.By, input ruleInput) string {
 }
 
 // withHooks applies Options.Bucket and Options.Limits. The rule is nil for the plan.
-func (p pricer) withHooks(c counters, rule *plans.Rule) (counters, *refusal) {
+func (p pricer) withHooks(c counters, rule *parsed.Rule) (counters, *refusal) {
 	options := &p.gate.options
 	name := records.Plan
 	if rule != nil {
@@ -161,7 +161,7 @@ func withLimits(terms *store.Terms, limits []store.Limit, shadow bool) (*store.T
 			return nil, errors.New("two limits have the same period and window")
 		}
 		if limit.Name == "" {
-			limit.Name = plans.FormatRate(&limit)
+			limit.Name = parsed.FormatRate(&limit)
 		}
 		changed.Limits = append(changed.Limits, limit)
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 func basic(userAndPassword string) string {
@@ -13,7 +14,7 @@ func basic(userAndPassword string) string {
 }
 
 func TestWhereAKeyIsFound(t *testing.T) {
-	policy := &plans.Policy{Identity: plans.Identity{KeyHeaders: []string{"authorization", "x-api-key"}, KeyQuery: "key"}}
+	policy := &plans.Policy{Identity: parsed.Identity{KeyHeaders: []string{"authorization", "x-api-key"}, KeyQuery: "key"}}
 	for want, r := range map[string]*Request{
 		"a=b":    request("GET /", "Authorization:Bearer  a=b"),
 		"tabbed": request("GET /", "Authorization:Bearer\ttabbed"),

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -143,6 +143,6 @@ func checkAccess(a *assessment) *refusal {
 	return nil
 }
 
-func isExempt(rule *plans.Rule) bool  { return rule.Exempt }
-func isPublic(rule *plans.Rule) bool  { return rule.Public }
-func skipsPlan(rule *plans.Rule) bool { return rule.SkipPlan }
+func isExempt(rule *parsed.Rule) bool  { return rule.Exempt }
+func isPublic(rule *parsed.Rule) bool  { return rule.Public }
+func skipsPlan(rule *parsed.Rule) bool { return rule.SkipPlan }

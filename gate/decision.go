@@ -5,7 +5,7 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -35,9 +35,9 @@ const (
 
 // The request headers that tell the API who is calling.
 const (
-	PlanHeader    = plans.OwnHeaderPrefix + "plan"
-	AccountHeader = plans.OwnHeaderPrefix + "account"
-	KeyIDHeader   = plans.OwnHeaderPrefix + "key-id"
+	PlanHeader    = parsed.OwnHeaderPrefix + "plan"
+	AccountHeader = parsed.OwnHeaderPrefix + "account"
+	KeyIDHeader   = parsed.OwnHeaderPrefix + "key-id"
 )
 
 // Caller is who made a request. Account and KeyID are empty without a known key.
@@ -96,7 +96,6 @@ type Decision struct {
 
 	charges   []store.Charge
 	standings []store.Standing
-	held      held
 }
 
 // Allowed reports whether the request may go on to the API.

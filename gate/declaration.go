@@ -5,7 +5,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // Declaration lists the facts that a sender supplies whenever a request has
@@ -14,7 +14,7 @@ import (
 type Declaration struct {
 	// all declares every fact of a request, besides those in facts.
 	all   bool
-	facts map[plans.Fact]bool
+	facts map[parsed.Fact]bool
 	// trust names the settings by which Envoy finds the client, or is "".
 	trust string
 }
@@ -24,14 +24,14 @@ type Declaration struct {
 var DeclaresAll = &Declaration{all: true}
 
 // followsAll is DeclaresAll for a sender that also follows its requests.
-var followsAll = &Declaration{all: true, facts: map[plans.Fact]bool{plans.FactFollows: true}}
+var followsAll = &Declaration{all: true, facts: map[parsed.Fact]bool{parsed.FactFollows: true}}
 
 // Has reports whether a fact is declared.
-func (d *Declaration) Has(fact plans.Fact) bool {
+func (d *Declaration) Has(fact parsed.Fact) bool {
 	if d == nil {
 		return false
 	}
-	describesSender := fact == plans.FactAppends || fact == plans.FactUnixPeer || fact == plans.FactFollows
+	describesSender := fact == parsed.FactAppends || fact == parsed.FactUnixPeer || fact == parsed.FactFollows
 	return d.all && !describesSender || d.facts[fact]
 }
 
@@ -69,10 +69,10 @@ func parseDeclaration(text string) *Declaration {
 	if text == "*" {
 		return DeclaresAll
 	}
-	d := &Declaration{facts: map[plans.Fact]bool{}}
+	d := &Declaration{facts: map[parsed.Fact]bool{}}
 	for word := range strings.FieldsSeq(text) {
-		d.facts[plans.Fact(word)] = true
-		if trust, ok := strings.CutPrefix(word, plans.TrustPrefix); ok {
+		d.facts[parsed.Fact(word)] = true
+		if trust, ok := strings.CutPrefix(word, parsed.TrustPrefix); ok {
 			d.trust = trust
 		}
 	}

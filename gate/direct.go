@@ -12,7 +12,7 @@ import (
 
 	"github.com/plangate/plangate/internal/meter"
 	"github.com/plangate/plangate/internal/pathmatch"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -65,7 +65,7 @@ func (g *Gate) DecideRule(ctx context.Context, r RuleRequest) (*Decision, error)
 }
 
 // priceRule lists what is owed to one rule alone.
-func (p pricer) priceRule(rule *plans.Rule, input ruleInput) (bill, *refusal) {
+func (p pricer) priceRule(rule *parsed.Rule, input ruleInput) (bill, *refusal) {
 	if p.caller.isIn(&p.policy.NeverLimit) {
 		return p.addRuleUsage(bill{}, rule, input), nil
 	}
@@ -76,7 +76,7 @@ func (p pricer) priceRule(rule *plans.Rule, input ruleInput) (bill, *refusal) {
 	return p.addRule(b, rule, input)
 }
 
-func (r *RuleRequest) validate(rule *plans.Rule) error {
+func (r *RuleRequest) validate(rule *parsed.Rule) error {
 	switch {
 	case rule == nil:
 		return fmt.Errorf("the policy has no rule %.64q", r.Rule)
@@ -84,13 +84,13 @@ func (r *RuleRequest) validate(rule *plans.Rule) error {
 		return fmt.Errorf("a cost is from 0 to %d", int64(store.MaxCount))
 	case r.Cost == 0 && (rule.Charge.Expr != nil || rule.ChargesLLM() && !rule.Report.ReserveWritten):
 		return fmt.Errorf("rule %s works its cost out from a request, so give a cost", rule.Name)
-	case r.Identity == "" && rule.By[0].Kind != plans.ByAll:
+	case r.Identity == "" && rule.By[0].Kind != parsed.ByAll:
 		return errors.New("give an identity: an account, an address, or the value that the rule is by")
-	case isBy(rule, plans.ByAddress) && rule.By[0].Kind != plans.ByCaller && !ParseAddress(r.Identity).IsValid():
+	case isBy(rule, parsed.ByAddress) && rule.By[0].Kind != parsed.ByCaller && !ParseAddress(r.Identity).IsValid():
 		return fmt.Errorf("rule %s is by address, so the identity must be one", rule.Name)
 	}
 	for name := range r.Values {
-		isNamed := func(by plans.By) bool { return by.Kind > plans.ByAll && by.String() == name }
+		isNamed := func(by parsed.By) bool { return by.Kind > parsed.ByAll && by.String() == name }
 		if !slices.ContainsFunc(rule.By, isNamed) {
 			return fmt.Errorf("rule %s is not by a value named %.64q", rule.Name, name)
 		}
@@ -98,18 +98,18 @@ func (r *RuleRequest) validate(rule *plans.Rule) error {
 	return nil
 }
 
-func isBy(rule *plans.Rule, kind plans.ByKind) bool {
-	return slices.ContainsFunc(rule.By, func(by plans.By) bool { return by.Kind == kind })
+func isBy(rule *parsed.Rule, kind parsed.ByKind) bool {
+	return slices.ContainsFunc(rule.By, func(by parsed.By) bool { return by.Kind == kind })
 }
 
-func (r *RuleRequest) identify(ctx context.Context, policy *snapshot, rule *plans.Rule) (identity, error) {
+func (r *RuleRequest) identify(ctx context.Context, policy *snapshot, rule *parsed.Rule) (identity, error) {
 	address := ParseAddress(r.Identity)
 	switch {
 	case r.Identity == "":
 		return identity{}, nil
 	case address.IsValid():
 		return anonymous(policy, address), nil
-	case !isBy(rule, plans.ByKey):
+	case !isBy(rule, parsed.ByKey):
 		caller, err := Subject{Account: r.Identity}.Caller(policy.Policy)
 		if err != nil {
 			return identity{}, err
@@ -134,27 +134,27 @@ func (r *RuleRequest) identify(ctx context.Context, policy *snapshot, rule *plan
 // statedInput is the ruleInput of a direct call.
 type statedInput struct {
 	RuleRequest
-	rule *plans.Rule
+	rule *parsed.Rule
 }
 
 // value puts a stated value in the form that a request's would have.
-func (s statedInput) value(by plans.By, _ Caller) string {
+func (s statedInput) value(by parsed.By, _ Caller) string {
 	value, stated := s.Values[by.String()]
 	if !stated {
 		value = s.Identity
 	}
-	if !stated && isBy(s.rule, plans.ByKey) {
+	if !stated && isBy(s.rule, parsed.ByKey) {
 		// The identity is a key, which names no other value.
 		return ""
 	}
 	switch by.Kind {
-	case plans.ByMethod:
+	case parsed.ByMethod:
 		return countedMethod(value)
-	case plans.ByPath:
+	case parsed.ByPath:
 		return pathmatch.NormalParameter(strings.ToLower(pathmatch.Unescape(value)))
-	case plans.ByBody:
+	case parsed.ByBody:
 		return countedBodyValue(value)
-	case plans.ByHeader, plans.ByCEL:
+	case parsed.ByHeader, parsed.ByCEL:
 		return strings.TrimSpace(value)
 	}
 	return value

@@ -5,12 +5,12 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // setErrorBody gives a refusal its body. The template is that of the refusal's
 // own format; without one, the policy's errors decide.
-func (w *writer) setErrorBody(template *plans.Body, shown Gauge) {
+func (w *writer) setErrorBody(template *parsed.Body, shown Gauge) {
 	d := w.decision
 	if isGRPC(w.request) {
 		// Envoy sends the body as grpc-message, which clients show as it is.

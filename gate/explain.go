@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/plans/view"
 )
 
@@ -89,7 +89,7 @@ func explainBill(b *bill) []ExplainedCharge {
 	return explained
 }
 
-func explainRule(rule *plans.Rule, a *assessment) RuleVerdict {
+func explainRule(rule *parsed.Rule, a *assessment) RuleVerdict {
 	if !a.matches.ran {
 		return RuleVerdict{rule.Name, false, notTried.why}
 	}

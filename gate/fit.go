@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // fit is how well a rule matches a request.
@@ -43,10 +43,10 @@ func (f fit) and(other fit) fit {
 func fitOfFields(m *match) fit {
 	wanted, request := &m.rule.Match, m.readings.request
 	result := fitOfPath(m)
-	if len(wanted.Methods) > 0 && request.supplies(plans.FactMethod) {
+	if len(wanted.Methods) > 0 && request.supplies(parsed.FactMethod) {
 		result = result.and(fitOfMethod(wanted.Methods, m.readings))
 	}
-	if len(wanted.Hosts) > 0 && request.supplies(plans.FactHost) {
+	if len(wanted.Hosts) > 0 && request.supplies(parsed.FactHost) {
 		result = result.and(fitOfHost(wanted.Hosts, m.readings))
 	}
 	for _, header := range wanted.Headers {
@@ -55,7 +55,7 @@ func fitOfFields(m *match) fit {
 	return result
 }
 
-func isOnPlan(rule *plans.Rule, caller Caller) bool {
+func isOnPlan(rule *parsed.Rule, caller Caller) bool {
 	return len(rule.Match.Plans) == 0 || slices.Contains(rule.Match.Plans, caller.Plan)
 }
 
@@ -119,10 +119,10 @@ func count(values []string, fits func(string) bool) int {
 
 // fitOfHeader is loose where a server might still see a wanted value: in another
 // case, among several, or with parameters.
-func fitOfHeader(wanted plans.HeaderMatch, r *Request) fit {
+func fitOfHeader(wanted parsed.HeaderMatch, r *Request) fit {
 	value, present := r.Header(wanted.Name)
 	switch {
-	case !present && r.supplies(plans.Header.Fact(wanted.Name)):
+	case !present && r.supplies(parsed.Header.Fact(wanted.Name)):
 		return fit{noFit, "a header is absent"}
 	case !present, slices.Contains(wanted.Values, value), slices.Contains(wanted.Values, "*"):
 		return exact

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/plangate/plangate/internal/meter"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -80,7 +80,7 @@ func (f *Follower) Needs() Needs {
 	call := f.ticket.Call
 	for i := range f.ticket.Held {
 		h := &f.ticket.Held[i]
-		countsInput, _ := meter.CountedBy(h.sources(plans.ResponseJSON))
+		countsInput, _ := meter.CountedBy(h.sources(parsed.ResponseJSON))
 		needs.EditRequest = needs.EditRequest || call != nil && call.OmitsUsage && h.chargesLLM() && h.Report.AskUsage
 		needs.CountInput = needs.CountInput || call == nil && countsInput
 		needs.Headers = needs.Headers || h.Report != nil
@@ -116,12 +116,12 @@ func (f *Follower) ReadHeaders(status int, header func(name string) string) {
 	wantsBody := false
 	for i := range f.ticket.Held {
 		h := &f.ticket.Held[i]
-		for _, name := range h.sources(plans.ResponseHeader) {
+		for _, name := range h.sources(parsed.ResponseHeader) {
 			if value := header(name); value != "" {
-				f.response.Amounts = append(f.response.Amounts, Attribute{plans.ResponseHeader.Fact(name), value})
+				f.response.Amounts = append(f.response.Amounts, Attribute{parsed.ResponseHeader.Fact(name), value})
 			}
 		}
-		paths = append(paths, h.sources(plans.ResponseJSON)...)
+		paths = append(paths, h.sources(parsed.ResponseJSON)...)
 		wantsBody = wantsBody || readsResponseBody(h.Report)
 	}
 	if wantsBody && status != http.StatusSwitchingProtocols {
@@ -167,7 +167,7 @@ func (f *Follower) End(ctx context.Context, ending Ending) error {
 		o.Aborted = !o.body.Whole
 	}
 	for path, value := range o.body.Values {
-		o.Amounts = append(o.Amounts, Attribute{plans.ResponseJSON.Fact(path), value})
+		o.Amounts = append(o.Amounts, Attribute{parsed.ResponseJSON.Fact(path), value})
 	}
 	_, err := f.gate.settle(ctx, f.ticket, f.holds, o)
 	return err

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // Rewrite is how an admitted request must change on its way to the API.
@@ -67,7 +67,7 @@ func (l lookalikes) has(name string) bool {
 }
 
 func startsLikeOwnHeader(name string) bool {
-	const prefix = plans.OwnHeaderPrefix
+	const prefix = parsed.OwnHeaderPrefix
 	return len(name) >= len(prefix) && sameButForPunctuation(name[:len(prefix)], prefix)
 }
 

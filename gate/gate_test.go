@@ -11,6 +11,7 @@ import (
 	"github.com/dunglas/httpsfv"
 
 	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store/memstore"
 )
 
@@ -90,7 +91,7 @@ headers: [x-ratelimit, ietf]
 plans: {p: {limits: [5/s, 5/min, 100/h]}}
 rules: {name: big, match: {path: /big}, limits: 1000/day, charge: 400}`)
 	d := r.expect(request("GET /"), 200)
-	equal(t, header(d, "ratelimit"), `"p/minute";r=4;t=60`)
+	equal(t, header(d, "ratelimit"), `"p/minute";r=4;t=60;a=4;w=60`)
 	r.now = r.now.Add(100 * time.Millisecond)
 	d = r.expect(request("GET /big"), 200)
 	equal(t, header(d, "x-ratelimit-remaining")+" "+header(d, "x-ratelimit-reset"), "600 86400")
@@ -141,7 +142,7 @@ func TestMatching(t *testing.T) {
 func TestBuckets(t *testing.T) {
 	claiming := func(org string) *Request {
 		r := request("GET /a/1")
-		r.Attributes = []Attribute{{plans.Claim.Fact("org"), org}}
+		r.Attributes = []Attribute{{parsed.Claim.Fact("org"), org}}
 		return r
 	}
 	elsewhere := request("GET /a/1", "x-api-key:k1")

@@ -70,8 +70,8 @@ func anyLimit(*item, *store.Limit) bool { return true }
 // isShown reports whether headers may tell of a limit.
 func isShown(limit *store.Limit) bool { return !limit.Shadow && !limit.Hidden }
 
-// tightest is the shown limit with the fewest such requests left, and among those
-// the one with the latest reset.
+// tightest is the shown limit with room for the fewest more requests like this
+// one. Among equals, it is the one with the latest reset.
 func (all gauges) tightest(wanted limitFilter) Gauge {
 	var found Gauge
 	var fewest int64

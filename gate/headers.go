@@ -9,13 +9,13 @@ import (
 
 	"github.com/plangate/plangate/internal/money"
 	"github.com/plangate/plangate/internal/placeholder"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
 // headerStyles are those of the first matching rule that has any, or else the policy's.
-func headerStyles(a *assessment) *plans.Headers {
-	rule := a.matches.first(func(rule *plans.Rule) bool { return rule.Headers != nil })
+func headerStyles(a *assessment) *parsed.Headers {
+	rule := a.matches.first(func(rule *parsed.Rule) bool { return rule.Headers != nil })
 	if rule != nil {
 		return rule.Headers
 	}
@@ -23,7 +23,7 @@ func headerStyles(a *assessment) *plans.Headers {
 }
 
 // addLimitHeaders tells the caller about their limits.
-func (w *writer) addLimitHeaders(styles *plans.Headers) {
+func (w *writer) addLimitHeaders(styles *parsed.Headers) {
 	d := w.decision
 	if d.Tightest.Limit == nil {
 		return
@@ -46,8 +46,8 @@ func (w *writer) addLimitHeaders(styles *plans.Headers) {
 	if styles.Anthropic {
 		w.addAnthropicHeaders("requests", countsRequests)
 		w.addAnthropicHeaders("tokens", countsTokens)
-		w.addAnthropicHeaders("input-tokens", counts(plans.InputTokens))
-		w.addAnthropicHeaders("output-tokens", counts(plans.OutputTokens))
+		w.addAnthropicHeaders("input-tokens", counts(parsed.InputTokens))
+		w.addAnthropicHeaders("output-tokens", counts(parsed.OutputTokens))
 	}
 	if len(styles.Custom) > 0 {
 		w.setCustomHeaders(styles.Custom, w.placeholders(d.Tightest))
@@ -68,9 +68,9 @@ func numbers(gauge Gauge) (limit, remaining, reset string) {
 	return text[:first], text[first:second], text[second:]
 }
 
-// addIETFHeaders follows draft-ietf-httpapi-ratelimit-headers-10, and for the
+// addIETFHeaders follows draft-ietf-httpapi-ratelimit-headers-12, and for the
 // legacy style draft 6. Their numbers are integers, so they leave money out.
-func (w *writer) addIETFHeaders(styles *plans.Headers) {
+func (w *writer) addIETFHeaders(styles *parsed.Headers) {
 	gauge := w.gauges.tightest(func(_ *item, limit *store.Limit) bool { return !limit.Money })
 	if gauge.Limit == nil {
 		return
@@ -83,33 +83,44 @@ func (w *writer) addIETFHeaders(styles *plans.Headers) {
 		d.addHeader("ratelimit-reset", reset)
 	}
 	if styles.IETF {
-		d.addHeader("ratelimit", quote(gauge.Limit.Name)+";r="+remaining+";t="+reset)
+		// Clients of drafts 10 and 11 read r and t, which draft 12 calls a and w.
+		// Each passes over the parameters that it does not know.
+		d.addHeader("ratelimit", quote(gauge.Limit.Name)+";r="+remaining+";t="+reset+";a="+remaining+";w="+reset)
 	}
-	// The two drafts' forms clash, so with both styles the later one is used.
-	d.addHeader("ratelimit-policy", w.gauges.policyHeader(styles.IETF))
+	// The two styles' forms clash, so a policy with both gets the later one.
+	d.addHeader("ratelimit-policy", w.gauges.policyHeader(gauge.Limit, styles.IETF))
 }
 
-// policyHeader lists every limit that the IETF headers may show.
-func (all gauges) policyHeader(withNames bool) string {
-	var entries []string
+// policyHeader lists the limits that the IETF headers may show. The draft allows
+// a name only once. Of limits that share one, it lists the tightest if that is
+// among them, and otherwise the first.
+func (all gauges) policyHeader(tightest *store.Limit, withNames bool) string {
+	var entries, names []string
 	for i, charge := range all.charges {
 		for j := range charge.Terms.Limits {
 			limit := &charge.Terms.Limits[j]
-			if !isShown(limit) || limit.Money {
+			hasThisName := func(name string) bool { return strings.EqualFold(name, limit.Name) }
+			isNameTaken := slices.ContainsFunc(names, hasThisName) || limit != tightest && hasThisName(tightest.Name)
+			if !isShown(limit) || limit.Money || withNames && isNameTaken {
 				continue
 			}
-			entry := itoa(limit.Count) + ";w=" + itoa(seconds(limit.Period))
-			if withNames {
-				entry = quote(limit.Name) + ";q=" + entry
-			}
-			if countsTokens(&all.items[i], limit) {
-				// The draft's own units are requests, bytes and concurrency.
-				entry += `;plangate-unit="reported"`
-			}
-			entries = append(entries, entry)
+			names = append(names, limit.Name)
+			entries = append(entries, policyEntry(&all.items[i], limit, withNames))
 		}
 	}
 	return strings.Join(entries, ", ")
+}
+
+func policyEntry(owner *item, limit *store.Limit, withName bool) string {
+	entry := itoa(limit.Count) + ";w=" + itoa(seconds(limit.Period))
+	if withName {
+		entry = quote(limit.Name) + ";q=" + entry
+	}
+	if countsTokens(owner, limit) {
+		// The draft's own units are requests, bytes and concurrency.
+		entry += `;plangate-unit="reported"`
+	}
+	return entry
 }
 
 func (w *writer) addOpenAIHeaders(unit string, wanted limitFilter) {
@@ -146,13 +157,13 @@ func countsRequests(owner *item, limit *store.Limit) bool {
 	return !limit.Money && !countsTokens(owner, limit)
 }
 
-func counts(unit plans.LLMUnit) limitFilter {
+func counts(unit parsed.LLMUnit) limitFilter {
 	return func(owner *item, _ *store.Limit) bool { return owner.report != nil && owner.report.LLM == unit }
 }
 
 // setCustomHeaders replaces any header of the same name. It leaves off a header
 // that comes out empty, or that tells of a limit which does not apply.
-func (w *writer) setCustomHeaders(headers []plans.CustomHeader, values *placeholder.Values) {
+func (w *writer) setCustomHeaders(headers []parsed.CustomHeader, values *placeholder.Values) {
 	d := w.decision
 	for _, custom := range headers {
 		value, complete := custom.Value.Fill(values, placeholder.EscapeHeader)

@@ -3,7 +3,7 @@ package gate
 import (
 	"slices"
 
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -15,10 +15,10 @@ func holding(charge store.Charge, purpose item) store.Charge {
 }
 
 // follows reports whether the sender follows a request to its end when asked to.
-func (p pricer) follows() bool { return p.request.Declared.Has(plans.FactFollows) }
+func (p pricer) follows() bool { return p.request.Declared.Has(parsed.FactFollows) }
 
 // settles reports whether the sender tells of a request's end.
-func (p pricer) settles() bool { return p.request.supplies(plans.FactSettles) }
+func (p pricer) settles() bool { return p.request.supplies(parsed.FactSettles) }
 
 // withFollowing has a request followed if it takes a slot, or its response must
 // be read. All of its holds then go to the follower. For other charges Envoy's
@@ -45,14 +45,14 @@ func (p pricer) withFollowing(b bill) bill {
 
 // markFollowed also has the store refund a default reserve that no follower takes
 // up, as it may be far above what the request would have cost.
-func markFollowed(charge *store.Charge, report *plans.Report, followed bool) {
+func markFollowed(charge *store.Charge, report *parsed.Report, followed bool) {
 	charge.Followed = followed && charge.Holds()
 	charge.RefundUnclaimed = charge.Followed && report != nil && report.LLM != "" && !report.ReserveWritten
 }
 
 // readsResponseBody reports whether a charge's amount is in the response's body.
-func readsResponseBody(report *plans.Report) bool {
-	return report != nil && (report.LLM != "" || len(namesOf(plans.ResponseJSON, report.Sources)) > 0)
+func readsResponseBody(report *parsed.Report) bool {
+	return report != nil && (report.LLM != "" || len(namesOf(parsed.ResponseJSON, report.Sources)) > 0)
 }
 
 // held is what an admitted request must settle when its response has ended.

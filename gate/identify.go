@@ -9,14 +9,14 @@ import (
 	"strings"
 
 	"github.com/plangate/plangate/keys"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // identity is who is calling, as the identify stage found it.
 type identity struct {
 	Caller
 	// plan is nil for a caller without a key, if the policy has no anonymous plan.
-	plan *plans.Plan
+	plan *parsed.Plan
 	// keyProblem says why a key that was sent does not count.
 	keyProblem string
 	// keyEnded says that the key was a good one once, so its caller is not taken for anonymous.
@@ -32,7 +32,7 @@ func holderOf(grant *keys.Grant, address netip.Addr) identity {
 	return identity{Caller: caller}.onPlan(grant.Plan)
 }
 
-func (who identity) onPlan(plan *plans.Plan) identity {
+func (who identity) onPlan(plan *parsed.Plan) identity {
 	who.plan = plan
 	if plan != nil {
 		who.Plan = plan.Name
@@ -45,7 +45,7 @@ func (who identity) needsKey(policy *snapshot) bool {
 	return who.plan == nil || who.keyEnded || who.keyProblem != "" && policy.Identity.RejectUnknownKey
 }
 
-func (who identity) isIn(callers *plans.Callers) bool {
+func (who identity) isIn(callers *parsed.Callers) bool {
 	return callers.HasAddress(who.Address) || callers.HasAccount(who.Account)
 }
 
@@ -92,15 +92,15 @@ func checkKeysAreSupplied(policy *snapshot, r *Request) *refusal {
 			continue
 		}
 		sentAsEntry := i == 0 && r.Declared.Has("api_key")
-		if !sentAsEntry && !r.Declared.Has(plans.Header.Fact(name)) {
-			return notSupplied(plans.Header.Fact(name), "identity.key_headers")
+		if !sentAsEntry && !r.Declared.Has(parsed.Header.Fact(name)) {
+			return notSupplied(parsed.Header.Fact(name), "identity.key_headers")
 		}
 	}
-	if policy.JWT != nil && !r.supplies(plans.Header.Fact(authorization)) {
-		return notSupplied(plans.Header.Fact(authorization), "keys.jwt")
+	if policy.JWT != nil && !r.supplies(parsed.Header.Fact(authorization)) {
+		return notSupplied(parsed.Header.Fact(authorization), "keys.jwt")
 	}
-	if policy.Identity.KeyQuery != "" && !r.supplies(plans.FactPath) {
-		return notSupplied(plans.FactPath, "identity.key_query")
+	if policy.Identity.KeyQuery != "" && !r.supplies(parsed.FactPath) {
+		return notSupplied(parsed.FactPath, "identity.key_query")
 	}
 	return nil
 }
@@ -175,7 +175,7 @@ const jwksFailure = "Jwks remote fetch"
 func identifyByToken(ctx context.Context, policy *snapshot, r *Request, address netip.Addr) (identity, *refusal) {
 	unidentified := identity{Caller: Caller{Address: address}}
 	jwt := policy.JWT
-	for _, fact := range []plans.Fact{jwt.Account, jwt.Plan} {
+	for _, fact := range []parsed.Fact{jwt.Account, jwt.Plan} {
 		if !r.supplies(fact) {
 			return unidentified, notSupplied(fact, "keys.jwt")
 		}
@@ -191,7 +191,7 @@ func identifyByToken(ctx context.Context, policy *snapshot, r *Request, address 
 	}
 
 	who := anonymous(policy, address)
-	failure, _ := attribute(r.Attributes, plans.FactJWTFailure)
+	failure, _ := attribute(r.Attributes, parsed.FactJWTFailure)
 	switch {
 	case strings.HasPrefix(failure, jwksFailure):
 		return unidentified, unverified(errors.New("the proxy cannot fetch the signing keys of keys.jwt"))

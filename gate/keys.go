@@ -5,6 +5,7 @@ import (
 
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -23,7 +24,7 @@ func newKeyring(options keys.Options) keyring {
 func (k keyring) under(policy *plans.Policy) policyKeys {
 	return policyKeys{
 		Directory:    k.resolver.For(policy),
-		hasLookup:    k.hasOwnSource || policy.Lookup.Source != plans.LookupSource{},
+		hasLookup:    k.hasOwnSource || policy.Lookup.Source != parsed.LookupSource{},
 		sharedBudget: sharedBudgetOf(policy.Lookup.Budget),
 	}
 }

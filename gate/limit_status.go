@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"github.com/plangate/plangate/internal/money"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/plans/view"
 	"github.com/plangate/plangate/store"
 )
@@ -58,7 +58,7 @@ func limitStatus(gauge Gauge, credit int64) LimitStatus {
 	limit := gauge.Limit
 	status := LimitStatus{
 		Name:      limit.Name,
-		Rate:      plans.FormatRate(limit),
+		Rate:      parsed.FormatRate(limit),
 		Window:    limit.Window.String(),
 		Money:     limit.Money,
 		Shadow:    limit.Shadow,

@@ -7,12 +7,13 @@ import (
 	"github.com/plangate/plangate/internal/expr"
 	"github.com/plangate/plangate/internal/pathmatch"
 	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // ruleIndex finds the rules whose paths fit a request, in a time that does not
 // grow with the number of rules.
 type ruleIndex struct {
-	rules []*plans.Rule
+	rules []*parsed.Rule
 	paths *pathmatch.Index
 	// anyPath has the positions of the rules that name no path.
 	anyPath []int
@@ -37,7 +38,7 @@ func indexRules(policy *plans.Policy) ruleIndex {
 
 // match is a rule whose path fits a request, and how well the rest of it does.
 type match struct {
-	rule     *plans.Rule
+	rule     *parsed.Rule
 	readings *readings
 	// hit has the pattern and the reading of the path that fit, if the rule names paths.
 	hit pathmatch.Hit
@@ -77,7 +78,7 @@ func (x *ruleIndex) candidates(r *Request) (matches, *refusal) {
 	}
 	read.maxBody = x.maxBody
 	hits := make([]pathmatch.Hit, 0, 8)
-	if r.supplies(plans.FactPath) {
+	if r.supplies(parsed.FactPath) {
 		hits = x.find(hits, read.path)
 	} else {
 		// Any rule might match. Those that need the path will say so.
@@ -108,20 +109,20 @@ func (x *ruleIndex) find(hits []pathmatch.Hit, path pathmatch.Path) []pathmatch.
 }
 
 // triedBeforeAccess reports whether a rule is tried once the caller is known.
-func triedBeforeAccess(rule *plans.Rule) bool { return !rule.Exempt && !triedAfterAccess(rule) }
+func triedBeforeAccess(rule *parsed.Rule) bool { return !rule.Exempt && !triedAfterAccess(rule) }
 
 // triedAfterAccess reports whether a rule waits until the caller is let in, so
 // that one who lacks a key cannot have a large body read.
-func triedAfterAccess(rule *plans.Rule) bool { return rule.ReadsBody() && !rule.Public }
+func triedAfterAccess(rule *parsed.Rule) bool { return rule.ReadsBody() && !rule.Public }
 
 // forCaller tries the rules again for another caller, as they may read the account and plan.
 func (found matches) forCaller(caller Caller) (matches, *refusal) {
 	found.list = slices.Clone(found.list)
-	return found.try(func(rule *plans.Rule) bool { return !rule.Exempt }, caller)
+	return found.try(func(rule *parsed.Rule) bool { return !rule.Exempt }, caller)
 }
 
 // try works out the fit of the selected rules.
-func (found matches) try(selected func(*plans.Rule) bool, caller Caller) (matches, *refusal) {
+func (found matches) try(selected func(*parsed.Rule) bool, caller Caller) (matches, *refusal) {
 	for i := range found.list {
 		m := &found.list[i]
 		if !selected(m.rule) {
@@ -166,7 +167,7 @@ func fitOfRule(m *match, caller Caller) (fit, *refusal) {
 }
 
 // checkReadable refuses a request that lacks or garbles something which a rule reads.
-func checkReadable(rule *plans.Rule, read *readings) *refusal {
+func checkReadable(rule *parsed.Rule, read *readings) *refusal {
 	if rule.ReadsBody() {
 		if refused := checkBodySize(read.request, read.maxBody); refused != nil {
 			return refused
@@ -186,16 +187,16 @@ func checkReadable(rule *plans.Rule, read *readings) *refusal {
 	return nil
 }
 
-func readsQuery(rule *plans.Rule) bool {
+func readsQuery(rule *parsed.Rule) bool {
 	reads := func(x *expr.Expr) bool { return x != nil && x.Reads("query") }
 	if reads(rule.Match.When) || reads(rule.Charge.Expr) || rule.PlanCost != nil && reads(rule.PlanCost.Expr) {
 		return true
 	}
-	return slices.ContainsFunc(rule.By, func(by plans.By) bool { return by.Kind == plans.ByQuery || reads(by.Expr) })
+	return slices.ContainsFunc(rule.By, func(by parsed.By) bool { return by.Kind == parsed.ByQuery || reads(by.Expr) })
 }
 
 // missingFact returns the first of some facts that a request does not supply, or "".
-func missingFact(r *Request, facts []plans.Fact) plans.Fact {
+func missingFact(r *Request, facts []parsed.Fact) parsed.Fact {
 	for _, fact := range facts {
 		if !r.supplies(fact) {
 			return fact
@@ -206,7 +207,7 @@ func missingFact(r *Request, facts []plans.Fact) plans.Fact {
 
 // grants reports whether a rule of some kind matches the request exactly as it
 // was sent, which is what it takes to loosen anything.
-func (found *matches) grants(kind func(*plans.Rule) bool) bool {
+func (found *matches) grants(kind func(*parsed.Rule) bool) bool {
 	for i := range found.list {
 		if found.list[i].fit.level == exactFit && kind(found.list[i].rule) {
 			return true
@@ -216,7 +217,7 @@ func (found *matches) grants(kind func(*plans.Rule) bool) bool {
 }
 
 // first returns the first enforced rule of some kind that applies, or nil.
-func (found *matches) first(kind func(*plans.Rule) bool) *plans.Rule {
+func (found *matches) first(kind func(*parsed.Rule) bool) *parsed.Rule {
 	for i := range found.list {
 		m := &found.list[i]
 		if m.applies() && !m.rule.Shadow && kind(m.rule) {

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/internal/money"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -17,7 +17,7 @@ type obstacle struct {
 	// name is such as "pro/day" or "login/ban".
 	name string
 	// rule is nil for an obstacle of the plan.
-	rule *plans.Rule
+	rule *parsed.Rule
 	// limit is nil unless the obstacle is one. Then usage is its state.
 	limit  *store.Limit
 	usage  store.Usage
@@ -76,7 +76,7 @@ func banObstacle(owner item, left time.Duration) obstacle {
 // describeLimit says why a limit refused a request that needs so much.
 func describeLimit(limit *store.Limit, usage store.Usage, need, credit int64) string {
 	amount := func(count int64) string { return money.FormatCount(count, limit.Money) }
-	rate := plans.FormatRate(limit)
+	rate := parsed.FormatRate(limit)
 	most := max(limit.Capacity(), limit.Cap)
 	switch {
 	case limit.Beyond == store.BeyondCredit && limit.Count == 0:

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -42,8 +42,8 @@ func (g *Gate) countOffence(ctx context.Context, a *assessment, reason Reason, s
 }
 
 // offended lists the rules under which the store counted an offence.
-func offended(b *bill, standings []store.Standing) []*plans.Rule {
-	var rules []*plans.Rule
+func offended(b *bill, standings []store.Standing) []*parsed.Rule {
+	var rules []*parsed.Rule
 	for i, standing := range standings {
 		if standing.Offence {
 			rules = append(rules, b.items[i].rule)
@@ -55,7 +55,7 @@ func offended(b *bill, standings []store.Standing) []*plans.Rule {
 // noRoom refuses every charge, which makes the store count an offence.
 var noRoom = []store.Limit{{Period: time.Second, Hidden: true}}
 
-func (p pricer) priceOffence(found matches, status int, counted []*plans.Rule) bill {
+func (p pricer) priceOffence(found matches, status int, counted []*parsed.Rule) bill {
 	var b bill
 	if p.caller.isIn(&p.policy.NeverLimit) {
 		return b

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/plangate/plangate/internal/meter"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -30,9 +30,9 @@ type item struct {
 	// name is that of the plan or rule.
 	name string
 	// rule is nil for the plan.
-	rule *plans.Rule
+	rule *parsed.Rule
 	// report says how the response decides the charge. It is nil if the charge is final.
-	report *plans.Report
+	report *parsed.Report
 	// model is the language model that the request names, if the rule reads that.
 	model string
 }
@@ -141,7 +141,7 @@ func (p pricer) addPlan(b bill, found matches) (bill, *refusal) {
 	case c.lacksAddress:
 		return b, notSupplied(factAddress, "the anonymous plan")
 	case c.Holds() && !p.settles():
-		return b, notSupplied(plans.FactSettles, "plan "+plan.Name)
+		return b, notSupplied(parsed.FactSettles, "plan "+plan.Name)
 	}
 	return p.addCharge(b, c, purpose), nil
 }

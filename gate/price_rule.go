@@ -4,11 +4,11 @@ import (
 	"fmt"
 
 	"github.com/plangate/plangate/internal/meter"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // addRule adds what is owed under a rule that applies.
-func (p pricer) addRule(b bill, rule *plans.Rule, input ruleInput) (bill, *refusal) {
+func (p pricer) addRule(b bill, rule *parsed.Rule, input ruleInput) (bill, *refusal) {
 	if p.caller.isIn(&p.policy.NeverLimit) || p.caller.isIn(&rule.NeverLimit) {
 		return p.addRuleUsage(b, rule, input), nil
 	}
@@ -49,7 +49,7 @@ func (p pricer) addRule(b bill, rule *plans.Rule, input ruleInput) (bill, *refus
 }
 
 // addRuleUsage only records a rule's amount as daily usage, and so refuses nothing.
-func (p pricer) addRuleUsage(b bill, rule *plans.Rule, input ruleInput) bill {
+func (p pricer) addRuleUsage(b bill, rule *parsed.Rule, input ruleInput) bill {
 	if !p.keepsUsageOf(rule) || p.missingToSettle(rule.Report) != "" {
 		return b
 	}
@@ -69,13 +69,13 @@ func (b bill) withCall(call *meter.Call) bill {
 }
 
 // ruleCost is what a rule charges at once: its whole charge, or its reserve.
-func (p pricer) ruleCost(rule *plans.Rule, input ruleInput) (int64, *refusal) {
+func (p pricer) ruleCost(rule *parsed.Rule, input ruleInput) (int64, *refusal) {
 	call := input.call()
 	if call == nil {
 		return input.cost(p.caller.Caller)
 	}
 	price, hasPrice := p.policy.Price(call.Model)
-	if rule.Report.LLM == plans.LLMCost && !hasPrice {
+	if rule.Report.LLM == parsed.LLMCost && !hasPrice {
 		refused := badRequest(fmt.Sprintf("The model %.100q has no price.", call.Model))
 		if call.Model == "" {
 			refused.detail = "The request names no model."
@@ -90,17 +90,17 @@ func (p pricer) ruleCost(rule *plans.Rule, input ruleInput) (int64, *refusal) {
 }
 
 // byModel counts by the language model that a request names.
-var byModel = plans.By{Kind: plans.ByBody, Argument: "model"}
+var byModel = parsed.By{Kind: parsed.ByBody, Argument: "model"}
 
 // countsByModel reports whether a rule has one counter for each caller and model.
 // No other value of a client's is stored as text, since it might be a secret.
-func countsByModel(rule *plans.Rule) bool {
-	return len(rule.By) == 2 && rule.By[0].Kind == plans.ByCaller &&
+func countsByModel(rule *parsed.Rule) bool {
+	return len(rule.By) == 2 && rule.By[0].Kind == parsed.ByCaller &&
 		rule.By[1].Kind == byModel.Kind && rule.By[1].Argument == byModel.Argument
 }
 
 // model is the language model that a request names, if the rule reads it.
-func (p pricer) model(rule *plans.Rule, input ruleInput) string {
+func (p pricer) model(rule *parsed.Rule, input ruleInput) string {
 	if call := input.call(); call != nil {
 		return countedBodyValue(call.Model)
 	}
@@ -117,7 +117,7 @@ func (p pricer) checkCountable(c counters, purpose item) *refusal {
 	case c.lacksAddress:
 		missing = factAddress
 	case c.Holds() && !p.settles():
-		missing = plans.FactSettles
+		missing = parsed.FactSettles
 	}
 	if missing == "" {
 		return nil
@@ -127,17 +127,17 @@ func (p pricer) checkCountable(c counters, purpose item) *refusal {
 
 // missingToSettle returns a fact that a charge by the response needs and the
 // proxy does not supply, or "".
-func (p pricer) missingToSettle(report *plans.Report) plans.Fact {
+func (p pricer) missingToSettle(report *parsed.Report) parsed.Fact {
 	switch {
 	case report == nil:
 		return ""
 	case !p.settles():
-		return plans.FactSettles
+		return parsed.FactSettles
 	case p.follows() && readsResponseBody(report):
 		return ""
 	case report.LLM != "" && p.request.Declared != DeclaresAll:
 		// A program that declares all states the amount itself when it settles.
-		return plans.FactFollows
+		return parsed.FactFollows
 	}
 	return missingFact(p.request, report.Sources)
 }

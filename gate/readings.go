@@ -8,7 +8,7 @@ import (
 
 	"github.com/plangate/plangate/internal/expr"
 	"github.com/plangate/plangate/internal/pathmatch"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // readings are the ways in which the API's server might read a request.
@@ -19,7 +19,7 @@ type readings struct {
 	// an override names. It stops one past maxOverrides.
 	methods []string
 	// bodyRules are the rules that read the body and may match, whoever is calling.
-	bodyRules []*plans.Rule
+	bodyRules []*parsed.Rule
 	maxBody   int
 
 	// The rest is worked out on first use, as most policies need none of it.
@@ -54,7 +54,7 @@ func targetTooLong(err error) *refusal {
 func methodsOf(r *Request) []string {
 	methods := []string{strings.ToUpper(r.Method)}
 	for _, h := range r.Headers {
-		if slices.Contains(plans.MethodOverrideHeaders, h.Name) {
+		if slices.Contains(parsed.MethodOverrideHeaders, h.Name) {
 			methods = appendOverrides(methods, h.Value, strings.ToUpper)
 		}
 	}
@@ -77,7 +77,7 @@ func isMethodParameter(name string) bool {
 // x-forwarded-host names. It stops one past maxOverrides.
 func (r *readings) hosts() []string {
 	if r.cachedHosts == nil {
-		forwarded, _ := r.request.Header(plans.ForwardedHostHeader)
+		forwarded, _ := r.request.Header(parsed.ForwardedHostHeader)
 		r.cachedHosts = appendOverrides([]string{hostName(r.request.Host)}, forwarded, hostName)
 	}
 	return r.cachedHosts
@@ -97,11 +97,11 @@ func appendOverrides(values []string, list string, normalize func(string) string
 }
 
 // checkOverrides refuses a request that names more methods or hosts than a rule can be tried on.
-func (r *readings) checkOverrides(rule *plans.Rule) *refusal {
-	if slices.Contains(rule.Facts, plans.FactMethod) && len(r.methods) > 1+maxOverrides {
+func (r *readings) checkOverrides(rule *parsed.Rule) *refusal {
+	if slices.Contains(rule.Facts, parsed.FactMethod) && len(r.methods) > 1+maxOverrides {
 		return badRequest("The request overrides its method with too many others.")
 	}
-	if slices.Contains(rule.Facts, plans.FactHost) && len(r.hosts()) > 1+maxOverrides {
+	if slices.Contains(rule.Facts, parsed.FactHost) && len(r.hosts()) > 1+maxOverrides {
 		return badRequest("The request names too many hosts in x-forwarded-host.")
 	}
 	return nil
@@ -181,7 +181,7 @@ func (r *readings) input(x *expr.Expr, caller Caller) *expr.Input {
 		}
 	}
 	for _, name := range x.Claims {
-		if value, present := attribute(r.request.Attributes, plans.Claim.Fact(name)); present {
+		if value, present := attribute(r.request.Attributes, parsed.Claim.Fact(name)); present {
 			input.Claims[name] = value
 		}
 	}

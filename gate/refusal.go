@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // refusal is how a stage ends a request. Every stage returns one, or nil to go on.
@@ -42,17 +42,17 @@ func storeFailed(cause error) *refusal {
 func misconfigured(detail string) *refusal { return unavailable(detail, errors.New(detail)) }
 
 // factAddress is what a message calls the client's address.
-const factAddress plans.Fact = "remote_address"
+const factAddress parsed.Fact = "remote_address"
 
 // notSupplied refuses a request that cannot be counted rightly with what Envoy sent.
-func notSupplied(fact plans.Fact, neededBy string) *refusal {
+func notSupplied(fact parsed.Fact, neededBy string) *refusal {
 	const format = "The proxy's config does not supply %q, which %s needs. Generate it again with plangate envoy."
 	return misconfigured(fmt.Sprintf(format, fact, neededBy))
 }
 
 // shadowSkipped is what the log gets in place of a shadow rule's refusal, as such
 // a rule refuses nothing. It is nil where the fault is the client's.
-func shadowSkipped(rule *plans.Rule, refused *refusal) error {
+func shadowSkipped(rule *parsed.Rule, refused *refusal) error {
 	if refused.err == nil {
 		return nil
 	}

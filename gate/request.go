@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/plangate/plangate/internal/clientaddr"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // Header is one line of a request or response. Its name is in lower case.
@@ -13,7 +13,7 @@ type Header struct{ Name, Value string }
 
 // Attribute is the value of a metadata, claim or response fact.
 type Attribute struct {
-	Fact  plans.Fact
+	Fact  parsed.Fact
 	Value string
 }
 
@@ -73,13 +73,13 @@ func (r *Request) Header(name string) (value string, present bool) {
 }
 
 // Arrival is what the request tells of its way through proxies.
-func (r *Request) Arrival(id *plans.Identity) clientaddr.Arrival {
+func (r *Request) Arrival(id *parsed.Identity) clientaddr.Arrival {
 	arrival := clientaddr.Arrival{
 		Resolved: r.Address,
 		Peer:     r.Peer,
 		Envoy:    r.Proxy,
-		UnixPeer: r.UnixPeer || r.Declared.Has(plans.FactUnixPeer),
-		Appended: r.Declared.Has(plans.FactAppends),
+		UnixPeer: r.UnixPeer || r.Declared.Has(parsed.FactUnixPeer),
+		Appended: r.Declared.Has(parsed.FactAppends),
 	}
 	arrival.ForwardedFor, _ = r.Header(clientaddr.Header)
 	if arrival.Appended || arrival.UnixPeer && r.Declared != nil {
@@ -88,27 +88,27 @@ func (r *Request) Arrival(id *plans.Identity) clientaddr.Arrival {
 	return arrival
 }
 
-func (r *Request) clientAddress(id *plans.Identity) netip.Addr {
+func (r *Request) clientAddress(id *parsed.Identity) netip.Addr {
 	return r.Arrival(id).Client(clientaddr.Trust{Hops: id.TrustedHops, Proxies: id.TrustedProxies})
 }
 
 // supplies reports whether the request has a fact, or is known to lack it.
-func (r *Request) supplies(fact plans.Fact) bool {
+func (r *Request) supplies(fact parsed.Fact) bool {
 	return r.has(fact) || r.Declared.Has(fact)
 }
 
-func (r *Request) has(fact plans.Fact) bool {
+func (r *Request) has(fact parsed.Fact) bool {
 	switch fact {
-	case plans.FactPath:
+	case parsed.FactPath:
 		return r.HasAllHeaders || r.Target != ""
-	case plans.FactMethod:
+	case parsed.FactMethod:
 		return r.HasAllHeaders || r.Method != ""
-	case plans.FactBody:
+	case parsed.FactBody:
 		return len(r.Body) > 0
-	case plans.FactHost:
+	case parsed.FactHost:
 		return r.HasAllHeaders || r.Host != ""
 	}
-	if name, isHeader := plans.Header.Name(fact); isHeader {
+	if name, isHeader := parsed.Header.Name(fact); isHeader {
 		_, present := r.Header(name)
 		return r.HasAllHeaders || present
 	}
@@ -133,7 +133,7 @@ func (r *Request) queryPairs(yield func(name, value string) bool) {
 	}
 }
 
-func attribute(attributes []Attribute, fact plans.Fact) (string, bool) {
+func attribute(attributes []Attribute, fact parsed.Fact) (string, bool) {
 	for _, a := range attributes {
 		if a.Fact == fact {
 			return a.Value, true

@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/breaker"
 )
@@ -50,9 +50,9 @@ func (g *Gate) spend(ctx context.Context, a *assessment) (receipt, *refusal) {
 	case errors.Is(storeErr, breaker.ErrOverloaded):
 		// The store is up, so on_store_error must not let a flood pass uncounted.
 		return receipt{}, unavailable("The rate limiter is overloaded.", storeErr)
-	case onStoreError(a) == plans.Allow:
+	case onStoreError(a) == parsed.Allow:
 		return uncounted(storeErr), nil
-	case onStoreError(a) == plans.Local:
+	case onStoreError(a) == parsed.Local:
 		var err error
 		outcome, err = g.local.Decide(ctx, txn)
 		if err != nil {
@@ -77,9 +77,9 @@ func (g *Gate) spend(ctx context.Context, a *assessment) (receipt, *refusal) {
 }
 
 // onStoreError is the strictest choice among the matching rules that have one, or else the policy's.
-func onStoreError(a *assessment) plans.OnStoreError {
-	for _, choice := range []plans.OnStoreError{plans.Deny, plans.Local, plans.Allow} {
-		if a.matches.first(func(rule *plans.Rule) bool { return rule.OnStoreError == choice }) != nil {
+func onStoreError(a *assessment) parsed.OnStoreError {
+	for _, choice := range []parsed.OnStoreError{parsed.Deny, parsed.Local, parsed.Allow} {
+		if a.matches.first(func(rule *parsed.Rule) bool { return rule.OnStoreError == choice }) != nil {
 			return choice
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 
 	"github.com/plangate/plangate/internal/clientaddr"
+	"github.com/plangate/plangate/internal/keytext"
 	"github.com/plangate/plangate/plans"
 )
 
@@ -31,7 +32,7 @@ func (s Subject) Caller(policy *plans.Policy) (Caller, error) {
 		err = errors.New("name an account or an address, and not both")
 	case s.Account != "":
 		caller.Account = s.Account
-		err = plans.CheckAccount(s.Account)
+		err = keytext.CheckAccount(s.Account)
 	default:
 		caller.Address, err = oneClient(s.Address, policy.Identity.IPv6Prefix)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/plangate/plangate/internal/meter"
 	"github.com/plangate/plangate/internal/timetext"
 	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -49,19 +50,19 @@ type heldCharge struct {
 	Class   store.Class `json:"class,omitempty"`
 	Reserve int64       `json:"reserve,omitempty"`
 	// Report is nil where only a concurrency slot is held.
-	Report *plans.Report `json:"report,omitempty"`
-	Limits []heldLimit   `json:"limits,omitempty"`
+	Report *parsed.Report `json:"report,omitempty"`
+	Limits []heldLimit    `json:"limits,omitempty"`
 
 	// Rule is "" for a plan's charge, and for one that only keeps history.
 	Rule string `json:"rule,omitempty"`
 	// Slot says that the charge counts against a concurrency limit.
 	Slot bool `json:"slot,omitempty"`
 	// Unclaimed says that the store refunds the reserve unless a follower claims it.
-	Unclaimed bool        `json:"unclaimed,omitempty"`
-	Price     plans.Price `json:"price,omitzero"`
-	Credit    heldKey     `json:"credit,omitzero"`
-	Daily     heldDaily   `json:"daily,omitzero"`
-	Notify    *heldNotify `json:"notify,omitempty"`
+	Unclaimed bool         `json:"unclaimed,omitempty"`
+	Price     parsed.Price `json:"price,omitzero"`
+	Credit    heldKey      `json:"credit,omitzero"`
+	Daily     heldDaily    `json:"daily,omitzero"`
+	Notify    *heldNotify  `json:"notify,omitempty"`
 }
 
 type heldKey struct {
@@ -142,7 +143,7 @@ func newHeldLimit(l *store.Limit, named bool) heldLimit {
 func (t *ticket) addCall(call *meter.Call, policy *plans.Policy) {
 	t.Call = &heldCall{InputEstimate: call.InputEstimate, OmitsUsage: call.OmitsUsage, Background: call.Background}
 	for i := range t.Held {
-		if h := &t.Held[i]; h.chargesLLM() && h.Report.LLM == plans.LLMCost {
+		if h := &t.Held[i]; h.chargesLLM() && h.Report.LLM == parsed.LLMCost {
 			h.Price, _ = policy.Price(call.Model) // A model with no price has been refused.
 		}
 	}
@@ -256,14 +257,14 @@ func (l *heldLimit) limit() (store.Limit, error) {
 func (h *heldCharge) chargesLLM() bool { return h.Report != nil && h.Report.LLM != "" }
 
 // sources returns the names of the headers, or the JSON paths, that a charge reads.
-func (h *heldCharge) sources(kind plans.Family) []string {
+func (h *heldCharge) sources(kind parsed.Family) []string {
 	if h.Report == nil {
 		return nil
 	}
 	return namesOf(kind, h.Report.Sources)
 }
 
-func namesOf(kind plans.Family, facts []plans.Fact) []string {
+func namesOf(kind parsed.Family, facts []parsed.Fact) []string {
 	var names []string
 	for _, fact := range facts {
 		if name, isOfKind := kind.Name(fact); isOfKind {

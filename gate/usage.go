@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/gate/internal/records"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -91,11 +91,11 @@ func (p pricer) priceUsage() (bill, *refusal) {
 }
 
 // countsCallerAlone reports whether a rule has just one record for the caller.
-func (p pricer) countsCallerAlone(rule *plans.Rule) bool {
+func (p pricer) countsCallerAlone(rule *parsed.Rule) bool {
 	if len(rule.By) > 1 || !isOnPlan(rule, p.caller.Caller) || p.caller.isIn(&rule.NeverLimit) {
 		return false
 	}
-	return rule.By[0].Kind == plans.ByCaller || rule.By[0].Kind == plans.ByAddress && p.caller.Account == ""
+	return rule.By[0].Kind == parsed.ByCaller || rule.By[0].Kind == parsed.ByAddress && p.caller.Account == ""
 }
 
 func asksForUsage(policy *snapshot, r *Request) bool {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/plangate/plangate/internal/meter"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -15,35 +15,35 @@ import (
 type ruleInput interface {
 	// value is that of one item of the rule's by, other than the caller's address
 	// and key. It is "" where the value is missing, or servers would disagree on it.
-	value(by plans.By, caller Caller) string
+	value(by parsed.By, caller Caller) string
 	// cost is what the rule's charge or reserve comes to.
 	cost(caller Caller) (int64, *refusal)
 	// call is the request as a call to a language model, or nil if it is not read as one.
 	call() *meter.Call
 }
 
-func (m *match) value(by plans.By, caller Caller) string {
+func (m *match) value(by parsed.By, caller Caller) string {
 	r := m.readings.request
 	var value string
 	switch by.Kind {
-	case plans.ByMethod:
+	case parsed.ByMethod:
 		value = countedMethod(r.Method)
-	case plans.ByRoute:
+	case parsed.ByRoute:
 		value = m.hit.Pattern.String()
-	case plans.ByHeader:
+	case parsed.ByHeader:
 		value, _ = r.Header(by.Argument)
-	case plans.ByQuery:
+	case parsed.ByQuery:
 		values := m.readings.query[by.Argument]
 		if len(values) == 1 {
 			value = values[0]
 		}
-	case plans.ByPath:
+	case parsed.ByPath:
 		value = m.hit.Pattern.Parameter(by.Argument, m.hit.Reading)
-	case plans.ByClaim, plans.ByMetadata:
+	case parsed.ByClaim, parsed.ByMetadata:
 		value, _ = attribute(r.Attributes, by.Fact)
-	case plans.ByBody:
+	case parsed.ByBody:
 		value = countedBodyValue(m.readings.bodyFor(m.rule).Fields[by.Argument])
-	case plans.ByCEL:
+	case parsed.ByCEL:
 		// Only the most usual reading of the request counts.
 		for input := range m.inputs(by.Expr, caller) {
 			value, _ = by.Expr.Text(input) // After a failure it is "".
@@ -72,7 +72,7 @@ func (m *match) call() *meter.Call {
 
 // amount takes the highest over the readings of the request. If an expression
 // fails, any guess might be too low, so the request is refused.
-func (m *match) amount(amount plans.Amount, caller Caller) (int64, *refusal) {
+func (m *match) amount(amount parsed.Amount, caller Caller) (int64, *refusal) {
 	if amount.Expr == nil {
 		return amount.Number, nil
 	}

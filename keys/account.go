@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -74,11 +74,11 @@ func (a *Account) replacing(old revision) store.Write {
 func (a *Account) recipe(key keyFacts) planRecipe {
 	renews, _ := a.Renews.time("renews") // It was checked before it was stored.
 	// The billing day comes last, so that it moves the limits of every override.
-	key.own.Renews = cmp.Or(plans.AnniversaryOf(renews), key.own.Renews)
+	key.own.Renews = cmp.Or(parsed.AnniversaryOf(renews), key.own.Renews)
 	return planRecipe{
 		name:      cmp.Or(string(a.Plan), key.plan),
-		account:   plans.Overrides{Limits: string(a.Limits), Rules: string(a.Rules)},
-		temporary: plans.Overrides{Limits: string(a.Temporary.Limits), Rules: string(a.Temporary.Rules)},
+		account:   parsed.Overrides{Limits: string(a.Limits), Rules: string(a.Rules)},
+		temporary: parsed.Overrides{Limits: string(a.Temporary.Limits), Rules: string(a.Temporary.Rules)},
 		key:       key.own,
 	}
 }

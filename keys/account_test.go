@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/internal/testenv"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 func text(value string) *Text { return new(Text(value)) }
@@ -22,7 +22,7 @@ func (r replica) set(account string, edit AccountEdit) *Account {
 }
 
 // describe gives a plan as its name and its monthly count.
-func describe(plan *plans.Plan) string {
+func describe(plan *parsed.Plan) string {
 	for _, limit := range plan.Terms.Limits {
 		if limit.Period > time.Hour {
 			return fmt.Sprint(plan.Name, ":", limit.Count)

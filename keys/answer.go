@@ -9,8 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plangate/plangate/internal/keytext"
 	"github.com/plangate/plangate/internal/timetext"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // Answer is what a source says of a key. Only Plan is required.
@@ -67,7 +68,7 @@ func (a *Answer) facts(id string) (keyFacts, error) {
 		id:      id,
 		account: cmp.Or(string(a.Account), "key:"+id),
 		plan:    string(a.Plan),
-		own:     plans.Overrides{Limits: string(a.Limits), Rules: string(a.Rules)},
+		own:     parsed.Overrides{Limits: string(a.Limits), Rules: string(a.Rules)},
 		revoked: a.Ended,
 	}
 	if key.revoked {
@@ -80,12 +81,12 @@ func (a *Answer) facts(id string) (keyFacts, error) {
 	if err != nil {
 		return key, err
 	}
-	key.own.Renews = plans.AnniversaryOf(renews)
+	key.own.Renews = parsed.AnniversaryOf(renews)
 	key.expires, err = a.Expires.time("expires")
 	if err != nil {
 		return key, err
 	}
-	return key, plans.CheckAccount(key.account)
+	return key, keytext.CheckAccount(key.account)
 }
 
 // Text is a string. In JSON it may also be a number, a list or an object, and

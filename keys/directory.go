@@ -12,6 +12,7 @@ import (
 
 	"github.com/maypok86/otter/v2"
 
+	"github.com/plangate/plangate/internal/keytext"
 	"github.com/plangate/plangate/plans"
 )
 
@@ -65,7 +66,7 @@ func (d *Directory) Find(ctx context.Context, key string, budget Budget) (*Grant
 	if static := d.static.byDigest[sum]; static != nil {
 		return d.staticGrant(ctx, static)
 	}
-	if d.source == nil && !d.mayBeManaged(key) || !plans.IsWellFormedKey(key) {
+	if d.source == nil && !d.mayBeManaged(key) || !keytext.IsWellFormed(key) {
 		return nil, nil
 	}
 	found, fresh := d.cached(sum)
@@ -120,7 +121,7 @@ func (d *Directory) SignIn(ctx context.Context, account, plan string) (*Grant, e
 	if ok && known.key.plan == plan && d.clock().Sub(known.asked) < d.policy.Lookup.Cache {
 		return d.grantOf(ctx, known)
 	}
-	if err := plans.CheckAccount(account); err != nil {
+	if err := keytext.CheckAccount(account); err != nil {
 		return nil, err
 	}
 	// The caller may reuse the memory of its strings.

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // grantMemo keeps a key's grant between requests.
@@ -108,7 +108,7 @@ func (d *Directory) accountForGrant(ctx context.Context, name string, r *resolve
 		switch {
 		case err == nil:
 			text = newest
-		case text == "" && d.policy.OnStoreError == plans.Deny:
+		case text == "" && d.policy.OnStoreError == parsed.Deny:
 			return nil, fmt.Errorf("accounts: %w", err)
 		default:
 			// The policy chose to serve without the store, so what is known must do for now.
@@ -136,7 +136,7 @@ type parentsKey struct {
 
 // planOfParent returns the plan that a parent is charged under: its record's,
 // or else that of its keys. The limits of those keys are their own.
-func (d *Directory) planOfParent(ctx context.Context, parent *Account, r *resolved) (*plans.Plan, error) {
+func (d *Directory) planOfParent(ctx context.Context, parent *Account, r *resolved) (*parsed.Plan, error) {
 	var key keyFacts
 	if parent.Plan == "" {
 		known, ok := d.cache.parents.GetIfPresent(parent.Name)
@@ -154,7 +154,7 @@ func (d *Directory) planOfParent(ctx context.Context, parent *Account, r *resolv
 			d.cache.parents.Set(parent.Name, known)
 		}
 		r.endBy(known.until)
-		key = keyFacts{plan: known.key.plan, own: plans.Overrides{Renews: known.key.own.Renews}}
+		key = keyFacts{plan: known.key.plan, own: parsed.Overrides{Renews: known.key.own.Renews}}
 	}
 	own, err := d.buildPlan(parent.recipe(key))
 	return own.plan, err
@@ -167,14 +167,14 @@ const maxOwnPlans = 20_000
 type planRecipe struct {
 	// name is "" for a plan with no limits of its own.
 	name      string
-	account   plans.Overrides
-	temporary plans.Overrides
-	key       plans.Overrides
+	account   parsed.Overrides
+	temporary parsed.Overrides
+	key       parsed.Overrides
 }
 
 // ownPlan is the result of a planRecipe.
 type ownPlan struct {
-	plan *plans.Plan
+	plan *parsed.Plan
 	// droppedRule is one that an override has limits for, but the policy lacks.
 	droppedRule string
 }
@@ -198,7 +198,7 @@ func (d *Directory) buildPlan(recipe planRecipe) (own ownPlan, err error) {
 			return ownPlan{}, err
 		}
 	}
-	for _, overrides := range []plans.Overrides{recipe.account, recipe.temporary, recipe.key} {
+	for _, overrides := range []parsed.Overrides{recipe.account, recipe.temporary, recipe.key} {
 		var dropped string
 		own.plan, dropped, err = d.policy.Override(own.plan, overrides)
 		if err != nil {

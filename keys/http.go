@@ -15,7 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // maxAnswer is the largest answer of an HTTP lookup, in bytes.
@@ -24,7 +24,7 @@ const maxAnswer = 64 << 10
 // httpSource asks a service about keys. It follows no redirect and uses no
 // proxy: either would send keys where the policy did not say.
 type httpSource struct {
-	settings plans.LookupSource
+	settings parsed.LookupSource
 	client   *http.Client
 	// behindEnvoy says that the latest known key's answer had upstreamTime.
 	behindEnvoy atomic.Bool
@@ -33,7 +33,7 @@ type httpSource struct {
 // upstreamTime is a header that Envoy adds to the answers that it passes on, and not to its own.
 const upstreamTime = "X-Envoy-Upstream-Service-Time"
 
-func newHTTPSource(settings plans.LookupSource) (ask Source, closer func() error) {
+func newHTTPSource(settings parsed.LookupSource) (ask Source, closer func() error) {
 	s := &httpSource{settings: settings, client: &http.Client{
 		Transport: &http.Transport{
 			MaxIdleConnsPerHost: maxQuestions, IdleConnTimeout: 30 * time.Second, ForceAttemptHTTP2: true,

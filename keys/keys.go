@@ -17,7 +17,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // Prefix starts every key that plangate makes, so that scanners can spot one.
@@ -51,7 +51,7 @@ type Grant struct {
 	// Account owns the counters. For a key without one, it is "key:" and the ID.
 	Account string
 	// Plan has the account's own limits applied, and then the key's.
-	Plan *plans.Plan
+	Plan *parsed.Plan
 	// Suspended is the reason why the account, or a parent of it, is suspended.
 	// It is "" if none is.
 	Suspended string
@@ -62,7 +62,7 @@ type Grant struct {
 // Parent is an account that pays for another's requests too.
 type Parent struct {
 	Account string
-	Plan    *plans.Plan
+	Plan    *parsed.Plan
 }
 
 // keyFacts is what a key's source says of it, before its account's record applies.
@@ -70,7 +70,7 @@ type keyFacts struct {
 	id      string
 	account string
 	plan    string
-	own     plans.Overrides
+	own     parsed.Overrides
 	// expires is zero for never.
 	expires time.Time
 	revoked bool

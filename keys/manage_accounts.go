@@ -9,8 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plangate/plangate/internal/keytext"
 	"github.com/plangate/plangate/internal/money"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -96,7 +97,7 @@ func (m *Manager) SetAccount(ctx context.Context, name string, edit AccountEdit)
 // Suspend makes an account's requests, and those of the accounts below it, get
 // 402 with a reason. Like a revocation, it works on any vault.
 func (m *Manager) Suspend(ctx context.Context, name string, reason Text) (*Account, error) {
-	if reason == "" || plans.CheckAccount(string(reason)) != nil {
+	if reason == "" || keytext.CheckAccount(string(reason)) != nil {
 		return nil, invalidf("give a reason, which the account's callers will see: up to 200 bytes, on one line")
 	}
 	return m.changeAccount(ctx, name, func(account *Account) ([]store.Write, error) {
@@ -126,7 +127,7 @@ func (m *Manager) readAccount(ctx context.Context, name string) (account *Accoun
 	if strings.TrimSpace(name) == "" {
 		return nil, old, invalidf("name an account")
 	}
-	if err := plans.CheckAccount(name); err != nil {
+	if err := keytext.CheckAccount(name); err != nil {
 		return nil, old, InvalidError{err}
 	}
 	if m.mirror.vault != nil {
@@ -188,7 +189,7 @@ func (m *Manager) checkAccount(ctx context.Context, account *Account, edit Accou
 		return nil
 	}
 	// Only the rules that are typed now must be in the policy.
-	own, err = d.buildPlan(planRecipe{name: own.plan.Name, account: plans.Overrides{Rules: string(*edit.Rules)}})
+	own, err = d.buildPlan(planRecipe{name: own.plan.Name, account: parsed.Overrides{Rules: string(*edit.Rules)}})
 	if err := cmp.Or(err, own.droppedRuleError()); err != nil {
 		return InvalidError{err}
 	}

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/internal/keytext"
 	"github.com/plangate/plangate/store"
 )
 
@@ -52,7 +52,7 @@ func (r *Record) normalize() error {
 		return errors.New("sha256 must be 64 hexadecimal digits")
 	case r.Account == "":
 		return errors.New("no account is given")
-	case plans.CheckAccount(string(r.Name)) != nil:
+	case keytext.CheckAccount(string(r.Name)) != nil:
 		return errors.New("a name is up to 200 bytes of text, with no tab or line break")
 	case r.Successor != "" && !IsID(string(r.Successor)):
 		return errors.New("a successor is a key's id")
@@ -60,7 +60,7 @@ func (r *Record) normalize() error {
 	r.ID = ID(digest(sum))
 	r.SHA256 = hex.EncodeToString(sum)
 	return errors.Join(
-		plans.CheckAccount(string(r.Account)),
+		keytext.CheckAccount(string(r.Account)),
 		r.Created.normalizeTime("created"),
 		r.Revoked.normalizeTime("revoked"),
 		r.Expires.normalizeTime("expires"),

@@ -8,7 +8,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // Source says what a key stands for. It returns nil and no error for a key that
@@ -20,7 +20,7 @@ const maxQuestions = 64
 
 // source is the client of one lookup.
 type source struct {
-	settings plans.LookupSource
+	settings parsed.LookupSource
 	answer   Source
 	close    func() error
 	// inFlight has an item for each question in flight.
@@ -29,7 +29,7 @@ type source struct {
 
 // openSource returns nil if there is no lookup. A source that cannot be opened
 // answers each question with the reason.
-func openSource(settings plans.LookupSource, options *Options) *source {
+func openSource(settings parsed.LookupSource, options *Options) *source {
 	s := &source{settings: settings, inFlight: make(chan struct{}, maxQuestions)}
 	var err error
 	switch {

@@ -5,12 +5,12 @@ import (
 	"context"
 	"sync"
 
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // staticKey is a key that the policy lists.
 type staticKey struct {
-	*plans.StaticKey
+	*parsed.StaticKey
 	memo grantMemo
 }
 
@@ -31,7 +31,7 @@ type staticKeys struct {
 	byID      func() map[string]*staticKey
 }
 
-func indexStaticKeys(listed []plans.StaticKey) *staticKeys {
+func indexStaticKeys(listed []parsed.StaticKey) *staticKeys {
 	all := make([]staticKey, len(listed))
 	index := &staticKeys{byDigest: make(map[digest]*staticKey, len(listed))}
 	for i := range listed {

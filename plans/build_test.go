@@ -19,7 +19,7 @@ func TestBuildGivesWhatTheFileWould(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	parsed, err := Parse("file", []byte(`
+	loaded, err := Parse("file", []byte(`
 identity: {key_headers: X-Token, trusted_proxies: 10.0.0.0/8}
 anonymous: free
 plans: {free: {limits: [5/s, 100/day], concurrent: 2}, staff: {unlimited: true}}
@@ -30,14 +30,15 @@ rules: [{name: search, by: address, limits: 1/min, concurrent: 3, match: {path: 
 	parts := func(p *Policy) []any {
 		return []any{p.Identity, p.Anonymous.Terms, p.Plans[1].Terms, p.Rules[0].Match, p.Rules[0].By, p.Anonymous.TermsOf(p.Rules[0])}
 	}
-	if got, want := parts(built), parts(parsed); built.Namespace != "shop" || !reflect.DeepEqual(got, want) {
+	if got, want := parts(built), parts(loaded); built.Namespace != "shop" || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %s %+v, want %+v", built.Namespace, got, want)
 	}
 }
 
 func TestBuildKeepsAnExpressionWhole(t *testing.T) {
 	rule := RuleSpec{Name: "r", Limits: []string{"1/s"}, Match: MatchSpec{When: "1 < 2 &&\n\"é😀: #\" != '\\\\'"}}
-	if _, err := Build(Spec{Identity: IdentitySpec{TrustedHops: 1}, Rules: []RuleSpec{rule}}); err != nil {
+	_, err := Build(Spec{Identity: IdentitySpec{TrustedHops: 1}, Rules: []RuleSpec{rule}})
+	if err != nil {
 		t.Error(err)
 	}
 }
@@ -47,7 +48,8 @@ func TestBuildNamesEveryFault(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "gratis") || !strings.Contains(err.Error(), "fortnight") || strings.Contains(err.Error(), "spec:") {
 		t.Error(err)
 	}
-	if _, err := Build(Spec{}); err == nil {
+	_, err = Build(Spec{})
+	if err == nil {
 		t.Error("an empty spec was accepted")
 	}
 }

@@ -3,63 +3,20 @@ package plans
 import (
 	"slices"
 	"strings"
+
+	"github.com/plangate/plangate/plans/parsed"
 )
 
-// Fact names something that an Envoy config can supply. The names are public:
-// they are the words of a config's declaration, and the keys of descriptor entries.
-type Fact string
-
-const (
-	// FactPath is the request's path and query.
-	FactPath Fact = "path"
-	// FactMethod is the request's method.
-	FactMethod Fact = "method"
-	// FactHost is the request's host.
-	FactHost Fact = "host"
-	// FactBody is the request's body.
-	FactBody Fact = "body"
-	// FactJWTFailure is why Envoy did not accept a token.
-	FactJWTFailure Fact = "jwt.failure"
-	// FactSettles says that Envoy reports the end of each request that has a ticket.
-	FactSettles Fact = "settles"
-	// FactFollows says that Envoy's ext_proc filter follows each request that has a ticket.
-	FactFollows Fact = "follows"
-	// FactAppends says that Envoy has already added its peer to x-forwarded-for.
-	FactAppends Fact = "appends_peer"
-	// FactUnixPeer says that Envoy's peer is a Unix socket, so it added nothing to x-forwarded-for.
-	FactUnixPeer Fact = "unix_peer"
-)
-
-// TrustPrefix starts the word of a declaration that says by which Identity.Trust
-// Envoy finds the client.
-const TrustPrefix = "trusts."
-
-// Family is the prefix of facts that take a name.
-type Family string
-
-// The families. The name of a Metadata fact is NAMESPACE:KEY, and that of a
-// ResponseJSON fact a dotted path.
-const (
-	Header         Family = "header."
-	Metadata       Family = "metadata."
-	Claim          Family = "claim."
-	ResponseHeader Family = "response_header."
-	ResponseJSON   Family = "response_json."
-)
-
-// Fact returns the family's fact of this name.
-func (f Family) Fact(name string) Fact { return Fact(string(f) + name) }
-
-// Name returns the name of a fact, if it is of this family.
-func (f Family) Name(fact Fact) (string, bool) { return strings.CutPrefix(string(fact), string(f)) }
+// corsRequestHeaders are those by which a browser asks.
+var corsRequestHeaders = []string{"origin", "access-control-request-method", "access-control-request-headers"}
 
 // Facts lists, sorted, the named facts that the policy reads: headers,
 // metadata, claims and parts of the response.
-func (p *Policy) Facts() []Fact {
-	var facts []Fact
+func (p *Policy) Facts() []parsed.Fact {
+	var facts []parsed.Fact
 	headers := slices.Clone(p.Identity.KeyHeaders)
 	if p.JWT != nil {
-		facts = append(facts, p.JWT.Account, p.JWT.Plan, FactJWTFailure)
+		facts = append(facts, p.JWT.Account, p.JWT.Plan, parsed.FactJWTFailure)
 		headers = append(headers, "authorization")
 	}
 	if p.CORS != nil {
@@ -70,61 +27,78 @@ func (p *Policy) Facts() []Fact {
 		if rule.Report != nil {
 			facts = append(facts, rule.Report.Sources...)
 		}
-		if slices.Contains(rule.Facts, FactMethod) {
-			headers = append(headers, MethodOverrideHeaders...)
+		if slices.Contains(rule.Facts, parsed.FactMethod) {
+			headers = append(headers, parsed.MethodOverrideHeaders...)
 		}
-		if slices.Contains(rule.Facts, FactHost) {
-			headers = append(headers, ForwardedHostHeader)
+		if slices.Contains(rule.Facts, parsed.FactHost) {
+			headers = append(headers, parsed.ForwardedHostHeader)
 		}
 	}
 	for _, name := range headers {
-		facts = append(facts, Header.Fact(name))
+		facts = append(facts, parsed.Header.Fact(name))
 	}
-	hasNoName := func(fact Fact) bool { return !strings.Contains(string(fact), ".") }
+	hasNoName := func(fact parsed.Fact) bool { return !strings.Contains(string(fact), ".") }
 	return sortedSet(slices.DeleteFunc(facts, hasNoName))
 }
 
-// findFacts lists what the rule reads of a request. BodyPaths must be set.
-func (r *Rule) findFacts() []Fact {
-	var facts []Fact
-	need := func(fact Fact, needed bool) {
+// ProtectedHeaders lists, sorted, the request headers that the policy reads.
+//
+// CGI, WSGI and PHP servers read "x_api_key" or "x.api.key" as "x-api-key". So a
+// header that differs from one of these only in its punctuation must be removed
+// before the API, or it would pass the policy unseen.
+func (p *Policy) ProtectedHeaders() []string {
+	names := []string{"x-forwarded-for"}
+	for _, fact := range p.Facts() {
+		name, isHeader := parsed.Header.Name(fact)
+		if isHeader {
+			names = append(names, name)
+		}
+	}
+	return sortedSet(names)
+}
+
+// findFacts lists what a rule reads of a request. Its BodyPaths must be set.
+func findFacts(r *parsed.Rule) []parsed.Fact {
+	var facts []parsed.Fact
+	need := func(fact parsed.Fact, needed bool) {
 		if needed && !slices.Contains(facts, fact) {
 			facts = append(facts, fact)
 		}
 	}
-	need(FactPath, len(r.Match.Paths) > 0)
-	need(FactMethod, len(r.Match.Methods) > 0)
-	need(FactHost, len(r.Match.Hosts) > 0)
+	need(parsed.FactPath, len(r.Match.Paths) > 0)
+	need(parsed.FactMethod, len(r.Match.Methods) > 0)
+	need(parsed.FactHost, len(r.Match.Hosts) > 0)
 	for _, header := range r.Match.Headers {
-		need(Header.Fact(header.Name), true)
+		need(parsed.Header.Fact(header.Name), true)
 	}
 	for _, by := range r.By {
-		need(FactMethod, by.Kind == ByMethod)
-		need(FactPath, by.Kind == ByQuery)
+		need(parsed.FactMethod, by.Kind == parsed.ByMethod)
+		need(parsed.FactPath, by.Kind == parsed.ByQuery)
 		need(by.Fact, by.Fact != "")
 	}
 	for _, e := range r.Expressions() {
-		need(FactPath, e.Reads("path") || e.Reads("query"))
-		need(FactMethod, e.Reads("method"))
-		need(FactHost, e.Reads("host"))
+		need(parsed.FactPath, e.Reads("path") || e.Reads("query"))
+		need(parsed.FactMethod, e.Reads("method"))
+		need(parsed.FactHost, e.Reads("host"))
 		for _, name := range e.Headers {
-			need(Header.Fact(name), true)
+			need(parsed.Header.Fact(name), true)
 		}
 		for _, name := range e.Claims {
-			need(Claim.Fact(name), true)
+			need(parsed.Claim.Fact(name), true)
 		}
 	}
-	need(FactBody, r.ReadsBody())
+	need(parsed.FactBody, r.ReadsBody())
 	return facts
 }
 
-func (r *Rule) findBodyPaths() []string {
+// findBodyPaths lists the fields of a JSON body that a rule names.
+func findBodyPaths(r *parsed.Rule) []string {
 	var paths []string
 	for _, field := range r.Match.Body {
 		paths = append(paths, field.Path)
 	}
 	for _, by := range r.By {
-		if by.Kind == ByBody {
+		if by.Kind == parsed.ByBody {
 			paths = append(paths, by.Argument)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/internal/yamlread"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -47,10 +48,11 @@ func Parse(name string, data []byte) (*Policy, error) {
 		fileName:   name,
 		file:       file,
 		overridden: map[overrideKey]overridden{},
-		policy:     &Policy{Namespace: "plangate", plans: newNames[*Plan]("plan"), rules: newNames[*Rule]("rule")},
+		policy:     &Policy{Namespace: "plangate", plans: newNames[*parsed.Plan]("plan"), rules: newNames[*parsed.Rule]("rule")},
 	}
 	l.load(root)
-	if err := file.Err(); err != nil {
+	err := file.Err()
+	if err != nil {
 		return nil, err
 	}
 	return l.policy, nil
@@ -83,7 +85,7 @@ func (l *loader) load(root yamlread.Value) {
 	for i, plan := range p.Plans {
 		l.readPlan(plan, bodies[i])
 	}
-	p.unlimited = &Plan{Terms: &store.Terms{Lease: l.lease}, BanOnly: &store.Terms{}, RuleTerms: map[*Rule]*store.Terms{}}
+	p.unlimited = &parsed.Plan{Terms: &store.Terms{Lease: l.lease}, BanOnly: &store.Terms{}, RuleTerms: map[*parsed.Rule]*store.Terms{}}
 	p.Anonymous = p.plans.find(f.Get("anonymous"))
 	l.readKeys(f.Get("keys"))
 	l.checkTemplates()
@@ -95,10 +97,11 @@ func (l *loader) load(root yamlread.Value) {
 // readSettings reads the fields that name no plan, rule or key.
 func (l *loader) readSettings(f yamlread.Fields) {
 	p := l.policy
-	if name, ok := readName(f.Get("namespace")); ok {
+	name, ok := readName(f.Get("namespace"))
+	if ok {
 		p.Namespace = name
 	}
-	p.OnStoreError = readOnStoreError(f.Get("on_store_error"), Deny)
+	p.OnStoreError = readOnStoreError(f.Get("on_store_error"), parsed.Deny)
 	p.Identity = readIdentity(f.Get("identity"))
 	p.NeverLimit = readCallers(f.Get("never_limit"))
 	p.Block = readCallers(f.Get("block"))
@@ -108,8 +111,9 @@ func (l *loader) readSettings(f yamlread.Fields) {
 	p.Prices = readPrices(f.Get("prices"))
 	l.askUsage = readFlag(f.Get("ask_usage"), true)
 
-	p.Headers = Headers{XRateLimit: true}
-	if headers := l.readHeaders(f.Get("headers")); headers != nil {
+	p.Headers = parsed.Headers{XRateLimit: true}
+	headers := l.readHeaders(f.Get("headers"))
+	if headers != nil {
 		p.Headers = *headers
 	}
 	p.Refusal = l.readRefusal(f.Get("refusal"))
@@ -118,15 +122,5 @@ func (l *loader) readSettings(f yamlread.Fields) {
 
 	p.UsagePath = readUsagePath(f.Get("usage_path"))
 	p.KeepUsage = readDuration(f.Get("usage_history"), 0)
-	p.History = historyTerms(p.KeepUsage)
 	p.Notify = readNotify(f.Get("notify"))
-}
-
-// historyTerms has a limit that never refuses, and whose window is the time to keep a day.
-func historyTerms(keep time.Duration) *store.Terms {
-	if keep == 0 {
-		return nil
-	}
-	limit := store.Limit{Count: store.MaxCount, Period: min(keep+store.Day, store.MaxPeriod), Window: store.Fixed, Shadow: true}
-	return &store.Terms{Limits: []store.Limit{limit}, ShadowConcurrent: true}
 }

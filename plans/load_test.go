@@ -1,17 +1,19 @@
-package plans
+package plans_test
 
 import (
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
+
+	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/view"
 )
 
-func parse(t testing.TB, text string) *Policy {
+func parse(t testing.TB, text string) *plans.Policy {
 	t.Helper()
-	policy, err := Parse("p.yaml", []byte(text))
+	policy, err := plans.Parse("p.yaml", []byte(text))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -19,7 +21,7 @@ func parse(t testing.TB, text string) *Policy {
 }
 
 func TestEveryProblemIsReportedAtOnceWithoutKeys(t *testing.T) {
-	_, err := Parse("p.yaml", []byte(`anonymus: free
+	_, err := plans.Parse("p.yaml", []byte(`anonymus: free
 plans:
   free: {limits: [5/fortnight, -1/s]}
 keys:
@@ -40,7 +42,7 @@ p.yaml:8: unknown field; expected one of key, sha256, plan, account, limits, rul
 p.yaml:9: a key is up to 1024 characters of printable ASCII, with no spaces or commas
 p.yaml:10: sha256 must be 64 hexadecimal digits
 p.yaml:11: expected fields here, such as name: value (with a space after the colon)`
-	if !errors.As(err, new(Problems)) || err.Error() != want {
+	if !errors.As(err, new(plans.Problems)) || err.Error() != want {
 		t.Errorf("got:\n%v\nwant:\n%s", err, want)
 	}
 }
@@ -112,8 +114,38 @@ func TestFaultsNameTheirCause(t *testing.T) {
 		rule("limits: 1/s, ban: {after: 3, for: 1h}"):             "needs the field within",
 		rule("limits: 1/s, backoff: {max: 10}"):                   "a period is a whole number and one unit",
 		plan("{limits: 1/s}") + "\nrules: [{name: a}, {name: A}]": "two rules named",
+
+		"headers: {x-a: '{remainig:plan}'}":                   `did you mean "remaining"`,
+		"headers: {x-a: '{{limit}}'}":                         "single braces",
+		"headers: {x-a: '{path:plan}'}":                       "takes no name",
+		"errors: google":                                      "expected one of openai, anthropic",
+		"cors: {origins: app.example}":                        "an origin is like",
+		"cors: {origins: 'https://app.example/page'}":         "with no path",
+		"cors: {origins: '*', credentials: true}":             "list the origins",
+		"max_body: 65MiB":                                     "from 1 byte to 64 MiB",
+		"prices: {model: m, input: '2,50', output: 1}":        "no comma or currency sign",
+		"prices: {model: m, input: 1}":                        "needs the field output",
+		"notify: {url: 'ftp://hunter2', secret: c2VjcmV0}":    "starts with http",
+		"notify: {url: 'https://a.example', secret: hunter2}": "Standard Webhooks",
+		"notify: {at: 80}":                                    "with its % sign",
+
+		plan("{limits: 1/s}") + "\nheaders: {x-a: '{limit:p/secnd}'}":                `did you mean "p/second"`,
+		plan("{limits: {rate: 1/s, hidden: true}}") + "\nerrors: '{limit:p/second}'": "that callers may see",
+		plan("{limits: 1.50/day}"):                                                          "decimals are money",
+		plan("{limits: 1/s, ban: {for: 1h, status: 401}}"):                                  "only a rule's ban",
+		plan("{limits: [{rate: 1/day, beyond: credit}, {rate: 9/month, beyond: overage}]}"): "billed twice",
+
+		rule("by: all, limits: {rate: 1/day, beyond: credit}"): "must have caller or key",
+		rule("charge: {llm: cost}"):                            "needs prices",
+		rule("charge: {llm: total_tokens, response_json: a}"):  "not both",
+		rule("charge: {status: 200, ask_usage: false}"):        "needs llm",
+		rule("match: {body: {options: {size: 1}}}"):            "with dots",
+		rule("by: 'body:messages[0]'"):                         "cannot be indexed",
+		rule("exempt: true, match: {body: {a: b}}"):            "before the body is read",
+		rule("ban: {for: 1h, status: 404}"):                    "plangate's own 401 and 429",
 	} {
-		if _, err := Parse("p.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		_, err := plans.Parse("p.yaml", []byte(text))
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s\n got: %v\nwant: %s", text, err, want)
 		}
 	}
@@ -138,53 +170,12 @@ plans:
 rules: {name: r, match: {method: post}, by: [Header: X-A, Caller], limits: "1_000` + "\u00a0" + `PER 15 Minutes"}
 ---
 `
-	want := parse(t, clean).View()
+	want := view.OfPolicy(parse(t, clean))
 	for _, text := range []string{"\ufeff" + clean, strings.ReplaceAll(clean, "\n", "  \r\n"), typed} {
-		if got := parse(t, text).View(); !reflect.DeepEqual(got, want) {
+		got := view.OfPolicy(parse(t, text))
+		if !reflect.DeepEqual(got, want) {
 			t.Errorf("%s\n got %+v\nwant %+v", text, got, want)
 		}
-	}
-}
-
-func TestAKeysLimitReplacesThatOfItsPeriodAndKeepsItsCounter(t *testing.T) {
-	policy := parse(t, `
-plans: {p: {limits: [5/s, {rate: 200/day, window: calendar, zone: Asia/Tokyo, name: daily}], rules: {r: [7/min, 70/h]}}}
-rules: {name: r, limits: 1/s}
-keys: {static: {key: k, plan: p, limits: [900/day, 50/h], rules: {r: 9/min}}}`)
-	describe := func(view TermsView) (limits []string) {
-		for _, l := range view.Limits {
-			limits = append(limits, strings.TrimSpace(fmt.Sprint(l.Name, " ", l.Count, " ", l.Zone)))
-		}
-		return limits
-	}
-	own := policy.Keys[0].Plan
-	got := slices.Concat(describe(ViewTerms(own.Terms)), describe(ViewTerms(own.TermsOf(policy.Rules[0]))), describe(ViewTerms(policy.Plans[0].Terms)))
-	want := []string{"p/second 5", "daily 900 Asia/Tokyo", "p/hour 50", "r/hour 70", "r/minute 9", "p/second 5", "daily 200 Asia/Tokyo"}
-	if !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
-func TestWarnings(t *testing.T) {
-	got := parse(t, `
-anonymous: a
-plans: {a: {limits: [10/s, 2/min]}, b: {limits: 0/s}}
-rules:
-  - {name: big, plan_cost: 3, match: {plan: a}}
-  - {name: idle, match: {method: [post, psot]}}
-  - {name: shared, by: all, limits: 5/s, charge: 6, backoff: {max: 1h}}
-`).Warnings()
-	want := []string{
-		"plan a: 2 per minute is reached before 10 per second",
-		"rule big costs the plan 3, which never fits 2 per minute of plan a",
-		"plan b can never pass: a cost of 1 does not fit 0 per second",
-		"rule idle has no limits and changes nothing",
-		"rule idle matches the method PSOT, which is not a usual one",
-		"rule shared can never pass: a cost of 6 does not fit 5 per second",
-		"rule shared shares its counters between callers, so its refusals are not offences; add caller or address to by",
-	}
-	if !slices.Equal(got, want) {
-		t.Errorf("got:\n%s", strings.Join(got, "\n"))
 	}
 }
 
@@ -196,11 +187,12 @@ func manyKeys(n int) []byte {
 	return text
 }
 
-func TestSizeLimit(t *testing.T) {
-	if size := len(manyKeys(250_000)); size > MaxFileSize {
+func TestAFilePastTheSizeLimitIsRefused(t *testing.T) {
+	if size := len(manyKeys(250_000)); size > plans.MaxFileSize {
 		t.Errorf("250,000 keys take %d bytes", size)
 	}
-	if _, err := Parse("p.yaml", make([]byte, MaxFileSize+1)); err == nil || !strings.Contains(err.Error(), "at most 32 MiB") {
+	_, err := plans.Parse("p.yaml", make([]byte, plans.MaxFileSize+1))
+	if err == nil || !strings.Contains(err.Error(), "at most 32 MiB") {
 		t.Error(err)
 	}
 }
@@ -216,15 +208,16 @@ func FuzzParse(f *testing.F) {
 	f.Add("plans: {p: &p {limits: [1/s, [2, 3]], rules: {r: 1/h}}, q: *p}\nrules: {name: r, by: [key], charge: {status: 4xx}}\nkeys: {static: {key: k, plan: q, limits: 2/s}}")
 	f.Add("rules: {name: r, match: {path: '/{a}/**', when: \"'a' in query\"}, refusal: {body: {a: ['{path}', 1]}}}")
 	f.Fuzz(func(t *testing.T, text string) {
-		policy, err := Parse("p.yaml", []byte(text))
+		policy, err := plans.Parse("p.yaml", []byte(text))
 		if err != nil {
 			return
 		}
 		policy.Warnings()
-		policy.View()
+		view.OfPolicy(policy)
 		for _, plan := range policy.Plans {
 			for _, limit := range plan.Terms.Limits {
-				if err := limit.Validate(); err != nil {
+				err := limit.Validate()
+				if err != nil {
 					t.Error(err)
 				}
 			}

@@ -2,42 +2,18 @@ package plans
 
 import (
 	"errors"
-	"fmt"
 	"regexp"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
+	"github.com/plangate/plangate/internal/keytext"
 	"github.com/plangate/plangate/internal/yamlread"
+	"github.com/plangate/plangate/plans/parsed"
 )
-
-const (
-	// maxAccount is the longest account name, in bytes. It is sent in a header and a Redis key.
-	maxAccount = 200
-	// maxKey is the longest API key, in bytes.
-	maxKey = 1024
-)
-
-// ErrMalformedKey says what IsWellFormedKey wants.
-var ErrMalformedKey = fmt.Errorf("a key is up to %d characters of printable ASCII, with no spaces or commas", maxKey)
-
-// IsWellFormedKey reports whether some text could be an API key.
-func IsWellFormedKey(key string) bool {
-	isForbidden := func(r rune) bool { return r <= ' ' || r > '~' || r == ',' }
-	return key != "" && len(key) <= maxKey && !strings.ContainsFunc(key, isForbidden)
-}
-
-// CheckAccount says why some text cannot name an account, or returns nil.
-func CheckAccount(account string) error {
-	if len(account) > maxAccount || !utf8.ValidString(account) || strings.ContainsFunc(account, unicode.IsControl) {
-		return fmt.Errorf("an account is UTF-8 text of at most %d bytes, with no control characters", maxAccount)
-	}
-	return nil
-}
 
 func readAccount(v yamlread.Value) string {
 	account, _ := v.Text()
-	if err := CheckAccount(account); err != nil {
+	err := keytext.CheckAccount(account)
+	if err != nil {
 		v.Errorf("%v", err)
 	}
 	return account
@@ -73,19 +49,19 @@ func parseRequestHeader(name string) (string, error) {
 	if name == "host" {
 		return "", errors.New("use match.host, or host in an expression, for the Host header")
 	}
-	if strings.HasPrefix(name, OwnHeaderPrefix) {
-		return "", errors.New("a client's " + OwnHeaderPrefix + "* headers are removed before any rule sees them")
+	if strings.HasPrefix(name, parsed.OwnHeaderPrefix) {
+		return "", errors.New("a client's " + parsed.OwnHeaderPrefix + "* headers are removed before any rule sees them")
 	}
 	return parseHeaderName(name)
 }
 
 var claimPattern = regexp.MustCompile(`^[\w./:-]+$`)
 
-func parseClaim(name string) (Fact, error) {
+func parseClaim(name string) (parsed.Fact, error) {
 	if !claimPattern.MatchString(name) {
 		return "", errors.New("a claim's name has letters, digits and - _ . : /")
 	}
-	return Claim.Fact(name), nil
+	return parsed.Claim.Fact(name), nil
 }
 
 var jsonPathPattern = regexp.MustCompile(`^[A-Za-z_][\w-]*(\.[A-Za-z_][\w-]*)*$`)
@@ -100,13 +76,13 @@ func parseJSONPath(path string) (string, error) {
 }
 
 // names finds plans or rules by name, in any letter case.
-type names[T interface{ *Plan | *Rule }] struct {
+type names[T interface{ *parsed.Plan | *parsed.Rule }] struct {
 	kind    string
 	written []string
 	items   map[string]T
 }
 
-func newNames[T interface{ *Plan | *Rule }](kind string) names[T] {
+func newNames[T interface{ *parsed.Plan | *parsed.Rule }](kind string) names[T] {
 	return names[T]{kind: kind, items: map[string]T{}}
 }
 

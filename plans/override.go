@@ -7,37 +7,23 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/plangate/plangate/internal/yamlread"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
-// Overrides is what a key or an account changes of its plan.
-type Overrides struct {
-	// Limits and Rules are JSON or YAML, as a static key would have them, or "".
-	Limits, Rules string
-	// Renews is the billing day, or zero.
-	Renews store.Anniversary
-}
-
-// AnniversaryOf is the day of the year on which a time falls, in its own zone.
-// The zero time gives the zero Anniversary.
-func AnniversaryOf(t time.Time) store.Anniversary {
-	if t.IsZero() {
-		return store.Anniversary{}
-	}
-	return store.Anniversary{Month: t.Month(), Day: t.Day()}
-}
-
-// Override returns a plan as a key or an account has it. The plan may itself be
-// such a result. Stored overrides outlive rules, so those of rules that the policy
-// no longer limits are left out, and droppedRule names one of them.
-func (p *Policy) Override(plan *Plan, o Overrides) (own *Plan, droppedRule string, err error) {
+// Override returns a plan with the changes of a key or an account. The plan may
+// itself be such a result.
+//
+// Stored overrides may name a rule that has since been removed or made exempt.
+// Those are left out, and droppedRule is the name of one of them.
+func (p *Policy) Override(plan *parsed.Plan, o parsed.Overrides) (own *parsed.Plan, droppedRule string, err error) {
 	if o.Limits != "" {
 		file, limits := yamlread.ParseLiteral("limits", []byte(o.Limits))
-		plan = plan.withLimits(limits)
-		if err := firstProblem(file); err != nil {
+		plan = withLimits(plan, limits)
+		err = firstProblem(file)
+		if err != nil {
 			return nil, "", err
 		}
 	}
@@ -49,9 +35,10 @@ func (p *Policy) Override(plan *Plan, o Overrides) (own *Plan, droppedRule strin
 				droppedRule = pair.Name.Raw()
 				continue
 			}
-			plan = plan.withRuleLimits(rule, pair.Value)
+			plan = withRuleLimits(plan, rule, pair.Value)
 		}
-		if err := firstProblem(file); err != nil {
+		err = firstProblem(file)
+		if err != nil {
 			return nil, "", err
 		}
 	}
@@ -69,20 +56,20 @@ func firstProblem(file *yamlread.File) error {
 
 // overridden is a plan with some overrides.
 type overridden struct {
-	plan *Plan
-	own  *Overrides
+	plan *parsed.Plan
+	own  *parsed.Overrides
 }
 
 // overrideKey identifies the static keys that can share an overridden plan.
 type overrideKey struct {
-	plan *Plan
-	own  Overrides
+	plan *parsed.Plan
+	own  parsed.Overrides
 }
 
 // overrideForKey is Override for a static key, whose problems have lines in the
 // policy. Keys that change the same plan in the same way share the result.
-func (l *loader) overrideForKey(plan *Plan, limits, rules yamlread.Value, renews store.Anniversary) (*Plan, *Overrides) {
-	key := overrideKey{plan: plan, own: Overrides{Renews: renews}}
+func (l *loader) overrideForKey(plan *parsed.Plan, limits, rules yamlread.Value, renews store.Anniversary) (*parsed.Plan, *parsed.Overrides) {
+	key := overrideKey{plan: plan, own: parsed.Overrides{Renews: renews}}
 	problemsBefore := l.file.Count()
 	if len(limits.List()) > 0 {
 		key.own.Limits = limits.JSON()
@@ -97,12 +84,12 @@ func (l *loader) overrideForKey(plan *Plan, limits, rules yamlread.Value, renews
 		return plan, nil
 	}
 	if limits.Present() {
-		plan = plan.withLimits(limits)
+		plan = withLimits(plan, limits)
 	}
 	for _, pair := range rules.Pairs() {
 		rule := l.policy.findLimitedRule(pair.Name)
 		if rule != nil {
-			plan = plan.withRuleLimits(rule, pair.Value)
+			plan = withRuleLimits(plan, rule, pair.Value)
 		}
 	}
 	result := overridden{plan: l.policy.renewing(plan, renews), own: new(key.own)}
@@ -110,18 +97,18 @@ func (l *loader) overrideForKey(plan *Plan, limits, rules yamlread.Value, renews
 	return result.plan, result.own
 }
 
-// withLimits returns a copy of the plan, with some of its own limits replaced.
-func (p *Plan) withLimits(limits yamlread.Value) *Plan {
+// withLimits returns a copy of a plan, with some of its own limits replaced.
+func withLimits(p *parsed.Plan, limits yamlread.Value) *parsed.Plan {
 	own := *p
 	own.Terms = limitReader{owner: cmp.Or(p.Name, "account")}.override(p.Terms, limits)
 	return &own
 }
 
-// withRuleLimits returns a copy of the plan, with some of a rule's limits replaced.
-func (p *Plan) withRuleLimits(rule *Rule, limits yamlread.Value) *Plan {
+// withRuleLimits returns a copy of a plan, with some of a rule's limits replaced.
+func withRuleLimits(p *parsed.Plan, rule *parsed.Rule, limits yamlread.Value) *parsed.Plan {
 	own := *p
 	own.RuleTerms = maps.Clone(p.RuleTerms)
-	own.RuleTerms[rule] = rule.limitReader(nil).override(p.TermsOf(rule), limits)
+	own.RuleTerms[rule] = ruleLimitReader(rule, nil).override(p.TermsOf(rule), limits)
 	return &own
 }
 
@@ -176,54 +163,4 @@ func (w *writtenLimit) inheritSettings(old store.Limit) {
 	if w.Cap == 0 && old.Cap > 0 && w.Beyond == store.BeyondOverage {
 		w.Cap = max(old.Cap, w.Count)
 	}
-}
-
-// renewal is a plan of the policy with a billing day.
-type renewal struct {
-	plan *Plan
-	day  store.Anniversary
-}
-
-// renewing moves the months and years of a plan, and of the rules that count by
-// caller or key, to a billing day. Keys with the same plan and day share the
-// result, which lets a store send their terms once per batch.
-func (p *Policy) renewing(plan *Plan, day store.Anniversary) *Plan {
-	if day == (store.Anniversary{}) {
-		return plan
-	}
-	if known, ok := p.renewals.Load(renewal{plan, day}); ok {
-		return known.(*Plan)
-	}
-	own := *plan
-	own.Terms = renewingTerms(plan.Terms, day)
-	own.RuleTerms = maps.Clone(plan.RuleTerms)
-	for _, rule := range p.Rules {
-		countsAccounts := rule.By[0].Kind == ByCaller || rule.By[0].Kind == ByKey
-		if terms := plan.TermsOf(rule); countsAccounts && slices.ContainsFunc(terms.Limits, isBillingPeriod) {
-			own.RuleTerms[rule] = renewingTerms(terms, day)
-		}
-	}
-	// Only the policy's own plans are remembered, as their number is bounded.
-	if slices.Contains(p.Plans, plan) {
-		p.renewals.Store(renewal{plan, day}, &own)
-	}
-	return &own
-}
-
-func isBillingPeriod(limit store.Limit) bool {
-	return limit.Window == store.Calendar && limit.Period >= store.Month
-}
-
-func renewingTerms(terms *store.Terms, day store.Anniversary) *store.Terms {
-	if !slices.ContainsFunc(terms.Limits, isBillingPeriod) {
-		return terms
-	}
-	moved := *terms
-	moved.Limits = slices.Clone(terms.Limits)
-	for i, limit := range moved.Limits {
-		if isBillingPeriod(limit) {
-			moved.Limits[i].Renews = day
-		}
-	}
-	return &moved
 }

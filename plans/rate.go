@@ -74,18 +74,3 @@ func parseCount(text string, isMoney bool) (int64, error) {
 	}
 	return count, nil
 }
-
-// periodName is "second", "month" or "15min".
-func periodName(limit *store.Limit) string {
-	unit, isUnit := timetext.UnitOfLength(limit.Period)
-	if isUnit && (limit.Period < store.Month || limit.Window == store.Calendar) {
-		return unit.Word
-	}
-	return timetext.FormatDuration(limit.Period)
-}
-
-// FormatRate writes a limit's rate for people, in a form that a policy takes:
-// "5 per second", or in money "50.00 per month".
-func FormatRate(limit *store.Limit) string {
-	return money.FormatCount(limit.Count, limit.Money) + " per " + periodName(limit)
-}

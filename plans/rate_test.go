@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -19,12 +20,14 @@ var rates = map[string]store.Limit{
 
 func TestParseRate(t *testing.T) {
 	for text, want := range rates {
-		if got, err := ParseRate(text); err != nil || got != want {
+		got, err := ParseRate(text)
+		if err != nil || got != want {
 			t.Errorf("%s: %+v, %v", text, got, err)
 		}
 	}
 	for _, text := range []string{"", "5", "/s", "5/", "1.5/s", "1e3/s", "5/0s", "5/500ms", "5/6year", "5/1h30min", "1000000000001/s", "5/99999999999999999999s"} {
-		if got, err := ParseRate(text); err == nil {
+		got, err := ParseRate(text)
+		if err == nil {
 			t.Errorf("%q was read as %+v", text, got)
 		}
 	}
@@ -35,10 +38,13 @@ func FuzzParseRate(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if limit, err := ParseRate(text); err == nil {
-			if again, err := ParseRate(FormatRate(&limit)); err != nil || again != limit {
-				t.Errorf("%q is %+v, but its own form gives %+v, %v", text, limit, again, err)
-			}
+		limit, err := ParseRate(text)
+		if err != nil {
+			return
+		}
+		again, err := ParseRate(parsed.FormatRate(&limit))
+		if err != nil || again != limit {
+			t.Errorf("%q is %+v, but its own form gives %+v, %v", text, limit, again, err)
 		}
 	})
 }

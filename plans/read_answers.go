@@ -1,10 +1,8 @@
 package plans
 
 import (
-	"errors"
 	"html"
 	"mime"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +10,7 @@ import (
 
 	"github.com/plangate/plangate/internal/placeholder"
 	"github.com/plangate/plangate/internal/yamlread"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -22,11 +21,11 @@ var reservedHeaders = []string{
 }
 
 // readHeaders returns nil for an absent value.
-func (l *loader) readHeaders(v yamlread.Value) *Headers {
+func (l *loader) readHeaders(v yamlread.Value) *parsed.Headers {
 	if !v.Present() {
 		return nil
 	}
-	h := &Headers{}
+	h := &parsed.Headers{}
 	items := v.Some()
 	for _, item := range items {
 		if item.IsMap() {
@@ -60,8 +59,8 @@ func (l *loader) readHeaders(v yamlread.Value) *Headers {
 	return h
 }
 
-func (l *loader) readCustomHeaders(v yamlread.Value) []CustomHeader {
-	var headers []CustomHeader
+func (l *loader) readCustomHeaders(v yamlread.Value) []parsed.CustomHeader {
+	var headers []parsed.CustomHeader
 	for _, pair := range v.Pairs() {
 		name, _ := read(pair.Name, parseHeaderName)
 		if slices.Contains(reservedHeaders, name) {
@@ -72,39 +71,39 @@ func (l *loader) readCustomHeaders(v yamlread.Value) []CustomHeader {
 			pair.Value.Errorf("a header's value is one line, with no control characters")
 		}
 		template, _ := l.compileTemplate(text, pair.Value)
-		headers = append(headers, CustomHeader{Name: name, Value: template})
+		headers = append(headers, parsed.CustomHeader{Name: name, Value: template})
 	}
 	return headers
 }
 
 // readRefusal returns nil for an absent value.
-func (l *loader) readRefusal(v yamlread.Value) *Refusal {
+func (l *loader) readRefusal(v yamlread.Value) *parsed.Refusal {
 	if !v.Present() {
 		return nil
 	}
 	f := v.Fields("status", "body", "content_type", "headers")
-	return &Refusal{
+	return &parsed.Refusal{
 		Status:  int(f.Get("status").Int(400, 599, 0)),
 		Body:    l.readBody(f.Get("body"), f.Get("content_type")),
 		Headers: l.readCustomHeaders(f.Get("headers")),
 	}
 }
 
-func (l *loader) readErrors(v yamlread.Value) Errors {
+func (l *loader) readErrors(v yamlread.Value) parsed.Errors {
 	if v.IsMap() {
 		f := v.Fields("body", "content_type")
 		require(v, f, "a template for errors", "body")
-		return Errors{Body: l.readBody(f.Get("body"), f.Get("content_type"))}
+		return parsed.Errors{Body: l.readBody(f.Get("body"), f.Get("content_type"))}
 	}
 	if strings.ContainsAny(v.Raw(), "{<") && !strings.HasPrefix(v.Raw(), "${") {
-		return Errors{Body: l.readBody(v, yamlread.Value{})}
+		return parsed.Errors{Body: l.readBody(v, yamlread.Value{})}
 	}
 	format := readChoice(v, "", "openai", "anthropic")
-	return Errors{OpenAI: format == "openai", Anthropic: format == "anthropic"}
+	return parsed.Errors{OpenAI: format == "openai", Anthropic: format == "anthropic"}
 }
 
 // readBody returns nil for an absent value.
-func (l *loader) readBody(v, contentType yamlread.Value) *Body {
+func (l *loader) readBody(v, contentType yamlread.Value) *parsed.Body {
 	if !v.Present() {
 		contentType.Errorf("content_type needs a body")
 		return nil
@@ -119,7 +118,7 @@ func (l *loader) readBody(v, contentType yamlread.Value) *Body {
 	if !ok {
 		return nil
 	}
-	body := &Body{Template: template}
+	body := &parsed.Body{Template: template}
 	body.ContentType, _ = contentType.Text()
 	if body.ContentType == "" {
 		body.ContentType = impliedContentType(text)
@@ -209,13 +208,13 @@ func (l *loader) showableNames() []string {
 	return sortedSet(names)
 }
 
-func readCORS(v yamlread.Value) *CORS {
+func readCORS(v yamlread.Value) *parsed.CORS {
 	if !v.Present() {
 		return nil
 	}
 	f := v.Fields("origins", "credentials")
 	require(v, f, "cors", "origins")
-	cors := &CORS{Origins: readEach(f.Get("origins"), parseOrigin), Credentials: f.Get("credentials").Bool()}
+	cors := &parsed.CORS{Origins: readEach(f.Get("origins"), parsed.ParseOrigin), Credentials: f.Get("credentials").Bool()}
 	if slices.Contains(cors.Origins, "*") {
 		if cors.Credentials {
 			f.Get("credentials").Errorf("with credentials, list the origins; otherwise any site could call as your users")
@@ -223,22 +222,4 @@ func readCORS(v yamlread.Value) *CORS {
 		cors.Origins = []string{"*"}
 	}
 	return cors
-}
-
-var originPattern = regexp.MustCompile(`^[a-z][a-z0-9+.-]*://((\*\.)?[a-z0-9_.-]+|\[[0-9a-f:.]+\])(:[0-9]{1,5})?$`)
-
-// parseOrigin returns an origin as a browser sends it: in lower case, with no
-// final slash and no default port.
-func parseOrigin(text string) (string, error) {
-	origin := strings.TrimSuffix(strings.ToLower(text), "/")
-	if origin != "*" && !originPattern.MatchString(origin) {
-		return "", errors.New(`an origin is like https://app.example.com or https://*.example.com, with no path; or "*" for all`)
-	}
-	if strings.HasPrefix(origin, "https:") {
-		return strings.TrimSuffix(origin, ":443"), nil
-	}
-	if strings.HasPrefix(origin, "http:") {
-		return strings.TrimSuffix(origin, ":80"), nil
-	}
-	return origin, nil
 }

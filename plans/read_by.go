@@ -11,13 +11,14 @@ import (
 	"github.com/plangate/plangate/internal/expr"
 	"github.com/plangate/plangate/internal/pathmatch"
 	"github.com/plangate/plangate/internal/yamlread"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 var metadataPattern = regexp.MustCompile(`^[\w./-]+:[\w./-]+$`)
 
 // readBy sorts the items, so that reordering them in the file keeps the counters.
-func readBy(v yamlread.Value, paths []*pathmatch.Pattern) []By {
-	var list []By
+func readBy(v yamlread.Value, paths []*pathmatch.Pattern) []parsed.By {
+	var list []parsed.By
 	for _, item := range v.Some() {
 		text, ok := readKindAndArgument(item)
 		if !ok {
@@ -31,17 +32,17 @@ func readBy(v yamlread.Value, paths []*pathmatch.Pattern) []By {
 		list = append(list, by)
 	}
 	if len(list) == 0 {
-		return []By{{Kind: ByCaller}}
+		return []parsed.By{{Kind: parsed.ByCaller}}
 	}
 	slices.SortFunc(list, compareBy)
-	list = slices.CompactFunc(list, func(a, b By) bool { return compareBy(a, b) == 0 })
-	if len(list) > 1 && slices.ContainsFunc(list, func(by By) bool { return by.Kind == ByAll }) {
+	list = slices.CompactFunc(list, func(a, b parsed.By) bool { return compareBy(a, b) == 0 })
+	if len(list) > 1 && slices.ContainsFunc(list, func(by parsed.By) bool { return by.Kind == parsed.ByAll }) {
 		v.Errorf("by: all is one counter for everyone, so it cannot be combined")
 	}
 	return list
 }
 
-func compareBy(a, b By) int {
+func compareBy(a, b parsed.By) int {
 	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Argument, b.Argument))
 }
 
@@ -59,44 +60,44 @@ func readKindAndArgument(v yamlread.Value) (string, bool) {
 	return pairs[0].Name.Raw() + ":" + argument, ok
 }
 
-func parseBy(text string, typed yamlread.Value, paths []*pathmatch.Pattern) (By, error) {
+func parseBy(text string, typed yamlread.Value, paths []*pathmatch.Pattern) (parsed.By, error) {
 	kind, argument, _ := strings.Cut(text, ":")
-	by := By{
-		Kind:     ByKind(slices.Index(byNames, strings.ToLower(strings.TrimSpace(kind)))),
+	by := parsed.By{
+		Kind:     parsed.ByKind(slices.Index(parsed.ByNames, strings.ToLower(strings.TrimSpace(kind)))),
 		Argument: strings.TrimSpace(argument),
 	}
 	switch {
 	case by.Kind < 0:
-		return by, errors.New(yamlread.Suggest(kind, byNames))
-	case by.Kind < ByHeader && by.Argument != "":
+		return by, errors.New(yamlread.Suggest(kind, parsed.ByNames))
+	case by.Kind < parsed.ByHeader && by.Argument != "":
 		return by, fmt.Errorf("%s takes nothing after it", kind)
-	case by.Kind >= ByHeader && by.Argument == "":
+	case by.Kind >= parsed.ByHeader && by.Argument == "":
 		return by, fmt.Errorf("write %s:NAME", kind)
 	}
 	var err error
 	switch by.Kind {
-	case ByRoute:
+	case parsed.ByRoute:
 		if len(paths) == 0 {
 			err = errors.New("the rule has no match.path")
 		}
-	case ByHeader:
+	case parsed.ByHeader:
 		by.Argument, err = parseRequestHeader(by.Argument)
-		by.Fact = Header.Fact(by.Argument)
-	case ByPath:
+		by.Fact = parsed.Header.Fact(by.Argument)
+	case parsed.ByPath:
 		by.Argument = strings.ToLower(by.Argument)
 		if !slices.ContainsFunc(paths, func(p *pathmatch.Pattern) bool { return p.HasParameter(by.Argument) }) {
 			err = fmt.Errorf("no path of the rule has {%s}", by.Argument)
 		}
-	case ByClaim:
+	case parsed.ByClaim:
 		by.Fact, err = parseClaim(by.Argument)
-	case ByMetadata:
-		by.Fact = Metadata.Fact(by.Argument)
+	case parsed.ByMetadata:
+		by.Fact = parsed.Metadata.Fact(by.Argument)
 		if !metadataPattern.MatchString(by.Argument) {
 			err = errors.New("write metadata:NAMESPACE:KEY")
 		}
-	case ByCEL:
+	case parsed.ByCEL:
 		by.Expr, err = compileCEL(by.Argument, typed, expr.Text)
-	case ByBody:
+	case parsed.ByBody:
 		by.Argument, err = parseJSONPath(by.Argument)
 	}
 	return by, err

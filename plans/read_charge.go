@@ -8,11 +8,12 @@ import (
 
 	"github.com/plangate/plangate/internal/expr"
 	"github.com/plangate/plangate/internal/yamlread"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
 // readCharge sets the rule's Charge, Report and Money.
-func (l *loader) readCharge(rule *Rule, v yamlread.Value) {
+func (l *loader) readCharge(rule *parsed.Rule, v yamlread.Value) {
 	if !v.IsMap() || isCELMap(v) {
 		rule.Money = isDecimal(v)
 		rule.Charge = readAmount(v, rule.Money)
@@ -21,13 +22,13 @@ func (l *loader) readCharge(rule *Rule, v yamlread.Value) {
 	f := v.Fields("status", "response_header", "response_json", "llm", "ask_usage", "reserve")
 	checkChargeSource(v, f)
 	reserve := f.Get("reserve")
-	report := &Report{
+	report := &parsed.Report{
 		Statuses: readEach(f.Get("status"), parseStatus),
 		Sources: sortedSet(slices.Concat(
 			readEach(f.Get("response_header"), parseResponseHeader),
 			readEach(f.Get("response_json"), parseResponseJSON),
 		)),
-		LLM:            readChoice(f.Get("llm"), "", InputTokens, OutputTokens, TotalTokens, LLMCost),
+		LLM:            readChoice(f.Get("llm"), "", parsed.InputTokens, parsed.OutputTokens, parsed.TotalTokens, parsed.LLMCost),
 		ReserveWritten: reserve.Present(),
 	}
 	if f.Get("llm").Present() {
@@ -35,12 +36,12 @@ func (l *loader) readCharge(rule *Rule, v yamlread.Value) {
 	} else {
 		f.Get("ask_usage").Errorf("ask_usage needs llm")
 	}
-	if report.LLM == LLMCost && len(l.policy.Prices) == 0 {
+	if report.LLM == parsed.LLMCost && len(l.policy.Prices) == 0 {
 		f.Get("llm").Errorf("llm: cost needs prices at the top of the policy")
 	}
 	// Where the response gives no amount, the reserve is the price of a request.
 	hasFixedPrice := report.LLM == "" && len(report.Sources) == 0 && isDecimal(reserve)
-	rule.Money = report.LLM == LLMCost || hasFixedPrice
+	rule.Money = report.LLM == parsed.LLMCost || hasFixedPrice
 	rule.Charge = readAmount(reserve, rule.Money)
 	rule.Report = report
 }
@@ -71,14 +72,14 @@ var decimalPattern = regexp.MustCompile(`^\s*[0-9_]*\.[0-9]*\s*$`)
 func isDecimal(v yamlread.Value) bool { return decimalPattern.MatchString(v.Expanded()) }
 
 // readAmount reads a number or cel:EXPR. An absent one is 1.
-func readAmount(v yamlread.Value, isMoney bool) Amount {
+func readAmount(v yamlread.Value, isMoney bool) parsed.Amount {
 	text, ok := readKindAndArgument(v)
 	if !ok {
-		return Amount{Number: 1}
+		return parsed.Amount{Number: 1}
 	}
 	source, isCEL := cutCEL(text)
 	if !isCEL {
-		return Amount{Number: readCount(v, isMoney, 0, 1)}
+		return parsed.Amount{Number: readCount(v, isMoney, 0, 1)}
 	}
 	result := expr.Amount
 	if isMoney {
@@ -86,7 +87,7 @@ func readAmount(v yamlread.Value, isMoney bool) Amount {
 	}
 	e, err := compileCEL(source, v, result)
 	v.Check(err)
-	return Amount{Expr: e}
+	return parsed.Amount{Expr: e}
 }
 
 // readCount reads a whole number or money, of at least lowest, or else returns the fallback.
@@ -114,12 +115,12 @@ func parseStatus(text string) (string, error) {
 	return status, nil
 }
 
-func parseResponseHeader(text string) (Fact, error) {
+func parseResponseHeader(text string) (parsed.Fact, error) {
 	name, err := parseHeaderName(text)
-	return ResponseHeader.Fact(name), err
+	return parsed.ResponseHeader.Fact(name), err
 }
 
-func parseResponseJSON(text string) (Fact, error) {
+func parseResponseJSON(text string) (parsed.Fact, error) {
 	path, err := parseJSONPath(text)
-	return ResponseJSON.Fact(path), err
+	return parsed.ResponseJSON.Fact(path), err
 }

@@ -8,14 +8,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gaissmai/bart"
-
 	"github.com/plangate/plangate/internal/yamlread"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
-func readIdentity(v yamlread.Value) Identity {
+func readIdentity(v yamlread.Value) parsed.Identity {
 	f := v.Fields("key_headers", "key_query", "strip_key", "unknown_key", "trusted_hops", "trusted_proxies", "ipv6_prefix")
-	id := Identity{
+	id := parsed.Identity{
 		KeyHeaders:       readKeyHeaders(f.Get("key_headers")),
 		KeyQuery:         readKeyQuery(f.Get("key_query")),
 		StripKey:         f.Get("strip_key").Bool(),
@@ -74,7 +73,8 @@ func readTrustedProxies(v yamlread.Value) []netip.Prefix {
 // parsePrefix reads an address or a CIDR range. An IPv4-mapped one becomes IPv4.
 func parsePrefix(text string) (netip.Prefix, error) {
 	prefix, err := netip.ParsePrefix(text)
-	if address, addressErr := netip.ParseAddr(text); addressErr == nil {
+	address, addressErr := netip.ParseAddr(text)
+	if addressErr == nil {
 		prefix, err = address.Prefix(address.BitLen())
 	}
 	if err != nil {
@@ -86,19 +86,19 @@ func parsePrefix(text string) (netip.Prefix, error) {
 	return prefix.Masked(), nil
 }
 
-func readCallers(v yamlread.Value) Callers {
-	var callers Callers
+func readCallers(v yamlread.Value) parsed.Callers {
+	var callers parsed.Callers
 	for item := range v.Items() {
-		callers.readItem(item)
+		addCaller(&callers, item)
 	}
 	return callers
 }
 
-// readItem adds an address, a range or account:NAME.
-func (c *Callers) readItem(item yamlread.Value) {
+// addCaller reads an address, a range or account:NAME.
+func addCaller(callers *parsed.Callers, item yamlread.Value) {
 	if item.IsMap() {
 		// YAML reads "account: acme", with a space, as a map.
-		c.addAccount(readAccount(item.Fields("account").Get("account")), item)
+		addAccount(callers, readAccount(item.Fields("account").Get("account")), item)
 		return
 	}
 	text, ok := item.Text()
@@ -107,26 +107,19 @@ func (c *Callers) readItem(item yamlread.Value) {
 	}
 	kind, account, _ := strings.Cut(text, ":")
 	if strings.EqualFold(strings.TrimSpace(kind), "account") {
-		c.addAccount(strings.TrimSpace(account), item)
+		addAccount(callers, strings.TrimSpace(account), item)
 		return
 	}
-	prefix, err := parsePrefix(text)
-	if !item.Check(err) {
-		return
+	prefix, ok := read(item, parsePrefix)
+	if ok {
+		callers.AddRange(prefix)
 	}
-	if c.addresses == nil {
-		c.addresses = new(bart.Lite)
-	}
-	c.addresses.Insert(prefix)
 }
 
-func (c *Callers) addAccount(account string, at yamlread.Value) {
+func addAccount(callers *parsed.Callers, account string, at yamlread.Value) {
 	if account == "" {
 		at.Errorf("expected the name of an account after account:")
 		return
 	}
-	if c.accounts == nil {
-		c.accounts = map[string]bool{}
-	}
-	c.accounts[account] = true
+	callers.AddAccount(account)
 }

@@ -4,7 +4,9 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 
+	"github.com/plangate/plangate/internal/keytext"
 	"github.com/plangate/plangate/internal/yamlread"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // digest is the SHA-256 of an API key.
@@ -30,15 +32,15 @@ func (l *loader) readKeys(v yamlread.Value) {
 }
 
 // readStaticKey returns false if the item gives no key.
-func (l *loader) readStaticKey(v yamlread.Value) (StaticKey, bool) {
+func (l *loader) readStaticKey(v yamlread.Value) (parsed.StaticKey, bool) {
 	f := v.SecretFields("key", "sha256", "plan", "account", "limits", "rules", "renews", "expires")
 	require(v, f, "a key", "plan")
-	key := StaticKey{
+	key := parsed.StaticKey{
 		Account: readAccount(f.Get("account")),
 		Plan:    l.policy.plans.find(f.Get("plan")),
 		Expires: readTime(f.Get("expires")),
 	}
-	renews := AnniversaryOf(readTime(f.Get("renews")))
+	renews := parsed.AnniversaryOf(readTime(f.Get("renews")))
 	limits := f.Get("limits")
 	rules := f.Get("rules")
 	if key.Plan != nil && (limits.Present() || rules.Present() || f.Get("renews").Present()) {
@@ -61,8 +63,8 @@ func readDigest(item yamlread.Value, f yamlread.Fields) (digest, bool) {
 	}
 	if key.Present() {
 		text, ok := key.Text()
-		if ok && !IsWellFormedKey(text) {
-			key.Errorf("%v", ErrMalformedKey)
+		if ok && !keytext.IsWellFormed(text) {
+			key.Errorf("%v", keytext.ErrMalformed)
 		}
 		return sha256.Sum256([]byte(text)), ok
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/plangate/plangate/internal/timetext"
 	"github.com/plangate/plangate/internal/yamlread"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -19,23 +20,20 @@ type limitReader struct {
 	// shared says that the owner's counters are not each one account's.
 	shared bool
 	// readRefusal is nil where a limit cannot have a refusal.
-	readRefusal func(yamlread.Value) *Refusal
+	readRefusal func(yamlread.Value) *parsed.Refusal
 }
-
-// limitRefusals has the refusals that limits have of their own, by the limit's name.
-type limitRefusals map[string]*Refusal
 
 // writtenLimit is a limit together with how it was written.
 type writtenLimit struct {
 	rate
 	at      yamlread.Value
-	refusal *Refusal
+	refusal *parsed.Refusal
 	// These say that the field is written, so that an override does not inherit it.
 	statesWindow, statesHidden, statesBeyond bool
 }
 
 // read reads and validates a list of limits.
-func (r limitReader) read(v yamlread.Value) ([]store.Limit, limitRefusals) {
+func (r limitReader) read(v yamlread.Value) ([]store.Limit, parsed.LimitRefusals) {
 	return r.finish(r.readList(v))
 }
 
@@ -129,9 +127,9 @@ func (r limitReader) readRate(v yamlread.Value) (rate, bool) {
 }
 
 // finish validates limits, and names those that have no name.
-func (r limitReader) finish(written []writtenLimit) ([]store.Limit, limitRefusals) {
+func (r limitReader) finish(written []writtenLimit) ([]store.Limit, parsed.LimitRefusals) {
 	var limits []store.Limit
-	var refusals limitRefusals
+	var refusals parsed.LimitRefusals
 	for _, w := range written {
 		if goesBeyond(w.Limit) && !w.statesWindow {
 			w.Window = w.billingWindow()
@@ -145,7 +143,7 @@ func (r limitReader) finish(written []writtenLimit) ([]store.Limit, limitRefusal
 		limits = append(limits, w.Limit)
 		if w.refusal != nil {
 			if refusals == nil {
-				refusals = limitRefusals{}
+				refusals = parsed.LimitRefusals{}
 			}
 			refusals[w.Name] = w.refusal
 		}
@@ -158,10 +156,10 @@ func (r limitReader) check(w *writtenLimit, earlier []store.Limit) bool {
 	err := w.Validate()
 	switch {
 	case err != nil:
-		w.at.Errorf("%s: %v", FormatRate(&w.Limit), err)
+		w.at.Errorf("%s: %v", parsed.FormatRate(&w.Limit), err)
 	case slices.ContainsFunc(earlier, func(other store.Limit) bool { return other.ID() == w.ID() }):
 		w.at.Errorf("%s has two %s limits per %s, which would share one counter; keep one",
-			r.owner, w.Window, periodName(&w.Limit))
+			r.owner, w.Window, parsed.PeriodName(&w.Limit))
 	case hasLimitNamed(earlier, w.Name):
 		w.at.Errorf("%s has two limits named %q; give each its own name", r.owner, w.Name)
 	case goesBeyond(w.Limit) && r.shared:
@@ -190,7 +188,7 @@ func hasLimitNamed(limits []store.Limit, name string) bool {
 
 // defaultName is like "pro/day", and longer only where it must be to differ.
 func (r limitReader) defaultName(limit *store.Limit, earlier []store.Limit) string {
-	name := r.owner + "/" + periodName(limit)
+	name := r.owner + "/" + parsed.PeriodName(limit)
 	if limit.Shadow {
 		name += "/shadow"
 	}

@@ -12,14 +12,15 @@ import (
 	"github.com/plangate/plangate/internal/expr"
 	"github.com/plangate/plangate/internal/pathmatch"
 	"github.com/plangate/plangate/internal/yamlread"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
-func (l *loader) readMatch(v yamlread.Value) Match {
+func (l *loader) readMatch(v yamlread.Value) parsed.Match {
 	f := v.Fields("path", "method", "host", "header", "body", "plan", "when")
 	if v.Present() && !f.Misspelt && len(v.Pairs()) == 0 {
 		v.Errorf("match is empty; leave it out to match every request")
 	}
-	m := Match{
+	m := parsed.Match{
 		Paths:   readEach(f.Get("path"), pathmatch.Compile),
 		Methods: readEach(f.Get("method"), parseMethod),
 		Hosts:   readEach(f.Get("host"), parseHost),
@@ -29,7 +30,7 @@ func (l *loader) readMatch(v yamlread.Value) Match {
 	}
 	for _, pair := range readPairs(f.Get("header"), "a header's name and value") {
 		name, _ := read(pair.Name, parseRequestHeader)
-		m.Headers = append(m.Headers, HeaderMatch{Name: name, Values: readEach(pair.Value, asItIs)})
+		m.Headers = append(m.Headers, parsed.HeaderMatch{Name: name, Values: readEach(pair.Value, asItIs)})
 	}
 	for _, pair := range readPairs(f.Get("body"), "a field's path and value") {
 		path, _ := read(pair.Name, parseJSONPath)
@@ -37,7 +38,7 @@ func (l *loader) readMatch(v yamlread.Value) Match {
 			pair.Value.Errorf("write a nested field with dots, such as options.size: large")
 			continue
 		}
-		m.Body = append(m.Body, BodyMatch{Path: path, Patterns: readEach(pair.Value, asItIs)})
+		m.Body = append(m.Body, parsed.BodyMatch{Path: path, Patterns: readEach(pair.Value, asItIs)})
 	}
 	for _, item := range f.Get("plan").Some() {
 		plan := l.policy.plans.find(item)
@@ -95,17 +96,20 @@ func compileCEL(source string, typed yamlread.Value, result expr.Result) (*expr.
 	}
 	e.Shown, _ = cutCEL(typed.Raw())
 	for _, name := range e.Headers {
-		if _, err := parseRequestHeader(name); err != nil {
+		_, err = parseRequestHeader(name)
+		if err != nil {
 			return nil, err
 		}
 	}
 	for _, name := range e.Claims {
-		if _, err := parseClaim(name); err != nil {
+		_, err = parseClaim(name)
+		if err != nil {
 			return nil, err
 		}
 	}
 	for _, path := range e.Body {
-		if _, err := parseJSONPath(path); err != nil {
+		_, err = parseJSONPath(path)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/plangate/plangate/internal/yamlread"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -12,7 +13,7 @@ func (l *loader) declarePlans(v yamlread.Value) []yamlread.Value {
 	var bodies []yamlread.Value
 	for _, pair := range v.Pairs() {
 		name, _ := readName(pair.Name)
-		plan := &Plan{Name: name}
+		plan := &parsed.Plan{Name: name}
 		l.policy.plans.add(name, plan)
 		l.policy.Plans = append(l.policy.Plans, plan)
 		bodies = append(bodies, pair.Value)
@@ -20,7 +21,7 @@ func (l *loader) declarePlans(v yamlread.Value) []yamlread.Value {
 	return bodies
 }
 
-func (l *loader) readPlan(plan *Plan, v yamlread.Value) {
+func (l *loader) readPlan(plan *parsed.Plan, v yamlread.Value) {
 	problemsBefore := l.file.Count()
 	f := v.Fields("limits", "concurrent", "lease", "unlimited", "rules", "charge", "ban", "backoff")
 	written := l.readTerms(f, limitReader{owner: plan.Name, readRefusal: l.readRefusal})
@@ -30,8 +31,9 @@ func (l *loader) readPlan(plan *Plan, v yamlread.Value) {
 	plan.Terms = written.terms
 	plan.BanOnly = &store.Terms{Ban: plan.Terms.Ban}
 	plan.Report = readPlanCharge(f.Get("charge"))
-	plan.refusals = map[*Rule]limitRefusals{nil: written.refusals}
-	plan.RuleTerms = map[*Rule]*store.Terms{}
+	plan.LimitRefusals = written.refusals
+	plan.RuleRefusals = map[*parsed.Rule]parsed.LimitRefusals{}
+	plan.RuleTerms = map[*parsed.Rule]*store.Terms{}
 	for _, pair := range f.Get("rules").Pairs() {
 		l.readRuleLimits(plan, pair)
 	}
@@ -46,36 +48,36 @@ func (l *loader) readPlan(plan *Plan, v yamlread.Value) {
 	}
 }
 
-func readPlanCharge(v yamlread.Value) *Report {
+func readPlanCharge(v yamlread.Value) *parsed.Report {
 	if !v.Present() {
 		return nil
 	}
 	f := v.Fields("status")
 	require(v, f, "a plan's charge", "status")
-	return &Report{Statuses: readEach(f.Get("status"), parseStatus)}
+	return &parsed.Report{Statuses: readEach(f.Get("status"), parseStatus)}
 }
 
 // readRuleLimits reads RULE: LIMITS, which replaces all of a rule's limits for a plan's callers.
-func (l *loader) readRuleLimits(plan *Plan, pair yamlread.Pair) {
+func (l *loader) readRuleLimits(plan *parsed.Plan, pair yamlread.Pair) {
 	rule := l.policy.findLimitedRule(pair.Name)
 	if rule == nil {
 		return
 	}
 	terms := *rule.Terms
 	terms.Limits = nil
-	var refusals limitRefusals
+	var refusals parsed.LimitRefusals
 	if !strings.EqualFold(pair.Value.Raw(), "unlimited") {
 		if len(pair.Value.List()) == 0 {
 			pair.Value.Errorf("expected at least one limit here, or the word unlimited")
 		}
-		terms.Limits, refusals = rule.limitReader(l.readRefusal).read(pair.Value)
+		terms.Limits, refusals = ruleLimitReader(rule, l.readRefusal).read(pair.Value)
 	}
 	plan.RuleTerms[rule] = &terms
-	plan.refusals[rule] = refusals
+	plan.RuleRefusals[rule] = refusals
 }
 
 // findLimitedRule finds a rule that a plan or key may give limits. It reports any other name.
-func (p *Policy) findLimitedRule(name yamlread.Value) *Rule {
+func (p *Policy) findLimitedRule(name yamlread.Value) *parsed.Rule {
 	rule := p.rules.find(name)
 	if rule != nil && rule.Exempt {
 		name.Errorf("rule %s is exempt, so it cannot have limits", rule.Name)

@@ -1,9 +1,8 @@
 package plans
 
 import (
-	"slices"
-
 	"github.com/plangate/plangate/internal/yamlread"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // maxRules is the most rules in a policy.
@@ -19,11 +18,11 @@ func (l *loader) readRules(v yamlread.Value) {
 	}
 }
 
-func (l *loader) readRule(v yamlread.Value) *Rule {
+func (l *loader) readRule(v yamlread.Value) *parsed.Rule {
 	f := v.Fields("name", "match", "never_limit", "limits", "concurrent", "lease", "by", "charge", "plan_cost",
 		"skip_plan", "public", "exempt", "ban", "backoff", "shadow", "headers", "refusal", "on_store_error")
 	require(v, f, "a rule", "name")
-	rule := &Rule{
+	rule := &parsed.Rule{
 		Match:        l.readMatch(f.Get("match")),
 		NeverLimit:   readCallers(f.Get("never_limit")),
 		SkipPlan:     f.Get("skip_plan").Bool(),
@@ -42,13 +41,13 @@ func (l *loader) readRule(v yamlread.Value) *Rule {
 
 	// The charge comes before the limits, as it says whether they are money.
 	l.readCharge(rule, f.Get("charge"))
-	written := l.readTerms(f, rule.limitReader(l.readRefusal))
+	written := l.readTerms(f, ruleLimitReader(rule, l.readRefusal))
 	rule.Terms = written.terms
-	rule.refusals = written.refusals
+	rule.LimitRefusals = written.refusals
 	rule.BanStatuses = written.banStatuses
 
-	rule.BodyPaths = rule.findBodyPaths()
-	rule.Facts = rule.findFacts()
+	rule.BodyPaths = findBodyPaths(rule)
+	rule.Facts = findFacts(rule)
 	if rule.Exempt {
 		checkExemptRule(rule, f)
 	}
@@ -59,7 +58,7 @@ func (l *loader) readRule(v yamlread.Value) *Rule {
 	return rule
 }
 
-func (l *loader) nameRule(rule *Rule, v yamlread.Value) {
+func (l *loader) nameRule(rule *parsed.Rule, v yamlread.Value) {
 	name, ok := readName(v)
 	rule.Name = name
 	if !ok {
@@ -72,15 +71,13 @@ func (l *loader) nameRule(rule *Rule, v yamlread.Value) {
 	l.policy.rules.add(name, rule)
 }
 
-// limitReader reads limits for the rule, wherever they are written.
-func (r *Rule) limitReader(readRefusal func(yamlread.Value) *Refusal) limitReader {
-	// An account's credit and overage are its own, so they cannot serve a shared counter.
-	countsAccounts := slices.Contains([]ByKind{ByCaller, ByKey}, r.By[0].Kind)
-	return limitReader{owner: r.Name, shadow: r.Shadow, money: r.Money, shared: !countsAccounts, readRefusal: readRefusal}
+// ruleLimitReader reads limits for a rule, wherever they are written.
+func ruleLimitReader(r *parsed.Rule, readRefusal func(yamlread.Value) *parsed.Refusal) limitReader {
+	return limitReader{owner: r.Name, shadow: r.Shadow, money: r.Money, shared: !r.CountsAccounts(), readRefusal: readRefusal}
 }
 
 // checkExemptRule rejects the fields that contradict exempt.
-func checkExemptRule(rule *Rule, f yamlread.Fields) {
+func checkExemptRule(rule *parsed.Rule, f yamlread.Fields) {
 	for _, name := range []string{
 		"limits", "concurrent", "by", "charge", "plan_cost", "ban", "backoff", "never_limit", "headers", "refusal",
 		"on_store_error",

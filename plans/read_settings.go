@@ -10,6 +10,7 @@ import (
 
 	"github.com/plangate/plangate/internal/pathmatch"
 	"github.com/plangate/plangate/internal/yamlread"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -18,8 +19,8 @@ const (
 	largestMaxBody = 64 << 20
 )
 
-func readOnStoreError(v yamlread.Value, fallback OnStoreError) OnStoreError {
-	return readChoice(v, fallback, Deny, Allow, Local)
+func readOnStoreError(v yamlread.Value, fallback parsed.OnStoreError) parsed.OnStoreError {
+	return readChoice(v, fallback, parsed.Deny, parsed.Allow, parsed.Local)
 }
 
 func readUsagePath(v yamlread.Value) string {
@@ -58,13 +59,13 @@ func parseBodySize(text string) (int, error) {
 }
 
 // readNotify repeats neither the URL nor the secret in a message.
-func readNotify(v yamlread.Value) *Notify {
+func readNotify(v yamlread.Value) *parsed.Notify {
 	if !v.Present() {
 		return nil
 	}
 	f := v.SecretFields("url", "secret", "at")
 	require(v, f, "notify", "url", "secret")
-	notify := &Notify{Secret: readWebhookSecret(f.Get("secret")), Shares: &store.Notify{At: []int{80, 100}}}
+	notify := &parsed.Notify{Secret: readWebhookSecret(f.Get("secret")), Shares: &store.Notify{At: []int{80, 100}}}
 	url, ok := f.Get("url").Text()
 	if ok && !isURL(url, "http", "https") {
 		f.Get("url").Errorf("notify's url must be a valid one that starts with http:// or https://")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/plangate/plangate/internal/timetext"
 	"github.com/plangate/plangate/internal/yamlread"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -17,7 +18,7 @@ const maxBanAfter = 10_000
 // writtenTerms is what the fields that plans and rules share come to.
 type writtenTerms struct {
 	terms       *store.Terms
-	refusals    limitRefusals
+	refusals    parsed.LimitRefusals
 	banStatuses []int
 }
 

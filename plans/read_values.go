@@ -25,17 +25,17 @@ func read[T any](v yamlread.Value, parse func(string) (T, error)) (T, bool) {
 		var zero T
 		return zero, false
 	}
-	parsed, err := parse(text)
-	return parsed, v.Check(err)
+	value, err := parse(text)
+	return value, v.Check(err)
 }
 
 // readEach parses the items of a list that may be absent, but not empty.
 func readEach[T any](v yamlread.Value, parse func(string) (T, error)) []T {
 	var all []T
 	for _, item := range v.Some() {
-		parsed, ok := read(item, parse)
+		value, ok := read(item, parse)
 		if ok {
-			all = append(all, parsed)
+			all = append(all, value)
 		}
 	}
 	return all
@@ -78,8 +78,8 @@ func readTime(v yamlread.Value) time.Time {
 }
 
 func isURL(text string, schemes ...string) bool {
-	parsed, err := url.Parse(text)
-	return err == nil && parsed.Hostname() != "" && slices.Contains(schemes, parsed.Scheme)
+	address, err := url.Parse(text)
+	return err == nil && address.Hostname() != "" && slices.Contains(schemes, address.Scheme)
 }
 
 // sortedSet sorts items in place, and drops the repeats.

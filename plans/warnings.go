@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/plangate/plangate/internal/money"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -36,12 +37,12 @@ func (p *Policy) Warnings() []string {
 }
 
 // limitedRules is the set of rules that have limits: their own, a plan's or a static key's.
-func (p *Policy) limitedRules() map[*Rule]bool {
-	limited := map[*Rule]bool{}
+func (p *Policy) limitedRules() map[*parsed.Rule]bool {
+	limited := map[*parsed.Rule]bool{}
 	for _, rule := range p.Rules {
 		limited[rule] = len(rule.Terms.Limits) > 0
 	}
-	addPlan := func(plan *Plan) {
+	addPlan := func(plan *parsed.Plan) {
 		for rule := range plan.RuleTerms {
 			limited[rule] = true
 		}
@@ -58,23 +59,23 @@ func (p *Policy) limitedRules() map[*Rule]bool {
 }
 
 func (w *warnings) checkSettings(p *Policy) {
-	hasKeys := len(p.Keys) > 0 || p.Lookup.Source != (LookupSource{}) || p.JWT != nil
+	hasKeys := len(p.Keys) > 0 || p.Lookup.Source != (parsed.LookupSource{}) || p.JWT != nil
 	w.addIf(p.Anonymous == nil && !hasKeys,
 		"there is no anonymous plan and no source of keys, so only managed keys pass, and what a rule makes public or exempt")
 
-	readsClaims := slices.ContainsFunc(p.Facts(), func(fact Fact) bool {
-		_, isClaim := Claim.Name(fact)
+	readsClaims := slices.ContainsFunc(p.Facts(), func(fact parsed.Fact) bool {
+		_, isClaim := parsed.Claim.Name(fact)
 		return isClaim
 	})
 	w.addIf(p.JWT == nil && readsClaims,
 		"a rule reads claims, but without keys.jwt there are none, unless you add jwt_authn to Envoy yourself")
 
-	chargesCost := slices.ContainsFunc(p.Rules, func(r *Rule) bool { return r.ChargesLLM() && r.Report.LLM == LLMCost })
+	chargesCost := slices.ContainsFunc(p.Rules, func(r *parsed.Rule) bool { return r.ChargesLLM() && r.Report.LLM == parsed.LLMCost })
 	w.addIf(len(p.Prices) > 0 && !chargesCost, "there are prices, but no rule has charge: {llm: cost}")
 	for i, entry := range p.Prices {
 		for _, model := range entry.Models {
 			// An earlier pattern that fits this one, stars and all, fits whatever this one does.
-			isCovered := slices.ContainsFunc(p.Prices[:i], func(e ModelPrice) bool { return fitsLoosely(e.Models, model) })
+			isCovered := slices.ContainsFunc(p.Prices[:i], func(e parsed.ModelPrice) bool { return e.Matches(model) })
 			w.addIf(isCovered, "the price of %s never applies, as an earlier one matches first", model)
 		}
 	}
@@ -84,7 +85,7 @@ func (w *warnings) checkSettings(p *Policy) {
 	}
 }
 
-func (w *warnings) checkPlan(p *Policy, plan *Plan) {
+func (w *warnings) checkPlan(p *Policy, plan *parsed.Plan) {
 	w.checkTerms("plan "+plan.Name, plan.Terms, 1)
 	w.checkChargedStatuses(p, "plan "+plan.Name, plan.Report, true)
 	for _, rule := range p.Rules {
@@ -97,14 +98,14 @@ func (w *warnings) checkPlan(p *Policy, plan *Plan) {
 		}
 		if limit := tooSmall(plan.Terms, rule.PlanCost.Number); limit != nil {
 			w.addIf(limit.Capacity() > 0, "rule %s costs the plan %d, which never fits %s of plan %s",
-				rule.Name, rule.PlanCost.Number, FormatRate(limit), plan.Name)
+				rule.Name, rule.PlanCost.Number, parsed.FormatRate(limit), plan.Name)
 		}
 	}
 }
 
 var usualMethods = []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "CONNECT", "TRACE", "QUERY"}
 
-func (w *warnings) checkRule(rule *Rule, limited bool) {
+func (w *warnings) checkRule(rule *parsed.Rule, limited bool) {
 	isLenient := rule.Exempt || rule.Public || rule.SkipPlan
 	bansByStatus := len(rule.BanStatuses) > 0
 	hasEffect := limited || isLenient || bansByStatus || rule.Terms.Concurrent > 0 || rule.PlanCost != nil ||
@@ -112,7 +113,7 @@ func (w *warnings) checkRule(rule *Rule, limited bool) {
 	w.addIf(!hasEffect, "rule %s has no limits and changes nothing", rule.Name)
 	w.addIf(!limited && !bansByStatus && rule.Terms.Punishes(),
 		"rule %s has no limits, so nobody can offend against it", rule.Name)
-	w.addIf(rule.Terms.Punishes() && !bansByStatus && rule.By[0].Kind > ByKey,
+	w.addIf(rule.Terms.Punishes() && !bansByStatus && rule.By[0].Kind > parsed.ByKey,
 		"rule %s shares its counters between callers, so its refusals are not offences; add caller or address to by", rule.Name)
 	w.addIf(rule.Exempt && len(rule.Facts) == 0 && rule.Match.When == nil,
 		"rule %s exempts every request, so no plan or rule ever applies", rule.Name)
@@ -128,7 +129,8 @@ func (w *warnings) checkRule(rule *Rule, limited bool) {
 }
 
 // checkChargedStatuses warns of a status that plangate gives, but the API behind it seldom does.
-func (w *warnings) checkChargedStatuses(p *Policy, owner string, report *Report, isPublic bool) {
+// Where callers need no key, as isPublic says, a 401 is taken to be the API's own.
+func (w *warnings) checkChargedStatuses(p *Policy, owner string, report *parsed.Report, isPublic bool) {
 	if report == nil {
 		return
 	}
@@ -147,13 +149,13 @@ func (w *warnings) checkTerms(owner string, terms *store.Terms, cost int64) {
 	// With a ban, a limit that nothing fits is a trap, and meant as one.
 	if limit := tooSmall(terms, cost); limit != nil && terms.Ban.After != 1 {
 		w.add("%s can never pass: a cost of %s does not fit %s",
-			owner, money.FormatCount(max(cost, 1), limit.Money), FormatRate(limit))
+			owner, money.FormatCount(max(cost, 1), limit.Money), parsed.FormatRate(limit))
 	}
 	for _, short := range terms.Limits {
 		for _, long := range terms.Limits {
 			refuses := long.Count > 0 && !long.Shadow && long.Window != store.Bucket && !goesBeyond(long)
 			if refuses && short.Period < long.Period && short.Capacity() > long.Count {
-				w.add("%s: %s is reached before %s", owner, FormatRate(&long), FormatRate(&short))
+				w.add("%s: %s is reached before %s", owner, parsed.FormatRate(&long), parsed.FormatRate(&short))
 			}
 		}
 	}

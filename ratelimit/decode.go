@@ -9,7 +9,7 @@ import (
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/internal/clientaddr"
 	"github.com/plangate/plangate/internal/wire"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -102,11 +102,11 @@ func (c *call) entry(key, value string) {
 		r.Key = value
 	case door.EntryAddress:
 		r.Address = gate.ParseAddress(value)
-	case string(plans.FactPath):
+	case string(parsed.FactPath):
 		r.Target = value
-	case string(plans.FactMethod):
+	case string(parsed.FactMethod):
 		r.Method = value
-	case string(plans.FactHost):
+	case string(parsed.FactHost):
 		r.Host = value
 	case door.DeclarationKey:
 		r.Declared = gate.ParseDeclaration(value)
@@ -122,8 +122,8 @@ func (c *call) entry(key, value string) {
 		flags, _ := strconv.ParseUint(value, 10, 64)
 		c.response.Aborted = flags&clientLeft != 0
 	default:
-		attribute := gate.Attribute{Fact: plans.Fact(key), Value: value}
-		if name, isHeader := plans.Header.Name(attribute.Fact); isHeader {
+		attribute := gate.Attribute{Fact: parsed.Fact(key), Value: value}
+		if name, isHeader := parsed.Header.Name(attribute.Fact); isHeader {
 			c.header(strings.ToLower(name), value)
 		} else if strings.HasPrefix(key, "response_") {
 			c.response.Amounts = append(c.response.Amounts, attribute)

@@ -36,7 +36,8 @@ var compiled = func() *jsonschema.Schema {
 
 func validate(policy string) error {
 	var value any
-	if err := yaml.Unmarshal([]byte(policy), &value); err != nil {
+	err := yaml.Unmarshal([]byte(policy), &value)
+	if err != nil {
 		return err
 	}
 	return compiled.Validate(must(jsonschema.UnmarshalJSON(bytes.NewReader(must(json.Marshal(value))))))
@@ -61,7 +62,8 @@ func places() (found []place) {
 		if s == nil || seen[s] {
 			return
 		}
-		seen[s], found = true, append(found, place{s, wrap})
+		seen[s] = true
+		found = append(found, place{s, wrap})
 		for _, branch := range slices.Concat(s.AllOf, s.AnyOf, []*jsonschema.Schema{s.Ref}) {
 			visit(branch, wrap)
 		}
@@ -81,7 +83,8 @@ func places() (found []place) {
 // The loader's messages list what it would have taken, so a wrong value in each
 // place shows whether the schema says the same.
 func TestSchemaHasTheLoadersFieldsChoicesAndRanges(t *testing.T) {
-	listed, asked := regexp.MustCompile(`expected one of ([\w, -]+)`), 0
+	listed := regexp.MustCompile(`expected one of ([\w, -]+)`)
+	asked := 0
 	expectNames := func(policy string, want []string) {
 		asked++
 		var got []string
@@ -89,7 +92,8 @@ func TestSchemaHasTheLoadersFieldsChoicesAndRanges(t *testing.T) {
 			got = strings.Split(match[1], ", ")
 		}
 		slices.Sort(got)
-		if slices.Sort(want); !slices.Equal(got, want) {
+		slices.Sort(want)
+		if !slices.Equal(got, want) {
 			t.Errorf("in %s\nthe loader takes %q\npolicy.schema.json has %q", policy, got, want)
 		}
 	}
@@ -100,8 +104,10 @@ func TestSchemaHasTheLoadersFieldsChoicesAndRanges(t *testing.T) {
 		case p.Enum != nil:
 			expectNames(p.wrap("zzzzzzzz"), strings.Fields(fmt.Sprintln(p.Enum.Values...)))
 		case p.Maximum != nil && p.Pattern == nil:
-			policy, want := p.wrap("-1"), fmt.Sprintf("a whole number from %s to %s", p.Minimum.RatString(), p.Maximum.RatString())
-			if err := load(policy); !regexp.MustCompile(want + `\b`).MatchString(fmt.Sprint(err)) {
+			policy := p.wrap("-1")
+			want := fmt.Sprintf("a whole number from %s to %s", p.Minimum.RatString(), p.Maximum.RatString())
+			err := load(policy)
+			if !regexp.MustCompile(want + `\b`).MatchString(fmt.Sprint(err)) {
 				t.Errorf("in %s\nthe schema wants %s, but the loader says: %v", policy, want, err)
 			}
 		}
@@ -118,7 +124,8 @@ func TestSchemaAcceptsItsOwnSuggestions(t *testing.T) {
 			AnyOf    []struct{ Examples []json.RawMessage }
 		}
 	}
-	if err := json.Unmarshal(schema.Policy, &source); err != nil {
+	err := json.Unmarshal(schema.Policy, &source)
+	if err != nil {
 		t.Fatal(err)
 	}
 	for definition, field := range map[string]string{
@@ -134,7 +141,8 @@ func TestSchemaAcceptsItsOwnSuggestions(t *testing.T) {
 		}
 		for _, example := range examples {
 			policy := fmt.Sprintf(`rules: {name: r, match: {path: "/{id}"}, `+field+"}", example)
-			if err := errors.Join(load(policy), validate(policy)); err != nil {
+			err := errors.Join(load(policy), validate(policy))
+			if err != nil {
 				t.Errorf("%s: %v", policy, err)
 			}
 		}
@@ -163,32 +171,37 @@ func TestSchemaAndLoaderAgree(t *testing.T) {
 		"rules: {name: r, charge: 0.01, limits: {rate: 2.50/day, cap: 9.5, beyond: overage}}": true,
 		"rules: {name: r, ban: {for: 1h, status: [401, 429]}}":                                true,
 
-		plan + "max_body: 2 GiB":                               false,
-		plan + "errors: google":                                false,
-		plan + "prices: {model: m, input: $1, output: 2}":      false,
-		"rules: {name: r, ban: {for: 1h, status: 404}}":        false,
-		"plans: {a: {limit: 1/s}}":                             false,
-		"plans: {a: {limits: 5}}":                              false,
-		"plans: {a: {limits: [1, 5]}}":                         false,
-		"plans: {a: {limits: '1,000/day'}}":                    false,
-		"plans: {a: {limits: {window: fixed}}}":                false,
-		"plans: {a: {limits: 1/s, ban: {after: 3}}}":           false,
-		plan + "keys: {static: {plan: a}}":                     false,
-		plan + "lease: 30":                                     false,
-		plan + "namespace: two words":                          false,
-		"rules: {limits: 1/s}":                                 false,
-		"rules: {name: r, limits: 1/s, match: {}}":             false,
-		"rules: {name: r, limits: 1/s, by: user}":              false,
-		"rules: {name: r, limits: 1/s, charge: {status: 4x}}":  false,
-		"rules: {name: r, limits: 1/s, charge: {status: 600}}": false,
+		"rules: {name: r, limits: 1/s, ban: {after: 3, for: 1h}}": false,
+		"rules: {name: r, limits: 1/s, charge: -1}":               false,
+		plan + "cors: {credentials: true}":                        false,
+		plan + "max_body: 2 GiB":                                  false,
+		plan + "errors: google":                                   false,
+		plan + "prices: {model: m, input: $1, output: 2}":         false,
+		"rules: {name: r, ban: {for: 1h, status: 404}}":           false,
+		"plans: {a: {limit: 1/s}}":                                false,
+		"plans: {a: {limits: 5}}":                                 false,
+		"plans: {a: {limits: [1, 5]}}":                            false,
+		"plans: {a: {limits: '1,000/day'}}":                       false,
+		"plans: {a: {limits: {window: fixed}}}":                   false,
+		"plans: {a: {limits: 1/s, ban: {after: 3}}}":              false,
+		plan + "keys: {static: {plan: a}}":                        false,
+		plan + "lease: 30":                                        false,
+		plan + "namespace: two words":                             false,
+		"rules: {limits: 1/s}":                                    false,
+		"rules: {name: r, limits: 1/s, match: {}}":                false,
+		"rules: {name: r, limits: 1/s, by: user}":                 false,
+		"rules: {name: r, limits: 1/s, charge: {status: 4x}}":     false,
+		"rules: {name: r, limits: 1/s, charge: {status: 600}}":    false,
 	} {
-		if loaded, validated := load(policy), validate(policy); (loaded == nil) != valid || (validated == nil) != valid {
+		loaded, validated := load(policy), validate(policy)
+		if (loaded == nil) != valid || (validated == nil) != valid {
 			t.Errorf("%s\nwant valid: %t\nloader: %v\nschema: %v", policy, valid, loaded, validated)
 		}
 	}
 }
 
-func TestSchemaAcceptsEveryPolicyInTheRepository(t *testing.T) {
+func TestEveryPolicyInTheRepositoryLoadsAndFitsTheSchema(t *testing.T) {
+	hasPlans := regexp.MustCompile(`(?m)^plans:`)
 	var checked []string
 	for _, pattern := range []string{"*.yaml", "cmd/internal/cli/*.yaml", "examples/*.yaml", "examples/*/*.yaml", "*.md", "docs/*.md"} {
 		for _, file := range must(filepath.Glob(filepath.Join(testenv.Root(t), pattern))) {
@@ -196,12 +209,14 @@ func TestSchemaAcceptsEveryPolicyInTheRepository(t *testing.T) {
 				for _, variable := range regexp.MustCompile(`\$\{(\w+)\}`).FindAllStringSubmatch(text, -1) {
 					t.Setenv(variable[1], sampleValue(variable[1]))
 				}
-				// Other YAML is no policy.
-				if load(text) != nil {
+				// Other YAML is a part of a policy, or none.
+				if load(text) != nil && !hasPlans.MatchString(text) {
 					continue
 				}
-				if checked = append(checked, filepath.Base(file)); validate(text) != nil {
-					t.Errorf("%s: %v\n%s", file, validate(text), text)
+				checked = append(checked, filepath.Base(file))
+				err := errors.Join(load(text), validate(text))
+				if err != nil {
+					t.Errorf("%s: %v\n%s", file, err, text)
 				}
 			}
 		}

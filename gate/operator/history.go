@@ -27,7 +27,7 @@ type DailyUsage struct {
 // then account. An account of "" stands for all.
 func (o Operator) History(ctx context.Context, account string, from, to time.Time) ([]DailyUsage, error) {
 	policy := o.gate.Policy()
-	if policy.History == nil {
+	if policy.KeepUsage == 0 {
 		return nil, ErrNoHistory
 	}
 	names := records.For(policy)

@@ -93,7 +93,8 @@ func Compile(source string, result Result) (*Expr, error) {
 		return nil, fmt.Errorf("the expression gives %s, but must give %s", tree.OutputType(), allowed[0])
 	}
 	e := &Expr{Shown: source, result: result}
-	if err := e.findReads(tree); err != nil {
+	err = e.findReads(tree)
+	if err != nil {
 		return nil, err
 	}
 	e.program, err = env.Program(tree,

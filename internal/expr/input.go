@@ -97,7 +97,10 @@ func (a *activation) bodyMap(paths []string, prefix string) ref.Val {
 		field, _, _ := strings.Cut(rest, ".")
 		if !slices.Contains(paths, prefix+field) {
 			entries[types.String(field)] = a.bodyMap(paths, prefix+field+".")
-		} else if text := a.Body(prefix + field); text != "" {
+			continue
+		}
+		text := a.Body(prefix + field)
+		if text != "" {
 			entries[types.String(field)] = jsonValue(text)
 		}
 	}
@@ -106,14 +109,16 @@ func (a *activation) bodyMap(paths []string, prefix string) ref.Val {
 
 // jsonValue gives a whole number as an int, so that body.n * 2 works as typed.
 func jsonValue(text string) ref.Val {
-	if whole, err := json.Number(text).Int64(); err == nil {
+	whole, err := json.Number(text).Int64()
+	if err == nil {
 		return types.Int(whole)
 	}
 	if len(text) > maxBodyValue && text[0] != '"' {
 		return types.WrapErr(errFailed)
 	}
 	var value any
-	if err := json.Unmarshal([]byte(text), &value); err != nil {
+	err = json.Unmarshal([]byte(text), &value)
+	if err != nil {
 		return types.WrapErr(errFailed)
 	}
 	return types.DefaultTypeAdapter.NativeToValue(value)

@@ -66,7 +66,7 @@ func (x *Index) child(segment string) *Index {
 func (x *Index) Find(hits []Hit, p Path) []Hit {
 	for _, reading := range p.Readings {
 		first := len(hits)
-		hits = x.find(hits, &speller{fetches: p.fetches}, reading[1:])
+		hits = x.find(hits, &speller{onlyReads: p.onlyReads}, reading[1:])
 		for i := first; i < len(hits); i++ {
 			hits[i].Reading = reading
 		}

@@ -27,8 +27,8 @@ type Path struct {
 	// Readings are what servers may make of the path: decoded, in lower case, and
 	// with no empty segment. The first is the most usual.
 	Readings []string
-	// fetches says that the method only reads, so the request may be for a static file.
-	fetches bool
+	// onlyReads says that the method is one such as GET, so the request may be for a static file.
+	onlyReads bool
 }
 
 // Parse takes apart a request target, whose query it drops. The method is "" if
@@ -38,7 +38,7 @@ func Parse(method, target string) (Path, error) {
 	if len(sent) > maxWork {
 		return Path{}, ErrTooLong
 	}
-	path := Path{Sent: sent, fetches: isFetch(method)}
+	path := Path{Sent: sent, onlyReads: isReadOnly(method)}
 	once := Unescape(sent)
 	twice := Unescape(once)
 	path.Plain = isPlain(sent, twice)
@@ -54,7 +54,7 @@ func Parse(method, target string) (Path, error) {
 // IsPlain reports whether a path, as a policy gives it, would be Path.Plain.
 func IsPlain(path string) bool { return isPlain(path, Unescape(Unescape(path))) }
 
-func isFetch(method string) bool {
+func isReadOnly(method string) bool {
 	switch strings.ToUpper(method) {
 	case "", http.MethodGet, http.MethodHead, http.MethodOptions:
 		return true

@@ -34,8 +34,8 @@ func isBlank(r rune) bool {
 
 // speller finds what servers may take the segments of one reading for.
 type speller struct {
-	// fetches is Path.fetches.
-	fetches bool
+	// onlyReads is Path.onlyReads.
+	onlyReads bool
 	// known has the results so far, by the number of bytes after the segment. A
 	// segment may be long, and many patterns may ask about it.
 	known map[int][]string
@@ -68,7 +68,7 @@ func (s *speller) withoutEndings(name string) []string {
 	firstDot := strings.IndexByte(name, '.')
 	lastDot := strings.LastIndexByte(name, '.')
 	switch {
-	case firstDot < 0, s.fetches && slices.Contains(staticEndings, name[lastDot:]):
+	case firstDot < 0, s.onlyReads && slices.Contains(staticEndings, name[lastDot:]):
 		return nil
 	case firstDot == lastDot:
 		return []string{name[:lastDot]}

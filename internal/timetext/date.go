@@ -32,7 +32,8 @@ func ParseTime(text string) (time.Time, error) {
 		}
 	}
 	// Ten digits are the years from 2001 to 2286, and no date or count of milliseconds.
-	if seconds, err := strconv.ParseInt(text, 10, 64); err == nil && len(text) == 10 {
+	seconds, err := strconv.ParseInt(text, 10, 64)
+	if err == nil && len(text) == 10 {
 		return time.Unix(seconds, 0).UTC(), nil
 	}
 	return time.Time{}, errors.New("write a date as 2028-01-31, or a time as 2028-01-31T12:00:00Z")

@@ -2,6 +2,7 @@ package yamlread
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 )
@@ -81,5 +82,32 @@ func TestASyntaxErrorInALongListHasItsLine(t *testing.T) {
 	want := fmt.Sprintf("f:%d: not valid YAML: a value starts with *", strings.Count(text, "\n")+1)
 	if err := file.Err(); err == nil || !strings.HasPrefix(err.Error(), want) {
 		t.Errorf("got %v, want %s", err, want)
+	}
+}
+
+func TestALongListIsNotHeldInMemoryWhole(t *testing.T) {
+	liveHeap := func() int {
+		runtime.GC()
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	const items = 50_000
+	text := []byte("keys:\n" + strings.Repeat("- {sha256: "+strings.Repeat("a", 64)+", plan: pro, account: acme}\n", items))
+	before := liveHeap()
+	_, root := Parse("f", text)
+	seen := 0
+	for range root.Fields("keys").Get("keys").Items() {
+		seen++
+		if seen != items/2 {
+			continue
+		}
+		// The nodes of the whole list would take ten times its text.
+		if grown := liveHeap() - before; grown > 2*len(text) {
+			t.Errorf("reading %d bytes keeps %d", len(text), grown)
+		}
+	}
+	if seen != items {
+		t.Errorf("read %d items, want %d", seen, items)
 	}
 }

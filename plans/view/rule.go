@@ -5,10 +5,10 @@ import (
 	"strings"
 
 	"github.com/plangate/plangate/internal/money"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
-// Rule shows a plans.Rule.
+// Rule shows a parsed.Rule.
 type Rule struct {
 	Name  string   `json:"name"`
 	Match []string `json:"match"`
@@ -19,7 +19,7 @@ type Rule struct {
 	Effects []string `json:"effects,omitempty"`
 }
 
-func ofRule(r *plans.Rule) Rule {
+func ofRule(r *parsed.Rule) Rule {
 	v := Rule{
 		Name:    r.Name,
 		Match:   describeMatch(&r.Match),
@@ -34,7 +34,7 @@ func ofRule(r *plans.Rule) Rule {
 	return v
 }
 
-func describeMatch(m *plans.Match) []string {
+func describeMatch(m *parsed.Match) []string {
 	parts := []string{}
 	add := func(name string, values ...string) {
 		if len(values) > 0 {
@@ -58,7 +58,7 @@ func describeMatch(m *plans.Match) []string {
 	return parts
 }
 
-func describeCharge(r *plans.Rule) string {
+func describeCharge(r *parsed.Rule) string {
 	amount := describeAmount(r.Charge, r.Money)
 	if r.Report == nil {
 		return amount
@@ -73,14 +73,14 @@ func describeCharge(r *plans.Rule) string {
 	return text
 }
 
-func describeAmount(amount plans.Amount, isMoney bool) string {
+func describeAmount(amount parsed.Amount, isMoney bool) string {
 	if amount.Expr != nil {
 		return "cel:" + amount.Expr.Shown
 	}
 	return money.FormatCount(amount.Number, isMoney)
 }
 
-func describeReport(report *plans.Report) string {
+func describeReport(report *parsed.Report) string {
 	var sources []string
 	for _, source := range report.Sources {
 		sources = append(sources, string(source))
@@ -95,7 +95,7 @@ func describeReport(report *plans.Report) string {
 	return strings.TrimSpace(text)
 }
 
-func describeEffects(r *plans.Rule) []string {
+func describeEffects(r *parsed.Rule) []string {
 	var effects []string
 	addIf := func(isSet bool, effect string) {
 		if isSet {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/plangate/plangate/internal/money"
 	"github.com/plangate/plangate/internal/timetext"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -61,7 +61,7 @@ func OfTerms(t *store.Terms) Terms {
 func OfLimit(l *store.Limit) Limit {
 	v := Limit{
 		Name:    l.Name,
-		Rate:    plans.FormatRate(l),
+		Rate:    parsed.FormatRate(l),
 		Count:   Amount(l.Count, l.Money),
 		Money:   l.Money,
 		Seconds: int64(l.Period.Seconds()),

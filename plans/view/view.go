@@ -10,23 +10,24 @@ import (
 	"github.com/plangate/plangate/internal/money"
 	"github.com/plangate/plangate/internal/timetext"
 	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // Policy shows a plans.Policy.
 type Policy struct {
-	Namespace    string             `json:"namespace"`
-	Anonymous    string             `json:"anonymous,omitempty"`
-	OnStoreError plans.OnStoreError `json:"on_store_error"`
-	Identity     Identity           `json:"identity"`
-	Headers      []string           `json:"headers"`
-	Errors       string             `json:"errors,omitempty"`
-	CORS         string             `json:"cors,omitempty"`
-	StaticKeys   int                `json:"static_keys"`
-	Lookup       string             `json:"lookup,omitempty"`
-	JWT          string             `json:"jwt,omitempty"`
-	UsagePath    string             `json:"usage_path,omitempty"`
-	UsageHistory string             `json:"usage_history,omitempty"`
-	Notify       string             `json:"notify,omitempty"`
+	Namespace    string              `json:"namespace"`
+	Anonymous    string              `json:"anonymous,omitempty"`
+	OnStoreError parsed.OnStoreError `json:"on_store_error"`
+	Identity     Identity            `json:"identity"`
+	Headers      []string            `json:"headers"`
+	Errors       string              `json:"errors,omitempty"`
+	CORS         string              `json:"cors,omitempty"`
+	StaticKeys   int                 `json:"static_keys"`
+	Lookup       string              `json:"lookup,omitempty"`
+	JWT          string              `json:"jwt,omitempty"`
+	UsagePath    string              `json:"usage_path,omitempty"`
+	UsageHistory string              `json:"usage_history,omitempty"`
+	Notify       string              `json:"notify,omitempty"`
 	// MaxBody is in bytes, and is 0 unless a rule reads the body.
 	MaxBody    int     `json:"max_body,omitempty"`
 	Prices     []Price `json:"prices,omitempty"`
@@ -36,7 +37,7 @@ type Policy struct {
 	Rules      []Rule  `json:"rules"`
 }
 
-// Identity shows a plans.Identity.
+// Identity shows a parsed.Identity.
 type Identity struct {
 	KeyHeaders     []string `json:"key_headers"`
 	KeyQuery       string   `json:"key_query,omitempty"`
@@ -56,7 +57,7 @@ type Price struct {
 	Output      string   `json:"output"`
 }
 
-// Plan shows a plans.Plan.
+// Plan shows a parsed.Plan.
 type Plan struct {
 	Name string `json:"name"`
 	// Keys is the number of static keys on the plan.
@@ -147,7 +148,7 @@ func ofPlans(p *plans.Policy) []Plan {
 	return all
 }
 
-func describeErrors(errors plans.Errors) string {
+func describeErrors(errors parsed.Errors) string {
 	switch {
 	case errors.OpenAI:
 		return "openai"
@@ -159,7 +160,7 @@ func describeErrors(errors plans.Errors) string {
 	return ""
 }
 
-func describeCORS(cors *plans.CORS) string {
+func describeCORS(cors *parsed.CORS) string {
 	if cors == nil {
 		return ""
 	}
@@ -171,18 +172,18 @@ func describeCORS(cors *plans.CORS) string {
 }
 
 // describeLookup shows only the scheme of the address, which may hold a password or a token.
-func describeLookup(l plans.Lookup) string {
-	if l.Source == (plans.LookupSource{}) {
+func describeLookup(l parsed.Lookup) string {
+	if l.Source == (parsed.LookupSource{}) {
 		return ""
 	}
 	scheme, _, _ := strings.Cut(l.Source.URL+l.Source.DSN, ":")
 	return fmt.Sprintf("%s; answers kept %s, and %s more if it fails; unknown keys kept %s, at most %s for an address",
 		scheme, timetext.FormatDuration(l.Cache), timetext.FormatDuration(l.Stale),
-		timetext.FormatDuration(l.UnknownCache), plans.FormatRate(&l.Budget.Limits[0]))
+		timetext.FormatDuration(l.UnknownCache), parsed.FormatRate(&l.Budget.Limits[0]))
 }
 
 // describeNotify shows only the host of the URL, which may hold a token.
-func describeNotify(notify *plans.Notify) string {
+func describeNotify(notify *parsed.Notify) string {
 	if notify == nil {
 		return ""
 	}

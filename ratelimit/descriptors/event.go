@@ -11,7 +11,7 @@ import (
 
 	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/gate"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 const (
@@ -74,7 +74,7 @@ func (d *Descriptor) limitName() string {
 	if d.Override.Period() > 0 {
 		return "override"
 	}
-	return cmp.Or(d.Status.Limit.Name, plans.FormatRate(d.Status.Limit))
+	return cmp.Or(d.Status.Limit.Name, parsed.FormatRate(d.Status.Limit))
 }
 
 // shown names the descriptor's counter for operators, such as

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/plangate/plangate/cmd/internal/admin"
+	"github.com/plangate/plangate/internal/keytext"
 	"github.com/plangate/plangate/keys"
-	"github.com/plangate/plangate/plans"
 )
 
 type keysCommands struct {
@@ -224,8 +224,8 @@ func (cmd *keysHash) Run(c *console) error {
 		cmd.Key = strings.TrimPrefix(string(input), "\ufeff")
 	}
 	cmd.Key = strings.TrimSpace(cmd.Key)
-	if !plans.IsWellFormedKey(cmd.Key) {
-		return plans.ErrMalformedKey
+	if !keytext.IsWellFormed(cmd.Key) {
+		return keytext.ErrMalformed
 	}
 	digest := sha256.Sum256([]byte(cmd.Key))
 	if cmd.JSON {

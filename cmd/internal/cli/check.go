@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"strings"
@@ -86,7 +85,8 @@ func (cmd *checkCommand) check() (checkResult, error) {
 }
 
 func (cmd *checkCommand) checkPolicy(result *checkResult) error {
-	if _, err := os.Stat(cmd.Policy); errors.Is(err, fs.ErrNotExist) && cmd.StandInFor(cmd.Policy) {
+	_, err := os.Stat(cmd.Policy)
+	if errors.Is(err, fs.ErrNotExist) && cmd.StandInFor(cmd.Policy) {
 		return nil
 	}
 	policy, err := cmd.load()
@@ -126,18 +126,4 @@ func printDomains(c *console, domains []descriptors.DomainView) {
 		}
 		c.printf("\n")
 	}
-}
-
-func describeLimit(limit plans.LimitView) string {
-	text := strings.TrimSpace(limit.Rate + ", " + limit.Window + " " + limit.Zone)
-	if limit.Burst > 0 {
-		text += fmt.Sprintf(" of %d", limit.Burst)
-	}
-	if limit.Shadow {
-		text += ", shadow"
-	}
-	if limit.Name != "" {
-		text += " (" + limit.Name + ")"
-	}
-	return text
 }

@@ -16,8 +16,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/plangate/plangate/internal/keytext"
 	"github.com/plangate/plangate/keys"
-	"github.com/plangate/plangate/plans"
 )
 
 // maxSize is the largest file, in bytes: room for several million keys.
@@ -124,8 +124,8 @@ func (e *entry) row(line int) Row {
 	case key == "" && row.SHA256 == "":
 		row.Problem = errors.New("the row has neither key nor sha256")
 	case key == "":
-	case !plans.IsWellFormedKey(key):
-		row.Problem = plans.ErrMalformedKey
+	case !keytext.IsWellFormed(key):
+		row.Problem = keytext.ErrMalformed
 	default:
 		digest := fmt.Sprintf("%x", sha256.Sum256([]byte(key)))
 		if row.SHA256 != "" && row.SHA256 != digest {

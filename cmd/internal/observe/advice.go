@@ -9,7 +9,7 @@ import (
 
 	"go.uber.org/zap/zapcore"
 
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // The kinds of evidence.
@@ -37,7 +37,7 @@ func (b SharedBucket) MarshalLogObject(entry zapcore.ObjectEncoder) error {
 }
 
 // weigh advises the least trust that would do: up to the nearest entry that varies.
-func (e *evidence) weigh(address netip.Addr, id *plans.Identity) (b SharedBucket, shared bool) {
+func (e *evidence) weigh(address netip.Addr, id *parsed.Identity) (b SharedBucket, shared bool) {
 	depth := slices.IndexFunc(e.forwarded[:], func(seen []netip.Addr) bool { return len(seen) == manyAddresses })
 	switch {
 	case depth >= 0:

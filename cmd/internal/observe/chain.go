@@ -5,7 +5,7 @@ import (
 
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/internal/clientaddr"
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // maxDepth is the most untrusted proxies in a row that the detector sees through.
@@ -30,7 +30,7 @@ type chain struct {
 
 // readChain fails if the request came through a public address that the policy
 // does not name, since the bucket's own address may then be forged.
-func readChain(r *gate.Request, address netip.Addr, id *plans.Identity) (c chain, ok bool) {
+func readChain(r *gate.Request, address netip.Addr, id *parsed.Identity) (c chain, ok bool) {
 	peer, list, known := r.Arrival(id).Received()
 	if rest, last := clientaddr.CutLast(list); !known && last == address {
 		// The sender names no peer, and the list ends in the bucket's own address.
@@ -70,7 +70,7 @@ const maxHops = 32
 
 // findEntry looks for an address in the list that a peer sent, from the right. It
 // returns the entries to its left, and the trusted_hops that would pick it.
-func findEntry(address, peer netip.Addr, list string, id *plans.Identity) (found place, left string, hops int) {
+func findEntry(address, peer netip.Addr, list string, id *parsed.Identity) (found place, left string, hops int) {
 	found = behindOwnProxies
 	proxy := peer
 	for hops = 1; list != "" && hops <= maxHops; hops++ {
@@ -85,6 +85,6 @@ func findEntry(address, peer netip.Addr, list string, id *plans.Identity) (found
 	return absent, "", 0
 }
 
-func isListed(proxy netip.Addr, id *plans.Identity) bool {
+func isListed(proxy netip.Addr, id *parsed.Identity) bool {
 	return clientaddr.Trust{Proxies: id.TrustedProxies}.Lists(proxy)
 }

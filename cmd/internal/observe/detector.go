@@ -13,6 +13,7 @@ import (
 
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 const (
@@ -40,7 +41,7 @@ type detector struct {
 	suspects map[netip.Addr]*evidence
 	findings map[netip.Addr]*finding
 	// trust is the identity under which those were gathered, and since is when the suspects began.
-	trust *plans.Identity
+	trust *parsed.Identity
 	since time.Time
 }
 
@@ -112,7 +113,7 @@ func (d *detector) suspectLocked(address netip.Addr) *evidence {
 }
 
 // review weighs the evidence once a second, and returns the findings to log.
-func (d *detector) review(now time.Time, id *plans.Identity) (toLog []SharedBucket) {
+func (d *detector) review(now time.Time, id *parsed.Identity) (toLog []SharedBucket) {
 	d.offered.Store(0)
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -13,6 +13,7 @@ import (
 	"github.com/plangate/plangate/extproc"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 // newFollowing adds the service that follows requests to a server, with its metrics.
@@ -49,7 +50,7 @@ type followAdvice struct {
 // check looks at a decision that has a ticket.
 func (a *followAdvice) check(policy *plans.Policy, r *gate.Request, d *gate.Decision) {
 	// Only Envoy can follow, and the other senders declare all.
-	if r.Declared == gate.DeclaresAll || r.Declared.Has(plans.FactFollows) {
+	if r.Declared == gate.DeclaresAll || r.Declared.Has(parsed.FactFollows) {
 		return
 	}
 	now, due := time.Now(), a.nextAt.Load()
@@ -66,6 +67,6 @@ func (a *followAdvice) check(policy *plans.Policy, r *gate.Request, d *gate.Deci
 }
 
 func hasSlots(policy *plans.Policy) bool {
-	return slices.ContainsFunc(policy.Plans, func(plan *plans.Plan) bool { return plan.Terms.Concurrent > 0 }) ||
-		slices.ContainsFunc(policy.Rules, func(rule *plans.Rule) bool { return rule.Terms.Concurrent > 0 })
+	return slices.ContainsFunc(policy.Plans, func(plan *parsed.Plan) bool { return plan.Terms.Concurrent > 0 }) ||
+		slices.ContainsFunc(policy.Rules, func(rule *parsed.Rule) bool { return rule.Terms.Concurrent > 0 })
 }

@@ -14,7 +14,7 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc/health"
 
-	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store/redisstore"
 )
 
@@ -89,7 +89,7 @@ func (r replica) checkStore(ctx context.Context) (works bool, unsuitable error) 
 		r.common.sampled.Error("cannot reach the store; trying again", zap.Error(err))
 	}
 	// Descriptor files have no on_store_error.
-	if r.engines.descriptors != nil || r.engines.policy().OnStoreError == plans.Deny {
+	if r.engines.descriptors != nil || r.engines.policy().OnStoreError == parsed.Deny {
 		r.ready.hold(storeNotReached)
 	} else {
 		r.ready.release(storeNotReached)

@@ -36,7 +36,7 @@ func openStores(config Config, policy *plans.Policy, c common) (stores, error) {
 		return stores{}, fmt.Errorf("--store: %w", err)
 	}
 	if kind == "memory" {
-		if config.HasDescriptors() || policy.History != nil {
+		if config.HasDescriptors() || policy.KeepUsage > 0 {
 			c.log.Warn("on the memory store each replica counts alone, and counts and daily usage are lost on exit; --store names another")
 		}
 		return stores{kind: kind, backend: backend, guarded: backend}, nil

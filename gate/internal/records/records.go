@@ -19,6 +19,7 @@ import (
 
 	"github.com/plangate/plangate/internal/clientaddr"
 	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -170,17 +171,19 @@ type Values struct {
 func (v Values) IsEmpty() bool { return len(v.encoded) == 0 }
 
 // With adds the value of one item of a rule's by.
-func (v Values) With(by plans.By, value string) Values { return v.add(by, '=', value) }
+func (v Values) With(by parsed.By, value string) Values { return v.add(by, '=', value) }
 
 // WithStandIn adds the caller's record in place of a value that is missing.
-func (v Values) WithStandIn(by plans.By, caller store.Key) Values { return v.add(by, '?', caller.Name) }
+func (v Values) WithStandIn(by parsed.By, caller store.Key) Values {
+	return v.add(by, '?', caller.Name)
+}
 
-func (v Values) add(by plans.By, marker byte, value string) Values {
+func (v Values) add(by parsed.By, marker byte, value string) Values {
 	v.encoded = append(v.encoded, byte(by.Kind))
 	v.encoded = appendWithLength(v.encoded, by.Argument)
 	v.encoded = append(v.encoded, marker)
 	v.encoded = appendWithLength(v.encoded, value)
-	if by.Kind != plans.ByKey && by.Kind != plans.ByRoute {
+	if by.Kind != parsed.ByKey && by.Kind != parsed.ByRoute {
 		v.clientChooses = true
 	}
 	return v

@@ -8,45 +8,14 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/plangate/plangate/internal/yamlread"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
-// Lookup says where to ask about keys that the policy does not list, and how
-// long the answers are kept.
-type Lookup struct {
-	// Source is zero where a program gives its own.
-	Source LookupSource
-	// Cache is how long an answer is used without asking again, and UnknownCache
-	// the same for a key that is unknown or expired.
-	Cache, UnknownCache time.Duration
-	// Stale is how much longer a known key keeps its answer while the source fails.
-	Stale time.Duration
-	// Budget bounds the unknown keys that one address may have looked up.
-	Budget *store.Terms
-}
-
-// LookupSource has either a URL or a DSN. Its text may hold secrets.
-type LookupSource struct {
-	URL string
-	// Headers are NAME:VALUE lines.
-	Headers    string
-	DSN, Query string
-}
-
-// JWT says which tokens Envoy verifies, and which claims name the caller.
-type JWT struct {
-	Issuer    string
-	Audiences []string
-	// JWKS is an https URL, or the absolute path of a file.
-	JWKS string
-	// Account and Plan are the facts of those claims.
-	Account, Plan Fact
-}
-
-func readLookup(v yamlread.Value) Lookup {
+func readLookup(v yamlread.Value) parsed.Lookup {
 	f := v.SecretFields("http", "sql", "cache", "unknown_cache", "stale", "budget")
 	cache := readDuration(f.Get("cache"), time.Hour)
-	lookup := Lookup{
+	lookup := parsed.Lookup{
 		Cache:        cache,
 		UnknownCache: readDuration(f.Get("unknown_cache"), min(time.Minute, cache)),
 		Stale:        readDuration(f.Get("stale"), store.Day),
@@ -78,14 +47,14 @@ func readBudget(v yamlread.Value) *store.Terms {
 }
 
 // readHTTPSource repeats no value in a message.
-func readHTTPSource(v yamlread.Value) LookupSource {
+func readHTTPSource(v yamlread.Value) parsed.LookupSource {
 	f := v.SecretFields("url", "headers")
 	require(v, f, "an HTTP lookup", "url")
 	url, ok := f.Get("url").Text()
 	if ok && !isURL(url, "http", "https") {
 		f.Get("url").Errorf("the lookup's url must be a valid one that starts with http:// or https://")
 	}
-	source := LookupSource{URL: url}
+	source := parsed.LookupSource{URL: url}
 	for _, pair := range f.Get("headers").Pairs() {
 		name, _ := pair.Name.Text()
 		value, _ := pair.Value.Text()
@@ -98,7 +67,7 @@ func readHTTPSource(v yamlread.Value) LookupSource {
 }
 
 // readSQLSource repeats no value in a message.
-func readSQLSource(v yamlread.Value) LookupSource {
+func readSQLSource(v yamlread.Value) parsed.LookupSource {
 	f := v.SecretFields("dsn", "query")
 	require(v, f, "an SQL lookup", "dsn", "query")
 	dsn, ok := f.Get("dsn").Text()
@@ -111,19 +80,19 @@ func readSQLSource(v yamlread.Value) LookupSource {
 	if ok && !strings.Contains(lower, ":key") && !strings.Contains(lower, ":sha256") {
 		f.Get("query").Errorf("the query must use :key or :sha256")
 	}
-	return LookupSource{DSN: dsn, Query: query}
+	return parsed.LookupSource{DSN: dsn, Query: query}
 }
 
-func readJWT(v yamlread.Value, policyFile string) *JWT {
+func readJWT(v yamlread.Value, policyFile string) *parsed.JWT {
 	if !v.Present() {
 		return nil
 	}
 	f := v.Fields("issuer", "audiences", "jwks", "account", "plan")
 	require(v, f, "jwt", "issuer", "audiences", "jwks", "plan")
-	jwt := &JWT{
+	jwt := &parsed.JWT{
 		Audiences: readEach(f.Get("audiences"), asItIs),
 		JWKS:      readJWKS(f.Get("jwks"), policyFile),
-		Account:   Claim.Fact("sub"),
+		Account:   parsed.Claim.Fact("sub"),
 	}
 	jwt.Issuer, _ = f.Get("issuer").Text()
 	jwt.Plan, _ = read(f.Get("plan"), parseClaim)
