@@ -43,6 +43,7 @@ func TestWhichChangesNeedANewConfig(t *testing.T) {
 		"rules: {name: a, limits: 5/s, charge: {status: 401}}":         true,
 		"rules: {name: a, by: 'header:x-team', limits: 5/s}":           true,
 		"rules: {name: a, match: {body: {model: large}}, limits: 1/s}": true,
+		"rules: {name: a, concurrent: 1}":                              true,
 		"identity: {trusted_hops: 1}":                                  true,
 		"refusal: {status: 418}":                                       true,
 		"keys: {static: {key: k, plan: free}}":                         false,

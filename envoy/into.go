@@ -157,7 +157,7 @@ var comeFirst = []string{corsType, jwtType, healthCheckType}
 func placeOfFilters(theirs []node, w wiring) int {
 	// The last filter is the router. Any other may write the metadata that a rule reads.
 	last := len(theirs) - 1
-	if w.metadata != "" {
+	if w.metadataReadBy != "" {
 		return last
 	}
 	place := 0

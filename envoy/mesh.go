@@ -95,7 +95,7 @@ func Manifests(policy *plans.Policy, options MeshOptions) (files []Manifest, not
 		text := render(string(options.Mesh)+"/"+name, config)
 		files = append(files, Manifest{Name: name + ".yaml", Text: text + "\n", ByHand: byHand})
 	}
-	needsPatch := cmp.Or(config.settles, config.body, config.claims) != ""
+	needsPatch := cmp.Or(config.settledBy, config.bodyReadBy, config.claimsReadBy) != ""
 	add("values", true)
 	switch options.Mesh {
 	case Istio:
@@ -107,9 +107,9 @@ func Manifests(policy *plans.Policy, options MeshOptions) (files []Manifest, not
 		add("extension-service", false)
 		add("http-proxy", true)
 		needsPatch = false
-		if config.body != "" {
+		if config.bodyReadBy != "" {
 			notes = append(notes, fmt.Sprintf("%s reads the request's body, so Contour buffers every request to the host, "+
-				"and refuses one over max_body. Serve uploads and gRPC streams from another host.", config.body))
+				"and refuses one over max_body. Serve uploads and gRPC streams from another host.", config.bodyReadBy))
 		}
 	}
 	if needsPatch {
@@ -121,12 +121,12 @@ func Manifests(policy *plans.Policy, options MeshOptions) (files []Manifest, not
 // checkPolicy names the first thing in the policy that a mesh cannot do.
 func (c *meshConfig) checkPolicy(mesh Mesh) error {
 	switch {
-	case c.metadata != "":
-		return fmt.Errorf("%s reads metadata, but %s asks plangate before any filter writes some", c.metadata, mesh)
-	case mesh == Contour && c.settles != "":
-		return fmt.Errorf("%s needs to know how a request ends, which Contour cannot report", c.settles)
-	case mesh == Contour && c.claims != "":
-		return fmt.Errorf("%s needs the claims of a token, which Contour cannot pass on", c.claims)
+	case c.metadataReadBy != "":
+		return fmt.Errorf("%s reads metadata, but %s asks plangate before any filter writes some", c.metadataReadBy, mesh)
+	case mesh == Contour && c.settledBy != "":
+		return fmt.Errorf("%s needs to know how a request ends, which Contour cannot report", c.settledBy)
+	case mesh == Contour && c.claimsReadBy != "":
+		return fmt.Errorf("%s needs the claims of a token, which Contour cannot pass on", c.claimsReadBy)
 	}
 	return nil
 }

@@ -28,7 +28,7 @@ type needs struct {
 	MaxBody     int
 
 	// ResponseHeaders hold amounts to charge.
-	ResponseHeaders, ResponseJSON []string
+	ResponseHeaders []string
 	// ChargesByStatus says that some charge depends on the response's status.
 	ChargesByStatus bool
 
@@ -38,11 +38,15 @@ type needs struct {
 	Statuses []int
 	hasCORS  bool
 
-	// Each of these names the first plan or rule that needs a feature, or is "".
-	// settles needs the end of a request, follows needs ext_proc for that, body
-	// reads the request's body, claims reads a token, and metadata reads what
-	// another filter found.
-	settles, follows, body, claims, metadata string
+	// follows says that some requests hold a slot, or have their response read.
+	follows bool
+
+	// Each of these names the first plan or rule that needs a feature, for use in
+	// an error. It is "" if none does.
+	settledBy      string // The end of each request.
+	bodyReadBy     string // The request's body.
+	claimsReadBy   string // The claims of a token.
+	metadataReadBy string // What another filter found.
 
 	// facts are the named facts that a config declares.
 	facts []parsed.Fact
@@ -67,7 +71,7 @@ func needsOf(policy *plans.Policy) *needs {
 		hasCORS:    policy.CORS != nil,
 	}
 	if policy.JWT != nil {
-		n.claims = "keys.jwt"
+		n.claimsReadBy = "keys.jwt"
 	}
 	for _, fact := range policy.Facts() {
 		n.addFact(fact)
@@ -81,7 +85,11 @@ func needsOf(policy *plans.Policy) *needs {
 	return n
 }
 
-func (n *needs) addFact(fact parsed.Fact) {
+func (n *needs) addFact(fact plans.Fact) {
+	// plangate reads a response's body itself, as it follows the request.
+	if _, inBody := plans.ResponseJSON.Name(fact); inBody {
+		return
+	}
 	n.facts = append(n.facts, fact)
 	if fact == parsed.FactJWTFailure {
 		path := []string{door.FailureKey, door.FailureMessage}
@@ -90,9 +98,7 @@ func (n *needs) addFact(fact parsed.Fact) {
 		n.Headers = append(n.Headers, name)
 	} else if name, ok := parsed.ResponseHeader.Name(fact); ok {
 		n.ResponseHeaders = append(n.ResponseHeaders, name)
-	} else if path, ok := parsed.ResponseJSON.Name(fact); ok {
-		n.ResponseJSON = append(n.ResponseJSON, path)
-	} else if name, ok := parsed.Claim.Name(fact); ok {
+	} else if name, ok := plans.Claim.Name(fact); ok {
 		n.Metadata = append(n.Metadata, metadataEntry{fact, door.ClaimsNamespace, []string{door.ClaimsKey, name}})
 	} else if name, ok := parsed.Metadata.Name(fact); ok {
 		namespace, key, _ := strings.Cut(name, ":")
@@ -104,14 +110,14 @@ func (n *needs) addRule(rule *parsed.Rule) {
 	owner := "rule " + rule.Name
 	n.addSettling(owner, rule.Terms, rule.Report)
 	if rule.ReadsBody() {
-		n.body = cmp.Or(n.body, owner)
+		n.bodyReadBy = cmp.Or(n.bodyReadBy, owner)
 		n.BodyMatches = append(n.BodyMatches, bodyMatchesOf(rule)...)
 	}
-	if hasFamily(rule.Facts, parsed.Claim) {
-		n.claims = cmp.Or(n.claims, owner)
+	if hasFamily(rule.Facts, plans.Claim) {
+		n.claimsReadBy = cmp.Or(n.claimsReadBy, owner)
 	}
-	if hasFamily(rule.Facts, parsed.Metadata) {
-		n.metadata = cmp.Or(n.metadata, owner)
+	if hasFamily(rule.Facts, plans.Metadata) {
+		n.metadataReadBy = cmp.Or(n.metadataReadBy, owner)
 	}
 }
 
@@ -119,11 +125,11 @@ func (n *needs) addRule(rule *parsed.Rule) {
 func (n *needs) addSettling(owner string, terms *store.Terms, report *parsed.Report) {
 	holdsSlots := terms != nil && terms.Concurrent > 0
 	if holdsSlots || report != nil {
-		n.settles = cmp.Or(n.settles, owner)
+		n.settledBy = cmp.Or(n.settledBy, owner)
 	}
-	if report != nil {
-		n.ChargesByStatus = true
-	}
+	readsResponse := report != nil && (report.LLM != "" || hasFamily(report.Sources, plans.ResponseJSON))
+	n.follows = n.follows || holdsSlots || readsResponse
+	n.ChargesByStatus = n.ChargesByStatus || report != nil
 }
 
 // Namespaces lists the dynamic metadata that ext_authz must pass on.

@@ -61,7 +61,6 @@ var templates = sync.OnceValue(func() *template.Template {
 	all := template.New("")
 	functions := template.FuncMap{
 		"quote":   strconv.Quote,
-		"split":   strings.Split,
 		"isName":  isName,
 		"anyName": func(addresses []Address) bool { return slices.ContainsFunc(addresses, Address.IsName) },
 		"seconds": func(d time.Duration) string { return strconv.FormatFloat(d.Seconds(), 'f', -1, 64) + "s" },

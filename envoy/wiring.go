@@ -44,8 +44,8 @@ func newWiring(n *needs, door Door, domain string) wiring {
 
 // check says what the policy needs that this door cannot do.
 func (w wiring) check() error {
-	if w.Door == RateLimit && w.body != "" {
-		return fmt.Errorf("%s reads the request's body, which the ratelimit door cannot send; use --door extauthz", w.body)
+	if w.Door == RateLimit && w.bodyReadBy != "" {
+		return fmt.Errorf("%s reads the request's body, which the ratelimit door cannot send; use --door extauthz", w.bodyReadBy)
 	}
 	if w.peer == parsed.FactUnixPeer && len(w.Identity.TrustedProxies) > 0 {
 		return errSocketAndRanges
@@ -61,9 +61,9 @@ func (w wiring) Namespace() string { return w.Door.namespace() }
 
 // Declaration lists what the deciding filter supplies, with spaces between.
 func (w wiring) Declaration() string {
-	facts := []parsed.Fact{parsed.FactPath, parsed.FactMethod, parsed.FactHost, parsed.FactSettles}
-	if w.follows != "" {
-		facts = append(facts, parsed.FactFollows)
+	facts := []plans.Fact{plans.FactPath, plans.FactMethod, plans.FactHost, plans.FactSettles}
+	if w.follows {
+		facts = append(facts, plans.FactFollows)
 	}
 	if w.peer != "" {
 		facts = append(facts, w.peer)
@@ -125,8 +125,8 @@ func (w wiring) Filters() httpFilters {
 	before("verify_token", w.JWT != nil)
 	// Envoy reports a request's end only from a filter that the request reached.
 	before("settle", w.Door == ExtAuthz)
-	before("choose_body", w.body != "")
-	before("decide_with_body", w.body != "")
+	before("choose_body", w.bodyReadBy != "")
+	before("decide_with_body", w.bodyReadBy != "")
 	f.Decide = render("decide_by_"+string(w.Door), w)
 
 	// In a mesh, plangate's own reply removes the key.
@@ -136,11 +136,8 @@ func (w wiring) Filters() httpFilters {
 	after("strip_query_key", stripsKey && w.Identity.KeyQuery != "")
 	after("read_response_headers", len(w.ResponseHeaders) > 0)
 	after("read_grpc_status", w.ReadsGRPCStatus())
-	after("ask_for_a_plain_body", len(w.ResponseJSON) > 0)
-	after("read_json", len(w.ResponseJSON) > 0)
-	after("read_events", len(w.ResponseJSON) > 0)
-	after("mark_followed", w.follows != "" && w.LacksMetadataMatcher)
-	after("follow", w.follows != "")
-	after("unmark_followed", w.follows != "" && w.LacksMetadataMatcher)
+	after("mark_followed", w.follows && w.LacksMetadataMatcher)
+	after("follow", w.follows)
+	after("unmark_followed", w.follows && w.LacksMetadataMatcher)
 	return f
 }
