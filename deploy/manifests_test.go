@@ -93,7 +93,8 @@ func TestManifestsAreTheGeneratorsOutput(t *testing.T) {
 	for _, command := range commands {
 		fresh := t.TempDir()
 		testenv.Output(t, testenv.Command(t, append(strings.Fields(command[1]), "--out-dir", fresh)...))
-		if difference, err := exec.Command("diff", "-r", command[2], fresh).CombinedOutput(); err != nil {
+		difference, err := exec.Command("diff", "-r", command[2], fresh).CombinedOutput()
+		if err != nil {
 			t.Errorf("deploy/%s is out of date; run make generate\n%s", command[2], difference)
 		}
 	}

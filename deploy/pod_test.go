@@ -113,7 +113,8 @@ func startPod(t *testing.T, values string, own secrets) map[string]string {
 		dir := t.TempDir()
 		source := pod.Volumes[slices.IndexFunc(pod.Volumes, func(v volume) bool { return v.Name == mount.Name })]
 		for key, content := range own[source.Secret.Name+source.ConfigMap.Name] {
-			if err := os.WriteFile(filepath.Join(dir, key), []byte(content), 0o400); err != nil {
+			err := os.WriteFile(filepath.Join(dir, key), []byte(content), 0o400)
+			if err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -161,7 +162,8 @@ func expectOneAdmitted(t *testing.T, first, second map[string]string, transport 
 	t.Helper()
 	admitted, firstErr := ask(t, first["grpc"], transport)
 	refused, secondErr := ask(t, second["grpc"], transport)
-	if err := errors.Join(firstErr, secondErr); err != nil || admitted != 200 || refused != 429 {
+	err := errors.Join(firstErr, secondErr)
+	if err != nil || admitted != 200 || refused != 429 {
 		t.Errorf("statuses %d and %d, want 200 and 429: %v", admitted, refused, err)
 	}
 }
@@ -171,10 +173,12 @@ func TestExtraDefaultPodBecomesReady(t *testing.T) { startPod(t, "", secrets{}) 
 func TestExtraPodServesDescriptorFilesAlone(t *testing.T) {
 	pod := startPod(t, "{policy: '', descriptorsConfigMap: files}",
 		secrets{"files": {"edge.yaml": "{domain: edge, descriptors: [{key: user, rate_limit: {unit: day, requests_per_unit: 1}}]}"}})
-	if _, metrics := testenv.Get("http://" + pod["http-admin"] + "/metrics"); !strings.Contains(metrics, "ratelimit_service_config_load_success 1") {
+	_, metrics := testenv.Get("http://" + pod["http-admin"] + "/metrics")
+	if !strings.Contains(metrics, "ratelimit_service_config_load_success 1") {
 		t.Error("the files are not loaded")
 	}
-	if status, err := ask(t, pod["grpc"], insecure.NewCredentials()); status != 503 {
+	status, err := ask(t, pod["grpc"], insecure.NewCredentials())
+	if status != 503 {
 		t.Errorf("a policy answers with %d, %v", status, err)
 	}
 }
@@ -207,7 +211,8 @@ store: {url: "rediss://%s", passwordSecret: {name: redis}, caSecret: {name: tls}
 grpcTLS: {secret: tls, verifyClients: true}`, testenv.Loopback(port)),
 		secrets{"keys": acmeKey, "redis": {"password": "hunter2\n"}, "tls": files})
 
-	if _, err := ask(t, pod["grpc"], credentials.NewTLS(&tls.Config{RootCAs: certs.Pool})); err == nil {
+	_, err := ask(t, pod["grpc"], credentials.NewTLS(&tls.Config{RootCAs: certs.Pool}))
+	if err == nil {
 		t.Error("a client without a certificate got in")
 	}
 	own, err := tls.LoadX509KeyPair(certs.Cert, certs.Key)

@@ -29,7 +29,8 @@ func composeServices(t *testing.T) map[string]composeService {
 	cmd := exec.Command(testenv.Tool(t, "docker-compose"), "--profile", "*", "config", "--format", "json")
 	cmd.Dir = testenv.Root(t)
 	var project struct{ Services map[string]composeService }
-	if err := json.Unmarshal([]byte(testenv.Output(t, cmd)), &project); err != nil {
+	err := json.Unmarshal([]byte(testenv.Output(t, cmd)), &project)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return project.Services
@@ -39,7 +40,8 @@ func composeServices(t *testing.T) map[string]composeService {
 func (s composeService) mounted(t *testing.T, path string) string {
 	t.Helper()
 	for _, volume := range s.Volumes {
-		if rest, found := strings.CutPrefix(path, volume.Target); found && volume.Type == "bind" {
+		rest, found := strings.CutPrefix(path, volume.Target)
+		if found && volume.Type == "bind" {
 			return filepath.Join(volume.Source, rest)
 		}
 	}

@@ -35,7 +35,8 @@ type meshEnvoy struct {
 
 func parseObject(t *testing.T, format string, args ...any) (parsed object) {
 	t.Helper()
-	if err := yaml.Unmarshal(fmt.Appendf(nil, format, args...), &parsed); err != nil {
+	err := yaml.Unmarshal(fmt.Appendf(nil, format, args...), &parsed)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return parsed

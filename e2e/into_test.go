@@ -58,6 +58,8 @@ func TestPlangateInAUsersOwnEnvoy(t *testing.T) {
 		expectLookAlikesDropped(t, paying)
 		equal(t, "the target", shop.public.expect("/s?z=a%20b&key=s3cret&a", 200).seen().Target, "/s?z=a%20b&a")
 
+		equal(t, "lines of a header that the API sends too", len(paying.expect("/", 200).header.Values("x-ratelimit-limit")), 1)
+
 		shop.replica.Kill()
 		paying.expect("/", 503)
 	})
@@ -74,4 +76,21 @@ func TestAUsersEnvoyTrustsWhatThePolicyTrusts(t *testing.T) {
 			c.forwardedFor("198.51.100.2, "+address+":443").expect("/", 429)
 		}
 	})
+}
+
+// routedLate are the edits that give the shop a route which only its Lua filter can choose.
+var routedLate = []string{
+	"- match: {prefix: /}\n                route: {cluster: shop}",
+	"- match: {prefix: /, headers: [{name: x-shop, present_match: true}]}\n                route: {cluster: shop}\n" +
+		"              - {match: {prefix: /}, direct_response: {status: 404}}",
+	"# For the access log.",
+	`- {name: chooser, typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua, ` +
+		`default_source_code: {inline_string: 'function envoy_on_request(r) r:headers():add("x-shop", "a") end'}}}`,
+}
+
+func TestARequestThatAFilterRoutesLateIsLimited(t *testing.T) {
+	t.Parallel()
+	shop := startShop(t, anonymous("{limits: 1/h}"), "extauthz", routedLate...).public
+	equal(t, "the server", shop.expect("/", 200).header.Get("x-server"), "shop")
+	shop.expect("/", 429)
 }

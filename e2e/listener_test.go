@@ -28,6 +28,7 @@ func namedAPI(name string) http.Handler {
 		w.Header().Set("x-server", name)
 		w.Header().Set("x-protocol", r.Proto)
 		w.Header().Set("x-host", r.Host)
+		w.Header().Set("x-ratelimit-limit", "7")
 		echo.Serve(w, r)
 	})
 	return routes
@@ -84,7 +85,8 @@ func TestAWebSocketHoldsItsSlotUntilItCloses(t *testing.T) {
 		noError(t, err)
 		expectEcho(t, conn)
 		c.expect("/", 429)
-		if _, err := dialSocket(c.address); err == nil {
+		_, err = dialSocket(c.address)
+		if err == nil {
 			t.Error("a second WebSocket got in")
 		}
 		expectEcho(t, conn)
@@ -148,6 +150,20 @@ func TestAListenerOnAUnixSocketLimits(t *testing.T) {
 			address := fmt.Sprint("192.0.2.", i+1)
 			behindProxy.forwardedFor(address).expect("/", 200, 429)
 			behindProxy.forwardedFor("198.51.100.1, "+address).expect("/", 429)
+		}
+	})
+}
+
+// For a peer at 127.0.0.1, Envoy adds its own address to x-forwarded-for.
+func TestClientsBehindAProxyOnLoopback(t *testing.T) {
+	forEachDoor(t, func(t *testing.T, door string) {
+		for _, trust := range []string{"trusted_hops: 1", "trusted_proxies: 127.0.0.1"} {
+			policy := anonymous("{limits: 1/h}") + "identity: {" + trust + "}"
+			proxy := startInFront(t, policy, "--door", door, "--upstream", startNamedAPI(t, "api").URL)
+			for _, address := range []string{"192.0.2.1", "192.0.2.2", "192.0.2.3:443", "192.0.2.4:443"} {
+				proxy.forwardedFor(address).expect("/", 200)
+				proxy.forwardedFor("198.51.100.1, "+address).expect("/", 429)
+			}
 		}
 	})
 }

@@ -42,7 +42,8 @@ var (
 	inARange   = balancer{"127.0.0.2", "trusted_proxies: 127.0.0.2"}
 	oneHopAway = balancer{"127.0.0.2", "trusted_hops: 1"}
 	// For this peer, Envoy adds its own address to x-forwarded-for.
-	onLoopback = balancer{"127.0.0.1", "trusted_proxies: 127.0.0.1"}
+	onLoopback       = balancer{"127.0.0.1", "trusted_proxies: 127.0.0.1"}
+	oneHopOnLoopback = balancer{"127.0.0.1", "trusted_hops: 1"}
 )
 
 func (b balancer) policy() string { return fmt.Sprintf(limitsPolicy, b.identity) }
@@ -100,7 +101,8 @@ func (e meshEnvoy) config(t *testing.T) string {
 	var config strings.Builder
 	source := testenv.ReadFile(t, "e2e/testdata/mesh.yaml.tmpl")
 	page := template.Must(template.New("").Funcs(template.FuncMap{"json": asJSON}).Parse(source))
-	if err := page.Execute(&config, e); err != nil {
+	err := page.Execute(&config, e)
+	if err != nil {
 		t.Fatal(err)
 	}
 	// A patch's own cluster names the Service, for which there is no DNS here.
@@ -139,6 +141,7 @@ func TestEnvoyGateway(t *testing.T) {
 	t.Run("limits", func(t *testing.T) { testMeshLimits(t, plain, inARange, 503) })
 	t.Run("clientIPDetection", func(t *testing.T) { testMeshLimits(t, detecting, oneHopAway, 503) })
 	t.Run("clientIPDetection and a range", func(t *testing.T) { testMeshLimits(t, detecting, inARange, 503) })
+	t.Run("a proxy on loopback", func(t *testing.T) { testMeshLimits(t, detecting, oneHopOnLoopback, 503) })
 	t.Run("settling", func(t *testing.T) { testMeshSettles(t, patchedGateway) })
 	t.Run("patches switched off", func(t *testing.T) { testMeshFailsLoudly(t, plain) })
 	t.Run("tokens", func(t *testing.T) { testMeshVerifiesTokens(t, patchedGateway) })
@@ -147,6 +150,7 @@ func TestEnvoyGateway(t *testing.T) {
 func TestContour(t *testing.T) {
 	t.Parallel()
 	t.Run("limits", func(t *testing.T) { testMeshLimits(t, contourGateway, inARange, 403) })
+	t.Run("a proxy on loopback", func(t *testing.T) { testMeshLimits(t, contourGateway, oneHopOnLoopback, 403) })
 	t.Run("num-trusted-hops", func(t *testing.T) {
 		testMeshLimits(t, gateway{"contour", trustingOneHop(contour)}, oneHopAway, 403)
 	})
@@ -167,7 +171,8 @@ func testMeshLimits(t *testing.T, g gateway, b balancer, statusWithoutPlangate i
 			first.with(header, forged).expect("/", 429)
 		}
 	}
-	if b != oneHopAway {
+	// A client that goes around the balancer is believed by its count of hops.
+	if b.identity != oneHopAway.identity {
 		for _, forged := range forgeries {
 			m.direct.from("127.0.0.3").forwardedFor(forged).expect("/", 429)
 		}

@@ -21,7 +21,8 @@ type Address struct {
 
 // UnmarshalText reads HOST:PORT or unix:PATH.
 func (a *Address) UnmarshalText(text []byte) error {
-	if path, isSocket := strings.CutPrefix(string(text), "unix:"); isSocket && path != "" {
+	path, isSocket := strings.CutPrefix(string(text), "unix:")
+	if isSocket && path != "" {
 		*a = Address{Socket: strings.TrimPrefix(path, "//")}
 		return nil
 	}

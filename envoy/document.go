@@ -25,10 +25,11 @@ func readDocument(source []byte) (*document, error) {
 	source = bytes.ReplaceAll(source, []byte("\r\n"), []byte("\n"))
 	d := &document{tree: new(yaml.Node), isJSON: json.Valid(source)}
 	if len(bytes.TrimSpace(source)) == 0 {
-		return nil, errors.New("the file is empty")
+		return nil, errors.New("the file is empty; to change a file in place, use --out, as the shell's > empties it first")
 	}
 	err := yaml.Load(source, d.tree)
-	if syntax, ok := errors.AsType[*yaml.LoadError](err); ok && syntax.Mark.Line > 0 {
+	syntax, ok := errors.AsType[*yaml.LoadError](err)
+	if ok && syntax.Mark.Line > 0 {
 		return nil, fmt.Errorf("line %d is not valid YAML or JSON: %s", syntax.Mark.Line, syntax.Message)
 	}
 	if err != nil {
@@ -92,7 +93,8 @@ func (d *document) text() ([]byte, error) {
 
 func indentedJSON(root node) ([]byte, error) {
 	var out bytes.Buffer
-	if err := json.Indent(&out, appendJSON(nil, root), "", "  "); err != nil {
+	err := json.Indent(&out, appendJSON(nil, root), "", "  ")
+	if err != nil {
 		return nil, fmt.Errorf("writing JSON: %w", err)
 	}
 	return append(out.Bytes(), '\n'), nil

@@ -31,7 +31,8 @@ func TestASimplePolicyGetsOnlyTheFiltersThatItNeeds(t *testing.T) {
 	} {
 		config := generate(t, simplePolicy, door)
 		expectSame(t, "the filters", filterNames(t, config)[0], want)
-		if n := strings.Count(config, "remove_on_match"); n != 1 {
+		n := strings.Count(config, "remove_on_match")
+		if n != 1 {
 			t.Errorf("on the %s door, each header is held against %d patterns, want 1", door, n)
 		}
 	}
@@ -48,7 +49,8 @@ func TestWhichChangesNeedANewConfig(t *testing.T) {
 		"refusal: {status: 418}":                                       true,
 		"keys: {static: {key: k, plan: free}}":                         false,
 	} {
-		if got := Differs(parsePolicy(t, simplePolicy), parsePolicy(t, simplePolicy+change)); got != want {
+		got := Differs(parsePolicy(t, simplePolicy), parsePolicy(t, simplePolicy+change))
+		if got != want {
 			t.Errorf("%s: Differs = %t, want %t", change, got, want)
 		}
 	}

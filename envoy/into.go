@@ -31,7 +31,8 @@ type IntoOptions struct {
 // It writes nothing if the bootstrap's settings conflict with the policy. The notes
 // tell of traffic that is not limited, and of behaviour that changes.
 func Into(w io.Writer, source []byte, policy *plans.Policy, options IntoOptions) (notes []string, err error) {
-	if err := cmp.Or(options.Service.Validate(), cmp.Or(options.Door, ExtAuthz).validate()); err != nil {
+	err = cmp.Or(options.Service.Validate(), cmp.Or(options.Door, ExtAuthz).validate())
+	if err != nil {
 		return nil, err
 	}
 	config, err := readDocument(source)
@@ -50,7 +51,8 @@ func Into(w io.Writer, source []byte, policy *plans.Policy, options IntoOptions)
 	for _, m := range managers {
 		wired, found := m.review(n, options)
 		filters := m.config.field("http_filters")
-		if other, isShared := declared[filters]; isShared && other != wired.Declaration() {
+		other, isShared := declared[filters]
+		if isShared && other != wired.Declaration() {
 			found.conflict("it shares its http_filters with a listener that finds the client otherwise; give it its own")
 		}
 		declared[filters] = wired.Declaration()
@@ -103,7 +105,8 @@ func addClusters(resources node, n *needs, service Service) {
 
 // ownName identifies a filter or an extension of plangate's.
 func ownName(item node) string {
-	if name := item.field("name").text(); strings.HasPrefix(name, ownPrefix) {
+	name := item.field("name").text()
+	if strings.HasPrefix(name, ownPrefix) {
 		return name
 	}
 	return ""
@@ -125,7 +128,7 @@ func ownMapper(mapper node) string {
 // apply puts plangate's parts into the connection manager.
 func (m manager) apply(w wiring) {
 	for _, list := range m.filterLists() {
-		list.put(placeOfFilters(list.theirs(), w), w.Filters().All())
+		list.put(placeOfFilters(list.theirs(), w), w.Filters())
 	}
 
 	early := ownList{m.config, "early_header_mutation_extensions", ownName}
@@ -151,7 +154,8 @@ func (m manager) apply(w wiring) {
 
 // comeFirst are the types of the filters that a request passes before it is limited. A
 // preflight or a health check that one of them answers needs no key, and costs nothing.
-var comeFirst = []string{corsType, jwtType, healthCheckType}
+// After grpc_web, a browser's call is plain gRPC, and is refused and charged as such.
+var comeFirst = []string{corsType, jwtType, healthCheckType, grpcWebType}
 
 // placeOfFilters returns the index of the user's filter before which plangate's go.
 func placeOfFilters(theirs []node, w wiring) int {

@@ -14,6 +14,7 @@ const (
 	corsType        = ".cors.v3.Cors"
 	jwtType         = ".jwt_authn.v3.JwtAuthentication"
 	healthCheckType = ".health_check.v3.HealthCheck"
+	grpcWebType     = ".grpc_web.v3.GrpcWeb"
 	rateLimitType   = ".http.ratelimit.v3.RateLimit"
 	xffType         = ".xff.v3.XffConfig"
 	cacheType       = ".cache.v3.CacheConfig"
@@ -57,7 +58,8 @@ func (l userListener) managers() (managers []manager, allHTTP bool) {
 	chains := slices.Concat(l.field("filter_chains").items(), l.field("default_filter_chain").items())
 	for _, chain := range chains {
 		for _, filter := range chain.field("filters").items() {
-			if config := configOf(filter, managerType); config.exists() {
+			config := configOf(filter, managerType)
+			if config.exists() {
 				managers = append(managers, manager{l, config})
 			}
 		}
@@ -103,7 +105,8 @@ func chooseManagers(root node, names []string) (chosen []manager, notes []string
 	for _, listener := range root.field("static_resources", "listeners").items() {
 		listeners = append(listeners, userListener{listener})
 	}
-	if err := checkChoice(root, listeners, names); err != nil {
+	err = checkChoice(root, listeners, names)
+	if err != nil {
 		return nil, nil, err
 	}
 	if hasDynamicListeners(root) {

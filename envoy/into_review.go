@@ -3,8 +3,6 @@ package envoy
 import (
 	"cmp"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/plangate/plangate/door"
 )
@@ -30,7 +28,8 @@ func (m manager) review(n *needs, options IntoOptions) (wiring, findings) {
 	w.CarriesGRPC = true
 	w.ResolvesClient = true
 	w.peer = m.reviewTrust(&n.Identity, &found)
-	if err := w.check(); err != nil {
+	err := w.check()
+	if err != nil {
 		found.conflict("%v", err)
 	}
 	m.reviewFilters(w, &found)
@@ -54,6 +53,9 @@ func (m manager) reviewFilters(w wiring, found *findings) {
 			if callsPlangate(filter) {
 				found.conflict("the filter %s already calls the cluster %s, so each request would be charged twice; "+
 					"remove the filters that were copied in by hand", name, serviceCluster)
+			}
+			if i >= place && i < len(theirs)-1 && mayChooseRoute(filter) {
+				m.reviewLateRouting(name, w, found)
 			}
 			if i < place && configOf(filter, cacheType).exists() {
 				found.note("what the filter %s answers from its cache is not limited", name)
@@ -85,41 +87,5 @@ func reviewTokenFilter(filter string, config node, found *findings) {
 			found.conflict("the provider %s of %s writes its claims where keys.jwt reads its own; "+
 				"give its payload_in_metadata another name than %s", name, filter, door.ClaimsKey)
 		}
-	}
-}
-
-func (m manager) reviewRoutes(w wiring, found *findings) {
-	if m.config.field("rds").exists() || m.config.field("scoped_routes").exists() {
-		found.note("its routes come from RDS, and cannot be checked here. plangate limits all of them, "+
-			"provided that none sets typed_per_filter_config for a filter named %s*", ownPrefix)
-	}
-	answersItself := m.config.field("rds").exists()
-	for part := range m.config.field("route_config").descendants() {
-		answersItself = answersItself || part.field("direct_response").exists() || part.field("redirect").exists()
-		for filter, config := range part.field("typed_per_filter_config").fields() {
-			m.reviewOverride(filter, config, found)
-		}
-	}
-	if answersItself && w.Door == RateLimit {
-		found.note("the ratelimit door does not limit a direct_response or redirect route; --door extauthz does")
-	}
-}
-
-// reviewOverride looks at what a route or a virtual host sets for one filter.
-func (m manager) reviewOverride(filter string, config node, found *findings) {
-	isOff := config.field("disabled").isTrue() || config.field("config", "disabled").isTrue()
-	if strings.HasPrefix(filter, ownPrefix) {
-		// Context extensions are harmless. Anything else changes what is asked, or whether it is.
-		if isOff || !config.field("check_settings", "context_extensions").exists() {
-			found.conflict("line %d turns off or overrides %s, which would leave those requests unlimited; "+
-				"remove it, and give the policy a rule with exempt: true for them", config.Line, filter)
-		}
-		return
-	}
-	isDoor := filter == ExtAuthz.namespace() || filter == RateLimit.namespace()
-	hasName := func(theirs node) bool { return theirs.field("name").text() == filter }
-	if isOff && isDoor && !slices.ContainsFunc(m.config.field("http_filters").items(), hasName) {
-		found.note("a route turns off %s, which is not plangate's filter, so it is still limited; "+
-			"to leave it alone, give the policy a rule with exempt: true", filter)
 	}
 }

@@ -3,7 +3,10 @@ package envoy
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
+	"io"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -153,7 +156,8 @@ func TestASecondRunUpdatesOnlyPlangatesParts(t *testing.T) {
 
 func TestIntoKeepsJSONAsJSON(t *testing.T) {
 	var tree map[string]any
-	if err := yaml.Unmarshal([]byte(shopConfig(t)), &tree); err != nil {
+	err := yaml.Unmarshal([]byte(shopConfig(t)), &tree)
+	if err != nil {
 		t.Fatal(err)
 	}
 	source, err := json.MarshalIndent(tree, "", "\t")
@@ -189,7 +193,8 @@ func TestAnUpgradesOwnFiltersAreLimitedToo(t *testing.T) {
 	source := shopConfig(t, withSettings("upgrade_configs: [{upgrade_type: websocket, filters: [{name: r, typed_config: "+
 		`{"@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router}}]}]`)...)
 	config, _ := into(t, source, richPolicy, IntoOptions{Listeners: []string{"public"}})
-	if n := strings.Count(config, "name: plangate.decide"); n != 2 {
+	n := strings.Count(config, "name: plangate.decide")
+	if n != 2 {
 		t.Errorf("plangate decides in %d lists of filters, want 2", n)
 	}
 	expectEnvoyAccepts(t, "envoy.yaml", config)
@@ -264,6 +269,31 @@ func TestIntoRefusesWhatIsNoBootstrap(t *testing.T) {
 		_, err := Into(new(strings.Builder), []byte(source), parsePolicy(t, simplePolicy), IntoOptions{})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: want an error with %q, got %v", source, want, err)
+		}
+	}
+}
+
+func TestIntoRefusesAFilterThatCouldRouteAroundIt(t *testing.T) {
+	withLua := []string{"header_to_metadata.v3.Config", "lua.v3.Lua"}
+	withoutLastRoute := []string{"match: {prefix: /}\n", "match: {prefix: /shop}\n"}
+	for _, c := range []struct {
+		name, want string
+		edits      []string
+		door       Door
+		rules      string
+	}{
+		{name: "every request has a route", edits: withLua},
+		{name: "no filter chooses a route", edits: withoutLastRoute},
+		{name: "a path without a route", want: "end the routes of each", edits: slices.Concat(withLua, withoutLastRoute)},
+		{name: "a host without a route", want: `the domain "*"`, edits: slices.Concat(withLua, []string{"['*']", "[shop]"})},
+		{name: "a route without a cluster", want: "use --door extauthz", edits: withLua, door: RateLimit},
+		{name: "a last route that is not settled", want: "cluster: YOUR_API", rules: "rules: {name: a, limits: 1/h, charge: {status: 401}}",
+			edits: slices.Concat(withLua, []string{firstRoute, "direct_response: {status: 404}"})},
+	} {
+		policy := parsePolicy(t, simplePolicy+c.rules)
+		_, err := Into(io.Discard, []byte(shopConfig(t, c.edits...)), policy, IntoOptions{Door: c.door})
+		if (err == nil) != (c.want == "") || !strings.Contains(fmt.Sprint(err), c.want) {
+			t.Errorf("%s: want an error with %q, got %v", c.name, c.want, err)
 		}
 	}
 }

@@ -114,7 +114,8 @@ func (m manager) trust(wanted trust) (actual trust, appends, known bool) {
 // rangeIn writes one of Envoy's ranges as the policy's are written.
 func rangeIn(cidr node) string {
 	text := cidr.field("address_prefix").text() + "/" + cmp.Or(cidr.field("prefix_len").text(), "0")
-	if prefix, err := netip.ParsePrefix(text); err == nil {
+	prefix, err := netip.ParsePrefix(text)
+	if err == nil {
 		return prefix.Masked().String()
 	}
 	return text

@@ -27,7 +27,8 @@ func newJWTProvider(jwt *parsed.JWT) *jwtProvider {
 	if err != nil || source.Scheme != string(HTTPS) {
 		return provider
 	}
-	if server, err := addressOf(source); err == nil {
+	server, err := addressOf(source)
+	if err == nil {
 		provider.Server = &server
 	}
 	return provider
@@ -58,7 +59,8 @@ func (p *jwtProvider) inlineKeys() error {
 			Shared  string `json:"k"`
 		} `json:"keys"`
 	}
-	if err := json.Unmarshal(text, &set); err != nil {
+	err = json.Unmarshal(text, &set)
+	if err != nil {
 		return fmt.Errorf("keys.jwt: %s is not a JSON Web Key Set: %w", p.JWKS, err)
 	}
 	for _, key := range set.Keys {

@@ -71,7 +71,8 @@ func protectedPatterns(protected []string) []headerPattern {
 			continue
 		}
 		for position, letter := range name {
-			if _, isMark := otherMarks[letter]; isMark {
+			_, isMark := otherMarks[letter]
+			if isMark {
 				patterns = append(patterns, spellings(name, position))
 			}
 		}

@@ -81,10 +81,12 @@ func Manifests(policy *plans.Policy, options MeshOptions) (files []Manifest, not
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := config.checkPolicy(options.Mesh); err != nil {
+	err = config.checkPolicy(options.Mesh)
+	if err != nil {
 		return nil, nil, err
 	}
-	if err := config.JWT.inlineKeys(); err != nil {
+	err = config.JWT.inlineKeys()
+	if err != nil {
 		return nil, nil, err
 	}
 	if config.JWT.IsRemote() {
@@ -159,7 +161,8 @@ func (o MeshOptions) config(n *needs) (*meshConfig, error) {
 	c := &meshConfig{wiring: newWiring(n, ExtAuthz, o.Service.Domain)}
 	c.InMesh = true
 	c.CarriesGRPC = true
-	if err := cmp.Or(c.setService(o.Service), c.setGateway(o)); err != nil {
+	err := cmp.Or(c.setService(o.Service), c.setGateway(o))
+	if err != nil {
 		return nil, err
 	}
 	if o.Mesh == Istio {
@@ -218,23 +221,21 @@ func (c *meshConfig) setGateway(o MeshOptions) error {
 	return nil
 }
 
-// filterPatch puts one of plangate's filters into a mesh's list.
+// filterPatch puts one of plangate's filters before the mesh's own ext_authz
+// filter, or in its place.
 type filterPatch struct {
-	// Filter is a YAML map. It goes before the filter named Target, or Replaces it.
-	Filter, Target string
-	Replaces       bool
+	// Filter is a YAML map.
+	Filter   string
+	Replaces bool
 }
 
-// Patches swap the mesh's own ext_authz filter, which has this name, for plangate's filters.
-func (c *meshConfig) Patches(own string) []filterPatch {
+// Patches swap the mesh's own ext_authz filter for plangate's filters. These stay
+// together: a filter between them could hold a request back until its slot lapsed.
+func (c *meshConfig) Patches() []filterPatch {
 	filters := c.Filters()
 	var patches []filterPatch
-	for _, filter := range filters.Before {
-		patches = append(patches, filterPatch{Filter: filter, Target: own})
+	for i, filter := range filters {
+		patches = append(patches, filterPatch{Filter: filter, Replaces: i == len(filters)-1})
 	}
-	for _, filter := range filters.After {
-		patches = append(patches, filterPatch{Filter: filter, Target: "envoy.filters.http.router"})
-	}
-	// This one makes the declaration, so it comes once the others are in place.
-	return append(patches, filterPatch{Filter: filters.Decide, Target: own, Replaces: true})
+	return patches
 }

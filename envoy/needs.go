@@ -29,7 +29,8 @@ type needs struct {
 
 	// ResponseHeaders hold amounts to charge.
 	ResponseHeaders []string
-	// ChargesByStatus says that some charge depends on the response's status.
+	// ChargesByStatus says that Envoy's last call must report a status. A follower
+	// reads that of its own request.
 	ChargesByStatus bool
 
 	// OwnHeaders are the response headers in which plangate's value replaces the API's.
@@ -85,25 +86,32 @@ func needsOf(policy *plans.Policy) *needs {
 	return n
 }
 
-func (n *needs) addFact(fact plans.Fact) {
-	// plangate reads a response's body itself, as it follows the request.
-	if _, inBody := plans.ResponseJSON.Name(fact); inBody {
+func (n *needs) addFact(fact parsed.Fact) {
+	family, name := splitFact(fact)
+	switch {
+	case family == parsed.ResponseJSON:
+		// plangate reads a response's body itself, as it follows the request.
 		return
-	}
-	n.facts = append(n.facts, fact)
-	if fact == parsed.FactJWTFailure {
-		path := []string{door.FailureKey, door.FailureMessage}
-		n.Metadata = append(n.Metadata, metadataEntry{fact, door.ClaimsNamespace, path})
-	} else if name, ok := parsed.Header.Name(fact); ok {
+	case family == parsed.Header:
 		n.Headers = append(n.Headers, name)
-	} else if name, ok := parsed.ResponseHeader.Name(fact); ok {
+	case family == parsed.ResponseHeader:
 		n.ResponseHeaders = append(n.ResponseHeaders, name)
-	} else if name, ok := plans.Claim.Name(fact); ok {
+	case family == parsed.Claim:
 		n.Metadata = append(n.Metadata, metadataEntry{fact, door.ClaimsNamespace, []string{door.ClaimsKey, name}})
-	} else if name, ok := parsed.Metadata.Name(fact); ok {
+	case family == parsed.Metadata:
 		namespace, key, _ := strings.Cut(name, ":")
 		n.Metadata = append(n.Metadata, metadataEntry{fact, namespace, []string{key}})
+	case fact == parsed.FactJWTFailure:
+		path := []string{door.FailureKey, door.FailureMessage}
+		n.Metadata = append(n.Metadata, metadataEntry{fact, door.ClaimsNamespace, path})
 	}
+	n.facts = append(n.facts, fact)
+}
+
+// splitFact takes a named fact apart at its first dot, with which each family ends.
+func splitFact(fact parsed.Fact) (family parsed.Family, name string) {
+	prefix, name, _ := strings.Cut(string(fact), ".")
+	return parsed.Family(prefix + "."), name
 }
 
 func (n *needs) addRule(rule *parsed.Rule) {
@@ -113,10 +121,10 @@ func (n *needs) addRule(rule *parsed.Rule) {
 		n.bodyReadBy = cmp.Or(n.bodyReadBy, owner)
 		n.BodyMatches = append(n.BodyMatches, bodyMatchesOf(rule)...)
 	}
-	if hasFamily(rule.Facts, plans.Claim) {
+	if hasFamily(rule.Facts, parsed.Claim) {
 		n.claimsReadBy = cmp.Or(n.claimsReadBy, owner)
 	}
-	if hasFamily(rule.Facts, plans.Metadata) {
+	if hasFamily(rule.Facts, parsed.Metadata) {
 		n.metadataReadBy = cmp.Or(n.metadataReadBy, owner)
 	}
 }
@@ -127,9 +135,9 @@ func (n *needs) addSettling(owner string, terms *store.Terms, report *parsed.Rep
 	if holdsSlots || report != nil {
 		n.settledBy = cmp.Or(n.settledBy, owner)
 	}
-	readsResponse := report != nil && (report.LLM != "" || hasFamily(report.Sources, plans.ResponseJSON))
+	readsResponse := report != nil && (report.LLM != "" || hasFamily(report.Sources, parsed.ResponseJSON))
 	n.follows = n.follows || holdsSlots || readsResponse
-	n.ChargesByStatus = n.ChargesByStatus || report != nil
+	n.ChargesByStatus = n.ChargesByStatus || report != nil && !readsResponse
 }
 
 // Namespaces lists the dynamic metadata that ext_authz must pass on.

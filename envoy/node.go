@@ -22,7 +22,8 @@ func resolve(n *yaml.Node) node {
 // parseOwn reads YAML that a template wrote, and drops its comments.
 func parseOwn(text string) node {
 	var tree yaml.Node
-	if err := yaml.Unmarshal([]byte(text), &tree); err != nil {
+	err := yaml.Unmarshal([]byte(text), &tree)
+	if err != nil {
 		panic(err)
 	}
 	own := node{tree.Content[0]}
@@ -62,7 +63,8 @@ func (n node) fields() iter.Seq2[string, node] {
 // as http_filters or as httpFilters.
 func (n node) position(name string) int {
 	for i := 0; n.isMap() && i < len(n.Content); i += 2 {
-		if key := n.Content[i].Value; key == name || strings.EqualFold(key, strings.ReplaceAll(name, "_", "")) {
+		key := n.Content[i].Value
+		if key == name || strings.EqualFold(key, strings.ReplaceAll(name, "_", "")) {
 			return i
 		}
 	}
@@ -139,7 +141,8 @@ func (n node) ensure(name string, kind yaml.Kind) node {
 
 // dropIfEmpty removes a field whose map or list has nothing in it.
 func (n node) dropIfEmpty(name string) {
-	if i := n.position(name); i >= 0 && len(n.field(name).Content) == 0 {
+	i := n.position(name)
+	if i >= 0 && len(n.field(name).Content) == 0 {
 		n.Content = slices.Delete(n.Content, i, i+2)
 	}
 }

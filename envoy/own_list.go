@@ -30,7 +30,8 @@ func (l ownList) put(index int, texts []string) {
 	previous := map[string]*yaml.Node{}
 	var theirs []*yaml.Node
 	for _, item := range list.Content {
-		if identity := l.identify(resolve(item)); identity != "" {
+		identity := l.identify(resolve(item))
+		if identity != "" {
 			previous[identity] = item
 		} else {
 			theirs = append(theirs, item)
@@ -61,7 +62,8 @@ func keepOrReplace(previous *yaml.Node, item node) *yaml.Node {
 // place returns the index for put that leaves plangate's items where they are, or else adds them last.
 func (l ownList) place() int {
 	items := l.parent.field(l.name).items()
-	if i := slices.IndexFunc(items, func(item node) bool { return l.identify(item) != "" }); i >= 0 {
+	i := slices.IndexFunc(items, func(item node) bool { return l.identify(item) != "" })
+	if i >= 0 {
 		return i
 	}
 	return len(items)

@@ -50,6 +50,7 @@ var constants = map[string]string{
 	"failureKey":          door.FailureKey,
 	"bodyFact":            string(parsed.FactBody),
 	"ownHeaderPrefix":     parsed.OwnHeaderPrefix,
+	"rateLimitNamespace":  RateLimit.namespace(),
 	"decideFilter":        decideFilter,
 	"serviceCluster":      serviceCluster,
 	"jwksCluster":         jwksCluster,
@@ -83,7 +84,8 @@ func render[Data any](name string, data Data) string { return execute(templates(
 
 func execute[Data any](all *template.Template, name string, data Data) string {
 	var text strings.Builder
-	if err := all.ExecuteTemplate(&text, name, data); err != nil {
+	err := all.ExecuteTemplate(&text, name, data)
+	if err != nil {
 		panic(err)
 	}
 	return strings.TrimSpace(text.String())

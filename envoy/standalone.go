@@ -61,7 +61,8 @@ func (o *Options) validateListeners() error {
 		if listener.Address.IsName() {
 			return errors.New("a listener needs an IP address, such as 0.0.0.0 or 127.0.0.1, or unix:PATH")
 		}
-		if err := listener.Door.validate(); err != nil {
+		err := listener.Door.validate()
+		if err != nil {
 			return err
 		}
 	}
@@ -122,19 +123,21 @@ type route struct {
 
 // Generate writes a complete bootstrap. It fails closed, and holds no key.
 func Generate(w io.Writer, policy *plans.Policy, options Options) error {
-	if err := options.Validate(); err != nil {
+	err := options.Validate()
+	if err != nil {
 		return err
 	}
 	n := needsOf(policy)
 	config := bootstrap{Admin: options.Admin, Clusters: options.clusters(n)}
 	for _, listener := range options.Listeners {
 		wired := options.wire(n, listener)
-		if err := wired.check(); err != nil {
+		err := wired.check()
+		if err != nil {
 			return err
 		}
 		config.Listeners = append(config.Listeners, wired)
 	}
-	_, err := fmt.Fprintln(w, render("bootstrap.tmpl", config))
+	_, err = fmt.Fprintln(w, render("bootstrap.tmpl", config))
 	return err
 }
 

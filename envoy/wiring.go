@@ -59,11 +59,17 @@ var errSocketAndRanges = errors.New("a Unix socket's peer has no address for ide
 // Namespace is where the deciding filter keeps plangate's dynamic metadata.
 func (w wiring) Namespace() string { return w.Door.namespace() }
 
+// metadataKey is the place of one value in dynamic metadata.
+type metadataKey struct{ Namespace, Name string }
+
+// Key returns the place of a value that plangate gives the deciding filter.
+func (w wiring) Key(name string) metadataKey { return metadataKey{w.Namespace(), name} }
+
 // Declaration lists what the deciding filter supplies, with spaces between.
 func (w wiring) Declaration() string {
-	facts := []plans.Fact{plans.FactPath, plans.FactMethod, plans.FactHost, plans.FactSettles}
+	facts := []parsed.Fact{parsed.FactPath, parsed.FactMethod, parsed.FactHost, parsed.FactSettles}
 	if w.follows {
-		facts = append(facts, plans.FactFollows)
+		facts = append(facts, parsed.FactFollows)
 	}
 	if w.peer != "" {
 		facts = append(facts, w.peer)
@@ -96,48 +102,31 @@ func (w wiring) LookAlikes() []headerPattern {
 	return lookAlikePatterns(w.Protected)
 }
 
-// httpFilters are plangate's HTTP filters in their order, each as a YAML map.
-type httpFilters struct {
-	Before []string
-	// Decide asks plangate. It replaces a mesh's own ext_authz filter.
-	Decide string
-	After  []string
-}
-
-// All lists the filters in their order.
-func (f httpFilters) All() []string { return slices.Concat(f.Before, []string{f.Decide}, f.After) }
-
-// Filters returns the filters that the policy needs, and no others: each one
-// costs Envoy some time on every request.
-func (w wiring) Filters() httpFilters {
-	var f httpFilters
-	before := func(name string, needed bool) {
+// Filters returns the HTTP filters that the policy needs, in their order, each as a
+// YAML map. It returns no others, as each one costs Envoy time on every request.
+func (w wiring) Filters() []string {
+	var filters []string
+	add := func(name string, needed bool) {
 		if needed {
-			f.Before = append(f.Before, render(name, w))
-		}
-	}
-	after := func(name string, needed bool) {
-		if needed {
-			f.After = append(f.After, render(name, w))
+			filters = append(filters, render(name, w))
 		}
 	}
 
-	before("verify_token", w.JWT != nil)
+	add("verify_token", w.JWT != nil)
 	// Envoy reports a request's end only from a filter that the request reached.
-	before("settle", w.Door == ExtAuthz)
-	before("choose_body", w.bodyReadBy != "")
-	before("decide_with_body", w.bodyReadBy != "")
-	f.Decide = render("decide_by_"+string(w.Door), w)
+	add("settle", w.Door == ExtAuthz)
+	add("choose_body", w.bodyReadBy != "")
+	add("decide_with_body", w.bodyReadBy != "")
+	add("decide_by_"+string(w.Door), true)
 
-	// In a mesh, plangate's own reply removes the key.
-	stripsKey := w.Identity.StripKey && !w.InMesh
-	after("remove_headers", !w.OwnsRoutes && !w.InMesh && (stripsKey || len(w.OwnHeaders) > 0))
-	after("allow_origin", w.hasCORS && w.Door == RateLimit)
-	after("strip_query_key", stripsKey && w.Identity.KeyQuery != "")
-	after("read_response_headers", len(w.ResponseHeaders) > 0)
-	after("read_grpc_status", w.ReadsGRPCStatus())
-	after("mark_followed", w.follows && w.LacksMetadataMatcher)
-	after("follow", w.follows)
-	after("unmark_followed", w.follows && w.LacksMetadataMatcher)
-	return f
+	add("remove_headers", !w.OwnsRoutes && !w.InMesh && (w.Identity.StripKey || len(w.OwnHeaders) > 0))
+	// The ratelimit door's reply can only add headers, so filters must do the rest.
+	add("allow_origin", w.Door == RateLimit && w.hasCORS)
+	add("strip_query_key", w.Door == RateLimit && w.Identity.StripKey && w.Identity.KeyQuery != "")
+	add("read_response_headers", len(w.ResponseHeaders) > 0)
+	add("read_grpc_status", w.ReadsGRPCStatus())
+	add("mark_followed", w.follows && w.LacksMetadataMatcher)
+	add("follow", w.follows)
+	add("unmark_followed", w.follows && w.LacksMetadataMatcher)
+	return filters
 }

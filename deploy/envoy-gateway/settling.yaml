@@ -89,7 +89,24 @@ spec:
       name: "default/eg/http"
       operation:
         op: add
-        jsonPath: "..http_filters[?(@.name=='envoy.filters.http.router')]"
+        jsonPath: "..http_filters[?(@.name=='envoy.filters.http.ext_authz/securitypolicy/default/plangate')]"
+        value:
+          name: plangate.decide
+          typed_config:
+            "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthz
+            transport_api_version: V3
+            status_on_error: {code: ServiceUnavailable}
+            encode_raw_headers: true
+            grpc_service:
+              envoy_grpc: {cluster_name: "plangate", authority: "plangate.plangate.svc.cluster.local"}
+              timeout: 2s
+              initial_metadata:
+                - {key: x-plangate-supplies, value: "path method host settles follows header.x-api-key response_header.x-usage"}
+    - type: type.googleapis.com/envoy.config.listener.v3.Listener
+      name: "default/eg/http"
+      operation:
+        op: add
+        jsonPath: "..http_filters[?(@.name=='envoy.filters.http.ext_authz/securitypolicy/default/plangate')]"
         value:
           name: plangate.read_response_headers
           typed_config:
@@ -101,7 +118,7 @@ spec:
       name: "default/eg/http"
       operation:
         op: add
-        jsonPath: "..http_filters[?(@.name=='envoy.filters.http.router')]"
+        jsonPath: "..http_filters[?(@.name=='envoy.filters.http.ext_authz/securitypolicy/default/plangate')]"
         value:
           name: plangate.read_grpc_status
           typed_config:
@@ -133,14 +150,42 @@ spec:
         op: replace
         jsonPath: "..http_filters[?(@.name=='envoy.filters.http.ext_authz/securitypolicy/default/plangate')]"
         value:
-          name: plangate.decide
+          name: plangate.follow
           typed_config:
-            "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthz
-            transport_api_version: V3
-            status_on_error: {code: ServiceUnavailable}
-            encode_raw_headers: true
-            grpc_service:
-              envoy_grpc: {cluster_name: "plangate", authority: "plangate.plangate.svc.cluster.local"}
-              timeout: 2s
-              initial_metadata:
-                - {key: x-plangate-supplies, value: "path method host settles header.x-api-key response_header.x-usage"}
+            # Only a request that plangate wants to follow goes through ext_proc.
+            "@type": type.googleapis.com/envoy.extensions.common.matching.v3.ExtensionWithMatcher
+            xds_matcher:
+              matcher_list:
+                matchers:
+                  - predicate:
+                      not_matcher:
+                        single_predicate:
+                          input:
+                            name: follow
+                            typed_config:
+                              "@type": type.googleapis.com/envoy.extensions.matching.common_inputs.network.v3.DynamicMetadataInput
+                              filter: envoy.filters.http.ext_authz
+                              path: [{key: follow}]
+                          custom_match:
+                            name: is_present
+                            typed_config:
+                              "@type": type.googleapis.com/envoy.extensions.matching.input_matchers.metadata.v3.Metadata
+                              value: {present_match: true}
+                    on_match:
+                      action:
+                        name: skip
+                        typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.common.matcher.action.v3.SkipFilter}
+            extension_config:
+              name: envoy.filters.http.ext_proc
+              typed_config:
+                "@type": type.googleapis.com/envoy.extensions.filters.http.ext_proc.v3.ExternalProcessor
+                # The call has no timeout, as it lasts as long as the request.
+                grpc_service: {envoy_grpc: {cluster_name: "plangate", authority: "plangate.plangate.svc.cluster.local"}}
+                # A replica that dies must cut no response.
+                failure_mode_allow: true
+                message_timeout: 2s
+                # plangate asks for the bodies that it needs, request by request.
+                allow_mode_override: true
+                # Waiting for trailers keeps the call open until the response ends.
+                processing_mode: {request_header_mode: SEND, response_header_mode: SEND, response_trailer_mode: SEND}
+                metadata_options: {forwarding_namespaces: {untyped: [envoy.filters.http.ext_authz]}}

@@ -67,7 +67,30 @@ spec:
           filterChain:
             filter:
               name: envoy.filters.network.http_connection_manager
-              subFilter: {name: envoy.filters.http.router}
+              subFilter: {name: envoy.filters.http.ext_authz}
+      patch:
+        operation: INSERT_BEFORE
+        value:
+          name: plangate.decide
+          typed_config:
+            "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthz
+            transport_api_version: V3
+            status_on_error: {code: ServiceUnavailable}
+            encode_raw_headers: true
+            grpc_service:
+              envoy_grpc: {cluster_name: "outbound|8081||plangate.plangate.svc.cluster.local", authority: "plangate.plangate.svc.cluster.local"}
+              timeout: 2s
+              initial_metadata:
+                - {key: x-plangate-supplies, value: "path method host settles follows header.x-api-key response_header.x-usage"}
+    - applyTo: HTTP_FILTER
+      match:
+        context: GATEWAY
+        proxy: {proxyVersion: '^(1\.(2[89]|[3-9]\d|\d{3})|[2-9]\.).*'}
+        listener:
+          filterChain:
+            filter:
+              name: envoy.filters.network.http_connection_manager
+              subFilter: {name: envoy.filters.http.ext_authz}
       patch:
         operation: INSERT_BEFORE
         value:
@@ -85,7 +108,7 @@ spec:
           filterChain:
             filter:
               name: envoy.filters.network.http_connection_manager
-              subFilter: {name: envoy.filters.http.router}
+              subFilter: {name: envoy.filters.http.ext_authz}
       patch:
         operation: INSERT_BEFORE
         value:
@@ -123,16 +146,77 @@ spec:
               name: envoy.filters.network.http_connection_manager
               subFilter: {name: envoy.filters.http.ext_authz}
       patch:
+        operation: INSERT_BEFORE
+        value:
+          name: plangate.mark_followed
+          typed_config:
+            "@type": type.googleapis.com/envoy.extensions.filters.http.header_mutation.v3.HeaderMutation
+            mutations:
+              request_mutations:
+                # This sets the first letter of the ticket, or nothing if there is none.
+                - append:
+                    header: {key: x-plangate-follow, value: "%DYNAMIC_METADATA(envoy.filters.http.ext_authz:follow):1%"}
+                    append_action: OVERWRITE_IF_EXISTS_OR_ADD
+    - applyTo: HTTP_FILTER
+      match:
+        context: GATEWAY
+        proxy: {proxyVersion: '^(1\.(2[89]|[3-9]\d|\d{3})|[2-9]\.).*'}
+        listener:
+          filterChain:
+            filter:
+              name: envoy.filters.network.http_connection_manager
+              subFilter: {name: envoy.filters.http.ext_authz}
+      patch:
+        operation: INSERT_BEFORE
+        value:
+          name: plangate.follow
+          typed_config:
+            # Only a request that plangate wants to follow goes through ext_proc.
+            "@type": type.googleapis.com/envoy.extensions.common.matching.v3.ExtensionWithMatcher
+            xds_matcher:
+              matcher_list:
+                matchers:
+                  - predicate:
+                      not_matcher:
+                        single_predicate:
+                          input:
+                            name: mark
+                            typed_config:
+                              "@type": type.googleapis.com/envoy.type.matcher.v3.HttpRequestHeaderMatchInput
+                              header_name: x-plangate-follow
+                          value_match: {safe_regex: {google_re2: {}, regex: ".+"}}
+                    on_match:
+                      action:
+                        name: skip
+                        typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.common.matcher.action.v3.SkipFilter}
+            extension_config:
+              name: envoy.filters.http.ext_proc
+              typed_config:
+                "@type": type.googleapis.com/envoy.extensions.filters.http.ext_proc.v3.ExternalProcessor
+                # The call has no timeout, as it lasts as long as the request.
+                grpc_service: {envoy_grpc: {cluster_name: "outbound|8081||plangate.plangate.svc.cluster.local", authority: "plangate.plangate.svc.cluster.local"}}
+                # A replica that dies must cut no response.
+                failure_mode_allow: true
+                message_timeout: 2s
+                # plangate asks for the bodies that it needs, request by request.
+                allow_mode_override: true
+                # Waiting for trailers keeps the call open until the response ends.
+                processing_mode: {request_header_mode: SEND, response_header_mode: SEND, response_trailer_mode: SEND}
+                metadata_options: {forwarding_namespaces: {untyped: [envoy.filters.http.ext_authz]}}
+    - applyTo: HTTP_FILTER
+      match:
+        context: GATEWAY
+        proxy: {proxyVersion: '^(1\.(2[89]|[3-9]\d|\d{3})|[2-9]\.).*'}
+        listener:
+          filterChain:
+            filter:
+              name: envoy.filters.network.http_connection_manager
+              subFilter: {name: envoy.filters.http.ext_authz}
+      patch:
         operation: REPLACE
         value:
-          name: plangate.decide
+          name: plangate.unmark_followed
           typed_config:
-            "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthz
-            transport_api_version: V3
-            status_on_error: {code: ServiceUnavailable}
-            encode_raw_headers: true
-            grpc_service:
-              envoy_grpc: {cluster_name: "outbound|8081||plangate.plangate.svc.cluster.local", authority: "plangate.plangate.svc.cluster.local"}
-              timeout: 2s
-              initial_metadata:
-                - {key: x-plangate-supplies, value: "path method host settles header.x-api-key response_header.x-usage"}
+            "@type": type.googleapis.com/envoy.extensions.filters.http.header_mutation.v3.HeaderMutation
+            mutations:
+              request_mutations: [{remove: x-plangate-follow}]

@@ -40,7 +40,8 @@ func (f crdFile) validate(kind schema.GroupVersionKind, document []byte) error {
 	compiler := jsonschema.NewCompiler()
 	// OpenAPI 3.0 builds on this draft.
 	compiler.DefaultDraft(jsonschema.Draft4)
-	if err := errors.Join(sourceErr, valueErr, compiler.AddResource("urn:crd", source)); err != nil {
+	err = errors.Join(sourceErr, valueErr, compiler.AddResource("urn:crd", source))
+	if err != nil {
 		return err
 	}
 	compiled, err := compiler.Compile("urn:crd")

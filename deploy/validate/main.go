@@ -18,7 +18,8 @@ import (
 )
 
 func main() {
-	if err := eachDocument(os.Stdin, check); err != nil {
+	err := eachDocument(os.Stdin, check)
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
@@ -45,7 +46,8 @@ func eachDocument(stream io.Reader, visit func(document []byte) error) (faults e
 
 func check(document []byte) error {
 	var object metav1.PartialObjectMetadata
-	if err := yaml.Unmarshal(document, &object); err != nil {
+	err := yaml.Unmarshal(document, &object)
+	if err != nil {
 		return err
 	}
 	kind, known := kinds[object.APIVersion+" "+object.Kind]

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ type envoyCommand struct {
 	Door string `placeholder:"DOOR" enum:",extauthz,ratelimit,both" default:"" help:"The filter that asks plangate: extauthz (the default), ratelimit, or both, with ratelimit on the next port."`
 
 	Listener []string `placeholder:"NAME" help:"With --into, limit only the listener with this name or port. With --for envoy-gateway, a listener of the Gateway (default: http). Repeat it for several."`
+	Out      string   `placeholder:"FILE" help:"Write to this file, which may be that of --into, and print nothing. After an error the file is unchanged."`
 	envoyServiceFlags
 
 	envoyBootstrapFlags
@@ -58,14 +60,29 @@ func (envoyCommand) Help() string {
 	return `The config fails closed: without an answer from plangate, callers get 503. plangate logs when a changed policy needs it written again.
 
   plangate envoy --upstream 127.0.0.1:8000 >envoy.yaml
-  plangate envoy --into envoy.yaml >limited.yaml
+  plangate envoy --into envoy.yaml --out envoy.yaml
   plangate envoy --for envoy-gateway | kubectl apply -f -`
 }
 
 func (cmd *envoyCommand) Run(c *console) error {
-	if err := cmd.checkFlags(); err != nil {
+	err := cmd.checkFlags()
+	if err != nil {
 		return usageError{err}
 	}
+	if cmd.Out == "" {
+		return cmd.print(c)
+	}
+	var config bytes.Buffer
+	buffered := *c
+	buffered.out = &config
+	err = cmd.print(&buffered)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(cmd.Out, config.Bytes(), 0o644)
+}
+
+func (cmd *envoyCommand) print(c *console) error {
 	switch {
 	case cmd.Into != "":
 		return cmd.printInto(c)
@@ -89,6 +106,8 @@ func (cmd *envoyCommand) checkFlags() error {
 		return errors.New("--listen, --idle-timeout and the other flags of a new config need --upstream")
 	case !isMesh && cmd.envoyMeshFlags != envoyMeshFlags{}:
 		return errors.New("--gateway, --selector and --out-dir need --for")
+	case cmd.Out != "" && cmd.OutDir != "":
+		return errors.New("give only one of --out and --out-dir")
 	case isNew && len(cmd.Listener) > 0:
 		return errors.New("--listener picks a listener that exists; for a new one, use --listen")
 	case isInto && cmd.Door == "both":
@@ -101,7 +120,8 @@ func (cmd *envoyCommand) checkFlags() error {
 
 func (cmd *envoyCommand) printInto(c *console) error {
 	options := envoy.IntoOptions{Listeners: cmd.Listener, Door: envoy.Door(cmd.Door), Service: cmd.service()}
-	if err := options.Service.Validate(); err != nil {
+	err := options.Service.Validate()
+	if err != nil {
 		return usageError{err}
 	}
 	policy, err := cmd.load()
@@ -142,7 +162,8 @@ func (cmd *envoyCommand) printBootstrap(c *console) error {
 		Service:      cmd.service(),
 		Admin:        cmd.EnvoyAdmin,
 	}
-	if err := options.Validate(); err != nil {
+	err = options.Validate()
+	if err != nil {
 		return usageError{err}
 	}
 	policy, err := cmd.load()

@@ -17,7 +17,8 @@ func (cmd *envoyCommand) printManifests(c *console) error {
 		Listeners: cmd.Listener,
 		Service:   cmd.service(),
 	}
-	if err := options.Validate(); err != nil {
+	err := options.Validate()
+	if err != nil {
 		return usageError{err}
 	}
 	policy, err := cmd.load()
@@ -49,11 +50,13 @@ func (cmd *envoyCommand) printManifests(c *console) error {
 }
 
 func writeManifests(dir string, files []envoy.Manifest) error {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	err := os.MkdirAll(dir, 0o755)
+	if err != nil {
 		return err
 	}
 	for _, file := range files {
-		if err := os.WriteFile(filepath.Join(dir, file.Name), []byte(file.Text), 0o644); err != nil {
+		err := os.WriteFile(filepath.Join(dir, file.Name), []byte(file.Text), 0o644)
+		if err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,12 @@
 package cli
 
-import "testing"
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/plangate/plangate/internal/testenv"
+)
 
 func TestEnvoyRefusesFlagsThatWouldDoNothing(t *testing.T) {
 	for line, want := range map[string]string{
@@ -20,5 +26,22 @@ func TestEnvoyRefusesFlagsThatWouldDoNothing(t *testing.T) {
 		"envoy --for contour --selector a=b":                    "only for Istio",
 	} {
 		expectRun(t, line, 2, want)
+	}
+}
+
+func TestEnvoyChangesAConfigInPlace(t *testing.T) {
+	t.Chdir(testenv.Root(t))
+	config := testenv.WriteFile(t, "envoy.yaml", testenv.ReadFile(t, "envoy/testdata/shop.yaml"))
+	line := "envoy --into " + config + " --out " + config
+	printed := expectRun(t, "envoy --into "+config, 0)
+	expectRun(t, line, 0)
+	expectRun(t, line+" --listener missing", 1, "no listener has the name")
+
+	written, err := os.ReadFile(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !strings.Contains(string(written), "plangate.decide") || !strings.Contains(printed, string(written)) {
+		t.Errorf("the file is not what would have been printed:\n%s", written)
 	}
 }
