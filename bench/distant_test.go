@@ -3,35 +3,91 @@ package bench
 import (
 	"fmt"
 	"net"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/redis/go-redis/v9"
+	"golang.org/x/sys/unix"
 
 	"github.com/plangate/plangate/internal/testenv"
 )
 
 // BenchmarkDistantRedis measures decisions on a Redis that is some milliseconds
-// away. A lone call's time stands for one round trip.
+// away. With -peer-program it measures envoyproxy/ratelimit beside plangate.
 func BenchmarkDistantRedis(b *testing.B) {
-	for _, roundTrip := range []time.Duration{time.Millisecond, 5 * time.Millisecond, 20 * time.Millisecond, 50 * time.Millisecond} {
-		redis := testenv.StartRedis(b)
-		s := onMemory(b, policy(threeWindows, ""), "--store", "redis://"+startDelay(b, redis.Address, roundTrip))
-		s.redis = redis
-		row := s.rateLimit("plangate", baseCaller)
-		// Each round lasts about this many round trips.
-		trips := int(500 * time.Millisecond / roundTrip)
-		oneTrip := row.run(b, 1, trips).Latency(50)
+	const inFlight = 64
+	for _, milliseconds := range []time.Duration{1, 5, 20, 50} {
+		delay := milliseconds * time.Millisecond
+		b.Run(delay.String(), func(b *testing.B) {
+			var subjects []subject
+			if *peerProgram != "" {
+				subjects = append(subjects, distantPeer(b, delay))
+			}
+			server := testenv.StartRedis(b)
+			address := startDelay(b, server.Address, delay)
+			s := onMemory(b, policy(threeWindows, ""), "--store", "redis://"+address)
+			s.redis = server
+			subjects = append(subjects, s.rateLimit("plangate", baseCaller))
 
-		fmt.Printf("\nRedis %v away: a lone call takes %.2f ms\n\n", roundTrip, oneTrip.Seconds()*1e3)
-		fmt.Println("| In flight | Decisions/s | Median ms | In round trips | p99 ms |\n|--:|--:|--:|--:|--:|")
-		for _, inFlight := range []int{4, 64, 256} {
-			n := min(inFlight*trips, *calls)
-			row.run(b, inFlight, n)
-			result := row.run(b, inFlight, n)
-			median := result.Latency(50)
-			fmt.Printf("| %d | %.0f | %.2f | %.2f | %.2f |\n", inFlight, float64(n)/result.Elapsed.Seconds(),
-				median.Seconds()*1e3, median.Seconds()/oneTrip.Seconds(), result.Latency(99).Seconds()*1e3)
+			title := fmt.Sprintf("A Redis whose PING takes %.2f ms", pingTime(b, address).Seconds()*1e3)
+			tripsInARun := max(int(300*time.Millisecond/delay), 25)
+			compare(b, title, inFlight, inFlight*tripsInARun, subjects...)
+		})
+	}
+}
+
+// distantPeer starts envoyproxy/ratelimit with its defaults, on a Redis of its own.
+func distantPeer(b *testing.B, delay time.Duration) subject {
+	files, err := os.ReadFile("descriptors/bench.yaml")
+	if err != nil {
+		b.Fatal(err)
+	}
+	root := testenv.PublicDir(b)
+	testenv.WritePublicFile(b, filepath.Join(root, "bench", "config", "bench.yaml"), string(files))
+	server := testenv.StartRedis(b)
+	service := testenv.StartRatelimit(b, *peerProgram,
+		"RUNTIME_ROOT="+root, "RUNTIME_SUBDIRECTORY=bench", "RUNTIME_WATCH_ROOT=false",
+		"REDIS_SOCKET_TYPE=tcp", "REDIS_URL="+startDelay(b, server.Address, delay))
+	return subject{name: "envoyproxy/ratelimit", plan: threeDescriptors(service.GRPC), service: service.PID(), redis: server.PID()}
+}
+
+// pingTime is the median time of a PING.
+func pingTime(b *testing.B, address string) time.Duration {
+	client := redis.NewClient(&redis.Options{Addr: address})
+	defer client.Close()
+	times := make([]time.Duration, 9)
+	for i := range times {
+		began := time.Now()
+		err := client.Ping(b.Context()).Err()
+		if err != nil {
+			b.Fatal(err)
 		}
+		times[i] = time.Since(began)
+	}
+	slices.Sort(times)
+	return times[len(times)/2]
+}
+
+// delayLine holds back pieces of data for a fixed time, and then writes them.
+type delayLine chan piece
+
+type piece struct {
+	to   net.Conn
+	data []byte
+	due  time.Time
+}
+
+func (line delayLine) run() {
+	for p := range line {
+		// time.Sleep can wake a millisecond late, which would double the shortest delay.
+		for time.Now().Before(p.due) {
+			wait := unix.NsecToTimeval(max(time.Until(p.due), 0).Nanoseconds())
+			_, _ = unix.Select(0, nil, nil, nil, &wait) // After a signal, the loop waits again.
+		}
+		_, _ = p.to.Write(p.data) // The next read of that connection fails too.
 	}
 }
 
@@ -42,45 +98,43 @@ func startDelay(b *testing.B, target string, delay time.Duration) string {
 		b.Fatal(err)
 	}
 	b.Cleanup(func() { _ = listener.Close() })
+	line := make(delayLine, 4096)
+	go line.run()
 	go func() {
 		for {
 			client, err := listener.Accept()
 			if err != nil {
 				return
 			}
-			server, err := net.Dial("tcp", target)
-			if err != nil {
-				_ = client.Close()
-				continue
-			}
-			go forward(server, client, 0)
-			go forward(client, server, delay)
+			go relayWithDelay(client, target, line, delay)
 		}
 	}()
 	return listener.Addr().String()
 }
 
-// forward writes what it reads, each piece a delay after it arrived.
-func forward(to, from net.Conn, delay time.Duration) {
-	type piece struct {
-		data []byte
-		due  time.Time
+func relayWithDelay(client net.Conn, target string, line delayLine, delay time.Duration) {
+	defer client.Close()
+	server, err := net.Dial("tcp", target)
+	if err != nil {
+		return
 	}
-	pieces := make(chan piece, 256)
 	go func() {
-		defer to.Close()
-		for p := range pieces {
-			time.Sleep(time.Until(p.due))
-			_, _ = to.Write(p.data) // The other direction's read fails too, and ends this one.
-		}
+		defer server.Close()
+		readAll(client, func(data []byte) { _, _ = server.Write(data) }) // A failure ends the reading below.
 	}()
-	defer close(pieces)
+	readAll(server, func(data []byte) {
+		line <- piece{to: client, data: slices.Clone(data), due: time.Now().Add(delay)}
+	})
+}
+
+// readAll hands over each read of a connection, until it ends.
+func readAll(from net.Conn, take func(data []byte)) {
 	buffer := make([]byte, 64<<10)
 	for {
 		n, err := from.Read(buffer)
 		if err != nil {
 			return
 		}
-		pieces <- piece{slices.Clone(buffer[:n]), time.Now().Add(delay)}
+		take(buffer[:n])
 	}
 }

@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	peerProgram = flag.String("peer-program", "", "the path of envoyproxy/ratelimit's program, for BenchmarkMissedTimeouts")
+	peerProgram = flag.String("peer-program", "", "the path of envoyproxy/ratelimit's program, for BenchmarkMissedTimeouts and BenchmarkDistantRedis")
 	paceRate    = flag.Int("pace", 5000, "requests a second in BenchmarkMissedTimeouts")
 	paceFor     = flag.Duration("pace-for", 8*time.Second, "the length of each of its runs")
 )

@@ -131,5 +131,19 @@ func TestEvictionsAreLoggedAndCounted(t *testing.T) {
 		return strings.Contains(p.Output(), "Redis is evicting keys")
 	})
 	contains(t, p.Output(), `"maxmemory_policy":"volatile-lru"`)
+	lacks(t, p.Output(), "may evict the quotas")
 	awaitSeries(t, p, "plangate_store_evictions_total", 1)
+}
+
+func TestTheLogWarnsOfEvictionsThatWouldBeCostlyOrUnseen(t *testing.T) {
+	t.Parallel()
+	policy := testenv.WriteFile(t, "policy.yaml", meteredPolicy())
+	for warning, settings := range map[string][]string{
+		"may evict the quotas":        {"--maxmemory", "100mb", "--maxmemory-policy", "allkeys-lru"},
+		"evictions cannot be counted": {"--rename-command", "info", "hidden-info"},
+	} {
+		p := testenv.StartPlangate(t, "--policy", policy, "--store", testenv.StartRedis(t, settings...).URL())
+		awaitLog(t, p, warning)
+		awaitReadyz(t, p, 200)
+	}
 }

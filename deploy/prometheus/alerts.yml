@@ -33,6 +33,13 @@ groups:
           summary: Redis is evicting keys.
           description: An evicted caller gets a fresh limit. Give Redis more memory, or set maxmemory-policy noeviction.
 
+      - alert: PlangateStoreRolledBack
+        expr: max by (job) (increase(plangate_store_rollbacks_total[10m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The store has lost keys or accounts.
+          description: Replicas have restored those that they knew. The log says how many, and whether any are gone.
+
       - alert: PlangateLookupErrors
         expr: sum by (job) (rate(plangate_key_lookups_total{result="error"}[1m])) > 0
         for: 2m
@@ -66,6 +73,24 @@ groups:
         annotations:
           summary: '{{ $value | humanize }} calls a second are turned away undecided.'
           description: Envoy's failure mode answers them. Add replicas, or find what makes calls slow.
+
+      - alert: PlangateNotificationsStuck
+        expr: min by (job) (plangate_notifications_waiting) > 0 and sum by (job) (increase(plangate_notifications_total{result="failed"}[10m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $value }} notifications wait for a receiver that fails.'
+          description: Each is tried for three days. The log has the cause.
+
+      - alert: PlangateNotificationsLost
+        # A replica shows 0 dropped until it has asked the store, so this compares the largest counts.
+        expr: >-
+          max by (job) (plangate_notifications_dropped) > max by (job) (max_over_time(plangate_notifications_dropped[10m] offset 10m))
+          or sum by (job) (increase(plangate_notifications_total{result="abandoned"}[10m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Notifications are being lost.
+          description: The receiver has failed for three days, or the backlog is full.
 
       - alert: PlangateReloadFailed
         expr: max by (job, source) (plangate_reload_failing) > 0

@@ -111,6 +111,50 @@ tests:
               summary: 7 requests that have ended wait to be settled.
               description: Their reserves stay charged until the store takes the settlements. The log has the cause.
 
+  - name: a receiver that is down, one that keeps up, and a full backlog
+    interval: 1m
+    input_series:
+      - {series: 'plangate_notifications_waiting{job="down"}', values: 3x30}
+      - {series: 'plangate_notifications_total{job="down", result="failed"}', values: 0+1x30}
+      - {series: 'plangate_notifications_waiting{job="busy"}', values: 3x30}
+      - {series: 'plangate_notifications_total{job="busy", result="delivered"}', values: 0+9x30}
+      - {series: 'plangate_notifications_dropped{job="busy"}', values: 5x7 0 5x22}
+      - {series: 'plangate_notifications_dropped{job="full"}', values: 5x14 6x15}
+      - {series: 'plangate_notifications_total{job="old", result="abandoned"}', values: 0x14 1x15}
+    alert_rule_test:
+      - {alertname: PlangateNotificationsStuck, eval_time: 10m}
+      - alertname: PlangateNotificationsStuck
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: down}
+            exp_annotations:
+              summary: 3 notifications wait for a receiver that fails.
+              description: Each is tried for three days. The log has the cause.
+      - alertname: PlangateNotificationsLost
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: full}
+            exp_annotations: &lost
+              summary: Notifications are being lost.
+              description: The receiver has failed for three days, or the backlog is full.
+          - exp_labels: {severity: critical, job: old}
+            exp_annotations: *lost
+
+  - name: a store that goes back in time
+    interval: 1m
+    input_series:
+      - {series: 'plangate_store_rollbacks_total{job="p"}', values: 0x4 1x20}
+    alert_rule_test:
+      - {alertname: PlangateStoreRolledBack, eval_time: 4m}
+      - alertname: PlangateStoreRolledBack
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: p}
+            exp_annotations:
+              summary: The store has lost keys or accounts.
+              description: Replicas have restored those that they knew. The log says how many, and whether any are gone.
+      - {alertname: PlangateStoreRolledBack, eval_time: 20m}
+
   - name: a bad policy, until it is fixed
     interval: 1m
     input_series:

@@ -46,8 +46,9 @@ func New(labelNames []string, metrics ...Metric) *Table {
 // Find returns the row of some labels that a request chose. It returns nil if the
 // row would be new and the table is full. The labels may hold any bytes, and are not kept.
 func (t *Table) Find(labels Labels) Row {
-	if row, ok := t.rows.Load(labels); ok {
-		return row.(Row)
+	stored, ok := t.rows.Load(labels)
+	if ok {
+		return stored.(Row)
 	}
 	if t.found.Load() >= MaxRows {
 		return nil
@@ -61,8 +62,9 @@ func (t *Table) Find(labels Labels) Row {
 
 // Keep is Find for labels that the configuration bounds. It always returns a row.
 func (t *Table) Keep(labels Labels) Row {
-	if row, ok := t.rows.Load(labels); ok {
-		return row.(Row)
+	stored, ok := t.rows.Load(labels)
+	if ok {
+		return stored.(Row)
 	}
 	row, _ := t.add(labels)
 	return row

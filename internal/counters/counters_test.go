@@ -19,7 +19,8 @@ func TestRowsThatCountedAreShownWithValidLabels(t *testing.T) {
 	table.Find(Labels{"a\xfe"})[0].Add(2)
 	const want = "# HELP calls_total Calls.\n# TYPE calls_total counter\ncalls_total{plan=\"a\uFFFD\"} 3\n" +
 		"# HELP refusals_total Refusals.\n# TYPE refusals_total counter\nrefusals_total{plan=\"a\uFFFD\"} 0\n"
-	if err := testutil.CollectAndCompare(table, strings.NewReader(want)); err != nil {
+	err := testutil.CollectAndCompare(table, strings.NewReader(want))
+	if err != nil {
 		t.Error(err)
 	}
 }
@@ -42,7 +43,8 @@ func TestRequestsAddABoundedNumberOfRows(t *testing.T) {
 func TestFindingAKnownRowAllocatesNothing(t *testing.T) {
 	table := newTable()
 	labels := Labels{strconv.Itoa(1000)}
-	if allocations := testing.AllocsPerRun(100, func() { table.Find(labels) }); allocations > 0 {
+	allocations := testing.AllocsPerRun(100, func() { table.Find(labels) })
+	if allocations > 0 {
 		t.Errorf("%v allocations", allocations)
 	}
 }

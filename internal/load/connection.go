@@ -66,7 +66,8 @@ func runConnection(plan Plan, result *Result, deadline time.Time) error {
 		return err
 	}
 	defer socket.Close()
-	if err := socket.SetDeadline(deadline); err != nil {
+	err = socket.SetDeadline(deadline)
+	if err != nil {
 		return err
 	}
 	c := newConnection(rawconn.Wrap(socket), plan, result)
@@ -108,11 +109,13 @@ func (c *connection) hasMoreToSend() bool { return !c.goingAway && c.first+c.sen
 func (c *connection) step() error {
 	if c.in.Buffered() == 0 {
 		for c.hasMoreToSend() && len(c.streams) < c.plan.InFlight && c.sendWindow > maxFrame {
-			if err := c.send(); err != nil {
+			err := c.send()
+			if err != nil {
 				return err
 			}
 		}
-		if err := c.out.Flush(); err != nil {
+		err := c.out.Flush()
+		if err != nil {
 			return err
 		}
 	}
@@ -187,7 +190,8 @@ func (c *connection) handle(frame http2.Frame) error {
 			c.sendWindow += int(f.Increment)
 		}
 	case *http2.SettingsFrame:
-		if most, stated := f.Value(http2.SettingMaxConcurrentStreams); stated {
+		most, stated := f.Value(http2.SettingMaxConcurrentStreams)
+		if stated {
 			c.plan.InFlight = min(c.plan.InFlight, int(most))
 		}
 		if !f.IsAck() {
@@ -211,7 +215,8 @@ func (c *connection) readHeaders(f *http2.HeadersFrame) error {
 		if err != nil {
 			return err
 		}
-		if s := c.streams[f.StreamID]; s != nil && len(fields) > 0 && fields[0].Name == ":status" {
+		s := c.streams[f.StreamID]
+		if s != nil && len(fields) > 0 && fields[0].Name == ":status" {
 			s.status = fields[0].Value
 		}
 	}
@@ -222,7 +227,8 @@ func (c *connection) readHeaders(f *http2.HeadersFrame) error {
 }
 
 func (c *connection) readData(f *http2.DataFrame) error {
-	if s := c.streams[f.StreamID]; s != nil && c.plan.Message != nil {
+	s := c.streams[f.StreamID]
+	if s != nil && c.plan.Message != nil {
 		s.reply = append(s.reply, f.Data()...)
 	}
 	if f.StreamEnded() {

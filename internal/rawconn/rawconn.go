@@ -25,7 +25,8 @@ func (l Listener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if tcp, isTCP := accepted.(*net.TCPConn); isTCP {
+	tcp, isTCP := accepted.(*net.TCPConn)
+	if isTCP {
 		setUserTimeout(tcp, l.UserTimeout)
 	}
 	return Wrap(accepted), nil

@@ -39,7 +39,8 @@ func TestAWriteToAClosedPeerFailsAsInPackageNet(t *testing.T) {
 	}
 	defer stop()
 	_ = server.Close()
-	if _, err := client.Write([]byte("x")); !errors.Is(err, syscall.EPIPE) || !errors.As(err, new(*net.OpError)) {
+	_, err = client.Write([]byte("x"))
+	if !errors.Is(err, syscall.EPIPE) || !errors.As(err, new(*net.OpError)) {
 		t.Errorf("%#v", err)
 	}
 }

@@ -15,7 +15,8 @@ func TestBreakerOpensTriesOneAtATimeAndCloses(t *testing.T) {
 		b := Breaker{OnChange: func(cause error) { changes = append(changes, cause) }}
 		expect := func(wantTrial bool, want error) {
 			t.Helper()
-			if trial, err := b.Allow(); trial != wantTrial || !errors.Is(err, want) {
+			trial, err := b.Allow()
+			if trial != wantTrial || !errors.Is(err, want) {
 				t.Fatalf("Allow = %v, %v; want %v, %v", trial, err, wantTrial, want)
 			}
 		}

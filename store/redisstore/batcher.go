@@ -127,7 +127,8 @@ func (b *batcher) addSenderIfDueLocked(now time.Time) {
 	if len(b.waiting) == 0 || b.senders == maxSenders {
 		return
 	}
-	if wait := b.untilDueLocked(now); wait > 0 {
+	wait := b.untilDueLocked(now)
+	if wait > 0 {
 		b.setTimerLocked(wait)
 		return
 	}

@@ -40,7 +40,8 @@ func (d *distance) note(took time.Duration, calls int, alone bool) {
 		d.quickest = trip
 	}
 	d.sampled++
-	if size := max(d.sampleSize, firstSample); d.sampled == size {
+	size := max(d.sampleSize, firstSample)
+	if d.sampled == size {
 		d.roundTrip = d.quickest
 		d.sampled = 0
 		d.sampleSize = min(2*size, maxSample)

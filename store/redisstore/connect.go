@@ -170,7 +170,8 @@ func (o *Options) dialer(fromURL *tls.Config) func(ctx context.Context, network,
 			config.ServerName = host
 		}
 		secured := tls.Client(socket, config)
-		if err := secured.HandshakeContext(ctx); err != nil {
+		err = secured.HandshakeContext(ctx)
+		if err != nil {
 			_ = socket.Close() // A handshake that timed out has closed it.
 			return nil, err
 		}

@@ -20,31 +20,31 @@ type server struct {
 // newServer takes a function that fills in each call's result, and returns an
 // error if the server as a whole failed.
 func (s *Store) newServer(name string, trip func(context.Context, []*call) error) *server {
-	v := new(server)
+	primary := new(server)
 	if s.options.OnOutage != nil {
-		v.breaker.OnChange = func(cause error) { s.options.OnOutage(name, cause) }
+		primary.breaker.OnChange = func(cause error) { s.options.OnOutage(name, cause) }
 	}
-	v.batcher.timeout = s.options.Timeout
-	v.batcher.send = func(batch []*call) (answered bool) {
+	primary.batcher.timeout = s.options.Timeout
+	primary.batcher.send = func(batch []*call) (answered bool) {
 		err := s.send(batch, trip)
-		v.breaker.Report(err)
+		primary.breaker.Report(err)
 		return err == nil
 	}
-	return v
+	return primary
 }
 
 // do returns once the call has its result.
-func (v *server) do(c *call) {
-	isTrial, err := v.breaker.Allow()
+func (primary *server) do(c *call) {
+	isTrial, err := primary.breaker.Allow()
 	if err != nil {
 		c.err = err
 		return
 	}
 	if isTrial {
-		defer v.breaker.EndTrial()
+		defer primary.breaker.EndTrial()
 	}
-	v.batcher.do(c)
-	if errors.Is(c.err, errQueueTimeout) && v.breaker.Healthy() {
+	primary.batcher.do(c)
+	if errors.Is(c.err, errQueueTimeout) && primary.breaker.Healthy() {
 		// Redis answers, but has more calls than it can take.
 		c.err = breaker.ErrOverloaded
 	}

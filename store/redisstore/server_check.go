@@ -51,7 +51,9 @@ func (s *Store) Check(ctx context.Context, namespace string) error {
 	// A check takes three trips, and perhaps a dial.
 	ctx, cancel := context.WithTimeout(ctx, 4*s.options.Timeout)
 	defer cancel()
-	if _, isCluster := s.client.(*redis.ClusterClient); isCluster {
+	_, isCluster := s.client.(*redis.ClusterClient)
+	if isCluster {
+		// The client sends each script to the right shard, so only writing is left to check.
 		return s.client.Eval(ctx, dropKeys, keys[:1]).Err()
 	}
 	err := s.client.Eval(ctx, writeKeys, keys).Err()
@@ -74,7 +76,8 @@ func (s *Store) checkOneShard(ctx context.Context, keys []string) error {
 	for i, key := range keys {
 		foundAlone[i] = pipeline.Eval(ctx, findKey, []string{key})
 	}
-	if _, err := pipeline.Exec(ctx); err != nil {
+	_, err := pipeline.Exec(ctx)
+	if err != nil {
 		return err
 	}
 	// A key that was missed may just have been evicted. It is proof only if it is still there.
@@ -102,7 +105,7 @@ func (s *Store) hangsUpOnHello(ctx context.Context) bool {
 	}
 	defer conn.Close()
 	deadline, _ := ctx.Deadline()
-	_ = conn.SetDeadline(deadline) // If it is closed, so the commands fail.
+	_ = conn.SetDeadline(deadline) // If it is closed, the commands fail too.
 
 	// A Redis with too many clients also says one line and hangs up, but it starts with -ERR.
 	pong, err := sendRaw(conn, "*1\r\n$4\r\nPING\r\n")
@@ -115,7 +118,8 @@ func (s *Store) hangsUpOnHello(ctx context.Context) bool {
 
 // sendRaw returns the first line of the reply to an encoded command.
 func sendRaw(conn net.Conn, command string) (string, error) {
-	if _, err := io.WriteString(conn, command); err != nil {
+	_, err := io.WriteString(conn, command)
+	if err != nil {
 		return "", err
 	}
 	return bufio.NewReader(conn).ReadString('\n')

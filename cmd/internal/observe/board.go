@@ -45,7 +45,8 @@ func (b *Board) Post(ctx context.Context, namespace string, a Activity) error {
 	}
 	entry, _ := json.Marshal(a) // Strings and numbers always marshal.
 	key := boardKey(namespace)
-	if err := b.client.Eval(ctx, postScript, []string{key}, b.replica, entry, int(historySpan.Seconds())).Err(); err != nil {
+	err := b.client.Eval(ctx, postScript, []string{key}, b.replica, entry, int(historySpan.Seconds())).Err()
+	if err != nil {
 		return err
 	}
 	b.postedLists = hasLists

@@ -11,7 +11,8 @@ func TestBoardSharesOnlyNewsExpiresAndDropsDeadReplicas(t *testing.T) {
 	client, ctx := testenv.StartRedis(t).Client, t.Context()
 	post := func(b *Board, a Activity) {
 		t.Helper()
-		if err := b.Post(ctx, "shop", a); err != nil {
+		err := b.Post(ctx, "shop", a)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -31,7 +32,8 @@ func TestBoardSharesOnlyNewsExpiresAndDropsDeadReplicas(t *testing.T) {
 	post(one, listing)
 	same(t, "what the other sees", seenBy(two, 1001), []Activity{listing})
 	same(t, "what it sees itself", seenBy(one, 1001), nil)
-	if ttl := client.TTL(ctx, "shop:activity").Val(); ttl <= 0 || ttl > historySpan {
+	ttl := client.TTL(ctx, "shop:activity").Val()
+	if ttl <= 0 || ttl > historySpan {
 		t.Errorf("the board expires in %v", ttl)
 	}
 	post(one, Activity{At: 1002})

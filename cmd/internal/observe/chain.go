@@ -32,7 +32,8 @@ type chain struct {
 // does not name, since the bucket's own address may then be forged.
 func readChain(r *gate.Request, address netip.Addr, id *parsed.Identity) (c chain, ok bool) {
 	peer, list, known := r.Arrival(id).Received()
-	if rest, last := clientaddr.CutLast(list); !known && last == address {
+	rest, last := clientaddr.CutLast(list)
+	if !known && last == address {
 		// The sender names no peer, and the list ends in the bucket's own address.
 		list = rest
 	}

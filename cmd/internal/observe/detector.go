@@ -96,7 +96,8 @@ func addDistinct[T comparable](seen []T, item T, enough int) []T {
 
 // suspectLocked makes room by dropping any one suspect; a busy one soon returns.
 func (d *detector) suspectLocked(address netip.Addr) *evidence {
-	if e := d.suspects[address]; e != nil {
+	e := d.suspects[address]
+	if e != nil {
 		return e
 	}
 	if d.suspects == nil {

@@ -63,7 +63,8 @@ func (l *DecisionLog) Observe(ctx context.Context, e *door.Event) {
 		add("address", e.Address.String())
 	}
 	describe(e, add)
-	if span := trace.SpanContextFromContext(ctx); span.IsValid() {
+	span := trace.SpanContextFromContext(ctx)
+	if span.IsValid() {
 		add("trace_id", span.TraceID().String())
 	}
 	if e.Status != 0 {

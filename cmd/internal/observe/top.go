@@ -101,7 +101,8 @@ type topList struct {
 func (t *topList) add(r refusal) {
 	t.secondMu.Lock()
 	defer t.secondMu.Unlock()
-	if i, counted := t.places[r.caller]; counted {
+	i, counted := t.places[r.caller]
+	if counted {
 		known := &t.second[i]
 		known.count++
 		known.cause = r.cause
@@ -174,7 +175,8 @@ func rank(n int, lists [][]Refused) []Refused {
 	places := map[string]int{}
 	for _, list := range lists {
 		for _, r := range list {
-			if i, seen := places[r.Identity]; seen {
+			i, seen := places[r.Identity]
+			if seen {
 				r.Refusals += sums[i].Refusals
 				sums[i] = r
 			} else {

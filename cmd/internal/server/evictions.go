@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -26,8 +27,11 @@ type evictionWatch struct {
 	log     *zap.Logger
 
 	// totals has each server's count when it was last asked.
-	totals   map[string]int64
+	totals map[string]int64
+	// loggedAt is when evictions were last logged.
 	loggedAt time.Time
+	// loggedHidden says that the log has told of a Redis that does not show them.
+	loggedHidden bool
 }
 
 func newEvictionWatch(s stores, c common) *evictionWatch {
@@ -49,8 +53,7 @@ func (w *evictionWatch) run(ctx context.Context) {
 	for {
 		servers, err := w.redis.Evictions(ctx)
 		if err != nil {
-			// An outage has its own line in the log.
-			w.log.Debug("cannot ask Redis for its evictions", zap.Error(err))
+			w.logFailure(err)
 		}
 		for _, server := range servers {
 			w.note(server)
@@ -61,9 +64,24 @@ func (w *evictionWatch) run(ctx context.Context) {
 	}
 }
 
+func (w *evictionWatch) logFailure(err error) {
+	if !errors.Is(err, redisstore.ErrEvictionsHidden) || w.loggedHidden {
+		// An outage has its own line in the log.
+		w.log.Debug("cannot ask Redis for its evictions", zap.Error(err))
+		return
+	}
+	w.loggedHidden = true
+	w.log.Warn("evictions cannot be counted; allow the command INFO, or watch them where Redis is hosted", zap.Error(err))
+}
+
+// note takes what one server has answered.
 func (w *evictionWatch) note(server redisstore.Evictions) {
 	before, known := w.totals[server.RunID]
 	w.totals[server.RunID] = server.Keys
+	if !known && server.MayEvictAccounts {
+		w.log.Warn("when this Redis is full it may evict the quotas, bans and usage of accounts; set maxmemory-policy noeviction",
+			zap.String("server", server.Address), zap.String("maxmemory_policy", server.Policy))
+	}
 	// A count goes down when an operator resets Redis's statistics.
 	if !known || server.Keys <= before {
 		return

@@ -28,7 +28,22 @@ func newFollowing(server grpc.ServiceRegistrar, g *gate.Gate, c common) *extproc
 	return service
 }
 
-// newSettlementCounter suits gate.Options.Settled.
+// awaitFollowed waits until no request is followed, or until a deadline. Only the
+// replica that has seen a response from its start can charge it exactly.
+func awaitFollowed(service *extproc.Service, deadline time.Time, log *zap.Logger) {
+	if service.Following() == 0 {
+		return
+	}
+	log.Info("waiting for followed requests to end", zap.Int("requests", service.Following()), zap.Time("until", deadline))
+	for service.Following() > 0 && time.Now().Before(deadline) {
+		time.Sleep(50 * time.Millisecond)
+	}
+	if service.Following() > 0 {
+		log.Warn("some responses outlast --finish; they go on, and the rest of each is not charged", zap.Int("requests", service.Following()))
+	}
+}
+
+// newSettlementCounter returns a function for gate.Options.Settled.
 func newSettlementCounter(c common) func(rule string, basis gate.Basis) {
 	settlements := promauto.With(c.metrics).NewCounterVec(prometheus.CounterOpts{
 		Name: "plangate_settlements_total",

@@ -3,8 +3,6 @@ package server
 import (
 	"context"
 
-	"go.uber.org/zap"
-
 	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/keys"
@@ -26,10 +24,14 @@ func newGate(policy *plans.Policy, counters, backend store.Store, keyOptions key
 			observe(ctx, door.EventOf(g.Policy(), r, d))
 		},
 		Settled: newSettlementCounter(c),
-		Failed:  func(err error) { c.sampled.Error("the store failed outside a decision", zap.Error(err)) },
+		Failed:  c.logStoreFailure,
 	}
 	options.Inspector, _ = backend.(store.Inspector)
 	g = gate.New(policy, counters, options)
 	c.background.start(g.Watch)
+	outbox, hasOutbox := store.As[store.Outbox](backend)
+	if hasOutbox {
+		c.background.start(newNotifier(g, outbox, c).Run)
+	}
 	return g
 }

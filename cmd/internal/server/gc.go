@@ -28,7 +28,8 @@ var tuneGC = sync.OnceFunc(func() {
 		return
 	}
 	ceiling := int64(math.MaxInt64)
-	if container, err := memlimit.FromCgroup(); err == nil {
+	container, err := memlimit.FromCgroup()
+	if err == nil {
 		// The rest is for the binary and the kernel's socket buffers.
 		ceiling = int64(container / 5 * 4)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/extauthz"
+	"github.com/plangate/plangate/extproc"
 	"github.com/plangate/plangate/internal/rawconn"
 	"github.com/plangate/plangate/ratelimit"
 )
@@ -58,10 +59,9 @@ func newGRPCPort(config Config, e engines, o *observers, ready *readiness, c com
 	}
 	extauthz.Register(guard.around(server), e.gate)
 	ratelimit.Register(guard.around(server), e.gate, rateLimitOptions)
-	stopNow := server.Stop
+	var following *extproc.Service
 	if e.gate != nil {
-		following := newFollowing(guard.around(server), e.gate, c)
-		stopNow = func() { following.Stop(server.Stop) }
+		following = newFollowing(guard.around(server), e.gate, c)
 	}
 	// Health checks bypass the guard, so that a busy replica is not taken for dead.
 	healthpb.RegisterHealthServer(server, ready.health)
@@ -75,13 +75,29 @@ func newGRPCPort(config Config, e engines, o *observers, ready *readiness, c com
 			return server.Serve(rawconn.Listener{Listener: listener, UserTimeout: deadAfter})
 		},
 		stop: func(ctx context.Context) {
-			cancel := context.AfterFunc(ctx, stopNow)
-			server.GracefulStop()
-			cancel()
-			// This waits until the requests whose streams were cut are settled.
-			stopNow()
+			followUntil := time.Now().Add(config.Finish)
+			finishCalls(ctx, server)
+			if following == nil {
+				server.Stop()
+				return
+			}
+			awaitFollowed(following, followUntil, c.log)
+			following.Stop(server.Stop)
 		},
 	}, nil
+}
+
+// finishCalls takes no new calls, and waits until the open ones have ended or ctx has.
+func finishCalls(ctx context.Context, server *grpc.Server) {
+	finished := make(chan struct{})
+	go func() {
+		server.GracefulStop()
+		close(finished)
+	}()
+	select {
+	case <-finished:
+	case <-ctx.Done():
+	}
 }
 
 func transportOptions(connectionAge time.Duration) []grpc.ServerOption {

@@ -42,10 +42,12 @@ func (g *guarded) ShouldRateLimit(_ context.Context, r *rlsv3.RateLimitRequest) 
 // Process answers each message.
 func (g *guarded) Process(stream extprocv3.ExternalProcessor_ProcessServer) error {
 	for {
-		if _, err := stream.Recv(); err != nil {
+		_, err := stream.Recv()
+		if err != nil {
 			return err
 		}
-		if err := stream.Send(new(extprocv3.ProcessingResponse)); err != nil {
+		err = stream.Send(new(extprocv3.ProcessingResponse))
+		if err != nil {
 			return err
 		}
 	}

@@ -60,7 +60,8 @@ func newHTTPPort(name, address string, routes http.Handler, tlsConfig *tls.Confi
 			return server.Serve(listener)
 		},
 		stop: func(ctx context.Context) {
-			if err := server.Shutdown(ctx); err != nil {
+			err := server.Shutdown(ctx)
+			if err != nil {
 				_ = server.Close() // It can only fail on the listener, which is closed already.
 			}
 		},
@@ -85,7 +86,8 @@ func limitLargeBodies(next http.Handler) http.Handler {
 		if len(start) > smallBody {
 			waiting, cancel := context.WithTimeout(r.Context(), turnWithin)
 			defer cancel()
-			if err := turns.Acquire(waiting, 1); err != nil {
+			err := turns.Acquire(waiting, 1)
+			if err != nil {
 				w.Header().Set("Connection", "close")
 				admin.WriteProblem(w, http.StatusServiceUnavailable, "too many large requests are under way; try again")
 				return

@@ -28,7 +28,8 @@ func listen(address string) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := os.Chmod(path, 0o660); err != nil {
+	err = os.Chmod(path, 0o660)
+	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
 	return listener, nil

@@ -113,7 +113,8 @@ func (o *observers) tickEachSecond(ctx context.Context, e engines) {
 func (o *observers) post(ctx context.Context, namespace string, now time.Time) {
 	ctx, cancel := context.WithTimeout(ctx, boardTimeout)
 	defer cancel()
-	if err := o.board.Post(ctx, namespace, o.recorder.Activity(now)); err != nil {
+	err := o.board.Post(ctx, namespace, o.recorder.Activity(now))
+	if err != nil {
 		// An outage has its own line in the log.
 		o.common.log.Debug("cannot show this replica's activity to the others", zap.Error(err))
 	}
@@ -124,7 +125,8 @@ func (o *observers) close() {
 	if o.tracer == nil {
 		return
 	}
-	if err := o.tracer.Close(); err != nil {
+	err := o.tracer.Close()
+	if err != nil {
 		o.logLostSpans(err)
 	}
 }

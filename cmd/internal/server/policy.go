@@ -40,7 +40,8 @@ func readPolicy(path string) (*plans.Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkKeyDatabase(policy); err != nil {
+	err = checkKeyDatabase(policy)
+	if err != nil {
 		return nil, fmt.Errorf("keys.lookup: %w", err)
 	}
 	return policy, nil

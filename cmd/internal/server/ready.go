@@ -75,8 +75,9 @@ func (r *readiness) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 // wrong password. It returns an error only for a store on which plangate cannot count.
 func (r replica) checkStore(ctx context.Context) (works bool, unsuitable error) {
 	err := r.stores.probe(ctx, r.engines.namespace)
-	if d := r.engines.descriptors; err == nil && d != nil && d.namespace != r.engines.namespace {
-		err = r.stores.probe(ctx, d.namespace)
+	descriptors := r.engines.descriptors
+	if err == nil && descriptors != nil && descriptors.namespace != r.engines.namespace {
+		err = r.stores.probe(ctx, descriptors.namespace)
 	}
 	if err == nil {
 		r.ready.release(storeNotReached)

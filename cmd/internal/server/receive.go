@@ -75,7 +75,8 @@ func (r *receiver) receive(ctx context.Context) (data mem.BufferSlice, reserved 
 // readSize reads gRPC's prefix: a byte that says whether the message is compressed, and its size.
 func readSize(stream framedStream) (int64, error) {
 	var prefix [5]byte
-	if err := stream.ReadMessageHeader(prefix[:]); err != nil {
+	err := stream.ReadMessageHeader(prefix[:])
+	if err != nil {
 		return 0, err
 	}
 	if prefix[0] != 0 {
@@ -88,7 +89,8 @@ func (r *receiver) reserve(ctx context.Context, size int64) (reserved int64, err
 	if size <= smallMessage {
 		return 0, nil
 	}
-	if limit := int64(r.maxSize()); size > limit {
+	limit := int64(r.maxSize())
+	if size > limit {
 		return 0, status.Errorf(codes.ResourceExhausted, "the message has %d bytes, and the limit is %d", size, limit)
 	}
 	waiting := r.waiting.Add(1)
@@ -97,7 +99,8 @@ func (r *receiver) reserve(ctx context.Context, size int64) (reserved int64, err
 		return 0, errOverloaded
 	}
 	reserved = min(size, messageMemory)
-	if err := r.memory.Acquire(ctx, reserved); err != nil {
+	err = r.memory.Acquire(ctx, reserved)
+	if err != nil {
 		return 0, errOverloaded
 	}
 	return reserved, nil

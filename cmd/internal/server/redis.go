@@ -33,11 +33,12 @@ func (c RedisConfig) hasCredentials() bool {
 
 func openRedis(url string, config RedisConfig, c common) (*redisstore.Store, error) {
 	redis.SetLogger(redisLog{c.sampled})
-	options := redisstore.Options{Timeout: config.StoreTimeout, OnOutage: newOutageReporter(c)}
+	options := redisstore.Options{Timeout: config.StoreTimeout, OnOutage: newOutageReporter(c), OnSweepFailure: c.logStoreFailure}
 	var err error
 	if config.StorePasswordFile != "" {
 		options.Password = func() (string, error) { return readPassword(config.StorePasswordFile) }
-		if _, err := options.Password(); err != nil {
+		_, err := options.Password()
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -9,7 +9,8 @@ import (
 	"go.uber.org/zap"
 )
 
-// finishWithin bounds the wait for calls in flight at the end. A health watch never ends.
+// finishWithin is how long a port that closes waits for its calls in flight. It needs
+// a bound, as a gRPC health watch never ends.
 const finishWithin = 5 * time.Second
 
 // port is a server that has not started yet.
@@ -43,7 +44,8 @@ func serve(ctx context.Context, r replica) error {
 	}
 	if !works {
 		r.common.background.start(func(ctx context.Context) {
-			if err := r.awaitStore(ctx); err != nil {
+			err := r.awaitStore(ctx)
+			if err != nil {
 				failed <- err
 			}
 		})
@@ -76,9 +78,9 @@ func serve(ctx context.Context, r replica) error {
 }
 
 func stopPorts(ports []port) {
-	ctx, cancel := context.WithTimeout(context.Background(), finishWithin)
-	defer cancel()
 	for _, p := range ports {
+		ctx, cancel := context.WithTimeout(context.Background(), finishWithin)
 		p.stop(ctx)
+		cancel()
 	}
 }

@@ -103,6 +103,11 @@ func newCommon(log *zap.Logger) common {
 	return common{log: log, sampled: sampled, metrics: metrics, watcher: watch.New(log, metrics), background: newBackground()}
 }
 
+// logStoreFailure is for the failures that no caller is told of.
+func (c common) logStoreFailure(err error) {
+	c.sampled.Error("the store failed outside a decision", zap.Error(err))
+}
+
 // engines are what decides requests. At least one of the two is set.
 type engines struct {
 	// gate is nil without a policy.

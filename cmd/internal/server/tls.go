@@ -42,7 +42,8 @@ func watchTLS(watcher *watch.Watcher, name string, files tlsFiles) (func() *tls.
 			return nil
 		}, nil
 	}
-	if err := watcher.Add(watch.Source{Name: name, Paths: paths, Load: load}); err != nil {
+	err := watcher.Add(watch.Source{Name: name, Paths: paths, Load: load})
+	if err != nil {
 		return nil, err
 	}
 	return current.Load, nil

@@ -1,0 +1,49 @@
+package server
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"go.uber.org/zap"
+
+	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/gate/notify"
+	"github.com/plangate/plangate/store"
+)
+
+// newNotifier returns the sender of the events that the policy's notify asks for, with its metrics and log.
+func newNotifier(g *gate.Gate, outbox store.Outbox, c common) *notify.Sender {
+	metrics := promauto.With(c.metrics)
+	attempts := metrics.NewCounterVec(prometheus.CounterOpts{
+		Name: "plangate_notifications_total", Help: "Attempts to post an event, by result: delivered, failed or abandoned.",
+	}, []string{"result"})
+	for _, result := range []notify.Result{notify.Delivered, notify.Failed, notify.Abandoned} {
+		attempts.WithLabelValues(string(result))
+	}
+	waiting := metrics.NewGauge(prometheus.GaugeOpts{
+		Name: "plangate_notifications_waiting", Help: "Events that the store keeps until they are delivered. All replicas show the same ones.",
+	})
+	// The store keeps this count, so it does not start at 0 with the replica.
+	dropped := metrics.NewGauge(prometheus.GaugeOpts{
+		Name: "plangate_notifications_dropped", Help: "Events that were ever lost because the backlog was full. All replicas show the same ones.",
+	})
+
+	return notify.New(outbox, g.Policy, notify.Options{
+		Attempted: func(result notify.Result, eventID string, cause error) {
+			attempts.WithLabelValues(string(result)).Inc()
+			switch result {
+			case notify.Failed:
+				c.sampled.Warn("cannot post a notification; it will be tried again", zap.String("id", eventID), zap.Error(cause))
+			case notify.Abandoned:
+				c.log.Error("giving up on a notification", zap.String("id", eventID), zap.Error(cause))
+			}
+		},
+		Counted: func(backlog store.Backlog) {
+			waiting.Set(float64(backlog.Waiting))
+			dropped.Set(float64(backlog.Dropped))
+			if backlog.Waiting >= store.MaxBacklog {
+				c.sampled.Error("the backlog of notifications is full, and new ones are lost")
+			}
+		},
+		StoreFailed: c.logStoreFailure,
+	})
+}
