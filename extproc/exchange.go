@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"strconv"
 	"strings"
+	"time"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	filterv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/ext_proc/v3"
@@ -15,14 +16,18 @@ import (
 	"github.com/plangate/plangate/gate"
 )
 
+// longHold is half of the time that Envoy waits for an answer. It then closes the
+// stream, just as it does when a client leaves, and sends the request on unseen.
+const longHold = time.Second
+
 // exchange shows a follower what Envoy sends of one request and its response.
 type exchange struct {
 	follower *gate.Follower
 	needs    gate.Needs
 	// status is the response's HTTP status, once that has come.
 	status int
-	// sent says that the request has been let go on to the API.
-	sent bool
+	// began is when the request came. sentAt is when it was let go on to the API, or zero.
+	began, sentAt time.Time
 	// seenAll says that Envoy has no more to show. The response may still be running.
 	seenAll bool
 	// ended says that the response has ended.
@@ -30,7 +35,7 @@ type exchange struct {
 }
 
 func newExchange(follower *gate.Follower) *exchange {
-	return &exchange{follower: follower, needs: follower.Needs()}
+	return &exchange{follower: follower, needs: follower.Needs(), began: time.Now()}
 }
 
 // run answers each message until the request ends. Envoy waits for each answer,
@@ -41,10 +46,15 @@ func (e *exchange) run(stream extprocv3.ExternalProcessor_ProcessServer, request
 		if e.ended {
 			return gate.Completed
 		}
-		if err == nil {
-			e.sent = true
-			request, err = stream.Recv()
+		if err != nil {
+			return e.endingAfter(err)
 		}
+		// Envoy keeps a request from the API until its body has been edited.
+		awaitsEdit := e.needs.EditRequest && request.GetRequestHeaders() != nil
+		if e.sentAt.IsZero() && !awaitsEdit {
+			e.sentAt = time.Now()
+		}
+		request, err = stream.Recv()
 		if err != nil {
 			return e.endingAfter(err)
 		}
@@ -61,10 +71,20 @@ func (e *exchange) endingAfter(err error) gate.Ending {
 	case code == codes.ResourceExhausted || code == codes.Internal:
 		// A message was too large or unreadable, and Envoy goes on without us.
 		return gate.Abandoned
-	case !e.sent:
+	case e.status == 0 && e.heldFor() >= longHold:
+		return gate.Abandoned
+	case e.sentAt.IsZero():
 		return gate.NotSent
 	}
 	return gate.Aborted
+}
+
+// heldFor is how long the request has been kept from the API.
+func (e *exchange) heldFor() time.Duration {
+	if e.sentAt.IsZero() {
+		return time.Since(e.began)
+	}
+	return e.sentAt.Sub(e.began)
 }
 
 func (e *exchange) answer(request *extprocv3.ProcessingRequest) *extprocv3.ProcessingResponse {

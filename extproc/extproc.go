@@ -74,7 +74,8 @@ func (s *Service) Process(stream extprocv3.ExternalProcessor_ProcessServer) erro
 	defer s.following.Add(-1)
 
 	ending := newExchange(follower).run(stream, first)
-	if err := follower.End(stream.Context(), ending); err != nil {
+	err = follower.End(stream.Context(), ending)
+	if err != nil {
 		s.log.Warn("cannot settle a request now, and will try again", zap.Error(err))
 	}
 	return nil
@@ -83,7 +84,8 @@ func (s *Service) Process(stream extprocv3.ExternalProcessor_ProcessServer) erro
 // ticketOf looks in the metadata of whichever filter decided.
 func ticketOf(request *extprocv3.ProcessingRequest) string {
 	for _, namespace := range request.GetMetadataContext().GetFilterMetadata() {
-		if ticket := namespace.GetFields()[door.MetadataFollow].GetStringValue(); ticket != "" {
+		ticket := namespace.GetFields()[door.MetadataFollow].GetStringValue()
+		if ticket != "" {
 			return ticket
 		}
 	}

@@ -44,7 +44,7 @@ func (o *outcome) cost(h *heldCharge) (int64, Basis) {
 	switch {
 	case report == nil:
 		return h.Reserve, ""
-	case o.notSent && h.Unclaimed:
+	case o.notSent && h.Unclaimed, o.call.RepeatsUsage && h.chargesLLM():
 		return 0, ""
 	case o.Status != 0 && !report.Charges(o.Status):
 		return o.atLeastIfAborted(0, h.Reserve), ""
@@ -125,24 +125,8 @@ func (o *outcome) summedCost(h *heldCharge) (int64, Basis) {
 	sum, found, garbled := o.sum(h.Report.Sources)
 	isComplete := len(found) > 0 && !garbled
 
-	// Where the paths name a vendor's token counts, those that are missing are estimated.
 	if o.body.Recognized || o.isCutShort() {
-		tokens := o.body.Usage.Tokens(o.call.InputEstimate)
-		wantsInput, wantsOutput := meter.CountedBy(h.sources(parsed.ResponseJSON))
-		hasInput, hasOutput := meter.CountedBy(namesOf(parsed.ResponseJSON, found))
-		var all, missing int64
-		if wantsInput {
-			all += tokens.Input
-		}
-		if wantsOutput {
-			all += tokens.Output
-		}
-		if wantsInput && !hasInput {
-			missing += tokens.Input
-		}
-		if wantsOutput && !hasOutput {
-			missing += tokens.Output
-		}
+		all, missing := o.tokensAt(h.sources(parsed.ResponseJSON), namesOf(parsed.ResponseJSON, found))
 		sum += missing
 		if missing > 0 {
 			// The vendor may have stated them in another place than the path names.
@@ -160,6 +144,27 @@ func (o *outcome) summedCost(h *heldCharge) (int64, Basis) {
 		return sum, ""
 	}
 	return max(sum, h.Reserve), o.basisOfGuess()
+}
+
+// tokensAt returns the tokens, stated or estimated, that a vendor counts at the
+// wanted paths, and the part of them that the found paths leave out.
+func (o *outcome) tokensAt(wanted, found []string) (all, missing int64) {
+	tokens := o.body.Usage.Tokens(o.call.InputEstimate)
+	wantsInput, wantsOutput := meter.CountedBy(wanted)
+	hasInput, hasOutput := meter.CountedBy(found)
+	if wantsInput {
+		all += tokens.Input
+	}
+	if wantsOutput {
+		all += tokens.Output
+	}
+	if wantsInput && !hasInput {
+		missing += tokens.Input
+	}
+	if wantsOutput && !hasOutput {
+		missing += tokens.Output
+	}
+	return all, missing
 }
 
 // sum adds up the sources that have an amount, and rounds up. Garbled says that

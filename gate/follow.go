@@ -117,7 +117,8 @@ func (f *Follower) ReadHeaders(status int, header func(name string) string) {
 	for i := range f.ticket.Held {
 		h := &f.ticket.Held[i]
 		for _, name := range h.sources(parsed.ResponseHeader) {
-			if value := header(name); value != "" {
+			value := header(name)
+			if value != "" {
 				f.response.Amounts = append(f.response.Amounts, Attribute{parsed.ResponseHeader.Fact(name), value})
 			}
 		}

@@ -66,12 +66,14 @@ type held struct {
 func newHeld(a *assessment, id uint64, spent receipt) held {
 	t := ticket{ID: id, Local: spent.storeErr != nil, Followed: a.bill.followed}
 	for i := range a.bill.charges {
-		if charge := &a.bill.charges[i]; charge.Holds() {
+		charge := &a.bill.charges[i]
+		if charge.Holds() {
 			t.Held = append(t.Held, newHeldCharge(charge, a.bill.items[i], spent.Standings[i].Limits))
 		}
 	}
 	for i := range a.bill.days {
-		if day := &a.bill.days[i]; day.charge.Hold {
+		day := &a.bill.days[i]
+		if day.charge.Hold {
 			t.Held = append(t.Held, newHeldCharge(&day.charge, day.item, nil))
 		}
 	}

@@ -102,7 +102,8 @@ func (g *Gate) serve(next http.Handler, w http.ResponseWriter, r *http.Request, 
 			return
 		}
 		defer func() {
-			if err := follower.End(r.Context(), ending); err != nil {
+			err := follower.End(r.Context(), ending)
+			if err != nil {
 				g.options.Failed(err)
 			}
 		}()

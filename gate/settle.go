@@ -60,7 +60,8 @@ func (g *Gate) settle(ctx context.Context, t *ticket, holds store.Txn, o *outcom
 	}
 	for i, basis := range bases {
 		// A ticket may name any rule, but an observer's memory must stay bounded.
-		if rule := g.Policy().Rule(t.Held[i].Rule); rule != nil && basis != "" {
+		rule := g.Policy().Rule(t.Held[i].Rule)
+		if rule != nil && basis != "" {
 			g.options.Settled(rule.Name, basis)
 		}
 	}

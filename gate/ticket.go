@@ -43,6 +43,7 @@ type heldCall struct {
 	InputEstimate int64 `json:"input"`
 	OmitsUsage    bool  `json:"omits_usage,omitempty"`
 	Background    bool  `json:"background,omitempty"`
+	RepeatsUsage  bool  `json:"repeats_usage,omitempty"`
 }
 
 type heldCharge struct {
@@ -141,9 +142,15 @@ func newHeldLimit(l *store.Limit, named bool) heldLimit {
 // addCall keeps what settling needs of a call to a language model. The price is
 // the one in force now, whatever the policy says by the time of settling.
 func (t *ticket) addCall(call *meter.Call, policy *plans.Policy) {
-	t.Call = &heldCall{InputEstimate: call.InputEstimate, OmitsUsage: call.OmitsUsage, Background: call.Background}
+	t.Call = &heldCall{
+		InputEstimate: call.InputEstimate,
+		OmitsUsage:    call.OmitsUsage,
+		Background:    call.Background,
+		RepeatsUsage:  call.RepeatsUsage,
+	}
 	for i := range t.Held {
-		if h := &t.Held[i]; h.chargesLLM() && h.Report.LLM == parsed.LLMCost {
+		h := &t.Held[i]
+		if h.chargesLLM() && h.Report.LLM == parsed.LLMCost {
 			h.Price, _ = policy.Price(call.Model) // A model with no price has been refused.
 		}
 	}
@@ -267,7 +274,8 @@ func (h *heldCharge) sources(kind parsed.Family) []string {
 func namesOf(kind parsed.Family, facts []parsed.Fact) []string {
 	var names []string
 	for _, fact := range facts {
-		if name, isOfKind := kind.Name(fact); isOfKind {
+		name, isOfKind := kind.Name(fact)
+		if isOfKind {
 			names = append(names, name)
 		}
 	}

@@ -2,23 +2,17 @@ package meter
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
 // DefaultOutputLimit stands for the output limit of a request that sets none.
 const DefaultOutputLimit = 1024
-
-// maxModel is the length of the longest model name, in bytes.
-const maxModel = 256
 
 const (
 	modelPath         = "model"
@@ -46,10 +40,11 @@ var answersPaths = []string{
 var callPaths = slices.Concat(
 	[]string{modelPath, streamPath, includeUsagePath, backgroundPath, promptPath}, limitPaths, answersPaths)
 
-var (
-	callFields  = fieldTree(callPaths)
-	usageFields = fieldTree([]string{includeUsagePath})
-)
+var callFields = fieldTree(callPaths)
+
+// storedAnswerPath is where OpenAI keeps the answer to an earlier call. It has
+// none of the characters at which an API might cut a path short.
+var storedAnswerPath = regexp.MustCompile(`^[\w./-]*/(responses/resp_|completions/chatcmpl-)[\w-]+(/cancel)?$`)
 
 // Call is a request to a language model.
 type Call struct {
@@ -65,6 +60,9 @@ type Call struct {
 	OmitsUsage bool
 	// Background says that the work goes on after the response has ended.
 	Background bool
+	// RepeatsUsage says that the request fetches or cancels a stored answer. No
+	// model runs, and the usage in the response is that of an earlier call.
+	RepeatsUsage bool
 }
 
 func readCall(body []byte, found values, target string) (Call, error) {
@@ -87,6 +85,7 @@ func readCall(body []byte, found values, target string) (Call, error) {
 		Reserve:       Tokens{Input: estimate + estimate/2},
 		OmitsUsage:    streams && strings.Contains(path, "/completions") && found[includeUsagePath].kind != 't',
 		Background:    background,
+		RepeatsUsage:  len(body) == 0 && storedAnswerPath.MatchString(path),
 	}
 	if len(body) > 0 && !generatesNothing(path) {
 		call.Reserve.Output = outputLimit(body, found)
@@ -124,7 +123,8 @@ func outputLimit(body []byte, found values) int64 {
 	}
 	answers := max(found.largest(answersPaths), 1)
 	prompts := 1
-	if prompt := found[promptPath]; prompt.kind == '[' {
+	prompt := found[promptPath]
+	if prompt.kind == '[' {
 		prompts = max(countPrompts(body[prompt.start:prompt.end]), 1)
 	}
 	return int64(min(limit*answers*float64(prompts), maxTokens))
@@ -153,88 +153,4 @@ func generatesNothing(path string) bool {
 		return !strings.ContainsAny(path, ";#?")
 	}
 	return false
-}
-
-// pathOf returns the decoded path of a target.
-func pathOf(target string) string {
-	path, _, _ := strings.Cut(target, "?")
-	if decoded, err := url.PathUnescape(path); err == nil {
-		return decoded
-	}
-	return path
-}
-
-// readModel returns the one model that a request names, or "". APIs differ in
-// whether the path, the query or the body wins, so all of them must agree.
-func readModel(found values, target string) (string, error) {
-	inBody := found[modelPath]
-	if inBody.isContainer() {
-		return "", errors.New(`"model" in the body must be a string`)
-	}
-	model := inBody.text
-	for _, inPath := range modelsInPath(pathOf(target)) {
-		if model != "" && model != inPath && model != "models/"+inPath {
-			return "", errors.New("the path and the body name different models")
-		}
-		model = inPath
-	}
-	_, query, _ := strings.Cut(target, "?")
-	parameters, _ := url.ParseQuery(query) // It returns those that it can read.
-	for _, inQuery := range parameters[modelPath] {
-		if inQuery != model {
-			return "", errors.New("the query names a model that the body does not")
-		}
-	}
-	isOdd := func(r rune) bool { return r == utf8.RuneError || !unicode.IsPrint(r) }
-	if len(model) > maxModel || strings.ContainsFunc(model, isOdd) || strings.TrimSpace(model) != model {
-		return "", fmt.Errorf("a model's name must be at most %d printable characters, with no space around it", maxModel)
-	}
-	return model, nil
-}
-
-// modelsInPath finds Gemini's /models/NAME:method, and Azure's /deployments/NAME/.
-func modelsInPath(path string) []string {
-	var models []string
-	segments := strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
-	segments = slices.DeleteFunc(segments, func(segment string) bool { return segment == "." })
-	for i := 1; i < len(segments); i++ {
-		collection := strings.ToLower(segments[i-1])
-		colon := strings.LastIndexByte(segments[i], ':')
-		switch {
-		case collection == "models" && colon > 0:
-			models = append(models, segments[i][:colon])
-		case collection == "deployments" && i > 1 && strings.EqualFold(segments[i-2], "openai"):
-			models = append(models, segments[i])
-		}
-	}
-	return models
-}
-
-// AskForUsage returns a copy of a body whose Call.OmitsUsage is set, in which
-// stream_options.include_usage is true. All other bytes stay as they are.
-func AskForUsage(body []byte) ([]byte, error) {
-	found, err := findValues(body, usageFields)
-	if err != nil {
-		return nil, err
-	}
-	options, hasOptions := found[streamOptionsPath]
-	include, hasInclude := found[includeUsagePath]
-	switch {
-	case hasInclude:
-		return slices.Concat(body[:include.start], []byte("true"), body[include.end:]), nil
-	case options.kind == '{':
-		return addField(body, options.start, `"include_usage":true`), nil
-	case hasOptions:
-		return slices.Concat(body[:options.start], []byte(`{"include_usage":true}`), body[options.end:]), nil
-	}
-	return addField(body, bytes.IndexByte(body, '{'), `"stream_options":{"include_usage":true}`), nil
-}
-
-// addField puts a field first in the object that starts at an offset.
-func addField(body []byte, object int, field string) []byte {
-	rest := body[object+1:]
-	if bytes.TrimSpace(rest)[0] != '}' {
-		field += ","
-	}
-	return slices.Concat(body[:object+1], []byte(field), rest)
 }

@@ -1,5 +1,7 @@
 package meter
 
+import "bytes"
+
 // documents reads a sequence of JSON objects: one alone, the lines of JSON
 // Lines, the data of events, or the items of a list at the top level.
 type documents struct {
@@ -10,10 +12,15 @@ type documents struct {
 	inList bool
 	// completed counts the documents that were read to their end.
 	completed int
+	// began says that more than white space has been read.
+	began bool
 
 	vendor  cursor
 	current document
 	usage   Usage
+	// isOpenAIs says that a document had one of OpenAI's shapes, whose streams
+	// may run for long before they have any text or count.
+	isOpenAIs bool
 	// finished says that the model has stopped writing, as far as has been seen.
 	finished bool
 	// countedAtFinish says that counts came with the finish, or after it.
@@ -46,7 +53,10 @@ func newDocuments(paths []string) documents {
 	return documents{vendor: cursor{top: vendorPlaces}, wanted: cursor{top: wanted}}
 }
 
-func (d *documents) read(data []byte) { d.scanner.scan(data, d) }
+func (d *documents) read(data []byte) {
+	d.began = d.began || len(bytes.TrimSpace(data)) > 0
+	d.scanner.scan(data, d)
+}
 
 // cut ends a document that may be unfinished, so that it cannot swallow the next.
 func (d *documents) cut() {
@@ -64,11 +74,13 @@ func (d *documents) readToken(t *token) {
 	if d.depth == 0 && !d.startsDocument(t) {
 		return
 	}
-	if p := d.vendor.step(t); p != nil {
-		d.readVendorValue(p, t)
+	vendorPlace := d.vendor.step(t)
+	if vendorPlace != nil {
+		d.readVendorValue(vendorPlace, t)
 	}
-	if p := d.wanted.step(t); p != nil && p.path != "" {
-		d.readWantedValue(p, t)
+	wantedPlace := d.wanted.step(t)
+	if wantedPlace != nil && wantedPlace.path != "" {
+		d.readWantedValue(wantedPlace, t)
 	}
 	switch t.kind {
 	case objectStart, arrayStart:
@@ -119,11 +131,15 @@ func (d *documents) readVendorValue(p *place, t *token) {
 	case p.role == doneFlag && isLiteral && string(t.head) == "true":
 		current.isLast = true
 	case p.role == eventType && isString:
-		if kind := kindOfEvent(t.head); kind != (eventKind{}) {
+		d.isOpenAIs = d.isOpenAIs || bytes.HasPrefix(t.head, []byte("response."))
+		kind := kindOfEvent(t.head)
+		if kind != (eventKind{}) {
 			current.eventKind = kind
 		}
 	case p.role == failure && !isLiteral:
 		d.failed = true
+	case p.role == choiceList:
+		d.isOpenAIs = true
 	case p.role == choice:
 		current.hasChoice = true
 	}

@@ -1,5 +1,10 @@
 package meter
 
+import (
+	"bytes"
+	"slices"
+)
+
 // weight estimates what a text costs a language model, in sixteenths of a token.
 type weight int64
 
@@ -46,13 +51,21 @@ type InputCounter struct {
 	scanner scanner
 	depth   int
 	total   weight
+	// notJSON says that the body is something else, such as a file, and is not counted.
+	notJSON bool
+	// textOnlyDepth is the depth of the open field that holds no attachments, or 0.
+	textOnlyDepth int
 	// minAttachment is the length from which a value of the current field is an
 	// attachment; 0 if the field holds none.
 	minAttachment int64
 }
 
 // Add counts the next part of the body.
-func (c *InputCounter) Add(part []byte) { c.scanner.scan(part, c) }
+func (c *InputCounter) Add(part []byte) {
+	if !c.notJSON {
+		c.scanner.scan(part, c)
+	}
+}
 
 // Tokens is the estimate so far.
 func (c *InputCounter) Tokens() int64 { return c.total.tokens() }
@@ -60,13 +73,18 @@ func (c *InputCounter) Tokens() int64 { return c.total.tokens() }
 // readToken counts every string. It also counts names and numbers below the top
 // level: there they are a tool's schema, a message's framing, or token ids.
 func (c *InputCounter) readToken(t *token) {
+	if c.notJSON || c.depth == 0 && !mayStartJSON(t) {
+		c.notJSON = true
+		return
+	}
 	switch t.kind {
 	case objectStart, arrayStart:
 		c.depth++
 	case containerEnd:
 		c.depth--
+		c.minAttachment = 0
 	case fieldName:
-		c.minAttachment = minAttachment(t.head)
+		c.startField(t.head)
 		if c.depth > 1 {
 			c.total += max(t.weight, oneToken)
 		}
@@ -82,6 +100,38 @@ func (c *InputCounter) readToken(t *token) {
 		}
 	}
 }
+
+func mayStartJSON(t *token) bool {
+	isMark := t.kind == literalValue && bytes.Equal(t.head, byteOrderMark)
+	return t.kind == objectStart || t.kind == arrayStart || isMark
+}
+
+func (c *InputCounter) startField(name []byte) {
+	if c.depth <= c.textOnlyDepth {
+		c.textOnlyDepth = 0
+	}
+	if c.textOnlyDepth == 0 && holdsOnlyText(name, c.depth) {
+		c.textOnlyDepth = c.depth
+	}
+	c.minAttachment = 0
+	if c.textOnlyDepth == 0 {
+		c.minAttachment = minAttachment(name)
+	}
+}
+
+// holdsOnlyText reports whether a model reads all of a field as text. Such are a
+// tool's schema and arguments, where a client may well name a field "url" or "data".
+func holdsOnlyText(field []byte, depth int) bool {
+	if depth == 1 {
+		return !slices.Contains(conversationFields, string(field))
+	}
+	return slices.Contains(toolFields, string(field))
+}
+
+var (
+	conversationFields = []string{"messages", "input", "content", "contents", "images", "requests"}
+	toolFields         = []string{"tools", "parameters", "arguments", "args", "input", "response"}
+)
 
 func minAttachment(field []byte) int64 {
 	switch string(field) {

@@ -110,13 +110,15 @@ func findValues(body []byte, fields *field) (values, error) {
 		return nil, errors.New("the body must be a JSON object")
 	}
 	err := r.readObject(fields)
-	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+	syntax, isMalformed := errors.AsType[*jsontext.SyntacticError](err)
+	if isMalformed {
 		return nil, fmt.Errorf("the body is not valid JSON at byte %d", syntax.ByteOffset)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if _, err := r.ReadToken(); !errors.Is(err, io.EOF) {
+	_, err = r.ReadToken()
+	if !errors.Is(err, io.EOF) {
 		return nil, errors.New("the body goes on after its JSON object")
 	}
 	return r.found, nil
@@ -125,7 +127,8 @@ func findValues(body []byte, fields *field) (values, error) {
 func (r *fieldReader) position() int { return r.offset + int(r.InputOffset()) }
 
 func (r *fieldReader) readObject(parent *field) error {
-	if _, err := r.ReadToken(); err != nil {
+	_, err := r.ReadToken()
+	if err != nil {
 		return err
 	}
 	var seen []string
@@ -139,7 +142,8 @@ func (r *fieldReader) readObject(parent *field) error {
 		child := parent.named(name)
 		switch {
 		case child == nil:
-			if wanted := parent.resembling(name); wanted != nil {
+			wanted := parent.resembling(name)
+			if wanted != nil {
 				return fmt.Errorf("the body has %q in another spelling or letter case", wanted.path)
 			}
 			err = r.SkipValue()
@@ -153,7 +157,7 @@ func (r *fieldReader) readObject(parent *field) error {
 			return err
 		}
 	}
-	_, err := r.ReadToken()
+	_, err = r.ReadToken()
 	return err
 }
 
@@ -161,7 +165,8 @@ func (r *fieldReader) readField(f *field) error {
 	v := value{kind: r.PeekKind()}
 	if v.kind == '{' && len(f.children) > 0 {
 		v.start = r.position() + bytes.IndexByte(r.UnreadBuffer(), '{')
-		if err := r.readObject(f); err != nil {
+		err := r.readObject(f)
+		if err != nil {
 			return err
 		}
 	} else {

@@ -57,30 +57,15 @@ type Request struct {
 // field otherwise than plangate does. The error is a clause that may be shown to
 // the client, such as `the body has "model" twice`. It quotes no value.
 func ReadRequest(body []byte, options RequestOptions) (Request, error) {
-	var found values
-	if len(body) > 0 {
-		fields := options.fields()
-		if err := checkFraming(body, options, fields); err != nil {
-			return Request{}, err
-		}
-		var err error
-		found, err = findValues(body, fields)
-		if err != nil {
-			return Request{}, err
-		}
+	found, err := readValues(body, options)
+	if err != nil {
+		return Request{}, err
 	}
-
-	request := Request{Fields: map[string]string{}}
-	for _, path := range options.Paths {
-		value, present := found[path]
-		switch {
-		case value.isContainer():
-			return Request{}, fmt.Errorf("%q in the body must be a string, a number or a boolean", path)
-		case present && !value.isNull():
-			request.Fields[path] = value.text
-		}
+	var request Request
+	request.Fields, err = plainFields(found, options.Paths)
+	if err != nil {
+		return Request{}, err
 	}
-	var err error
 	request.Raw, err = rawFields(body, found, options.RawPaths)
 	if err != nil {
 		return Request{}, err
@@ -107,6 +92,32 @@ func ReadRequest(body []byte, options RequestOptions) (Request, error) {
 	return request, err
 }
 
+func readValues(body []byte, options RequestOptions) (values, error) {
+	if len(body) == 0 {
+		return values{}, nil
+	}
+	fields := options.fields()
+	err := checkFraming(body, options, fields)
+	if err != nil {
+		return nil, err
+	}
+	return findValues(body, fields)
+}
+
+func plainFields(found values, paths []string) (map[string]string, error) {
+	fields := map[string]string{}
+	for _, path := range paths {
+		value, present := found[path]
+		switch {
+		case value.isContainer():
+			return nil, fmt.Errorf("%q in the body must be a string, a number or a boolean", path)
+		case present && !value.isNull():
+			fields[path] = value.text
+		}
+	}
+	return fields, nil
+}
+
 func rawFields(body []byte, found values, paths []string) (map[string]string, error) {
 	if len(paths) == 0 {
 		return nil, nil
@@ -129,7 +140,8 @@ func rawFields(body []byte, found values, paths []string) (map[string]string, er
 
 // checkFraming refuses the headers under which an API would see other fields in the same bytes.
 func checkFraming(body []byte, options RequestOptions, fields *field) error {
-	if encoding := strings.TrimSpace(options.ContentEncoding); encoding != "" && !strings.EqualFold(encoding, "identity") {
+	encoding := strings.TrimSpace(options.ContentEncoding)
+	if encoding != "" && !strings.EqualFold(encoding, "identity") {
 		return errors.New("the body must not be compressed")
 	}
 	if strings.TrimSpace(options.ContentType) == "" {
@@ -168,7 +180,8 @@ func checkForm(body []byte, fields *field) error {
 		}
 		// PHP and Rails drop spaces and brackets before a name, and nest by those after it.
 		name = strings.TrimLeft(name, " []")
-		if end := strings.IndexAny(name, "[]."); end >= 0 {
+		end := strings.IndexAny(name, "[].")
+		if end >= 0 {
 			name = name[:end]
 		}
 		if fields.resembling([]byte(name)) != nil {

@@ -2,6 +2,7 @@ package meter
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -85,6 +86,7 @@ func TestAmbiguousRequestsAreRefused(t *testing.T) {
 		{RequestOptions{Target: "/v1beta/models/large:generateContent"}, small, "different models"},
 		{RequestOptions{Target: "/openai/deployments/large/chat/completions"}, small, "different models"},
 		{RequestOptions{Target: "/v1/models/small:x/../large:x/models/large:x"}, `{}`, "different models"},
+		{RequestOptions{Target: "/v1/engines/large/completions"}, small, "different models"},
 		{RequestOptions{Target: chatPath + "?model=large"}, small, "the query"},
 	} {
 		c.options.LLM = true
@@ -143,6 +145,11 @@ func TestTheInputEstimate(t *testing.T) {
 		// Text cannot pass for an attachment.
 		{`"data:image/png;base64,` + image + `"`, 64000, 128000},
 		{`[{"data":"` + image + ` and more"}]`, 64000, 128000},
+		{`[{"url":""},"` + image + `"]`, 64000, 128000},
+		{`[{"type":"tool_use","input":{"data":"` + image + `"}}]`, 64000, 128000},
+		{`""}],"tools":[{"url":"` + image + `"`, 64000, 128000},
+		// Nor does a tool's short argument, or hide an attachment that follows it.
+		{`[{"input":{"url":"https://example.com"}},{"file_id":"file-1"}]`, 1600, 1650},
 	} {
 		request := mustRead(t, chatPath, `{"model":"m","messages":[{"role":"user","content":`+c.content+`}]}`)
 		if request.InputEstimate < c.low || request.InputEstimate > c.high {
@@ -150,6 +157,34 @@ func TestTheInputEstimate(t *testing.T) {
 		}
 		equal(t, "the reserve has a margin", request.Reserve.Input > request.InputEstimate*5/4, true)
 	}
+}
+
+func TestOnlyJSONCountsAsInput(t *testing.T) {
+	for body, want := range map[string]int64{
+		"\xef\xbb\xbf\r\n" + `{"prompt":"word word"}`:                3,
+		"--boundary\r\n\r\n" + strings.Repeat("{\"\xff\":[1,", 1000): 0,
+	} {
+		var input InputCounter
+		for part := range slices.Chunk([]byte(body), 2) {
+			input.Add(part)
+		}
+		equal(t, body[:20], input.Tokens(), want)
+	}
+}
+
+func TestOnlyAStoredAnswerRepeatsUsage(t *testing.T) {
+	for target, want := range map[string]bool{
+		"/v1/responses/resp_1a?stream=true": true,
+		"/v1/responses/resp_1a/cancel":      true,
+		chatPath + "/chatcmpl-1A":           true,
+		"/v1/responses":                     false,
+		"/v1/responses/resp_1a/..":          false,
+		"/generate;/v1/responses/resp_1a":   false,
+		"/generate?x=/v1/responses/resp_1a": false,
+	} {
+		equal(t, target, mustRead(t, target, "").RepeatsUsage, want)
+	}
+	equal(t, "with a body", mustRead(t, "/v1/responses/resp_1a", "{}").RepeatsUsage, false)
 }
 
 func TestAskForUsageChangesNothingElse(t *testing.T) {

@@ -154,7 +154,8 @@ type Reading struct {
 	// Whole says that nothing which bears on the cost was still to come. A client
 	// may leave before the body ends and still have had all of it.
 	Whole bool
-	// Writing says that the body is a stream which was cut while the model still wrote.
+	// Writing says that the body was cut while the model still wrote, and that
+	// Usage accounts for all that had passed.
 	Writing bool
 	// Recognized says that the body is in a vendor's shape, so that Usage accounts for it.
 	Recognized bool
@@ -163,20 +164,24 @@ type Reading struct {
 // End returns what was read. Ended says that the body passed to its end.
 func (r *Response) End(ended bool) Reading {
 	d := &r.documents
+	readToEnd := ended
 	if r.gunzipper != nil {
 		r.gunzipper.stop()
-		ended = ended && !r.gunzipper.failed
+		readToEnd = ended && !r.gunzipper.failed
 	}
 	// Some servers send JSON Lines as application/json.
 	isStream := r.framing != singleJSON || d.inList || d.completed > 1
 	isClosed := !isStream && d.betweenDocuments()
 	d.cut()
-	whole := ended || isClosed || isStream && (d.sawLast || d.countedAtFinish)
+	whole := readToEnd || isClosed || isStream && (d.sawLast || d.countedAtFinish)
+	// The text of a stream in an unknown shape has not been counted.
+	isKnownStream := isStream && (d.isOpenAIs || d.usage.Found())
+	wasCut := !ended && !whole
 	return Reading{
 		Values:     d.values,
 		Usage:      d.usage,
 		Whole:      whole,
-		Writing:    isStream && !whole && !d.finished,
+		Writing:    wasCut && (!d.began || isKnownStream && !d.finished),
 		Recognized: d.usage.Found() || isStream && (d.finished || d.failed),
 	}
 }

@@ -174,8 +174,13 @@ func TestAStreamWithNoFinalUsageIsEstimated(t *testing.T) {
 		want           Tokens
 		whole, writing bool
 	}{
-		"cut":                 {words, Tokens{Input: 5, Output: 10}, false, true},
-		"cut at the finish":   {words + events(chatFinish), Tokens{Input: 5, Output: 10}, false, false},
+		"cut":               {words, Tokens{Input: 5, Output: 10}, false, true},
+		"cut at the finish": {words + events(chatFinish), Tokens{Input: 5, Output: 10}, false, false},
+		"only comments":     {": working\n\n", Tokens{Input: 5}, false, true},
+		"still thinking":    {events(`{"type":"response.created"}`), Tokens{Input: 5}, false, true},
+		"an unknown shape":  {events(`{"piece":" word"}`), Tokens{Input: 5}, false, false},
+		"cut after a tool's call": {events(`{"type":"response.function_call_arguments.delta","delta":"{}"}`,
+			`{"type":"response.function_call_arguments.done"}`), Tokens{Input: 5, Output: 1}, false, false},
 		"one of two finished": {events(chatFinish) + words, Tokens{Input: 5, Output: 10}, false, true},
 		"left at [DONE]":      {words + events(chatFinish) + "data: [DONE]", Tokens{Input: 5, Output: 10}, true, false},
 		"Anthropic, cut": {events(messageStart) + strings.Repeat(events(messageWord), 10),
@@ -226,7 +231,8 @@ func TestMemoryDoesNotGrowWithTheBody(t *testing.T) {
 			response.Pass(chunk)
 		}
 		runtime.ReadMemStats(&after)
-		if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 1<<16 {
+		allocated := after.TotalAlloc - before.TotalAlloc
+		if allocated > 1<<16 {
 			t.Errorf("4 MiB of %s allocated %d bytes", name, allocated)
 		}
 	}

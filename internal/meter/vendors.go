@@ -28,6 +28,8 @@ const (
 	// doneFlag is true on the last line of Ollama's answer.
 	doneFlag
 	eventType
+	// choiceList has each choice of OpenAI's chat and completions.
+	choiceList
 	choice
 	// failure is not null where the API reports an error in the body.
 	failure
@@ -54,6 +56,7 @@ var usageCounts = map[string]role{
 var otherRoles = map[string]role{
 	// OpenAI's chat and completions.
 	"error":                   failure,
+	"choices":                 choiceList,
 	"choices[]":               choice,
 	"choices[].text":          generatedText,
 	"choices[].finish_reason": finishReason,
@@ -146,7 +149,7 @@ func kindOfEvent(eventType []byte) eventKind {
 		return eventKind{isLast: true}
 	case "response.completed", "response.incomplete", "response.failed":
 		return eventKind{wrapsUsage: true, isLast: true}
-	case "response.output_text.done":
+	case "response.output_text.done", "response.function_call_arguments.done", "response.custom_tool_call_input.done":
 		return eventKind{finishes: true}
 	case "response.audio.delta":
 		return eventKind{isSound: true}

@@ -56,12 +56,14 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c.cached = c.number(Cached, 0)
 	c.output = c.number(Output, 40)
 	body, _ := io.ReadAll(r.Body)
-	if err := json.Unmarshal(body, &c.body); err != nil {
+	err := json.Unmarshal(body, &c.body)
+	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
 	c.stallAt("start")
-	switch path := r.URL.Path; {
+	path := r.URL.Path
+	switch {
 	case path == "/v1/chat/completions":
 		c.chat()
 	case path == "/v1/embeddings":
