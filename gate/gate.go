@@ -49,6 +49,8 @@ type Gate struct {
 	options Options
 	retries retryQueue
 	current atomic.Pointer[snapshot]
+	// waitingForSlots counts the requests that decideInStore is holding back.
+	waitingForSlots atomic.Int64
 	// clockSkew is the store's clock less ours, in nanoseconds. It dates daily usage.
 	clockSkew atomic.Int64
 }

@@ -36,7 +36,7 @@ func (g *Gate) spend(ctx context.Context, a *assessment) (receipt, *refusal) {
 		return uncounted(nil), nil
 	}
 
-	outcome, storeErr := g.store.Decide(ctx, txn)
+	outcome, storeErr := g.decideInStore(ctx, txn, a.bill.followed)
 	switch {
 	case storeErr == nil:
 		if a.policy.KeepUsage > 0 {
