@@ -33,7 +33,8 @@ func Register(server grpc.ServiceRegistrar, service grpc.ServiceDesc, handler Ha
 		MethodName: method,
 		Handler: func(_ any, ctx context.Context, decode func(any) error, interceptor grpc.UnaryServerInterceptor) (any, error) {
 			message := new(emptypb.Empty)
-			if err := decode(message); err != nil {
+			err := decode(message)
+			if err != nil {
 				return nil, err
 			}
 			if interceptor != nil {

@@ -58,3 +58,42 @@ rules: {name: site, by: all, limits: 2/h, ban: {after: 1, within: 1h, for: 1h}}
 		}
 	})
 }
+
+func TestAnOperatorsBanHoldsOnAPublicPath(t *testing.T) {
+	policy := keyed("{limits: 100/h}") + "rules: {name: docs, match: {path: /docs}, public: true}"
+	onRedis(t, setup{policy: policy, serve: withAdminAPI}, func(t *testing.T, s *stack) {
+		s.expect("/docs", 200)
+		s.operate("bans add --address 127.0.0.1 --for 1h")
+		s.until("/docs", hasStatus(403))
+		s.from("127.0.0.2").expect("/docs", 200)
+		contains(t, s.operateInVain("bans add --address 2001:db8::/32 --for 1h"), "a range of many clients")
+	})
+}
+
+func TestARequestInFlightDoesNotKeepABanFromStarting(t *testing.T) {
+	policy := anonymous("{limits: 2/min, concurrent: 10, ban: {after: 2, within: 1h, for: 1h}}")
+	onRedis(t, setup{policy: policy}, func(t *testing.T, s *stack) {
+		s.expect("/", 200)
+		reached, finish := s.overlap(s.client, "/", 1)
+		defer finish()
+		equal(t, "requests in flight", reached, 1)
+		s.expect("/", 429, 429)
+		s.until("/", hasStatus(403))
+	})
+}
+
+func TestWrongKeysEarnABanAndOneRuleFailsClosed(t *testing.T) {
+	policy := keyed("{limits: 100/h}") + `
+on_store_error: allow
+rules:
+  - {name: guessing, by: address, ban: {status: 401, after: 3, within: 1h, for: 1h}}
+  - {name: login, match: {path: /login}, limits: 5/h, on_store_error: deny}
+`
+	onRedis(t, setup{policy: policy}, func(_ *testing.T, s *stack) {
+		s.from("127.0.0.2").key("wrong").expect("/", 401, 401, 401, 403)
+		s.key("k").expect("/login", 200)
+		s.redisServer.Stop()
+		s.key("k").expect("/", 200, 200)
+		s.key("k").expect("/login", 503, 503)
+	})
+}

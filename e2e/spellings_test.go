@@ -1,33 +1,50 @@
 package e2e
 
 import (
+	"encoding/base64"
 	"strings"
 	"testing"
 )
 
-func TestSpellingsOfAPathCountAndCostlyOnesAreRefused(t *testing.T) {
-	t.Parallel()
-	const policy = `
-anonymous: p
-plans: {p: {unlimited: true}}
-rules:
-  - {name: login, match: {path: /login, method: POST}, limits: 1/h}
-  - {name: app, match: {path: /app}, limits: 1/h}
-  - {name: export, match: {path: /search, when: "query.exists(name, query[name] == 'all')"}, limits: 1/h}`
-	onBothDoors(t, setup{policy: policy}, func(t *testing.T, s *stack) {
-		s.expect("POST /login", 200)
-		for _, path := range []string{"/login.json", "/login.", "/login%20", "/login%09", "/login.js", "/login/.xml"} {
+func TestNoSpellingOfARequestSkipsARule(t *testing.T) {
+	policy := withRules(`
+  - {name: login, match: {path: /login, method: POST}, limits: 0/h}
+  - {name: app, match: {path: /app}, limits: 0/h}
+  - {name: delete, match: {path: /items, method: DELETE}, limits: 0/h}
+  - {name: host, match: {host: a.example}, limits: 0/h}
+`)
+	onRedis(t, setup{policy: policy}, func(_ *testing.T, s *stack) {
+		for _, path := range []string{"/login.json", "/login.", "/login%20"} {
 			s.expect("POST "+path, 429)
 		}
-		s.expect("/app.js", 200, 200)
-		s.expect("/app", 200)
-		s.expect("/app.json", 429)
+		s.expect("/app.js", 200)
 
-		contains(t, s.expect(`/%252f%2f%5c\;x/./A/..//`+strings.Repeat("/", 58_000), 414).body, "too long")
-		s.expect(strings.Repeat("/a", 20_000), 200)
+		s.expect("POST /items", 200)
+		s.expect("POST /items?_method=delete", 429)
+		for _, header := range []string{"x-http-method-override", "x-http-method", "x-method-override"} {
+			s.with(header, "DELETE").expect("POST /items", 429)
+		}
 
-		many := "?" + strings.Repeat("a=1&", 10_000)
-		contains(t, s.expect("/search"+many, 414).body, "more than 1000 parameters")
-		s.expect("/other"+many, 200)
+		s.with("host", "a.example..").expect("/", 429)
+		s.with("x-forwarded-host", "a.example").expect("/", 429)
+
+		s.expect(`/%252f%2f%5c\;x/./A/..//`+strings.Repeat("/", 58_000), 414)
+	})
+}
+
+func TestAKeyCountsInEachFormOfAuthorization(t *testing.T) {
+	policy := keyed("{limits: 100/h}") + "identity: {key_headers: authorization}"
+	basic := func(text string) string { return "Basic " + base64.StdEncoding.EncodeToString([]byte(text)) }
+	onRedis(t, setup{policy: policy}, func(t *testing.T, s *stack) {
+		for i, value := range []string{"Bearer k", "bearer\tk", "Bearer   k", basic("k:"), basic(":k"), basic("api:k")} {
+			equal(t, "what remains after "+value, s.with("authorization", value).expect("/", 200).remaining(), 99-i)
+		}
+	})
+}
+
+func TestARuleWithLimitsDoesNotFormatThePlansRefusal(t *testing.T) {
+	policy := anonymous("{limits: 1/h}") + "rules: {name: quota, limits: 1000/month, refusal: {status: 402}}"
+	onRedis(t, setup{policy: policy}, func(_ *testing.T, s *stack) {
+		s.expect("/", 200, 429)
 	})
 }

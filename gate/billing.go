@@ -16,14 +16,6 @@ type dayCharge struct {
 	item   item
 }
 
-// meter is the name under which a charge's credit and daily usage are kept.
-func (purpose item) meter() string {
-	if purpose.rule == nil {
-		return records.Plan
-	}
-	return purpose.rule.Name
-}
-
 func hasBeyond(terms *store.Terms, wanted ...store.Beyond) bool {
 	for i := range terms.Limits {
 		if slices.Contains(wanted, terms.Limits[i].Beyond) {
@@ -39,13 +31,19 @@ func (p pricer) withAccount(c counters, purpose item) counters {
 	if !c.ofAccount {
 		return c
 	}
-	if hasBeyond(c.Terms, store.BeyondCredit) {
-		c.Credit = p.policy.names.Credit(p.caller.Account, purpose.meter())
-	}
+	c.Credit = p.credit(c, purpose)
 	if p.policy.Notify != nil {
 		c.Notify = p.policy.Notify.Shares
 	}
 	return c
+}
+
+// credit names the balance that a charge draws on. It is zero if there is none.
+func (p pricer) credit(c counters, purpose item) store.Key {
+	if !c.ofAccount || !hasBeyond(c.Terms, store.BeyondCredit) {
+		return store.Key{}
+	}
+	return p.policy.names.Credit(p.caller.Account, records.MeterOf(purpose.rule))
 }
 
 // addCharge adds a priced charge to a bill, and to the account's daily usage.
@@ -86,17 +84,18 @@ func (p pricer) keepsUsageOf(rule *parsed.Rule) bool {
 	return !rule.Shadow && (hasLimits || hasCharge)
 }
 
-// daily is zero where no daily usage is kept. The day is in UTC, on the store's
-// clock as this replica last saw it.
+// daily is zero where no daily usage is kept. The day is in UTC, on the store's clock.
 func (p pricer) daily(purpose item) store.Daily {
 	if !p.keepsUsageOf(purpose.rule) {
 		return store.Daily{}
 	}
-	storeNow := time.Now().Add(time.Duration(p.gate.clockSkew.Load()))
 	return store.Daily{
-		Record: p.policy.names.Daily(p.caller.Account, storeNow, purpose.meter()),
+		Record: p.policy.names.Daily(p.caller.Account, p.gate.storeNow(), records.MeterOf(purpose.rule)),
 		// The extra day keeps a day's last charge as long as its first.
 		Keep:  min(p.policy.KeepUsage+store.Day, store.MaxPeriod),
 		Model: purpose.model,
 	}
 }
+
+// storeNow is the time on the store's clock, as this replica last saw it.
+func (g *Gate) storeNow() time.Time { return time.Now().Add(time.Duration(g.clockSkew.Load())) }

@@ -26,11 +26,12 @@ func isIdle(terms *store.Terms) bool {
 	return len(terms.Limits) == 0 && terms.Concurrent == 0 && !terms.Punishes()
 }
 
-// callerCounters are those in the caller's own record under a rule, or under records.Plan.
+// callerCounters are those in the caller's own record under a rule, or under
+// records.Plan. Several accounts spend a parent's, so its refusals are no offences.
 func (p pricer) callerCounters(rule string, terms *store.Terms) counters {
 	record := p.policy.names.Caller(p.caller.Account, p.caller.Address, rule)
 	return counters{
-		Charge:       store.Charge{Record: record, Offender: record, Terms: terms, Own: true},
+		Charge:       store.Charge{Record: record, Offender: record, Terms: terms, Own: p.parent == nil},
 		ofAccount:    p.caller.Account != "",
 		lacksAddress: p.caller.Account == "" && !p.caller.Address.IsValid(),
 	}
@@ -59,7 +60,9 @@ func (p pricer) ruleCounters(rule *parsed.Rule, input ruleInput) (counters, *ref
 	}
 
 	// The items are sorted, so one that names the owner comes first.
-	c, splitBy := p.callerCounters(rule.Name, terms), rule.By
+	c := p.callerCounters(rule.Name, terms)
+	splitBy := rule.By
+	isShared := false
 	switch rule.By[0].Kind {
 	case parsed.ByCaller:
 		splitBy = rule.By[1:]
@@ -71,7 +74,7 @@ func (p pricer) ruleCounters(rule *parsed.Rule, input ruleInput) (counters, *ref
 		c.lacksAddress = !p.caller.Address.IsValid()
 	case parsed.ByKey:
 	default:
-		c.Own = false
+		isShared = true
 	}
 
 	var values records.Values
@@ -84,15 +87,16 @@ func (p pricer) ruleCounters(rule *parsed.Rule, input ruleInput) (counters, *ref
 		// The caller stands in for a missing value, which makes the counter their own.
 		standIn := p.callerCounters(records.Plan, nil)
 		values = values.WithStandIn(by, standIn.Record)
-		c.Own = true
+		isShared = false
 		c.lacksAddress = c.lacksAddress || standIn.lacksAddress
 	}
 
 	if !terms.Punishes() || c.lacksAddress {
 		c.Offender = store.Key{}
 	}
-	if !c.Own {
+	if isShared {
 		c.Record = p.policy.names.Shared(values, rule.Name)
+		c.Own = false
 		c.ofAccount = false
 		c.lacksAddress = false
 	} else if !values.IsEmpty() {
@@ -115,6 +119,10 @@ func (p pricer) value(by parsed.By, input ruleInput) string {
 
 // withHooks applies Options.Bucket and Options.Limits. The rule is nil for the plan.
 func (p pricer) withHooks(c counters, rule *parsed.Rule) (counters, *refusal) {
+	if p.parent != nil {
+		// The functions speak of the caller, so a parent would be charged in the same bucket.
+		return c, nil
+	}
 	options := &p.gate.options
 	name := records.Plan
 	if rule != nil {
@@ -154,7 +162,8 @@ func withLimits(terms *store.Terms, limits []store.Limit, shadow bool) (*store.T
 	changed.Limits = nil
 	for _, limit := range limits {
 		limit.Shadow = limit.Shadow || shadow
-		if err := limit.Validate(); err != nil {
+		err := limit.Validate()
+		if err != nil {
 			return nil, err
 		}
 		if slices.ContainsFunc(changed.Limits, func(other store.Limit) bool { return other.ID() == limit.ID() }) {

@@ -130,8 +130,10 @@ func (g *Gate) observed(ctx context.Context, request *Request, began time.Time, 
 // checkAccess refuses a caller who may not make the request, whatever their limits.
 func checkAccess(a *assessment) *refusal {
 	caller := &a.caller
-	if a.policy.Block.HasAccount(caller.Account) {
-		return &refusal{reason: Blocked, status: http.StatusForbidden, detail: "This account is blocked."}
+	refused := checkAccount(a.policy, caller)
+	// A suspended customer may still read their usage, which says why.
+	if refused != nil && (refused.reason != Suspended || !a.asksUsage) {
+		return refused
 	}
 	// A wrong key is not shown the anonymous plan's usage.
 	if a.asksUsage && (caller.plan == nil || caller.keyProblem != "") {
@@ -139,6 +141,21 @@ func checkAccess(a *assessment) *refusal {
 	}
 	if caller.needsKey(a.policy) && !a.matches.grants(isPublic) {
 		return unauthenticated(a.policy, caller.keyProblem)
+	}
+	return nil
+}
+
+// checkAccount refuses an account that is blocked or suspended, itself or through a parent.
+func checkAccount(policy *snapshot, caller *identity) *refusal {
+	isBlocked := policy.Block.HasAccount(caller.Account)
+	for _, parent := range caller.parents {
+		isBlocked = isBlocked || policy.Block.HasAccount(parent.Account)
+	}
+	switch {
+	case isBlocked:
+		return &refusal{reason: Blocked, status: http.StatusForbidden, detail: "This account is blocked."}
+	case caller.suspended != "":
+		return &refusal{reason: Suspended, status: http.StatusPaymentRequired, detail: "This account is suspended: " + caller.suspended}
 	}
 	return nil
 }

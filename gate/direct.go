@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -48,28 +47,43 @@ func (g *Gate) DecideRule(ctx context.Context, r RuleRequest) (*Decision, error)
 		matches: matches{list: []match{{rule: rule, fit: exact}}},
 	}
 	a.caller, err = r.identify(ctx, policy, rule)
-	var refused *refusal
-	switch {
-	case errors.As(err, new(InvalidError)):
+	if errors.As(err, new(InvalidError)) {
 		return nil, err
-	case err != nil:
-		refused = storeFailed(err)
-	case a.caller.keyEnded:
-		refused = unauthenticated(policy, a.caller.keyProblem)
-	case a.caller.isIn(&policy.Block):
-		refused = &refusal{reason: Blocked, status: http.StatusForbidden, detail: "This caller is blocked."}
-	default:
+	}
+	refused := checkStatedCaller(policy, &a.caller, err)
+	if refused == nil {
 		a.bill, refused = g.pricer(ctx, &a).priceRule(rule, statedInput{r, rule})
 	}
 	return g.observed(ctx, a.request, began, g.conclude(ctx, &a, refused)), nil
 }
 
-// priceRule lists what is owed to one rule alone.
-func (p pricer) priceRule(rule *parsed.Rule, input ruleInput) (bill, *refusal) {
-	if p.caller.isIn(&p.policy.NeverLimit) {
-		return p.addRuleUsage(bill{}, rule, input), nil
+// checkStatedCaller refuses a direct call's caller who could not be found, or may make no request.
+func checkStatedCaller(policy *snapshot, caller *identity, findErr error) *refusal {
+	switch {
+	case findErr != nil:
+		return storeFailed(findErr)
+	case caller.keyEnded:
+		return unauthenticated(policy, caller.keyProblem)
+	case policy.Block.HasAddress(caller.Address):
+		return addressBlocked()
 	}
-	b, refused := p.addBanCheck(bill{})
+	return checkAccount(policy, caller)
+}
+
+// priceRule lists what the caller and their parents owe to one rule alone.
+func (p pricer) priceRule(rule *parsed.Rule, input ruleInput) (bill, *refusal) {
+	b, refused := p.addLoneRule(bill{}, rule, input)
+	for i := 0; i < len(p.caller.parents) && refused == nil; i++ {
+		b, refused = p.forParent(i).addLoneRule(b, rule, input)
+	}
+	return b, refused
+}
+
+func (p pricer) addLoneRule(b bill, rule *parsed.Rule, input ruleInput) (bill, *refusal) {
+	if p.isIn(&p.policy.NeverLimit) {
+		return p.addRule(b, rule, input)
+	}
+	b, refused := p.addBanCheck(b)
 	if refused != nil {
 		return b, refused
 	}

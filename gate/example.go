@@ -23,7 +23,14 @@ type Example struct {
 // Request returns the request, from a sender that supplies everything. Its
 // errors repeat no header and no query, which may hold a key.
 func (x Example) Request() (*Request, error) {
-	r := &Request{Method: strings.ToUpper(x.Method), Target: x.Path, Key: x.Key, Peer: ParseAddress(x.Address), HasAllHeaders: true, Declared: DeclaresAll}
+	r := &Request{
+		Method:        strings.ToUpper(x.Method),
+		Target:        x.Path,
+		Key:           x.Key,
+		Peer:          ParseAddress(x.Address),
+		HasAllHeaders: true,
+		Declared:      DeclaresAll,
+	}
 	if !strings.HasPrefix(x.Path, "/") {
 		return nil, errors.New("the path must start with /")
 	}
@@ -36,7 +43,8 @@ func (x Example) Request() (*Request, error) {
 		if !found || h.Name == "" {
 			return nil, errors.New("write a header as NAME:VALUE")
 		}
-		if r.Headers = append(r.Headers, h); h.Name == "host" {
+		r.Headers = append(r.Headers, h)
+		if h.Name == "host" {
 			r.Host = h.Value
 		}
 	}

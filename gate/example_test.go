@@ -16,7 +16,10 @@ import (
 )
 
 func ExampleGate_Middleware() {
-	policy, err := plans.Build(plans.Spec{Anonymous: "free", Plans: map[string]plans.PlanSpec{"free": {Limits: []string{"2/h"}}}})
+	policy, err := plans.Build(plans.Spec{
+		Anonymous: "free",
+		Plans:     map[string]plans.PlanSpec{"free": {Limits: []string{"2/h"}}},
+	})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -40,7 +43,8 @@ func ExampleOptions() {
 		log.Fatal(err)
 	}
 	users := map[string]*keys.Answer{"key-1": {Plan: "team", Account: "1"}, "key-2": {Plan: "team", Account: "2"}}
-	teams, seats := map[string]string{"1": "acme", "2": "acme"}, map[string]int64{"acme": 2}
+	teams := map[string]string{"1": "acme", "2": "acme"}
+	seats := map[string]int64{"acme": 2}
 	g := gate.New(policy, memstore.New(memstore.Options{}), gate.Options{
 		Keys: keys.Options{Source: func(_ context.Context, key string) (*keys.Answer, error) { return users[key], nil }},
 		Bucket: func(_ context.Context, _ *gate.Request, caller gate.Caller, _ string) string {
@@ -65,7 +69,8 @@ func ExampleGate_DecideRule() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	g, ctx := gate.New(policy, memstore.New(memstore.Options{}), gate.Options{}), context.Background()
+	g := gate.New(policy, memstore.New(memstore.Options{}), gate.Options{})
+	ctx := context.Background()
 	for _, took := range []int64{30, 50} {
 		d, err := g.DecideRule(ctx, gate.RuleRequest{Rule: "tokens", Identity: "acme"})
 		if err != nil {

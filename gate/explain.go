@@ -2,17 +2,15 @@ package gate
 
 import (
 	"context"
-	"net/http"
 	"slices"
 
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/plans/view"
 )
 
-// Explanation is how a request would be decided, short of the counters.
+// Explanation is how a request would be decided, and why.
 type Explanation struct {
 	Caller
-	// Reason is Admitted if only the limits could still refuse the request.
 	Reason Reason `json:"reason"`
 	Status int    `json:"status,omitempty"`
 	// Detail says why the request is refused, or what else stands out.
@@ -31,7 +29,9 @@ type RuleVerdict struct {
 // ExplainedCharge is what a request would owe its plan or a rule.
 type ExplainedCharge struct {
 	// Rule is empty for the plan.
-	Rule   string `json:"rule,omitempty"`
+	Rule string `json:"rule,omitempty"`
+	// Parent is set where a parent of the caller's account pays.
+	Parent string `json:"parent,omitempty"`
 	Record string `json:"record"`
 	Cost   int64  `json:"cost"`
 	// Held says that the charge is settled when the response ends.
@@ -39,39 +39,39 @@ type ExplainedCharge struct {
 	view.Terms
 }
 
-// Explain charges nothing, and reads no counter. It does look up a key that it does not know.
+// Explain decides a request as Decide would now, but charges nothing, counts no
+// offence and tells no observer. It does look up a key that it does not know.
 func (g *Gate) Explain(ctx context.Context, request *Request) Explanation {
-	a, refused := g.assess(ctx, g.current.Load(), request, noBudget)
-	x := Explanation{Caller: a.caller.Caller, Reason: Admitted, Rules: []RuleVerdict{}, Charges: explainBill(&a.bill)}
+	peek := *request
+	peek.Peek = true
+	a, refused := g.assess(ctx, g.current.Load(), &peek, noBudget)
+	d := g.conclude(ctx, &a, refused)
+	x := Explanation{
+		Caller:  d.Caller,
+		Reason:  d.Reason,
+		Status:  d.Status,
+		Detail:  explainDecision(&a, d),
+		Rules:   []RuleVerdict{},
+		Charges: explainBill(&a.bill),
+	}
 	for _, rule := range a.policy.Rules {
 		x.Rules = append(x.Rules, explainRule(rule, &a))
 	}
-	switch {
-	case refused != nil:
-		d := answerRefusal(&a, refused)
-		x.Caller = d.Caller
-		x.Reason = d.Reason
-		x.Status = d.Status
-		x.Detail = d.Detail
-		if d.Err != nil && d.Err.Error() != d.Detail {
-			x.Detail += " (" + d.Err.Error() + ")"
-		}
-	case a.preflight:
-		x.Reason = Answered
-		x.Status = http.StatusNoContent
-		x.Detail = answersPreflight
-	case a.exempt:
-		x.Reason = Exempt
-	case a.asksUsage:
-		x.Reason = Answered
-		x.Status = http.StatusOK
-		x.Detail = answersUsage
-	case a.caller.isIn(&a.policy.NeverLimit):
-		x.Detail = "The caller is in never_limit."
-	default:
-		x.Detail = a.caller.keyProblem
-	}
 	return x
+}
+
+func explainDecision(a *assessment, d *Decision) string {
+	switch {
+	case d.Reason == Unavailable && d.Err != nil && d.Err.Error() != d.Detail:
+		return d.Detail + " (" + d.Err.Error() + ")"
+	case !d.Allowed():
+		return d.Detail
+	case d.Degraded:
+		return "The store cannot be reached, so on_store_error decides. (" + d.Err.Error() + ")"
+	case d.Reason == Admitted && a.caller.isIn(&a.policy.NeverLimit):
+		return "The caller is in never_limit."
+	}
+	return a.caller.keyProblem
 }
 
 func explainBill(b *bill) []ExplainedCharge {
@@ -84,6 +84,7 @@ func explainBill(b *bill) []ExplainedCharge {
 		if rule := b.items[i].rule; rule != nil {
 			one.Rule = rule.Name
 		}
+		one.Parent = b.items[i].parentAccount()
 		explained = append(explained, one)
 	}
 	return explained

@@ -17,6 +17,10 @@ type identity struct {
 	Caller
 	// plan is nil for a caller without a key, if the policy has no anonymous plan.
 	plan *parsed.Plan
+	// suspended is the reason why the account, or a parent of it, is suspended.
+	suspended string
+	// parents are the accounts that also pay for the caller's requests, nearest first.
+	parents []keys.Parent
 	// keyProblem says why a key that was sent does not count.
 	keyProblem string
 	// keyEnded says that the key was a good one once, so its caller is not taken for anonymous.
@@ -29,7 +33,7 @@ func anonymous(policy *snapshot, address netip.Addr) identity {
 
 func holderOf(grant *keys.Grant, address netip.Addr) identity {
 	caller := Caller{Address: address, Account: grant.Account, KeyID: grant.ID}
-	return identity{Caller: caller}.onPlan(grant.Plan)
+	return identity{Caller: caller, suspended: grant.Suspended, parents: grant.Parents}.onPlan(grant.Plan)
 }
 
 func (who identity) onPlan(plan *parsed.Plan) identity {
@@ -54,9 +58,13 @@ func checkAddress(policy *snapshot, address netip.Addr) *refusal {
 		return notSupplied(factAddress, "block")
 	}
 	if policy.Block.HasAddress(address) {
-		return &refusal{reason: Blocked, status: http.StatusForbidden, detail: "This address is blocked."}
+		return addressBlocked()
 	}
 	return nil
+}
+
+func addressBlocked() *refusal {
+	return &refusal{reason: Blocked, status: http.StatusForbidden, detail: "This address is blocked."}
 }
 
 // identify finds the caller's account and plan from the request's key or token.

@@ -17,7 +17,9 @@ type LimitStatus struct {
 	Rate   string `json:"rate"`
 	Window string `json:"window"`
 	// Model is set where a rule counts each model apart.
-	Model  string `json:"model,omitempty"`
+	Model string `json:"model,omitempty"`
+	// Parent is the account whose limit it is, if that is not the caller's.
+	Parent string `json:"parent,omitempty"`
 	Money  bool   `json:"money,omitempty"`
 	Shadow bool   `json:"shadow,omitempty"`
 	Hidden bool   `json:"hidden,omitempty"`

@@ -169,7 +169,8 @@ func fitOfRule(m *match, caller Caller) (fit, *refusal) {
 // checkReadable refuses a request that lacks or garbles something which a rule reads.
 func checkReadable(rule *parsed.Rule, read *readings) *refusal {
 	if rule.ReadsBody() {
-		if refused := checkBodySize(read.request, read.maxBody); refused != nil {
+		refused := checkBodySize(read.request, read.maxBody)
+		if refused != nil {
 			return refused
 		}
 	}
@@ -177,7 +178,8 @@ func checkReadable(rule *parsed.Rule, read *readings) *refusal {
 		return notSupplied(missing, "rule "+rule.Name)
 	}
 	if readsQuery(rule) {
-		if err := read.parseQuery(); err != nil {
+		err := read.parseQuery()
+		if err != nil {
 			return targetTooLong(err)
 		}
 	}

@@ -58,3 +58,8 @@ func TestAnotherModuleUsesTheGateWithoutEnvoyOrSQL(t *testing.T) {
 		}
 	}
 }
+
+func TestTheManualShowsTheWholeExample(t *testing.T) {
+	program := testenv.ReadFile(t, "examples/middleware/main.go")
+	equal(t, strings.Contains(testenv.ReadFile(t, "docs/library.md"), "```go\n"+program+"```"), true)
+}

@@ -78,7 +78,7 @@ func (p pricer) priceOffence(found matches, status int, counted []*parsed.Rule) 
 		if c.ofAccount && p.policy.Notify != nil {
 			charge.Notify = p.policy.Notify.Shares
 		}
-		b = b.with(charge, item{name: rule.Name, rule: rule})
+		b = b.with(charge, p.ruleItem(rule))
 	}
 	return b
 }

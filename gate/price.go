@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/plangate/plangate/internal/meter"
+	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
@@ -35,6 +36,8 @@ type item struct {
 	report *parsed.Report
 	// model is the language model that the request names, if the rule reads that.
 	model string
+	// parent is set if a parent of the caller's account pays the charge.
+	parent *keys.Parent
 }
 
 func (b bill) with(charge store.Charge, purpose item) bill {
@@ -49,7 +52,27 @@ type pricer struct {
 	gate    *Gate
 	policy  *snapshot
 	request *Request
-	caller  identity
+	// caller is who pays: whoever made the request, or a parent of their account.
+	caller identity
+	// parent is set in the second case, and child is then the account that made the request.
+	parent *keys.Parent
+	child  string
+}
+
+// isIn reports whether a list has the payer, or the account that made the request.
+func (p pricer) isIn(callers *parsed.Callers) bool {
+	return p.caller.isIn(callers) || p.parent != nil && callers.HasAccount(p.child)
+}
+
+func (p pricer) planItem() item {
+	if p.caller.plan == nil && p.caller.Account == "" {
+		return item{name: "address"}
+	}
+	return item{name: cmp.Or(p.caller.Plan, "account"), parent: p.parent}
+}
+
+func (p pricer) ruleItem(rule *parsed.Rule) item {
+	return item{name: rule.Name, rule: rule, parent: p.parent}
 }
 
 func (g *Gate) pricer(ctx context.Context, a *assessment) pricer {
@@ -58,9 +81,12 @@ func (g *Gate) pricer(ctx context.Context, a *assessment) pricer {
 
 // priceRequest lists what a request owes its plan and each rule that applies.
 func (p pricer) priceRequest(found matches) (bill, *refusal) {
-	size := 1 + len(found.list)
+	size := (1 + len(found.list)) * (1 + len(p.caller.parents))
 	b := bill{charges: make([]store.Charge, 0, size), items: make([]item, 0, size)}
 	b, refused := p.addCaller(b, found)
+	for i := 0; i < len(p.caller.parents) && refused == nil; i++ {
+		b, refused = p.forParent(i).addParent(b, found)
+	}
 	if refused != nil {
 		return bill{}, refused
 	}
@@ -92,7 +118,7 @@ func (p pricer) addPlanUsage(b bill, found matches) bill {
 	if refused != nil {
 		cost = 1
 	}
-	purpose := item{name: p.caller.Plan}
+	purpose := p.planItem()
 	if cost > 0 && p.settles() {
 		purpose.report = p.caller.plan.Report
 	}
@@ -104,7 +130,7 @@ func (p pricer) addBanCheck(b bill) (bill, *refusal) {
 	c := p.banCounters()
 	switch {
 	case !c.lacksAddress:
-		return b.with(c.Charge, item{name: cmp.Or(p.caller.Plan, "address")}), nil
+		return b.with(c.Charge, p.planItem()), nil
 	case c.Terms.Punishes():
 		return b, notSupplied(factAddress, "the anonymous plan")
 	}
@@ -113,7 +139,7 @@ func (p pricer) addBanCheck(b bill) (bill, *refusal) {
 
 // addPlan adds even a plan that limits nothing, as an operator may have banned the caller.
 func (p pricer) addPlan(b bill, found matches) (bill, *refusal) {
-	if p.caller.isIn(&p.policy.NeverLimit) {
+	if p.isIn(&p.policy.NeverLimit) {
 		return p.addPlanUsage(b, found), nil
 	}
 	plan := p.caller.plan
@@ -128,7 +154,7 @@ func (p pricer) addPlan(b bill, found matches) (bill, *refusal) {
 	if refused != nil {
 		return b, refused
 	}
-	purpose := item{name: plan.Name}
+	purpose := p.planItem()
 	if cost > 0 {
 		purpose.report = plan.Report
 	}
@@ -152,7 +178,7 @@ func (p pricer) planCost(found matches) (int64, *refusal) {
 	var atLeast int64
 	for i := range found.list {
 		m := &found.list[i]
-		if !m.applies() || m.rule.PlanCost == nil || p.caller.isIn(&m.rule.NeverLimit) {
+		if !m.applies() || m.rule.PlanCost == nil || p.isIn(&m.rule.NeverLimit) {
 			continue
 		}
 		cost, refused := m.amount(*m.rule.PlanCost, p.caller.Caller)

@@ -9,7 +9,11 @@ import (
 
 // addRule adds what is owed under a rule that applies.
 func (p pricer) addRule(b bill, rule *parsed.Rule, input ruleInput) (bill, *refusal) {
-	if p.caller.isIn(&p.policy.NeverLimit) || p.caller.isIn(&rule.NeverLimit) {
+	if p.parent != nil && !countsByAccount(rule) {
+		// Its counters are not the parent's, and the request has been charged to them.
+		return b, nil
+	}
+	if p.isIn(&p.policy.NeverLimit) || p.isIn(&rule.NeverLimit) {
 		return p.addRuleUsage(b, rule, input), nil
 	}
 	c, refused := p.ruleCounters(rule, input)
@@ -20,7 +24,8 @@ func (p pricer) addRule(b bill, rule *parsed.Rule, input ruleInput) (bill, *refu
 		return p.addRuleUsage(b, rule, input), nil
 	}
 
-	purpose := item{name: rule.Name, rule: rule, model: p.model(rule, input)}
+	purpose := p.ruleItem(rule)
+	purpose.model = p.model(rule, input)
 	if len(c.Terms.Limits) > 0 || p.keepsUsageOf(rule) && p.missingToSettle(rule.Report) == "" {
 		purpose.report = rule.Report
 	}
@@ -57,7 +62,9 @@ func (p pricer) addRuleUsage(b bill, rule *parsed.Rule, input ruleInput) bill {
 	if refused != nil {
 		return b
 	}
-	purpose := item{name: rule.Name, rule: rule, report: rule.Report, model: p.model(rule, input)}
+	purpose := p.ruleItem(rule)
+	purpose.report = rule.Report
+	purpose.model = p.model(rule, input)
 	return p.addDay(b.withCall(input.call()), cost, purpose)
 }
 

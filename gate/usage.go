@@ -2,14 +2,11 @@ package gate
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
-	"slices"
-	"time"
+	"net/netip"
 
-	"github.com/plangate/plangate/gate/internal/records"
+	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
@@ -17,15 +14,32 @@ import (
 // ErrNoPlan says that a subject has no limits to show.
 var ErrNoPlan = errors.New("no plan is known")
 
-// Usage is a caller's limits: the plan's, and those of the rules that count by that caller alone.
+// Usage is a caller's limits: those of the plan, of the rules that count by that
+// caller, their key or a model, and of the account's parents.
 type Usage struct {
 	Caller
 	Limits []LimitStatus `json:"limits"`
+	Slots  []SlotStatus  `json:"slots,omitempty"`
 	// BannedFor is the seconds left of the longest ban.
 	BannedFor int64 `json:"banned_for,omitempty"`
+	// Suspended is the reason why the account, or a parent of it, is suspended.
+	Suspended string `json:"suspended,omitempty"`
 }
 
-// Usage reads a caller's limits. It spends and writes nothing.
+// SlotStatus is one concurrency limit.
+type SlotStatus struct {
+	// Name is such as "pro/concurrent".
+	Name string `json:"name"`
+	// Model is set where a rule counts each model apart.
+	Model string `json:"model,omitempty"`
+	// Parent is the account whose limit it is, if that is not the caller's.
+	Parent string `json:"parent,omitempty"`
+	Limit  int    `json:"limit"`
+	InUse  int    `json:"in_use"`
+	Shadow bool   `json:"shadow,omitempty"`
+}
+
+// Usage reads the limits of an account or an address. It spends and writes nothing.
 func (g *Gate) Usage(ctx context.Context, s Subject) (Usage, error) {
 	policy := g.current.Load()
 	caller, err := s.Caller(policy.Policy)
@@ -43,96 +57,142 @@ func (g *Gate) Usage(ctx context.Context, s Subject) (Usage, error) {
 	return g.readUsage(ctx, &assessment{policy: policy, request: new(Request), caller: who})
 }
 
+// KeyUsage is like Usage, for one key: under that key's plan, and with the rules that count by key.
+func (g *Gate) KeyUsage(ctx context.Context, grant *keys.Grant) (Usage, error) {
+	who := holderOf(grant, netip.Addr{})
+	return g.readUsage(ctx, &assessment{policy: g.current.Load(), request: new(Request), caller: who})
+}
+
 func (g *Gate) readUsage(ctx context.Context, a *assessment) (Usage, error) {
-	usage := Usage{Caller: a.caller.Caller, Limits: []LimitStatus{}}
-	b, refused := g.pricer(ctx, a).priceUsage()
-	if refused != nil {
-		return usage, refused.err
+	usage := Usage{Caller: a.caller.Caller, Limits: []LimitStatus{}, Suspended: a.caller.suspended}
+	own := g.pricer(ctx, a)
+	payers := []pricer{own}
+	for level := range a.caller.parents {
+		payers = append(payers, own.forParent(level))
 	}
-	if len(b.charges) == 0 {
-		return usage, nil
-	}
-	outcome, err := g.store.Decide(ctx, store.Txn{Charges: b.charges, Peek: true})
-	if err != nil {
-		return usage, err
-	}
-	usage.Limits = limitStatuses(b.charges, outcome.Standings)
-	for _, standing := range outcome.Standings {
-		usage.BannedFor = max(usage.BannedFor, seconds(standing.Ban))
+	for _, payer := range payers {
+		b, err := payer.priceUsage()
+		if err != nil {
+			return usage, err
+		}
+		standings, err := g.peek(ctx, b.charges)
+		if err != nil {
+			return usage, err
+		}
+		usage.add(&b, standings)
 	}
 	return usage, nil
 }
 
-// priceUsage lists the caller's own counters, at no cost.
-func (p pricer) priceUsage() (bill, *refusal) {
-	var b bill
+// peek reads the standings of some charges, of which several may name one balance of credit.
+func (g *Gate) peek(ctx context.Context, charges []store.Charge) ([]store.Standing, error) {
+	if len(charges) == 0 {
+		return nil, nil
+	}
+	// The store takes each balance once, so the first charge to name one reads it for all.
+	readerOf := map[store.Key]int{}
+	txn := store.Txn{Peek: true}
+	for i, charge := range charges {
+		if _, isRead := readerOf[charge.Credit]; isRead {
+			charge.Credit = store.Key{}
+		} else {
+			readerOf[charge.Credit] = i
+		}
+		txn.Charges = append(txn.Charges, charge)
+	}
+	outcome, err := g.store.Decide(ctx, txn)
+	if err != nil {
+		return nil, err
+	}
+	for i, charge := range charges {
+		outcome.Standings[i].Credit = outcome.Standings[readerOf[charge.Credit]].Credit
+	}
+	return outcome.Standings, nil
+}
+
+func (u *Usage) add(b *bill, standings []store.Standing) {
+	for _, limit := range limitStatuses(b.charges, standings) {
+		limit.Parent = b.items[0].parentAccount()
+		u.Limits = append(u.Limits, limit)
+	}
+	for i, standing := range standings {
+		u.BannedFor = max(u.BannedFor, seconds(standing.Ban))
+		charge := &b.charges[i]
+		if charge.Terms.Concurrent == 0 {
+			continue
+		}
+		u.Slots = append(u.Slots, SlotStatus{
+			Name:   b.items[i].name + "/concurrent",
+			Model:  charge.Label,
+			Parent: b.items[i].parentAccount(),
+			Limit:  charge.Terms.Concurrent,
+			InUse:  standing.SlotsInUse,
+			Shadow: charge.Terms.ShadowConcurrent,
+		})
+	}
+}
+
+// priceUsage lists the payer's own counters, at no cost.
+func (p pricer) priceUsage() (bill, error) {
 	c := p.banCounters()
 	var refused *refusal
 	if p.caller.plan != nil {
 		c, refused = p.planCounters()
 	}
-	if refused != nil || c.lacksAddress {
-		return b, refused
+	if refused != nil {
+		return bill{}, refused.err
 	}
-	b = b.with(c.Charge, item{name: p.caller.Plan})
+	if c.lacksAddress {
+		return bill{}, nil
+	}
+	c.Credit = p.credit(c, p.planItem())
+	b := bill{}.with(c.Charge, p.planItem())
+
 	for _, rule := range p.policy.Rules {
-		if !p.countsCallerAlone(rule) || len(b.charges) == store.MaxCharges {
-			continue
+		found, err := p.ownCounters(rule)
+		if err != nil {
+			return bill{}, err
 		}
-		c, refused = p.ruleCounters(rule, nil)
-		if refused != nil {
-			return b, refused
-		}
-		if !isIdle(c.Terms) {
-			b = b.with(c.Charge, item{name: rule.Name, rule: rule})
+		for _, c := range found {
+			if isIdle(c.Terms) || len(b.charges) == store.MaxCharges {
+				continue
+			}
+			c.Credit = p.credit(c, p.ruleItem(rule))
+			b = b.with(c.Charge, p.ruleItem(rule))
 		}
 	}
 	return b, nil
 }
 
-// countsCallerAlone reports whether a rule has just one record for the caller.
-func (p pricer) countsCallerAlone(rule *parsed.Rule) bool {
-	if len(rule.By) > 1 || !isOnPlan(rule, p.caller.Caller) || p.caller.isIn(&rule.NeverLimit) {
-		return false
+// ownCounters returns those of a rule's counters that are the payer's alone, and
+// can be named without a request.
+func (p pricer) ownCounters(rule *parsed.Rule) ([]counters, error) {
+	if !isOnPlan(rule, p.caller.Caller) || p.isIn(&rule.NeverLimit) {
+		return nil, nil
 	}
-	return rule.By[0].Kind == parsed.ByCaller || rule.By[0].Kind == parsed.ByAddress && p.caller.Account == ""
-}
-
-func asksForUsage(policy *snapshot, r *Request) bool {
-	if policy.UsagePath == "" {
-		return false
+	if countsByModel(rule) {
+		return p.modelCounters(rule)
 	}
-	return (r.Method == http.MethodGet || r.Method == http.MethodHead) && r.path() == policy.UsagePath
-}
-
-// usagePathTerms keep one caller from loading the store through usage_path, which no plan limits.
-var usagePathTerms = &store.Terms{Limits: []store.Limit{{Name: "usage_path/second", Count: 100, Period: time.Second}}}
-
-// answerUsage answers a request for usage_path in the API's place.
-func (g *Gate) answerUsage(ctx context.Context, a *assessment) *Decision {
-	c := g.pricer(ctx, a).callerCounters(records.UsagePath, usagePathTerms)
-	charge := store.Charge{Record: c.Record, Terms: c.Terms, Cost: 1, Need: 1}
-	metered := *a
-	metered.bill = bill{}.with(charge, item{name: "usage_path"})
-	spent, refused := g.spend(ctx, &metered)
+	if !p.countsPayerAlone(rule) {
+		return nil, nil
+	}
+	c, refused := p.ruleCounters(rule, nil)
 	if refused != nil {
-		return answerRefusal(a, refused)
+		return nil, refused.err
 	}
-	if spent.Verdict != store.Admitted {
-		return answer(&metered, spent)
-	}
-
-	usage, err := g.readUsage(ctx, a)
-	if err != nil {
-		return answerRefusal(a, storeFailed(err))
-	}
-	// Shadow limits are the operator's business.
-	usage.Limits = slices.DeleteFunc(usage.Limits, func(limit LimitStatus) bool { return limit.Shadow })
-	body, _ := json.Marshal(usage) // Strings and numbers always marshal.
-	d := &Decision{Reason: Answered, Status: http.StatusOK, Detail: answersUsage, Caller: a.caller.Caller}
-	d.Headers = []Header{{"cache-control", "no-store"}}
-	d.setBody("application/json", string(body)+"\n")
-	return d
+	return []counters{c}, nil
 }
 
-const answersUsage = "plangate answers with the caller's usage."
+// countsPayerAlone reports whether a rule has just one record for the payer.
+func (p pricer) countsPayerAlone(rule *parsed.Rule) bool {
+	if len(rule.By) > 1 {
+		return false
+	}
+	switch rule.By[0].Kind {
+	case parsed.ByAddress:
+		return p.caller.Account == ""
+	case parsed.ByKey:
+		return p.caller.KeyID != "" && p.parent == nil
+	}
+	return countsByAccount(rule)
+}

@@ -17,9 +17,11 @@ func main() {
 		log.Fatal(err)
 	}
 	g := gate.New(policy, memstore.New(memstore.Options{}), gate.Options{})
+
 	hello := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		caller, _ := gate.CallerFrom(r.Context())
 		fmt.Fprintln(w, "Your plan is", caller.Plan)
 	})
-	log.Fatal(http.ListenAndServe("127.0.0.1:8000", g.Middleware(hello)))
+	err = http.ListenAndServe("127.0.0.1:8000", g.Middleware(hello))
+	log.Fatal(err)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/keys/sqlsource"
+	"github.com/plangate/plangate/store/memstore"
 )
 
 type explainCommand struct {
@@ -36,7 +37,7 @@ func (cmd *explainCommand) Run(c *console) error {
 	if err != nil {
 		return err
 	}
-	x := gate.New(policy, nil, gate.Options{Keys: keys.Options{OpenSQL: sqlsource.Open}}).Explain(c.ctx, request)
+	x := gate.New(policy, memstore.New(memstore.Options{}), gate.Options{Keys: keys.Options{OpenSQL: sqlsource.Open}}).Explain(c.ctx, request)
 	if x.Account == "" && strings.HasPrefix(cmd.Key, keys.Prefix) {
 		fmt.Fprintln(c.err, "warning: only a running server knows managed keys; use its dashboard, or POST /v1/explain")
 	}

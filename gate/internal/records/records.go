@@ -41,6 +41,21 @@ const (
 	UsagePath = "@usage"
 )
 
+// Money ends the meter of a rule that counts money, so that its history and
+// credit keep their unit when the rule changes or goes.
+const Money = ":money"
+
+// MeterOf names a rule, or the Plan for nil, in Daily and Credit.
+func MeterOf(rule *parsed.Rule) string {
+	switch {
+	case rule == nil:
+		return Plan
+	case rule.Money:
+		return rule.Name + Money
+	}
+	return rule.Name
+}
+
 // Braces end a Redis hash tag, so an account's are escaped.
 var (
 	accountEscaper   = strings.NewReplacer("%", "%25", "{", "%7B", "}", "%7D")
@@ -66,21 +81,21 @@ func (n Names) Account(account, rule string) store.Key {
 	return store.Key{Name: n.name("a:", account, rule), Class: store.Pinned}
 }
 
-// Daily names the record of what an account used on a day in UTC, under a rule or its Plan.
-func (n Names) Daily(account string, day time.Time, rule string) store.Key {
+// Daily names the record of what an account used of a meter on a day in UTC.
+func (n Names) Daily(account string, day time.Time, meter string) store.Key {
 	date := day.UTC().Format(time.DateOnly)
-	if rule == Plan {
+	if meter == Plan {
 		return n.Account(account, Day+date)
 	}
-	return n.Account(account, Meter+date+":"+rule)
+	return n.Account(account, Meter+date+":"+meter)
 }
 
-// Credit names the record of an account's balance, under a rule or its Plan.
-func (n Names) Credit(account, rule string) store.Key {
-	if rule == Plan {
+// Credit names the record of an account's balance under a meter.
+func (n Names) Credit(account, meter string) store.Key {
+	if meter == Plan {
 		return n.Account(account, Credit)
 	}
-	return n.Account(account, Credit+":"+rule)
+	return n.Account(account, Credit+":"+meter)
 }
 
 // Address names an address's record under a rule.
@@ -117,12 +132,15 @@ func (n Names) Bucket(bucket, rule string) store.Key {
 
 // Split names the part of an owner's record that has some values.
 func Split(owner store.Key, values Values) store.Key {
-	key := store.Key{Name: owner.Name + ":" + digest(values.encoded), Class: owner.Class}
+	key := store.Key{Name: SplitPrefix(owner) + digest(values.encoded), Class: owner.Class}
 	if values.clientChooses && owner.Class == store.Pinned {
 		key.Class = store.ByAccount
 	}
 	return key
 }
+
+// SplitPrefix starts the name of each part of an owner's record.
+func SplitPrefix(owner store.Key) string { return owner.Name + ":" }
 
 // Prefix starts the name of every record.
 func (n Names) Prefix() string { return n.namespace + ":{" }

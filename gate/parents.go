@@ -1,0 +1,33 @@
+package gate
+
+import "github.com/plangate/plangate/plans/parsed"
+
+// forParent returns the pricer for the caller's parent at a level, where 0 is the nearest.
+func (p pricer) forParent(level int) pricer {
+	p.parent = &p.caller.parents[level]
+	p.child = p.caller.Account
+	payer := Caller{Address: p.caller.Address, Account: p.parent.Account, KeyID: p.caller.KeyID}
+	p.caller = identity{Caller: payer}.onPlan(p.parent.Plan)
+	return p
+}
+
+// addParent adds what a parent owes under its own plan, and under the rules that
+// would match if it had made the request.
+func (p pricer) addParent(b bill, found matches) (bill, *refusal) {
+	found, refused := found.forCaller(p.caller.Caller)
+	if refused != nil {
+		return b, refused
+	}
+	return p.addCaller(b, found)
+}
+
+// countsByAccount reports whether a rule's counters belong to whichever account pays.
+func countsByAccount(rule *parsed.Rule) bool { return rule.By[0].Kind == parsed.ByCaller }
+
+// parentAccount is "" for a charge that the caller pays.
+func (purpose item) parentAccount() string {
+	if purpose.parent == nil {
+		return ""
+	}
+	return purpose.parent.Account
+}
