@@ -1,9 +1,12 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: build demo test test-extra lint bench soak tools generate profile
+.PHONY: build module demo test test-extra lint bench soak tools generate profile
 
 build: ## Build bin/plangate.
 	go build -o bin/ ./cmd/plangate
+
+module: ## Build bin/libplangate.so, which runs plangate inside Envoy. It needs Linux and a C compiler.
+	CGO_ENABLED=1 go build -buildmode=c-shared -o bin/libplangate.so ./cmd/libplangate
 
 demo: build ## Run Envoy, plangate and an echo API, and show them limiting.
 	go build -o bin/ ./examples/echo
@@ -36,11 +39,12 @@ profile: ## Take the CPU profile that guides the build.
 
 SOAK ?= 10m
 soak: tools ## Run mixed load with random faults for SOAK.
-	go test ./e2e -run '^TestSoak$$' -v -count 1 -timeout 24h -args -soak $(SOAK)
+	go test ./e2e -run '^TestSoak' -v -count 1 -timeout 24h -args -soak $(SOAK)
 
 tools: ## Fetch the programs that make test needs.
 	@scripts/tools.sh
 
 generate: ## Write envoy/envoy.yaml and the mesh manifests again.
 	go run ./cmd/plangate envoy --door both --upstream api:8000 --service plangate-1:8081 --service plangate-2:8081 >envoy/envoy.yaml
+	go run ./cmd/plangate envoy --door module --upstream api:8000 --store redis://redis:6379 --admin 0.0.0.0:8080 >envoy/module.yaml
 	go generate ./deploy

@@ -44,14 +44,29 @@ func EnvoyAddress(ctx context.Context, r *gate.Request) netip.Addr {
 	return clientaddr.Parse(CallMetadata(ctx, clientaddr.Header))
 }
 
+// Describe returns the entries of dynamic metadata that are meant for access logs.
+// Those that do not apply have no value.
+func Describe(d *gate.Decision) [6]gate.Header {
+	status := ""
+	if !d.Allowed() {
+		status = strconv.Itoa(d.Status)
+	}
+	return [...]gate.Header{
+		{Name: MetadataPlan, Value: d.Plan},
+		{Name: MetadataAccount, Value: d.Account},
+		{Name: MetadataKeyID, Value: d.KeyID},
+		{Name: MetadataLimit, Value: d.Limit},
+		{Name: MetadataShadow, Value: strings.Join(d.Shadowed, ",")},
+		{Name: MetadataStatus, Value: status},
+	}
+}
+
 // AddMetadata adds a decision's dynamic metadata, as a google.protobuf.Struct.
 func AddMetadata(m wire.Message, number wire.Number, d *gate.Decision) wire.Message {
 	m, start := m.Open(number)
-	m = m.StructText(MetadataPlan, d.Plan)
-	m = m.StructText(MetadataAccount, d.Account)
-	m = m.StructText(MetadataKeyID, d.KeyID)
-	m = m.StructText(MetadataLimit, d.Limit)
-	m = m.StructText(MetadataShadow, strings.Join(d.Shadowed, ","))
+	for _, entry := range Describe(d) {
+		m = m.StructText(entry.Name, entry.Value)
+	}
 	if d.Followed {
 		m = m.StructText(MetadataFollow, d.Ticket)
 	} else {
@@ -61,7 +76,7 @@ func AddMetadata(m wire.Message, number wire.Number, d *gate.Decision) wire.Mess
 		m = m.StructText(MetadataReadsBody, "true")
 	}
 	if !d.Allowed() {
-		return m.StructText(MetadataStatus, strconv.Itoa(d.Status)).Close(start)
+		return m.Close(start)
 	}
 	for _, h := range d.Headers {
 		switch h.Name {

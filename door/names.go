@@ -15,6 +15,10 @@ const DeclarationMetadataKey = "x-plangate-supplies"
 // as Envoy resolved it. A Check itself names only the connection's peer.
 const AddressKey = "x-plangate-address"
 
+// ModuleMetadataKey is the filter state in which Envoy gives the module, as JSON,
+// the dynamic metadata that the policy reads.
+const ModuleMetadataKey = "plangate.metadata"
+
 // The keys of descriptor entries on the rate limit door.
 const (
 	EntryKey          = "api_key"

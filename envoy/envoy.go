@@ -14,13 +14,15 @@ import (
 	"github.com/plangate/plangate/plans"
 )
 
-// Door is the API through which Envoy asks plangate.
+// Door is the way in which Envoy asks plangate.
 type Door string
 
 // The doors.
 const (
 	ExtAuthz  Door = "extauthz"
 	RateLimit Door = "ratelimit"
+	// Module runs plangate inside Envoy, so it calls no service.
+	Module Door = "module"
 )
 
 // namespace is where the door's filter keeps plangate's dynamic metadata.
@@ -32,7 +34,7 @@ func (d Door) namespace() string {
 }
 
 func (d Door) validate() error {
-	if d != ExtAuthz && d != RateLimit {
+	if d != ExtAuthz && d != RateLimit && d != Module {
 		return fmt.Errorf("unknown door %q", d)
 	}
 	return nil
@@ -81,15 +83,11 @@ type TLS struct {
 // systemAuthorities is the file of public authorities in Envoy's and Istio's images.
 const systemAuthorities = "/etc/ssl/certs/ca-certificates.crt"
 
-// Differs reports whether two policies need different configs, on either door.
-func Differs(a, b *plans.Policy) bool {
-	for _, door := range []Door{ExtAuthz, RateLimit} {
-		if sampleConfig(a, door) != sampleConfig(b, door) {
-			return true
-		}
-	}
-	return false
-}
+// Differs reports whether two policies need different configs, on either gRPC door.
+func Differs(a, b *plans.Policy) bool { return ExtAuthz.Differs(a, b) || RateLimit.Differs(a, b) }
+
+// Differs reports whether two policies need different configs on this door.
+func (d Door) Differs(a, b *plans.Policy) bool { return sampleConfig(a, d) != sampleConfig(b, d) }
 
 // sampleConfig returns a policy's bootstrap for fixed addresses, or why there is none.
 func sampleConfig(policy *plans.Policy, door Door) string {

@@ -23,6 +23,8 @@ type IntoOptions struct {
 	Door Door
 	// Service is plangate. With no replicas and no TLS, a bootstrap keeps the cluster that it has.
 	Service Service
+	// Module has the settings to change, on the module door. A listener keeps its others.
+	Module ModuleSettings
 }
 
 // Into writes a bootstrap, YAML or JSON, with plangate added. It changes only the
@@ -31,7 +33,7 @@ type IntoOptions struct {
 // It writes nothing if the bootstrap's settings conflict with the policy. The notes
 // tell of traffic that is not limited, and of behaviour that changes.
 func Into(w io.Writer, source []byte, policy *plans.Policy, options IntoOptions) (notes []string, err error) {
-	err = cmp.Or(options.Service.Validate(), cmp.Or(options.Door, ExtAuthz).validate())
+	err = cmp.Or(options.Service.Validate(), options.Module.Validate(), cmp.Or(options.Door, ExtAuthz).validate())
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +71,11 @@ func Into(w io.Writer, source []byte, policy *plans.Policy, options IntoOptions)
 	if len(conflicts) > 0 {
 		return nil, errors.Join(conflicts...)
 	}
-	addClusters(config.root().field("static_resources"), n, options.Service)
+	resources := config.root().field("static_resources")
+	addKeysCluster(resources, n)
+	if slices.ContainsFunc(managers, func(m manager) bool { return m.door() != Module }) {
+		addServiceCluster(resources, options.Service)
+	}
 
 	text, err := config.text()
 	if err != nil {
@@ -79,24 +85,27 @@ func Into(w io.Writer, source []byte, policy *plans.Policy, options IntoOptions)
 	return slices.Compact(notes), err
 }
 
-func addClusters(resources node, n *needs, service Service) {
-	named := func(name string) ownList {
-		return ownList{resources, "clusters", func(cluster node) string {
-			if cluster.field("name").text() == name {
-				return name
-			}
-			return ""
-		}}
-	}
+// clusterNamed is the list of clusters, of which plangate owns the one with a name.
+func clusterNamed(resources node, name string) ownList {
+	return ownList{resources, "clusters", func(cluster node) string {
+		if cluster.field("name").text() == name {
+			return name
+		}
+		return ""
+	}}
+}
 
-	jwks := named(jwksCluster)
+func addKeysCluster(resources node, n *needs) {
+	jwks := clusterNamed(resources, jwksCluster)
 	var texts []string
 	if n.JWT.IsRemote() {
 		texts = append(texts, n.JWT.clusterText())
 	}
 	jwks.put(jwks.place(), texts)
+}
 
-	replicas := named(serviceCluster)
+func addServiceCluster(resources node, service Service) {
+	replicas := clusterNamed(resources, serviceCluster)
 	exists := len(replicas.theirs()) < len(resources.field("clusters").items())
 	if !exists || len(service.Replicas) > 0 || service.TLS != nil {
 		replicas.put(replicas.place(), []string{service.clusterText()})

@@ -16,6 +16,7 @@ const (
 	healthCheckType = ".health_check.v3.HealthCheck"
 	grpcWebType     = ".grpc_web.v3.GrpcWeb"
 	rateLimitType   = ".http.ratelimit.v3.RateLimit"
+	moduleType      = ".dynamic_modules.v3.DynamicModuleFilter"
 	xffType         = ".xff.v3.XffConfig"
 	cacheType       = ".cache.v3.CacheConfig"
 )
@@ -92,6 +93,9 @@ func (m manager) door() Door {
 		}
 		if configOf(filter, rateLimitType).exists() {
 			return RateLimit
+		}
+		if configOf(filter, moduleType).exists() {
+			return Module
 		}
 		return ExtAuthz
 	}

@@ -25,6 +25,7 @@ func (f *findings) note(format string, args ...any) {
 func (m manager) review(n *needs, options IntoOptions) (wiring, findings) {
 	var found findings
 	w := newWiring(n, cmp.Or(options.Door, m.door(), ExtAuthz), options.Service.Domain)
+	w.Module = m.moduleSettings(options.Module)
 	w.CarriesGRPC = true
 	w.ResolvesClient = true
 	w.peer = m.reviewTrust(&n.Identity, &found)

@@ -30,6 +30,7 @@ const (
 var constants = map[string]string{
 	"declarationKey":      door.DeclarationKey,
 	"declarationMetadata": door.DeclarationMetadataKey,
+	"moduleMetadataKey":   door.ModuleMetadataKey,
 	"addressMetadata":     door.AddressKey,
 	"forwardedForEntry":   door.EntryForwardedFor,
 	"ticketEntry":         door.EntryTicket,

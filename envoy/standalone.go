@@ -34,7 +34,9 @@ type Options struct {
 	// KeepHost sends an HTTPS upstream the client's Host header, not its own name.
 	KeepHost bool
 
+	// Service is for the gRPC doors, and Module for the module door.
 	Service Service
+	Module  ModuleSettings
 	// Admin is Envoy's admin port; nil leaves it out.
 	Admin *Address
 }
@@ -47,7 +49,7 @@ func (o *Options) Validate() error {
 	if o.IdleTimeout != nil && *o.IdleTimeout < 0 {
 		return errors.New("the idle timeout cannot be negative")
 	}
-	return cmp.Or(o.validateListeners(), o.validateUpstreams(), o.Service.Validate())
+	return cmp.Or(o.validateListeners(), o.validateUpstreams(), o.Service.Validate(), o.Module.Validate(), o.validateModulePort())
 }
 
 func (o *Options) validateListeners() error {
@@ -160,7 +162,9 @@ func (o *Options) clusters(n *needs) []string {
 		api.OnlyHTTP1 = true
 		clusters = append(clusters, render("api_cluster", api))
 	}
-	clusters = append(clusters, o.Service.clusterText())
+	if slices.ContainsFunc(o.Listeners, func(l Listener) bool { return l.Door != Module }) {
+		clusters = append(clusters, o.Service.clusterText())
+	}
 	if n.JWT.IsRemote() {
 		clusters = append(clusters, n.JWT.clusterText())
 	}
@@ -169,6 +173,7 @@ func (o *Options) clusters(n *needs) []string {
 
 func (o *Options) wire(n *needs, listener Listener) standaloneListener {
 	w := newWiring(n, listener.Door, o.Service.Domain)
+	w.Module = o.Module
 	w.ResolvesClient = true
 	w.OwnsRoutes = true
 	w.CarriesGRPC = o.protocol() != HTTP

@@ -19,6 +19,8 @@ type wiring struct {
 	Domain string
 	// Cluster is Envoy's name for plangate. Authority replaces it in calls, if set.
 	Cluster, Authority string
+	// Module has the settings of the module door.
+	Module ModuleSettings
 
 	// ResolvesClient says that the address that Envoy finds for a client cannot be
 	// forged. Otherwise plangate works it out from the peer and x-forwarded-for.
@@ -94,9 +96,9 @@ func (w wiring) HopsFromZero() int { return w.Identity.TrustedHops - 1 }
 func (w wiring) ReadsGRPCStatus() bool { return w.CarriesGRPC && w.ChargesByStatus }
 
 // LookAlikes returns patterns for the request headers that Envoy must drop. On the
-// extauthz door plangate sees every header, and removes the rest itself.
+// other doors plangate sees every header, and removes the rest itself.
 func (w wiring) LookAlikes() []headerPattern {
-	if w.Door == ExtAuthz {
+	if w.Door != RateLimit {
 		return lookAlikePatterns(nil)
 	}
 	return lookAlikePatterns(w.Protected)
@@ -115,11 +117,16 @@ func (w wiring) Filters() []string {
 	add("verify_token", w.JWT != nil)
 	// Envoy reports a request's end only from a filter that the request reached.
 	add("settle", w.Door == ExtAuthz)
-	add("choose_body", w.bodyReadBy != "")
-	add("decide_with_body", w.bodyReadBy != "")
+	add("choose_body", w.Door == ExtAuthz && w.bodyReadBy != "")
+	add("decide_with_body", w.Door == ExtAuthz && w.bodyReadBy != "")
+	add("share_metadata", w.Door == Module && len(w.Metadata) > 0)
 	add("decide_by_"+string(w.Door), true)
 
 	add("remove_headers", !w.OwnsRoutes && !w.InMesh && (w.Identity.StripKey || len(w.OwnHeaders) > 0))
+	if w.Door == Module {
+		// The module sees the response itself.
+		return filters
+	}
 	// The ratelimit door's reply can only add headers, so filters must do the rest.
 	add("allow_origin", w.Door == RateLimit && w.hasCORS)
 	add("strip_query_key", w.Door == RateLimit && w.Identity.StripKey && w.Identity.KeyQuery != "")

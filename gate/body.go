@@ -101,8 +101,8 @@ func fitOfBody(wanted []parsed.BodyMatch, read *body) fit {
 // countedBodyValue is the one value under which all spellings of a body's field are counted.
 func countedBodyValue(value string) string { return strings.ToLower(strings.TrimSpace(value)) }
 
-// needsBody reports whether a rule that reads the body may match a request.
-func (g *Gate) needsBody(r *Request) bool {
+// NeedsBody reports whether a rule that reads the body may match a request.
+func (g *Gate) NeedsBody(r *Request) bool {
 	rules := &g.current.Load().rules
 	if !rules.readsBodies {
 		return false

@@ -77,7 +77,7 @@ func (g *Gate) readBody(r *http.Request, request *Request) io.ReadCloser {
 	// A body that is not read must not pass for an empty one, even if a reload adds a rule now.
 	request.BodyIsCut = true
 	limit := int64(g.Policy().MaxBody)
-	if r.ContentLength > limit || !g.needsBody(request) {
+	if r.ContentLength > limit || !g.NeedsBody(request) {
 		return r.Body
 	}
 	var err error

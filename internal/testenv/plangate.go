@@ -75,7 +75,7 @@ func Output(t testing.TB, cmd *exec.Cmd) string {
 type Plangate struct {
 	*Process
 	GRPC, Admin string
-	args        []string
+	launch      func(testing.TB) *Process
 }
 
 // StartPlangate runs plangate serve with some more arguments.
@@ -83,7 +83,8 @@ func StartPlangate(t testing.TB, args ...string) *Plangate {
 	t.Helper()
 	port := FreePort()
 	p := &Plangate{GRPC: Loopback(port), Admin: Loopback(port + 1)}
-	p.args = append([]string{"serve", "--grpc", p.GRPC, "--admin", p.Admin}, args...)
+	args = append([]string{"serve", "--grpc", p.GRPC, "--admin", p.Admin}, args...)
+	p.launch = func(t testing.TB) *Process { return Start(t, Command(t, args...)) }
 	p.Restart(t)
 	return p
 }
@@ -91,7 +92,7 @@ func StartPlangate(t testing.TB, args ...string) *Plangate {
 // Restart starts the replica again on its ports, after it has ended.
 func (p *Plangate) Restart(t testing.TB) {
 	t.Helper()
-	process := Start(t, Command(t, p.args...))
+	process := p.launch(t)
 	t.Cleanup(func() {
 		if strings.Contains(process.Output(), "DATA RACE") {
 			t.Error("plangate has a data race")
@@ -105,8 +106,14 @@ func (p *Plangate) Restart(t testing.TB) {
 func StartEnvoy(t testing.TB, config, address string) *Process {
 	t.Helper()
 	p := Start(t, exec.Command(Tool(t, "envoy"), "-c", WriteFile(t, "envoy.yaml", config), "--disable-hot-restart", "--concurrency", "2"))
-	p.Await(t, func() bool { return strings.Contains(p.Output(), "starting workers") && Listening(address)() })
+	p.AwaitEnvoy(t, address)
 	return p
+}
+
+// AwaitEnvoy waits until an Envoy takes requests on an address.
+func (p *Process) AwaitEnvoy(t testing.TB, address string) {
+	t.Helper()
+	p.Await(t, func() bool { return strings.Contains(p.Output(), "starting workers") && Listening(address)() })
 }
 
 // Get fetches a URL, and returns its status and body; 0 if there was no answer.

@@ -96,6 +96,16 @@ func (p *Process) Output() string {
 	return string(output)
 }
 
+// HasEnded reports whether the process has exited.
+func (p *Process) HasEnded() bool {
+	select {
+	case <-p.exited:
+		return true
+	default:
+		return false
+	}
+}
+
 // Signal sends a signal, unless the process has ended.
 func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
 
@@ -116,10 +126,8 @@ func (p *Process) Stop() int {
 func (p *Process) Await(t testing.TB, ready func() bool) {
 	t.Helper()
 	Eventually(t, filepath.Base(p.cmd.Path)+" is ready", func() bool {
-		select {
-		case <-p.exited:
+		if p.HasEnded() {
 			t.Fatalf("%s ended early", p.cmd.Path)
-		default:
 		}
 		return ready()
 	})

@@ -78,4 +78,9 @@ func TestTheBundledEnvoyConfigIsTheGeneratorsOutput(t *testing.T) {
 		t.Error("envoy/envoy.yaml is out of date; run make generate")
 	}
 	testenv.Output(t, exec.Command(testenv.Tool(t, "envoy"), "--mode", "validate", "-c", "envoy/envoy.yaml"))
+
+	line = regexp.MustCompile(`plangate (envoy .*) >envoy/module.yaml`).FindStringSubmatch(testenv.ReadFile(t, "Makefile"))[1]
+	if expectRun(t, line, 0) != testenv.ReadFile(t, "envoy/module.yaml") {
+		t.Error("envoy/module.yaml is out of date; run make generate")
+	}
 }

@@ -15,11 +15,12 @@ import (
 
 type envoyCommand struct {
 	policyFlag
-	Door string `placeholder:"DOOR" enum:",extauthz,ratelimit,both" default:"" help:"The filter that asks plangate: extauthz (the default), ratelimit, or both, with ratelimit on the next port."`
+	Door string `placeholder:"DOOR" enum:",extauthz,ratelimit,both,module" default:"" help:"The filter that asks plangate: extauthz (the default), ratelimit, both, with ratelimit on the next port, or module, which runs plangate inside Envoy."`
 
 	Listener []string `placeholder:"NAME" help:"With --into, limit only the listener with this name or port. With --for envoy-gateway, a listener of the Gateway (default: http). Repeat it for several."`
 	Out      string   `placeholder:"FILE" help:"Write to this file, which may be that of --into, and print nothing. After an error the file is unchanged."`
 	envoyServiceFlags
+	envoyModuleFlags
 
 	envoyBootstrapFlags
 	Into string `group:"Your own config" placeholder:"FILE" help:"Print this Envoy bootstrap, YAML or JSON, with plangate added."`
@@ -61,6 +62,7 @@ func (envoyCommand) Help() string {
 
   plangate envoy --upstream 127.0.0.1:8000 >envoy.yaml
   plangate envoy --into envoy.yaml --out envoy.yaml
+  plangate envoy --upstream 127.0.0.1:8000 --door module --store redis://127.0.0.1:6379 >envoy.yaml
   plangate envoy --for envoy-gateway | kubectl apply -f -`
 }
 
@@ -115,11 +117,12 @@ func (cmd *envoyCommand) checkFlags() error {
 	case isMesh && cmd.Door != "" && cmd.Door != string(envoy.ExtAuthz):
 		return errors.New("a mesh uses the extauthz door")
 	}
-	return nil
+	return cmd.checkModuleFlags()
 }
 
 func (cmd *envoyCommand) printInto(c *console) error {
 	options := envoy.IntoOptions{Listeners: cmd.Listener, Door: envoy.Door(cmd.Door), Service: cmd.service()}
+	options.Module = cmd.moduleSettings()
 	err := options.Service.Validate()
 	if err != nil {
 		return usageError{err}
@@ -160,6 +163,7 @@ func (cmd *envoyCommand) printBootstrap(c *console) error {
 		UpstreamCA:   cmd.UpstreamCA,
 		KeepHost:     cmd.KeepHost,
 		Service:      cmd.service(),
+		Module:       cmd.moduleSettings(),
 		Admin:        cmd.EnvoyAdmin,
 	}
 	err = options.Validate()

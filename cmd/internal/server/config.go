@@ -22,6 +22,9 @@ type Config struct {
 	KeysConfig
 	DescriptorsConfig
 	ObserveConfig
+
+	// module is set where the server runs inside Envoy.
+	module *Module
 }
 
 // Validate says which flag is out of range.

@@ -19,13 +19,18 @@ import (
 // newFollowing adds the service that follows requests to a server, with its metrics.
 func newFollowing(server grpc.ServiceRegistrar, g *gate.Gate, c common) *extproc.Service {
 	service := extproc.Register(server, g, extproc.Options{Log: c.sampled})
+	measureFollowing(service.Following, g, c)
+	return service
+}
+
+// measureFollowing takes a function that counts the followed requests.
+func measureFollowing(following func() int, g *gate.Gate, c common) {
 	promauto.With(c.metrics).NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "plangate_followed_requests", Help: "Requests that this replica is following.",
-	}, func() float64 { return float64(service.Following()) })
+	}, func() float64 { return float64(following()) })
 	promauto.With(c.metrics).NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "plangate_unsettled_requests", Help: "Settlements that have failed, and wait to be sent again.",
 	}, func() float64 { return float64(g.Unsettled()) })
-	return service
 }
 
 // awaitFollowed waits until no request is followed, or until a deadline. Only the

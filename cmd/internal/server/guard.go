@@ -12,7 +12,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/encoding"
@@ -46,8 +45,7 @@ type guard struct {
 	codec          encoding.CodecV2
 	// streaming has the full names of the methods whose calls may last for ever.
 	streaming map[string]bool
-	shed      prometheus.Counter
-	log       *zap.Logger
+	onShed    func()
 
 	// inFlight counts the calls whose message has arrived. So calls that never send
 	// theirs take no place from those that do.
@@ -68,10 +66,18 @@ func newGuard(maxInFlight int, longestCall time.Duration, maxBody func() int, c 
 		streams:   newReceiver(func() int { return maxStreamMessage(maxBody()) }, math.MaxInt64),
 		codec:     door.Codec(),
 		streaming: map[string]bool{},
-		log:       c.sampled,
-		shed: promauto.With(c.metrics).NewCounter(prometheus.CounterOpts{
-			Name: "plangate_shed_total", Help: "Calls turned away because too many others were in flight.",
-		}),
+		onShed:    newShedReporter(c),
+	}
+}
+
+// newShedReporter returns a function to call for each call that is turned away.
+func newShedReporter(c common) func() {
+	shed := promauto.With(c.metrics).NewCounter(prometheus.CounterOpts{
+		Name: "plangate_shed_total", Help: "Calls turned away because too many others were in flight.",
+	})
+	return func() {
+		shed.Inc()
+		c.sampled.Error("overloaded; turning calls away")
 	}
 }
 
@@ -193,7 +199,6 @@ func (g *guard) wrapStream(handler grpc.StreamHandler) grpc.StreamHandler {
 }
 
 func (g *guard) turnAway() error {
-	g.shed.Inc()
-	g.log.Error("overloaded; turning calls away")
+	g.onShed()
 	return errOverloaded
 }

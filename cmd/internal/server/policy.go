@@ -17,11 +17,17 @@ type policyFile struct {
 	content watch.Fingerprint
 	// policy is nil where descriptor files stand alone.
 	policy *plans.Policy
+	// needsNewConfig compares two policies on the server's doors.
+	needsNewConfig func(a, b *plans.Policy) bool
 }
 
 func loadPolicy(config Config) (policyFile, error) {
 	// The fingerprint comes first, so that an edit made meanwhile counts as a change.
 	file := policyFile{path: config.Policy, content: watch.FingerprintOf(config.Policy)}
+	file.needsNewConfig = envoy.Differs
+	if config.module != nil {
+		file.needsNewConfig = envoy.Module.Differs
+	}
 	var err error
 	file.policy, err = readPolicy(config.Policy)
 	if errors.Is(err, errNoPolicy) && config.StandInFor(config.Policy) {
@@ -60,16 +66,16 @@ func (f policyFile) watch(g *gate.Gate, c common) {
 		case g == nil:
 			return nil, errors.New("this replica started without a policy, so using one takes a restart")
 		}
-		return func() error { return replacePolicy(g, policy, c) }, nil
+		return func() error { return f.replace(g, policy, c) }, nil
 	}
 	c.watcher.AddLoaded(watch.Source{Name: "policy", Paths: []string{path}, Load: load}, f.content)
 }
 
-func replacePolicy(g *gate.Gate, policy *plans.Policy, c common) error {
+func (f policyFile) replace(g *gate.Gate, policy *plans.Policy, c common) error {
 	if policy.Namespace != g.Policy().Namespace {
 		return errors.New("a new namespace has other counters and keys, so it takes a restart")
 	}
-	if envoy.Differs(g.Policy(), policy) {
+	if f.needsNewConfig(g.Policy(), policy) {
 		c.log.Warn("the new policy needs a new Envoy config; generate it with plangate envoy")
 	}
 	g.SetPolicy(policy)

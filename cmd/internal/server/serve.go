@@ -31,7 +31,9 @@ type replica struct {
 	engines engines
 	ready   *readiness
 	// drain is how long it goes on answering after it was told to stop.
-	drain  time.Duration
+	drain time.Duration
+	// module is set inside Envoy.
+	module *Module
 	common common
 }
 
@@ -66,6 +68,10 @@ func serve(ctx context.Context, r replica) error {
 		zap.String("namespace", r.engines.namespace),
 		zap.Bool("policy", r.engines.gate != nil))...)
 
+	if r.module != nil {
+		r.module.serve(ctx, failed)
+		return nil
+	}
 	select {
 	case err := <-failed:
 		return err

@@ -60,12 +60,12 @@ func Run(ctx context.Context, config Config, log *zap.Logger) (err error) {
 		return err
 	}
 
-	grpcPort, err := newGRPCPort(config, engines, observers, ready, common)
+	adminRoutes := newAdminRoutes(config.KeysConfig, engines, observers, ready, common)
+	adminPort, err := newAdminPort(config, adminRoutes, common)
 	if err != nil {
 		return err
 	}
-	adminRoutes := newAdminRoutes(config.KeysConfig, engines, observers, ready, common)
-	adminPort, err := newAdminPort(config, adminRoutes, common)
+	ports, err := openDoors(config, adminPort, engines, observers, ready, common)
 	if err != nil {
 		return err
 	}
@@ -74,13 +74,23 @@ func Run(ctx context.Context, config Config, log *zap.Logger) (err error) {
 	common.background.start(newEvictionWatch(stores, common).run)
 	common.background.start(func(ctx context.Context) { observers.tickEachSecond(ctx, engines) })
 	return serve(ctx, replica{
-		ports:   slices.Concat([]port{grpcPort, adminPort}, engines.descriptorPorts()),
+		ports:   ports,
 		stores:  stores,
 		engines: engines,
 		ready:   ready,
 		drain:   config.Drain,
+		module:  config.module,
 		common:  common,
 	})
+}
+
+// openDoors builds the ways in for Envoy's requests, and returns all of the server's ports.
+func openDoors(config Config, adminPort port, e engines, o *observers, ready *readiness, c common) ([]port, error) {
+	if config.module != nil {
+		return config.module.open(config, adminPort, e, c), nil
+	}
+	grpcPort, err := newGRPCPort(config, e, o, ready, c)
+	return slices.Concat([]port{grpcPort, adminPort}, e.descriptorPorts()), err
 }
 
 // common is what every part may use.

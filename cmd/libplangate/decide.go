@@ -1,0 +1,117 @@
+//go:build linux
+
+package main
+
+// #cgo nocallback take_submitted
+// #include "stream.h"
+import "C"
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/plangate/plangate/cmd/internal/module"
+	"github.com/plangate/plangate/gate"
+)
+
+// maxDeciders is how many goroutines are kept between requests, with their grown
+// stacks and their buffers. Past that many at once, each ends with its request.
+const maxDeciders = 512
+
+var (
+	// idleDeciders wait on this channel.
+	idleDeciders = make(chan *C.stream)
+	deciders     atomic.Int64
+)
+
+// startDeciding starts to take requests from the workers, for as long as the process runs.
+var startDeciding = sync.OnceValue(func() error {
+	descriptor, err := C.open_queue()
+	if descriptor < 0 {
+		return fmt.Errorf("cannot open a queue for Envoy's workers: %w", err)
+	}
+	doorbell, err := os.NewFile(uintptr(descriptor), "doorbell").SyscallConn()
+	if err != nil {
+		return err
+	}
+	// Go's poller wakes the reader at each write, so the doorbell's count need not be read.
+	go doorbell.Read(func(uintptr) (done bool) { //nolint:errcheck // It fails only on a closed file.
+		dispatchSubmitted()
+		return false
+	})
+	return nil
+})
+
+func dispatchSubmitted() {
+	stream := C.take_submitted()
+	for stream != nil {
+		// Once it is answered, a stream may be freed.
+		next := stream.next
+		select {
+		case idleDeciders <- stream:
+		default:
+			go new(decider).run(stream)
+		}
+		stream = next
+	}
+}
+
+// decider answers one request after another, and reuses its buffers.
+type decider struct {
+	request module.Request
+	answer  module.Answer
+	encoder encoder
+}
+
+func (d *decider) run(first *C.stream) {
+	isKept := deciders.Add(1) <= maxDeciders
+	defer deciders.Add(-1)
+	d.decide(first)
+	for isKept {
+		d.decide(<-idleDeciders)
+	}
+}
+
+func (d *decider) decide(stream *C.stream) {
+	c := findConfig(stream.config)
+	if c != nil {
+		d.read(stream.request, c.settings.Declared)
+		c.door.Decide(&d.request, &d.answer)
+	}
+	// Without a config the request has ended, and this only frees its stream.
+	d.encoder.deliver(stream, &d.answer)
+	d.request.Reset()
+	d.answer.Reset()
+}
+
+var bodyStates = [...]module.BodyState{
+	C.BODY_WHOLE:     module.BodyWhole,
+	C.BODY_NOT_READ:  module.BodyNotRead,
+	C.BODY_TOO_LARGE: module.BodyTooLarge,
+}
+
+// read copies a request into Go's memory, as the gate may keep parts of it.
+func (d *decider) read(from *C.request_copy, declared *gate.Declaration) {
+	text := string(bytesOf(from.text))
+	part := func(of C.envoy_text) string {
+		start := uintptr(unsafe.Pointer(of.data)) - uintptr(unsafe.Pointer(from.text.data))
+		return text[start:][:of.size]
+	}
+
+	r := &d.request
+	r.Declared = declared
+	r.Address = gate.ParseAddress(part(from.client))
+	r.Peer = gate.ParseAddress(part(from.peer))
+	r.Metadata = part(from.metadata)
+	for _, header := range unsafe.Slice(from.headers, from.header_count) {
+		r.AddHeader(part(header.name), part(header.value))
+	}
+	r.BodyState = bodyStates[from.body_state]
+	if from.body.size > 0 {
+		r.Body = bytes.Clone(bytesOf(from.body))
+	}
+}

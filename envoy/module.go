@@ -1,0 +1,70 @@
+package envoy
+
+import (
+	"errors"
+	"maps"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/plangate/plangate/door"
+	"github.com/plangate/plangate/plans/parsed"
+)
+
+// ModuleSettings configure plangate inside Envoy. They are flags of plangate serve,
+// by their names without dashes, such as "store". Files are named as Envoy sees them.
+type ModuleSettings map[string]string
+
+// Validate refuses a password, which Envoy would show in its config dump and its log.
+func (s ModuleSettings) Validate() error {
+	store, err := url.Parse(strings.TrimSpace(s["store"]))
+	if err != nil {
+		// The error would repeat the URL.
+		return errors.New("the store is not a valid URL")
+	}
+	_, hasPassword := store.User.Password()
+	if hasPassword || store.Query().Has("password") {
+		return errors.New("the store's password would show in Envoy's config. Give Envoy the whole URL " +
+			"as PLANGATE_STORE, or the password's file as PLANGATE_STORE_PASSWORD_FILE")
+	}
+	return nil
+}
+
+// validateModulePort refuses a port that Envoy's listener would share with plangate's admin port.
+func (o *Options) validateModulePort() error {
+	admin, err := netip.ParseAddrPort(o.Module["admin"])
+	sharesPort := func(l Listener) bool { return l.Address.Port == admin.Port() }
+	if err == nil && slices.ContainsFunc(o.Listeners, sharesPort) {
+		return errors.New("plangate's admin port must differ from the listener's")
+	}
+	return nil
+}
+
+// ModuleDeclaration is the declaration of the module door. It leaves out the
+// request's headers, as the module is given them all.
+func (w wiring) ModuleDeclaration() string {
+	w.needs = new(*w.needs)
+	w.follows = true
+	w.facts = slices.DeleteFunc(slices.Clone(w.facts), func(fact parsed.Fact) bool {
+		_, isHeader := parsed.Header.Name(fact)
+		return isHeader
+	})
+	return w.BodyDeclaration()
+}
+
+// moduleSettings returns the settings that the manager's module has, with some changed.
+func (m manager) moduleSettings(changed ModuleSettings) ModuleSettings {
+	settings := ModuleSettings{}
+	for _, filter := range m.config.field("http_filters").items() {
+		if ownName(filter) != decideFilter {
+			continue
+		}
+		for name, value := range configOf(filter, moduleType).field("filter_config", "value").fields() {
+			settings[name] = value.text()
+		}
+	}
+	delete(settings, door.DeclarationKey)
+	maps.Copy(settings, changed)
+	return settings
+}
