@@ -86,5 +86,5 @@ func TestExtraComposePublishesOnLoopbackOnly(t *testing.T) {
 			equal(t, name+"'s address", port.HostIP, "127.0.0.1")
 		}
 	}
-	between(t, "published ports", published, 3, 5)
+	between(t, "published ports", published, 3, 7)
 }

@@ -48,7 +48,7 @@ rules:
 func TestShadowLimitsOnlyReport(t *testing.T) {
 	logShadow := func(config string) string {
 		return regexp.MustCompile(`( +)stat_prefix: .*\n`).ReplaceAllString(config, `${0}${1}access_log: [{name: log, typed_config: {"@type": type.googleapis.com/envoy.extensions.access_loggers.stream.v3.StdoutAccessLog, `+
-			`log_format: {text_format_source: {inline_string: "%DYNAMIC_METADATA(envoy.filters.http.ext_authz)% %DYNAMIC_METADATA(envoy.filters.http.ratelimit)%\n"}}}}]`+"\n")
+			`log_format: {text_format_source: {inline_string: "%DYNAMIC_METADATA(envoy.filters.http.ext_authz)% %DYNAMIC_METADATA(envoy.filters.http.ratelimit)% %DYNAMIC_METADATA(plangate)%\n"}}}}]`+"\n")
 	}
 	policy := keyed("{limits: 3/h}") + "rules: {name: trial, limits: 1/h, shadow: true}"
 	onRedis(t, setup{policy: policy, editEnvoy: logShadow}, func(t *testing.T, s *stack) {

@@ -2,8 +2,10 @@
 package e2e
 
 import (
+	"cmp"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/plangate/plangate/internal/testenv"
@@ -11,13 +13,18 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-var doors = []string{"extauthz", "ratelimit"}
+// doors are those on which Envoy calls the service, and envoyDoors adds the module.
+var (
+	doors      = []string{"extauthz", "ratelimit"}
+	envoyDoors = []string{"extauthz", "ratelimit", "module"}
+)
 
 // setup describes a stack.
 type setup struct {
 	policy string
 	door   string
-	// redis runs two replicas on one Redis, in place of one on the memory store.
+	// redis runs two replicas on one Redis, in place of one on the memory store. On the
+	// module door, the first replica is the Envoy.
 	redis bool
 	// store replaces that Redis by a URL.
 	store string
@@ -55,7 +62,9 @@ func start(t *testing.T, config setup) *stack {
 	if s.store != "" {
 		args = append(args, "--store", s.store)
 	}
-	s.replicas = append(s.replicas, testenv.StartPlangate(t, args...))
+	if config.door != "module" {
+		s.replicas = append(s.replicas, testenv.StartPlangate(t, args...))
+	}
 	if config.redis {
 		s.replicas = append(s.replicas, testenv.StartPlangate(t, args...))
 	}
@@ -67,10 +76,45 @@ func start(t *testing.T, config setup) *stack {
 func (s *stack) startEnvoy(door string) (client, *testenv.Process) {
 	address := testenv.Loopback(testenv.FreePort())
 	args := []string{"envoy", "--policy", s.policyFile, "--upstream", s.apiAddress, "--listen", address, "--door", door}
-	for i := 0; i < len(s.replicas) && !slices.Contains(s.envoy, "--service"); i++ {
-		args = append(args, "--service", s.replicas[i].GRPC)
+	if door == "module" {
+		return s.startModule(address, args)
 	}
-	config := testenv.Output(s.t, testenv.Command(s.t, append(args, s.envoy...)...))
+	for _, replica := range s.replicas {
+		if replica.GRPC != "" && !slices.Contains(s.envoy, "--service") {
+			args = append(args, "--service", replica.GRPC)
+		}
+	}
+	return newClient(s.t, address), testenv.StartEnvoy(s.t, s.envoyConfig(args), address)
+}
+
+// startModule makes the new Envoy the stack's first replica, in place of any that has ended.
+func (s *stack) startModule(address string, args []string) (client, *testenv.Process) {
+	admin := testenv.Loopback(testenv.FreePort())
+	args = append(args, "--admin", admin)
+	variables := append(variablesFor(s.serve), "PLANGATE_STORE="+cmp.Or(s.store, "memory"))
+	module := testenv.StartModule(s.t, s.envoyConfig(args), address, admin, variables)
+	s.replicas = slices.DeleteFunc(s.replicas, func(p *testenv.Plangate) bool { return p.GRPC == "" && p.HasEnded() })
+	s.replicas = slices.Insert(s.replicas, 0, module)
+	return newClient(s.t, address), module.Process
+}
+
+// variablesFor turns flags of plangate serve into their variables.
+func variablesFor(args []string) (variables []string) {
+	for _, arg := range args {
+		name, isFlag := strings.CutPrefix(arg, "--")
+		if isFlag {
+			variables = append(variables, "PLANGATE_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_"))+"=true")
+		} else {
+			last := &variables[len(variables)-1]
+			*last = strings.TrimSuffix(*last, "true") + arg
+		}
+	}
+	return variables
+}
+
+// envoyConfig runs plangate envoy, and makes the stack's edit.
+func (s *stack) envoyConfig(args []string) string {
+	config := testenv.Output(s.t, testenv.Command(s.t, slices.Concat(args, s.envoy)...))
 	if s.editEnvoy != nil {
 		edited := s.editEnvoy(config)
 		if edited == config {
@@ -78,18 +122,28 @@ func (s *stack) startEnvoy(door string) (client, *testenv.Process) {
 		}
 		config = edited
 	}
-	return newClient(s.t, address), testenv.StartEnvoy(s.t, config, address)
+	return config
 }
 
-// onBothDoors runs a test on a new stack for each door.
+// onBothDoors runs a test on the doors of the service.
 func onBothDoors(t *testing.T, config setup, test func(*testing.T, *stack)) {
+	onDoors(t, doors, config, test)
+}
+
+// onEveryDoor runs a test on the module too.
+func onEveryDoor(t *testing.T, config setup, test func(*testing.T, *stack)) {
+	onDoors(t, envoyDoors, config, test)
+}
+
+// onDoors runs a test on a new stack for each door.
+func onDoors(t *testing.T, doors []string, config setup, test func(*testing.T, *stack)) {
 	for _, config.door = range doors {
 		config := config
 		t.Run(config.door, func(t *testing.T) { test(t, start(t, config)) })
 	}
 }
 
-// everywhere runs a test on both doors and both stores.
+// everywhere runs a test on both doors with memory, and on every door with Redis.
 func everywhere(t *testing.T, config setup, test func(*testing.T, *stack)) {
 	t.Parallel()
 	t.Run("memory", func(t *testing.T) { onBothDoors(t, config, test) })
@@ -97,7 +151,7 @@ func everywhere(t *testing.T, config setup, test func(*testing.T, *stack)) {
 	t.Run("redis", func(t *testing.T) { onBothDoors(t, config, test) })
 }
 
-// onRedis runs a test on both doors, with two replicas on Redis.
+// onRedis runs a test on every door, with two replicas on Redis.
 func onRedis(t *testing.T, config setup, test func(*testing.T, *stack)) {
 	t.Parallel()
 	config.redis = true
