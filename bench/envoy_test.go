@@ -1,17 +1,95 @@
 package bench
 
 import (
+	"flag"
 	"fmt"
 	"net"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/plangate/plangate/internal/load"
 	"github.com/plangate/plangate/internal/testenv"
 )
 
-// plainEnvoy is an Envoy with one listener, which takes its port, a route's
-// action, any filters before the router, and any clusters.
+var workers = flag.Int("workers", 1, "Envoy's workers, in BenchmarkThroughEnvoy")
+
+// BenchmarkThroughEnvoy sends whole requests over HTTP/1.1, and counts the CPU of
+// Envoy, the limiter and its Redis together.
+func BenchmarkThroughEnvoy(b *testing.B) {
+	api := startAPI(b)
+	proxies := []proxy{startPlainProxy(b, "no limiter", "", cluster("api", api, ""))}
+	for _, p := range peers {
+		proxies = append(proxies, startEnvoyForPeer(b, api, p))
+	}
+	for _, door := range []string{"extauthz", "ratelimit"} {
+		proxies = append(proxies, startEnvoyForService(b, api, door))
+	}
+	proxies = append(proxies, startEnvoyWithModule(b, api))
+	for _, connections := range []int{64, 4, 256} {
+		b.Run(strconv.Itoa(connections), func(b *testing.B) { compareProxies(b, connections, *calls/5, proxies) })
+	}
+}
+
+// proxy is an Envoy in front of the API.
+type proxy struct {
+	name, address string
+	// processes are Envoy and all that it calls to limit a request.
+	processes []int
+}
+
+func startAPI(b *testing.B) (address string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.Cleanup(func() { _ = listener.Close() })
+	go load.ServeHTTP1(listener)
+	return listener.Addr().String()
+}
+
+func startProxy(b *testing.B, name, config, address string, others ...int) proxy {
+	envoy := testenv.Start(b, testenv.EnvoyWithModule(b, config, "--concurrency", strconv.Itoa(*workers)))
+	envoy.AwaitEnvoy(b, address)
+	return proxy{name: name, address: address, processes: append(others, envoy.PID())}
+}
+
+func startEnvoyWithModule(b *testing.B, api string) proxy {
+	redis := testenv.StartRedis(b)
+	address := testenv.Loopback(testenv.FreePort())
+	config := testenv.Output(b, testenv.Command(b, "envoy", "--door", "module", "--upstream", api, "--listen", address,
+		"--policy", testenv.WriteFile(b, "policy.yaml", policy(threeWindows, "")),
+		"--store", redis.URL(), "--admin", testenv.Loopback(testenv.FreePort())))
+	return startProxy(b, "plangate, module", config, address, redis.PID())
+}
+
+func startEnvoyForService(b *testing.B, api, door string) proxy {
+	s := onRedis(b, policy(threeWindows, ""))
+	address := testenv.Loopback(testenv.FreePort())
+	config := testenv.Output(b, testenv.Command(b, "envoy", "--door", door, "--upstream", api, "--listen", address,
+		"--policy", s.policyFile, "--service", s.GRPC))
+	return startProxy(b, "plangate, "+door+" door", config, address, s.PID(), s.redis.PID())
+}
+
+// peerFilter takes the descriptors.
+const peerFilter = `{name: ratelimit, typed_config: {
+  "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimit,
+  domain: bench, timeout: 2s, failure_mode_deny: true, enable_x_ratelimit_headers: DRAFT_VERSION_03,
+  rate_limit_service: {grpc_service: {envoy_grpc: {cluster_name: peer}}}, rate_limits: [%s]}}, `
+
+func startEnvoyForPeer(b *testing.B, api string, p peer) proxy {
+	var descriptors []string
+	for _, window := range []string{"second", "minute", "day"} {
+		descriptors = append(descriptors, "{actions: [{request_headers: {header_name: x-api-key, descriptor_key: "+window+"}}]}")
+	}
+	filter := fmt.Sprintf(peerFilter, strings.Join(descriptors, ", "))
+	clusters := cluster("api", api, "") + cluster("peer", p.address, overHTTP2)
+	return startPlainProxy(b, p.name, filter, clusters, p.service, p.redis)
+}
+
+// plainEnvoy takes its port, a route's action, any filters before the router, and its clusters.
 const plainEnvoy = `
 static_resources:
   listeners:
@@ -27,44 +105,93 @@ static_resources:
   clusters: [%s]
 `
 
-func cluster(name, address, more string) string {
-	host, port, _ := net.SplitHostPort(address)
-	return fmt.Sprintf(`{name: %s, %sload_assignment: {cluster_name: %[1]s, endpoints: [{lb_endpoints: [{endpoint: {address: {socket_address: {address: %[3]s, port_value: %[4]s}}}}]}]}},`,
-		name, more, host, port)
-}
-
-func startPlainEnvoy(b *testing.B, action, filters, clusters string) string {
+func startPlainEnvoy(b *testing.B, action, filters, clusters string) (address string) {
 	port := testenv.FreePort()
 	testenv.StartEnvoy(b, fmt.Sprintf(plainEnvoy, port, action, filters, clusters), testenv.Loopback(port))
 	return testenv.Loopback(port)
 }
 
-func requests(address string) load.Plan {
-	return load.Plan{Address: address, Path: path, Header: func(i int) (string, string) { return "x-api-key", baseCaller(i) }}
+func startPlainProxy(b *testing.B, name, filters, clusters string, others ...int) proxy {
+	port := testenv.FreePort()
+	config := fmt.Sprintf(plainEnvoy, port, "route: {cluster: api}", filters, clusters)
+	return startProxy(b, name, config, testenv.Loopback(port), others...)
 }
 
-// BenchmarkThroughEnvoy counts the limiter's CPU and its Redis's, but not Envoy's.
-func BenchmarkThroughEnvoy(b *testing.B) {
-	api := startPlainEnvoy(b, "direct_response: {status: 200}", "", "")
-	const toAPI = "route: {cluster: api}"
-	subjects := []subject{{name: "no limiter", plan: requests(startPlainEnvoy(b, toAPI, "", cluster("api", api, "")))}}
-	for _, door := range []string{"extauthz", "ratelimit"} {
-		s, address := onRedis(b, policy(threeWindows, "")), testenv.Loopback(testenv.FreePort())
-		testenv.StartEnvoy(b, testenv.Output(b, testenv.Command(b, "envoy", "--policy", s.policyFile, "--upstream", api, "--service", s.GRPC, "--listen", address, "--door", door)), address)
-		subjects = append(subjects, s.subject("plangate, "+door+" door", requests(address)))
+func cluster(name, address, more string) string {
+	host, port, _ := net.SplitHostPort(address)
+	endpoint := fmt.Sprintf("{endpoint: {address: {socket_address: {address: %s, port_value: %s}}}}", host, port)
+	return fmt.Sprintf("{name: %s, %sload_assignment: {cluster_name: %[1]s, endpoints: [{lb_endpoints: [%[3]s]}]}},", name, more, endpoint)
+}
+
+// proxyRun is what one run through a proxy measured.
+type proxyRun struct {
+	perSecond float64
+	// cpu is for each request, in microseconds, and the latencies are in milliseconds.
+	cpu, median, p99 float64
+}
+
+func (p proxy) run(b *testing.B, connections, requests int) proxyRun {
+	before := p.cpuTime(b)
+	result, err := load.RunHTTP1(load.Plan{
+		Address: p.address, Path: path, Calls: requests, InFlight: connections,
+		Header: func(call int) (string, string) { return "x-api-key", baseCaller(call) },
+	})
+	if err != nil {
+		b.Fatalf("%s: %v", p.name, err)
 	}
-	var descriptors []string
-	for _, window := range []string{"second", "minute", "day"} {
-		descriptors = append(descriptors, "{actions: [{request_headers: {header_name: x-api-key, descriptor_key: "+window+"}}]}")
+	if result.Admitted != requests {
+		b.Fatalf("%s: %d admitted, %d refused, %d failed", p.name, result.Admitted, result.Refused, result.Failed)
 	}
-	filter := `{name: ratelimit, typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimit, domain: bench, timeout: 2s, ` +
-		`failure_mode_deny: true, enable_x_ratelimit_headers: DRAFT_VERSION_03, rate_limit_service: {grpc_service: {envoy_grpc: {cluster_name: peer}}}, ` +
-		`rate_limits: [` + strings.Join(descriptors, ", ") + `]}}, `
-	const http2 = `typed_extension_protocol_options: {envoy.extensions.upstreams.http.v3.HttpProtocolOptions: {` +
-		`"@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions, explicit_http_config: {http2_protocol_options: {}}}}, `
-	for _, p := range peerSubjects() {
-		p.plan = requests(startPlainEnvoy(b, toAPI, filter, cluster("api", api, "")+cluster("peer", p.plan.Address, http2)))
-		subjects = append(subjects, p)
+	return proxyRun{
+		perSecond: float64(requests) / result.Elapsed.Seconds(),
+		cpu:       (p.cpuTime(b) - before).Seconds() * 1e6 / float64(requests),
+		median:    result.Latency(50).Seconds() * 1e3,
+		p99:       result.Latency(99).Seconds() * 1e3,
 	}
-	compare(b, "Whole requests through Envoy", 64, *calls/5, subjects...)
+}
+
+func (p proxy) cpuTime(b *testing.B) (total time.Duration) {
+	for _, pid := range p.processes {
+		total += cpuTime(b, pid)
+	}
+	return total
+}
+
+// compareProxies runs them in turn, round after round. The first has no limiter,
+// and the ratios are to the second.
+func compareProxies(b *testing.B, connections, requests int, proxies []proxy) {
+	runs := make([][]proxyRun, len(proxies))
+	for range *rounds + 1 {
+		for i, p := range proxies {
+			runs[i] = append(runs[i], p.run(b, connections, requests))
+		}
+	}
+	// The first round warms up, and is left out.
+	bare, compared := mediansOf(runs[0][1:]), mediansOf(runs[1][1:])
+	fmt.Printf("\nWhole requests through Envoy: %d connections, %d requests, medians of %d\n\n", connections, requests, *rounds)
+	fmt.Println("| | Requests/s | Ratio | CPU µs each | Added | Ratio | Median ms | p99 ms |\n|---|--:|--:|--:|--:|--:|--:|--:|")
+	for i, p := range proxies {
+		m := mediansOf(runs[i][1:])
+		added := m.cpu - bare.cpu
+		fmt.Printf("| %s | %.0f | %.2f | %.1f | %.1f | %.2f | %.2f | %.2f |\n",
+			p.name, m.perSecond, m.perSecond/compared.perSecond, m.cpu, added, added/(compared.cpu-bare.cpu), m.median, m.p99)
+	}
+	fmt.Println()
+}
+
+func mediansOf(runs []proxyRun) proxyRun {
+	median := func(figure func(proxyRun) float64) float64 {
+		var values []float64
+		for _, run := range runs {
+			values = append(values, figure(run))
+		}
+		slices.Sort(values)
+		return values[len(values)/2]
+	}
+	return proxyRun{
+		perSecond: median(func(r proxyRun) float64 { return r.perSecond }),
+		cpu:       median(func(r proxyRun) float64 { return r.cpu }),
+		median:    median(func(r proxyRun) float64 { return r.median }),
+		p99:       median(func(r proxyRun) float64 { return r.p99 }),
+	}
 }
