@@ -1,4 +1,4 @@
-# The last stage is plangate itself; docker-compose.yml also builds echo and e2e.
+# The last stage is plangate itself; docker-compose.yml also builds envoy, echo and e2e.
 #
 #   docker build -t plangate .
 #   docker run --rm -v "$PWD/plangate.yaml:/etc/plangate/plangate.yaml:ro" -p 127.0.0.1:8081:8081 plangate
@@ -24,6 +24,15 @@ COPY --from=build-echo /out/echo /usr/local/bin/echo
 USER 65532:65532
 EXPOSE 8000
 ENTRYPOINT ["/usr/local/bin/echo", "-listen", ":8000"]
+
+FROM source AS build-module
+RUN CGO_ENABLED=1 go build -buildmode=c-shared -trimpath -ldflags="-s -w" -o /out/libplangate.so ./cmd/libplangate
+
+# Envoy's own image, with plangate as a module.
+FROM envoyproxy/envoy:v1.40.2 AS envoy
+COPY --from=build-module /out/libplangate.so /usr/local/lib/libplangate.so
+ENV ENVOY_DYNAMIC_MODULES_SEARCH_PATH=/usr/local/lib
+WORKDIR /etc/plangate
 
 FROM source AS build
 RUN go build -trimpath -ldflags="-s -w" -o /out/ ./cmd/plangate

@@ -4,6 +4,7 @@
 #   curl -i -H 'x-api-key: token-1234' http://127.0.0.1:10000/hello
 #   docker compose run --rm --build e2e
 #   docker compose --profile monitoring up --build    adds Grafana on 127.0.0.1:3000
+#   docker compose --profile module up --build        adds an Envoy with plangate inside, on 127.0.0.1:10002
 #
 # An edit to plangate.yaml is reloaded. If plangate then logs that Envoy needs a new
 # config, run make generate and docker compose restart envoy.
@@ -39,6 +40,20 @@ services:
       - 127.0.0.1:10000:10000 # ext_authz
       - 127.0.0.1:10001:10001 # the rate limit API
     depends_on: [plangate-1, plangate-2, api]
+
+  # This one calls no replica. It shares their Redis, and so their limits.
+  envoy-module:
+    profiles: [module]
+    build: {context: ., target: envoy}
+    environment:
+      PLANGATE_ADMIN_TOKEN: ${PLANGATE_ADMIN_TOKEN:-}
+    volumes: ["./envoy/module.yaml:/etc/envoy/envoy.yaml:ro", "./:/etc/plangate:ro"]
+    ports:
+      - 127.0.0.1:10002:10000
+      - 127.0.0.1:8082:8080 # plangate's admin port
+    depends_on:
+      api: {condition: service_started}
+      redis: {condition: service_healthy}
 
   plangate-1:
     <<: *replica

@@ -27,6 +27,8 @@ jobs:
         with:
           go-version-file: go.mod
           cache: false
+      - name: Install the C compiler for the module on arm64
+        run: sudo apt-get update && sudo apt-get install -y gcc-aarch64-linux-gnu
       - uses: goreleaser/goreleaser-action@v6
         with:
           version: v2.11.2
