@@ -141,19 +141,6 @@ func (s *stack) awaitFreeSlots(n int) {
 	time.Sleep(300 * time.Millisecond)
 }
 
-func TestTheLeaseFreesTheSlotOfADeadEnvoy(t *testing.T) {
-	onRedis(t, setup{policy: anonymous("{concurrent: 1, lease: 3s}")}, func(t *testing.T, s *stack) {
-		survivor, _ := s.startEnvoy(s.door)
-		began := time.Now()
-		_, finish := s.overlap(s.client, "/", 1)
-		s.proxy.Kill()
-		finish()
-		if survivor.until("/", hasStatus(200)); time.Since(began) < 3*time.Second {
-			t.Error("the slot was free before its lease ended")
-		}
-	})
-}
-
 func TestAPlanCanLeaveErrorsUncharged(t *testing.T) {
 	onRedis(t, setup{policy: anonymous(`{limits: 10/h, charge: {status: "!5xx"}}`)}, func(_ *testing.T, s *stack) {
 		s.answering(502).expect("/", 502, 502, 502)

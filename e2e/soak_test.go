@@ -27,7 +27,15 @@ func soakPolicy(version int) string {
 rules:
   - {name: shared, match: {path: /shared}, by: all, limits: %d/day}
   - {name: held, match: {path: /held}, concurrent: 100, limits: {rate: %d/day, window: bucket}, charge: {status: 200}}
-  - {name: version, match: {path: /version}, limits: %d/day}`, soakShared, quota/10, 1+version))
+  - {name: version, match: {path: /version}, limits: %d/day}
+  - name: streams
+    match: {path: /stream}
+    by: address
+    skip_plan: true
+    concurrent: 1
+    lease: 1h
+    limits: %d/day
+    charge: {response_json: usage.total_tokens, reserve: %d}`, soakShared, quota/10, 1+version, quota, streamReserve))
 }
 
 // soak is a stack and the ways to harm it.
@@ -122,6 +130,10 @@ func (s *soak) run() {
 	for i, account := range meteredAccounts {
 		loads[i] = envoys[i%2].key("key-"+account).traffic(paths[i], 1)
 	}
+	var streams []*streamer
+	for i := range 4 {
+		streams = append(streams, startStreamer(envoys[i%2].from(testIP(i)).key("key-a"), *soakSeed+uint64(i)))
+	}
 	loads[0].await(10, 200)
 	done := map[string]int{}
 	for end := time.Now().Add(*soakFor); time.Now().Before(end); s.pause(3 * time.Second) {
@@ -132,8 +144,15 @@ func (s *soak) run() {
 	for _, relay := range s.relays {
 		relay.Lose(0)
 	}
+	for _, streamer := range streams {
+		streamer.stop()
+	}
+	for _, streamer := range streams {
+		streamer.expectEachChargedOnce()
+	}
 	between(s.t, "admitted of 50 a day", small.stop()[200], 1, 50)
-	total, charged, shared := tally{}, 0, 0
+	total := tally{}
+	var charged, shared int
 	for i, load := range loads {
 		counts := load.stop()
 		used := s.key("key-" + meteredAccounts[i]).charged()
@@ -150,7 +169,11 @@ func (s *soak) run() {
 		charged += used
 	}
 	between(s.t, "admitted by the rule for all", shared, 0, soakShared)
-	equal(s.t, "replies besides 200, 429 and 503", len(total)-min(total[200], 1)-min(total[429], 1)-min(total[503], 1), 0)
+	for status, n := range total {
+		if status != 200 && status != 429 && status != 503 {
+			s.t.Errorf("%d replies had status %d", n, status)
+		}
+	}
 	s.t.Logf("faults: %s", strings.TrimPrefix(fmt.Sprint(done), "map"))
 	s.t.Logf("%d admitted, %d refused, %d unavailable; %d charged; %d of %d admitted by the rule for all",
 		total[200], total[429], total[503], charged, shared, soakShared)
