@@ -15,8 +15,8 @@ import (
 
 // Store keeps counters, holds and penalties. It is safe for concurrent use.
 //
-// A store may also be a Refunder, Renewer, Inspector, Lister, Creditor, Outbox
-// or Vault. As finds out, also through wrappers.
+// A store may also be a Refunder, Renewer, Inspector, Lister, Creditor, Outbox,
+// Archiver or Vault. As finds out, also through wrappers.
 type Store interface {
 	// Decide makes all of the charges or none. After an error they may have
 	// been made, so the caller must not send them again.

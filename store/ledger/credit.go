@@ -62,19 +62,31 @@ func AddCredit(records SetRecords, now time.Time, key store.Key, deposit store.D
 	if len(earlier) > 0 {
 		return r.balance(), false, nil
 	}
-	id, size := uint32(format.IDDeposited), deposit.Amount
-	if deposit.Amount < 0 {
-		id, size = format.IDCorrected, -deposit.Amount
-	}
+	id, size := sumFor(deposit)
 	if r.sum(id)+size > format.MaxSum {
 		return r.balance(), false, store.ErrTooMuchCredit
 	}
 	r.addToSum(id, size)
 	r.entry(id).mark = 0
-	member := format.AppendInt([]byte(prefix+"\x00"), deposit.Amount, 8)
-	r.deposit = string(format.AppendInt(member, b.now, 6))
+	deposit.At = now
+	r.deposit = string(EncodeDeposit(deposit))
 	b.save()
 	return r.balance(), true, nil
+}
+
+// sumFor says to which sum a deposit adds, and how much.
+func sumFor(deposit store.Deposit) (id uint32, size int64) {
+	if deposit.Amount < 0 {
+		return format.IDCorrected, -deposit.Amount
+	}
+	return format.IDDeposited, deposit.Amount
+}
+
+// EncodeDeposit returns a deposit as a member of its record's set.
+func EncodeDeposit(deposit store.Deposit) []byte {
+	member := []byte(format.DepositMember + deposit.ID + "\x00")
+	member = format.AppendInt(member, deposit.Amount, 8)
+	return format.AppendInt(member, deposit.At.UnixMilli(), 6)
 }
 
 // ReadBalance reads a credit record.

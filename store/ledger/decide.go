@@ -173,8 +173,9 @@ func (r *record) reportLimit(limit *store.Limit, now int64, usage *store.Usage) 
 	usage.Beyond = r.excess(c)
 }
 
-// Report fills in what a record has used of each limit, and when more remains.
-func Report(data []byte, terms *store.Terms, now time.Time, standing *store.Standing) error {
+// Report fills in what a record has used of each limit, and when more remains, once
+// a further cost is added to it. That may be 0.
+func Report(data []byte, cost int64, terms *store.Terms, now time.Time, standing *store.Standing) error {
 	b := newBook(nil, now)
 	defer b.release()
 	r := b.decode(store.Key{}, data)
@@ -182,6 +183,9 @@ func Report(data []byte, terms *store.Terms, now time.Time, standing *store.Stan
 		return ErrUnreadable
 	}
 	for i := range terms.Limits {
+		if cost > 0 {
+			r.counter(&terms.Limits[i], b.now).add(cost, false)
+		}
 		r.reportLimit(&terms.Limits[i], b.now, &standing.Limits[i])
 	}
 	return nil

@@ -73,6 +73,7 @@ func (b *book) noteEndOfCredit(c *openCharge, limit *store.Limit) {
 	}
 	deposited.mark = 1
 	c.credit.changed = true
+	c.record.changed = true
 	b.addEvent(store.Event{
 		Kind: store.CreditExhausted, Record: c.record.key.Name, Label: c.record.label(), Limit: limit.Name,
 		Capacity: limit.Capacity(), Amount: c.credit.balance().Left(),

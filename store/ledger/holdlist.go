@@ -9,7 +9,7 @@ import (
 	"github.com/plangate/plangate/store/internal/format"
 )
 
-// While a record has few holds and none is followed, it lists them in its last
+// While a record has few holds, it lists those that are not followed in its last
 // entry, oldest first. That entry's used is the sum of their reserves, and its
 // mark the latest of their times.
 

@@ -38,7 +38,7 @@ func (b *book) addHold(c *openCharge, ticket uint64, refundUnclaimed bool) {
 	if c.Hold {
 		h.reserve = c.Cost
 	}
-	fitsList := r.totals().count == 0 && r.listLength() < format.ListLimit(c.Terms.Concurrent)
+	fitsList := max(int(r.totals().count), r.listLength()) < format.ListLimit(c.Terms.Concurrent)
 	if fitsList && !c.Followed || b.sets() == nil {
 		r.addToList(c.Terms, ticket, h.reserve, b.now)
 		return

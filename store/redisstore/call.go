@@ -36,9 +36,10 @@ type call struct {
 	// found says that a settlement or a renewal found a hold, or that a deposit was new.
 	found   bool
 	balance store.Balance
-	// quick says that the quick path made the decision.
-	quick bool
-	err   error
+	// quickCharges counts the charges that the quick path made, and summedCharges
+	// those of them that it added to their record together with other calls'.
+	quickCharges, summedCharges int
+	err                         error
 }
 
 // recordChange is an operation on one record.

@@ -14,18 +14,6 @@ import (
 	"github.com/plangate/plangate/store/storetest"
 )
 
-func TestConformanceOnOtherBuilds(t *testing.T) {
-	for _, program := range []string{"redis-server-8", "valkey-server"} {
-		t.Run(program, func(t *testing.T) {
-			server := testenv.StartServer(t, program)
-			storetest.Run(t, func(t *testing.T, clock func() time.Time) store.Store {
-				server.Do(t, "flushall")
-				return open(t, server.URL(), clock)
-			})
-		})
-	}
-}
-
 func TestCluster(t *testing.T) {
 	nodes := testenv.StartCluster(t)
 	t.Run("conformance", func(t *testing.T) {

@@ -86,7 +86,10 @@ var luaNumbers = map[string]int64{
 	"HOLDS_RESERVE":    holdsReserve,
 	"NOT_FOLLOWED":     notFollowed,
 	"REFUND_UNCLAIMED": refundUnclaimed,
-	"CALL_HEAD_SIZE":   callHeadSize,
+	"EVICTABLE":        evictable,
+	"KEPT_BY_NAME":     keptByName,
+	"SUMMED":           summed,
+	"MAX_BATCH":        maxBatch,
 	"STEP_SIZE":        stepSize,
 	"SHARE_SIZE":       shareSize,
 
@@ -101,8 +104,10 @@ var luaNumbers = map[string]int64{
 	"FORBIDDEN":       statusForbidden,
 	"TOO_MUCH_CREDIT": statusTooMuchCredit,
 
-	"EXPIRY_GRID": expiryGrid.Milliseconds(),
-	"SWEEP_AGAIN": sweepAgain.Milliseconds(),
+	// Lua can unpack 8,000 values.
+	"MAX_WRITTEN_TOGETHER": 3000,
+	"EXPIRY_GRID":          expiryGrid.Milliseconds(),
+	"SWEEP_AGAIN":          sweepAgain.Milliseconds(),
 }
 
 var luaStrings = map[string]string{

@@ -3,7 +3,6 @@ package redisstore
 import (
 	"context"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -21,15 +20,13 @@ var globEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`
 func (s *Store) Each(ctx context.Context, prefix, infix string, visit func(name string, data []byte) error) error {
 	pattern := globEscaper.Replace(prefix) + "*" + globEscaper.Replace(infix) + "*"
 	return s.scan(ctx, pattern, func(names []string) error {
-		records, err := s.Read(ctx, names)
+		records, err := s.readRecords(ctx, names)
 		if err != nil {
 			return err
 		}
-		for i, data := range records {
-			if data == nil {
-				continue
-			}
-			if err := visit(names[i], data); err != nil {
+		for _, record := range records {
+			err = visit(record.Name, record.Data)
+			if err != nil {
 				return err
 			}
 		}
@@ -37,18 +34,31 @@ func (s *Store) Each(ctx context.Context, prefix, infix string, visit func(name 
 	})
 }
 
+// readRecords leaves out the names of keys that are gone, or are no records.
+func (s *Store) readRecords(ctx context.Context, names []string) ([]store.Record, error) {
+	all, err := s.Read(ctx, names)
+	var records []store.Record
+	for i, data := range all {
+		if data != nil {
+			records = append(records, store.Record{Name: names[i], Data: data})
+		}
+	}
+	return records, err
+}
+
 // scan visits the keys of every primary that match a pattern, one page at a time.
 func (s *Store) scan(ctx context.Context, pattern string, visit func(names []string) error) error {
-	cluster, isCluster := s.client.(*redis.ClusterClient)
-	if !isCluster {
-		return scanServer(ctx, s.client, pattern, visit)
+	primaries, err := s.primaries(ctx)
+	if err != nil {
+		return err
 	}
-	var turn sync.Mutex
-	return cluster.ForEachMaster(ctx, func(ctx context.Context, primary *redis.Client) error {
-		turn.Lock()
-		defer turn.Unlock()
-		return scanServer(ctx, primary, pattern, visit)
-	})
+	for _, primary := range primaries {
+		err = scanServer(ctx, primary, pattern, visit)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func scanServer(ctx context.Context, server redis.Cmdable, pattern string, visit func([]string) error) error {

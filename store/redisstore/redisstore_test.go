@@ -13,7 +13,7 @@ import (
 	"github.com/plangate/plangate/store/storetest"
 )
 
-func open(t *testing.T, url string, clock func() time.Time) *Store {
+func open(t testing.TB, url string, clock func() time.Time) *Store {
 	t.Helper()
 	s, err := Open(url, Options{Clock: clock, Timeout: testenv.Patience})
 	if err != nil {

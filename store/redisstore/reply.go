@@ -30,10 +30,17 @@ var (
 	errBadReply  = errors.New("the script's reply is malformed")
 )
 
+// summed starts an item that goes on with a cost (6 bytes), and a record that lacks that cost.
+const summed = 0xFF
+
 // reply reads the script's answer, a list of strings. The first has the time and,
-// in a cluster, the entries to add to the index. Then each call has either the new
-// record of each of its steps, or one string: a zero byte, a status, and any more
-// that its operation returns.
+// in a cluster, the entries to add to the index. Then each call has one of these:
+//
+//   - If the full path ran it, one string: a zero byte, a status, and any more that
+//     its operation returns.
+//   - Otherwise it is an admitted decision, with an item for each charge: the new
+//     record, a summed one, or "" if the full path made the charge. If any is "",
+//     one more string has the standings of those.
 type reply struct {
 	items []string
 	// item is what is unread of the current string.
@@ -67,11 +74,11 @@ func (r *reply) head() (now time.Time, entries []indexEntry) {
 // answer fills in the result of the next call.
 func (r *reply) answer(c *call, now time.Time) {
 	r.next()
-	c.quick = len(r.item.Rest) > 0 && r.item.Rest[0] != 0
-	if c.quick {
-		c.err = r.readSteps(c, now)
-	} else {
+	ranInFull := len(r.item.Rest) > 0 && r.item.Rest[0] == 0
+	if ranInFull {
 		c.err = r.readStatus(c, now)
+	} else {
+		c.err = r.readSteps(c, now)
 	}
 	if r.item.Short {
 		c.err = errBadReply
@@ -80,18 +87,34 @@ func (r *reply) answer(c *call, now time.Time) {
 
 // readSteps works the standings out from the new records.
 func (r *reply) readSteps(c *call, now time.Time) (failure error) {
-	c.outcome = store.Outcome{Verdict: store.Admitted, Now: now, Standings: store.NewStandings(c.txn.Charges)}
+	standings := store.NewStandings(c.txn.Charges)
+	c.outcome = store.Outcome{Verdict: store.Admitted, Now: now, Standings: standings}
+	rest := make([]int, 0, maxSteps)
 	for i := range c.txn.Charges {
-		charge := &c.txn.Charges[i]
 		if i > 0 {
 			r.next()
 		}
-		if err := ledger.Report(r.item.Rest, charge.Terms, now, &c.outcome.Standings[i]); err != nil {
+		if len(r.item.Rest) == 0 {
+			rest = append(rest, i)
+			continue
+		}
+		c.quickCharges++
+		var lacking int64
+		if r.item.Rest[0] == summed {
+			r.item.Bytes(1)
+			lacking = r.item.Int(6)
+			c.summedCharges++
+		}
+		err := ledger.Report(r.item.Rest, lacking, c.txn.Charges[i].Terms, now, &standings[i])
+		if err != nil {
 			failure = errBadReply
 		}
-		if charge.Daily.Record.Name != "" {
-			r.next()
-		}
+	}
+	if len(rest) > 0 {
+		r.next()
+	}
+	for _, i := range rest {
+		r.readStanding(&standings[i])
 	}
 	return failure
 }

@@ -1,9 +1,7 @@
 package redisstore
 
 import (
-	"bytes"
 	"encoding/binary"
-	"slices"
 	"time"
 
 	"github.com/plangate/plangate/store"
@@ -14,9 +12,10 @@ import (
 // are milliseconds, and indexes start at 1, as in Lua.
 //
 // A call is a head, some steps and a body. The head has the number of steps (1
-// byte) and the body's length (4). The steps are for the quick path: each adds a
-// cost (6) to a record (2) under some terms (2). The body is for the full path,
-// which runs if there are no steps or one of them is not simple after all.
+// byte) and the body's length (4). The steps are for the quick path, and a decision
+// has one for each charge. A step has a record and its terms (2 each), a daily record
+// and its terms (2 each), and a cost (6). A record of 0 is none. The body is for the
+// full path, which makes the charges that the quick path does not.
 type request struct {
 	// now is the best guess of Redis's time. Lua knows no time zones, so calendar
 	// windows are worked out here.
@@ -27,7 +26,7 @@ type request struct {
 
 	keys     []string
 	keyIndex map[string]int64
-	// kept has a byte for each key: 1 if its record must not be evictable.
+	// kept has a byte for each key: evictable or one of its kin.
 	kept []byte
 
 	terms []byte
@@ -38,7 +37,12 @@ type request struct {
 	details    []byte
 
 	calls []byte
+	// chargeKeys has the keys of each charge of the present call.
+	chargeKeys []chargeKeys
 }
+
+// chargeKeys has the indexes of a charge's records, and 0 for each that it lacks.
+type chargeKeys struct{ record, offender, credit, daily int64 }
 
 type termsKey struct {
 	terms  *store.Terms
@@ -49,13 +53,21 @@ type termsKey struct {
 
 const (
 	callHeadSize = 1 + 4
-	stepSize     = 2 + 2 + 6
+	stepSize     = 4*2 + 6
 	// shareSize is a percentage of a limit, and the usage that reaches it.
 	shareSize = 2 + 6
-	// maxSteps bounds the quick path's recursion.
+	// maxSteps bounds the search for charges that share a record.
 	maxSteps = 64
 	// maxTermsCompared bounds the search for earlier terms that say the same.
 	maxTermsCompared = 16
+)
+
+// Whether Redis may evict a record.
+const (
+	evictable = iota
+	keptByClass
+	// keptByName is for a record whose name shows a scan that it is to be kept.
+	keptByName
 )
 
 // What a charge holds.
@@ -90,6 +102,7 @@ func (r *request) reset(now time.Time) {
 func (r *request) add(c *call) {
 	head := len(r.calls)
 	r.calls = append(r.calls, make([]byte, callHeadSize)...)
+	r.findKeys(c.txn.Charges)
 	steps := 0
 	if c.operation == opDecide {
 		steps = r.addSteps(c.txn.Charges)
@@ -100,31 +113,53 @@ func (r *request) add(c *call) {
 	binary.LittleEndian.PutUint32(r.calls[head+1:], uint32(len(r.calls)-body))
 }
 
-// addSteps adds a step for each charge and for each daily record, or none at all
-// if the charges need the full path. It returns their number.
-func (r *request) addSteps(charges []store.Charge) int {
-	start := len(r.calls)
-	keys := make([]int64, 0, maxSteps)
-	addStep := func(key, terms, cost int64) bool {
-		if len(keys) == maxSteps || slices.Contains(keys, key) {
-			return false
-		}
-		keys = append(keys, key)
-		r.calls = format.AppendInt(appendInts(r.calls, 2, key, terms), cost, 6)
-		return true
-	}
+func (r *request) findKeys(charges []store.Charge) {
+	r.chargeKeys = r.chargeKeys[:0]
 	for i := range charges {
 		c := &charges[i]
-		added := isSimple(c) && addStep(r.key(c.Record), r.termsOf(c), c.Cost)
-		if added && c.Daily.Record.Name != "" {
-			added = addStep(r.key(c.Daily.Record), r.dailyTerms(c.Daily), c.Cost)
+		keys := chargeKeys{record: r.key(c.Record), credit: r.optionalKey(c.Credit), daily: r.optionalKey(c.Daily.Record)}
+		keys.offender = keys.record
+		if c.Offender.Name != c.Record.Name {
+			keys.offender = r.optionalKey(c.Offender)
 		}
-		if !added {
-			r.calls = r.calls[:start]
-			return 0
+		r.chargeKeys = append(r.chargeKeys, keys)
+	}
+}
+
+// addSteps adds a step for each charge, or none if there are too many. It returns their number.
+func (r *request) addSteps(charges []store.Charge) int {
+	if len(charges) > maxSteps {
+		return 0
+	}
+	for i := range charges {
+		c, keys := &charges[i], r.chargeKeys[i]
+		if !isSimple(c) || keys.daily == keys.record || r.sharesRecord(i) {
+			r.calls = append(r.calls, make([]byte, stepSize)...)
+			continue
+		}
+		var dailyTerms int64
+		if keys.daily != 0 {
+			dailyTerms = r.dailyTerms(c.Daily)
+		}
+		r.calls = appendInts(r.calls, 2, keys.record, r.termsOf(c), keys.daily, dailyTerms)
+		r.calls = format.AppendInt(r.calls, c.Cost, 6)
+	}
+	return len(charges)
+}
+
+// sharesRecord reports whether another charge names a record that this one's step would write.
+func (r *request) sharesRecord(place int) bool {
+	own := r.chargeKeys[place]
+	for i, other := range r.chargeKeys {
+		if i != place && (other.has(own.record) || own.daily != 0 && other.has(own.daily)) {
+			return true
 		}
 	}
-	return len(keys)
+	return false
+}
+
+func (k chargeKeys) has(key int64) bool {
+	return key == k.record || key == k.offender || key == k.credit || key == k.daily
 }
 
 // isSimple reports whether the quick path may try a charge. Its penalties must be
@@ -162,8 +197,8 @@ func (r *request) appendCharges(b []byte, c *call) []byte {
 	b = format.AppendInt(b, int64(len(c.txn.Charges)), 2)
 	for i := range c.txn.Charges {
 		charge := &c.txn.Charges[i]
-		b = appendInts(b, 2, r.key(charge.Record), r.optionalKey(charge.Offender), r.optionalKey(charge.Credit),
-			r.optionalKey(charge.Daily.Record), r.termsOf(charge))
+		keys := r.chargeKeys[i]
+		b = appendInts(b, 2, keys.record, keys.offender, keys.credit, keys.daily, r.termsOf(charge))
 		b = appendInts(b, 6, charge.Cost, charge.Need)
 		b = append(b, holdKind(charge), followKind(charge), bit(charge.Own))
 		b = appendInts(b, 4, groupNumber(charge, i), int64(charge.Daily.Keep/time.Second))
@@ -212,11 +247,21 @@ func (r *request) key(key store.Key) int64 {
 	index, known := r.keyIndex[key.Name]
 	if !known {
 		r.keys = append(r.keys, key.Name)
-		r.kept = append(r.kept, bit(key.Class != store.ByAnyone))
+		r.kept = append(r.kept, keeping(key))
 		index = int64(len(r.keys))
 		r.keyIndex[key.Name] = index
 	}
 	return index
+}
+
+func keeping(key store.Key) byte {
+	switch {
+	case key.Class == store.ByAnyone:
+		return evictable
+	case store.KeyOf(key.Name).Class == store.ByAnyone:
+		return keptByClass
+	}
+	return keptByName
 }
 
 func (r *request) optionalKey(key store.Key) int64 {
@@ -231,109 +276,6 @@ func (r *request) declareSet(record store.Key) {
 	if r.inCluster && store.Owner(record.Name) != record.Name {
 		r.key(store.Key{Name: record.Name + setSuffix})
 	}
-}
-
-// termsOf returns the index of a charge's terms.
-func (r *request) termsOf(c *store.Charge) int64 {
-	key := termsKey{terms: c.Terms, notify: c.Notify}
-	index, known := r.knownTerms[key]
-	if !known {
-		index = r.addTerms(c.Terms, c.Notify)
-		r.knownTerms[key] = index
-	}
-	return index
-}
-
-// dailyTerms returns the index of terms that count a day's total.
-func (r *request) dailyTerms(daily store.Daily) int64 {
-	key := termsKey{keep: daily.Keep}
-	index, known := r.knownTerms[key]
-	if !known {
-		index = r.addTerms(&store.Terms{Limits: []store.Limit{daily.Total()}}, nil)
-		r.knownTerms[key] = index
-	}
-	return index
-}
-
-// addTerms returns the index of terms that say the same, and adds them if it finds none.
-func (r *request) addTerms(terms *store.Terms, notify *store.Notify) int64 {
-	start := len(r.terms)
-	r.details = appendDetails(r.details[:0], terms, notify)
-	r.terms = append(r.terms, byte(len(terms.Limits)))
-	r.terms = append(format.AppendInt(r.terms, int64(len(r.details)), 2), r.details...)
-	for i := range terms.Limits {
-		r.terms = appendLimit(r.terms, &terms.Limits[i], notify, r.now)
-	}
-	from := 0
-	for i, end := range r.termsEnds[:min(len(r.termsEnds), maxTermsCompared)] {
-		if bytes.Equal(r.terms[from:end], r.terms[start:]) {
-			r.terms = r.terms[:start]
-			return int64(i + 1)
-		}
-		from = end
-	}
-	r.termsEnds = append(r.termsEnds, len(r.terms))
-	return int64(len(r.termsEnds))
-}
-
-// appendLimit appends what both paths need of a limit. That ends with a calendar
-// window's span, or else with a sliding window's tick and slot width.
-func appendLimit(b []byte, limit *store.Limit, notify *store.Notify, now time.Time) []byte {
-	period := limit.Period.Milliseconds()
-	b = append(binary.LittleEndian.AppendUint32(b, limit.ID()), byte(limit.Window))
-	b = appendInts(b, 6, limit.Count, quickCapacity(limit, notify), period)
-	if limit.Window == store.Calendar {
-		start, end := limit.CalendarSpan(now)
-		return appendInts(b, 6, start.UnixMilli(), end.UnixMilli())
-	}
-	return appendInts(b, 6, format.Tick(period), format.SlotWidth(period))
-}
-
-// quickCapacity is the most usage that calls for no event, and for no look at the credit.
-func quickCapacity(limit *store.Limit, notify *store.Notify) int64 {
-	capacity := limit.Capacity()
-	if limit.Beyond == store.BeyondCredit {
-		capacity--
-	}
-	for _, share := range format.Shares(notify, limit) {
-		capacity = min(capacity, format.Threshold(limit, share)-1)
-	}
-	return max(capacity, 0)
-}
-
-// appendDetails appends what only the full path needs of some terms.
-func appendDetails(b []byte, terms *store.Terms, notify *store.Notify) []byte {
-	b = format.AppendInt(b, int64(terms.Slots()), 4)
-	b = format.AppendInt(b, int64(format.ListLimit(terms.Concurrent)), 2)
-	b = format.AppendInt(b, terms.Lease.Milliseconds(), 6)
-	b = append(b, bit(terms.Concurrent > 0), bit(terms.ShadowConcurrent), bit(notify != nil))
-	b = appendInts(b, 6, terms.MaxBackoff.Milliseconds(), terms.Ban.After)
-	if terms.Ban.After > 0 {
-		within := terms.Ban.Within.Milliseconds()
-		b = appendInts(b, 6, within, format.Tick(within), format.SlotWidth(within))
-		b = format.AppendInt(b, int64(6*len(terms.Ban.For)), 2)
-		for _, length := range terms.Ban.For {
-			b = format.AppendInt(b, length.Milliseconds(), 6)
-		}
-	}
-	for i := range terms.Limits {
-		limit := &terms.Limits[i]
-		b = format.AppendInt(b, limit.Capacity(), 6)
-		b = append(b, bit(limit.Shadow), byte(limit.Beyond))
-		b = format.AppendInt(b, limit.Cap, 6)
-		name := ""
-		if notify != nil || terms.Ban.After > 0 {
-			name = format.CutLabel(limit.Name)
-		}
-		b = format.AppendText(b, name)
-		shares := format.Shares(notify, limit)
-		b = format.AppendInt(b, int64(shareSize*len(shares)), 2)
-		for _, share := range shares {
-			b = format.AppendInt(b, int64(share), 2)
-			b = format.AppendInt(b, format.Threshold(limit, share), 6)
-		}
-	}
-	return b
 }
 
 // appendInts appends each number in size bytes.

@@ -31,10 +31,12 @@ const (
 	fieldNotBefore = "not-before"
 )
 
+// recordPattern matches the records of a namespace, and the keys beside them.
+func recordPattern(namespace string) string { return globEscaper.Replace(namespace) + ":{*" }
+
 // mustBeKept tells from a record alone that it must not be evictable.
 func mustBeKept(name string, summary ledger.Summary) bool {
-	owner := store.Owner(name)
-	return summary.HasOperatorBan || strings.HasPrefix(owner, store.AccountOwner) || strings.HasPrefix(owner, "all:")
+	return summary.HasOperatorBan || store.KeyOf(name).Class != store.ByAnyone
 }
 
 // setName is the key of a record's set. A name with no hash tag stands in for its
@@ -116,7 +118,7 @@ func (x *index) scanInTurn(ctx context.Context, n *namespace) error {
 // scan lists the records of a namespace that the index lacks, and counts them.
 func (x *index) scan(ctx context.Context, namespace string) (found int64, err error) {
 	began := time.Now()
-	err = x.store.scan(ctx, globEscaper.Replace(namespace)+":{*", func(names []string) error {
+	err = x.store.scan(ctx, recordPattern(namespace), func(names []string) error {
 		more, err := x.adopt(ctx, namespace, names)
 		found += more
 		return err

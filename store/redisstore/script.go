@@ -37,7 +37,7 @@ func readLua(pattern string) string {
 // each call, and defining that path costs more than a usual decision.
 func joinLua() string {
 	fullPath := "local function loadFullPath()\n" + readLua("full/*.lua") + "end\n"
-	return readLua("input.lua") + readLua("quick.lua") + fullPath + readLua("batch.lua") + readLua("write.lua")
+	return readLua("input.lua") + readLua("quick.lua") + readLua("sums.lua") + fullPath + readLua("batch.lua") + readLua("write.lua")
 }
 
 // onceCmd is a command that go-redis must not resend: after a lost reply, Redis
@@ -68,17 +68,23 @@ func (s *Store) encode(batch []*call) *request {
 	return r
 }
 
+// expiryMargin is how long a record outlives its entries, as Redis dates an expiry
+// from a clock that it read a little earlier.
+func (s *Store) expiryMargin() time.Duration {
+	if s.clock != nil {
+		// An injected clock may stand still.
+		return time.Hour
+	}
+	return time.Second
+}
+
 // command runs the script on a request: by its hash, or with its source, which loads it.
 func (s *Store) command(ctx context.Context, r *request, withSource bool) onceCmd {
-	// A record outlives its entries by a second, as Redis dates an expiry from
-	// a clock that it read a little earlier.
 	now := ""
-	margin := "1"
 	if s.clock != nil {
 		now = strconv.FormatInt(s.clock().UnixMilli(), 10)
-		// An injected clock may stand still.
-		margin = "3600"
 	}
+	margin := int(s.expiryMargin() / time.Second)
 	args := make([]any, 0, len(r.keys)+9)
 	if withSource {
 		args = append(args, "eval", script, len(r.keys))

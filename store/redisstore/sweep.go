@@ -159,21 +159,27 @@ func (in *inspection) act(ctx context.Context, pipeline redis.Pipeliner, now tim
 		in.deleted = pipeline.Eval(ctx, deleteScript, []string{in.name, setName(in.name)}, in.data)
 		return
 	}
-	in.next.kept = in.persistent || mustBeKept(in.name, summary)
-	in.next.banned = !summary.BannedUntil.IsZero()
+	in.next = entryFor(in.name, summary, in.persistent, now)
 	if in.next.kept && !in.persistent {
 		pipeline.Persist(ctx, in.name)
 	}
-	if in.next.kept {
-		in.next.due = now.Add(sweepAgain).UnixMilli()
+}
+
+// entryFor says how the index lists a record that has not ended. The due time is 0
+// if it need not. persistent says that the record has no expiry in Redis.
+func entryFor(name string, summary ledger.Summary, persistent bool, now time.Time) indexEntry {
+	entry := indexEntry{name: name, kept: persistent || mustBeKept(name, summary), banned: !summary.BannedUntil.IsZero()}
+	if entry.kept {
+		entry.due = now.Add(sweepAgain).UnixMilli()
 		// Settling a hold can make a record end sooner.
 		if !summary.HasHolds {
-			in.next.due = max(in.next.due, summary.Expires.UnixMilli())
+			entry.due = max(entry.due, summary.Expires.UnixMilli())
 		}
 	}
-	if in.next.banned && (!in.next.kept || summary.BannedUntil.UnixMilli() < in.next.due) {
-		in.next.due = summary.BannedUntil.UnixMilli()
+	if entry.banned && (!entry.kept || summary.BannedUntil.UnixMilli() < entry.due) {
+		entry.due = summary.BannedUntil.UnixMilli()
 	}
+	return entry
 }
 
 func (x *index) reschedule(ctx context.Context, namespace string, inspections []*inspection, now time.Time) error {

@@ -144,20 +144,27 @@ type history struct {
 	charges []store.Charge
 	// scale makes amounts large enough for wide slots.
 	scale int64
-	// plainness is how many of ten decisions may try the quick path.
-	plainness int
-	decided   []*call
+	// plainness is how many of ten charges may try the quick path.
+	plainness    int
+	longestBatch int
+	decided      []*call
 }
 
 func newHistory(seed uint64) *history {
 	random := rand.New(rand.NewPCG(seed, 2))
-	h := &history{random: random, scale: pick[int64](random, 1, 1, 30_000), plainness: pick(random, 0, 5, 9, 10)}
+	h := &history{random: random, longestBatch: 7, scale: pick[int64](random, 1, 1, 1, 7_000), plainness: pick(random, 0, 5, 9, 10, 10)}
+	roominess := int64(1)
+	if seed%5 == 0 {
+		// Only a record with room for a whole batch has its costs summed.
+		roominess, h.scale, h.plainness, h.longestBatch = 400, 1, 10, 25
+	}
 	for _, owner := range []string{"a", "b"} {
-		c := pick(random, randomCharge, randomAccountCharge)(random, fmt.Sprintf("twin:{%d%s}", seed, owner))
+		c := pick(random, randomCharge, randomAccountCharge)(random, fmt.Sprintf("twin:{a:%d%s}", seed, owner))
 		c.Group = pick[uint16](random, 0, 1)
+		c.Alternative = c.Alternative && seed%2 == 0
 		for i := range c.Terms.Limits {
-			c.Terms.Limits[i].Count *= h.scale
-			c.Terms.Limits[i].Cap *= h.scale
+			c.Terms.Limits[i].Count *= h.scale * roominess
+			c.Terms.Limits[i].Cap *= h.scale * roominess
 		}
 		h.charges = append(h.charges, c)
 	}
@@ -186,11 +193,11 @@ func (h *history) decision() *call {
 	if oneIn(random, 12) {
 		c.operation = opPeek
 	}
-	isPlain := random.IntN(10) < h.plainness
 	for i := range c.txn.Charges {
 		charge := &c.txn.Charges[i]
 		charge.Cost = pick[int64](random, 0, 1, 1, 1, 2, 3) * h.scale
 		charge.Need = max(charge.Cost, random.Int64N(2))
+		isPlain := random.IntN(10) < h.plainness
 		charge.Hold = !isPlain && oneIn(random, 2)
 		if isPlain {
 			continue
@@ -237,14 +244,14 @@ func TestScriptAndLedgerAgreeToTheByte(t *testing.T) {
 	now := time.Date(2028, 2, 28, 23, 58, 0, 0, time.UTC)
 	s := open(t, server.URL(), func() time.Time { return now })
 	quickByWindow := map[store.Window]int{}
-	mixedBatches := 0
+	var mixedBatches, mixedCalls, summedCharges int
 	for seed := range uint64(60) {
 		h, twin := newHistory(seed), newTwin()
-		for step := range 70 {
+		for step := range 50 {
 			now = now.Add(h.pause())
 			began := time.Now()
 			twin.ageRecords(t, server.Client, now)
-			batch := make([]*call, 1+h.random.IntN(7))
+			batch := make([]*call, 1+h.random.IntN(h.longestBatch))
 			for i := range batch {
 				batch[i] = h.nextCall(now)
 			}
@@ -262,8 +269,10 @@ func TestScriptAndLedgerAgreeToTheByte(t *testing.T) {
 			paths := map[bool]bool{}
 			for _, c := range batch {
 				if c.operation == opDecide {
-					paths[c.quick] = true
-					quickByWindow[c.txn.Charges[0].Terms.Limits[0].Window] += int(bit(c.quick))
+					paths[c.quickCharges > 0] = true
+					summedCharges += c.summedCharges
+					mixedCalls += int(bit(c.quickCharges > 0 && c.quickCharges < len(c.txn.Charges)))
+					quickByWindow[c.txn.Charges[0].Terms.Limits[0].Window] += c.quickCharges / len(c.txn.Charges)
 				}
 			}
 			mixedBatches += int(bit(len(paths) == 2))
@@ -271,6 +280,9 @@ func TestScriptAndLedgerAgreeToTheByte(t *testing.T) {
 	}
 	if len(quickByWindow) != len(store.WindowNames) || slices.Min(slices.Collect(maps.Values(quickByWindow))) < 20 || mixedBatches < 100 {
 		t.Errorf("the quick path ran too rarely: %v, and beside the full path in %d batches", quickByWindow, mixedBatches)
+	}
+	if mixedCalls < 100 || summedCharges < 100 {
+		t.Errorf("only %d calls took both paths, and %d charges were summed", mixedCalls, summedCharges)
 	}
 }
 

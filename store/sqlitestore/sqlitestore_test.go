@@ -1,14 +1,19 @@
 package sqlitestore
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/plangate/plangate/internal/testenv"
 	"github.com/plangate/plangate/store"
+	"github.com/plangate/plangate/store/breaker"
 	"github.com/plangate/plangate/store/storetest"
 )
 
@@ -58,5 +63,69 @@ func TestALaterSchemaIsRefused(t *testing.T) {
 	}
 	if _, err := Open(path, Options{}); err == nil || !strings.Contains(err.Error(), "version 99") {
 		t.Error(err)
+	}
+}
+
+var oneRequest = store.Txn{Charges: []store.Charge{{
+	Record: store.Key{Name: "n:{a}"}, Terms: &store.Terms{Limits: []store.Limit{{Count: 1, Period: time.Hour}}}, Cost: 1, Need: 1,
+}}}
+
+func TestALockedFileIsAnOutageAndChargesNothing(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a.db")
+	s, err := Open(path, Options{Timeout: 20 * time.Millisecond})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	var waitsFor int
+	err = s.counters.QueryRow("PRAGMA busy_timeout").Scan(&waitsFor)
+	if err != nil || waitsFor != 20 {
+		t.Errorf("a decision waits %d ms for the file, want 20: %v", waitsFor, err)
+	}
+	lock, err := open(t, path, nil).db.Begin()
+	if err != nil {
+		t.Fatal(err)
+	}
+	time.Sleep(20 * time.Millisecond) // The last commit is then too old to show that the file takes writes.
+	var callers sync.WaitGroup
+	for range 200 {
+		callers.Go(func() {
+			_, err := s.Decide(t.Context(), oneRequest)
+			if err == nil || errors.Is(err, breaker.ErrOverloaded) {
+				t.Errorf("error %v, want that of an outage", err)
+			}
+		})
+	}
+	callers.Wait()
+	_ = lock.Rollback()
+	testenv.Eventually(t, "the one request that fits is admitted", func() bool {
+		outcome, _ := s.Decide(t.Context(), oneRequest)
+		return outcome.Verdict == store.Admitted
+	})
+}
+
+func TestTheBansOfAFirstVersionFileAreListed(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a.db")
+	err := os.WriteFile(path, []byte(testenv.ReadFile(t, "e2e/testdata/stored/v1/data.sqlite")), 0o600)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := open(t, path, func() time.Time { return time.Date(2026, 6, 10, 13, 0, 0, 0, time.UTC) })
+	banned, err := s.Banned(t.Context(), "fixture:{", "", 9)
+	if got := fmt.Sprint(banned); err != nil || got != "[fixture:{ip:192.0.2.1} fixture:{ip:2001:db8::/64}]" {
+		t.Errorf("%s, %v", got, err)
+	}
+}
+
+func TestAFullOutboxCountsWhatItDrops(t *testing.T) {
+	s := open(t, filepath.Join(t.TempDir(), "a.db"), nil)
+	_, err := s.db.Exec("INSERT INTO backlogs VALUES ('n', ?, 0)", store.MaxBacklog-1)
+	for _, account := range []string{"a", "b", "c"} {
+		ban := store.Amendment{BanFor: time.Hour, Notify: true}
+		err = errors.Join(err, s.Amend(t.Context(), store.KeyOf("n:{a:"+account+"}"), ban))
+	}
+	backlog, _ := s.Backlog(t.Context(), "n")
+	if want := (store.Backlog{Waiting: store.MaxBacklog, Dropped: 2}); err != nil || backlog != want {
+		t.Errorf("%+v, %v; want %+v", backlog, err, want)
 	}
 }

@@ -1,51 +1,100 @@
--- The reply starts with the time. Then each call has either the new record of
--- each of its steps, from the quick path, or one answer from the full path.
+-- Runs the calls in order. reply.go has the layout of the reply.
 ---@type string[], integer
 local reply, replyCount = { pack('<I6', now) }, 1
 
---- Makes all of a call's steps from one on, or none, and reports which. No two
---- steps have the same record.
----@param left integer how many steps remain, with this one
+--- The full path, once a call needs it.
+---@type FullPath?
+local fullPath
+
+--- Works out what a cost makes of a record, but writes nothing. Returns its item of
+--- the reply and, unless the cost goes into a sum, its old and new expiry. Returns
+--- nothing if it takes the full path.
 ---@param key integer
----@param termsIndex integer
+---@param terms Terms
 ---@param cost integer
----@param at integer where the next step is in the input
----@param place integer where this step's record goes in the reply
----@return boolean
-local function makeSteps(left, key, termsIndex, cost, at, place)
-  local terms = allTerms[termsIndex]
-  if terms.stale then return false end
+---@return string?, integer?, integer?
+local function draft(key, terms, cost)
+  local sum = sums[key]
+  if sum then
+    local fits = sum.terms == terms and sum.cost + cost <= sum.room
+    if fits then return pack('<BI6c0', SUMMED, sum.cost + cost, stored[key]) end
+    closeSum(key)
+  end
+  if terms.stale then return end
   local readable, data, oldExpiry, newExpiry = pcall(addCostQuickly, stored[key], terms, cost)
-  if not (readable and data) then return false end
-  if left > 1 then
-    local nextKey, nextTerms, nextCost, rest = unpackFrom('<I2I2I6', input, at)
-    local made = makeSteps(left - 1, nextKey, nextTerms, nextCost, rest, place + 1)
-    if not made then return false end
-  end
-  reply[place] = data
-  -- Terms with no limits write nothing.
-  if newExpiry > 0 then
-    stored[key] = data
-    oldExpiries[key] = oldExpiries[key] or oldExpiry
-    newExpiries[key] = newExpiry
-  end
-  return true
+  if readable then return data, oldExpiry, newExpiry end
 end
 
----@type (fun(at: integer): string)?
-local runInFull
+--- Takes the arguments and the results of draft.
+---@param key integer
+---@param terms Terms
+---@param cost integer
+---@param data string
+---@param oldExpiry integer?
+---@param newExpiry integer?
+local function commit(key, terms, cost, data, oldExpiry, newExpiry)
+  if not newExpiry then
+    sums[key].cost = sums[key].cost + cost
+    return
+  end
+  -- Terms with no limits write nothing.
+  if newExpiry == 0 then return end
+  stored[key], newExpiries[key] = data, newExpiry
+  if oldExpiries[key] then noteRepeat(key, terms, cost) else oldExpiries[key] = oldExpiry end
+end
+
+--- Makes a call's charges from one step on, or none of them. Each is drafted on the way
+--- down, and committed on the way back. At the bottom, the full path makes those that
+--- have no draft. Returns where the call's items end in the reply, or nothing.
+---@param step integer which step this is
+---@param steps integer how many the call has
+---@param at integer where this step is in the input
+---@param drafted integer how many earlier steps have a draft
+---@return integer?
+local function makeSteps(step, steps, at, drafted)
+  local key, termsIndex, day, dayTerms, cost, rest = unpackFrom('<I2I2I2I2I6', input, at)
+  local terms = allTerms[termsIndex]
+  local item, oldExpiry, newExpiry, dayItem, oldDayExpiry, newDayExpiry
+  if key > 0 then item, oldExpiry, newExpiry = draft(key, terms, cost) end
+  if item and day > 0 then
+    dayItem, oldDayExpiry, newDayExpiry = draft(day, allTerms[dayTerms], cost)
+    item = dayItem and item
+  end
+  local last = replyCount + step
+  reply[last] = item or ''
+  if item then drafted = drafted + 1 end
+
+  if step < steps then
+    last = makeSteps(step + 1, steps, rest, drafted)
+  elseif drafted < steps then
+    fullPath = fullPath or loadFullPath()
+    local standings = drafted > 0 and fullPath.admitRest(rest, reply, replyCount)
+    if not standings then return end
+    last = last + 1
+    reply[last] = standings
+  end
+
+  if last and item then
+    commit(key, terms, cost, item, oldExpiry, newExpiry)
+    if dayItem then commit(day, allTerms[dayTerms], cost, dayItem, oldDayExpiry, newDayExpiry) end
+  end
+  return last
+end
+
 local at, inputSize = 1, #input
 while at <= inputSize do
-  -- A call with no steps is long enough for this too, and ignores the step.
-  local steps, length, key, terms, cost, nextStep = unpackFrom('<BI4I2I2I6', input, at)
-  local body = at + CALL_HEAD_SIZE + steps * STEP_SIZE
-  local made = steps > 0 and makeSteps(steps, key, terms, cost, nextStep, replyCount + 1)
-  if made then
-    replyCount = replyCount + steps
-  else
-    runInFull = runInFull or loadFullPath()
-    replyCount = replyCount + 1
-    reply[replyCount] = runInFull(body)
+  local steps, length, firstStep = unpackFrom('<BI4', input, at)
+  local body = firstStep + steps * STEP_SIZE
+  local last = steps > 0 and makeSteps(1, steps, firstStep, 0)
+  if not last then
+    for i = 1, steps do reply[replyCount + i] = nil end
+    fullPath = fullPath or loadFullPath()
+    last = replyCount + 1
+    reply[last] = fullPath.run(body)
   end
+  replyCount = last
   at = body + length
 end
+
+for key in pairs(sums) do closeSum(key) end
+

@@ -1,12 +1,12 @@
--- The script is this file, quick.lua, the folder full, batch.lua and write.lua, in
--- that order. Words in capitals are constants: constants.go replaces each by its
--- value in Go. Times are Unix milliseconds.
+-- The script is this file, quick.lua, sums.lua, the folder full, batch.lua and
+-- write.lua, in that order. Words in capitals are constants: constants.go replaces
+-- each by its value in Go. Times are Unix milliseconds.
 --
 -- KEYS     every record of the batch, once each
 -- ARGV[1]  the time, or '' for Redis's
 -- ARGV[2]  seconds that an expiring record outlives its last entry
 -- ARGV[3]  the terms, and ARGV[4] the calls; request.go has their layout
--- ARGV[5]  a byte for each key: 1 if its record must not be evictable
+-- ARGV[5]  a byte for each key, which says whether Redis may evict its record
 -- ARGV[6]  '1' in a cluster, where the index is out of the script's reach
 
 local pack, unpackFrom, sub, byte, concat = struct.pack, struct.unpack, string.sub, string.byte, table.concat

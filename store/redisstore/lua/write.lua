@@ -28,7 +28,7 @@ end
 ---@param extra Extras
 local function writeWithExpiry(key, expires, extra)
   local name, data = names[key], stored[key]
-  local kept = extra.operatorBan or byte(ARGV[5], key) ~= 0
+  local kept = extra.operatorBan or byte(ARGV[5], key) ~= EVICTABLE
   local banned = extra.banStarted or false
   local needsSweep = banned or extra.needsSweep
   if kept or needsSweep then
@@ -60,18 +60,38 @@ local function writeWithExpiry(key, expires, extra)
 end
 
 local noExtras = {}
+
+---@param key integer
+local function write(key)
+  -- Records expire on a grid, so that most writes can keep the expiry that they find.
+  local before, expires = oldExpiries[key], newExpiries[key]
+  expires = expires + -expires % EXPIRY_GRID
+  if expires > 0 and expires == before + -before % EXPIRY_GRID and not extras[key] then
+    call('SET', names[key], stored[key], 'KEEPTTL')
+  else
+    writeWithExpiry(key, expires, extras[key] or noExtras)
+  end
+end
+
+-- An account's record that exists is in the index already, or a scan will list it.
+-- So all such records are written by one command.
+---@type integer[], string[], integer
+local together, arguments, count = {}, {}, 0
+local keeping = ARGV[5]
 for key = 1, #names do
-  local expires = newExpiries[key]
-  if expires then
-    -- Records expire on a grid, so that most writes can keep the expiry that they find.
-    local before = oldExpiries[key]
-    expires = expires + -expires % EXPIRY_GRID
-    if expires > 0 and expires == before + -before % EXPIRY_GRID and not extras[key] then
-      call('SET', names[key], stored[key], 'KEEPTTL')
+  if newExpiries[key] then
+    if count < MAX_WRITTEN_TOGETHER and oldExpiries[key] > 0 and byte(keeping, key) == KEPT_BY_NAME and not extras[key] then
+      count = count + 1
+      together[count], arguments[2 * count - 1], arguments[2 * count] = key, names[key], stored[key]
     else
-      writeWithExpiry(key, expires, extras[key] or noExtras)
+      write(key)
     end
   end
+end
+-- An ACL from before the index forbids MSET, and its records need their expiries.
+local writtenTogether = count == 0 or not redis.pcall('MSET', unpack(arguments)).err
+if not writtenTogether then
+  for _, key in ipairs(together) do write(key) end
 end
 
 return reply

@@ -7,6 +7,7 @@ local book, bookSize, opened = {}, 0, {}
 ---@return Record?
 local function open(key)
   if opened[key] then return opened[key] end
+  closeSum(key)
   local readable, record = pcall(decode, key)
   if not readable then return nil end
   bookSize = bookSize + 1
@@ -53,7 +54,7 @@ local function closeBook()
     if record.changed then
       stored[key], newExpiries[key] = encode(record)
       oldExpiries[key] = oldExpiries[key] or record.oldExpiry
-      local ban = byte(ARGV[5], key) == 0 and find(record, ID_OPERATOR_BAN)
+      local ban = byte(ARGV[5], key) == EVICTABLE and find(record, ID_OPERATOR_BAN)
       if ban then extrasOf(record).operatorBan = ban[EXPIRES] > now end
     end
   end

@@ -107,7 +107,7 @@ local function putHold(record, h)
   elseif h.member and h.member ~= member then
     redis.call('ZREM', set, h.member)
   end
-  if byte(ARGV[5], record.key) == 0 then extrasOf(record).setGrew = true end
+  if byte(ARGV[5], record.key) == EVICTABLE then extrasOf(record).setGrew = true end
 end
 
 ---@param record Record

@@ -1,6 +1,10 @@
 -- The twin of daily.go and amounts.go.
 
 ---@class Charge
+---@field recordKey integer
+---@field offenderKey integer 0 if it has none, as with the next two
+---@field creditKey integer
+---@field dailyKey integer
 ---@field record Record
 ---@field offender Record|false
 ---@field credit Record|false

@@ -54,7 +54,8 @@ local function addHold(charge, ticket, refundUnclaimed)
   record.changed = true
   local reserve = charge.hold == HOLDS_RESERVE and charge.cost or 0
   local followed = charge.follow ~= NOT_FOLLOWED
-  local fitsList = not totalsOf(record) and listLength(record) < terms.listLimit
+  local totals = totalsOf(record)
+  local fitsList = max(totals and totals.count or 0, listLength(record)) < terms.listLimit
   if fitsList and not followed or not hasSets() then
     addToList(record, terms, ticket, reserve)
     return

@@ -18,6 +18,7 @@ local function addEvent(record, event)
   local texts = pack('<I2c0I2c0I2c0', #name, name, #label, label, #limit, limit)
   -- An ACL that forbids this must not fail the whole batch. The sweeper reports it.
   if hasSets() then redis.call('ZADD', name .. EVENTS_SUFFIX, '0', numbers .. texts) end
+  -- Writing the record is what tells the sweeper.
   record.changed = true
   extrasOf(record).needsSweep = true
 end

@@ -130,20 +130,28 @@ local function report(charge, peek)
   answerSize = answerSize + 1 + #terms
 end
 
---- Returns the verdict, and the standings.
+--- Returns the verdict.
 ---@param charges Charge[]
 ---@param count integer
----@param ticket string
----@param peek boolean
----@return integer, string
-local function decide(charges, count, ticket, peek)
+---@return integer
+local function assessAll(charges, count)
   local first = 0
   for i = 1, count do
     charges[i].first = first
     assess(charges[i])
     first = first + #charges[i].terms
   end
-  local verdict = reachVerdict(charges, count)
+  return reachVerdict(charges, count)
+end
+
+--- Acts on the verdict, unless this is a peek, and returns the standings.
+---@param charges Charge[]
+---@param count integer
+---@param verdict integer
+---@param ticket string
+---@param peek boolean
+---@return string
+local function conclude(charges, count, verdict, ticket, peek)
   answerSize = 0
   for i = 1, count do
     local charge = charges[i]
@@ -151,5 +159,5 @@ local function decide(charges, count, ticket, peek)
     if not peek and verdict == LIMITED then refuse(charge) end
     report(charge, peek)
   end
-  return verdict, concat(answer, '', 1, answerSize)
+  return concat(answer, '', 1, answerSize)
 end

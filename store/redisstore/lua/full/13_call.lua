@@ -46,32 +46,50 @@ end
 ---@type Charge[]
 local charges = {}
 
---- Reads some charges, and opens their records. Returns a status if the call cannot run.
+--- Reads a charge into a place of charges, but opens no record. Returns where the next is.
+---@param place integer
 ---@param at integer
+---@return integer
+local function readCharge(place, at)
+  local charge = charges[place] or {}
+  charges[place] = charge
+  local termsIndex, own, rest
+  charge.recordKey, charge.offenderKey, charge.creditKey, charge.dailyKey, termsIndex,
+    charge.cost, charge.need, charge.hold, charge.follow, own,
+    charge.group, charge.keep, charge.model, charge.label, rest = unpackFrom('<I2I2I2I2I2I6I6BBBI4I4I2c0I2c0', input, at)
+  charge.own = own == 1
+  charge.terms = allTerms[termsIndex]
+  return rest
+end
+
+--- Opens the records of the first charges. Returns a status if the call cannot run.
 ---@param count integer
 ---@return integer?
-local function readCharges(at, count)
+local function openCharges(count)
   local status = nil
   for i = 1, count do
-    local charge = charges[i] or {}
-    charges[i] = charge
-    local key, offender, credit, daily, termsIndex, own
-    key, offender, credit, daily, termsIndex, charge.cost, charge.need, charge.hold, charge.follow, own,
-      charge.group, charge.keep, charge.model, charge.label, at = unpackFrom('<I2I2I2I2I2I6I6BBBI4I4I2c0I2c0', input, at)
-    charge.own = own == 1
-    charge.terms = allTerms[termsIndex]
+    local charge = charges[i]
     if charge.terms.details then readDetails(charge.terms) end
     -- Each of these is false if the charge does not name it, and nil if it is unreadable.
-    charge.record = open(key)
-    charge.offender = offender > 0 and open(offender)
-    charge.credit = credit > 0 and open(credit)
-    charge.daily = daily > 0 and open(daily)
+    charge.record = open(charge.recordKey)
+    charge.offender = charge.offenderKey > 0 and open(charge.offenderKey)
+    charge.credit = charge.creditKey > 0 and open(charge.creditKey)
+    charge.daily = charge.dailyKey > 0 and open(charge.dailyKey)
     if charge.record == nil or charge.offender == nil or charge.credit == nil or charge.daily == nil then
       return UNREADABLE
     end
     if charge.terms.stale then status = STALE end
   end
   return status
+end
+
+--- Reads some charges, and opens their records. Returns a status if the call cannot run.
+---@param at integer
+---@param count integer
+---@return integer?
+local function readCharges(at, count)
+  for i = 1, count do at = readCharge(i, at) end
+  return openCharges(count)
 end
 
 --- Each of the three functions below returns a status, and any more of the answer.
@@ -82,7 +100,10 @@ local function runTicketCall(operation, at)
   local ticket, count, firstCharge = unpackFrom('<c8I2', input, at)
   local failure = readCharges(firstCharge, count)
   if failure then return failure end
-  if operation == DECIDE or operation == PEEK then return decide(charges, count, ticket, operation == PEEK) end
+  if operation == DECIDE or operation == PEEK then
+    local verdict = assessAll(charges, count)
+    return verdict, conclude(charges, count, verdict, ticket, operation == PEEK)
+  end
   local change = operation == SETTLE and settle or renew
   local status = NOT_FOUND
   for i = 1, count do
@@ -125,7 +146,7 @@ end
 --- a zero byte, as no record does.
 ---@param at integer
 ---@return string
-return function(at)
+local function run(at)
   local operation = byte(input, at)
   local status, more
   if operation == AMEND or operation == ADD_CREDIT then
@@ -138,3 +159,41 @@ return function(at)
   closeBook()
   return string.char(0, status) .. (more or '')
 end
+
+--- Reports whether assessing the first charges would change a record.
+---@param count integer
+---@return boolean
+local function anyLeaseIsDue(count)
+  for i = 1, count do
+    local totals = totalsOf(charges[i].record)
+    if totals and totals.nextDue <= now then return true end
+  end
+  return false
+end
+
+--- Makes those charges of a decision that the quick path has not drafted, and returns
+--- their standings. If they cannot be admitted alone, it changes and returns nothing.
+---@param at integer
+---@param items string[] has the item of each charge's step, from after on; '' if it has no draft
+---@param after integer
+---@return string?
+local function admitRest(at, items, after)
+  local ticket, total, nextCharge = unpackFrom('<c8I2', input, at + 1)
+  local count = 0
+  for i = 1, total do
+    nextCharge = readCharge(count + 1, nextCharge)
+    -- Alternatives depend on each other.
+    if charges[count + 1].group ~= 0 then return nil end
+    if items[after + i] == '' then count = count + 1 end
+  end
+  local failure = openCharges(count)
+  local standings = nil
+  if not failure and not anyLeaseIsDue(count) and assessAll(charges, count) == ADMITTED then
+    standings = conclude(charges, count, ADMITTED, ticket, false)
+  end
+  closeBook()
+  return standings
+end
+
+---@class FullPath
+return { run = run, admitRest = admitRest }

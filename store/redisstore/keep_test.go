@@ -1,0 +1,253 @@
+package redisstore
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/store"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// accountTxn also counts in the account's day.
+func accountTxn(account string, limits ...store.Limit) store.Txn {
+	x := txn("n:{a:"+account+"}", limits...)
+	c := &x.Charges[0]
+	c.Record.Class = store.Pinned
+	c.Offender = c.Record
+	c.Daily = store.Daily{Record: store.KeyOf(c.Record.Name + ":day"), Keep: store.Week}
+	return x
+}
+
+var onceAMonth = store.Limit{Count: 1, Period: store.Month, Window: store.Fixed}
+
+func TestAFloodEvictsNoQuotaBanBillOrCredit(t *testing.T) {
+	for _, policy := range []string{"volatile-lru", "volatile-ttl"} {
+		server := testenv.StartRedis(t, "--maxmemory-policy", policy)
+		s := open(t, server.URL(), nil)
+		quota, address := accountTxn("acme", onceAMonth), txn("n:{ip:192.0.2.1}", hourly)
+		address.Charges[0].Offender = address.Charges[0].Record
+		credit := store.KeyOf("n:{a:acme}:credit")
+		admitted(t, s, quota)
+		must(t, s.Amend(t.Context(), address.Charges[0].Record, store.Amendment{BanFor: store.Month}))
+		_, _, err := s.AddCredit(t.Context(), credit, store.Deposit{ID: "pay", Amount: 7})
+		must(t, err)
+
+		var used int
+		_, err = fmt.Sscan(server.Client.InfoMap(t.Context(), "memory").Item("Memory", "used_memory"), &used)
+		must(t, err)
+		server.Do(t, "config", "set", "maxmemory", used+1<<20)
+		yearly := store.Limit{Count: 5, Period: store.Year}
+		for page := range 400 {
+			var batch []*call
+			for i := range 50 {
+				batch = append(batch, &call{txn: txn(fmt.Sprintf("n:{ip:%d.%d}", page, i), yearly)})
+			}
+			must(t, s.exchange(t.Context(), batch))
+		}
+		if server.Says(t, "evicted_keys:0\r") {
+			t.Fatal("the flood evicted nothing")
+		}
+
+		day, err := s.Read(t.Context(), []string{"n:{a:acme}:day"})
+		must(t, err)
+		balance, isNew, err := s.AddCredit(t.Context(), credit, store.Deposit{ID: "pay", Amount: 7})
+		must(t, err)
+		if admitted(t, s, quota)+admitted(t, s, address) != 0 || day[0] == nil || isNew || balance.Left() != 7 {
+			t.Errorf("under %s the flood evicted the quota, the ban, the day %x or the credit %v", policy, day[0], balance)
+		}
+	}
+}
+
+// keysLeft lists the keys of all primaries, but for the note of the last scan.
+func keysLeft(t *testing.T, s *Store) []string {
+	var keys []string
+	must(t, s.scan(t.Context(), "*", func(names []string) error {
+		keys = append(keys, names...)
+		return nil
+	}))
+	slices.Sort(keys)
+	return slices.DeleteFunc(keys, func(key string) bool { return key == indexKey("n", indexScans) })
+}
+
+func TestKeptRecordsGoWhenTheyEnd(t *testing.T) {
+	for name, url := range map[string]string{"server": testenv.StartRedis(t).URL(), "cluster": testenv.StartCluster(t).URL()} {
+		now := time.Date(2028, 1, 10, 12, 0, 0, 0, time.UTC)
+		s := open(t, url, func() time.Time { return now })
+		slot := accountTxn("slot")
+		slot.Charges[0].Slot, slot.Charges[0].Followed, slot.Charges[0].Daily = true, true, store.Daily{}
+		admitted(t, s, slot)
+		admitted(t, s, accountTxn("acme", onceAMonth))
+		must(t, s.Amend(t.Context(), store.KeyOf("n:{ip:192.0.2.1}"), store.Amendment{BanFor: store.Day}))
+		for _, step := range []struct {
+			after time.Duration
+			want  string
+		}{
+			{time.Minute, "index:bans index:due index:names a:acme a:acme:day a:slot a:slot:@set ip:192.0.2.1"},
+			{2 * time.Hour, "index:bans index:due index:names a:acme a:acme:day ip:192.0.2.1"},
+			{store.Week, "index:due index:names a:acme"},
+			{store.Month, ""},
+		} {
+			now = now.Add(step.after)
+			must(t, s.index.sweep(t.Context(), "n"))
+			got := strings.NewReplacer("n:{@", "", "n:{", "", "}", "").Replace(strings.Join(keysLeft(t, s), " "))
+			if got != step.want {
+				t.Errorf("%s, %v later: the keys are %q, want %q", name, step.after, got, step.want)
+			}
+		}
+	}
+}
+
+func TestRecordsFromBeforeTheIndexAreKeptAndListed(t *testing.T) {
+	server := testenv.StartRedis(t)
+	s := open(t, server.URL(), time.Now)
+	admitted(t, s, accountTxn("acme", onceAMonth))
+	must(t, s.Amend(t.Context(), store.KeyOf("n:{ip:192.0.2.1}"), store.Amendment{BanFor: store.Day}))
+	for _, key := range keysLeft(t, s) {
+		if strings.Contains(key, indexTag) {
+			server.Do(t, "del", key)
+		}
+		server.Do(t, "expire", key, 100_000)
+	}
+
+	names, err := s.Names(t.Context(), "n:{", "", 9)
+	must(t, err)
+	banned, err := s.Banned(t.Context(), "n:{", "", 9)
+	must(t, err)
+	if got := fmt.Sprint(names, banned); got != "[n:{a:acme} n:{a:acme}:day n:{ip:192.0.2.1}] [n:{ip:192.0.2.1}]" {
+		t.Errorf("the names and the bans are %s", got)
+	}
+	for _, name := range names {
+		if ttl := server.Client.TTL(t.Context(), name).Val(); ttl != -1 {
+			t.Errorf("%s can be evicted, as it expires in %v", name, ttl)
+		}
+	}
+
+	server.Do(t, "config", "resetstat")
+	_, err = open(t, server.URL(), time.Now).Names(t.Context(), "n:{", "", 9)
+	must(t, err)
+	if stats := server.Client.Info(t.Context(), "commandstats").Val(); strings.Contains(stats, "cmdstat_scan") {
+		t.Error("another replica's listing scanned Redis again")
+	}
+}
+
+func TestAnEventOutlivesTheReplicaThatCausedIt(t *testing.T) {
+	for name, url := range map[string]string{"server": testenv.StartRedis(t).URL(), "cluster": testenv.StartCluster(t).URL()} {
+		// With a clock of its own, a store does nothing after the decision.
+		crossing := accountTxn("acme", onceAMonth)
+		crossing.Charges[0].Notify = &store.Notify{At: []int{80}}
+		admitted(t, open(t, url, time.Now), crossing)
+
+		survivor := open(t, url, nil)
+		testenv.Eventually(t, name+": the event is in the outbox", func() bool {
+			events, err := survivor.TakeEvents(t.Context(), "n", 9, time.Minute)
+			must(t, err)
+			return len(events) == 1 && events[0].Share == 80
+		})
+	}
+}
+
+func TestAFullOutboxCountsWhatItDrops(t *testing.T) {
+	server := testenv.StartRedis(t)
+	now := time.Now()
+	s := open(t, server.URL(), func() time.Time { return now })
+	fill := "for i = 2, ARGV[1] do redis.call('ZADD', KEYS[1], 'inf', i) end return 0"
+	server.Do(t, "eval", fill, 1, indexKey("n", indexOutbox), store.MaxBacklog)
+	for _, account := range []string{"a", "b", "c"} {
+		must(t, s.Amend(t.Context(), store.KeyOf("n:{a:"+account+"}"), store.Amendment{BanFor: time.Hour, Notify: true}))
+	}
+	now = now.Add(time.Second)
+	must(t, s.index.sweep(t.Context(), "n"))
+	backlog, err := s.Backlog(t.Context(), "n")
+	if want := (store.Backlog{Waiting: store.MaxBacklog, Dropped: 2}); err != nil || backlog != want {
+		t.Errorf("%+v, %v; want %+v", backlog, err, want)
+	}
+}
+
+func TestTheFirstReleasesACLStillCounts(t *testing.T) {
+	server := testenv.StartRedis(t)
+	server.Do(t, "acl", "setuser", "old", "on", ">secret", "~n:*", "+eval", "+evalsha", "+time", "+mget", "+set", "+ping")
+	s := open(t, "redis://old:secret@"+server.Address, time.Now)
+	held := accountTxn("acme", hourly)
+	c := &held.Charges[0]
+	c.Slot, c.Followed, c.Notify = true, true, &store.Notify{At: []int{1}}
+	c.Terms.Concurrent, c.Terms.Lease = 1, time.Hour
+	if got := admitted(t, s, held) + admitted(t, s, held); got != 1 {
+		t.Errorf("admitted %d, want 1", got)
+	}
+	if ttl := server.Client.TTL(t.Context(), c.Record.Name).Val(); ttl < time.Minute {
+		t.Errorf("no sweeper can delete the record, yet its expiry is %v", ttl)
+	}
+	_, _, err := s.AddCredit(t.Context(), store.KeyOf("n:{a:acme}:credit"), store.Deposit{ID: "pay", Amount: 1})
+	expectError(t, err, "ACL")
+}
+
+// writtenBy is how many bytes Redis sends to its replicas and its log for some calls.
+func writtenBy(t testing.TB, server *testenv.Redis, calls func()) int {
+	written := func() (bytes int) {
+		_, err := fmt.Sscan(server.Client.InfoMap(t.Context(), "persistence").Item("Persistence", "aof_current_size"), &bytes)
+		must(t, err)
+		return bytes
+	}
+	before := written()
+	calls()
+	return written() - before
+}
+
+// heldTxn reserves on an account's counter.
+func heldTxn(account string, ticket uint64, followed bool) store.Txn {
+	held := accountTxn(account, store.Limit{Count: store.MaxCount, Period: time.Hour})
+	held.Ticket = ticket * 0x9E3779B97F4A7C15
+	c := &held.Charges[0]
+	c.Hold, c.Followed, c.Daily, c.Terms.Lease = true, followed, store.Daily{}, time.Hour
+	return held
+}
+
+// hold leaves some requests in flight.
+func hold(t testing.TB, s *Store, account string, count int, followed bool) {
+	var calls []*call
+	for i := range count {
+		calls = append(calls, &call{txn: heldTxn(account, 1<<40+uint64(i), followed)})
+	}
+	for batch := range slices.Chunk(calls, maxBatch) {
+		must(t, s.exchange(t.Context(), batch))
+	}
+}
+
+func TestARequestWritesLittleHoweverManyAreHeld(t *testing.T) {
+	server := testenv.StartRedis(t, "--appendonly", "yes", "--appendfsync", "no")
+	now := time.Now()
+	s := open(t, server.URL(), func() time.Time { return now })
+	for _, followed := range []bool{true, false} {
+		written := map[int]int{}
+		for _, held := range []int{0, 100, 10_000} {
+			account := fmt.Sprintf("%v-%05d", followed, held)
+			hold(t, s, account, held, followed)
+			written[held] = writtenBy(t, server, func() {
+				for ticket := range uint64(50) {
+					request := heldTxn(account, ticket, followed)
+					admitted(t, s, request)
+					_, err := s.Settle(t.Context(), request)
+					must(t, err)
+				}
+			})
+		}
+		// A few holds that are not followed stay in their record, which is cheaper than any set.
+		few := written[100]
+		if followed {
+			few = written[0]
+		}
+		if few == 0 || written[10_000] > few*5/4 {
+			t.Errorf("followed: %v; bytes written, by the requests held: %v", followed, written)
+		}
+	}
+}
