@@ -115,7 +115,7 @@ func TestFaultsNameTheirCause(t *testing.T) {
 		rule("limits: 1/s, backoff: {max: 10}"):                   "a period is a whole number and one unit",
 		plan("{limits: 1/s}") + "\nrules: [{name: a}, {name: A}]": "two rules named",
 
-		"headers: {x-a: '{remainig:plan}'}":                   `did you mean "remaining"`,
+		"headers: {x-a: '{remainin_:plan}'}":                  `did you mean "remaining"`,
 		"headers: {x-a: '{{limit}}'}":                         "single braces",
 		"headers: {x-a: '{path:plan}'}":                       "takes no name",
 		"errors: google":                                      "expected one of openai, anthropic",

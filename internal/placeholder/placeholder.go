@@ -70,7 +70,7 @@ func split(written string) (name, limitName string) {
 	return strings.ReplaceAll(strings.ToLower(groups[1]), "-", "_"), groups[2]
 }
 
-// mayBeStyleOrScript is true of a page's {color:red}, and false of {remainig:search}.
+// mayBeStyleOrScript is true of a page's {color:red}, and false of a placeholder with a typing mistake.
 func mayBeStyleOrScript(written string) bool {
 	if !strings.ContainsAny(written, ": \t\r\n-") {
 		return false

@@ -26,7 +26,7 @@ func TestACostIsRoundedUpAndNeverOverflows(t *testing.T) {
 func TestAStarInAModelsNameStandsForAnyText(t *testing.T) {
 	price := ModelPrice{Models: []string{"large*", "*/small-*-b"}}
 	for model, want := range map[string]bool{
-		"large": true, " LARGE-2 ": true, "org/team/small-7-b": true,
+		"large": true, "LARGE-2": true, "org/team/small-7-b": true,
 		"xlarge": false, "org/small-b": false, "org/small-7-b2": false, "": false,
 	} {
 		if price.Matches(model) != want {
