@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -45,14 +46,17 @@ const (
 // steady pace through Envoy. Both services start from the same variables.
 func BenchmarkMissedTimeouts(b *testing.B) {
 	api := startPlainEnvoy(b, "direct_response: {status: 200}", "", "")
-	fmt.Printf("\n| %d requests a second | Rules | Requests | Missed 20 ms | Slowest change, ms |\n|---|---|--:|--:|--:|\n", *paceRate)
+	var table strings.Builder
 	if *peerProgram != "" {
-		b.Run("peer", func(b *testing.B) { countMisses(b, "envoyproxy/ratelimit", *peerProgram, api) })
+		b.Run("peer", func(b *testing.B) { table.WriteString(countMisses(b, "envoyproxy/ratelimit", *peerProgram, api)) })
 	}
-	b.Run("plangate", func(b *testing.B) { countMisses(b, "plangate", testenv.PlangateAsRatelimit(b), api) })
+	b.Run("plangate", func(b *testing.B) { table.WriteString(countMisses(b, "plangate", testenv.PlangateAsRatelimit(b), api)) })
+	fmt.Printf("\n| %d requests a second | Rules | Requests | Missed 20 ms | Slowest change, ms |\n|---|---|--:|--:|--:|\n", *paceRate)
+	fmt.Println(table.String())
 }
 
-func countMisses(b *testing.B, name, program, api string) {
+// countMisses measures one program, and returns its rows of the table.
+func countMisses(b *testing.B, name, program, api string) (rows string) {
 	address := testenv.Loopback(testenv.FreePort())
 	xds := controller.Start(b, address, nil)
 	configs := [2]*rlsconf.RateLimitConfig{manyRules(1_000_000), manyRules(2_000_000)}
@@ -75,7 +79,7 @@ func countMisses(b *testing.B, name, program, api string) {
 	pace(b, envoy, *paceFor/4).wait()
 	steady := pace(b, envoy, *paceFor)
 	steady.wait()
-	fmt.Printf("\n| %s | %d, steady | %d | %d | |\n", name, xdsRules, steady.sent.Load(), steady.missed.Load())
+	rows = fmt.Sprintf("| %s | %d, steady | %d | %d | |\n", name, xdsRules, steady.sent.Load(), steady.missed.Load())
 
 	changing := pace(b, envoy, *paceFor)
 	var slowest time.Duration
@@ -85,7 +89,7 @@ func countMisses(b *testing.B, name, program, api string) {
 		time.Sleep(time.Second - took)
 	}
 	changing.wait()
-	fmt.Printf("| %s | %d, replaced each second | %d | %d | %d |\n",
+	return rows + fmt.Sprintf("| %s | %d, replaced each second | %d | %d | %d |\n",
 		name, xdsRules, changing.sent.Load(), changing.missed.Load(), slowest.Milliseconds())
 }
 

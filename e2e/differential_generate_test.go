@@ -34,6 +34,9 @@ const (
 
 func (f flavour) hasQuotas() bool { return f == withMetadata || f == withMetricOptions }
 
+// hasEqualMetrics is false where plangate means to name or count series differently.
+func (f flavour) hasEqualMetrics() bool { return f != withUnderscores && f != withOverrides }
+
 // shadowPrefix starts the name of every shadow limit.
 const shadowPrefix = "shadow"
 
@@ -72,7 +75,8 @@ func (g *generator) file() []byte {
 func (g *generator) level(path []string) (descriptors []fileFields) {
 	taken := map[string]bool{}
 	for range 6 - len(path) {
-		key, value := g.key(), pick(g, "", "", "", "a", "b", "ab", "a*", "*b", "a*b", "*", "*/*", "a*b*b")
+		key := g.key()
+		value := pick(g, "", "", "", "a", "b", "ab", "a*", "*b", "a*b", "*", "*/*", "a*b*b")
 		joined := strings.TrimSuffix(key+"_"+value, "_")
 		if taken[joined] {
 			continue
