@@ -40,6 +40,7 @@ type commands struct {
 	Init    initCommand    `cmd:"" help:"Write a starter policy: 1000 requests a minute for each address."`
 	Check   checkCommand   `cmd:"" help:"Validate a policy, and print it as it was understood."`
 	Explain explainCommand `cmd:"" help:"Show how a request would be decided, without charging it."`
+	Replay  replayCommand  `cmd:"" help:"Run access logs through a draft policy, and say who would be refused."`
 	Envoy   envoyCommand   `cmd:"" help:"Print an Envoy config that puts the policy in front of an API."`
 
 	adminCommands

@@ -1,0 +1,175 @@
+package replay
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/internal/clientaddr"
+	"github.com/plangate/plangate/plans"
+)
+
+// tally adds up one policy's decisions.
+type tally struct {
+	ipv6Bits          int
+	admitted, refused int64
+	callers           map[callerID]*caller
+	causes            map[string]*CauseResult
+}
+
+// callerID has an account, or else the first address of a client's network.
+type callerID struct {
+	account string
+	address netip.Addr
+}
+
+type caller struct {
+	name, plan string
+	requests   int64
+	peaks      peaks
+	refusals   Refusals
+	// causes counts refusals by cause, and is nil before the first. Shadow limits are among them.
+	causes map[string]int64
+}
+
+// verdict is how one request was decided.
+type verdict struct {
+	caller  string
+	refused bool
+}
+
+func newTally(policy *plans.Policy) tally {
+	return tally{ipv6Bits: policy.Identity.IPv6Prefix, callers: map[callerID]*caller{}, causes: map[string]*CauseResult{}}
+}
+
+func (t *tally) add(d *gate.Decision, now time.Time) verdict {
+	c := t.callerOf(d)
+	c.requests++
+	c.plan = cmp.Or(d.Plan, c.plan)
+	c.peaks.add(now)
+	for _, limit := range d.Shadowed {
+		t.addCause(c, limit, now).Shadow = true
+	}
+	if d.Allowed() || d.Reason == gate.Answered {
+		t.admitted++
+		return verdict{caller: c.name}
+	}
+	t.refused++
+	c.refusals.add(now)
+	t.addCause(c, cmp.Or(d.Limit, string(d.Reason)), now)
+	return verdict{caller: c.name, refused: true}
+}
+
+func (t *tally) callerOf(d *gate.Decision) *caller {
+	id := callerID{account: d.Account}
+	if d.Account == "" {
+		network, _ := d.Address.Prefix(t.ipv6Bits)
+		id.address = d.Address
+		if d.Address.Is6() {
+			id.address = network.Addr()
+		}
+	}
+	c := t.callers[id]
+	if c == nil {
+		c = &caller{name: cmp.Or(d.Account, clientaddr.Network(d.Address, t.ipv6Bits))}
+		t.callers[id] = c
+	}
+	return c
+}
+
+func (t *tally) addCause(c *caller, name string, now time.Time) *CauseResult {
+	cause := t.causes[name]
+	if cause == nil {
+		cause = &CauseResult{Cause: name}
+		t.causes[name] = cause
+	}
+	cause.add(now)
+	if c.causes == nil {
+		c.causes = map[string]int64{}
+	}
+	if c.causes[name] == 0 {
+		cause.Callers++
+	}
+	c.causes[name]++
+	return cause
+}
+
+func (r *Refusals) add(now time.Time) {
+	if r.Refused == 0 {
+		r.First = now
+	}
+	r.Refused++
+	r.Last = now
+}
+
+func (t *tally) result(top int) Result {
+	result := Result{
+		Admitted:    t.admitted,
+		Refused:     t.refused,
+		Callers:     len(t.callers),
+		Causes:      []CauseResult{},
+		MostRefused: []CallerResult{},
+		Peaks:       peakRates(maps.Values(t.callers)),
+	}
+	for _, cause := range t.causes {
+		result.Causes = append(result.Causes, *cause)
+	}
+	slices.SortFunc(result.Causes, func(a, b CauseResult) int {
+		return cmp.Or(cmp.Compare(b.Refused, a.Refused), strings.Compare(a.Cause, b.Cause))
+	})
+
+	for _, c := range t.callers {
+		if c.refusals.Refused == 0 {
+			continue
+		}
+		maps.DeleteFunc(c.causes, func(name string, _ int64) bool { return t.causes[name].Shadow })
+		refused := CallerResult{Caller: c.name, Plan: c.plan, Requests: c.requests, Refusals: c.refusals, Causes: c.causes}
+		result.MostRefused = append(result.MostRefused, refused)
+	}
+	slices.SortFunc(result.MostRefused, func(a, b CallerResult) int {
+		return cmp.Or(cmp.Compare(b.Refused, a.Refused), strings.Compare(a.Caller, b.Caller))
+	})
+	result.RefusedCallers = len(result.MostRefused)
+	result.MostRefused = result.MostRefused[:min(top, result.RefusedCallers)]
+	return result
+}
+
+// differences adds up the requests on which two policies disagree. The zero value has none.
+type differences struct {
+	byCaller map[string]Change
+}
+
+func (d *differences) add(first, other verdict) {
+	if first.refused == other.refused {
+		return
+	}
+	if d.byCaller == nil {
+		d.byCaller = map[string]Change{}
+	}
+	change := d.byCaller[other.caller]
+	if other.refused {
+		change.NewlyRefused++
+	} else {
+		change.NewlyAdmitted++
+	}
+	d.byCaller[other.caller] = change
+}
+
+func (d *differences) summary(top int) Difference {
+	summary := Difference{Callers: []CallerChange{}}
+	for name, change := range d.byCaller {
+		summary.NewlyRefused += change.NewlyRefused
+		summary.NewlyAdmitted += change.NewlyAdmitted
+		summary.Callers = append(summary.Callers, CallerChange{name, change})
+	}
+	slices.SortFunc(summary.Callers, func(a, b CallerChange) int {
+		byCount := cmp.Compare(b.NewlyRefused+b.NewlyAdmitted, a.NewlyRefused+a.NewlyAdmitted)
+		return cmp.Or(byCount, strings.Compare(a.Caller, b.Caller))
+	})
+	summary.Callers = summary.Callers[:min(top, len(summary.Callers))]
+	return summary
+}
