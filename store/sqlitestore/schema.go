@@ -46,6 +46,8 @@ func addSetsBansAndOutbox(tx *sql.Tx) error {
 		CREATE TABLE outbox (namespace TEXT, id TEXT, event BLOB NOT NULL, due INTEGER NOT NULL, attempts INTEGER NOT NULL, PRIMARY KEY (namespace, id)) WITHOUT ROWID;
 		CREATE INDEX outbox_by_due ON outbox (namespace, due, id);
 		CREATE TABLE backlogs (namespace TEXT PRIMARY KEY, waiting INTEGER NOT NULL, dropped INTEGER NOT NULL) WITHOUT ROWID;
+		CREATE TABLE journal (namespace TEXT, id TEXT, subject TEXT NOT NULL, text TEXT NOT NULL, PRIMARY KEY (namespace, id));
+		CREATE INDEX journal_by_subject ON journal (namespace, subject, id);
 		CREATE TRIGGER record_deleted AFTER DELETE ON records BEGIN
 			DELETE FROM members WHERE name = old.name;
 			DELETE FROM bans WHERE name = old.name;
