@@ -217,7 +217,7 @@ func TestOperatorsBanAndLift(t *testing.T) {
 		s.expect("/login", 200, 429, 403)
 		s.operate("bans add --account acme --for 2h")
 		between(t, "retry-after", s.key("k").expect("/", 403).number("retry-after"), 7100, 7200)
-		contains(t, s.operate("bans list"), "127.0.0.1  login", "acme       every path", "offences", "operator")
+		contains(t, s.operate("bans list"), "127.0.0.1  login", "acme       every path", "1 offence against login/hour", "given by an operator")
 		s.operate("bans lift --account acme")
 		s.key("k").until("/", hasStatus(200))
 		s.operate("reset --address 127.0.0.1")

@@ -128,7 +128,8 @@ func (b *lookupBudget) Reserve(ctx context.Context) (func(unknown bool), error) 
 		if outcome.Verdict == store.Admitted {
 			return func(unknown bool) { settleLookup(ctx, counters, txn, unknown) }, nil
 		}
-		if err := spentBudget(txn.Charges, outcome); err != nil {
+		err = spentBudget(txn.Charges, outcome)
+		if err != nil {
 			return nil, err
 		}
 		// The lookups in flight may all be of good keys, which spend nothing.

@@ -36,8 +36,6 @@ type Options struct {
 	// Settled hears where a rule's amount came from, each time that a request is
 	// settled by a header, a JSON field or an LLM's usage. It must be quick.
 	Settled func(rule string, basis Basis)
-	// Inspector lists and changes records for an operator. The default is the store, if it is one.
-	Inspector store.Inspector
 }
 
 // Gate applies a policy. It is safe for concurrent use.
@@ -67,9 +65,6 @@ type snapshot struct {
 
 // New returns a gate that counts in counters, which stays the caller's to close.
 func New(policy *plans.Policy, counters store.Store, options Options) *Gate {
-	if options.Inspector == nil {
-		options.Inspector, _ = counters.(store.Inspector)
-	}
 	if options.Failed == nil {
 		options.Failed = func(err error) { slog.Error("plangate failed", "error", err) }
 	}
@@ -96,9 +91,6 @@ func (g *Gate) SetPolicy(policy *plans.Policy) {
 
 // Policy returns the policy in force.
 func (g *Gate) Policy() *plans.Policy { return g.current.Load().Policy }
-
-// Inspector returns Options.Inspector, which is nil if the store's records cannot be listed.
-func (g *Gate) Inspector() store.Inspector { return g.options.Inspector }
 
 // Close ends the gate's own connections and background work. It leaves the store
 // open, and gives settlements that have failed a short time to land in it.

@@ -11,8 +11,8 @@ import (
 	"github.com/plangate/plangate/store"
 )
 
-// maxParents is how many levels of parents an account may have.
-const maxParents = 4
+// MaxParents is how many levels of parents an account may have.
+const MaxParents = 4
 
 // Account is an account's record. It applies to the account's keys, whatever their source.
 type Account struct {
@@ -52,7 +52,8 @@ func parseAccount(name, text string) (*Account, error) {
 	if text == "" {
 		return account, nil
 	}
-	if err := json.Unmarshal([]byte(text), account); err != nil {
+	err := json.Unmarshal([]byte(text), account)
+	if err != nil {
 		return nil, fmt.Errorf("the record of account %q is damaged: %w", name, err)
 	}
 	if hasPassed(account.Temporary.end()) {
@@ -102,17 +103,19 @@ func (d *Directory) keysOf(ctx context.Context, account string) (keys []sourcedK
 		}
 		for _, record := range records {
 			key, err := record.Answer.facts(record.ID)
+			key.name = string(record.Name)
 			key.revoked = record.Revoked != ""
 			if err == nil || key.revoked {
 				keys = append(keys, sourcedKey{key, fromVault})
 			}
 		}
 	}
-	if d.source == nil && d.policy.JWT == nil {
+	if !d.hasOutsideKeys() {
 		return keys, nil
 	}
 	note, err := d.notedAccount(ctx, account)
-	if key, unreadable := note.facts(note.ID); unreadable == nil {
+	key, unreadable := note.facts(note.ID)
+	if unreadable == nil {
 		key.account = account
 		keys = append(keys, sourcedKey{key, cmp.Or(note.From, fromLookup)})
 	}
@@ -132,7 +135,8 @@ func (d *Directory) leadingKey(ctx context.Context, account string) (leading key
 		return keyFacts{}, false, err
 	}
 	for _, key := range keys {
-		if _, err := d.buildPlan(planRecipe{name: key.plan, key: key.own}); err != nil || key.plan == "" {
+		_, err := d.buildPlan(planRecipe{name: key.plan, key: key.own})
+		if err != nil || key.plan == "" {
 			continue
 		}
 		if key.ended() == nil {

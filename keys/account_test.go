@@ -18,7 +18,7 @@ func (r replica) set(account string, edit AccountEdit) *Account {
 	r.fleet.t.Helper()
 	changed, err := r.Manager().SetAccount(r.fleet.t.Context(), account, edit)
 	noError(r.fleet.t, err)
-	return changed
+	return changed.New
 }
 
 // describe gives a plan as its name and its monthly count.

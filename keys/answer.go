@@ -98,7 +98,8 @@ func (t *Text) UnmarshalJSON(data []byte) error {
 	text := string(data)
 	if data[0] == '"' || text == "null" {
 		text = ""
-		if err := json.Unmarshal(data, &text); err != nil {
+		err := json.Unmarshal(data, &text)
+		if err != nil {
 			return err
 		}
 	}

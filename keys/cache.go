@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,6 +27,8 @@ type cache struct {
 	// parents has the plans of parent accounts that take theirs from their keys.
 	parents *otter.Cache[string, parentsKey]
 	fetches singleflight.Group
+	// writes are those that follow a lookup, to the vault and the budget.
+	writes backgroundWrites
 }
 
 func newCache() *cache {
@@ -41,6 +44,25 @@ func newCache() *cache {
 func (c *cache) setUnknown(sum digest, confirmed absence) {
 	c.known.Invalidate(sum)
 	c.unknown.Set(sum, confirmed)
+}
+
+// backgroundWrites runs writes that no request waits for. Unlike with a
+// sync.WaitGroup, one may start while Wait is called.
+type backgroundWrites struct{ running sync.RWMutex }
+
+// Go starts a write.
+func (w *backgroundWrites) Go(write func()) {
+	w.running.RLock()
+	go func() {
+		defer w.running.RUnlock()
+		write()
+	}()
+}
+
+// Wait returns when the writes that were started before it have ended.
+func (w *backgroundWrites) Wait() {
+	w.running.Lock()
+	defer w.running.Unlock()
 }
 
 // entry is a known key.

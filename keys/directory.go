@@ -121,7 +121,8 @@ func (d *Directory) SignIn(ctx context.Context, account, plan string) (*Grant, e
 	if ok && known.key.plan == plan && d.clock().Sub(known.asked) < d.policy.Lookup.Cache {
 		return d.grantOf(ctx, known)
 	}
-	if err := keytext.CheckAccount(account); err != nil {
+	err := keytext.CheckAccount(account)
+	if err != nil {
 		return nil, err
 	}
 	// The caller may reuse the memory of its strings.

@@ -39,6 +39,7 @@ func parsePolicy(text string) *plans.Policy { return must(plans.Parse("p.yaml", 
 // and can run something after one of them.
 type fleet struct {
 	store.Vault
+	store.Creditor
 	t      *testing.T
 	redis  *testenv.Redis
 	policy *plans.Policy
@@ -56,6 +57,7 @@ func newFleet(t *testing.T, policy string) *fleet {
 	vault := must(redisstore.Open(f.redis.URL(), redisstore.Options{Timeout: testenv.Patience}))
 	t.Cleanup(func() { _ = vault.Close() })
 	f.Vault = vault
+	f.Creditor = vault
 	return f
 }
 
@@ -117,6 +119,7 @@ func (r replica) create(plan, account Text) (key, id string) {
 // outcome is a key's plan, "unknown", or the error of finding it.
 func outcome(d *Directory, key string) string {
 	grant, err := d.Find(context.Background(), key, nil)
+	d.cache.writes.Wait()
 	switch {
 	case err != nil:
 		return err.Error()

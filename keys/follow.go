@@ -120,6 +120,9 @@ func (m *mirror) poll(ctx context.Context) error {
 	return err
 }
 
+// hidesChanges reports whether entries may have changed that a stretch of the log does not name.
+func hidesChanges(log store.Events) bool { return log.Gap || slices.Contains(log.List, eventAdded) }
+
 // applyLog brings the entries that a stretch of the log names up to date.
 func (m *mirror) applyLog(ctx context.Context, log store.Events) error {
 	if !m.follower.started {
@@ -128,7 +131,7 @@ func (m *mirror) applyLog(ctx context.Context, log store.Events) error {
 		m.follower.comparisonDue.Store(log.Position != "")
 		return nil
 	}
-	if log.Gap || slices.Contains(log.List, eventAdded) {
+	if hidesChanges(log) {
 		m.follower.gaps.Add(1)
 		m.complete.Store(false)
 		m.follower.comparisonDue.Store(true)
@@ -143,7 +146,8 @@ func (m *mirror) applyLog(ctx context.Context, log store.Events) error {
 			imported = append(imported, added...)
 		}
 	}
-	if err := m.refreshChanged(ctx, changed); err != nil {
+	err := m.refreshChanged(ctx, changed)
+	if err != nil {
 		return err
 	}
 	return m.refreshImported(ctx, imported)
@@ -165,7 +169,8 @@ func (m *mirror) refreshChanged(ctx context.Context, names []string) error {
 			}
 		}
 		if len(successors) > 0 {
-			if _, err := m.refresh(ctx, successors, byChange); err != nil {
+			_, err := m.refresh(ctx, successors, byChange)
+			if err != nil {
 				return err
 			}
 		}
@@ -182,7 +187,8 @@ func (m *mirror) refreshImported(ctx context.Context, ids []string) error {
 		if !m.hasRoom() {
 			break
 		}
-		if _, err := m.refresh(ctx, batch, inBulk); err != nil {
+		_, err := m.refresh(ctx, batch, inBulk)
+		if err != nil {
 			return err
 		}
 	}
@@ -209,7 +215,8 @@ func (m *mirror) write(ctx context.Context, event string, writes ...store.Write)
 		m.history.add(event)
 		return nil
 	}
-	if err := m.vault.WriteEntries(ctx, m.namespace, event, writes...); err != nil {
+	err := m.vault.WriteEntries(ctx, m.namespace, event, writes...)
+	if err != nil {
 		return err
 	}
 	how := byChange
@@ -219,7 +226,8 @@ func (m *mirror) write(ctx context.Context, event string, writes ...store.Write)
 	for _, write := range writes {
 		m.learn(write.Name, write.Value, how)
 	}
-	if err := m.poll(context.WithoutCancel(ctx)); err != nil {
+	err = m.poll(context.WithoutCancel(ctx))
+	if err != nil {
 		// The vault may have failed before it saved the writes.
 		m.history.add(event)
 		m.follower.comparisonDue.Store(true)

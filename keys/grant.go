@@ -41,7 +41,8 @@ func (d *Directory) remembered(memo *grantMemo) *Grant {
 }
 
 func (d *Directory) grantOf(ctx context.Context, e *entry) (*Grant, error) {
-	if err := e.key.ended(); err != nil {
+	err := e.key.ended()
+	if err != nil {
 		return nil, err
 	}
 	if grant := d.remembered(&e.memo); grant != nil {
@@ -76,8 +77,8 @@ func (d *Directory) resolve(ctx context.Context, key keyFacts) (*resolved, error
 	r.Grant = Grant{ID: key.id, Account: key.account, Plan: own.plan, Suspended: string(account.Suspended)}
 
 	for account.Parent != "" {
-		if len(r.Parents) == maxParents {
-			return nil, fmt.Errorf("the account %q has more than %d levels of parents", key.account, maxParents)
+		if len(r.Parents) == MaxParents {
+			return nil, fmt.Errorf("the account %q has more than %d levels of parents", key.account, MaxParents)
 		}
 		account, err = d.accountForGrant(ctx, string(account.Parent), r)
 		if err != nil {

@@ -119,7 +119,8 @@ func (s *httpSource) checkNotFound(header http.Header, body []byte) error {
 func parseAnswer(body []byte) (*Answer, error) {
 	answer := new(Answer)
 	var fields map[string]Text
-	if err := json.Unmarshal(body, &fields); err != nil {
+	err := json.Unmarshal(body, &fields)
+	if err != nil {
 		return nil, err
 	}
 	for field, value := range fields {

@@ -38,7 +38,7 @@ func (m *Manager) Import(ctx context.Context, records []Record, dryRun bool) (re
 		case err != nil || result.Added == 0:
 			return err
 		case dryRun:
-			return m.CheckDurable(ctx)
+			return m.checkDurable(ctx)
 		}
 		return m.add(ctx, addedEvent(idsOf(added)), added)
 	})

@@ -70,7 +70,9 @@ type keyFacts struct {
 	id      string
 	account string
 	plan    string
-	own     parsed.Overrides
+	// name is a managed key's label for people.
+	name string
+	own  parsed.Overrides
 	// expires is zero for never.
 	expires time.Time
 	revoked bool
@@ -87,15 +89,21 @@ func (k *keyFacts) ended() error {
 	return nil
 }
 
-// status is "active", "expired" or "revoked".
-func (k *keyFacts) status() string {
+// The states of a key.
+const (
+	statusActive  = "active"
+	statusExpired = "expired"
+	statusRevoked = "revoked"
+)
+
+func statusOf(revoked bool, expires time.Time) string {
 	switch {
-	case k.revoked:
-		return "revoked"
-	case hasPassed(k.expires):
-		return "expired"
+	case revoked:
+		return statusRevoked
+	case hasPassed(expires):
+		return statusExpired
 	}
-	return "active"
+	return statusActive
 }
 
 // hasPassed reports whether a time has come. The zero time never does.

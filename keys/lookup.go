@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 )
 
@@ -33,9 +32,8 @@ func (d *Directory) lookUp(ctx context.Context, q question, last *entry, budget 
 	}
 	answer, found, err := d.ask(ctx, q)
 
-	// The writes go out together, so that they cost the request one round trip.
-	var writes sync.WaitGroup
-	defer writes.Wait()
+	// The request does not wait for these. So with its decision, it takes three round trips to the store.
+	writes := &d.cache.writes
 	writes.Go(func() { settle(found == nil && err == nil) })
 	ctx = context.WithoutCancel(ctx)
 	switch {
@@ -99,7 +97,8 @@ func (d *Directory) readAnswer(answer *Answer, id string, change uint64, asked t
 	if err != nil {
 		return nil, err
 	}
-	if err := d.checkAgainstPolicy(key); err != nil {
+	err = d.checkAgainstPolicy(key)
+	if err != nil {
 		return nil, err
 	}
 	e := newEntry(key, change)

@@ -31,10 +31,11 @@ func (m *Manager) mint(record *Record, rules ruleCheck) (key string, err error) 
 	key = Prefix + strings.ToLower(rand.Text())
 	record.SHA256 = fmt.Sprintf("%x", sha256.Sum256([]byte(key)))
 	record.Created = timeText(time.Now())
-	if err := m.check(record, rules); err != nil {
+	err = m.check(record, rules)
+	if err != nil {
 		return "", err
 	}
-	if record.Status() != "active" {
+	if record.Status() != statusActive {
 		return "", invalidf("the key's expiry is in the past")
 	}
 	return key, nil
@@ -51,7 +52,8 @@ const (
 
 // check normalizes a record, and checks it against the policy.
 func (m *Manager) check(record *Record, rules ruleCheck) error {
-	if err := record.normalize(); err != nil {
+	err := record.normalize()
+	if err != nil {
 		return InvalidError{err}
 	}
 	own, err := m.planOf(record)
@@ -79,14 +81,15 @@ func (m *Manager) planOf(record *Record) (ownPlan, error) {
 
 // Fault says what the policy lacks for an active key. It is "" if nothing.
 func (m *Manager) Fault(record *Record) string {
-	if record.Status() != "active" {
+	if record.Status() != statusActive {
 		return ""
 	}
 	own, err := m.planOf(record)
 	if err != nil {
 		return "gets 503: " + err.Error()
 	}
-	if err := own.droppedRuleError(); err != nil {
+	err = own.droppedRuleError()
+	if err != nil {
 		return err.Error()
 	}
 	return ""
@@ -94,7 +97,8 @@ func (m *Manager) Fault(record *Record) string {
 
 // add writes new records, their accounts' indexes and some other writes, or nothing.
 func (m *Manager) add(ctx context.Context, event string, records []*Record, others ...store.Write) error {
-	if err := m.CheckDurable(ctx); err != nil {
+	err := m.checkDurable(ctx)
+	if err != nil {
 		return err
 	}
 	writes, err := m.mirror.indexWrites(ctx, records)
@@ -104,7 +108,8 @@ func (m *Manager) add(ctx context.Context, event string, records []*Record, othe
 	for _, record := range records {
 		writes = append(writes, record.replacing(revision{}))
 	}
-	if err := m.mirror.write(ctx, event, append(writes, others...)...); err != nil {
+	err = m.mirror.write(ctx, event, append(writes, others...)...)
+	if err != nil {
 		return err
 	}
 	if m.mirror.isFlooded() {
@@ -117,7 +122,7 @@ func (m *Manager) add(ctx context.Context, event string, records []*Record, othe
 // Get returns a managed key's record.
 func (m *Manager) Get(ctx context.Context, id string) (*Record, error) {
 	if m.mirror.vault == nil {
-		return nil, errNoVault
+		return nil, store.ErrNoVault
 	}
 	record, _, err := m.readKey(ctx, id)
 	return record, err
@@ -138,19 +143,19 @@ func (m *Manager) readKey(ctx context.Context, id string) (record *Record, old r
 	return record, old, err
 }
 
-// changeKey calls change with a key's record, and returns the record as that
-// left it. It refuses a key that the policy lists, whose record has no effect.
-func (m *Manager) changeKey(ctx context.Context, id string, change func(*Record, revision) error) (*Record, error) {
+// changeKey calls change with a key's record, and returns what that made of
+// it. It refuses a key that the policy lists, whose record has no effect.
+func (m *Manager) changeKey(ctx context.Context, id string, change func(*Record, revision) error) (Change[Record], error) {
 	if m.directory.static.byID()[id] != nil {
-		return nil, invalidf("the policy lists this key, and that entry decides; change it or remove it in keys.static first")
+		return Change[Record]{}, invalidf("the policy lists this key, and that entry decides; change it or remove it in keys.static first")
 	}
-	var changed *Record
+	var changed Change[Record]
 	err := m.transact(ctx, func() error {
 		record, old, err := m.readKey(ctx, id)
 		if err != nil {
 			return err
 		}
-		changed = record
+		changed = Change[Record]{Old: new(*record), New: record}
 		return change(record, old)
 	})
 	return changed, err
@@ -158,12 +163,12 @@ func (m *Manager) changeKey(ctx context.Context, id string, change func(*Record,
 
 // Rotate makes a new key with the same account, and so the same quota. The old
 // one expires after grace.
-func (m *Manager) Rotate(ctx context.Context, id string, grace time.Duration) (key string, next *Record, err error) {
-	_, err = m.changeKey(ctx, id, func(record *Record, old revision) error {
+func (m *Manager) Rotate(ctx context.Context, id string, grace time.Duration) (key string, next *Record, rotated Change[Record], err error) {
+	rotated, err = m.changeKey(ctx, id, func(record *Record, old revision) error {
 		if record.Successor != "" {
 			return invalidf("this key was already rotated; its successor is %s", record.Successor)
 		}
-		if record.Status() != "active" {
+		if record.Status() != statusActive {
 			return invalidf("this key is %s; create a new one", record.Status())
 		}
 		next = &Record{Name: record.Name, Answer: record.Answer}
@@ -171,17 +176,18 @@ func (m *Manager) Rotate(ctx context.Context, id string, grace time.Duration) (k
 		if err != nil {
 			return err
 		}
-		if ends := timeText(time.Now().Add(grace)); record.Expires == "" || ends < record.Expires {
+		ends := timeText(time.Now().Add(grace))
+		if record.Expires == "" || ends < record.Expires {
 			record.Expires = ends
 		}
 		record.Successor = Text(next.ID)
 		return m.add(ctx, eventKey+id, []*Record{next}, record.replacing(old))
 	})
-	return key, next, err
+	return key, next, rotated, err
 }
 
 // Revoke ends a key for good, on any store. Its record stays, so that its callers are told why.
-func (m *Manager) Revoke(ctx context.Context, id string) (*Record, error) {
+func (m *Manager) Revoke(ctx context.Context, id string) (Change[Record], error) {
 	return m.changeKey(ctx, id, func(record *Record, old revision) error {
 		record.Revoked = cmp.Or(record.Revoked, timeText(time.Now()))
 		return m.mirror.write(ctx, eventKey+id, record.replacing(old))
@@ -206,7 +212,7 @@ func (t *Text) set(value *Text) {
 }
 
 // Edit changes a key, also one that has expired. Its usage stays.
-func (m *Manager) Edit(ctx context.Context, id string, edit Edit) (*Record, error) {
+func (m *Manager) Edit(ctx context.Context, id string, edit Edit) (Change[Record], error) {
 	return m.changeKey(ctx, id, func(record *Record, old revision) error {
 		switch {
 		case edit == Edit{}:
@@ -226,7 +232,8 @@ func (m *Manager) Edit(ctx context.Context, id string, edit Edit) (*Record, erro
 		if edit.Rules != nil {
 			rules = refuseUnknownRules
 		}
-		if err := m.check(record, rules); err != nil {
+		err := m.check(record, rules)
+		if err != nil {
 			return err
 		}
 		return m.mirror.write(ctx, eventKey+id, record.replacing(old))
@@ -237,7 +244,7 @@ func (m *Manager) Edit(ctx context.Context, id string, edit Edit) (*Record, erro
 // cursor of the next page. A page may be empty before the last.
 func (m *Manager) List(ctx context.Context, account, cursor string, limit int) (records []*Record, next string, err error) {
 	if m.mirror.vault == nil {
-		return nil, "", errNoVault
+		return nil, "", store.ErrNoVault
 	}
 	if account != "" && cursor == "" {
 		records, all, err := m.mirror.indexedRecords(ctx, account)

@@ -11,9 +11,6 @@ import (
 // ErrNotFound says that an ID names no managed key.
 var ErrNotFound = errors.New("there is no managed key with this id")
 
-var errNoVault = fmt.Errorf("%w: the memory store forgets everything on exit; serve with --store sqlite:PATH or redis://HOST",
-	store.ErrNotDurable)
-
 // InvalidError says what is wrong with a request to a Manager.
 type InvalidError struct{ error }
 
@@ -30,28 +27,24 @@ type Manager struct {
 // Manager returns the manager of the directory's keys and accounts.
 func (d *Directory) Manager() *Manager { return &Manager{directory: d, mirror: d.mirror} }
 
-// CheckDurable says why the store might lose what customers have paid for. Its
-// error is then a store.ErrNotDurable.
-func (m *Manager) CheckDurable(ctx context.Context) error {
-	if m.mirror.vault == nil {
-		return errNoVault
-	}
-	err := m.mirror.vault.CheckDurable(ctx)
-	if errors.Is(err, store.ErrMayNotPersist) && m.directory.options.AssumeDurable {
-		return nil
-	}
-	return err
+// Change is a record before and after a change.
+type Change[T Record | Account] struct{ Old, New *T }
+
+// checkDurable says why the store might lose what customers have paid for.
+func (m *Manager) checkDurable(ctx context.Context) error {
+	return store.RequireDurable(ctx, m.mirror.vault, m.directory.options.AssumeDurable)
 }
 
 // transact runs a change again for as long as others get in between its reads and its write.
 func (m *Manager) transact(ctx context.Context, change func() error) error {
 	if m.mirror.vault == nil {
-		return errNoVault
+		return store.ErrNoVault
 	}
 	for {
 		// A slow poll must not stop a revocation, and a vault that fails will fail the change.
 		_ = m.mirror.poll(ctx)
-		if err := change(); !errors.Is(err, store.ErrConflict) || ctx.Err() != nil {
+		err := change()
+		if !errors.Is(err, store.ErrConflict) || ctx.Err() != nil {
 			return err
 		}
 	}

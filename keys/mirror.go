@@ -23,6 +23,14 @@ const (
 	accountEntry = "@"
 )
 
+// creditEntry and the name of a balance's record name that balance's creditCopy.
+const creditEntry = "$"
+
+// isAlwaysHeld reports whether a mirror has an entry whatever its room.
+func isAlwaysHeld(name string) bool {
+	return strings.HasPrefix(name, accountEntry) || strings.HasPrefix(name, creditEntry)
+}
+
 // A mirror takes on any keys' records until it has roomInBulk bytes of them, about
 // 150,000 keys, and then those of keys in use until it has roomInUse.
 const (
@@ -41,6 +49,7 @@ type mirror struct {
 	namespace string
 	history   history
 	follower  follower
+	catalog   catalog
 
 	// complete says that no key or account from before the last poll is missing.
 	complete atomic.Bool
@@ -176,8 +185,7 @@ const (
 // learn takes on an entry as the vault has it. If the mirror's own copy is
 // newer, it keeps that and reports that the vault is behind.
 func (m *mirror) learn(name, text string, how occasion) (vaultIsBehind bool) {
-	account, isAccount := strings.CutPrefix(name, accountEntry)
-	if !isAccount && !IsID(name) {
+	if !isAlwaysHeld(name) && !IsID(name) {
 		return false
 	}
 	m.mu.Lock()
@@ -189,13 +197,15 @@ func (m *mirror) learn(name, text string, how occasion) (vaultIsBehind bool) {
 	if text == "" || text == held {
 		return false
 	}
+	account, isAccount := strings.CutPrefix(name, accountEntry)
 	if isAccount {
 		m.moveChildLocked(account, parentIn(held), parentIn(text))
-	} else {
+	}
+	if IsID(name) {
 		m.addIDLocked(name)
 	}
 	hasRoom := m.bytes < roomInBulk || how == byUse && m.bytes < roomInUse
-	if isAccount || how == byChange || held != "" || hasRoom {
+	if isAlwaysHeld(name) || how == byChange || held != "" || hasRoom {
 		m.texts[name] = text
 		m.bytes += len(text) - len(held)
 	}

@@ -33,8 +33,7 @@ type Record struct {
 // Status is "active", "expired" or "revoked".
 func (r *Record) Status() string {
 	expires, _ := r.Expires.time("expires") // It was checked before it was stored.
-	key := keyFacts{revoked: r.Revoked != "", expires: expires}
-	return key.status()
+	return statusOf(r.Revoked != "", expires)
 }
 
 func (r *Record) facts() (keyFacts, error) {
@@ -70,7 +69,8 @@ func (r *Record) normalize() error {
 
 func parseRecord(id, text string) (*Record, error) {
 	record := new(Record)
-	if err := json.Unmarshal([]byte(text), record); err != nil {
+	err := json.Unmarshal([]byte(text), record)
+	if err != nil {
 		return nil, fmt.Errorf("the record of key %s is damaged: %w", id, err)
 	}
 	return record, nil

@@ -117,7 +117,8 @@ func (r *Resolver) Watch(ctx context.Context, failed func(error)) {
 // repeat runs a task, with a pause of pollEvery between runs, until ctx ends.
 func repeat(ctx context.Context, failed func(error), task func() error) {
 	for ctx.Err() == nil {
-		if err := task(); err != nil && ctx.Err() == nil {
+		err := task()
+		if err != nil && ctx.Err() == nil {
 			failed(err)
 		}
 		select {
@@ -131,8 +132,10 @@ func repeat(ctx context.Context, failed func(error), task func() error) {
 // Vault stays the caller's to close.
 func (r *Resolver) Close() error {
 	r.close()
-	if d := r.directory(); d != nil && d.source != nil {
-		return d.source.close()
+	d := r.directory()
+	if d == nil || d.source == nil {
+		return nil
 	}
-	return nil
+	d.cache.writes.Wait()
+	return d.source.close()
 }

@@ -14,7 +14,7 @@ import (
 // Restoration says what a replica did after the vault went back in time, as
 // Redis does when it restarts from a snapshot, fails over, or is flushed.
 type Restoration struct {
-	// Restored counts the keys and accounts that the replica wrote back.
+	// Restored counts the keys, accounts and balances that the replica wrote back.
 	Restored int
 	// Lost counts the keys that are gone, and of which the replica had no copy.
 	// They get 503 until they are imported again.
@@ -22,7 +22,7 @@ type Restoration struct {
 }
 
 func (r Restoration) asError() error {
-	return fmt.Errorf("the store went back in time; %d keys and accounts were restored, and %d keys are lost", r.Restored, r.Lost)
+	return fmt.Errorf("the store went back in time; %d keys, accounts and balances were restored, and %d keys are lost", r.Restored, r.Lost)
 }
 
 // compareIfDue reads the whole vault into the mirror, and writes back what the
@@ -74,29 +74,22 @@ func (m *mirror) compare(ctx context.Context) (total Restoration, err error) {
 // seems to have lost, or to have an older version of.
 func (m *mirror) readVault(ctx context.Context) (suspects []string, err error) {
 	unseenKeys, unseenAccounts := m.contents()
-	for cursor := ""; ; {
-		var page map[string]string
-		page, cursor, err = m.vault.ListEntries(ctx, m.namespace, cursor, readBatch)
-		if err != nil {
-			return nil, err
+	err = m.eachEntry(ctx, func(name, text string) {
+		if IsID(name) {
+			delete(unseenKeys, packID(name))
 		}
-		for name, text := range page {
-			if IsID(name) {
-				delete(unseenKeys, packID(name))
-			}
-			delete(unseenAccounts, name)
-			held := m.text(name)
-			vaultIsBehind := m.learn(name, text, inBulk)
-			switch {
-			case vaultIsBehind:
-				suspects = append(suspects, name)
-			case held != "" && held != text:
-				m.history.add(entriesEvent([]string{name}))
-			}
+		delete(unseenAccounts, name)
+		held := m.text(name)
+		vaultIsBehind := m.learn(name, text, inBulk)
+		switch {
+		case vaultIsBehind:
+			suspects = append(suspects, name)
+		case held != "" && held != text:
+			m.history.add(entriesEvent([]string{name}))
 		}
-		if cursor == "" {
-			break
-		}
+	})
+	if err != nil {
+		return nil, err
 	}
 	for id := range unseenKeys {
 		suspects = append(suspects, unpackID(id))
@@ -106,13 +99,30 @@ func (m *mirror) readVault(ctx context.Context) (suspects []string, err error) {
 	return slices.Compact(suspects), nil
 }
 
-// contents returns copies of the mirror's IDs, and of the names of its accounts' entries.
+// eachEntry visits the whole vault, a page at a time. It may visit an entry twice.
+func (m *mirror) eachEntry(ctx context.Context, visit func(name, text string)) error {
+	for cursor := ""; ; {
+		page, next, err := m.vault.ListEntries(ctx, m.namespace, cursor, readBatch)
+		if err != nil {
+			return err
+		}
+		for name, text := range page {
+			visit(name, text)
+		}
+		if next == "" {
+			return nil
+		}
+		cursor = next
+	}
+}
+
+// contents returns copies of the mirror's IDs, and of the names of its accounts and balances.
 func (m *mirror) contents() (ids map[uint64]struct{}, accounts map[string]bool) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	accounts = map[string]bool{}
 	for name := range m.texts {
-		if strings.HasPrefix(name, accountEntry) {
+		if isAlwaysHeld(name) {
 			accounts[name] = true
 		}
 	}
@@ -122,7 +132,8 @@ func (m *mirror) contents() (ids map[uint64]struct{}, accounts map[string]bool) 
 // restore writes back those of some entries that the vault is still behind on.
 func (m *mirror) restore(ctx context.Context, names []string) (done Restoration, err error) {
 	// What looks older may be an edit in format 1, which only the log can tell.
-	if err := m.poll(ctx); err != nil {
+	err = m.poll(ctx)
+	if err != nil {
 		return done, err
 	}
 	held := make([]string, len(names))
@@ -143,9 +154,15 @@ func (m *mirror) restore(ctx context.Context, names []string) (done Restoration,
 		if !isOlder(stored[i], held[i]) {
 			continue
 		}
+		// The balance comes before its copy, so that a failure here is tried again.
+		err = m.restoreCredit(ctx, name, held[i])
+		if err != nil {
+			return done, err
+		}
 		writes = append(writes, store.Write{Name: name, Was: stored[i], Value: held[i]})
 		written = append(written, name)
-		if record, err := parseRecord(name, held[i]); err == nil && stored[i] == "" && IsID(name) {
+		record, err := parseRecord(name, held[i])
+		if err == nil && stored[i] == "" && IsID(name) {
 			unlisted = append(unlisted, record)
 		}
 	}

@@ -3,6 +3,7 @@ package keys
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/plangate/plangate/plans/parsed"
@@ -29,6 +30,8 @@ type staticKeys struct {
 	byDigest  map[digest]*staticKey
 	byAccount func() map[string][]*staticKey
 	byID      func() map[string]*staticKey
+	// accounts are sorted by compareNames.
+	accounts func() []foldedName
 }
 
 func indexStaticKeys(listed []parsed.StaticKey) *staticKeys {
@@ -52,6 +55,13 @@ func indexStaticKeys(listed []parsed.StaticKey) *staticKeys {
 			byID[ID(all[i].Digest)] = &all[i]
 		}
 		return byID
+	})
+	index.accounts = sync.OnceValue(func() (accounts []foldedName) {
+		for account := range index.byAccount() {
+			accounts = append(accounts, fold(account))
+		}
+		slices.SortFunc(accounts, compareNames)
+		return accounts
 	})
 	return index
 }

@@ -15,7 +15,22 @@ var (
 	// ErrMayNotPersist is the kind of ErrNotDurable that an operator may know
 	// better about: the store does not show that its data outlives a crash.
 	ErrMayNotPersist = fmt.Errorf("%w in a crash", ErrNotDurable)
+	// ErrNoVault is the kind of ErrNotDurable of a store that is no Vault.
+	ErrNoVault = fmt.Errorf("%w: the memory store forgets everything on exit; serve with --store sqlite:PATH or redis://HOST", ErrNotDurable)
 )
+
+// RequireDurable says why a vault, which may be nil, might lose an entry. Where
+// an operator vouches for it, ErrMayNotPersist does not count.
+func RequireDurable(ctx context.Context, vault Vault, isVouchedFor bool) error {
+	if vault == nil {
+		return ErrNoVault
+	}
+	err := vault.CheckDurable(ctx)
+	if isVouchedFor && errors.Is(err, ErrMayNotPersist) {
+		return nil
+	}
+	return err
+}
 
 // Vault is a store that can also keep API keys and accounts. It has entries for
 // good, notes for a time, and a log that tells replicas what changed. Each

@@ -1,11 +1,9 @@
 package operator
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"slices"
+	"fmt"
 	"time"
 
 	"github.com/plangate/plangate/gate"
@@ -18,48 +16,154 @@ import (
 type Ban struct {
 	gate.Subject
 	// Rule is empty for a ban on every path.
-	Rule       string    `json:"rule,omitempty"`
+	Rule string `json:"rule,omitempty"`
+	// Since is zero for a ban in stored format 1.
+	Since      time.Time `json:"since,omitzero"`
 	Until      time.Time `json:"until"`
 	ByOperator bool      `json:"by_operator"`
+	// Offences is how many it took to earn the ban, and Limit names the limit that refused the last.
+	Offences int64  `json:"offences,omitempty"`
+	Limit    string `json:"limit,omitempty"`
+	// Cause says in words what led to the ban.
+	Cause string `json:"cause"`
 }
 
-// Bans lists the bans in force, by caller. It reads every record of the namespace.
-func (o Operator) Bans(ctx context.Context) ([]Ban, error) {
-	// A scan may visit a record twice.
-	bans := map[records.Parsed]Ban{}
-	err := o.summaries(ctx, records.For(o.gate.Policy()).Prefix(), "", func(name records.Parsed, summary ledger.Summary) {
-		if !summary.BannedUntil.IsZero() {
-			subject := gate.Subject{Account: name.Account, Address: name.Address}
-			bans[name] = Ban{subject, name.Rule, summary.BannedUntil.UTC(), summary.ByOperator}
+// Bans lists the bans in force: those of accounts, and then those of addresses.
+// The zero Subject stands for all callers.
+func (o *Operator) Bans(ctx context.Context, s gate.Subject, paging Paging) (Page[Ban], error) {
+	prefix := o.names().Prefix()
+	if s != (gate.Subject{}) {
+		plan, err := o.planRecord(s)
+		if err != nil {
+			return Page[Ban]{}, err
 		}
-	})
-	return slices.SortedFunc(maps.Values(bans), func(a, b Ban) int {
-		return cmp.Or(cmp.Compare(a.Account, b.Account), cmp.Compare(a.Address, b.Address), cmp.Compare(a.Rule, b.Rule))
-	}), err
+		prefix = plan.Name
+	}
+	names, err := o.store.Banned(ctx, prefix, paging.After, paging.Limit+1)
+	if err != nil {
+		return Page[Ban]{}, err
+	}
+	var page Page[Ban]
+	if len(names) > paging.Limit {
+		names = names[:paging.Limit]
+		page.Next = names[paging.Limit-1]
+	}
+	page.Items, err = o.readBans(ctx, names)
+	return page, err
+}
+
+// BansOf lists all of one caller's bans.
+func (o *Operator) BansOf(ctx context.Context, s gate.Subject) ([]Ban, error) {
+	plan, err := o.planRecord(s)
+	if err != nil {
+		return nil, err
+	}
+	names, err := o.store.Banned(ctx, plan.Name, "", store.MaxCharges)
+	if err != nil {
+		return nil, err
+	}
+	return o.readBans(ctx, names)
+}
+
+// readBans returns the bans in force in some records.
+func (o *Operator) readBans(ctx context.Context, names []string) ([]Ban, error) {
+	now, err := o.store.Now(ctx)
+	if err != nil {
+		return nil, err
+	}
+	data, err := o.store.Read(ctx, names)
+	if err != nil {
+		return nil, err
+	}
+	bans := []Ban{}
+	for i, name := range names {
+		summary, err := ledger.Summarize(data[i], now)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		owner, isCallers := records.Parse(name)
+		if isCallers && !summary.BannedUntil.IsZero() {
+			bans = append(bans, banOf(owner, summary))
+		}
+	}
+	return bans, nil
+}
+
+func banOf(owner records.Parsed, summary ledger.Summary) Ban {
+	ban := Ban{
+		Subject:    gate.Subject{Account: owner.Account, Address: owner.Address},
+		Rule:       owner.Rule,
+		Since:      summary.BannedSince.UTC(),
+		Until:      summary.BannedUntil.UTC(),
+		ByOperator: summary.ByOperator,
+		Cause:      "given by an operator",
+	}
+	if !ban.ByOperator {
+		ban.Offences = summary.BanOffences
+		ban.Limit = summary.BanLimit
+		ban.Cause = describeOffences(summary)
+	}
+	return ban
+}
+
+func describeOffences(summary ledger.Summary) string {
+	cause := "offences"
+	switch {
+	case summary.BanOffences == 1:
+		cause = "1 offence"
+	case summary.BanOffences > 1:
+		cause = fmt.Sprint(summary.BanOffences, " offences")
+	}
+	if summary.BanLimit != "" {
+		cause += " against " + summary.BanLimit
+	}
+	if summary.BanNumber > 1 {
+		cause += ", soon after an earlier ban"
+	}
+	return cause
 }
 
 // Ban refuses a caller on every path that is not exempt, from now for a time.
 // Banning an address leaves the accounts that call from it alone.
-func (o Operator) Ban(ctx context.Context, s gate.Subject, length time.Duration) error {
+//
+// It never shortens a ban. It returns the ban on every path that is then in force.
+func (o *Operator) Ban(ctx context.Context, s gate.Subject, length time.Duration) (Ban, error) {
 	if length < time.Second || length > store.MaxPeriod {
-		return gate.InvalidError{Err: errors.New("a ban lasts from 1 second to 5 years")}
+		return Ban{}, invalidf("a ban lasts from 1 second to 5 years")
 	}
 	policy := o.gate.Policy()
 	caller, err := s.Caller(policy)
 	if err != nil {
-		return err
+		return Ban{}, err
 	}
 	if policy.NeverLimit.HasAccount(caller.Account) || policy.NeverLimit.HasAddress(caller.Address) {
-		return gate.InvalidError{Err: errors.New("this caller is in the policy's never_limit, so a ban would do nothing")}
+		return Ban{}, invalidf("this caller is in the policy's never_limit, so a ban would do nothing")
 	}
-	record, err := o.planRecord(s)
+	record := o.names().Caller(caller.Account, caller.Address, records.Plan)
+	err = o.store.Amend(ctx, record, store.Amendment{BanFor: length, Notify: policy.Notify != nil && caller.Account != ""})
 	if err != nil {
-		return err
+		return Ban{}, err
 	}
-	return o.gate.Inspector().Amend(ctx, record, store.Amendment{BanFor: length})
+	inForce, err := o.readBans(ctx, []string{record.Name})
+	if err != nil {
+		return Ban{}, err
+	}
+	if len(inForce) == 0 {
+		return Ban{}, errors.New("the ban was given, but has already ended or been lifted")
+	}
+	return inForce[0], nil
 }
 
 // Lift ends a caller's bans and backoff, and forgets their offences.
-func (o Operator) Lift(ctx context.Context, s gate.Subject) error {
-	return o.amendEverywhere(ctx, s, store.Amendment{Pardon: true})
+func (o *Operator) Lift(ctx context.Context, s gate.Subject) error {
+	plan, err := o.planRecord(s)
+	if err != nil {
+		return err
+	}
+	// These include bans under rules that the policy no longer has.
+	banned, err := o.store.Banned(ctx, plan.Name, "", store.MaxCharges)
+	if err != nil {
+		return err
+	}
+	return o.amend(ctx, append(o.unsplitRecords(plan), banned...), plan.Class, store.Amendment{Pardon: true})
 }

@@ -1,83 +1,91 @@
 // Package operator lists and changes what a gate has stored about its callers:
-// their bans, counters and daily usage.
+// their counters, bans, credit and daily usage. It also puts together all that
+// is known of an account.
 package operator
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/gate/internal/records"
+	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/store"
-	"github.com/plangate/plangate/store/ledger"
 )
 
-// ErrNoInspector says that the gate's store cannot be listed or amended.
-var ErrNoInspector = errors.New("the store is no store.Inspector")
-
-// Operator acts on a gate's store, under the policy in force.
-type Operator struct{ gate *gate.Gate }
-
-// New returns the operator of a gate.
-func New(g *gate.Gate) Operator { return Operator{g} }
-
-// Reset clears a caller's counters under the plan and every rule. Bans and daily usage stay.
-func (o Operator) Reset(ctx context.Context, s gate.Subject) error {
-	return o.amendEverywhere(ctx, s, store.Amendment{Reset: true})
+// Store is what an operator needs of a gate's store. Each of plangate's own stores is one.
+type Store interface {
+	store.Inspector
+	store.Lister
+	store.Creditor
 }
+
+// Operator acts on a gate's store, under the policy in force. It is safe for concurrent use.
+type Operator struct {
+	gate  *gate.Gate
+	store Store
+}
+
+// New returns the operator of a gate that counts in a store.
+func New(g *gate.Gate, s Store) *Operator { return &Operator{gate: g, store: s} }
+
+func (o *Operator) names() records.Names { return records.For(o.gate.Policy()) }
+
+func (o *Operator) manager() *keys.Manager { return o.gate.Keys().Manager() }
 
 // planRecord names the record that has a subject's counters under the plan, and bans on every path.
-func (o Operator) planRecord(s gate.Subject) (store.Key, error) {
-	if o.gate.Inspector() == nil {
-		return store.Key{}, ErrNoInspector
-	}
-	policy := o.gate.Policy()
-	caller, err := s.Caller(policy)
-	return records.For(policy).Caller(caller.Account, caller.Address, records.Plan), err
+func (o *Operator) planRecord(s gate.Subject) (store.Key, error) {
+	caller, err := s.Caller(o.gate.Policy())
+	return o.names().Caller(caller.Account, caller.Address, records.Plan), err
 }
 
-// amendEverywhere changes a subject's records under the plan and every rule.
-func (o Operator) amendEverywhere(ctx context.Context, s gate.Subject, change store.Amendment) error {
-	plan, err := o.planRecord(s)
-	if err != nil {
-		return err
-	}
-	inspector := o.gate.Inspector()
-	err = inspector.Amend(ctx, plan, change)
-	if err != nil {
-		return err
-	}
-	return inspector.Each(ctx, plan.Name+":", "", func(name string, _ []byte) error {
-		if strings.HasPrefix(name, plan.Name+":"+records.Day) {
-			return nil
-		}
-		return inspector.Amend(ctx, store.Key{Name: name, Class: plan.Class}, change)
-	})
+// Page is part of a list.
+type Page[T any] struct {
+	Items []T
+	// Next is the After of the next page, or "" at the end.
+	Next string
 }
 
-// summaries reads the records of accounts and addresses whose names start with
-// prefix and have infix after it.
-func (o Operator) summaries(ctx context.Context, prefix, infix string, visit func(records.Parsed, ledger.Summary)) error {
-	inspector := o.gate.Inspector()
-	if inspector == nil {
-		return ErrNoInspector
+// Paging picks a Page.
+type Paging struct {
+	// After is the Next of the page before, or "" for the first.
+	After string
+	Limit int
+}
+
+// namesPerRead is how many records are listed or read in one call to the store.
+const namesPerRead = 1000
+
+// parallelCalls is how many calls to the store one operation has in flight.
+const parallelCalls = 16
+
+// inParallel calls do for each index below count, and returns the first error.
+func inParallel(ctx context.Context, count int, do func(ctx context.Context, i int) error) error {
+	calls, ctx := errgroup.WithContext(ctx)
+	calls.SetLimit(parallelCalls)
+	for i := range count {
+		calls.Go(func() error {
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			return do(ctx, i)
+		})
 	}
-	now, err := inspector.Now(ctx)
-	if err != nil {
-		return err
+	return calls.Wait()
+}
+
+func invalidf(format string, args ...any) error {
+	return gate.InvalidError{Err: fmt.Errorf(format, args...)}
+}
+
+// checkAccount refuses what cannot be an account's name.
+func (o *Operator) checkAccount(account string) error {
+	if account == "" {
+		return gate.InvalidError{Err: errors.New("name an account")}
 	}
-	return inspector.Each(ctx, prefix, infix, func(name string, data []byte) error {
-		parsed, isCallers := records.Parse(name)
-		if !isCallers {
-			return nil
-		}
-		summary, err := ledger.Summarize(data, now)
-		if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-		visit(parsed, summary)
-		return nil
-	})
+	_, err := gate.Subject{Account: account}.Caller(o.gate.Policy())
+	return err
 }

@@ -40,7 +40,8 @@ func readAnswer(rows *sql.Rows) (*keys.Answer, error) {
 	if !rows.Next() {
 		return nil, rows.Err()
 	}
-	if err := rows.Scan(cells...); err != nil {
+	err = rows.Scan(cells...)
+	if err != nil {
 		return nil, err
 	}
 	if rows.Next() {

@@ -122,7 +122,7 @@ func checkDurable(ctx context.Context, server redis.Cmdable) error {
 	}
 	switch eviction := settings["maxmemory_policy"]; {
 	case strings.HasPrefix(eviction, "allkeys-"):
-		return fmt.Errorf("%w: Redis has maxmemory-policy %q; set it to noeviction or a volatile- policy", store.ErrNotDurable, eviction)
+		return fmt.Errorf("%w: Redis has maxmemory-policy %q; set it to noeviction", store.ErrNotDurable, eviction)
 	case settings["aof_enabled"] == "0":
 		return fmt.Errorf("%w: Redis has appendonly off; turn it on, or, %s", store.ErrMayNotPersist, vouchAdvice)
 	case eviction == "" || settings["aof_enabled"] == "":

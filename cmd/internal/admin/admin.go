@@ -2,61 +2,163 @@
 package admin
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
+	"context"
 	_ "embed"
 	"net/http"
-	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/plangate/plangate/cmd/internal/access"
+	"github.com/plangate/plangate/cmd/internal/audit"
 	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/gate/operator"
 	"github.com/plangate/plangate/keys"
+	"github.com/plangate/plangate/store"
 )
 
 //go:embed openapi.yaml
 var openAPI []byte
 
-type api struct {
-	gate *gate.Gate
-	log  *zap.Logger
+// Config is what the admin API is made of.
+type Config struct {
+	// Gate is nil on a server that has only descriptor files.
+	Gate *gate.Gate
+	// Store is the gate's, without its guards and metrics.
+	Store     operator.Store
+	Namespace string
+	// RootToken has the role admin, whatever the store holds.
+	RootToken string
+	// AssumeDurable vouches for a store that cannot show that it keeps its data.
+	AssumeDurable bool
+	// Refusals is told of the gate's decisions by the caller.
+	Refusals *operator.RefusalLog
+	// KeepAudit is how long the audit trail keeps a change.
+	KeepAudit time.Duration
+	// Log gets a line for each change.
+	Log *zap.Logger
 }
 
-// Handler serves everything under /v1/. It checks no token; see RequireToken.
-func Handler(g *gate.Gate, log *zap.Logger) http.Handler {
-	a := &api{gate: g, log: log}
-	mux := http.NewServeMux()
-	for pattern, handler := range a.routes() {
-		mux.Handle(pattern, handler)
+// API serves everything under /v1/. It needs Run.
+type API struct {
+	gate     *gate.Gate
+	operator *operator.Operator
+	refusals *operator.RefusalLog
+	tokens   *access.Tokens
+	trail    *audit.Trail
+	log      *zap.Logger
+	mux      *http.ServeMux
+	// rejection is why the policy on disk is not in force, or nil.
+	rejection atomic.Pointer[rejection]
+}
+
+// New returns the admin API of a gate.
+func New(config Config) *API {
+	vault, _ := config.Store.(store.Vault)
+	journal, _ := config.Store.(store.Journal)
+	a := &API{
+		gate:     config.Gate,
+		operator: operator.New(config.Gate, config.Store),
+		refusals: config.Refusals,
+		tokens:   access.NewTokens(config.RootToken, vault, config.Namespace, config.AssumeDurable),
+		trail:    audit.NewTrail(journal, config.Namespace, config.KeepAudit),
+		log:      config.Log,
+		mux:      http.NewServeMux(),
 	}
-	return mux
+	for _, route := range a.routes() {
+		a.mux.Handle(route.pattern, requireRole(route.role, route.handler))
+	}
+	return a
 }
 
-func (a *api) routes() map[string]http.HandlerFunc {
-	return map[string]http.HandlerFunc{
-		"GET /v1/openapi.yaml": serveOpenAPI,
-		"GET /v1/policy":       withoutBody(a.policy),
-		"POST /v1/explain":     withBody(a.explain),
-		"POST /v1/check":       withBody(a.check),
-		"POST /v1/settle":      withBody(a.settle),
+// Run does the API's background work until ctx ends.
+func (a *API) Run(ctx context.Context) {
+	restored := func() {
+		a.log.Error("the store went back in time; this replica restored the admin tokens that it knows")
+	}
+	var tasks sync.WaitGroup
+	tasks.Go(func() { a.tokens.Watch(ctx, restored) })
+	tasks.Go(func() { a.trail.Run(ctx) })
+	tasks.Go(func() { a.refusals.Run(ctx) })
+	tasks.Wait()
+}
 
-		"GET /v1/usage":       withoutBody(a.usage),
-		"GET /v1/usage/daily": withoutBody(a.dailyUsage),
-		"POST /v1/reset":      withBody(a.reset),
-		"GET /v1/bans":        withoutBody(a.listBans),
-		"POST /v1/bans":       withBody(a.ban),
-		"POST /v1/bans/lift":  withBody(a.lift),
+// ServeHTTP implements http.Handler.
+func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	r, isKnown := a.authenticate(w, r)
+	if isKnown {
+		a.mux.ServeHTTP(w, r)
+	}
+}
 
-		"GET /v1/keys":              withoutBody(a.listKeys),
-		"POST /v1/keys":             withBody(a.createKey),
-		"GET /v1/keys/{id}":         withoutBody(a.getKey),
-		"POST /v1/keys/{id}/rotate": withBody(a.rotateKey),
-		"POST /v1/keys/{id}/revoke": withoutBody(a.revokeKey),
-		"POST /v1/keys/{id}/plan":   withBody(a.setPlan),
-		"POST /v1/keys/{id}/edit":   withBody(a.editKey),
-		"POST /v1/keys/forget":      withBody(a.forget),
-		"GET /v1/keys/export":       withoutBody(a.exportKeys),
-		"POST /v1/keys/import":      withBody(a.importKeys),
+// route is one call of the API, with the least role that may make it.
+type route struct {
+	pattern string
+	role    access.Role
+	handler http.HandlerFunc
+}
+
+func (a *API) routes() []route {
+	routes := []route{
+		{"GET /v1/openapi.yaml", access.Read, serveOpenAPI},
+		{"GET /v1/whoami", access.Read, withoutBody(a.whoami)},
+		{"GET /v1/tokens", access.Admin, withoutBody(a.listTokens)},
+		{"POST /v1/tokens", access.Admin, withBody(a.createToken)},
+		{"POST /v1/tokens/revoke", access.Admin, withBody(a.revokeToken)},
+		{"GET /v1/audit", access.Read, withoutBody(a.listAudit)},
+	}
+	for _, route := range a.policyRoutes() {
+		if a.gate == nil {
+			route.handler = answerNoPolicy
+		}
+		routes = append(routes, route)
+	}
+	return routes
+}
+
+func answerNoPolicy(w http.ResponseWriter, _ *http.Request) {
+	WriteProblem(w, http.StatusConflict, "this server has no policy, and keys, accounts and bans do not apply to descriptor files")
+}
+
+// policyRoutes are the calls that need a gate.
+func (a *API) policyRoutes() []route {
+	return []route{
+		{"GET /v1/policy", access.Read, withoutBody(a.policy)},
+		{"POST /v1/explain", access.Read, withBody(a.explain)},
+		{"POST /v1/check", access.Check, withBody(a.check)},
+		{"POST /v1/settle", access.Check, withBody(a.settle)},
+
+		{"GET /v1/usage", access.Read, withoutBody(a.usage)},
+		{"GET /v1/usage/daily", access.Read, withoutBody(a.dailyUsage)},
+		{"GET /v1/usage/detail", access.Read, withoutBody(a.usageDetail)},
+		{"POST /v1/reset", access.Support, withBody(a.reset)},
+		{"GET /v1/bans", access.Read, withoutBody(a.listBans)},
+		{"POST /v1/bans", access.Support, withBody(a.ban)},
+		{"POST /v1/bans/lift", access.Support, withBody(a.lift)},
+
+		{"GET /v1/accounts", access.Read, withoutBody(a.listAccounts)},
+		{"GET /v1/accounts/show", access.Read, withoutBody(a.showAccount)},
+		// setAccount asks for more, unless the change is a raise that ends.
+		{"POST /v1/accounts/set", access.Support, withBody(a.setAccount)},
+		{"POST /v1/accounts/suspend", access.Admin, withBody(a.suspend)},
+		{"POST /v1/accounts/resume", access.Admin, withBody(a.resume)},
+		{"GET /v1/credit", access.Read, withoutBody(a.listBalances)},
+		{"POST /v1/credit", access.Admin, withBody(a.addCredit)},
+		{"GET /v1/credit/deposits", access.Read, withoutBody(a.listDeposits)},
+
+		{"GET /v1/keys", access.Read, withoutBody(a.listKeys)},
+		{"POST /v1/keys", access.Admin, withBody(a.createKey)},
+		{"GET /v1/keys/{id}", access.Read, withoutBody(a.getKey)},
+		{"POST /v1/keys/{id}/rotate", access.Admin, withBody(a.rotateKey)},
+		{"POST /v1/keys/{id}/revoke", access.Admin, withoutBody(a.revokeKey)},
+		{"POST /v1/keys/{id}/plan", access.Admin, withBody(a.setPlan)},
+		{"POST /v1/keys/{id}/edit", access.Admin, withBody(a.editKey)},
+		{"POST /v1/keys/forget", access.Admin, withBody(a.forget)},
+		// A short imported key could be guessed from its digest.
+		{"GET /v1/keys/export", access.Admin, withoutBody(a.exportKeys)},
+		{"POST /v1/keys/import", access.Admin, withBody(a.importKeys)},
 	}
 }
 
@@ -85,26 +187,5 @@ func withBody[In, Out any](handle func(*http.Request, In) (Out, error)) http.Han
 	}
 }
 
-// RequireToken lets through only requests with the bearer token. Comparing
-// digests takes the same time whatever the guess, and whatever its length.
-func RequireToken(token string, next http.Handler) http.Handler {
-	want := sha256.Sum256([]byte(token))
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		got := sha256.Sum256([]byte(given))
-		if subtle.ConstantTimeCompare(got[:], want[:]) != 1 || token == "" || !strings.EqualFold(scheme, "bearer") {
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			WriteProblem(w, http.StatusUnauthorized, "the admin token is missing or wrong")
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
-}
-
 // manager returns the manager of keys and accounts, under the policy in force.
-func (a *api) manager() *keys.Manager { return a.gate.Keys().Manager() }
-
-// logChange records a change that was made.
-func (a *api) logChange(r *http.Request, action string, fields ...zap.Field) {
-	a.log.Info("admin change", append(fields, zap.String("action", action), zap.String("from", r.RemoteAddr))...)
-}
+func (a *API) manager() *keys.Manager { return a.gate.Keys().Manager() }

@@ -4,86 +4,13 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"maps"
-	"net/http"
-	"net/http/httptest"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/santhosh-tekuri/jsonschema/v6"
-	"go.uber.org/zap"
-	"go.yaml.in/yaml/v4"
-
-	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans"
-	"github.com/plangate/plangate/store/sqlitestore"
 )
-
-// client calls the API, and holds each good request and every answer to openapi.yaml.
-type client struct {
-	t       *testing.T
-	gate    *gate.Gate
-	schemas *jsonschema.Compiler
-	called  map[string]bool
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func newClient(t *testing.T) *client {
-	policy := must(plans.Parse("p.yaml", []byte(`
-usage_history: 7d
-plans: {pro: {limits: 10/h}}
-keys: {static: {key: k, plan: pro, account: acme}}
-rules: {name: tokens, match: {path: /chat}, limits: 100/h, charge: {response_json: n, reserve: 30}}`)))
-	db := must(sqlitestore.Open(filepath.Join(t.TempDir(), "a.db"), sqlitestore.Options{}))
-	t.Cleanup(func() { _ = db.Close() })
-	c := &client{t, gate.New(policy, db, gate.Options{Keys: keys.Options{Vault: db}}), jsonschema.NewCompiler(), map[string]bool{}}
-	var document any
-	if err := yaml.Load(openAPI, &document); err != nil || c.schemas.AddResource("mem:api", document) != nil {
-		t.Fatal(err)
-	}
-	return c
-}
-
-func (c *client) conforms(pointer, text string) {
-	c.t.Helper()
-	if err := must(c.schemas.Compile("mem:api#" + pointer + "/schema")).Validate(must(jsonschema.UnmarshalJSON(strings.NewReader(text)))); err != nil {
-		c.t.Errorf("%s: %v", text, err)
-	}
-}
-
-// expect returns the answer's text fields.
-func (c *client) expect(line, body string, status int, parts ...string) map[string]string {
-	c.t.Helper()
-	method, target, _ := strings.Cut(line, " ")
-	request, recorder := httptest.NewRequest(method, target, strings.NewReader(body)), httptest.NewRecorder()
-	Handler(c.gate, zap.NewNop()).ServeHTTP(recorder, request)
-	answer := recorder.Body.String()
-	if recorder.Code != status || slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(answer, part) }) {
-		c.t.Fatalf("%s %s: %d %s; want %d with %q", line, body, recorder.Code, answer, status, parts)
-	}
-	c.called[request.Pattern] = true
-	_, path, _ := strings.Cut(request.Pattern, " ")
-	operation := "/paths/" + strings.NewReplacer("/", "~1", "{", "%7B", "}", "%7D").Replace(path) + "/" + strings.ToLower(method)
-	if status != http.StatusOK {
-		c.conforms("/components/responses/Problem/content/application~1problem+json", answer)
-	} else if !strings.HasSuffix(path, ".yaml") {
-		c.conforms(operation+"/responses/200/content/application~1json", answer)
-		if body != "" {
-			c.conforms(operation+"/requestBody/content/application~1json", body)
-		}
-	}
-	fields := map[string]string{}
-	_ = json.Unmarshal([]byte(answer), &fields) // Other fields are skipped.
-	return fields
-}
 
 func TestEveryOperationIsAsTheOpenAPIFileSays(t *testing.T) {
 	c := newClient(t)
@@ -104,10 +31,10 @@ func TestEveryOperationIsAsTheOpenAPIFileSays(t *testing.T) {
 
 	c.expect("POST /v1/bans", `{"address": "2001:db8::1", "for": "1h"}`, 200)
 	c.expect("POST /v1/bans", `{"account": "a{b}", "for": "1h"}`, 200, "No key of the account")
-	next := c.expect("GET /v1/bans?limit=1", "", 200, "2001:db8::/64")["next"]
-	c.expect("GET /v1/bans?limit=1&cursor="+next, "", 200, "a{b}")
+	next := c.expect("GET /v1/bans?limit=1", "", 200, "a{b}")["next"]
+	c.expect("GET /v1/bans?limit=1&cursor="+next, "", 200, "2001:db8::/64")
 	c.expect("POST /v1/bans/lift", `{"address": "2001:db8::/64"}`, 200)
-	c.expect("GET /v1/bans?limit=1", "", 200, "a{b}")
+	c.expectList("/v1/bans?", "account", "a{b}")
 
 	key := "/v1/keys/" + c.expect("POST /v1/keys", `{"plan": "pro", "account": "b", "limits": ["5/s"], "expires": "2099-01-01"}`, 200, "pgk_")["id"]
 	c.expect("POST "+key+"/plan", `{"plan": "pro"}`, 200)
@@ -124,20 +51,31 @@ func TestEveryOperationIsAsTheOpenAPIFileSays(t *testing.T) {
 	c.expect("POST /v1/keys/import", `{"keys": [{"sha256": "`+strings.Repeat("a", 64)+`", "plan": "pro", "account": "c"}]}`, 200, `"added":1`)
 	c.expect("POST /v1/keys/forget", `{"all": true}`, 200)
 
-	var file struct {
-		Paths map[string]map[string]yaml.Node
+	c.expect("POST /v1/accounts/set", `{"account": "org", "plan": "prepaid", "renews": "2027-01-31"}`, 200, `"plan":"prepaid"`)
+	c.expect("POST /v1/accounts/set", `{"account": "acme", "parent": "org", "limits": ["20/h"], "until": "2099-01-01"}`, 200, "temporary")
+	c.expect("POST /v1/credit", `{"account": "org", "amount": 20, "id": "pay-1"}`, 200, `"left":20`, `"repeated":false`)
+	c.expect("GET /v1/credit?account=org", "", 200, `"meter":"plan"`)
+	c.expect("GET /v1/credit/deposits?account=org", "", 200, `"id":"pay-1"`)
+	c.expect("POST /v1/accounts/suspend", `{"account": "org", "reason": "unpaid"}`, 200, `"suspended":"unpaid"`)
+	c.expect("POST /v1/check", `{"key": "k"}`, 200, `"status":402`)
+	c.expect("GET /v1/accounts?search=AC", "", 200, `"parent":"org","suspended":"unpaid"`)
+	c.expect("GET /v1/accounts/show?account=acme", "", 200, `"parents":[{"account":"org"`, `"credit":20`, `"reason":"suspended"`, `"in_use"`)
+	c.expect("POST /v1/accounts/resume", `{"account": "org"}`, 200)
+	c.expect("GET /v1/usage/detail?account=acme", "", 200, `"meter":"tokens","model":"","amount":8`)
+
+	c.expect("POST /v1/tokens", `{"name": "ci", "role": "check"}`, 200, "pgt_")
+	c.expect("POST /v1/tokens/revoke", `{"name": "ci"}`, 200)
+	c.expect("GET /v1/tokens", "", 200, `"revoked":`)
+	c.expect("GET /v1/whoami", "", 200, `"role":"admin"`)
+	c.expect("GET /v1/audit", "", 200, "revoke token")
+
+	var served []string
+	for _, route := range c.api.routes() {
+		served = append(served, route.pattern)
 	}
-	if err := yaml.Load(openAPI, &file); err != nil {
-		t.Fatal(err)
-	}
-	var described []string
-	for path, methods := range file.Paths {
-		for method := range methods {
-			described = append(described, strings.ToUpper(method)+" "+path)
-		}
-	}
-	slices.Sort(described)
-	served, called := slices.Sorted(maps.Keys(new(api).routes())), slices.Sorted(maps.Keys(c.called))
+	slices.Sort(served)
+	described := slices.Sorted(maps.Keys(describedRoles(t)))
+	called := slices.Sorted(maps.Keys(c.called))
 	if !slices.Equal(served, described) || !slices.Equal(served, called) {
 		t.Errorf("served:    %q\ndescribed: %q\ncalled:    %q", served, described, called)
 	}
@@ -180,15 +118,4 @@ func TestAKeyOutlivesTheRulesThatItNames(t *testing.T) {
 	c.expect("GET "+key, "", 200, "gets 503: unknown plan")
 	c.expect("POST "+key+"/edit", `{"plan": "gold", "rules": ""}`, 200, `"status":"active"}`)
 	c.expect("POST /v1/check", check, 200, `"plan":"gold"`)
-}
-
-func TestTheTokenIsRequired(t *testing.T) {
-	for header, want := range map[string]int{"Bearer right": 404, "bearer right": 404, "Bearer righ": 401, "Basic right": 401, "right": 401, "": 401} {
-		request, recorder := httptest.NewRequest(http.MethodGet, "/", nil), httptest.NewRecorder()
-		request.Header.Set("Authorization", header)
-		RequireToken("right", http.NotFoundHandler()).ServeHTTP(recorder, request)
-		if recorder.Code != want {
-			t.Errorf("%q: %d, want %d", header, recorder.Code, want)
-		}
-	}
 }

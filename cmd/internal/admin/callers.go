@@ -4,44 +4,52 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
-	"go.uber.org/zap"
-
+	"github.com/plangate/plangate/cmd/internal/audit"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/gate/operator"
 	"github.com/plangate/plangate/internal/timetext"
 )
 
-func (a *api) usage(r *http.Request) (gate.Usage, error) {
-	return a.gate.Usage(r.Context(), gate.Subject{Account: r.URL.Query().Get("account"), Address: r.URL.Query().Get("address")})
-}
-
-func (a *api) dailyUsage(r *http.Request) (Page[operator.DailyUsage], error) {
-	query, dates := r.URL.Query(), [2]time.Time{{}, time.Now().AddDate(0, 0, 1)}
-	for i, name := range []string{"from", "to"} {
-		if text := query.Get(name); text != "" {
-			var err error
-			if dates[i], err = timetext.ParseTime(text); err != nil {
-				return Page[operator.DailyUsage]{}, invalid{fmt.Errorf("%s: %w", name, err)}
-			}
+func (a *API) reset(r *http.Request, s gate.Subject) (Done, error) {
+	before, err := a.gate.Usage(r.Context(), s)
+	// A caller whose plan is unknown or gone can still have counters.
+	if errors.As(err, new(gate.InvalidError)) {
+		return Done{}, err
+	}
+	err = a.operator.Reset(r.Context(), s)
+	if err != nil {
+		return Done{}, err
+	}
+	used := map[string]string{}
+	cleared := map[string]string{}
+	for _, limit := range before.Limits {
+		if limit.Used > 0 && limit.Parent == "" {
+			used[nameWithModel(limit)] = limit.Format(limit.Used)
+			cleared[nameWithModel(limit)] = limit.Format(0)
 		}
 	}
-	if query.Get("to") != "" && dates[0].After(dates[1]) {
-		return Page[operator.DailyUsage]{}, invalid{errors.New("from is after to")}
+	return a.callerChanged(r, s, audit.Entry{Action: "reset", Old: audit.Value(used), New: audit.Value(cleared)}), nil
+}
+
+func nameWithModel(limit gate.LimitStatus) string {
+	if limit.Model == "" {
+		return limit.Name
 	}
-	return pageOf(r, func() ([]operator.DailyUsage, error) {
-		return operator.New(a.gate).History(r.Context(), query.Get("account"), dates[0], dates[1])
-	}, func(day operator.DailyUsage) string { return day.Date + day.Account })
+	return limit.Name + " " + limit.Model
 }
 
-func (a *api) reset(r *http.Request, s gate.Subject) (Done, error) {
-	return a.callerChanged(r, operator.New(a.gate).Reset(r.Context(), s), "reset", s)
-}
+// maxBanPage is the most bans on a page.
+const maxBanPage = 10_000
 
-func (a *api) listBans(r *http.Request) (Page[operator.Ban], error) {
-	return pageOf(r, func() ([]operator.Ban, error) { return operator.New(a.gate).Bans(r.Context()) },
-		func(ban operator.Ban) string { return ban.Account + "\x00" + ban.Address + "\x00" + ban.Rule })
+func (a *API) listBans(r *http.Request) (Page[operator.Ban], error) {
+	paging, err := readPaging(r, maxBanPage)
+	if err != nil {
+		return Page[operator.Ban]{}, err
+	}
+	return pageOf(a.operator.Bans(r.Context(), subjectIn(r), paging))
 }
 
 // NewBan bans a caller For a length of time, such as "2h".
@@ -50,37 +58,49 @@ type NewBan struct {
 	For string `json:"for"`
 }
 
-func (a *api) ban(r *http.Request, ban NewBan) (Done, error) {
-	length, err := timetext.ParseDuration(ban.For)
+// Banned answers a NewBan.
+type Banned struct {
+	Done
+	// Until is when the caller's ban on every path ends.
+	Until time.Time `json:"until"`
+}
+
+func (a *API) ban(r *http.Request, given NewBan) (Banned, error) {
+	length, err := timetext.ParseDuration(given.For)
 	if err != nil {
-		return Done{}, invalid{fmt.Errorf("for: %w", err)}
+		return Banned{}, invalidf("for: %w", err)
 	}
-	return a.callerChanged(r, operator.New(a.gate).Ban(r.Context(), ban.Subject, length), "ban", ban.Subject, zap.String("for", ban.For))
+	before, err := a.operator.BansOf(r.Context(), given.Subject)
+	if err != nil {
+		return Banned{}, err
+	}
+	ban, err := a.operator.Ban(r.Context(), given.Subject, length)
+	if err != nil {
+		return Banned{}, err
+	}
+	done := a.callerChanged(r, given.Subject, audit.Entry{Action: "ban", Old: audit.Value(before), New: audit.Value(ban)})
+	if slices.ContainsFunc(before, func(earlier operator.Ban) bool { return earlier.Rule == "" && earlier.Until.Equal(ban.Until) }) {
+		done.Warning = fmt.Sprintf("A longer ban, until %s, stays in force. To shorten it, lift it first.", ban.Until.Format(time.RFC3339))
+	}
+	return Banned{Done: done, Until: ban.Until}, nil
 }
 
-func (a *api) lift(r *http.Request, s gate.Subject) (Done, error) {
-	return a.callerChanged(r, operator.New(a.gate).Lift(r.Context(), s), "lift bans", s)
-}
-
-// callerChanged takes the result of a change to a caller, and logs it unless it failed.
-func (a *api) callerChanged(r *http.Request, err error, action string, s gate.Subject, fields ...zap.Field) (Done, error) {
+func (a *API) lift(r *http.Request, s gate.Subject) (Done, error) {
+	before, err := a.operator.BansOf(r.Context(), s)
 	if err != nil {
 		return Done{}, err
 	}
-	if s.Account == "" {
-		a.logChange(r, action, append(fields, zap.String("address", s.Address))...)
-		return Done{OK: true}, nil
+	err = a.operator.Lift(r.Context(), s)
+	if err != nil {
+		return Done{}, err
 	}
-	a.logChange(r, action, append(fields, zap.String("account", s.Account))...)
-	return Done{OK: true, Warning: a.unknownAccountWarning(r, s.Account)}, nil
+	return a.callerChanged(r, s, audit.Entry{Action: "lift bans", Old: audit.Value(before)}), nil
 }
 
-// unknownAccountWarning is "" for an account that is known. An unknown one is
-// no error, as a lookup may yet give it.
-func (a *api) unknownAccountWarning(r *http.Request, account string) string {
-	grant, err := a.gate.Keys().GrantOf(r.Context(), account)
-	if err != nil || grant != nil {
-		return ""
-	}
-	return fmt.Sprintf(`No key of the account %q is known. Check its spelling and letter case, and leave out any "account:".`, account)
+// callerChanged records a change to a caller's counters or bans.
+func (a *API) callerChanged(r *http.Request, s gate.Subject, entry audit.Entry) Done {
+	entry.Account = s.Account
+	entry.Address = s.Address
+	a.record(r, entry)
+	return Done{OK: true, Warning: a.operator.WarnIfUnknown(r.Context(), s)}
 }

@@ -6,21 +6,10 @@ import (
 	"net/http"
 
 	"github.com/plangate/plangate/gate"
-	"github.com/plangate/plangate/plans/view"
 	"github.com/plangate/plangate/store"
 )
 
-type policyView struct {
-	view.Policy
-	Warnings []string `json:"warnings,omitempty"`
-}
-
-func (a *api) policy(*http.Request) (policyView, error) {
-	policy := a.gate.Policy()
-	return policyView{view.OfPolicy(policy), policy.Warnings()}, nil
-}
-
-func (a *api) explain(r *http.Request, example gate.Example) (gate.Explanation, error) {
+func (a *API) explain(r *http.Request, example gate.Example) (gate.Explanation, error) {
 	example.Address = cmp.Or(example.Address, gate.ExampleAddress)
 	request, err := example.Request()
 	if err != nil {
@@ -53,7 +42,7 @@ type decision struct {
 	Limits     []gate.LimitStatus `json:"limits"`
 }
 
-func (a *api) check(r *http.Request, c check) (decision, error) {
+func (a *API) check(r *http.Request, c check) (decision, error) {
 	d, err := a.decide(r, c)
 	if err != nil {
 		return decision{}, err
@@ -69,7 +58,7 @@ func (a *api) check(r *http.Request, c check) (decision, error) {
 	return out, nil
 }
 
-func (a *api) decide(r *http.Request, c check) (*gate.Decision, error) {
+func (a *API) decide(r *http.Request, c check) (*gate.Decision, error) {
 	var cost int64
 	if c.Cost != nil {
 		cost = *c.Cost
@@ -107,7 +96,7 @@ type settled struct {
 	Settled bool `json:"settled"`
 }
 
-func (a *api) settle(r *http.Request, s settlement) (settled, error) {
+func (a *API) settle(r *http.Request, s settlement) (settled, error) {
 	s.Status = cmp.Or(s.Status, http.StatusOK)
 	if s.Status < 100 || s.Status > 599 || s.Amount != nil && *s.Amount < 0 {
 		return settled{}, invalidf("status is from 100 to 599, and amount is not negative")

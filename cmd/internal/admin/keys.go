@@ -5,8 +5,7 @@ import (
 	"net/http"
 	"time"
 
-	"go.uber.org/zap"
-
+	"github.com/plangate/plangate/cmd/internal/audit"
 	"github.com/plangate/plangate/internal/timetext"
 	"github.com/plangate/plangate/keys"
 )
@@ -21,47 +20,78 @@ type Key struct {
 	Key string `json:"key,omitempty"`
 }
 
-func (a *api) keyOf(record *keys.Record, secret string) Key {
-	key := Key{Record: *record, Status: record.Status(), Fault: a.manager().Fault(record), Key: secret}
-	key.SHA256 = ""
-	return key
+func (a *API) keyOf(record *keys.Record) Key {
+	return Key{Record: *withoutDigest(record), Status: record.Status(), Fault: a.manager().Fault(record)}
 }
 
-// keyChanged takes the results of a change to a key. Unless that failed, it logs it and shows the key.
-func (a *api) keyChanged(r *http.Request, action string, record *keys.Record, secret string, err error) (Key, error) {
-	if err != nil {
-		return Key{}, err
+// withoutDigest returns nil for nil.
+func withoutDigest(record *keys.Record) *keys.Record {
+	if record == nil {
+		return nil
 	}
-	a.logChange(r, action, zap.String("key_id", cmp.Or(r.PathValue("id"), record.ID)),
-		zap.String("account", string(record.Account)), zap.String("plan", string(record.Plan)))
-	return a.keyOf(record, secret), nil
+	shown := *record
+	shown.SHA256 = ""
+	return &shown
 }
 
-func (a *api) exportKeys(r *http.Request) (Page[*keys.Record], error) {
-	limit, err := pageLimit(r)
+// keyChanged records a change to a key, and returns the key as it is now.
+func (a *API) keyChanged(r *http.Request, action string, change keys.Change[keys.Record]) Key {
+	a.record(r, audit.Entry{
+		Action:  action,
+		Account: string(change.New.Account),
+		KeyID:   change.New.ID,
+		Old:     audit.Value(withoutDigest(change.Old)),
+		New:     audit.Value(withoutDigest(change.New)),
+	})
+	return a.keyOf(change.New)
+}
+
+func (a *API) exportKeys(r *http.Request) (Page[*keys.Record], error) {
+	paging, err := readPaging(r, keys.MaxImport)
 	if err != nil {
 		return Page[*keys.Record]{}, err
 	}
-	query := r.URL.Query()
-	records, next, err := a.manager().List(r.Context(), query.Get("account"), query.Get("cursor"), min(limit, keys.MaxImport))
+	records, next, err := a.manager().List(r.Context(), r.URL.Query().Get("account"), paging.After, paging.Limit)
 	return newPage(records, next), err
 }
 
-func (a *api) listKeys(r *http.Request) (Page[Key], error) {
-	records, err := a.exportKeys(r)
-	var shown []Key
-	for _, record := range records.Items {
-		shown = append(shown, a.keyOf(record, ""))
+// maxKeyPage is the most keys on a page.
+const maxKeyPage = 5000
+
+func (a *API) listKeys(r *http.Request) (Page[Key], error) {
+	paging, err := readPaging(r, maxKeyPage)
+	if err != nil {
+		return Page[Key]{}, err
 	}
-	return newPage(shown, records.Next), err
+	query := r.URL.Query()
+	order := cmp.Or(query.Get("order"), "account")
+	if order != "account" && order != "newest" {
+		return Page[Key]{}, invalidf("order is account or newest")
+	}
+	found, err := a.manager().Search(r.Context(), keys.KeyQuery{
+		Search:      query.Get("search"),
+		Account:     query.Get("account"),
+		Plan:        query.Get("plan"),
+		Status:      query.Get("status"),
+		NewestFirst: order == "newest",
+		After:       paging.After,
+		Limit:       paging.Limit,
+	})
+	var shown []Key
+	for _, record := range found.Records {
+		shown = append(shown, a.keyOf(record))
+	}
+	page := newPage(shown, found.Next)
+	page.Total = &found.Total
+	return page, err
 }
 
-func (a *api) getKey(r *http.Request) (Key, error) {
+func (a *API) getKey(r *http.Request) (Key, error) {
 	record, err := a.manager().Get(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return Key{}, err
 	}
-	return a.keyOf(record, ""), nil
+	return a.keyOf(record), nil
 }
 
 // NewKey is a key to make.
@@ -70,9 +100,14 @@ type NewKey struct {
 	keys.Answer
 }
 
-func (a *api) createKey(r *http.Request, key NewKey) (Key, error) {
-	secret, record, err := a.manager().Create(r.Context(), key.Name, key.Answer)
-	return a.keyChanged(r, "create key", record, secret, err)
+func (a *API) createKey(r *http.Request, given NewKey) (Key, error) {
+	secret, record, err := a.manager().Create(r.Context(), given.Name, given.Answer)
+	if err != nil {
+		return Key{}, err
+	}
+	key := a.keyChanged(r, "create key", keys.Change[keys.Record]{New: record})
+	key.Key = secret
+	return key, nil
 }
 
 // Rotation keeps the old key for Grace: a day unless it says, and "0" for no time.
@@ -80,7 +115,7 @@ type Rotation struct {
 	Grace string `json:"grace,omitempty"`
 }
 
-func (a *api) rotateKey(r *http.Request, rotation Rotation) (Key, error) {
+func (a *API) rotateKey(r *http.Request, rotation Rotation) (Key, error) {
 	var grace time.Duration
 	if rotation.Grace != "0" && rotation.Grace != "0s" {
 		var err error
@@ -89,13 +124,22 @@ func (a *api) rotateKey(r *http.Request, rotation Rotation) (Key, error) {
 			return Key{}, invalidf("grace: %w", err)
 		}
 	}
-	secret, record, err := a.manager().Rotate(r.Context(), r.PathValue("id"), grace)
-	return a.keyChanged(r, "rotate key", record, secret, err)
+	secret, successor, change, err := a.manager().Rotate(r.Context(), r.PathValue("id"), grace)
+	if err != nil {
+		return Key{}, err
+	}
+	a.keyChanged(r, "rotate key", change)
+	key := a.keyOf(successor)
+	key.Key = secret
+	return key, nil
 }
 
-func (a *api) revokeKey(r *http.Request) (Key, error) {
-	record, err := a.manager().Revoke(r.Context(), r.PathValue("id"))
-	return a.keyChanged(r, "revoke key", record, "", err)
+func (a *API) revokeKey(r *http.Request) (Key, error) {
+	change, err := a.manager().Revoke(r.Context(), r.PathValue("id"))
+	if err != nil {
+		return Key{}, err
+	}
+	return a.keyChanged(r, "revoke key", change), nil
 }
 
 // PlanChange moves a key to a plan.
@@ -103,21 +147,28 @@ type PlanChange struct {
 	Plan keys.Text `json:"plan"`
 }
 
-func (a *api) setPlan(r *http.Request, change PlanChange) (Key, error) {
-	record, err := a.manager().Edit(r.Context(), r.PathValue("id"), keys.Edit{Plan: &change.Plan})
-	return a.keyChanged(r, "set plan", record, "", err)
+func (a *API) setPlan(r *http.Request, given PlanChange) (Key, error) {
+	return a.applyEdit(r, "set plan", keys.Edit{Plan: &given.Plan})
 }
 
-func (a *api) editKey(r *http.Request, edit keys.Edit) (Key, error) {
-	record, err := a.manager().Edit(r.Context(), r.PathValue("id"), edit)
-	return a.keyChanged(r, "edit key", record, "", err)
+func (a *API) editKey(r *http.Request, edit keys.Edit) (Key, error) {
+	return a.applyEdit(r, "edit key", edit)
 }
 
-func (a *api) forget(r *http.Request, what keys.Forgetting) (Done, error) {
-	if err := a.manager().Forget(r.Context(), what); err != nil {
+func (a *API) applyEdit(r *http.Request, action string, edit keys.Edit) (Key, error) {
+	change, err := a.manager().Edit(r.Context(), r.PathValue("id"), edit)
+	if err != nil {
+		return Key{}, err
+	}
+	return a.keyChanged(r, action, change), nil
+}
+
+func (a *API) forget(r *http.Request, what keys.Forgetting) (Done, error) {
+	err := a.manager().Forget(r.Context(), what)
+	if err != nil {
 		return Done{}, err
 	}
-	a.logChange(r, "forget lookups", zap.String("key_id", what.ID), zap.String("account", what.Account), zap.Bool("all", what.All))
+	a.record(r, audit.Entry{Action: "forget lookups", Account: what.Account, KeyID: what.ID, New: audit.Value(what)})
 	return Done{OK: true}, nil
 }
 
@@ -127,10 +178,10 @@ type Import struct {
 	DryRun bool          `json:"dry_run,omitempty"`
 }
 
-func (a *api) importKeys(r *http.Request, batch Import) (keys.Imported, error) {
+func (a *API) importKeys(r *http.Request, batch Import) (keys.Imported, error) {
 	result, err := a.manager().Import(r.Context(), batch.Keys, batch.DryRun)
 	if err == nil && result.Added > 0 && !batch.DryRun {
-		a.logChange(r, "import keys", zap.Int("added", result.Added))
+		a.record(r, audit.Entry{Action: "import keys", New: audit.Value(result)})
 	}
 	return result, err
 }

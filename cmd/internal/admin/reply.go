@@ -4,8 +4,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
 
+	"github.com/plangate/plangate/cmd/internal/access"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/gate/operator"
 	"github.com/plangate/plangate/keys"
@@ -42,10 +45,19 @@ func writeJSON[T any](w http.ResponseWriter, status int, contentType string, bod
 // writeResult answers with a handler's result, or with its error.
 func writeResult[Out any](w http.ResponseWriter, out Out, err error) {
 	if err != nil {
-		WriteProblem(w, statusOf(err), err.Error())
+		writeError(w, err)
 		return
 	}
 	writeJSON(w, http.StatusOK, "application/json", out)
+}
+
+func writeError(w http.ResponseWriter, err error) {
+	detail := err.Error()
+	// A timeout is a net.Error too.
+	if errors.As(err, new(net.Error)) || errors.Is(err, io.EOF) {
+		detail = "the store does not answer, so try again when it is back; the cause: " + detail
+	}
+	WriteProblem(w, statusOf(err), detail)
 }
 
 // invalid is a fault in the request.
@@ -56,9 +68,13 @@ func invalidf(format string, args ...any) error { return invalid{fmt.Errorf(form
 func statusOf(err error) int {
 	switch {
 	case errors.As(err, new(invalid)), errors.As(err, new(keys.InvalidError)), errors.As(err, new(gate.InvalidError)),
-		errors.Is(err, store.ErrBadCursor), errors.Is(err, gate.ErrBadTicket):
+		errors.As(err, new(access.InvalidError)), errors.Is(err, store.ErrBadCursor), errors.Is(err, gate.ErrBadTicket):
 		return http.StatusBadRequest
-	case errors.Is(err, keys.ErrNotFound), errors.Is(err, gate.ErrNoPlan):
+	case errors.Is(err, access.ErrUnknown):
+		return http.StatusUnauthorized
+	case errors.As(err, new(forbidden)):
+		return http.StatusForbidden
+	case errors.Is(err, keys.ErrNotFound), errors.Is(err, gate.ErrNoPlan), errors.Is(err, operator.ErrNoAccount), errors.Is(err, access.ErrNotFound):
 		return http.StatusNotFound
 	case errors.Is(err, store.ErrNotDurable), errors.Is(err, operator.ErrNoHistory):
 		return http.StatusConflict

@@ -20,16 +20,20 @@ import (
 )
 
 type adminCommands struct {
-	Keys  keysCommands `cmd:"" help:"Create, list, rotate, revoke, import and export API keys."`
-	Usage usageCommand `cmd:"" help:"Show what an account or address has used, or export daily usage."`
-	Reset resetCommand `cmd:"" help:"Clear the counters of an account or address."`
-	Bans  bansCommands `cmd:"" help:"List, add and lift bans."`
+	Keys     keysCommands     `cmd:"" help:"Create, list, rotate, revoke, import and export API keys."`
+	Accounts accountsCommands `cmd:"" help:"List, show, change and suspend accounts."`
+	Credit   creditCommands   `cmd:"" help:"Add and show prepaid credit."`
+	Usage    usageCommand     `cmd:"" help:"Show what an account or address has used, or export daily usage."`
+	Reset    resetCommand     `cmd:"" help:"Clear the counters and slots of an account or address."`
+	Bans     bansCommands     `cmd:"" help:"List, add and lift bans."`
+	Tokens   tokensCommands   `cmd:"" help:"Create, list and revoke named admin tokens."`
+	Audit    auditCommand     `cmd:"" help:"Show who changed what, newest first."`
 }
 
 // adminFlags reach the admin API of a running server.
 type adminFlags struct {
 	AdminURL   string `name:"admin-url" default:"http://127.0.0.1:8080" placeholder:"URL" help:"The admin port of any replica (default: ${default})."`
-	AdminToken string `placeholder:"TOKEN" help:"The server's admin token. Prefer the variable, which other users cannot see."`
+	AdminToken string `placeholder:"TOKEN" help:"The server's admin token, or a named one. Prefer the variable, which other users cannot see."`
 	AdminCA    string `name:"admin-ca" placeholder:"FILE" help:"The certificate authority of an https admin port, if not the system's."`
 	jsonFlag
 
@@ -39,7 +43,7 @@ type adminFlags struct {
 func (f *adminFlags) connect() error {
 	f.AdminToken = strings.TrimSpace(f.AdminToken)
 	if f.AdminToken == "" {
-		return usageError{errors.New("set PLANGATE_ADMIN_TOKEN to the token that the server was started with")}
+		return usageError{errors.New("set PLANGATE_ADMIN_TOKEN to the token that the server was started with, or to a named one")}
 	}
 	if !strings.Contains(f.AdminURL, "://") {
 		f.AdminURL = "http://" + f.AdminURL
@@ -73,7 +77,8 @@ func post[Out, In any](c *console, f *adminFlags, path string, in In) (out Out, 
 
 func call[Out any](c *console, f *adminFlags, method, path string, body io.Reader) (out Out, err error) {
 	if f.client == nil {
-		if err := f.connect(); err != nil {
+		err := f.connect()
+		if err != nil {
 			return out, err
 		}
 	}
@@ -152,6 +157,18 @@ func printTable[T any](c *console, f *adminFlags, items []T, heading string, cel
 	if f.JSON {
 		return printJSON(c, items)
 	}
+	return writeTable(c, items, heading, cells)
+}
+
+// printSection prints a table after an empty line, unless it has no items.
+func printSection[T any](c *console, items []T, heading string, cells func(T) []string) {
+	if len(items) > 0 {
+		c.printf("\n")
+		_ = writeTable(c, items, heading, cells) // As with printf, nobody is left to tell.
+	}
+}
+
+func writeTable[T any](c *console, items []T, heading string, cells func(T) []string) error {
 	table := tabwriter.NewWriter(c.out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, heading)
 	for _, item := range items {

@@ -2,20 +2,13 @@ package cli
 
 import (
 	"cmp"
-	"encoding/csv"
 	"errors"
-	"fmt"
 	"net/url"
-	"strconv"
 	"time"
 
 	"github.com/plangate/plangate/cmd/internal/admin"
-	"github.com/plangate/plangate/cmd/internal/keyfile"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/gate/operator"
-	"github.com/plangate/plangate/internal/timetext"
-	"github.com/plangate/plangate/plans/view"
-	"github.com/plangate/plangate/store"
 )
 
 type subjectFlags struct {
@@ -23,86 +16,13 @@ type subjectFlags struct {
 	Address string `xor:"subject" placeholder:"IP" help:"A caller without a key."`
 }
 
+func (f subjectFlags) name() string { return cmp.Or(f.Account, f.Address) }
+
 func (f subjectFlags) subject() (gate.Subject, error) {
-	if f.Account+f.Address == "" {
+	if f.name() == "" {
 		return gate.Subject{}, usageError{errors.New("name a caller with --account or --address")}
 	}
 	return gate.Subject(f), nil
-}
-
-type usageCommand struct {
-	subjectFlags
-	From string `placeholder:"DATE" help:"Export daily usage as CSV, from this day in UTC, such as 2028-01-01."`
-	To   string `placeholder:"DATE" help:"The last day to export; today unless given."`
-	adminFlags
-}
-
-func (usageCommand) Help() string {
-	return `It spends and writes nothing. Daily usage is each account's admitted plan cost, and needs usage_history in the policy.
-
-  plangate usage --account acme
-  plangate usage --from 2028-01-01 --to 2028-01-31 >january.csv`
-}
-
-func (cmd *usageCommand) Run(c *console) error {
-	if cmd.From+cmd.To != "" {
-		return cmd.export(c)
-	}
-	if _, err := cmd.subject(); err != nil {
-		return err
-	}
-	usage, err := get[gate.Usage](c, &cmd.adminFlags, "/v1/usage", url.Values{"account": {cmd.Account}, "address": {cmd.Address}})
-	if err != nil {
-		return err
-	}
-	if cmd.JSON {
-		return printJSON(c, usage)
-	}
-	if c.printf("%s, on plan %s", cmd.Account+cmd.Address, cmp.Or(usage.Plan, "none")); usage.BannedFor > 0 {
-		c.printf(", banned for %v", time.Duration(usage.BannedFor)*time.Second)
-	}
-	c.printf("\n\n")
-	return printTable(c, &cmd.adminFlags, usage.Limits, "LIMIT\tRATE\tUSED\tREMAINING\tRESET IN", func(l gate.LimitStatus) []string {
-		return []string{l.Name, l.Rate, fmt.Sprint(l.Used), fmt.Sprint(l.Remaining), (time.Duration(l.Reset) * time.Second).String()}
-	})
-}
-
-func (cmd *usageCommand) export(c *console) error {
-	if cmd.Address != "" {
-		return usageError{errors.New("daily usage is kept for accounts, not addresses")}
-	}
-	days, err := getAll[operator.DailyUsage](c, &cmd.adminFlags, "/v1/usage/daily", url.Values{"account": {cmd.Account}, "from": {cmd.From}, "to": {cmd.To}})
-	if err != nil {
-		return err
-	}
-	if err := cmd.warnOfForgottenDays(c); err != nil {
-		return err
-	}
-	if cmd.JSON {
-		return printJSON(c, days)
-	}
-	rows := [][]string{{"date", "account", "cost"}}
-	for _, day := range days {
-		rows = append(rows, []string{day.Date, keyfile.Guard(day.Account), strconv.FormatInt(day.Cost, 10)})
-	}
-	return csv.NewWriter(c.out).WriteAll(rows)
-}
-
-// warnOfForgottenDays keeps a bill from being made of part of a period.
-func (cmd *usageCommand) warnOfForgottenDays(c *console) error {
-	policy, err := get[view.Policy](c, &cmd.adminFlags, "/v1/policy", nil)
-	if err != nil {
-		return err
-	}
-	kept, err := timetext.ParseDuration(policy.UsageHistory)
-	if err != nil {
-		return err
-	}
-	oldest := time.Now().Add(-kept).UTC().Truncate(store.Day)
-	if from, err := timetext.ParseTime(cmd.From); err == nil && from.Before(oldest) {
-		fmt.Fprintf(c.err, "warning: usage_history is %s, so days before %s may be missing\n", policy.UsageHistory, oldest.Format(time.DateOnly))
-	}
-	return nil
 }
 
 type resetCommand struct {
@@ -111,7 +31,7 @@ type resetCommand struct {
 }
 
 func (resetCommand) Help() string {
-	return "It clears the plan's counters and those of every rule that are the caller's own. Bans and daily usage stay."
+	return "It clears the caller's own counters under the plan and every rule, and frees their slots. Bans, credit and daily usage stay."
 }
 
 func (cmd *resetCommand) Run(c *console) error {
@@ -119,7 +39,7 @@ func (cmd *resetCommand) Run(c *console) error {
 	if err != nil {
 		return err
 	}
-	return change(c, &cmd.adminFlags, "/v1/reset", subject, "Cleared the counters of "+cmd.Account+cmd.Address+".")
+	return change(c, &cmd.adminFlags, "/v1/reset", subject, "Cleared the counters and slots of "+cmd.name()+".")
 }
 
 type bansCommands struct {
@@ -128,20 +48,27 @@ type bansCommands struct {
 	Lift bansLift `cmd:"" help:"End a caller's bans and backoff, and forget their offences."`
 }
 
-type bansList struct{ adminFlags }
+type bansList struct {
+	subjectFlags
+	adminFlags
+}
 
 func (cmd *bansList) Run(c *console) error {
-	bans, err := getAll[operator.Ban](c, &cmd.adminFlags, "/v1/bans", url.Values{})
+	bans, err := getAll[operator.Ban](c, &cmd.adminFlags, "/v1/bans", url.Values{"account": {cmd.Account}, "address": {cmd.Address}})
 	if err != nil {
 		return err
 	}
-	return printTable(c, &cmd.adminFlags, bans, "CALLER\tON\tUNTIL\tCAUSE", func(ban operator.Ban) []string {
-		cause := "offences"
-		if ban.ByOperator {
-			cause = "operator"
-		}
-		return []string{ban.Account + ban.Address, cmp.Or(ban.Rule, "every path"), ban.Until.Format(time.RFC3339), cause}
-	})
+	return printTable(c, &cmd.adminFlags, bans, banHeading, banCells)
+}
+
+const banHeading = "CALLER\tON\tUNTIL\tCAUSE\tSINCE"
+
+func banCells(ban operator.Ban) []string {
+	var since string
+	if !ban.Since.IsZero() {
+		since = ban.Since.Format(time.RFC3339)
+	}
+	return []string{cmp.Or(ban.Account, ban.Address), cmp.Or(ban.Rule, "every path"), ban.Until.Format(time.RFC3339), ban.Cause, since}
 }
 
 type bansAdd struct {
@@ -151,7 +78,7 @@ type bansAdd struct {
 }
 
 func (bansAdd) Help() string {
-	return `Banning an address refuses its requests without a key; the policy's block refuses all of them.
+	return `Banning an address refuses its requests without a key; the policy's block refuses all of them. A longer ban that is in force stays.
 
   plangate bans add --account acme --for 2h`
 }
@@ -161,7 +88,16 @@ func (cmd *bansAdd) Run(c *console) error {
 	if err != nil {
 		return err
 	}
-	return change(c, &cmd.adminFlags, "/v1/bans", admin.NewBan{Subject: subject, For: cmd.For}, "Banned "+cmd.Account+cmd.Address+" for "+cmd.For+".")
+	banned, err := post[admin.Banned](c, &cmd.adminFlags, "/v1/bans", admin.NewBan{Subject: subject, For: cmd.For})
+	if err != nil {
+		return err
+	}
+	if cmd.JSON {
+		return printJSON(c, banned)
+	}
+	c.printf("%s is banned until %s.\n", cmd.name(), banned.Until.Format(time.RFC3339))
+	warn(c, banned.Warning)
+	return nil
 }
 
 type bansLift struct {
@@ -174,5 +110,5 @@ func (cmd *bansLift) Run(c *console) error {
 	if err != nil {
 		return err
 	}
-	return change(c, &cmd.adminFlags, "/v1/bans/lift", subject, cmd.Account+cmd.Address+" is not banned now.")
+	return change(c, &cmd.adminFlags, "/v1/bans/lift", subject, cmd.name()+" is not banned now.")
 }

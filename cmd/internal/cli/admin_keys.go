@@ -61,6 +61,14 @@ func limitList(rates []string) keys.Text {
 	return keys.Text("[" + joined + "]")
 }
 
+// changedLimits is limitList for a flag that is nil unless it was given.
+func changedLimits(rates *string) *keys.Text {
+	if rates == nil {
+		return nil
+	}
+	return new(limitList([]string{*rates}))
+}
+
 // changeKey posts a change, and prints the key that results.
 func changeKey[In any](c *console, f *adminFlags, path string, in In) error {
 	key, err := post[admin.Key](c, f, path, in)
@@ -72,7 +80,7 @@ func changeKey[In any](c *console, f *adminFlags, path string, in In) error {
 	}
 	c.printf("Key %s of account %s is %s, on plan %s.\n", key.ID, key.Account, key.Status, key.Plan)
 	if key.Key != "" {
-		c.printf("\n  %s\n\nCopy it now: it is not stored, and cannot be shown again.\n", key.Key)
+		printSecret(c, key.Key)
 	}
 	if key.Successor != "" && key.Status == "active" {
 		c.printf("Its successor, %s, is not changed.\n", key.Successor)
@@ -83,11 +91,15 @@ func changeKey[In any](c *console, f *adminFlags, path string, in In) error {
 
 type keysList struct {
 	Account string `placeholder:"NAME" help:"Only this account's."`
+	Search  string `placeholder:"TEXT" help:"Part of the key's account, name or id, in any letter case."`
+	Plan    string `placeholder:"NAME" help:"Only those on this plan."`
+	Status  string `placeholder:"STATUS" help:"Only those that are active, expired or revoked."`
 	adminFlags
 }
 
 func (cmd *keysList) Run(c *console) error {
-	all, err := getAll[admin.Key](c, &cmd.adminFlags, "/v1/keys", url.Values{"account": {cmd.Account}})
+	query := url.Values{"account": {cmd.Account}, "search": {cmd.Search}, "plan": {cmd.Plan}, "status": {cmd.Status}}
+	all, err := getAll[admin.Key](c, &cmd.adminFlags, "/v1/keys", query)
 	if err != nil {
 		return err
 	}
@@ -178,10 +190,7 @@ func (cmd *keysEdit) Run(c *console) error {
 	if err != nil {
 		return err
 	}
-	edit := keys.Edit{Name: cmd.Name, Rules: cmd.Rules, Expires: cmd.Expires, Renews: cmd.Renews}
-	if cmd.Limits != nil {
-		edit.Limits = new(limitList([]string{*cmd.Limits}))
-	}
+	edit := keys.Edit{Name: cmd.Name, Limits: changedLimits(cmd.Limits), Rules: cmd.Rules, Expires: cmd.Expires, Renews: cmd.Renews}
 	return changeKey(c, &cmd.adminFlags, path, edit)
 }
 

@@ -179,7 +179,8 @@ func (cmd *keysExport) Run(c *console) error {
 	}
 	defer os.Remove(file.Name())
 	count, err := cmd.write(c, file)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+	err = errors.Join(err, file.Sync(), file.Close())
+	if err != nil {
 		return err
 	}
 	if count == 0 && holdsKeys(cmd.File) {

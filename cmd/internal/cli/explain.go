@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -13,39 +14,59 @@ import (
 
 type explainCommand struct {
 	policyFlag
-	jsonFlag
+	Live    bool     `help:"Ask the running server, which knows managed keys, accounts, counters and bans."`
 	Key     string   `placeholder:"KEY" help:"The request's API key. Set PLANGATE_KEY to keep it out of your shell's history."`
 	Address string   `default:"192.0.2.1" placeholder:"IP" help:"Who connects to Envoy (default: ${default})."`
 	Header  []string `sep:"none" placeholder:"NAME:VALUE" help:"A header of the request; may be repeated. Host and x-forwarded-for go here."`
-	Method  string   `arg:"" help:"Such as GET."`
-	Path    string   `arg:"" help:"The path, with any query."`
+	adminFlags
+	Method string `arg:"" help:"Such as GET."`
+	Path   string `arg:"" help:"The path, with any query."`
 }
 
 func (explainCommand) Help() string {
-	return `It prints the caller, the plan, each rule with why it matched or did not, and the limits. It reads no counter, and asks the policy's lookup about a key that is not static. Only a running server knows managed keys: use its dashboard, or POST /v1/explain.
+	return `It prints the caller, the plan, each rule with why it matched or did not, and the limits. It reads no counter, and asks the policy's lookup about a key that is not static. With --live it asks the running server in place of reading a policy. So it does for a key that starts with pgk_, if PLANGATE_ADMIN_TOKEN is set.
 
   plangate explain --key token-1234 GET /search?q=maps
   plangate explain --address 10.0.0.5 --header x-forwarded-for:203.0.113.9 POST /login`
 }
 
 func (cmd *explainCommand) Run(c *console) error {
-	request, err := gate.Example{Method: cmd.Method, Path: cmd.Path, Key: cmd.Key, Address: cmd.Address, Headers: cmd.Header}.Request()
+	example := gate.Example{Method: cmd.Method, Path: cmd.Path, Key: cmd.Key, Address: cmd.Address, Headers: cmd.Header}
+	request, err := example.Request()
 	if err != nil {
 		return usageError{err}
 	}
-	policy, err := cmd.load()
+	var x gate.Explanation
+	if cmd.Live || cmd.hasManagedKey() && cmd.AdminToken != "" {
+		x, err = post[gate.Explanation](c, &cmd.adminFlags, "/v1/explain", example)
+	} else {
+		x, err = cmd.explainByPolicy(c, request)
+	}
 	if err != nil {
 		return err
-	}
-	x := gate.New(policy, memstore.New(memstore.Options{}), gate.Options{Keys: keys.Options{OpenSQL: sqlsource.Open}}).Explain(c.ctx, request)
-	if x.Account == "" && strings.HasPrefix(cmd.Key, keys.Prefix) {
-		fmt.Fprintln(c.err, "warning: only a running server knows managed keys; use its dashboard, or POST /v1/explain")
 	}
 	if cmd.JSON {
 		return printJSON(c, x)
 	}
 	printExplanation(c, &x)
 	return nil
+}
+
+func (cmd *explainCommand) hasManagedKey() bool { return strings.HasPrefix(cmd.Key, keys.Prefix) }
+
+// explainByPolicy decides a request as a server with an empty store would.
+func (cmd *explainCommand) explainByPolicy(c *console, request *gate.Request) (gate.Explanation, error) {
+	policy, err := cmd.load()
+	if err != nil {
+		return gate.Explanation{}, err
+	}
+	g := gate.New(policy, memstore.New(memstore.Options{}), gate.Options{Keys: keys.Options{OpenSQL: sqlsource.Open}})
+	defer g.Close()
+	x := g.Explain(c.ctx, request)
+	if x.Account == "" && cmd.hasManagedKey() {
+		return x, errors.New("only a running server knows managed keys; set PLANGATE_ADMIN_TOKEN to ask it")
+	}
+	return x, nil
 }
 
 func printExplanation(c *console, x *gate.Explanation) {

@@ -10,42 +10,74 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/plangate/plangate/cmd/internal/access"
 	"github.com/plangate/plangate/cmd/internal/admin"
+	"github.com/plangate/plangate/cmd/internal/audit"
 	"github.com/plangate/plangate/cmd/internal/dashboard"
-	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/gate/operator"
+	"github.com/plangate/plangate/internal/timetext"
+	"github.com/plangate/plangate/store"
 )
 
-// newAdminRoutes returns all that the admin port serves.
-func newAdminRoutes(config KeysConfig, e engines, o *observers, ready *readiness, c common) http.Handler {
+// newAdminRoutes returns all that the admin port serves. api is nil without an admin token.
+func newAdminRoutes(config KeysConfig, api *admin.API, e engines, o *observers, ready *readiness, c common) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.Handle("GET /readyz", ready)
 	mux.Handle("GET /metrics", promhttp.HandlerFor(c.metrics, promhttp.HandlerOpts{}))
 
-	// A secret that was written to a file often ends in a line break.
-	token := strings.TrimSpace(config.AdminToken)
 	if e.descriptors != nil {
-		e.descriptors.mount(mux, token)
+		e.descriptors.mount(mux, config.adminToken())
 	}
-	if token == "" {
+	if api == nil {
 		mux.Handle("/v1/", problem(http.StatusNotFound, "this server has no admin API; start it with PLANGATE_ADMIN_TOKEN set"))
 		return mux
 	}
-	mux.Handle("/v1/", admin.RequireToken(token, newAdminAPI(e.gate, c.log)))
-	mux.Handle("GET /debug/pprof/profile", admin.RequireToken(token, http.HandlerFunc(pprof.Profile)))
-	mux.Handle("GET /dashboard/activity", admin.RequireToken(token, overviewHandler{e, o, c.watcher}))
+	mux.Handle("/v1/", api)
+	mux.Handle("GET /debug/pprof/profile", api.Guard(access.Admin, http.HandlerFunc(pprof.Profile)))
+	mux.Handle("GET /dashboard/activity", api.Guard(access.Read, overviewHandler{e, o, c.watcher}))
 	dashboard.Mount(mux)
 	return mux
 }
 
-func newAdminAPI(g *gate.Gate, log *zap.Logger) http.Handler {
-	if g == nil {
-		return problem(http.StatusConflict,
-			"this server has no policy, and keys, usage, resets and bans do not apply to descriptor files")
+// adminToken is "" if there is none. A secret that was written to a file often ends in a line break.
+func (c KeysConfig) adminToken() string { return strings.TrimSpace(c.AdminToken) }
+
+// newRefusalLog returns nil if there is no admin API to show it.
+func newRefusalLog(config KeysConfig, backend store.Store, namespace string) *operator.RefusalLog {
+	if config.adminToken() == "" {
+		return nil
 	}
-	// Changes are logged whatever the log's level.
-	audit := log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return everyLevel{core} }))
-	return admin.Handler(g, audit)
+	vault, _ := backend.(store.Vault)
+	return operator.NewRefusalLog(vault, namespace)
+}
+
+// newAdminAPI returns nil if the server has no admin token.
+func newAdminAPI(config KeysConfig, e engines, backend store.Store, refusals *operator.RefusalLog, c common) (*admin.API, error) {
+	keepAudit := audit.DefaultKeep
+	if config.KeepAudit != "" {
+		var err error
+		keepAudit, err = timetext.ParseDuration(config.KeepAudit)
+		if err != nil {
+			return nil, fmt.Errorf("--keep-audit: %w", err)
+		}
+	}
+	if config.adminToken() == "" {
+		return nil, nil
+	}
+	api := admin.New(admin.Config{
+		Gate:          e.gate,
+		Store:         backend.(operator.Store),
+		Namespace:     e.namespace,
+		RootToken:     config.adminToken(),
+		AssumeDurable: config.AssumeDurable,
+		Refusals:      refusals,
+		KeepAudit:     keepAudit,
+		// Changes are logged whatever the log's level.
+		Log: c.log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return everyLevel{core} })),
+	})
+	c.background.start(api.Run)
+	return api, nil
 }
 
 // problem answers every request with the same error.

@@ -5,14 +5,18 @@ import (
 
 	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/gate/operator"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store"
 )
 
-// newGate returns a gate that decides on counters. Administration goes
-// straight to backend, which is the same store without its guards and metrics.
-func newGate(policy *plans.Policy, counters, backend store.Store, keyOptions keys.Options, observe door.Observer, c common) *gate.Gate {
+// newGate returns a gate that decides on counters. Events are read straight
+// from backend, which is the same store without its guards and metrics. refusals may be nil.
+func newGate(
+	policy *plans.Policy, counters, backend store.Store, keyOptions keys.Options,
+	observe door.Observer, refusals *operator.RefusalLog, c common,
+) *gate.Gate {
 	var g *gate.Gate
 	advice := &followAdvice{log: c.log}
 	options := gate.Options{
@@ -22,11 +26,13 @@ func newGate(policy *plans.Policy, counters, backend store.Store, keyOptions key
 				advice.check(g.Policy(), r, d)
 			}
 			observe(ctx, door.EventOf(g.Policy(), r, d))
+			if refusals != nil {
+				refusals.Observe(ctx, r, d)
+			}
 		},
 		Settled: newSettlementCounter(c),
 		Failed:  c.logStoreFailure,
 	}
-	options.Inspector, _ = backend.(store.Inspector)
 	g = gate.New(policy, counters, options)
 	c.background.start(g.Watch)
 	outbox, hasOutbox := store.As[store.Outbox](backend)

@@ -17,6 +17,7 @@ import (
 type KeysConfig struct {
 	AdminToken    string `placeholder:"TOKEN" help:"The admin API's token; without one there is no admin API and no dashboard. Prefer the variable, which other users cannot see."`
 	AssumeDurable bool   `help:"Keep keys, accounts and credit in a Redis that hides its settings, or that persists without appendonly."`
+	KeepAudit     string `placeholder:"TIME" help:"How long the audit trail keeps a change (default: 400d)."`
 }
 
 // newKeyOptions says where the gate finds the keys that are not in the policy.
@@ -38,7 +39,7 @@ func newRollbackReporter(c common) func(keys.Restoration) {
 	})
 	return func(done keys.Restoration) {
 		rollbacks.Inc()
-		c.log.Error("the store went back in time; this replica restored the keys and accounts that it knows",
+		c.log.Error("the store went back in time; this replica restored the keys, accounts and credit that it knows",
 			zap.Int("restored", done.Restored), zap.Int("lost", done.Lost))
 	}
 }

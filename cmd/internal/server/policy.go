@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 
+	"github.com/plangate/plangate/cmd/internal/admin"
 	"github.com/plangate/plangate/envoy"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/internal/watch"
@@ -54,7 +55,8 @@ func readPolicy(path string) (*plans.Policy, error) {
 }
 
 // watch gives each later version of the file to the gate, which is nil if there was no policy.
-func (f policyFile) watch(g *gate.Gate, c common) {
+// It tells the admin API, unless that is nil, how each reload went.
+func (f policyFile) watch(g *gate.Gate, api *admin.API, c common) {
 	path := f.path
 	load := func() (apply func() error, err error) {
 		policy, err := readPolicy(path)
@@ -68,7 +70,33 @@ func (f policyFile) watch(g *gate.Gate, c common) {
 		}
 		return func() error { return f.replace(g, policy, c) }, nil
 	}
+	if g != nil && api != nil {
+		load = reportReloads(load, g, api)
+	}
 	c.watcher.AddLoaded(watch.Source{Name: "policy", Paths: []string{path}, Load: load}, f.content)
+}
+
+// policyLoader reads the policy, and returns what puts it in force.
+type policyLoader = func() (apply func() error, err error)
+
+func reportReloads(load policyLoader, g *gate.Gate, api *admin.API) policyLoader {
+	return func() (func() error, error) {
+		apply, err := load()
+		if err != nil {
+			api.PolicyRejected(err)
+			return nil, err
+		}
+		return func() error {
+			old := g.Policy()
+			err := apply()
+			if err != nil {
+				api.PolicyRejected(err)
+				return err
+			}
+			api.PolicyReloaded(old, g.Policy())
+			return nil
+		}, nil
+	}
 }
 
 func (f policyFile) replace(g *gate.Gate, policy *plans.Policy, c common) error {

@@ -43,12 +43,17 @@ func Run(ctx context.Context, config Config, log *zap.Logger) (err error) {
 	ready := newReadiness()
 
 	engines := engines{namespace: config.namespace(policyFile.policy)}
+	refusals := newRefusalLog(config.KeysConfig, stores.backend, engines.namespace)
 	if policyFile.policy != nil {
 		keyOptions := newKeyOptions(config.KeysConfig, stores.backend, common)
-		engines.gate = newGate(policyFile.policy, counters, stores.backend, keyOptions, observers.observe, common)
+		engines.gate = newGate(policyFile.policy, counters, stores.backend, keyOptions, observers.observe, refusals, common)
 		defer func() { err = errors.Join(err, engines.gate.Close()) }()
 	}
-	policyFile.watch(engines.gate, common)
+	adminAPI, err := newAdminAPI(config.KeysConfig, engines, stores.backend, refusals, common)
+	if err != nil {
+		return err
+	}
+	policyFile.watch(engines.gate, adminAPI, common)
 	engines.descriptors, err = newDescriptorService(config.DescriptorsConfig, descriptorParts{
 		policy:   policyFile.policy,
 		counters: counters,
@@ -60,7 +65,7 @@ func Run(ctx context.Context, config Config, log *zap.Logger) (err error) {
 		return err
 	}
 
-	adminRoutes := newAdminRoutes(config.KeysConfig, engines, observers, ready, common)
+	adminRoutes := newAdminRoutes(config.KeysConfig, adminAPI, engines, observers, ready, common)
 	adminPort, err := newAdminPort(config, adminRoutes, common)
 	if err != nil {
 		return err

@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"errors"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/plangate/plangate/cmd/internal/admin"
+	"github.com/plangate/plangate/gate/operator"
+	"github.com/plangate/plangate/keys"
+)
+
+type creditCommands struct {
+	Add  creditAdd  `cmd:"" help:"Add to an account's balance, or correct it."`
+	Show creditShow `cmd:"" help:"Show an account's balances."`
+}
+
+type creditAdd struct {
+	Account keys.Text    `required:"" placeholder:"NAME" help:"Whose balance."`
+	Rule    string       `placeholder:"NAME" help:"The rule whose limit has beyond: credit. Without it, the balance is the plan's."`
+	Amount  signedAmount `required:"" placeholder:"N" help:"In the unit of the plan or rule, such as 5000 or 20.00. A negative one corrects."`
+	ID      keys.Text    `required:"" placeholder:"REF" help:"Your reference, such as a payment's. It counts once, so a command can be run again."`
+	adminFlags
+}
+
+// signedAmount is a flag's value that may start with a minus sign.
+type signedAmount string
+
+// Decode implements kong.MapperValue. kong would take "-5" for a flag.
+func (a *signedAmount) Decode(ctx *kong.DecodeContext) error {
+	token := ctx.Scan.Pop()
+	if token.IsEOL() {
+		return errors.New("expected an amount")
+	}
+	*a = signedAmount(token.String())
+	return nil
+}
+
+func (creditAdd) Help() string {
+	return `  plangate credit add --account acme --rule spend --amount 20.00 --id payment-1042
+  plangate credit add --account acme --rule spend --amount -20.00 --id refund-1042`
+}
+
+func (cmd *creditAdd) Run(c *console) error {
+	deposit := admin.NewDeposit{AccountName: admin.AccountName{Account: cmd.Account}, Rule: cmd.Rule, Amount: keys.Text(cmd.Amount), ID: cmd.ID}
+	result, err := post[admin.Deposited](c, &cmd.adminFlags, "/v1/credit", deposit)
+	if err != nil {
+		return err
+	}
+	warn(c, result.Warning)
+	if cmd.JSON {
+		return printJSON(c, result)
+	}
+	if result.Repeated {
+		c.printf("%s was added before, so nothing changed. ", cmd.ID)
+	}
+	c.printf("%s has %s left under %s.\n", result.Account, result.Left, result.Meter)
+	return nil
+}
+
+type creditShow struct {
+	Account  string `required:"" placeholder:"NAME" help:"Whose balances."`
+	Rule     string `placeholder:"NAME" help:"Only this rule's balance, or plan for the plan's."`
+	Deposits bool   `help:"List the deposits, oldest first, in place of the balances."`
+	adminFlags
+}
+
+const balanceHeading = "CREDIT UNDER\tADDED\tUSED\tLEFT"
+
+func balanceCells(b operator.Balance) []string {
+	return []string{b.Meter, b.Added.String(), b.Used.String(), b.Left.String()}
+}
+
+func (cmd *creditShow) Run(c *console) error {
+	query := url.Values{"account": {cmd.Account}, "rule": {cmd.Rule}}
+	balances, err := getAll[operator.Balance](c, &cmd.adminFlags, "/v1/credit", query)
+	if err != nil {
+		return err
+	}
+	if !cmd.Deposits {
+		return printTable(c, &cmd.adminFlags, balances, balanceHeading, balanceCells)
+	}
+	deposits := []operator.Deposit{}
+	for _, balance := range balances {
+		query = url.Values{"account": {cmd.Account}, "rule": {balance.Meter}}
+		more, err := getAll[operator.Deposit](c, &cmd.adminFlags, "/v1/credit/deposits", query)
+		if err != nil {
+			return err
+		}
+		deposits = append(deposits, more...)
+	}
+	slices.SortStableFunc(deposits, func(a, b operator.Deposit) int { return a.At.Compare(b.At) })
+	return printTable(c, &cmd.adminFlags, deposits, "AT\tUNDER\tAMOUNT\tID", func(d operator.Deposit) []string {
+		return []string{d.At.Format(time.RFC3339), d.Meter, d.Amount.String(), d.ID}
+	})
+}

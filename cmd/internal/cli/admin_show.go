@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/plangate/plangate/cmd/internal/admin"
+	"github.com/plangate/plangate/gate/operator"
+)
+
+type accountsShow struct {
+	accountArgument
+	adminFlags
+}
+
+func (cmd *accountsShow) Run(c *console) error {
+	page, err := get[admin.AccountPage](c, &cmd.adminFlags, "/v1/accounts/show", url.Values{"account": {string(cmd.Account)}})
+	if err != nil {
+		return err
+	}
+	if cmd.JSON {
+		return printJSON(c, page)
+	}
+	printRecord(c, page.Record)
+	if len(page.Children) > 0 {
+		c.printf("%-11s%s\n", "children", strings.Join(page.Children, ", "))
+	}
+	if page.Usage != nil {
+		printLimits(c, page.Usage.Limits)
+		printSlots(c, page.Usage.Slots)
+	}
+	printKeys(c, page.Keys)
+	printSection(c, page.Credit, balanceHeading, balanceCells)
+	printSection(c, page.Bans, banHeading, banCells)
+	printSection(c, page.Refusals, "LAST REFUSED\tTIMES\tSTATUS\tKEY\tWHY", func(r operator.Refusal) []string {
+		return []string{r.At.Format(time.RFC3339), fmt.Sprint(r.Count), fmt.Sprint(r.Status), r.KeyID, r.Detail}
+	})
+	warn(c, page.Warnings...)
+	return nil
+}
+
+func printKeys(c *console, keys []operator.AccountKey) {
+	printSection(c, keys, "KEY\tSOURCE\tSTATUS\tOWN PLAN\tNAME", func(key operator.AccountKey) []string {
+		return []string{key.ID, key.Source, key.Status, key.Plan, key.Name}
+	})
+	for _, key := range keys {
+		if len(key.OwnLimits) > 0 {
+			c.printf("\nOnly for key %s:", key.ID)
+			printLimits(c, key.OwnLimits)
+		}
+		if key.Warning != "" {
+			warn(c, fmt.Sprintf("key %s: %s", key.ID, key.Warning))
+		}
+	}
+}

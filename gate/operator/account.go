@@ -1,0 +1,173 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/gate/internal/records"
+	"github.com/plangate/plangate/keys"
+)
+
+// ErrNoAccount says that nothing is known of an account.
+var ErrNoAccount = errors.New("nothing is known of this account; check its spelling and letter case")
+
+// AccountPage is all that is known of an account.
+type AccountPage struct {
+	Record *keys.Account `json:"record"`
+	// Usage has the parents' limits too. It is nil if no plan is known for the account.
+	Usage *gate.Usage  `json:"usage,omitempty"`
+	Keys  []AccountKey `json:"keys"`
+	// Parents are the accounts that are also charged, nearest first.
+	Parents  []*keys.Account `json:"parents"`
+	Children []string        `json:"children"`
+	Credit   []Balance       `json:"credit"`
+	Bans     []Ban           `json:"bans"`
+	// Warnings say what keeps the account's requests from being decided.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// AccountKey is one of an account's keys.
+type AccountKey struct {
+	keys.KnownKey
+	// OwnLimits are those that the key has and the account's Usage does not show:
+	// under another plan, of its own, or under a rule that counts by key.
+	OwnLimits []gate.LimitStatus `json:"own_limits,omitempty"`
+}
+
+// Account reads an account's record, keys, limits, parents, credit and bans. It writes nothing.
+func (o *Operator) Account(ctx context.Context, name string) (AccountPage, error) {
+	record, err := o.manager().Account(ctx, name)
+	if err != nil {
+		return AccountPage{}, err
+	}
+	page := AccountPage{Record: record, Children: append([]string{}, o.manager().Children(name)...)}
+	page.Credit, err = o.Balances(ctx, name)
+	if err != nil {
+		return AccountPage{}, err
+	}
+	page.Bans, err = o.BansOf(ctx, gate.Subject{Account: name})
+	if err != nil {
+		return AccountPage{}, err
+	}
+	page.Usage, err = o.usageOf(ctx, name)
+	if err != nil {
+		// The store has just answered, so the cause is likely to be in the record, which the page shows.
+		page.Warnings = append(page.Warnings, "Its limits cannot be read: "+err.Error())
+	}
+	page.Keys, err = o.keysOf(ctx, record, page.Usage)
+	if err != nil {
+		return AccountPage{}, err
+	}
+	page.Parents, err = o.parentsOf(ctx, record)
+	if err != nil {
+		return AccountPage{}, err
+	}
+	if page.isEmpty() {
+		err = o.checkHasRecords(ctx, name)
+	}
+	return page, err
+}
+
+// checkHasRecords fails with ErrNoAccount unless the store has counters or daily usage of an account.
+func (o *Operator) checkHasRecords(ctx context.Context, account string) error {
+	names, err := o.store.Names(ctx, o.names().Account(account, records.Plan).Name, "", 1)
+	if err == nil && len(names) == 0 {
+		return ErrNoAccount
+	}
+	return err
+}
+
+func (p *AccountPage) isEmpty() bool {
+	return *p.Record == keys.Account{Name: p.Record.Name} && p.Usage == nil && len(p.Keys)+len(p.Credit)+len(p.Bans) == 0
+}
+
+// usageOf returns nil for an account of which no plan is known.
+func (o *Operator) usageOf(ctx context.Context, account string) (*gate.Usage, error) {
+	usage, err := o.gate.Usage(ctx, gate.Subject{Account: account})
+	if errors.Is(err, gate.ErrNoPlan) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &usage, nil
+}
+
+func (o *Operator) keysOf(ctx context.Context, account *keys.Account, shared *gate.Usage) ([]AccountKey, error) {
+	known, err := o.manager().KeysOf(ctx, account)
+	if err != nil {
+		return nil, err
+	}
+	all := make([]AccountKey, len(known))
+	err = inParallel(ctx, len(known), func(ctx context.Context, i int) error {
+		all[i].KnownKey = known[i]
+		grant, _ := o.gate.Keys().FindByID(ctx, known[i].ID)
+		if grant == nil {
+			// A key that has ended, or whose plan is gone, has no limits. Its status or warning says so.
+			return nil
+		}
+		usage, err := o.gate.KeyUsage(ctx, grant)
+		all[i].OwnLimits = slices.DeleteFunc(usage.Limits, func(limit gate.LimitStatus) bool { return shows(shared, limit) })
+		return err
+	})
+	return all, err
+}
+
+// shows reports whether a usage, which may be nil, has a limit.
+func shows(usage *gate.Usage, limit gate.LimitStatus) bool {
+	return usage != nil && slices.ContainsFunc(usage.Limits, func(other gate.LimitStatus) bool {
+		return other.Name == limit.Name && other.Model == limit.Model && other.Parent == limit.Parent && other.Limit == limit.Limit
+	})
+}
+
+func (o *Operator) parentsOf(ctx context.Context, account *keys.Account) ([]*keys.Account, error) {
+	parents := []*keys.Account{}
+	for account.Parent != "" && len(parents) < keys.MaxParents {
+		var err error
+		account, err = o.manager().Account(ctx, string(account.Parent))
+		if err != nil {
+			return nil, err
+		}
+		parents = append(parents, account)
+	}
+	return parents, nil
+}
+
+func unknownAccount(account string) string {
+	const advice = `Check its spelling and letter case, and leave out any "account:".`
+	return fmt.Sprintf("No key of the account %q is known. %s", account, advice)
+}
+
+// WarnIfUnknown returns "" for an address, and for an account that is known. An
+// unknown one is no error, as a lookup may yet give it.
+func (o *Operator) WarnIfUnknown(ctx context.Context, s gate.Subject) string {
+	if s.Account == "" {
+		return ""
+	}
+	grant, err := o.gate.Keys().GrantOf(ctx, s.Account)
+	if err != nil || grant != nil {
+		return ""
+	}
+	return unknownAccount(s.Account)
+}
+
+// Warnings says where an account's keys do not get what its record says.
+func (o *Operator) Warnings(ctx context.Context, account *keys.Account) []string {
+	known, err := o.manager().KeysOf(ctx, account)
+	if err != nil {
+		return []string{"Its keys could not be checked: " + err.Error()}
+	}
+	if len(known) == 0 && len(o.manager().Children(account.Name)) == 0 {
+		return []string{unknownAccount(account.Name)}
+	}
+	var warnings []string
+	for _, key := range known {
+		if key.Warning != "" {
+			warnings = append(warnings, fmt.Sprintf("Key %s (%s): %s.", key.ID, key.Source, key.Warning))
+		}
+	}
+	return warnings
+}
