@@ -9,9 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
 	"github.com/plangate/plangate/gate/internal/records"
+	"github.com/plangate/plangate/internal/bounded"
 	"github.com/plangate/plangate/internal/clientaddr"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans/parsed"
@@ -175,14 +174,14 @@ func (b *lookupBudget) sawCustomer(account string) {
 // crowds knows the internal addresses from which several accounts have called.
 type crowds struct {
 	// accounts has each address's only account, or severalAccounts.
-	accounts *otter.Cache[netip.Addr, string]
+	accounts bounded.Cache[netip.Addr, string]
 }
 
 // severalAccounts is the name of none.
 const severalAccounts = ""
 
 func newCrowds() crowds {
-	return crowds{otter.Must(&otter.Options[netip.Addr, string]{MaximumSize: 10_000})}
+	return crowds{bounded.NewCache[netip.Addr, string](10_000)}
 }
 
 func (c crowds) add(address netip.Addr, account string) {

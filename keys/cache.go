@@ -5,8 +5,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/maypok86/otter/v2"
 	"golang.org/x/sync/singleflight"
+
+	"github.com/plangate/plangate/internal/bounded"
 )
 
 // Known and unknown keys are cached apart, so that a flood of guesses evicts no customer.
@@ -18,14 +19,14 @@ const (
 // cache holds what a replica has found out about keys. Nothing removes an item
 // when it goes out of date: whoever reads one checks it against the history.
 type cache struct {
-	known   *otter.Cache[digest, *entry]
-	unknown *otter.Cache[digest, absence]
+	known   bounded.Cache[digest, *entry]
+	unknown bounded.Cache[digest, absence]
 	// tokens has the latest verified token of each account.
-	tokens *otter.Cache[string, *entry]
+	tokens bounded.Cache[string, *entry]
 	// notes stands in for the vault's, on a store that has no vault.
-	notes *otter.Cache[string, string]
+	notes bounded.Cache[string, string]
 	// parents has the plans of parent accounts that take theirs from their keys.
-	parents *otter.Cache[string, parentsKey]
+	parents bounded.Cache[string, parentsKey]
 	fetches singleflight.Group
 	// writes are those that follow a lookup, to the vault and the budget.
 	writes backgroundWrites
@@ -33,11 +34,11 @@ type cache struct {
 
 func newCache() *cache {
 	return &cache{
-		known:   otter.Must(&otter.Options[digest, *entry]{MaximumSize: maxKnown}),
-		unknown: otter.Must(&otter.Options[digest, absence]{MaximumSize: maxUnknown}),
-		tokens:  otter.Must(&otter.Options[string, *entry]{MaximumSize: maxKnown}),
-		notes:   otter.Must(&otter.Options[string, string]{MaximumSize: maxKnown}),
-		parents: otter.Must(&otter.Options[string, parentsKey]{MaximumSize: maxKnown}),
+		known:   bounded.NewCache[digest, *entry](maxKnown),
+		unknown: bounded.NewCache[digest, absence](maxUnknown),
+		tokens:  bounded.NewCache[string, *entry](maxKnown),
+		notes:   bounded.NewCache[string, string](maxKnown),
+		parents: bounded.NewCache[string, parentsKey](maxKnown),
 	}
 }
 

@@ -10,8 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
+	"github.com/plangate/plangate/internal/bounded"
 	"github.com/plangate/plangate/internal/keytext"
 	"github.com/plangate/plangate/plans"
 )
@@ -28,7 +27,7 @@ type Directory struct {
 	number uint64
 	static *staticKeys
 	// ownPlans lets all keys with equal overrides share one plan.
-	ownPlans *otter.Cache[planRecipe, ownPlan]
+	ownPlans bounded.Cache[planRecipe, ownPlan]
 
 	// These pass from one Directory to the next.
 	cache  *cache
@@ -46,7 +45,7 @@ func newDirectory(policy *plans.Policy, options *Options, clock func() time.Time
 		clock:    clock,
 		number:   directoriesMade.Add(1),
 		static:   indexStaticKeys(policy.Keys),
-		ownPlans: otter.Must(&otter.Options[planRecipe, ownPlan]{MaximumSize: maxOwnPlans}),
+		ownPlans: bounded.NewCache[planRecipe, ownPlan](maxOwnPlans),
 	}
 }
 

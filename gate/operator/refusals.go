@@ -9,9 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
 	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/internal/bounded"
 	"github.com/plangate/plangate/store"
 )
 
@@ -51,7 +50,7 @@ type RefusalLog struct {
 	namespace string
 	// local takes the vault's place where that is nil.
 	vault store.Vault
-	local *otter.Cache[string, []Refusal]
+	local bounded.Cache[string, []Refusal]
 
 	mu sync.Mutex
 	// unsaved has each account's refusals since the last save, oldest first.
@@ -63,7 +62,7 @@ func NewRefusalLog(vault store.Vault, namespace string) *RefusalLog {
 	return &RefusalLog{
 		namespace: namespace,
 		vault:     vault,
-		local:     otter.Must(&otter.Options[string, []Refusal]{MaximumSize: maxLocalAccounts}),
+		local:     bounded.NewCache[string, []Refusal](maxLocalAccounts),
 		unsaved:   map[string][]Refusal{},
 	}
 }
