@@ -7,7 +7,12 @@
 #   docker compose --profile module up --build        adds an Envoy with plangate inside, on 127.0.0.1:10002
 #
 # An edit to plangate.yaml is reloaded. If plangate then logs that Envoy needs a new
-# config, run make generate and docker compose restart envoy.
+# config, as it does for a first concurrent or llm rule, run:
+#
+#   make generate && docker compose restart envoy
+#
+# A rule that reads request bodies works only on port 10000, so for such a policy
+# leave "--door both" out of that target's command.
 #
 # Set PLANGATE_ADMIN_TOKEN for the admin API and the dashboard, on 127.0.0.1:8080.
 name: plangate
@@ -21,6 +26,8 @@ x-replica: &replica
   <<: *locked-down
   build: .
   command: [serve]
+  # A stopping replica follows the responses that are still running for up to 25 s.
+  stop_grace_period: 40s
   environment:
     PLANGATE_POLICY: /etc/plangate/plangate.yaml
     PLANGATE_STORE: redis://redis:6379

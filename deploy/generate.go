@@ -4,4 +4,4 @@ package deploy
 
 //go:generate go run ../cmd/plangate envoy --for istio --policy policy.yaml --out-dir istio
 //go:generate go run ../cmd/plangate envoy --for envoy-gateway --policy policy.yaml --out-dir envoy-gateway
-//go:generate go run ../cmd/plangate envoy --for contour --policy ../plangate.yaml --out-dir contour
+//go:generate go run ../cmd/plangate envoy --for contour --policy policy-contour.yaml --out-dir contour

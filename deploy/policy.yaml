@@ -1,6 +1,6 @@
 # The policy for which the manifests in istio/ and envoy-gateway/ are written: it
-# holds slots, and charges by status and by a header. Those in contour/ are for
-# ../plangate.yaml. For your own policy, run plangate envoy --for MESH.
+# holds slots, and charges by status and by a header. For your own policy, run
+# plangate envoy --for MESH.
 anonymous: free
 plans:
   free: {limits: 1000/min}

@@ -32,6 +32,8 @@ rules:
 const settlingRules = `
   - {name: logins, match: {path: /login}, limits: 2/h, charge: {status: 401}}
   - {name: tokens, match: {path: /chat}, limits: 1000000/h, charge: {response_header: x-tokens, reserve: 10}}
+  - {name: answers, match: {path: /answer}, limits: 1000000/h, charge: {response_json: usage.total_tokens, reserve: 10}}
+  - {name: models, match: {path: /model}, by: "body:model", limits: 1/h}
   - {name: exports, match: {path: /export}, concurrent: 1, lease: 1h}
 `
 
@@ -201,7 +203,13 @@ func testMeshPassesOn(t *testing.T, g gateway) {
 func testMeshFailsLoudly(t *testing.T, g gateway) {
 	caller := g.start(t, inARange.policy()+settlingRules, inARange).balanced.key("pro-key")
 	contains(t, caller.expect("/export", 503).body, "rule exports", "settles")
+	contains(t, caller.expect("/answer", 503).body, "rule answers")
+	contains(t, caller.postBody("/model", askingFor("large", 0)).body, "503", "rule models")
 	caller.expect("/", 200)
+
+	// A signed-in user must not be taken for anonymous.
+	user := g.start(t, jwtPolicy(testenv.WriteFile(t, "jwks.json", jwks)), inARange).direct
+	contains(t, user.signedIn(issuerKey, time.Hour, acmeClaims).expect("/", 503).body, "keys.jwt")
 }
 
 func testMeshVerifiesTokens(t *testing.T, g gateway) {
@@ -229,6 +237,9 @@ func testMeshSettles(t *testing.T, g gateway) {
 
 	caller.with(answerHeader, "x-tokens:1000000").expect("/chat", 200)
 	caller.with(answerHeader, "x-tokens:0").until("/chat", isSpent)
+
+	caller.answeringJSON(`{"usage": {"total_tokens": 1000000}}`).expect("/answer", 200)
+	caller.answeringJSON(`{"usage": {"total_tokens": 0}}`).until("/answer", isSpent)
 
 	held := make(chan reply)
 	go func() { held <- caller.with(answerLate, "before").do("/export") }()

@@ -65,11 +65,20 @@ const blankLine = "#plangate-blank-line"
 func markBlankLines(parent *yaml.Node, lines []string) {
 	for i, child := range parent.Content {
 		startsLine := parent.Kind == yaml.SequenceNode || parent.Kind == yaml.MappingNode && i%2 == 0
-		if i > 0 && startsLine && parent.Style&yaml.FlowStyle == 0 && followsBlankLine(child, lines) {
+		isInBlock := parent.Style&yaml.FlowStyle == 0
+		if i > 0 && startsLine && isInBlock && followsBlankLine(child, lines) && !endsInBlankLine(parent.Content[i-1]) {
 			child.HeadComment = strings.TrimSuffix(blankLine+"\n"+child.HeadComment, "\n")
 		}
 		markBlankLines(child, lines)
 	}
+}
+
+// endsInBlankLine reports whether a value ends with a text that keeps its blank lines, as "|+" does.
+func endsInBlankLine(n *yaml.Node) bool {
+	for len(n.Content) > 0 {
+		n = n.Content[len(n.Content)-1]
+	}
+	return n.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 && strings.HasSuffix(n.Value, "\n\n")
 }
 
 func followsBlankLine(n *yaml.Node, lines []string) bool {

@@ -38,6 +38,21 @@ func TestASimplePolicyGetsOnlyTheFiltersThatItNeeds(t *testing.T) {
 	}
 }
 
+// An Envoy before 1.36 cannot settle. It refuses a config for a field that it does not
+// know, and the ratelimit filter's own rate_limits came with 1.36.
+func TestEveryConfigHasAFieldThatAnOlderEnvoyRefuses(t *testing.T) {
+	for _, door := range []Door{ExtAuthz, RateLimit} {
+		added, _ := into(t, shopConfig(t), simplePolicy, IntoOptions{Door: door})
+		for _, config := range []string{generate(t, simplePolicy, door), added} {
+			filters := managersOf(t, config)[0].config.field("http_filters").items()
+			hasField := func(filter node) bool { return configOf(filter, rateLimitType).field("rate_limits").exists() }
+			if !slices.ContainsFunc(filters, hasField) {
+				t.Errorf("an older Envoy would take this config for the %s door:\n%s", door, config)
+			}
+		}
+	}
+}
+
 func TestWhichChangesNeedANewConfig(t *testing.T) {
 	for change, want := range map[string]bool{
 		"rules: {name: a, match: {path: /a}, limits: 5/s}":             false,

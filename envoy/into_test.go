@@ -78,8 +78,7 @@ func expectEnvoyAccepts(t *testing.T, name, config string) {
 	testenv.Output(t, exec.Command(testenv.Tool(t, "envoy"), "--mode", "validate", "-c", testenv.WriteFile(t, name, config)))
 }
 
-// filterNames lists the HTTP filters of each connection manager.
-func filterNames(t *testing.T, config string) []string {
+func managersOf(t *testing.T, config string) []manager {
 	t.Helper()
 	d, err := readDocument([]byte(config))
 	if err != nil {
@@ -89,8 +88,14 @@ func filterNames(t *testing.T, config string) []string {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return managers
+}
+
+// filterNames lists the HTTP filters of each connection manager.
+func filterNames(t *testing.T, config string) []string {
+	t.Helper()
 	var all []string
-	for _, m := range managers {
+	for _, m := range managersOf(t, config) {
 		var names []string
 		for _, filter := range m.config.field("http_filters").items() {
 			names = append(names, filter.field("name").text())
@@ -114,6 +119,13 @@ func TestIntoOnlyAddsLines(t *testing.T) {
 	contains(t, notes, "listener database: what it does not take as HTTP is not limited",
 		"listener 8443: Envoy believed any client's x-forwarded-for")
 	expectEnvoyAccepts(t, "envoy.yaml", config)
+}
+
+func TestIntoKeepsTheBlankLinesOfAText(t *testing.T) {
+	const ending = "# and buy well.\n\n\n\n"
+	source := shopConfig(t, "inline_string: |", "inline_string: |+", "# and buy well.\n\n", ending)
+	config, _ := into(t, source, simplePolicy, IntoOptions{})
+	contains(t, config, "inline_string: |+", ending+"              # The old addresses")
 }
 
 func TestPlangateGoesAfterCORSAndJWT(t *testing.T) {

@@ -42,6 +42,8 @@ func (l ownList) put(index int, texts []string) {
 		item := parseOwn(text)
 		ours = append(ours, keepOrReplace(previous[l.identify(item)], item))
 	}
+	// In brackets, all of plangate's items would stand on one line.
+	list.Style &^= yaml.FlowStyle
 	list.Content = slices.Insert(theirs, index, ours...)
 	l.parent.dropIfEmpty(l.name)
 }

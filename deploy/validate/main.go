@@ -58,7 +58,7 @@ func check(document []byte) error {
 	if object.Kind == "" {
 		name = "meshConfig"
 	}
-	err := kind.decode(document)
+	err = kind.decode(document)
 	if kind.crds.module != "" {
 		err = errors.Join(err, kind.crds.validate(object.GroupVersionKind(), document))
 	}

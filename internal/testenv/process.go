@@ -41,10 +41,16 @@ func Root(t testing.TB) string {
 	return ""
 }
 
+// OtherEnvoy names a variable that holds the path of an Envoy to test with, in place of the usual one.
+const OtherEnvoy = "E2E_ENVOY"
+
 // Tool returns the path of a program: the one that make fetched, or else the one on PATH.
 func Tool(t testing.TB, name string) string {
 	t.Helper()
 	skipOnExternalStack(t)
+	if name == "envoy" && os.Getenv(OtherEnvoy) != "" {
+		return os.Getenv(OtherEnvoy)
+	}
 	for _, candidate := range []string{filepath.Join(Root(t), ".tools", "bin", name), name} {
 		if path, err := exec.LookPath(candidate); err == nil {
 			return path

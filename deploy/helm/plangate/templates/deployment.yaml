@@ -1,5 +1,10 @@
 {{- $store := .Values.store -}}
 {{- $hasPolicy := include "plangate.hasPolicy" . -}}
+{{- $isSQLite := eq (include "plangate.storeKind" .) "sqlite" -}}
+{{- $finishSeconds := ternary 15 300 $isSQLite -}}
+{{- if not (kindIs "invalid" .Values.finishSeconds) -}}
+{{- $finishSeconds = int .Values.finishSeconds -}}
+{{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -7,7 +12,7 @@ metadata:
 spec:
   replicas: {{ .Values.replicas }}
   strategy:
-    {{- if eq (include "plangate.storeKind" .) "sqlite" }}
+    {{- if $isSQLite }}
     # One process at a time has the file.
     type: Recreate
     {{- else }}
@@ -25,6 +30,8 @@ spec:
       annotations: {{ toJson . }}
       {{- end }}
     spec:
+      # The drain, then finishSeconds, then time to send the last settlements.
+      terminationGracePeriodSeconds: {{ add 10 $finishSeconds 10 }}
       automountServiceAccountToken: false
       # Links would set PLANGATE_ variables, which are read as flags.
       enableServiceLinks: false
@@ -62,6 +69,7 @@ spec:
             - --admin=:8080
             # Time for every Envoy to learn that the pod is leaving.
             - --drain=10s
+            - --finish={{ $finishSeconds }}s
             {{- if not $store.urlSecret.name }}
             - {{ printf "--store=%s" (trim $store.url | default "memory") | quote }}
             {{- end }}
