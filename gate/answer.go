@@ -38,6 +38,7 @@ func answer(a *assessment, spent receipt) *Decision {
 		Err:       cmp.Or(spent.storeErr, a.bill.skipped, a.matches.skipped),
 		Degraded:  spent.storeErr != nil,
 		charges:   a.bill.charges,
+		items:     a.bill.items,
 		standings: spent.Standings,
 	}
 	w := writer{decision: d, policy: a.policy.Policy, request: a.request, gauges: all, now: spent.Now}
@@ -98,6 +99,9 @@ func (o obstacle) refusal(keyProblem string) *refusal {
 	if o.rule != nil {
 		refused.rule = o.rule.Name
 	}
+	if o.parent != nil {
+		refused.detail += " That applies to your parent account, " + o.parent.Account + "."
+	}
 	if o.wait != store.Never {
 		refused.retryAfter = o.wait
 	}
@@ -116,8 +120,12 @@ func (o obstacle) refusal(keyProblem string) *refusal {
 // its rule, on a matching rule that has no limits, and on the policy. So a rule with
 // limits speaks only for those. The zero value is the standard format.
 func refusalFormat(a *assessment, worst obstacle) parsed.Refusal {
+	plan := a.caller.plan
+	if worst.parent != nil {
+		plan = worst.parent.Plan
+	}
 	if worst.limit != nil {
-		if own := a.caller.plan.RefusalOf(worst.rule, worst.limit.Name); own != nil {
+		if own := plan.RefusalOf(worst.rule, worst.limit.Name); own != nil {
 			return *own
 		}
 	}

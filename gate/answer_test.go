@@ -241,3 +241,11 @@ func TestAHandlersOwnCORSHeadersSurviveTheMiddleware(t *testing.T) {
 	equal(t, strings.Join(exposing.Values("access-control-expose-headers"), ", "),
 		"x-own, x-ratelimit-limit, x-ratelimit-remaining, x-ratelimit-reset")
 }
+
+func TestARefusalByAParentsLimitNamesTheParent(t *testing.T) {
+	r := newTeams(t, "")
+	r.expect(request("GET /", "x-api-key:red"), 200, 200)
+	d := r.expect(request("GET /", "x-api-key:blue"), 200, 429)
+	equal(t, d.Detail, "The limit company/hour (3 per hour) is used up. That applies to your parent account, acme. Try again in 3600 s.")
+	equal(t, d.Limits()[0].Parent+"|"+d.Limits()[1].Parent, "|acme")
+}

@@ -95,6 +95,7 @@ type Decision struct {
 	Began time.Time
 
 	charges   []store.Charge
+	items     []item
 	standings []store.Standing
 }
 

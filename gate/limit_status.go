@@ -42,14 +42,15 @@ type LimitStatus struct {
 }
 
 // Limits lists each limit that applied.
-func (d *Decision) Limits() []LimitStatus { return limitStatuses(d.charges, d.standings) }
+func (d *Decision) Limits() []LimitStatus { return limitStatuses(d.charges, d.items, d.standings) }
 
-func limitStatuses(charges []store.Charge, standings []store.Standing) []LimitStatus {
+func limitStatuses(charges []store.Charge, items []item, standings []store.Standing) []LimitStatus {
 	statuses := []LimitStatus{}
 	for i, standing := range standings {
 		for j, usage := range standing.Limits {
 			status := limitStatus(Gauge{Limit: &charges[i].Terms.Limits[j], Usage: usage}, standing.Credit)
 			status.Model = charges[i].Label
+			status.Parent = items[i].parentAccount()
 			statuses = append(statuses, status)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/internal/money"
+	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
@@ -18,6 +19,8 @@ type obstacle struct {
 	name string
 	// rule is nil for an obstacle of the plan.
 	rule *parsed.Rule
+	// parent is nil unless the obstacle is that of a parent of the caller's account.
+	parent *keys.Parent
 	// limit is nil unless the obstacle is one. Then usage is its state.
 	limit  *store.Limit
 	usage  store.Usage
@@ -43,19 +46,19 @@ func worstObstacle(b *bill, outcome store.Outcome) obstacle {
 		for j, usage := range standing.Limits {
 			limit := &charge.Terms.Limits[j]
 			if !limit.Shadow && usage.Wait > worst.wait {
-				worst = obstacle{name: limit.Name, rule: owner.rule, limit: limit, usage: usage, wait: usage.Wait}
+				worst = obstacle{name: limit.Name, rule: owner.rule, parent: owner.parent, limit: limit, usage: usage, wait: usage.Wait}
 				worst.detail = describeLimit(limit, usage, charge.Need, standing.Credit)
 			}
 		}
 		// A backoff starts as its limit's wait in whole seconds; the limit is then the better name.
 		if seconds(standing.Backoff) > seconds(worst.wait) {
 			detail := "You came back before retry-after, so the wait for " + owner.name + " has grown."
-			worst = obstacle{name: owner.name + "/backoff", rule: owner.rule, wait: standing.Backoff, detail: detail}
+			worst = obstacle{name: owner.name + "/backoff", rule: owner.rule, parent: owner.parent, wait: standing.Backoff, detail: detail}
 		}
 		if standing.NoFreeSlot && !charge.Terms.ShadowConcurrent && slotRetry > worst.wait {
 			name := owner.name + "/concurrent"
 			detail := fmt.Sprintf("The limit %s (%d requests at once) is reached.", name, charge.Terms.Slots())
-			worst = obstacle{name: name, rule: owner.rule, wait: slotRetry, detail: detail}
+			worst = obstacle{name: name, rule: owner.rule, parent: owner.parent, wait: slotRetry, detail: detail}
 		}
 	}
 	return worst
@@ -70,7 +73,10 @@ func banObstacle(owner item, left time.Duration) obstacle {
 	if owner.rule != nil && len(owner.rule.BanStatuses) > 0 {
 		detail = "You are banned by " + owner.name + " for too many refused requests."
 	}
-	return obstacle{name: owner.name + "/ban", rule: owner.rule, wait: left, detail: detail}
+	if owner.parent != nil {
+		detail = "Your requests are refused by a ban."
+	}
+	return obstacle{name: owner.name + "/ban", rule: owner.rule, parent: owner.parent, wait: left, detail: detail}
 }
 
 // describeLimit says why a limit refused a request that needs so much.

@@ -111,10 +111,7 @@ func (g *Gate) peek(ctx context.Context, charges []store.Charge) ([]store.Standi
 }
 
 func (u *Usage) add(b *bill, standings []store.Standing) {
-	for _, limit := range limitStatuses(b.charges, standings) {
-		limit.Parent = b.items[0].parentAccount()
-		u.Limits = append(u.Limits, limit)
-	}
+	u.Limits = append(u.Limits, limitStatuses(b.charges, b.items, standings)...)
 	for i, standing := range standings {
 		u.BannedFor = max(u.BannedFor, seconds(standing.Ban))
 		charge := &b.charges[i]
