@@ -46,50 +46,98 @@ func TestMain(m *testing.M) {
 type subject struct {
 	name string
 	plan load.Plan
+	// call, if set, makes each call in place of the plan.
+	call func(i int) (admitted bool, err error)
 	// service and redis are the processes whose CPU counts; 0 for none.
 	service, redis int
+	// clusterNodes are the processes of a Redis Cluster.
+	clusterNodes []int
 	// refused says that every call should be refused.
 	refused bool
 }
 
+// sample is one run of a subject. CPU is in microseconds a call, and latency in milliseconds.
+type sample struct{ perSecond, cpu, redisCPU, p50, p99 float64 }
+
 // compare runs the subjects in turn, round after round, so that a busy moment
 // hits them alike. It prints a table whose ratios are to the first.
 func compare(b *testing.B, title string, inFlight, n int, subjects ...subject) {
-	const perSecond, cpu, redisCPU, p50, p99, columns = 0, 1, 2, 3, 4, 5
-	samples := make([][columns][]float64, len(subjects))
-	// The first round warms up, and is left out.
-	for range *rounds + 1 {
+	for _, s := range subjects {
+		s.run(b, inFlight, n) // This warms it up.
+	}
+	samples := make([][]sample, len(subjects))
+	for range *rounds {
 		for i, s := range subjects {
-			service, redis := cpuTime(b, s.service), cpuTime(b, s.redis)
-			result := s.run(b, inFlight, n)
-			service, redis = cpuTime(b, s.service)-service, cpuTime(b, s.redis)-redis
-			for column, value := range [columns]float64{
-				perSecond: float64(n) / result.Elapsed.Seconds(),
-				cpu:       (service + redis).Seconds() * 1e6 / float64(n), redisCPU: redis.Seconds() * 1e6 / float64(n),
-				p50: result.Latency(50).Seconds() * 1e3, p99: result.Latency(99).Seconds() * 1e3,
-			} {
-				samples[i][column] = append(samples[i][column], value)
-			}
+			samples[i] = append(samples[i], s.measure(b, inFlight, n))
 		}
 	}
-	median := func(i, column int) float64 { return slices.Sorted(slices.Values(samples[i][column][1:]))[*rounds/2] }
+
 	fmt.Printf("\n%s: %d in flight, %d calls, medians of %d\n\n", title, inFlight, n, *rounds)
-	fmt.Println("| | Decisions/s | Ratio | CPU µs each | Ratio | Redis's share, µs | Median ms | p99 ms |\n|---|--:|--:|--:|--:|--:|--:|--:|")
+	fmt.Println("| | Decisions/s | Ratio | CPU µs each | Ratio | Redis's share, µs | Median ms | p99 ms |")
+	fmt.Println("|---|--:|--:|--:|--:|--:|--:|--:|")
+	first := medianSample(samples[0])
 	for i, s := range subjects {
-		cpuRatio := ""
-		if median(0, cpu) > 0 {
-			cpuRatio = fmt.Sprintf("%.2f", median(i, cpu)/median(0, cpu))
-		}
-		fmt.Printf("| %s | %.0f | %.2f | %.1f | %s | %.2f | %.3f | %.2f |\n", s.name, median(i, perSecond), median(i, perSecond)/median(0, perSecond),
-			median(i, cpu), cpuRatio, median(i, redisCPU), median(i, p50), median(i, p99))
+		m := medianSample(samples[i])
+		fmt.Printf("| %s | %.0f | %.2f | %.1f | %.2f | %.2f | %.3f | %.2f |\n",
+			s.name, m.perSecond, m.perSecond/first.perSecond, m.cpu, m.cpu/first.cpu, m.redisCPU, m.p50, m.p99)
 	}
 	fmt.Println()
 }
 
+// medianSample has the median of each figure.
+func medianSample(samples []sample) sample {
+	medianOf := func(figure func(sample) float64) float64 {
+		var values []float64
+		for _, s := range samples {
+			values = append(values, figure(s))
+		}
+		slices.Sort(values)
+		return values[len(values)/2]
+	}
+	return sample{
+		perSecond: medianOf(func(s sample) float64 { return s.perSecond }),
+		cpu:       medianOf(func(s sample) float64 { return s.cpu }),
+		redisCPU:  medianOf(func(s sample) float64 { return s.redisCPU }),
+		p50:       medianOf(func(s sample) float64 { return s.p50 }),
+		p99:       medianOf(func(s sample) float64 { return s.p99 }),
+	}
+}
+
+func (s subject) measure(b *testing.B, inFlight, n int) sample {
+	serviceBefore := cpuTime(b, s.service)
+	redisBefore := s.redisTime(b)
+	result := s.run(b, inFlight, n)
+	service := cpuTime(b, s.service) - serviceBefore
+	redis := s.redisTime(b) - redisBefore
+	return sample{
+		perSecond: float64(n) / result.Elapsed.Seconds(),
+		cpu:       (service + redis).Seconds() * 1e6 / float64(n),
+		redisCPU:  redis.Seconds() * 1e6 / float64(n),
+		p50:       result.Latency(50).Seconds() * 1e3,
+		p99:       result.Latency(99).Seconds() * 1e3,
+	}
+}
+
+func (s subject) redisTime(b *testing.B) time.Duration {
+	total := cpuTime(b, s.redis)
+	for _, node := range s.clusterNodes {
+		total += cpuTime(b, node)
+	}
+	return total
+}
+
+func (s subject) send(inFlight, n int) (*load.Result, error) {
+	if s.call != nil {
+		return load.RunCalls(n, inFlight, s.call)
+	}
+	s.plan.InFlight = inFlight
+	s.plan.Calls = n
+	return load.Run(s.plan)
+}
+
 // run fails unless every call got the expected answer: a refusal is cheaper than a charge.
 func (s subject) run(b *testing.B, inFlight, n int) *load.Result {
-	s.plan.InFlight, s.plan.Calls = inFlight, n
-	result, err := load.Run(s.plan)
+	result, err := s.send(inFlight, n)
 	if err != nil {
 		b.Fatalf("%s: %v", s.name, err)
 	}

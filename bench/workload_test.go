@@ -9,7 +9,10 @@ import (
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/plangate/plangate/internal/load"
@@ -82,34 +85,69 @@ func entries(address, key string) []string {
 func baseCaller(int) string { return key(anyone(baseCallers)) }
 
 // extAuthz calls as the generated config does for a request from curl.
-func (s service) extAuthz(b *testing.B, name string) subject {
-	peer := &authv3.AttributeContext_Peer{Address: &corev3.Address{Address: &corev3.Address_SocketAddress{
-		SocketAddress: &corev3.SocketAddress{Address: "192.0.2.1", PortSpecifier: &corev3.SocketAddress_PortValue{PortValue: 40000}},
-	}}}
-	messages := make([][]byte, baseCallers)
+func (s service) extAuthz(b *testing.B, name string) subject { return s.extAuthzWithBody(b, name, nil) }
+
+func (s service) extAuthzWithBody(b *testing.B, name string, body []byte) subject {
+	// Each caller's message is made beforehand, so large bodies get fewer callers.
+	const maxBytes = 50 << 20
+	messages := make([][]byte, min(baseCallers, maxBytes/max(len(body), 1)))
 	for i := range messages {
-		headers := new(corev3.HeaderMap)
-		for _, h := range [][2]string{
-			{":authority", "api.example.com"}, {":path", path}, {":method", "GET"}, {":scheme", "http"}, {"user-agent", "curl/8.5.0"},
-			{"accept", "*/*"}, {"x-api-key", key(i)}, {"x-forwarded-for", "192.0.2.1"}, {"x-forwarded-proto", "http"},
-			{"x-envoy-external-address", "192.0.2.1"}, {"x-request-id", "3f2a8c1e-7b4d-4e9a-a1c5-9d0e6f7b8a2c"},
-		} {
-			headers.Headers = append(headers.Headers, &corev3.HeaderValue{Key: h[0], RawValue: []byte(h[1])})
-		}
 		var err error
-		messages[i], err = proto.Marshal(&authv3.CheckRequest{Attributes: &authv3.AttributeContext{
-			Source: peer, Destination: peer, ContextExtensions: map[string]string{"plangate_supplies": supplies},
-			Request: &authv3.AttributeContext_Request{Time: timestamppb.Now(), Http: &authv3.AttributeContext_HttpRequest{
-				Id: "11420318563429874512", Method: "GET", Path: path, Host: "api.example.com", Scheme: "http", Protocol: "HTTP/1.1", HeaderMap: headers,
-			}},
-		}})
+		messages[i], err = proto.Marshal(checkRequest(key(i), body))
 		if err != nil {
 			b.Fatal(err)
 		}
 	}
-	plan := load.ExtAuthz(s.GRPC, func(b []byte, _ int) []byte { return append(b, messages[anyone(baseCallers)]...) })
+	plan := load.ExtAuthz(s.GRPC, func(b []byte, _ int) []byte { return append(b, messages[anyone(len(messages))]...) })
 	plan.Header = func(int) (string, string) { return "x-plangate-address", "192.0.2.1" }
-	return s.subject(name, plan)
+	if body == nil {
+		return s.subject(name, plan)
+	}
+
+	// The load driver sends only messages that fit one frame.
+	connection, err := grpc.NewClient(s.GRPC, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.Cleanup(func() { connection.Close() })
+	row := s.subject(name, plan)
+	row.call = func(int) (bool, error) {
+		request := new(emptypb.Empty)
+		request.ProtoReflect().SetUnknown(messages[anyone(len(messages))])
+		reply := new(authv3.CheckResponse)
+		err := connection.Invoke(b.Context(), plan.Path, request, reply)
+		return reply.GetOkResponse() != nil, err
+	}
+	return row
+}
+
+func checkRequest(key string, body []byte) *authv3.CheckRequest {
+	socket := &corev3.SocketAddress{Address: "192.0.2.1", PortSpecifier: &corev3.SocketAddress_PortValue{PortValue: 40000}}
+	peer := &authv3.AttributeContext_Peer{Address: &corev3.Address{Address: &corev3.Address_SocketAddress{SocketAddress: socket}}}
+	headers := new(corev3.HeaderMap)
+	for _, h := range [][2]string{
+		{":authority", "api.example.com"}, {":path", path}, {":method", "GET"}, {":scheme", "http"}, {"user-agent", "curl/8.5.0"},
+		{"accept", "*/*"}, {"x-api-key", key}, {"x-forwarded-for", "192.0.2.1"}, {"x-forwarded-proto", "http"},
+		{"x-envoy-external-address", "192.0.2.1"}, {"x-request-id", "3f2a8c1e-7b4d-4e9a-a1c5-9d0e6f7b8a2c"},
+	} {
+		headers.Headers = append(headers.Headers, &corev3.HeaderValue{Key: h[0], RawValue: []byte(h[1])})
+	}
+	request := &authv3.AttributeContext_HttpRequest{
+		Id:        "11420318563429874512",
+		Method:    "GET",
+		Path:      path,
+		Host:      "api.example.com",
+		Scheme:    "http",
+		Protocol:  "HTTP/1.1",
+		HeaderMap: headers,
+		RawBody:   body,
+	}
+	return &authv3.CheckRequest{Attributes: &authv3.AttributeContext{
+		Source:            peer,
+		Destination:       peer,
+		ContextExtensions: map[string]string{"plangate_supplies": supplies},
+		Request:           &authv3.AttributeContext_Request{Time: timestamppb.Now(), Http: request},
+	}}
 }
 
 // threeDescriptors calls a service that has descriptors/bench.yaml.

@@ -3,13 +3,10 @@ package load
 import (
 	"bufio"
 	"bytes"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
-	"slices"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -27,24 +24,7 @@ func RunHTTP1(plan Plan) (*Result, error) {
 		return nil, fmt.Errorf("%q: load goes only to a loopback IP:PORT", plan.Address)
 	}
 	var started atomic.Int64
-	var running sync.WaitGroup
-	results := make([]Result, plan.InFlight)
-	errs := make([]error, plan.InFlight)
-	began := time.Now()
-	for i := range results {
-		running.Go(func() { errs[i] = requestInTurn(plan, &started, &results[i]) })
-	}
-	running.Wait()
-
-	total := &Result{Elapsed: time.Since(began)}
-	for _, result := range results {
-		total.Admitted += result.Admitted
-		total.Refused += result.Refused
-		total.Failed += result.Failed
-		total.latencies = append(total.latencies, result.latencies...)
-	}
-	slices.Sort(total.latencies)
-	return total, errors.Join(errs...)
+	return inParallel(plan.InFlight, func(result *Result) error { return requestInTurn(plan, &started, result) })
 }
 
 // requestInTurn uses one connection until all of the plan's requests have started.
