@@ -17,6 +17,7 @@ import (
 	"github.com/plangate/plangate/gate/operator"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/store"
+	"github.com/plangate/plangate/store/backup"
 )
 
 //go:embed openapi.yaml
@@ -29,6 +30,8 @@ type Config struct {
 	// Store is the gate's, without its guards and metrics.
 	Store     operator.Store
 	Namespace string
+	// DescriptorsNamespace is that of the descriptor files' records, if it is another.
+	DescriptorsNamespace string
 	// RootToken has the role admin, whatever the store holds.
 	RootToken string
 	// AssumeDurable vouches for a store that cannot show that it keeps its data.
@@ -48,6 +51,7 @@ type API struct {
 	refusals *operator.RefusalLog
 	tokens   *access.Tokens
 	trail    *audit.Trail
+	restorer *backup.Target
 	log      *zap.Logger
 	mux      *http.ServeMux
 	// rejection is why the policy on disk is not in force, or nil.
@@ -64,6 +68,7 @@ func New(config Config) *API {
 		refusals: config.Refusals,
 		tokens:   access.NewTokens(config.RootToken, vault, config.Namespace, config.AssumeDurable),
 		trail:    audit.NewTrail(journal, config.Namespace, config.KeepAudit),
+		restorer: newRestorer(config),
 		log:      config.Log,
 		mux:      http.NewServeMux(),
 	}
@@ -108,6 +113,10 @@ func (a *API) routes() []route {
 		{"POST /v1/tokens", access.Admin, withBody(a.createToken)},
 		{"POST /v1/tokens/revoke", access.Admin, withBody(a.revokeToken)},
 		{"GET /v1/audit", access.Read, withoutBody(a.listAudit)},
+		{"GET /v1/backup", access.Admin, withoutBody(a.listBackup)},
+		{"POST /v1/restore/begin", access.Admin, withBody(a.beginRestore)},
+		{"POST /v1/restore/items", access.Admin, withBody(a.restoreItems)},
+		{"POST /v1/restore/end", access.Admin, withBody(a.endRestore)},
 	}
 	for _, route := range a.policyRoutes() {
 		if a.gate == nil {

@@ -69,6 +69,16 @@ func TestEveryOperationIsAsTheOpenAPIFileSays(t *testing.T) {
 	c.expect("GET /v1/whoami", "", 200, `"role":"admin"`)
 	c.expect("GET /v1/audit", "", 200, "revoke token")
 
+	c.expect("GET /v1/backup", "", 200, `"kind":"record"`)
+	c.expect("POST /v1/restore/begin", `{"id": "b"}`, 409, "already has")
+	empty := newClient(t)
+	empty.called = c.called
+	empty.expect("POST /v1/restore/items", `{"id": "b", "items": []}`, 409)
+	empty.expect("POST /v1/restore/begin", `{"id": "b", "namespaces": ["plangate"], "counts": {"line": 1}}`, 200)
+	empty.expect("POST /v1/restore/items", `{"id": "b", "items": [{"kind": "record", "namespace": "plangate", "name": "x", "data": ""}]}`, 400)
+	empty.expect("POST /v1/restore/items", `{"id": "b", "items": [{"kind": "line", "namespace": "plangate", "name": "1", "data": "e30="}]}`, 200)
+	empty.expect("POST /v1/restore/end", `{"id": "b"}`, 200)
+
 	var served []string
 	for _, route := range c.api.routes() {
 		served = append(served, route.pattern)

@@ -357,6 +357,42 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/AuditPage"}}}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/backup:
+    get:
+      operationId: listBackup
+      x-role: admin
+      summary: All that the store holds, about 1,000 items on a page. A page that has a next may be empty.
+      parameters: [{$ref: "#/components/parameters/cursor"}, {$ref: "#/components/parameters/limit"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/BackupPage"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/restore/begin:
+    post:
+      operationId: beginRestore
+      x-role: admin
+      summary: Begin to restore a backup into an empty store, or begin one again that was cut off.
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/BackupContents"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Done"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/restore/items:
+    post:
+      operationId: restoreItems
+      x-role: admin
+      summary: Load the backup's next items, in their order. It is safe to send again.
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/RestoredItems"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Done"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/restore/end:
+    post:
+      operationId: endRestore
+      x-role: admin
+      summary: End the restore, and have every replica read the keys and accounts.
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Restore"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Done"}}}}
+        default: {$ref: "#/components/responses/Problem"}
 
 components:
   securitySchemes:
@@ -389,6 +425,45 @@ components:
       properties:
         ok: {type: boolean}
         warning: {type: string, description: "Why the change may have missed its target."}
+    BackupItem:
+      type: object
+      additionalProperties: false
+      required: [kind, namespace, name, data]
+      properties:
+        kind: {enum: [record, deposit, entry, line, unreadable]}
+        namespace: {type: string}
+        name: {type: string}
+        subject: {type: string, description: "The account that a line of the audit trail is about."}
+        data: {type: string, contentEncoding: base64}
+    BackupPage:
+      type: object
+      additionalProperties: false
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/BackupItem"}}
+        next: {type: string}
+    BackupContents:
+      type: object
+      additionalProperties: false
+      required: [id]
+      properties:
+        id: {type: string, description: "Names the backup in the calls that follow, such as a digest of its file."}
+        began: {type: string, format: date-time}
+        namespaces: {type: [array, "null"], items: {type: string}}
+        counts: {type: object, additionalProperties: {type: integer}, description: "The number of items of each kind."}
+    Restore:
+      type: object
+      additionalProperties: false
+      required: [id]
+      properties:
+        id: {type: string}
+    RestoredItems:
+      type: object
+      additionalProperties: false
+      required: [id, items]
+      properties:
+        id: {type: string}
+        items: {type: [array, "null"], items: {$ref: "#/components/schemas/BackupItem"}}
     Subject:
       type: object
       additionalProperties: false

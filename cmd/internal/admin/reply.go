@@ -13,6 +13,7 @@ import (
 	"github.com/plangate/plangate/gate/operator"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/store"
+	"github.com/plangate/plangate/store/backup"
 )
 
 // Problem is the body of every error.
@@ -68,7 +69,8 @@ func invalidf(format string, args ...any) error { return invalid{fmt.Errorf(form
 func statusOf(err error) int {
 	switch {
 	case errors.As(err, new(invalid)), errors.As(err, new(keys.InvalidError)), errors.As(err, new(gate.InvalidError)),
-		errors.As(err, new(access.InvalidError)), errors.Is(err, store.ErrBadCursor), errors.Is(err, gate.ErrBadTicket):
+		errors.As(err, new(access.InvalidError)), errors.As(err, new(backup.InvalidError)),
+		errors.Is(err, store.ErrBadCursor), errors.Is(err, gate.ErrBadTicket):
 		return http.StatusBadRequest
 	case errors.Is(err, access.ErrUnknown):
 		return http.StatusUnauthorized
@@ -76,7 +78,8 @@ func statusOf(err error) int {
 		return http.StatusForbidden
 	case errors.Is(err, keys.ErrNotFound), errors.Is(err, gate.ErrNoPlan), errors.Is(err, operator.ErrNoAccount), errors.Is(err, access.ErrNotFound):
 		return http.StatusNotFound
-	case errors.Is(err, store.ErrNotDurable), errors.Is(err, operator.ErrNoHistory):
+	case errors.Is(err, store.ErrNotDurable), errors.Is(err, operator.ErrNoHistory),
+		errors.Is(err, backup.ErrNotEmpty), errors.Is(err, backup.ErrNotBegun), errors.Is(err, backup.ErrStoreChanged):
 		return http.StatusConflict
 	}
 	return http.StatusServiceUnavailable

@@ -97,7 +97,7 @@ func (cmd *keysImport) send(c *console, rows []keyfile.Row, dryRun bool) (total 
 	if dryRun {
 		verb = "Checked"
 	}
-	report := progress(c, verb, len(rows))
+	report := progress(c, verb, "keys", len(rows))
 	done := 0
 	for chunk := range slices.Chunk(rows, importBatch) {
 		done += len(chunk)
@@ -145,7 +145,7 @@ func (cmd *keysImport) problems(rows []keyfile.Row) error {
 }
 
 // progress returns a function that reports a count, at most once a second.
-func progress(c *console, verb string, total int) func(done int) {
+func progress(c *console, verb, things string, total int) func(done int) {
 	last := time.Now()
 	return func(done int) {
 		if time.Since(last) < time.Second {
@@ -153,9 +153,9 @@ func progress(c *console, verb string, total int) func(done int) {
 		}
 		last = time.Now()
 		if total > 0 {
-			fmt.Fprintf(c.err, "%s %d of %d keys\n", verb, done, total)
+			fmt.Fprintf(c.err, "%s %d of %d %s\n", verb, done, total, things)
 		} else {
-			fmt.Fprintf(c.err, "%s %d keys\n", verb, done)
+			fmt.Fprintf(c.err, "%s %d %s\n", verb, done, things)
 		}
 	}
 }
@@ -207,7 +207,7 @@ func (cmd *keysExport) write(c *console, to io.Writer) (count int, err error) {
 	if cmd.CSV {
 		_ = table.Write(keyfile.Header())
 	}
-	report := progress(c, "Exported", 0)
+	report := progress(c, "Exported", "keys", 0)
 	// A key may come on two pages, if others are added meanwhile.
 	seen := map[string]bool{}
 	err = eachPage(c, &cmd.adminFlags, "/v1/keys/export", url.Values{}, func(records []*keys.Record) error {

@@ -44,6 +44,7 @@ type commands struct {
 	Envoy   envoyCommand   `cmd:"" help:"Print an Envoy config that puts the policy in front of an API."`
 
 	adminCommands
+	backupCommands
 	packagingCommands
 }
 

@@ -53,7 +53,7 @@ func newRefusalLog(config KeysConfig, backend store.Store, namespace string) *op
 }
 
 // newAdminAPI returns nil if the server has no admin token.
-func newAdminAPI(config KeysConfig, e engines, backend store.Store, refusals *operator.RefusalLog, c common) (*admin.API, error) {
+func newAdminAPI(config Config, e engines, backend store.Store, refusals *operator.RefusalLog, c common) (*admin.API, error) {
 	keepAudit := audit.DefaultKeep
 	if config.KeepAudit != "" {
 		var err error
@@ -66,13 +66,14 @@ func newAdminAPI(config KeysConfig, e engines, backend store.Store, refusals *op
 		return nil, nil
 	}
 	api := admin.New(admin.Config{
-		Gate:          e.gate,
-		Store:         backend.(operator.Store),
-		Namespace:     e.namespace,
-		RootToken:     config.adminToken(),
-		AssumeDurable: config.AssumeDurable,
-		Refusals:      refusals,
-		KeepAudit:     keepAudit,
+		Gate:                 e.gate,
+		Store:                backend.(operator.Store),
+		Namespace:            e.namespace,
+		DescriptorsNamespace: config.DescriptorsNamespace,
+		RootToken:            config.adminToken(),
+		AssumeDurable:        config.AssumeDurable,
+		Refusals:             refusals,
+		KeepAudit:            keepAudit,
 		// Changes are logged whatever the log's level.
 		Log: c.log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return everyLevel{core} })),
 	})

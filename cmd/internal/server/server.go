@@ -49,7 +49,7 @@ func Run(ctx context.Context, config Config, log *zap.Logger) (err error) {
 		engines.gate = newGate(policyFile.policy, counters, stores.backend, keyOptions, observers.observe, refusals, common)
 		defer func() { err = errors.Join(err, engines.gate.Close()) }()
 	}
-	adminAPI, err := newAdminAPI(config.KeysConfig, engines, stores.backend, refusals, common)
+	adminAPI, err := newAdminAPI(config, engines, stores.backend, refusals, common)
 	if err != nil {
 		return err
 	}
