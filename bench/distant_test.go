@@ -3,6 +3,8 @@ package bench
 import (
 	"fmt"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -37,6 +39,24 @@ func BenchmarkDistantRedis(b *testing.B) {
 			compare(b, title, inFlight, inFlight*tripsInARun, subjects...)
 		})
 	}
+}
+
+// BenchmarkFirstLookup counts the round trips to Redis in a key's first call. Redis
+// is so far away that all else takes no time to speak of.
+func BenchmarkFirstLookup(b *testing.B) {
+	billing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"plan": "pro"}`)
+	}))
+	defer billing.Close()
+	address := startDelay(b, testenv.StartRedis(b).Address, 100*time.Millisecond)
+	text := fmt.Sprintf("plans: {pro: {limits: %s}}\nkeys: {lookup: {http: {url: %q}}}", threeWindows, billing.URL)
+	row := onMemory(b, text, "--store", "redis://"+address).rateLimit("", key)
+
+	const keys = 21
+	trip := pingTime(b, address).Seconds()
+	first := row.run(b, 1, keys).Latency(50).Seconds()
+	second := row.run(b, 1, keys).Latency(50).Seconds()
+	fmt.Printf("\nA key's first call takes %.1f round trips to Redis, and its second %.1f.\n\n", first/trip, second/trip)
 }
 
 // distantPeer starts envoyproxy/ratelimit with its defaults, on a Redis of its own.

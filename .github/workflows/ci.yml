@@ -16,6 +16,8 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
+          # A test builds an earlier release from the history.
+          fetch-depth: 0
           persist-credentials: false
       - uses: actions/setup-go@v6
         with:

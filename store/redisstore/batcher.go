@@ -14,10 +14,11 @@ const (
 	// minSplit calls or fewer always go together.
 	minSplit = 32
 	// maxSenders is the most batches in flight, and maxNearSenders the most to a near Redis.
-	maxSenders     = 16
+	maxSenders     = 64
 	maxNearSenders = 4
-	// A distant Redis gets batchesPerTrip batches in each round trip, but no two within minSpacing.
-	batchesPerTrip = 10
+	// With a distant Redis, a call waits for company for one batchesPerTrip-th of a
+	// round trip at most, or for minSpacing if that is longer.
+	batchesPerTrip = 50
 	minSpacing     = 200 * time.Microsecond
 )
 
@@ -28,8 +29,8 @@ var errQueueTimeout = errors.New("timed out behind earlier calls; nothing was ch
 //
 // With a near Redis they wait until that batch is answered, or until they fill
 // one of their own. That makes large batches, which cost the least CPU. With a
-// distant Redis it would add a round trip to most calls, so there batches leave
-// at even intervals, without waiting for answers.
+// distant Redis it would add a round trip to most calls, so there a batch also
+// leaves whenever none has left for a short time.
 type batcher struct {
 	// send fills in the result of every call, and reports whether Redis answered.
 	send    func(batch []*call) (answered bool)
@@ -90,7 +91,7 @@ func (b *batcher) keepSending(f flight) {
 }
 
 // land ends a flight, and returns its sender's next. If that has no calls, the
-// sender is finished. The last sender never finishes while a call is waiting.
+// sender is finished. No sender finishes while a call is waiting.
 func (b *batcher) land(f flight, answered bool) flight {
 	now := time.Now()
 	b.mu.Lock()
@@ -100,20 +101,17 @@ func (b *batcher) land(f flight, answered bool) flight {
 	}
 	b.senders--
 	b.dropOverdueLocked(now)
-	switch {
-	case len(b.waiting) == 0:
+	if len(b.waiting) == 0 {
 		return flight{}
-	case !b.distance.isFar():
-		// Take half of all calls, counting those just answered, so that this process works
-		// on one half while Redis works on the other. A steady load has as many waiting as
-		// answered, so this splits only a burst.
-		half := (len(f.calls) + len(b.waiting) + 1) / 2
-		return b.departLocked(now, max(minSplit, half))
-	case b.senders == 0 || b.untilDueLocked(now) <= 0:
+	}
+	if b.distance.isFar() {
 		return b.departLocked(now, maxBatch)
 	}
-	b.setTimerLocked(b.untilDueLocked(now))
-	return flight{}
+	// Take half of all calls, counting those just answered, so that this process works
+	// on one half while Redis works on the other. A steady load has as many waiting as
+	// answered, so this splits only a burst.
+	half := (len(f.calls) + len(b.waiting) + 1) / 2
+	return b.departLocked(now, max(minSplit, half))
 }
 
 // addSenderIfDueLocked starts a batch beside those in flight, if it is time for one.

@@ -132,7 +132,7 @@ func TestCallsBehindAFrozenDistantRedisTimeOut(t *testing.T) {
 		var running sync.WaitGroup
 		for i := range calls {
 			running.Go(func() { s.do(&calls[i]) })
-			time.Sleep(5 * time.Millisecond)
+			time.Sleep(2 * time.Millisecond)
 		}
 		running.Wait()
 		for i := range calls {
