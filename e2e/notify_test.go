@@ -147,3 +147,16 @@ func TestAnEventOutlivesItsReplicaAndAFailingReceiver(t *testing.T) {
 	equal(t, "events", strings.Join(taken, " "), "{limit.reached {a quota 80}}")
 	lacks(t, other.Output(), "t0ken", strings.TrimPrefix(webhookSecret, "whsec_"))
 }
+
+func TestTheEndOfCreditIsPosted(t *testing.T) {
+	receiver := startWebhookReceiver(t, http.StatusOK)
+	policy := "plans: {prepaid: {limits: {rate: 0/month, beyond: credit}}}\n" +
+		"keys: {static: {key: k, plan: prepaid, account: acme}}\n" +
+		fmt.Sprintf("notify: {url: %q, secret: %q}\n", receiver.url, webhookSecret)
+	s := start(t, setup{policy: policy, door: "extauthz", store: "sqlite:" + filepath.Join(t.TempDir(), "db"), serve: withAdminAPI})
+	s.operate("credit add --account acme --amount 3 --id first")
+	s.key("k").expect("/", 200, 200, 200, 402, 402)
+	awaitSeries(t, s.replicas[0], `plangate_notifications_total{result="delivered"}`, 1)
+	_, taken := receiver.await(1)
+	equal(t, "events", strings.Join(taken, " "), "{credit.exhausted {acme  0}}")
+}
