@@ -2,6 +2,7 @@ package meter
 
 import (
 	"bytes"
+	"regexp"
 	"strings"
 )
 
@@ -21,6 +22,9 @@ type ResponseOptions struct {
 	// HideUsage removes the event that AskForUsage brings about.
 	HideUsage bool
 }
+
+// jsonLinesType has the many names of JSON Lines, such as application/x-ndjson and application/jsonl.
+var jsonLinesType = regexp.MustCompile(`[nl]djson|json-?l`)
 
 type framing uint8
 
@@ -56,11 +60,10 @@ func NewResponse(options ResponseOptions) *Response {
 	switch {
 	case mediaType == "text/event-stream":
 		r.framing = serverSentEvents
-	case mediaType == "", strings.HasSuffix(mediaType, "/json"), strings.HasSuffix(mediaType, "+json"):
-		r.framing = singleJSON
-	case strings.Contains(mediaType, "json"):
-		// JSON Lines has many names, such as application/x-ndjson and application/jsonl.
+	case jsonLinesType.MatchString(mediaType):
 		r.framing = jsonLines
+	case mediaType == "", strings.Contains(mediaType, "json"):
+		r.framing = singleJSON
 	default:
 		return nil
 	}

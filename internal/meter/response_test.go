@@ -78,15 +78,16 @@ func TestAnAmountIsReadWhateverElseTheAnswerHolds(t *testing.T) {
 	} {
 		for _, document := range []string{"{" + other + "," + usage + "}", "{" + usage + " , " + other + "}"} {
 			for framing, c := range map[string]struct{ contentType, encoding, body string }{
-				"JSON":             {jsonType, "", document},
-				"JSON with a BOM":  {"application/vnd.api+json", "identity", "\xef\xbb\xbf" + document},
-				"a list":           {jsonType, "", "[{" + forged + "},\r\n" + document + "]"},
-				"lines":            {linesType, "", "{\"cut\":[\"\n" + document + "\n{}\n"},
-				"events":           {eventsType, "", events(`{"cut":["`, document, `{"usage":null}`, "[DONE]")},
-				"events with CRLF": {eventsType, "", "\xef\xbb\xbfdata:" + document + "\r\n\r\n: {" + forged + "}\r\n\r\n"},
-				"events with CR":   {eventsType, "", "event: end\rdata: {\r: ping\rdata: " + document[1:] + "\r\r"},
-				"gzip":             {jsonType, "GZIP", gzipped(document)},
-				"gzipped events":   {eventsType, "gzip", gzipped(events(document))},
+				"JSON":               {jsonType, "", document},
+				"JSON with a BOM":    {"application/vnd.api+json", "identity", "\xef\xbb\xbf" + document},
+				"JSON on many lines": {"application/x-amz-json-1.1", "", "{\n" + document[1:len(document)-1] + ",\"b\":\n{" + forged + "}\n}"},
+				"a list":             {jsonType, "", "[{" + forged + "},\r\n" + document + "]"},
+				"lines":              {linesType, "", "{\"cut\":[\"\n" + document + "\n{}\n"},
+				"events":             {eventsType, "", events(`{"cut":["`, document, `{"usage":null}`, "[DONE]")},
+				"events with CRLF":   {eventsType, "", "\xef\xbb\xbfdata:" + document + "\r\n\r\n: {" + forged + "}\r\n\r\n"},
+				"events with CR":     {eventsType, "", "event: end\rdata: {\r: ping\rdata: " + document[1:] + "\r\r"},
+				"gzip":               {jsonType, "GZIP", gzipped(document)},
+				"gzipped events":     {eventsType, "gzip", gzipped(events(document))},
 			} {
 				options := ResponseOptions{ContentType: c.contentType, ContentEncoding: c.encoding, Paths: []string{totalPath}}
 				inChunks(options, c.body, true, func(reading Reading, passed string) {
