@@ -252,6 +252,11 @@ rules:
 		c.expectPost(chatPath, `{"model":"large-2"}`, 200)
 		contains(t, c.expectPost(chatPath, late("large-3"), 429).body, "large/hour")
 		c.expectPost(chatPath, `{"model":"small"}`, 200)
+		equal(t, "tokens of three models", c.used("tokens"), 3*940)
+		contains(t, c.expect("/usage", 200).body, "large-1", "large-2", "small")
+		if s.stack != nil {
+			contains(t, s.stack.operate("usage --account "+c.account), "large-1", "large-2", "small")
+		}
 
 		reader, writer := io.Pipe()
 		defer writer.Close()

@@ -57,10 +57,12 @@ func openShop(t *testing.T, config setup, api http.Handler) shop {
 	s.proxy.Kill()
 	s.apiAddress = serveLocally(t, api)
 	s.client, s.proxy = s.startEnvoy(config.door)
-	inFlight := func() int {
-		return s.seriesSum("plangate_followed_requests") + s.seriesSum("plangate_unsettled_requests")
-	}
-	return shop{client: s.client, stack: s, inFlight: inFlight, next: new(atomic.Int64)}
+	return shop{client: s.client, stack: s, inFlight: s.unsettled, next: new(atomic.Int64)}
+}
+
+// unsettled counts the requests that are being followed, or whose settlement has failed so far.
+func (s *stack) unsettled() int {
+	return s.seriesSum("plangate_followed_requests") + s.seriesSum("plangate_unsettled_requests")
 }
 
 func openMiddlewareShop(t *testing.T, text string, api http.Handler) shop {

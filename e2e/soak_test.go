@@ -24,18 +24,22 @@ const soakShared = 300
 
 func soakPolicy(version int) string {
 	return meteredPolicy(fmt.Sprintf(`lease: 5s
+usage_history: 30d
 rules:
   - {name: shared, match: {path: /shared}, by: all, limits: %d/day}
   - {name: held, match: {path: /held}, concurrent: 100, limits: {rate: %d/day, window: bucket}, charge: {status: 200}}
   - {name: version, match: {path: /version}, limits: %d/day}
   - name: streams
     match: {path: /stream}
-    by: address
     skip_plan: true
     concurrent: 1
     lease: 1h
     limits: %d/day
-    charge: {response_json: usage.total_tokens, reserve: %d}`, soakShared, quota/10, 1+version, quota, streamReserve))
+    charge: {response_json: usage.total_tokens, reserve: %[5]d}
+  - name: prepaid
+    match: {path: /stream}
+    limits: {rate: 1500/month, beyond: credit, hidden: true}
+    charge: {response_json: usage.total_tokens, reserve: %[5]d}`, soakShared, quota/10, 1+version, quota, streamReserve))
 }
 
 // soak is a stack and the ways to harm it.
@@ -114,7 +118,7 @@ func TestSoak(t *testing.T) {
 
 func newSoak(t *testing.T, url string, servers []*testenv.Redis, relays []*testenv.Relay) *soak {
 	s := &soak{
-		stack:  start(t, setup{policy: soakPolicy(0), door: "extauthz", redis: true, store: url}),
+		stack:  start(t, setup{policy: soakPolicy(0), door: "extauthz", redis: true, store: url, serve: withAdminAPI}),
 		random: rand.New(rand.NewPCG(*soakSeed, uint64(len(servers)))), servers: servers, relays: relays,
 	}
 	s.listFaults()
@@ -131,8 +135,10 @@ func (s *soak) run() {
 		loads[i] = envoys[i%2].key("key-"+account).traffic(paths[i], 1)
 	}
 	var streams []*streamer
-	for i := range 4 {
-		streams = append(streams, startStreamer(envoys[i%2].from(testIP(i)).key("key-a"), *soakSeed+uint64(i)))
+	var payers []*payer
+	for i, account := range meteredAccounts[:4] {
+		streams = append(streams, startStreamer(envoys[i%2].key("key-"+account), *soakSeed+uint64(i)))
+		payers = append(payers, startPayer(s.stack, account))
 	}
 	loads[0].await(10, 200)
 	done := map[string]int{}
@@ -149,6 +155,9 @@ func (s *soak) run() {
 	}
 	for _, streamer := range streams {
 		streamer.expectEachChargedOnce()
+	}
+	for _, payer := range payers {
+		payer.stop()
 	}
 	between(s.t, "admitted of 50 a day", small.stop()[200], 1, 50)
 	total := tally{}
@@ -167,6 +176,9 @@ func (s *soak) run() {
 			total[status] += n
 		}
 		charged += used
+	}
+	for _, payer := range payers {
+		payer.expectCreditToAddUp()
 	}
 	between(s.t, "admitted by the rule for all", shared, 0, soakShared)
 	for status, n := range total {
