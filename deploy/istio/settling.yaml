@@ -153,9 +153,9 @@ spec:
             "@type": type.googleapis.com/envoy.extensions.filters.http.header_mutation.v3.HeaderMutation
             mutations:
               request_mutations:
-                # This sets the first letter of the ticket, or nothing if there is none.
+                # This sets the ticket, or nothing if there is none.
                 - append:
-                    header: {key: x-plangate-follow, value: "%DYNAMIC_METADATA(envoy.filters.http.ext_authz:follow):1%"}
+                    header: {key: x-plangate-follow, value: "%DYNAMIC_METADATA(envoy.filters.http.ext_authz:follow)%"}
                     append_action: OVERWRITE_IF_EXISTS_OR_ADD
     - applyTo: HTTP_FILTER
       match:
