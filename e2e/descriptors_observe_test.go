@@ -94,3 +94,34 @@ func TestDescriptorCallsAreTraced(t *testing.T) {
 	contains(t, sent, "ShouldRateLimit", "store decide", `"limited"`, shownUser, `"3 per year"`)
 	lacks(t, sent, secretUser)
 }
+
+func TestAnOperatorReadsAndResetsOneDescriptorsCounter(t *testing.T) {
+	t.Parallel()
+	service := startEdgeAsRatelimit(t)
+	envoy := startEnvoyFor(t, service.GRPC, stockEnvoy, true)
+	refused := envoy.with("x-user", secretUser)
+	other := envoy.with("x-user", "a=b,c")
+	refused.expect("/", 200, 200, 200, 429)
+	other.expect("/", 200, 200)
+
+	admin := &stack{client: client{t: t}, replicas: []*testenv.Plangate{{Admin: service.HTTP}}}
+	usage := func(args string) string {
+		return strings.Join(strings.Fields(admin.operate("descriptors usage edge "+args)), " ")
+	}
+	contains(t, usage("user="+secretUser), shownUser, "3 per year 3 0 ")
+	contains(t, usage("user=a=b,c"), "3 per year 2 1 ")
+	contains(t, usage("user=a=b,c --override 10/Year"), "10 per year 2 8 ")
+	contains(t, usage("user=a=b,c --override 1/30seconds"), "1 per 30s 0 1 ")
+
+	admin.operate("descriptors reset edge user=" + secretUser)
+	refused.until("/", hasStatus(200))
+	refused.expect("/", 200, 200, 429)
+	other.expect("/", 200, 429)
+
+	trail := admin.operate("audit --json")
+	contains(t, trail, "reset descriptor", shownUser)
+	lacks(t, trail+service.Output(), secretUser)
+	contains(t, admin.operateInVain("descriptors reset edge usr=ann"), "no rule matches")
+	contains(t, admin.operateInVain("descriptors usage egde user=ann"), `no domain "egde"`)
+	contains(t, admin.operateInVain("descriptors usage edge user=ann --override 1/fortnight"), "unit: expected")
+}

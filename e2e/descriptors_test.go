@@ -282,7 +282,9 @@ func TestDescriptorFilesOnACluster(t *testing.T) {
 func TestTheMigrationGuideIsTrueToTheProgram(t *testing.T) {
 	t.Parallel()
 	guide := testenv.ReadFile(t, "docs/migrating.md")
-	contains(t, testenv.Output(t, testenv.Command(t, "serve", "--help")), regexp.MustCompile(`--[a-z][a-z-]+`).FindAllString(guide, -1)...)
+	help := testenv.Output(t, testenv.Command(t, "serve", "--help")) +
+		testenv.Output(t, testenv.Command(t, "descriptors", "usage", "--help"))
+	contains(t, help, regexp.MustCompile(`--[a-z][a-z-]+`).FindAllString(guide, -1)...)
 	example := regexp.MustCompile("domain: shop[^`]+").FindString(guide)
 	contains(t, testenv.Output(t, testenv.Command(t, "check", "--descriptors", filepath.Dir(testenv.WriteFile(t, "shop.yaml", example)))),
 		"api_key: 5 per second, bucket of 20; 1000 per 15min, sliding; 500000 per month, calendar Europe/Berlin")

@@ -19,6 +19,7 @@ func TestEveryOperationIsHeldToItsRole(t *testing.T) {
 	// An operation not listed here must be a GET, or need admin.
 	openToOthers := map[string]string{
 		"POST /v1/explain": "read", "POST /v1/check": "check", "POST /v1/settle": "check", "POST /v1/reset": "support",
+		"POST /v1/descriptors/usage": "read", "POST /v1/descriptors/reset": "support",
 		"POST /v1/bans": "support", "POST /v1/bans/lift": "support", "POST /v1/accounts/set": "support",
 	}
 	for role, included := range mayCall {

@@ -16,6 +16,7 @@ import (
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/gate/operator"
 	"github.com/plangate/plangate/keys"
+	"github.com/plangate/plangate/ratelimit/descriptors"
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/backup"
 )
@@ -27,6 +28,8 @@ var openAPI []byte
 type Config struct {
 	// Gate is nil on a server that has only descriptor files.
 	Gate *gate.Gate
+	// Descriptors is nil on a server that has only a policy.
+	Descriptors *descriptors.Limiter
 	// Store is the gate's, without its guards and metrics.
 	Store     operator.Store
 	Namespace string
@@ -46,14 +49,15 @@ type Config struct {
 
 // API serves everything under /v1/. It needs Run.
 type API struct {
-	gate     *gate.Gate
-	operator *operator.Operator
-	refusals *operator.RefusalLog
-	tokens   *access.Tokens
-	trail    *audit.Trail
-	restorer *backup.Target
-	log      *zap.Logger
-	mux      *http.ServeMux
+	gate        *gate.Gate
+	descriptors *descriptors.Limiter
+	operator    *operator.Operator
+	refusals    *operator.RefusalLog
+	tokens      *access.Tokens
+	trail       *audit.Trail
+	restorer    *backup.Target
+	log         *zap.Logger
+	mux         *http.ServeMux
 	// rejection is why the policy on disk is not in force, or nil.
 	rejection atomic.Pointer[rejection]
 }
@@ -63,14 +67,15 @@ func New(config Config) *API {
 	vault, _ := config.Store.(store.Vault)
 	journal, _ := config.Store.(store.Journal)
 	a := &API{
-		gate:     config.Gate,
-		operator: operator.New(config.Gate, config.Store),
-		refusals: config.Refusals,
-		tokens:   access.NewTokens(config.RootToken, vault, config.Namespace, config.AssumeDurable),
-		trail:    audit.NewTrail(journal, config.Namespace, config.KeepAudit),
-		restorer: newRestorer(config),
-		log:      config.Log,
-		mux:      http.NewServeMux(),
+		gate:        config.Gate,
+		descriptors: config.Descriptors,
+		operator:    operator.New(config.Gate, config.Store),
+		refusals:    config.Refusals,
+		tokens:      access.NewTokens(config.RootToken, vault, config.Namespace, config.AssumeDurable),
+		trail:       audit.NewTrail(journal, config.Namespace, config.KeepAudit),
+		restorer:    newRestorer(config),
+		log:         config.Log,
+		mux:         http.NewServeMux(),
 	}
 	for _, route := range a.routes() {
 		a.mux.Handle(route.pattern, requireRole(route.role, route.handler))
@@ -124,7 +129,7 @@ func (a *API) routes() []route {
 		}
 		routes = append(routes, route)
 	}
-	return routes
+	return append(routes, a.descriptorRoutes()...)
 }
 
 func answerNoPolicy(w http.ResponseWriter, _ *http.Request) {

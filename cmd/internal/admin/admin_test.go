@@ -63,6 +63,12 @@ func TestEveryOperationIsAsTheOpenAPIFileSays(t *testing.T) {
 	c.expect("POST /v1/accounts/resume", `{"account": "org"}`, 200)
 	c.expect("GET /v1/usage/detail?account=acme", "", 200, `"meter":"tokens","model":"","amount":8`)
 
+	const descriptor = `{"domain": "edge", "entries": [{"key": "user", "value": "ann"}]}`
+	c.expect("POST /v1/descriptors/usage", descriptor, 409, "no descriptors")
+	c.serveDescriptors("{domain: edge, descriptors: [{key: user, rate_limit: {unit: day, requests_per_unit: 5}}]}")
+	c.expect("POST /v1/descriptors/usage", descriptor, 200, `"remaining":5`)
+	c.expect("POST /v1/descriptors/reset", descriptor, 200)
+
 	c.expect("POST /v1/tokens", `{"name": "ci", "role": "check"}`, 200, "pgt_")
 	c.expect("POST /v1/tokens/revoke", `{"name": "ci"}`, 200)
 	c.expect("GET /v1/tokens", "", 200, `"revoked":`)

@@ -97,6 +97,24 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Done"}}}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/descriptors/usage:
+    post:
+      operationId: getDescriptorUsage
+      x-role: read
+      summary: What one descriptor has used. It is a POST so that no value is in a URL.
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Descriptor"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/DescriptorUsage"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/descriptors/reset:
+    post:
+      operationId: resetDescriptor
+      x-role: support
+      summary: Empty one descriptor's counter.
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Descriptor"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Done"}}}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/bans:
     get:
       operationId: listBans
@@ -464,6 +482,41 @@ components:
       properties:
         id: {type: string}
         items: {type: [array, "null"], items: {$ref: "#/components/schemas/BackupItem"}}
+    Descriptor:
+      type: object
+      additionalProperties: false
+      required: [domain, entries]
+      properties:
+        domain: {type: string}
+        entries:
+          type: array
+          items: {type: object, additionalProperties: false, required: [key], properties: {key: {type: string}, value: {type: string}}}
+        limit:
+          description: The override that Envoy sends with the descriptor, if any.
+          type: object
+          additionalProperties: false
+          required: [unit]
+          properties:
+            requests_per_unit: {type: integer}
+            unit: {type: string, description: "second, minute, hour, day, week, month or year."}
+            unit_multiplier: {type: integer, default: 1}
+    DescriptorUsage:
+      type: object
+      additionalProperties: false
+      required: [descriptor, rule, limits]
+      properties:
+        descriptor: {type: string, description: "A value that may be a secret is shown as a digest."}
+        rule: {type: string}
+        limits:
+          type: array
+          items:
+            type: object
+            required: [rate, used, remaining, reset_seconds]
+            properties:
+              rate: {type: string}
+              used: {type: integer, description: "It can be past the limit, after reported usage."}
+              remaining: {type: integer}
+              reset_seconds: {type: integer}
     Subject:
       type: object
       additionalProperties: false

@@ -12,6 +12,7 @@ import (
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/gate/operator"
 	"github.com/plangate/plangate/keys"
+	"github.com/plangate/plangate/ratelimit/descriptors"
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/backup"
 )
@@ -70,13 +71,14 @@ func statusOf(err error) int {
 	switch {
 	case errors.As(err, new(invalid)), errors.As(err, new(keys.InvalidError)), errors.As(err, new(gate.InvalidError)),
 		errors.As(err, new(access.InvalidError)), errors.As(err, new(backup.InvalidError)),
-		errors.Is(err, store.ErrBadCursor), errors.Is(err, gate.ErrBadTicket):
+		errors.Is(err, store.ErrBadCursor), errors.Is(err, gate.ErrBadTicket), errors.Is(err, descriptors.ErrInvalid):
 		return http.StatusBadRequest
 	case errors.Is(err, access.ErrUnknown):
 		return http.StatusUnauthorized
 	case errors.As(err, new(forbidden)):
 		return http.StatusForbidden
-	case errors.Is(err, keys.ErrNotFound), errors.Is(err, gate.ErrNoPlan), errors.Is(err, operator.ErrNoAccount), errors.Is(err, access.ErrNotFound):
+	case errors.Is(err, keys.ErrNotFound), errors.Is(err, gate.ErrNoPlan), errors.Is(err, operator.ErrNoAccount), errors.Is(err, access.ErrNotFound),
+		errors.Is(err, descriptors.ErrNoCounter):
 		return http.StatusNotFound
 	case errors.Is(err, store.ErrNotDurable), errors.Is(err, operator.ErrNoHistory),
 		errors.Is(err, backup.ErrNotEmpty), errors.Is(err, backup.ErrNotBegun), errors.Is(err, backup.ErrStoreChanged):

@@ -20,14 +20,15 @@ import (
 )
 
 type adminCommands struct {
-	Keys     keysCommands     `cmd:"" help:"Create, list, rotate, revoke, import and export API keys."`
-	Accounts accountsCommands `cmd:"" help:"List, show, change and suspend accounts."`
-	Credit   creditCommands   `cmd:"" help:"Add and show prepaid credit."`
-	Usage    usageCommand     `cmd:"" help:"Show what an account or address has used, or export daily usage."`
-	Reset    resetCommand     `cmd:"" help:"Clear the counters and slots of an account or address."`
-	Bans     bansCommands     `cmd:"" help:"List, add and lift bans."`
-	Tokens   tokensCommands   `cmd:"" help:"Create, list and revoke named admin tokens."`
-	Audit    auditCommand     `cmd:"" help:"Show who changed what, newest first."`
+	Keys        keysCommands        `cmd:"" help:"Create, list, rotate, revoke, import and export API keys."`
+	Accounts    accountsCommands    `cmd:"" help:"List, show, change and suspend accounts."`
+	Credit      creditCommands      `cmd:"" help:"Add and show prepaid credit."`
+	Usage       usageCommand        `cmd:"" help:"Show what an account or address has used, or export daily usage."`
+	Reset       resetCommand        `cmd:"" help:"Clear the counters and slots of an account or address."`
+	Bans        bansCommands        `cmd:"" help:"List, add and lift bans."`
+	Descriptors descriptorsCommands `cmd:"" help:"Show or empty one counter of envoyproxy/ratelimit's descriptors."`
+	Tokens      tokensCommands      `cmd:"" help:"Create, list and revoke named admin tokens."`
+	Audit       auditCommand        `cmd:"" help:"Show who changed what, newest first."`
 }
 
 // adminFlags reach the admin API of a running server.

@@ -27,7 +27,7 @@ func newAdminRoutes(config KeysConfig, api *admin.API, e engines, o *observers, 
 	mux.Handle("GET /metrics", promhttp.HandlerFor(c.metrics, promhttp.HandlerOpts{}))
 
 	if e.descriptors != nil {
-		e.descriptors.mount(mux, config.adminToken())
+		e.descriptors.mount(mux)
 	}
 	if api == nil {
 		mux.Handle("/v1/", problem(http.StatusNotFound, "this server has no admin API; start it with PLANGATE_ADMIN_TOKEN set"))
@@ -67,6 +67,7 @@ func newAdminAPI(config Config, e engines, backend store.Store, refusals *operat
 	}
 	api := admin.New(admin.Config{
 		Gate:                 e.gate,
+		Descriptors:          e.descriptors.limiterOrNil(),
 		Store:                backend.(operator.Store),
 		Namespace:            e.namespace,
 		DescriptorsNamespace: config.DescriptorsNamespace,

@@ -39,11 +39,10 @@ type descriptorService struct {
 // descriptorParts is what the engine is built from.
 type descriptorParts struct {
 	// policy is the one at the start, or nil.
-	policy *plans.Policy
-	// counters is for decisions, and backend is the same store without its guards.
-	counters, backend store.Store
-	observe           door.Observer
-	ready             *readiness
+	policy   *plans.Policy
+	counters store.Store
+	observe  door.Observer
+	ready    *readiness
 }
 
 // newDescriptorService returns nil if there are no descriptors.
@@ -85,6 +84,14 @@ func newDescriptorService(config DescriptorsConfig, parts descriptorParts, c com
 		return d, d.followXDS(c)
 	}
 	return d, d.watchFiles(c)
+}
+
+// limiterOrNil may be called on the nil service of a server without descriptors.
+func (d *descriptorService) limiterOrNil() *descriptors.Limiter {
+	if d == nil {
+		return nil
+	}
+	return d.limiter
 }
 
 // watchFiles loads the descriptor files now, and again whenever they change.
@@ -134,7 +141,7 @@ func (d *descriptorService) updateReadiness() {
 }
 
 // mount adds the endpoints that envoyproxy/ratelimit has on its HTTP port.
-func (d *descriptorService) mount(mux *http.ServeMux, _ string) {
+func (d *descriptorService) mount(mux *http.ServeMux) {
 	mux.Handle("POST /json", d.files.JSON(d.config.Domain))
 	mux.HandleFunc("GET /healthcheck", func(w http.ResponseWriter, r *http.Request) {
 		answerProbe(w, d.isHealthy(r), http.StatusInternalServerError)

@@ -49,15 +49,9 @@ func Run(ctx context.Context, config Config, log *zap.Logger) (err error) {
 		engines.gate = newGate(policyFile.policy, counters, stores.backend, keyOptions, observers.observe, refusals, common)
 		defer func() { err = errors.Join(err, engines.gate.Close()) }()
 	}
-	adminAPI, err := newAdminAPI(config, engines, stores.backend, refusals, common)
-	if err != nil {
-		return err
-	}
-	policyFile.watch(engines.gate, adminAPI, common)
 	engines.descriptors, err = newDescriptorService(config.DescriptorsConfig, descriptorParts{
 		policy:   policyFile.policy,
 		counters: counters,
-		backend:  stores.backend,
 		observe:  observers.observe,
 		ready:    ready,
 	}, common)
@@ -65,6 +59,11 @@ func Run(ctx context.Context, config Config, log *zap.Logger) (err error) {
 		return err
 	}
 
+	adminAPI, err := newAdminAPI(config, engines, stores.backend, refusals, common)
+	if err != nil {
+		return err
+	}
+	policyFile.watch(engines.gate, adminAPI, common)
 	adminRoutes := newAdminRoutes(config.KeysConfig, adminAPI, engines, observers, ready, common)
 	adminPort, err := newAdminPort(config, adminRoutes, common)
 	if err != nil {
