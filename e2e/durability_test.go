@@ -59,8 +59,9 @@ func TestGuessedKeysCostRedisFewReads(t *testing.T) {
 		for i := range guesses {
 			s.key(fmt.Sprintf("pgk_%026d", i)).expect("/", 401)
 		}
-		// The reads that are allowed grow with the time taken, as the polls do.
-		between(t, "reads", commandsRun(t, s.redisServer, "hmget"), 1, 110+2*commandsRun(t, s.redisServer, "lrange"))
+		// The reads that are allowed grow with the time taken, as the polls do. Each poll of
+		// the log allows two, and the admin tokens are polled less often than the log.
+		between(t, "reads", commandsRun(t, s.redisServer, "hmget"), 1, 110+3*commandsRun(t, s.redisServer, "lrange"))
 		s.key(customer.Key).expect("/", 200, 200)
 		s.key(s.makeKey("keys create --plan pro --account globex").Key).expect("/", 200, 200)
 	})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/plangate/plangate/internal/keytext"
 	"github.com/plangate/plangate/store"
 )
 
@@ -62,7 +63,7 @@ func (m *Manager) Forget(ctx context.Context, what Forgetting) error {
 	switch {
 	case what == Forgetting{All: true}:
 		return m.mirror.write(ctx, eventForgetAll)
-	case what == Forgetting{Account: what.Account} && what.Account != "":
+	case what == Forgetting{Account: what.Account} && what.Account != "" && keytext.CheckAccount(what.Account) == nil:
 		return m.mirror.write(ctx, eventForgetAccount+what.Account)
 	case what == Forgetting{ID: what.ID} && IsID(what.ID):
 		return m.mirror.write(ctx, eventKey+what.ID)
