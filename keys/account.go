@@ -96,7 +96,8 @@ func (d *Directory) keysOf(ctx context.Context, account string) (keys []sourcedK
 	for _, static := range d.static.byAccount()[account] {
 		keys = append(keys, sourcedKey{static.facts(), fromPolicy})
 	}
-	if d.options.Vault != nil && !(d.mirror.isCurrent() && d.mirror.hasNoKeys()) {
+	vaultIsEmpty := d.options.Vault == nil || d.mirror.isCurrent() && d.mirror.hasNoKeys()
+	if !vaultIsEmpty {
 		records, _, err := d.mirror.indexedRecords(ctx, account)
 		if err != nil {
 			return keys, err

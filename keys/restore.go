@@ -29,7 +29,9 @@ func (r Restoration) asError() error {
 // vault has lost. That is due at the start, and after a gap in the log.
 func (m *mirror) compareIfDue(ctx context.Context, report func(Restoration)) error {
 	f := &m.follower
-	if m.failure() != nil || !f.comparisonDue.CompareAndSwap(true, false) {
+	vaultAnswers := m.failure() == nil
+	isDue := vaultAnswers && f.comparisonDue.CompareAndSwap(true, false)
+	if !isDue {
 		return nil
 	}
 	gaps := f.gaps.Load()
