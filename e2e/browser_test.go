@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/plangate/plangate/internal/testenv"
 )
@@ -27,11 +29,15 @@ type browser struct {
 	origin string
 }
 
+// browserZone is not UTC, so that a time shown or sent in the wrong zone is noticed.
+const browserZone = "Asia/Tokyo"
+
 // startChromium opens a tab that can reach only 127.0.0.1, until the test ends.
 func startChromium(t *testing.T) browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(testenv.Tool(t, "chromium")),
 		chromedp.NoSandbox,
+		chromedp.Env("TZ="+browserZone, "LANGUAGE=en_US"),
 		chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 		chromedp.WSURLReadTimeout(testenv.Patience),
@@ -80,7 +86,7 @@ func openBrowser(t *testing.T, address string) browser {
 	if err != nil {
 		t.Fatal(err)
 	}
-	b.do(chromedp.EmulateViewport(1200, 800))
+	b.resize(deskWidth)
 	return b
 }
 
@@ -133,25 +139,119 @@ func (b browser) click(label string) {
 	b.do(chromedp.Click(fmt.Sprintf("(//*[self::a or self::button][.='%s'])[1]", label)))
 }
 
-// submit fills fields, given as names and values in turn, and presses a form's button.
-func (b browser) submit(label string, fields ...string) {
+// doubleClick sends both clicks to one spot, as a mouse does, whatever is there by the second.
+func (b browser) doubleClick(selector string) {
 	b.t.Helper()
-	for i := 0; i < len(fields); i += 2 {
-		b.do(chromedp.SetValue(chromedp.CSS("main [name="+fields[i]+"]"), fields[i+1]))
-	}
-	b.do(chromedp.Click(fmt.Sprintf("//form/button[.='%s']", label)))
+	const script = `{ const box = document.querySelector(%q).getBoundingClientRect(); [box.x + box.width / 2, box.y + box.height / 2] }`
+	middle := inBrowser(b, chromedp.Evaluate[[]float64](fmt.Sprintf(script, selector)))
+	b.do(chromedp.MouseClickXY(middle[0], middle[1]), chromedp.MouseClickXY(middle[0], middle[1], chromedp.ClickCount(2)))
 }
 
-// answerDialogs makes the page's confirm and prompt return at once: yes, with some text, or no for "".
-func (b browser) answerDialogs(text string) {
-	b.do(chromedp.Evaluate[chromedp.Void](fmt.Sprintf("window.confirm = window.prompt = () => %q || null; undefined", text)))
+// fill sets the fields inside an element. They are given as names and values in turn.
+func (b browser) fill(container string, fields ...string) {
+	b.t.Helper()
+	for field := range slices.Chunk(fields, 2) {
+		b.do(chromedp.SetValue(chromedp.CSS(container+" [name="+field[0]+"]"), field[1]))
+	}
+}
+
+// submit fills a form, in the open dialog if there is one, and presses its button.
+func (b browser) submit(label string, fields ...string) {
+	b.t.Helper()
+	container := "main"
+	if b.count("dialog[open]") > 0 {
+		container = "dialog"
+	}
+	b.fill(container, fields...)
+	b.do(chromedp.Click(fmt.Sprintf("//%s//button[@type='submit'][.='%s']", container, label)))
+}
+
+// change opens a dialog by a button, submits it, and waits until it has closed.
+func (b browser) change(button, label string, fields ...string) {
+	b.t.Helper()
+	b.click(button)
+	b.submit(label, fields...)
+	testenv.Eventually(b.t, "the dialog of "+button+" closes", func() bool { return b.count("dialog") == 0 })
+}
+
+// press types some keys.
+func (b browser) press(keys string) { b.do(chromedp.KeyEvent(keys)) }
+
+func (b browser) paste() { b.do(chromedp.KeyEvent("v", chromedp.KeyModifiers(chromedp.ModifierCtrl))) }
+
+// focused returns the label of what has the focus.
+func (b browser) focused() string {
+	return inBrowser(b, chromedp.Evaluate[string]("document.activeElement.ariaLabel ?? document.activeElement.innerText"))
+}
+
+func (b browser) expectFocus(label string) {
+	b.t.Helper()
+	testenv.Eventually(b.t, label+" has the focus", func() bool { return b.focused() == label })
+}
+
+// tabTo presses Tab until a control has the focus.
+func (b browser) tabTo(label string) {
+	b.t.Helper()
+	for range 60 {
+		b.press(kb.Tab)
+		if b.focused() == label {
+			return
+		}
+	}
+	b.t.Fatalf("Tab does not reach %s", label)
+}
+
+const (
+	deskWidth  = 1200
+	phoneWidth = 390
+)
+
+func (b browser) resize(width int64) { b.do(chromedp.EmulateViewport(width, 800)) }
+
+// expectOnScreen wants the first element of some kind to be in the window, whole.
+func (b browser) expectOnScreen(selector string) {
+	b.t.Helper()
+	const script = `{
+		const box = document.querySelector(%q).getBoundingClientRect();
+		box.top >= 0 && box.left >= 0 && box.bottom <= innerHeight && box.right <= innerWidth
+	}`
+	equal(b.t, selector+" is on the screen", inBrowser(b, chromedp.Evaluate[bool](fmt.Sprintf(script, selector))), true)
+}
+
+// misfitsScript lists each word that ends right of the window, or is broken over two lines.
+// A word of over 24 letters may have to break.
+const misfitsScript = `{
+	const misfits = [];
+	const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+	while (walker.nextNode()) {
+		const text = walker.currentNode;
+		if (text.parentElement.closest("thead, svg") || !text.parentElement.checkVisibility()) continue;
+		for (const word of text.data.matchAll(/\b[a-z0-9]{1,24}\b/gi)) {
+			const range = new Range();
+			range.setStart(text, word.index);
+			range.setEnd(text, word.index + word[0].length);
+			const lines = range.getClientRects();
+			if (lines.length > 1 || lines[0]?.right > innerWidth) misfits.push(word[0]);
+		}
+	}
+	if (document.documentElement.scrollWidth > innerWidth) misfits.push("(the page scrolls sideways)");
+	misfits.join(" ")
+}`
+
+// expectFitsAPhone also takes the view's pictures, and leaves the window at a desk's width.
+func (b browser) expectFitsAPhone(name string) {
+	b.t.Helper()
+	b.resize(phoneWidth)
+	equal(b.t, "what does not fit a phone in "+name, inBrowser(b, chromedp.Evaluate[string](misfitsScript)), "")
+	b.screenshot(name + "-phone")
+	b.resize(deskWidth)
+	b.screenshot(name)
 }
 
 func (b browser) screenshot(name string) {
 	if *screenshots == "" {
 		return
 	}
-	if err := os.WriteFile(filepath.Join(*screenshots, name+".png"), inBrowser(b, chromedp.FullScreenshot(100)), 0o600); err != nil {
-		b.t.Fatal(err)
-	}
+	picture := inBrowser(b, chromedp.FullScreenshot(100))
+	noError(b.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o600))
 }

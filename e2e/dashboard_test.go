@@ -1,10 +1,8 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
-	"net/http"
-	"regexp"
-	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -13,7 +11,6 @@ import (
 )
 
 const (
-	dashboardToken = "d4sh+b0ard/t0ken=of-the-tests"
 	// hostileAccount would close a tag, a link's query and a script's string.
 	hostileAccount  = `"><img src=x onerror=alert(1)>&account=x#</script>`
 	dashboardPolicy = `
@@ -25,7 +22,10 @@ plans:
   gold: {limits: 100/h, concurrent: 10}
 rules:
   - {name: search, match: {path: /search, header: {x-partner: secret-header}}, limits: 10/min}
-  - {name: login, match: {path: /login, method: POST}, public: true, by: address, limits: 1/h, ban: {after: 1, within: 1h, for: 1h}}
+  - {name: login, match: {path: /login, method: POST}, public: true, by: address, limits: 1/h, ban: {after: 2, within: 1h, for: 1h}}
+  - {name: exports, match: {path: /export}, by: key, limits: 1/h}
+  - {name: reports, match: {path: /report}, skip_plan: true, charge: 0.25, limits: {rate: 0/month, beyond: credit}}
+  - {name: idle, match: {path: /idle}}
 keys:
   static:
     - {key: secret-key, plan: pro, account: '` + hostileAccount + `'}
@@ -35,25 +35,33 @@ keys:
 // signedIn opens the dashboard of a stack's first replica by a link with the token.
 func signedIn(t *testing.T, config setup) (*stack, browser) {
 	t.Parallel()
-	config.door, config.serve = "extauthz", append(config.serve, "--admin-token", dashboardToken)
+	config.door = "extauthz"
+	config.policy = dashboardPolicy
+	config.serve = withAdminAPI
 	s := start(t, config)
 	b := openBrowser(t, s.replicas[0].Admin)
-	b.open("/#token=" + dashboardToken)
+	b.open("/#token=" + operatorToken)
 	b.see("Most refused callers")
 	return s, b
 }
 
+// find uses the search box.
+func (b browser) find(text string) {
+	b.t.Helper()
+	b.fill("#search", "search", text)
+	b.click("Find")
+}
+
 func TestDashboardNeedsTheToken(t *testing.T) {
-	s, b := signedIn(t, setup{policy: dashboardPolicy})
+	s, b := signedIn(t, setup{})
 	equal(t, "address", inBrowser(b, chromedp.Location()), b.origin+"/dashboard/#overview")
 	newClient(t, s.replicas[0].Admin).expect("/dashboard/activity", 401)
 
 	b.click("Sign out")
 	b.do(chromedp.Reload())
 	b.submit("Sign in", "token", "wrong")
-	lacks(t, b.see("That is not the admin token."), "Most refused")
-	b.screenshot("sign-in")
-	b.submit("Sign in", "token", " "+dashboardToken+" ")
+	lacks(t, b.see("That token is not known"), "Most refused")
+	b.submit("Sign in", "token", " "+operatorToken+" ")
 	b.see("Nobody was refused.")
 
 	s.replicas[0].Kill()
@@ -68,8 +76,32 @@ func TestDashboardNeedsTheToken(t *testing.T) {
 	}
 }
 
-func TestDashboardShowsAllReplicasAndWarnings(t *testing.T) {
-	s, b := signedIn(t, setup{policy: dashboardPolicy, redis: true})
+func TestDashboardOffersWhatATokensRoleAllows(t *testing.T) {
+	s, b := signedIn(t, setup{store: sqliteStore(t)})
+	signInAs := func(role string) string {
+		var made struct{ Token string }
+		noError(t, json.Unmarshal([]byte(s.operate("tokens create --json --name a-"+role+" --role "+role)), &made))
+		b.click("Sign out")
+		b.submit("Sign in", "token", made.Token)
+		b.see("a-" + role + ", " + role)
+		b.find("img")
+		return b.see("Latest refusals")
+	}
+	lacks(t, signInAs("read"), "Raise limits", "Reset counters", "Change plan", "Create a key")
+	ofSupport := signInAs("support")
+	contains(t, ofSupport, "Raise limits", "Reset counters")
+	lacks(t, ofSupport, "Change plan", "Add credit", "Suspend", "Create a key")
+
+	b.change("Raise limits", "Raise", "limits", "9/h", "until", "2099-01-02T03:04")
+	b.see("pro/hour 9 per hour", "a-support set account")
+
+	s.operate("tokens revoke a-support")
+	b.click("Overview")
+	b.see("has been revoked")
+}
+
+func TestDashboardShowsAllReplicasAndKeepsAFocusedListMoving(t *testing.T) {
+	s, b := signedIn(t, setup{redis: true})
 	s.key("secret-key").expectBurst("/", tally{200: 3, 429: 40})
 	for i := range 21 {
 		s.from("127.0.0.2").forwardedFor(fmt.Sprint("192.0.2.", i)).do("/")
@@ -79,114 +111,93 @@ func TestDashboardShowsAllReplicasAndWarnings(t *testing.T) {
 		"Many clients share the bucket of 127.0.0.2", `identity: {trusted_proxies: ["127.0.0.2"]}`)
 	equal(t, "images made of an account's name", b.count("main img"), 0)
 	testenv.Eventually(t, "the chart has a bar", func() bool { return b.count(`.chart rect.refused:not([height="0"])`) > 0 })
-
-	s.writePolicy("plans: nonsense")
-	b.see("The policy on disk is rejected")
-	s.redisServer.Kill()
-	s.expect("/", 503, 503, 503, 503, 503, 503, 503, 503)
-	b.see("Only this replica is shown", "got 503 in the last minute")
 	b.screenshot("overview")
+
+	b.tabTo("127.0.0.2")
+	s.from("127.0.0.3").expectBurst("/", tally{200: 1, 429: 50})
+	b.see("127.0.0.3 free free/hour 50")
+	equal(t, "the focus", b.focused(), "127.0.0.2")
+	b.expectFitsAPhone("overview")
 }
 
-func TestDashboardShowsUsageAndLiftsBans(t *testing.T) {
-	s, b := signedIn(t, setup{policy: dashboardPolicy})
-	customer := s.key("secret-key")
-	customer.expect("/", 200, 200, 200, 429)
-	b.click(hostileAccount)
-	b.see(hostileAccount+" plan pro", "pro/hour 3 per hour 3 0 ", "pro/month 1000 per month 3 997 ", "3 in 30 days")
-	b.screenshot("usage")
-	b.answerDialogs("yes")
-	b.click("Reset counters")
-	b.see("pro/hour 3 per hour 0 3 ")
-	b.submit("Show", "address", "nonsense")
-	b.see(`"nonsense" is not an IP address`)
-
-	guesser := s.from("127.0.0.2")
-	guesser.expect("POST /login", 200, 429, 403)
+func TestDashboardSaysPlainlyThatTheStoreIsDown(t *testing.T) {
+	s, b := signedIn(t, setup{redis: true})
+	s.redisServer.Kill()
+	s.key("secret-key").expect("/", 503, 503, 503)
+	lacks(t, b.see("Only this replica is shown", "got 503 in the last minute"), "dial tcp")
 	b.click("Bans")
-	b.see("127.0.0.2 rule login the policy")
-	b.click("Lift")
+	lacks(t, b.see("plangate cannot use its store."), "dial tcp", "Nobody is banned")
+	b.click("Explain")
+	b.submit("Explain", "key", "secret-key")
+	lacks(t, b.see("503 unavailable", "cannot reach its store"), "dial tcp", "admitted")
+}
+
+func TestDashboardShowsWhyABanBeganAndNeverOldData(t *testing.T) {
+	s, b := signedIn(t, setup{})
+	b.click("Bans")
 	b.see("Nobody is banned.")
+	guesser := s.from("127.0.0.2")
+	guesser.expect("POST /login", 200, 429, 429, 403)
+	b.click("Bans")
+	b.see("127.0.0.2 rule login 2 offences against login/hour")
+	b.expectFitsAPhone("bans")
+
+	b.click("Explain")
+	b.submit("Explain", "method", "POST", "path", "/login", "address", "127.0.0.2")
+	b.see("403 banned")
+
+	b.find("127.0.0.2")
+	b.see("Banned for another", "free/hour 1 per hour 1 0")
+	b.change("Lift", "Lift")
+	b.see("No ban is in force.")
 	guesser.expect("POST /login", 429)
 
-	b.submit("Ban", "account", hostileAccount)
-	b.see(hostileAccount + " every path an operator")
-	customer.expect("/", 403)
-	equal(t, "images made of an account's name", b.count("main img"), 0)
-	b.screenshot("bans")
+	b.change("Ban", "Ban", "for", "2h")
+	b.see("every path given by an operator")
+	b.change("Ban", "Ban", "for", "1min")
+	b.see("A longer ban")
+	between(t, "the ban's seconds", guesser.expect("/", 403).number("retry-after"), 6000, 7200)
 
-	b.click("Keys")
-	b.see("the memory store forgets")
+	b.click("Ban")
+	b.submit("Ban", "for", "soon")
+	b.see("unknown unit of time")
+	equal(t, "dialogs open after a failure", b.count("dialog[open]"), 1)
 }
 
-func TestDashboardManagesKeys(t *testing.T) {
-	s, b := signedIn(t, setup{policy: dashboardPolicy, redis: true})
-	newKey := func(text string) client { return s.key(regexp.MustCompile(`pgk_\S+`).FindString(b.see(text))) }
-	hasPlan := func(plan string) func(reply) bool {
-		return func(r reply) bool { return r.seen().Headers["x-plangate-plan"] == plan }
-	}
-	b.click("Keys")
-	b.see("There are no managed keys.")
-	b.submit("Create", "account", hostileAccount, "plan", "pro", "name", "<b>deploys</b>")
-	first := newKey("The new key of " + hostileAccount)
-	first.until("/", hasPlan("pro"))
-	b.see("<b>deploys</b> " + hostileAccount)
-	equal(t, "elements made of names", b.count("main img, main b"), 0)
-
-	b.answerDialogs("yes")
-	b.do(chromedp.SendKeys(chromedp.CSS("td select"), "g"))
-	lacks(t, b.see("is now on the plan gold"), "pgk_")
-	first.until("/", hasPlan("gold"))
-
-	b.answerDialogs("")
-	b.click("Revoke")
-	b.answerDialogs("0")
-	b.click("Rotate")
-	second := newKey("It replaces key")
-	second.until("/", hasPlan("gold"))
-	first.until("/", hasStatus(401))
-	b.screenshot("keys")
-
-	b.click("Revoke")
-	b.see("is revoked")
-	second.until("/", hasStatus(401))
-
-	b.submit("Filter", "only", "nobody")
-	b.see("There are no managed keys.")
-	operator := s.replicas[0].Admin
-	for range 250 {
-		request, _ := http.NewRequest(http.MethodPost, "http://"+operator+"/v1/keys", strings.NewReader(`{"account": "many", "plan": "pro"}`))
-		request.Header.Set("authorization", "Bearer "+dashboardToken)
-		if response, err := http.DefaultClient.Do(request); err != nil || response.Body.Close() != nil {
-			t.Fatal(err)
-		}
-	}
-	b.click("Keys")
-	for b.see("Show more"); strings.Contains(b.text(), "Show more"); {
-		shown := b.count("tbody tr")
-		b.click("Show more")
-		testenv.Eventually(t, "the next page shows", func() bool { return b.count("tbody tr") > shown || !strings.Contains(b.text(), "Show more") })
-	}
-	equal(t, "keys on all pages", b.count("tbody tr"), 252)
-}
-
-func TestDashboardShowsThePolicyAndExplains(t *testing.T) {
-	s, b := signedIn(t, setup{policy: dashboardPolicy})
+func TestDashboardShowsThePolicyItsFaultsAndExplains(t *testing.T) {
+	s, b := signedIn(t, setup{})
+	s.writePolicy("anonymous: free\nplans: {free: {limits: 5/fortnight}}")
+	b.see("The policy on disk is rejected")
 	b.click("Policy")
-	lacks(t, b.see("1000 per month · calendar · UTC", "10 at once", "path /search header x-partner", "ban after 1 within"), "secret-")
-	b.screenshot("policy")
+	shown := b.see(`policy.yaml:2: "5/fortnight"`, "rule idle has no limits and changes nothing",
+		"1000 per month · calendar · UTC", "10 at once", "path /search header x-partner", "ban after 2 within")
+	lacks(t, shown, "secret-")
+	b.expectFitsAPhone("policy")
 
 	b.click("Explain")
 	b.submit("Explain", "path", "/search?q=1", "key", "secret-key", "headers", "X-Partner: secret-header\n")
 	b.see("Account "+hostileAccount, "rule search 50 per minute 1", "search matches", "login no the path differs")
 	equal(t, "images made of an account's name", b.count("main img"), 0)
-	b.screenshot("explain")
 	equal(t, "remaining after one real call", s.key("secret-key").expect("/", 200).remaining(), 2)
 	b.submit("Explain", "path", "search")
-	b.see("the path must start with /")
+	lacks(t, b.see("path must start with /"), "Decision")
 
-	b.do(chromedp.EmulateViewport(390, 800))
-	b.click("Policy")
-	b.see("Settings")
-	equal(t, "width on a phone", inBrowser(b, chromedp.Evaluate[bool]("document.documentElement.scrollWidth <= innerWidth")), true)
+	b.resize(phoneWidth)
+	b.submit("Explain", "path", "/report")
+	b.see("402 limited", "0.25")
+	b.expectOnScreen("main .tag")
+	b.expectFitsAPhone("explain")
+}
+
+func TestDashboardShowsDescriptorTraffic(t *testing.T) {
+	t.Parallel()
+	service := startEdgeAsRatelimit(t)
+	b := openBrowser(t, service.HTTP)
+	b.open("/dashboard/#token=" + operatorToken)
+	b.see("Most refused callers")
+	startEnvoyFor(t, service.GRPC, stockEnvoy, true).with("x-user", secretUser).expect("/", 200, 200, 200, 429, 429)
+	b.see("Admitted, last minute 3 ", shownUser+" edge 3 per year 2")
+	equal(t, "links to a descriptor", b.count("main a"), 0)
+	b.click("Accounts")
+	b.see("server has no policy")
 }

@@ -54,6 +54,16 @@ func TestDemoLimitsStaysUpAndCleansUp(t *testing.T) {
 	_, token, _ := strings.Cut(script.Output(), fmt.Sprint("http://127.0.0.1:", d.admin, "/dashboard/#token="))
 	operator := newClient(t, testenv.Loopback(d.admin)).with("authorization", "Bearer "+token[:32])
 	operator.until("/dashboard/activity", func(r reply) bool { return strings.Contains(r.body, `"identity":"127.0.0.2"`) })
+	operator.until("/v1/accounts/show?account=northwind", func(r reply) bool { return strings.Contains(r.body, `"limit":"basic/second"`) })
+	for path, want := range map[string]string{
+		"/v1/keys":                      `"total":2`,
+		"/v1/credit?account=acme":       `"added":25.00`,
+		"/v1/usage/detail?account=acme": `"meter":"reports"`,
+		"/v1/bans":                      `"rule":"login"`,
+		"/v1/audit":                     "add credit",
+	} {
+		operator.until(path, func(r reply) bool { return strings.Contains(r.body, want) })
+	}
 
 	script.Signal(syscall.SIGINT)
 	for _, port := range []int{d.envoy, d.envoy + 1, d.admin, d.admin + 1, d.api} {

@@ -80,6 +80,17 @@ show() {
     /^$/ { print "" }'
 }
 
+# new_key ACCOUNT PLAN prints a new managed key.
+new_key() { "$bin/plangate" keys create --account "$1" --plan "$2" --json | grep -o 'pgk_[A-Za-z0-9_-]*'; }
+
+# add_customers gives the dashboard accounts, credit and a ban to show.
+add_customers() {
+  northwind_key=$(new_key northwind basic)
+  acme_key=$(new_key acme pro)
+  "$bin/plangate" credit add --account acme --rule reports --amount 25 --id welcome
+  call --interface 127.0.0.4 --request POST "$url/login?try=[1-6]" || true
+} >/dev/null
+
 # send_traffic gives the dashboard something to show for two minutes. It leaves
 # alone the buckets that the lines to try use up.
 send_traffic() {
@@ -87,6 +98,8 @@ send_traffic() {
   local round
   for round in {1..120}; do
     call -H 'x-api-key: token-abcd' "$url/hello?call=[1-$((12 + RANDOM % 12))]" || true
+    call -H "x-api-key: $northwind_key" "$url/hello?call=[1-4]" || true
+    call -H "x-api-key: $acme_key" "$url/reports" || true
     # Other addresses on loopback are other callers. Some systems have none.
     call --interface 127.0.0.2 "$url/hello?call=[1-$((round % 30 < 10 ? 12 : 3))]" || true
     call --interface 127.0.0.3 "$url/hello?call=[1-$((1 + RANDOM % 3))]" || true
@@ -96,12 +109,17 @@ send_traffic() {
 
 token=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
 start api "$bin/echo" -listen "127.0.0.1:$api_port"
-PLANGATE_ADMIN_TOKEN=$token start plangate "$bin/plangate" serve --grpc "$grpc" --admin "127.0.0.1:$admin_port"
+# Managed keys, accounts and the audit trail need a store that keeps them.
+cat plangate.yaml scripts/demo-rules.yaml >"$logs/policy.yaml"
+export PLANGATE_POLICY=$logs/policy.yaml PLANGATE_ADMIN_TOKEN=$token PLANGATE_ADMIN_URL=http://127.0.0.1:$admin_port
+start plangate "$bin/plangate" serve --store "sqlite:$logs/demo.db" --grpc "$grpc" --admin "127.0.0.1:$admin_port"
 await listening "$api_port"
 await listening "$admin_port"
 "$bin/plangate" envoy --door both --listen "127.0.0.1:$port" --upstream "127.0.0.1:$api_port" --service "$grpc" >"$logs/envoy.yaml"
 start envoy envoy -c "$logs/envoy.yaml" --disable-hot-restart --concurrency 2 --log-level warn
 await call --fail --output /dev/null -H 'x-api-key: token-abcd' "$url/"
+
+add_customers
 
 echo "Envoy asks plangate about each call to an echo API. The plans are in plangate.yaml."
 show "No key: the free plan, 1 a second for each address" 3

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/internal/money"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/keys/sqlsource"
 	"github.com/plangate/plangate/store/memstore"
@@ -111,7 +112,7 @@ func printCharge(c *console, charge gate.ExplainedCharge, plan string) {
 	if charge.Rule != "" {
 		heading = "rule " + charge.Rule
 	}
-	heading += fmt.Sprint(": costs ", charge.Cost)
+	heading += ": costs " + money.FormatCount(charge.Cost, len(charge.Limits) > 0 && charge.Limits[0].Money)
 	if charge.Held {
 		heading += ", settled when the response ends"
 	}

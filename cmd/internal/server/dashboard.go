@@ -27,7 +27,7 @@ func (h overviewHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	answer := overview{Activity: activity}
 	for _, source := range h.watcher.Rejected() {
 		answer.Warnings = append(answer.Warnings,
-			"The "+source+" on disk is rejected, and an older one is in force. The log has the cause.")
+			"The "+source+" on disk is rejected, and an older one is in force. The log has the cause, as does the Policy view for a policy.")
 	}
 	if warning != "" {
 		answer.Warnings = append(answer.Warnings, warning)
@@ -50,7 +50,7 @@ func (h overviewHandler) activity(ctx context.Context, now time.Time) (activity 
 	defer cancel()
 	others, err := board.Others(ctx, h.engines.namespace, now)
 	if err != nil {
-		warning = "Only this replica is shown, as Redis did not give the others: " + err.Error()
+		warning = "Only this replica is shown, as Redis does not answer."
 	}
 	return recorder.Activity(now).Merge(others...), warning
 }

@@ -1,20 +1,52 @@
-// Calls the admin port. The token is kept for this tab only.
+// Calls the admin API. The token is kept for this tab only.
 
 const tokenItem = "plangate-token";
+const timeoutMilliseconds = 30_000;
+
+/** @typedef {"read" | "support" | "admin"} Role */
+/** @typedef {{name: string, role: Role}} Holder */
+/** @typedef {Record<string, string>} Query */
+
+/**
+ * @template Item
+ * @typedef {{items: Item[], next?: string, total?: number}} Page
+ */
+
+/** @type {Role[]} Each includes those before it. */
+const roles = ["read", "support", "admin"];
+
+/** @type {Holder | undefined} */
+let holder;
 
 export const hasToken = () => sessionStorage.getItem(tokenItem) !== null;
 
 /** @param {string} token */
-export const signIn = (token) => sessionStorage.setItem(tokenItem, token);
+export function signIn(token) {
+  sessionStorage.setItem(tokenItem, token);
+  holder = undefined;
+}
 
 /** @param {string} [why] Shown above the sign-in form. */
 export function signOut(why) {
   sessionStorage.removeItem(tokenItem);
+  holder = undefined;
   dispatchEvent(new CustomEvent("signedout", { detail: why }));
 }
 
+/** Returns whose token this is. Only the first call asks the server. */
+export async function whoAmI() {
+  holder ??= /** @type {Holder} */ (await get("/v1/whoami"));
+  return holder;
+}
+
 /**
- * Throws the server's own explanation of a failure.
+ * Says whether the token includes a role. This only hides buttons: the server checks each call.
+ * @param {Role} role
+ */
+export const may = (role) => holder !== undefined && roles.indexOf(holder.role) >= roles.indexOf(role);
+
+/**
+ * Throws an Error whose message is for people. Its cause, if any, is the technical text.
  * @template T
  * @param {string} path
  * @param {RequestInit} init
@@ -24,19 +56,22 @@ async function call(path, init) {
   // A header is bytes, and the token may be any text.
   const token = String.fromCharCode(...new TextEncoder().encode(sessionStorage.getItem(tokenItem) ?? ""));
   const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
-  const response = await fetch(`..${path}`, { ...init, headers, cache: "no-store", signal: AbortSignal.timeout(30_000) }).catch(() => {
+  const signal = AbortSignal.timeout(timeoutMilliseconds);
+  const response = await fetch(`..${path}`, { ...init, headers, signal, cache: "no-store" }).catch(() => {
     throw new Error("plangate does not answer.");
   });
-  if (response.status === 401) signOut("That is not the admin token.");
-  const body = await response.json().catch(() => ({}));
-  if (!response.ok) throw new Error(body.detail ?? `plangate answered with status ${response.status}.`);
-  return body;
+  if (response.ok) return response.json();
+
+  const { detail } = await response.json().catch(() => ({}));
+  if (response.status === 401 && hasToken()) signOut("That token is not known, or has been revoked.");
+  if (response.status === 503) throw new Error("plangate cannot use its store. Try again when the store is back.", { cause: detail });
+  throw new Error(detail ? `${detail[0].toUpperCase()}${detail.slice(1)}` : `plangate answered with status ${response.status}.`);
 }
 
 /**
  * @template T
  * @param {string} path
- * @param {Record<string, string>} query
+ * @param {Query} query
  * @returns {Promise<T>}
  */
 export const get = (path, query = {}) => call(`${path}?${new URLSearchParams(query)}`, {});
@@ -48,3 +83,24 @@ export const get = (path, query = {}) => call(`${path}?${new URLSearchParams(que
  * @returns {Promise<T>}
  */
 export const post = (path, body = {}) => call(path, { method: "POST", body: JSON.stringify(body) });
+
+/**
+ * Reads a list from a cursor on, until it has at least so many items or the list ends.
+ * A page of the API may be short, or even empty, before the end.
+ * @template Item
+ * @param {string} path
+ * @param {Query} query
+ * @param {number} wanted
+ * @returns {Promise<Page<Item>>}
+ */
+export async function getItems(path, query, wanted, cursor = "") {
+  /** @type {Item[]} */
+  const items = [];
+  for (;;) {
+    /** @type {Page<Item>} */
+    const page = await get(path, { ...query, cursor, limit: String(wanted - items.length) });
+    items.push(...page.items);
+    if (!page.next || items.length >= wanted) return { ...page, items };
+    cursor = page.next;
+  }
+}

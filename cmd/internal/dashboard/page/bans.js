@@ -1,32 +1,70 @@
-import { post } from "./api.js";
-import { button, card, field, form, notice, stack } from "./dom.js";
-import { time } from "./format.js";
-import { pagedTable } from "./pages.js";
-import { subjectFields, usageLink } from "./usage.js";
+// Lists, gives and lifts bans.
 
-/** @typedef {{account?: string, address?: string, rule?: string, until: string, by_operator: boolean}} Ban */
+import { may, post } from "./api.js";
+import { card, row, table } from "./dom.js";
+import { time } from "./format.js";
+import { ask, button, field, showDone } from "./forms.js";
+import { subjectLink } from "./links.js";
+import { pagedList } from "./list.js";
+
+/** @typedef {import("./links.js").Subject} Subject */
+/** @typedef {import("./caller.js").Reload} Reload */
+/** @typedef {Subject & {rule?: string, since?: string, until: string, cause: string}} Ban */
+
+const headings = ["Covers", "Cause", "Since", "Until", ""];
+
+/**
+ * @param {Ban} ban
+ * @param {Reload} reload
+ */
+function cells({ account, address, rule, cause, since, until }, reload) {
+  const name = account ?? address;
+  const change = {
+    title: `Lift the bans of ${name}`,
+    text: "All of this caller's bans and backoff end, and their offences are forgotten.",
+    label: "Lift",
+    make: async () => showDone(`Lifted every ban of ${name}.`, await post("/v1/bans/lift", { account, address })),
+    reload,
+  };
+  const lift = may("support") && button("Lift", () => ask(change), `the bans of ${name}`);
+  return [rule ? `rule ${rule}` : "every path", cause, since && time(since), time(until), lift];
+}
+
+/**
+ * @param {Ban[]} bans Of one caller.
+ * @param {Reload} reload
+ */
+export const banTable = (bans, reload) => table(headings, bans.map((ban) => cells(ban, reload)), "No ban is in force.");
+
+/**
+ * @param {Subject | undefined} subject Without one, the dialog asks for it.
+ * @param {Reload} reload
+ */
+export function banButton(subject, reload) {
+  /** @param {import("./forms.js").Values} values */
+  const make = async (values) => {
+    const ban = { ...subject, ...values };
+    /** @type {{until: string, warning?: string}} */
+    const answer = await post("/v1/bans", ban);
+    showDone(`${ban.account ?? ban.address} is banned until ${time(answer.until)}.`, answer);
+  };
+  const open = () => {
+    const who = subject ? [] : [field("Account", { name: "account" }), field("or address", { name: "address" })];
+    const fields = [...who, field("For, such as 15min, 2h or 7d", { name: "for", value: "1h", required: true })];
+    const title = `Ban ${subject?.account ?? subject?.address ?? "a caller"}`;
+    ask({ title, text: "Every path that is not exempt answers 403. A longer ban that is in force stays.", fields, label: "Ban", make, reload });
+  };
+  return may("support") && button(subject ? "Ban" : "Ban a caller", open);
+}
 
 export async function bans() {
-  const [output, list] = [stack(), stack()];
-  /** @param {Ban} ban */
-  const cells = ({ account, address, rule, until, by_operator }) => [
-    usageLink(account ? `account:${account}` : (address ?? "unknown")),
-    rule ? `rule ${rule}` : "every path",
-    by_operator ? "an operator" : "the policy",
-    time(until),
-    button("Lift", output, () => change("/v1/bans/lift", { account, address }, `Lifted every ban of ${account ?? address}.`)),
-  ];
-  const load = async () =>
-    list.replaceChildren(await pagedTable("/v1/bans", {}, { headings: ["Caller", "From", "By", "Until", ""], cells, ifEmpty: "Nobody is banned." }));
-  /** @type {(path: string, body: object, done: string) => Promise<Node>} */
-  const change = async (path, body, done) => {
-    /** @type {{warning?: string}} */
-    const { warning } = await post(path, body);
-    await load();
-    return notice(warning ? "bad" : "admitted", `${done} ${warning ?? ""}`);
+  /** @type {import("./list.js").Layout<Ban>} */
+  const layout = {
+    noun: "ban",
+    headings: ["Caller", ...headings],
+    cells: (ban, reload) => [subjectLink(ban), ...cells(ban, reload)],
+    ifEmpty: "Nobody is banned.",
   };
-  await load();
-  const fields = [...subjectFields(), field("For", { name: "for", value: "1h", required: true })];
-  const add = form("Ban", fields, output, (values) => change("/v1/bans", values, `Banned ${values.account ?? values.address} for ${values.for}.`));
-  return stack(card("Ban a caller", "", add), output, card("Bans in force", "", list));
+  const list = await pagedList("/v1/bans", {}, layout);
+  return card("Bans in force", "", row(button("Refresh", list.reload), banButton(undefined, list.reload)), list.element);
 }

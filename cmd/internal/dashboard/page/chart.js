@@ -1,3 +1,5 @@
+// Draws bar charts in SVG.
+
 import { el } from "./dom.js";
 import { compact } from "./format.js";
 
@@ -24,7 +26,8 @@ function svg(tag, attributes, ...children) {
  * @param {number} n
  */
 function ceiling(n) {
-  const magnitude = 10 ** Math.floor(Math.log10(Math.max(n, 1)));
+  if (n <= 0) return 1;
+  const magnitude = 10 ** Math.floor(Math.log10(n));
   return magnitude * ([1, 2, 3, 4, 6, 8].find((step) => step * magnitude >= n) ?? 10);
 }
 
@@ -41,7 +44,8 @@ export function chart(description, bars, span) {
     let y = 100;
     const parts = bar.parts.map(([tone, value]) => {
       const height = (100 * value) / top;
-      return svg("rect", { class: tone, x: x + 0.12, width: 0.76, y: (y -= height), height });
+      y -= height;
+      return svg("rect", { class: tone, x: x + 0.12, width: 0.76, y, height });
     });
     return svg("g", {}, svg("title", {}, bar.title), svg("rect", { x, width: 1, height: 100 }), ...parts);
   });

@@ -15,6 +15,12 @@ export function el(tag, properties, ...children) {
   return element;
 }
 
+/**
+ * Finds a part of index.html.
+ * @param {string} selector
+ */
+export const part = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
+
 /** @param {...Child} children */
 export const stack = (...children) => el("div", { className: "stack" }, ...children);
 
@@ -30,106 +36,76 @@ export const code = (text) => el("code", {}, text);
 /** @param {string} text */
 export const tag = (text, tone = "") => el("span", { className: `tag ${tone}` }, text);
 
-/** @param {Child[]} items */
+/** @param {Child[]} items Those that are empty are left out. */
 export const lines = (items) => el("div", {}, ...items.filter(Boolean).map((item) => el("div", {}, item)));
+
+/**
+ * @param {string} summary
+ * @param {...Child} body Shown on request.
+ */
+export const details = (summary, ...body) => el("details", {}, el("summary", {}, summary), ...body);
 
 /**
  * @param {string} title
  * @param {Child} aside
  * @param {...Child} body
  */
-export const card = (title, aside, ...body) =>
-  el("section", { className: "card" }, el("div", { className: "heading" }, el("h2", {}, title), muted(aside)), ...body);
+export function card(title, aside, ...body) {
+  const heading = el("div", { className: "heading" }, el("h2", {}, title), muted(aside));
+  return el("section", { className: "card" }, heading, ...body);
+}
 
 /**
  * @param {string} tone
  * @param {...Child} children
  */
-export const notice = (tone, ...children) => el("div", { className: `notice ${tone}`, role: "status" }, ...children);
-
-/** @param {unknown} error */
-export const failure = (error) => notice("bad", error instanceof Error ? error.message : String(error));
+export const notice = (tone, ...children) => el("div", { className: `notice ${tone}` }, ...children);
 
 /**
+ * Says what went wrong in plain words. The technical cause is folded away.
+ * @param {Error} error
+ */
+export function failure(error) {
+  const cause = typeof error.cause === "string" && details("Technical cause", error.cause);
+  const element = notice("bad", error.message, cause);
+  element.role = "alert";
+  return element;
+}
+
+/**
+ * On a phone, each row becomes a block that repeats the headings. The roles keep
+ * it a table for screen readers.
  * @param {string[]} headings
  * @param {Child[][]} rows
  * @param {string} ifEmpty
  */
 export function table(headings, rows, ifEmpty) {
   if (rows.length === 0) return muted(ifEmpty);
-  const head = el("thead", {}, el("tr", {}, ...headings.map((heading) => el("th", {}, heading))));
-  const body = el("tbody", {}, ...rows.map((cells) => el("tr", {}, ...cells.map((cell) => el("td", {}, cell)))));
-  return el("div", { className: "scrolls" }, el("table", {}, head, body));
+  /** @type {(content: Child, column: number) => HTMLElement} */
+  const cell = (content, column) => {
+    const element = el("td", { role: "cell" }, content && el("div", {}, content));
+    element.dataset.heading = headings[column];
+    return element;
+  };
+  const head = el("tr", { role: "row" }, ...headings.map((heading) => el("th", { role: "columnheader" }, heading)));
+  const body = rows.map((cells) => el("tr", { role: "row" }, ...cells.map(cell)));
+  return el("div", { className: "table" }, el("table", { role: "table" }, el("thead", {}, head), el("tbody", {}, ...body)));
 }
 
 /** @param {[string, Child][]} pairs Those with no value are left out. */
-export const facts = (pairs) => el("dl", {}, ...pairs.flatMap(([name, value]) => (value ? [el("dt", {}, name), el("dd", {}, value)] : [])));
+export function facts(pairs) {
+  const known = pairs.filter(([, value]) => value);
+  return el("dl", {}, ...known.flatMap(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]));
+}
 
 /**
+ * A bar, with its figure beside it.
  * @param {number} share From 0 to 1.
  * @param {string} text
  * @param {string} tone
  */
-export function meter(share, text, tone) {
+export function gauge(share, text, tone) {
   const bar = el("span", {});
   bar.style.setProperty("--share", `${Math.min(share, 1) * 100}%`);
-  return el("div", { className: `meter ${tone}` }, bar, text);
-}
-
-/**
- * @param {string} label
- * @param {Properties} properties
- */
-export const field = (label, properties) => el("label", {}, label, el("input", { autocomplete: "off", spellcheck: false, ...properties }));
-
-/**
- * @param {string[]} options
- * @param {string | undefined} selected
- * @param {Properties} properties
- */
-export const select = (options, selected, properties) =>
-  el("select", properties, ...options.map((value) => el("option", { value, selected: value === selected }, value)));
-
-/**
- * Runs a control's action, once at a time, and shows its result or its error in output.
- * @param {HTMLButtonElement | HTMLSelectElement} control
- * @param {HTMLElement} output
- * @param {() => Promise<Node | void>} action
- */
-export async function act(control, output, action) {
-  control.disabled = true;
-  const result = await action().catch(failure);
-  control.disabled = false;
-  if (result) {
-    output.replaceChildren(result);
-    output.scrollIntoView({ block: "nearest" });
-  }
-}
-
-/**
- * @param {string} label
- * @param {HTMLElement} output
- * @param {() => Promise<Node | void>} action
- */
-export function button(label, output, action) {
-  const control = el("button", { type: "button" }, label);
-  control.onclick = () => act(control, output, action);
-  return control;
-}
-
-/**
- * @param {string} label The button's.
- * @param {HTMLElement[]} fields
- * @param {HTMLElement} output
- * @param {(values: Record<string, string>) => Promise<Node | void>} action Gets the fields that are filled in, trimmed.
- */
-export function form(label, fields, output, action) {
-  const submit = el("button", { type: "submit" }, label);
-  const element = el("form", {}, ...fields, submit);
-  element.onsubmit = (event) => {
-    event.preventDefault();
-    const values = [...new FormData(element)].map(([name, value]) => [name, String(value).trim()]);
-    act(submit, output, () => action(Object.fromEntries(values.filter(([, value]) => value))));
-  };
-  return element;
+  return el("div", { className: `gauge ${tone}` }, bar, text);
 }

@@ -1,7 +1,14 @@
+// Shows how a request would be decided now.
+
 import { post } from "./api.js";
-import { card, el, facts, field, form, stack, table, tag } from "./dom.js";
-import { count } from "./format.js";
+import { card, details, el, facts, lines, stack, table, tag } from "./dom.js";
+import { amount } from "./format.js";
+import { field, form } from "./forms.js";
+import { accountLink } from "./links.js";
 import { showTerms } from "./policy.js";
+import { focusOn } from "./redraw.js";
+
+/** @typedef {import("./policy.js").Terms & {rule?: string, parent?: string, cost: number, held: boolean}} Charge */
 
 /**
  * @typedef {object} Explanation
@@ -13,32 +20,73 @@ import { showTerms } from "./policy.js";
  * @property {string} [account]
  * @property {string} [key_id]
  * @property {{name: string, matched: boolean, why: string}[]} rules
- * @property {(import("./policy.js").Terms & {rule?: string, cost: number, held: boolean})[]} charges
+ * @property {Charge[]} charges
  */
 
-/** @param {Explanation} x */
-function result(x) {
-  const outcome = x.status ? tag(`${x.status} ${x.reason}`, x.status < 400 ? "admitted" : "refused") : tag(x.charges.length > 0 ? "admitted, if its limits have room" : x.reason, "admitted");
-  const charges = x.charges.map((c) => [c.rule ? `rule ${c.rule}` : `plan ${x.plan}`, showTerms(c), count(c.cost) + (c.held ? ", settled after the response" : "")]);
-  const rules = x.rules.map((rule) => [rule.name, rule.matched ? tag("matches", "admitted") : tag("no"), rule.why]);
+/** A cost in money comes in millionths. */
+const million = 1_000_000;
+
+/** @param {Explanation} explanation */
+function outcome({ status, reason }) {
+  if (!status) return tag(reason, "admitted");
+  return tag(`${status} ${reason}`, status < 400 ? "admitted" : "refused");
+}
+
+/**
+ * Folds away the technical cause, which follows the last sentence in brackets.
+ * @param {string} detail
+ */
+function note(detail) {
+  const parts = detail.match(/^(.*?\.) \((.*)\)$/s);
+  return parts ? lines([parts[1], details("Technical cause", parts[2])]) : detail;
+}
+
+/** @param {Charge} charge */
+function chargeCells(charge) {
+  const isMoney = charge.limits.some((limit) => limit.money);
+  const cost = amount(isMoney ? charge.cost / million : charge.cost, isMoney);
+  return [
+    (charge.rule ? `rule ${charge.rule}` : "the plan") + (charge.parent ? ` of ${charge.parent}` : ""),
+    showTerms(charge),
+    cost + (charge.held ? ", settled after the response" : ""),
+  ];
+}
+
+/** @param {Explanation} explanation */
+function result(explanation) {
+  const { detail, address, account, key_id, plan, charges, rules } = explanation;
+  const decision = facts([
+    ["Outcome", outcome(explanation)],
+    ["Why", detail && note(detail)],
+    ["Address", address],
+    ["Account", account && accountLink(account)],
+    ["Key", key_id],
+    ["Plan", plan],
+  ]);
+  const verdicts = rules.map((rule) => [rule.name, rule.matched ? tag("matches", "admitted") : tag("no"), rule.why]);
   return stack(
-    card("Decision", "", facts([["Outcome", outcome], ["Note", x.detail], ["Address", x.address], ["Account", x.account], ["Key", x.key_id], ["Plan", x.plan]])),
-    card("Charges", "", table(["To", "Limits", "Cost"], charges, "Nothing would be charged.")),
-    rules.length > 0 && card("Rules", "", table(["Rule", "Match", "Why"], rules, "")),
+    card("Decision", "with the counters and bans as they are now", decision),
+    card("Charges", "", table(["To", "Limits", "Cost"], charges.map(chargeCells), "Nothing would be charged.")),
+    rules.length > 0 && card("Rules", "", table(["Rule", "Match", "Why"], verdicts, "")),
   );
 }
 
 export async function explain() {
   const output = stack();
+  const headerLines = el("textarea", { name: "headers", rows: 2, spellcheck: false, placeholder: "x-forwarded-for: 203.0.113.7" });
   const fields = [
     field("Method", { name: "method", value: "GET", required: true }),
     field("Path and query", { name: "path", value: "/", required: true }),
     field("API key", { name: "key", type: "password" }),
     field("Peer address", { name: "address", value: "192.0.2.1" }),
-    el("label", {}, "Headers, one to a line", el("textarea", { name: "headers", rows: 2, spellcheck: false, placeholder: "x-forwarded-for: 203.0.113.7" })),
+    el("label", {}, "Headers, one to a line", headerLines),
   ];
-  const ask = form("Explain", fields, output, async ({ headers = "", ...request }) =>
-    result(await post("/v1/explain", { ...request, headers: headers.split("\n").filter((line) => line.trim()) })),
-  );
-  return stack(card("Explain a request", "nothing is charged", ask), output);
+  const question = form("Explain", fields, async ({ headers = "", ...request }) => {
+    // An earlier answer must not stand if this call fails.
+    output.replaceChildren();
+    output.append(result(await post("/v1/explain", { ...request, headers: headers.split("\n").filter((line) => line.trim()) })));
+    focusOn(output);
+    output.querySelector("section")?.scrollIntoView({ block: "nearest" });
+  });
+  return stack(card("Explain a request", "nothing is charged", question), output);
 }

@@ -1,8 +1,11 @@
+// Shows the traffic of all replicas, and what needs attention.
+
 import { get } from "./api.js";
 import { chart } from "./chart.js";
-import { card, code, el, failure, meter, muted, notice, stack, table } from "./dom.js";
+import { card, code, el, failure, gauge, muted, notice, stack, table } from "./dom.js";
 import { compact, count } from "./format.js";
-import { usageLink } from "./usage.js";
+import { callerLink } from "./links.js";
+import { redrawIfChanged } from "./redraw.js";
 
 /**
  * @typedef {object} Activity
@@ -25,7 +28,8 @@ const outcomes = /** @type {const} */ (["admitted", "refused", "failed"]);
 function totals(activity, after, until) {
   const sums = { admitted: 0, refused: 0, failed: 0 };
   for (const second of activity.seconds ?? []) {
-    if (second.at > after && second.at <= until) for (const outcome of outcomes) sums[outcome] += second[outcome] ?? 0;
+    if (second.at <= after || second.at > until) continue;
+    for (const outcome of outcomes) sums[outcome] += second[outcome] ?? 0;
   }
   return sums;
 }
@@ -61,7 +65,9 @@ function figures(activity) {
 function traffic(activity) {
   // The chart widens to five minutes as there is more to show.
   const age = activity.at - (activity.seconds?.[0]?.at ?? activity.at);
-  const [barCount, secondsPerBar] = age <= 60 ? [60, 1] : age <= 120 ? [120, 1] : [150, 2];
+  const span = [60, 120].find((seconds) => age <= seconds) ?? 300;
+  const secondsPerBar = span > 120 ? 2 : 1;
+  const barCount = span / secondsPerBar;
   // The last bar ends on a second that every replica has reported.
   const end = Math.floor((activity.at - 1) / secondsPerBar) * secondsPerBar;
   const bars = Array.from({ length: barCount }, (_, i) => {
@@ -72,41 +78,34 @@ function traffic(activity) {
     return { parts, title: `${new Date(until * 1000).toLocaleTimeString()}: ${parts.map(([outcome, n]) => `${count(n)} ${outcome}`).join(", ")}` };
   });
   const legend = el("span", {}, ...outcomes.map((outcome) => el("span", { className: `legend ${outcome}` }, outcome)));
-  return card("Requests per second", legend, chart("Requests per second", bars, [`${(barCount * secondsPerBar) / 60} min ago`, "now"]));
+  return card("Requests per second", legend, chart("Requests per second", bars, [`${span / 60} min ago`, "now"]));
 }
 
 /** @param {NonNullable<Activity["top"]>} top */
 function mostRefused(top) {
   const rows = top.map((caller) => [
-    usageLink(caller.identity),
+    callerLink(caller.identity),
     caller.plan,
     code(caller.cause),
-    meter(caller.refusals / top[0].refusals, count(caller.refusals), "refused"),
+    gauge(caller.refusals / top[0].refusals, count(caller.refusals), "refused"),
   ]);
-  return card("Most refused callers", "last minute, all replicas", table(["Caller", "Plan", "Refused by", "Refusals"], rows, "Nobody was refused."));
+  return card("Most refused callers", "last minute, all replicas", table(["Caller", "Plan or domain", "Refused by", "Refusals"], rows, "Nobody was refused."));
 }
 
 /** Refreshes itself each second while it is on the page. */
 export async function overview() {
   const [problem, warned, summary, callers] = [stack(), stack(), stack(), stack()];
   const view = stack(problem, warned, summary, callers);
-  /**
-   * Keeps what is unchanged or in use, so that a selection, a focus or a click survives.
-   * @type {(place: HTMLElement, content: HTMLElement) => void}
-   */
-  const update = (place, content) => {
-    if (place.textContent !== content.textContent && !place.querySelector("a:focus, a:hover")) place.replaceChildren(content);
-  };
   const refresh = async () => {
     try {
       /** @type {Activity} */
       const activity = await get("/dashboard/activity");
       problem.replaceChildren();
-      if (warned.textContent !== warnings(activity).textContent) warned.replaceChildren(...warnings(activity).children);
+      redrawIfChanged(warned, ...warnings(activity).children);
       summary.replaceChildren(figures(activity), traffic(activity));
-      update(callers, mostRefused(activity.top ?? []));
+      redrawIfChanged(callers, mostRefused(activity.top ?? []));
     } catch (error) {
-      update(problem, failure(error));
+      redrawIfChanged(problem, failure(/** @type {Error} */ (error)));
     }
     setTimeout(() => view.isConnected && refresh(), 1000);
   };

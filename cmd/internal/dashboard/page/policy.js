@@ -1,10 +1,25 @@
+// Shows the policy in force, and what is wrong with it.
+
 import { get } from "./api.js";
-import { card, code, facts, lines, muted, row, stack, table, tag } from "./dom.js";
-import { count } from "./format.js";
+import { card, code, el, facts, lines, muted, notice, row, stack, table, tag } from "./dom.js";
+import { count, time } from "./format.js";
+
+/**
+ * @typedef {object} Limit
+ * @property {string} rate
+ * @property {string} window
+ * @property {number} [burst]
+ * @property {string} [zone]
+ * @property {string} [beyond]
+ * @property {number} [cap]
+ * @property {boolean} [money]
+ * @property {boolean} [hidden]
+ * @property {boolean} [shadow]
+ */
 
 /**
  * @typedef {object} Terms
- * @property {{name: string, rate: string, window: string, burst?: number, zone?: string, shadow?: boolean}[]} limits
+ * @property {Limit[]} limits
  * @property {number} [concurrent]
  * @property {string} [ban]
  * @property {string} [backoff]
@@ -20,6 +35,12 @@ import { count } from "./format.js";
  * @property {number} static_keys
  * @property {number} never_limit
  * @property {number} block
+ * @property {string[]} [warnings]
+ * @property {{at: string, problems: string[]}} [rejected] Why the file on disk is not in force.
+ * @property {{models: string[], input: string, cached_input: string, cache_write: string, output: string}[]} [prices]
+ * @property {string} [errors]
+ * @property {string} [cors]
+ * @property {string} [notify]
  * @property {string} [lookup]
  * @property {string} [jwt]
  * @property {string} [usage_path]
@@ -31,12 +52,41 @@ import { count } from "./format.js";
 /** @returns {Promise<Policy>} */
 export const getPolicy = () => get("/v1/policy");
 
+/** @param {Policy} policy */
+export const planNames = (policy) => policy.plans.map((plan) => plan.name);
+
+/**
+ * Lists the plan and the rules that have some kind of limit, as options of a choice. The plan's value is "".
+ * @param {Policy} policy
+ * @param {(limit: Limit) => boolean} isWanted
+ * @returns {[value: string, text: string][]}
+ */
+export function meters(policy, isWanted = () => true) {
+  /** @param {Terms | undefined} terms */
+  const has = (terms) => terms?.limits.some(isWanted);
+  const rules = policy.rules.filter((rule) => has(rule) || policy.plans.some((plan) => has(plan.rules?.[rule.name])));
+  /** @type {[string, string][]} */
+  const options = rules.map((rule) => [rule.name, `rule ${rule.name}`]);
+  return policy.plans.some(has) || options.length === 0 ? [["", "the plan"], ...options] : options;
+}
+
+/** @param {Limit} limit */
+function showLimit(limit) {
+  const notes = [
+    limit.window !== "sliding" && limit.window,
+    limit.burst && `burst ${limit.burst}`,
+    limit.zone,
+    limit.beyond && `then ${limit.beyond}`,
+    limit.cap && `up to ${limit.cap}`,
+    limit.hidden && "hidden",
+    limit.shadow && "shadow",
+  ];
+  return code([limit.rate, ...notes].filter(Boolean).join(" · "));
+}
+
 /** @param {Terms} terms */
 export function showTerms(terms) {
-  const limits = terms.limits.map((limit) => {
-    const notes = [limit.window !== "sliding" && limit.window, limit.burst && `burst ${limit.burst}`, limit.zone, limit.shadow && "shadow"];
-    return code([limit.rate, ...notes].filter(Boolean).join(" · "));
-  });
+  const limits = terms.limits.map(showLimit);
   return lines([
     limits.length > 0 ? row(...limits) : muted("no limits"),
     Boolean(terms.concurrent) && `${terms.concurrent} at once`,
@@ -59,6 +109,9 @@ function settings(p) {
     ["Trusted proxies", id.trusted_proxies?.join(", ") ?? (id.trusted_hops ? `the nearest ${id.trusted_hops}` : "none: the peer is the client")],
     ["If the store fails", p.on_store_error],
     ["Response headers", p.headers.join(", ") || "none"],
+    ["Errors", p.errors],
+    ["Origins", p.cors],
+    ["Notifies", p.notify],
     ["Usage path", p.usage_path],
     ["Daily usage is kept", p.usage_history],
     ["Never limited", p.never_limit > 0 && `${count(p.never_limit)} ranges and accounts`],
@@ -66,12 +119,24 @@ function settings(p) {
   ]);
 }
 
+/** @param {NonNullable<Policy["rejected"]>} rejected */
+function rejection({ at, problems }) {
+  const heading = el("strong", {}, `The policy on disk was rejected at ${time(at)}. The older one below is in force.`);
+  return notice("bad", heading, lines(problems));
+}
+
+/** @param {NonNullable<Policy["prices"]>} all */
+function prices(all) {
+  const rows = all.map((price) => [price.models.join(", "), price.input, price.cached_input, price.cache_write, price.output]);
+  return card("Prices", "for a million tokens", table(["Model", "Input", "Cached input", "Cache write", "Output"], rows, ""));
+}
+
 export async function policy() {
   const p = await getPolicy();
   const plans = p.plans.map((plan) => [
     row(plan.name, plan.name === p.anonymous && tag("anonymous")),
     lines([showTerms(plan), plan.charge && `charged ${plan.charge}`]),
-    lines(Object.entries(plan.rules ?? {}).map(([rule, terms]) => row(rule, showTerms(terms)))),
+    plan.rules && lines(Object.entries(plan.rules).map(([rule, terms]) => row(rule, showTerms(terms)))),
     count(plan.keys),
   ]);
   const rules = p.rules.map((rule) => [
@@ -82,8 +147,11 @@ export async function policy() {
     rule.charge,
   ]);
   return stack(
+    p.rejected && rejection(p.rejected),
+    p.warnings && notice("refused", el("strong", {}, "Warnings"), lines(p.warnings)),
     card("Plans", "", table(["Plan", "Limits", "Under rules", "Static keys"], plans, "The policy has no plans.")),
     card("Rules", "every rule that matches applies", table(["Rule", "Matches", "Limits", "By", "Charge"], rules, "The policy has no rules.")),
+    p.prices && prices(p.prices),
     card("Settings", "in force on this replica; secrets are not shown", settings(p)),
   );
 }

@@ -1,0 +1,67 @@
+// An account's usage by day: a chart and a table for each meter.
+
+import { getItems } from "./api.js";
+import { chart } from "./chart.js";
+import { details, el, muted, row, stack, table } from "./dom.js";
+import { amount } from "./format.js";
+
+/** @typedef {{date: string, meter: string, model: string, amount: number, overage: number, credit: number, money?: boolean}} Detail */
+
+const days = 30;
+const dayMilliseconds = 86_400_000;
+/** The most that the API gives at once. It is enough for 300 meters. */
+const mostRows = 10_000;
+
+/** Lists the last days in UTC, oldest first. */
+function lastDates() {
+  return Array.from({ length: days }, (_, i) => new Date(Date.now() - (days - 1 - i) * dayMilliseconds).toISOString().slice(0, 10));
+}
+
+/** @param {Detail[]} rows */
+const sum = (rows) => rows.reduce((total, detail) => total + detail.amount, 0);
+
+/** @param {Detail[]} rows All of one meter. */
+function dayTable(rows) {
+  /** @type {[heading: string, field: "model" | "amount" | "overage" | "credit"][]} */
+  const possible = [["Model", "model"], ["Amount", "amount"], ["Overage", "overage"], ["From credit", "credit"]];
+  const columns = possible.filter(([, name]) => name === "amount" || rows.some((detail) => detail[name]));
+  const newestFirst = rows.toSorted((a, b) => b.date.localeCompare(a.date));
+  const cells = newestFirst.map((detail) => [
+    detail.date,
+    ...columns.map(([, name]) => (name === "model" ? detail.model : amount(detail[name], detail.money))),
+  ]);
+  const element = table(["Date", ...columns.map(([heading]) => heading)], cells, "");
+  element.classList.toggle("narrow", columns.length <= 2);
+  return element;
+}
+
+/**
+ * @param {Detail[]} rows All of one meter.
+ * @param {string[]} dates
+ */
+function meterUsage(rows, dates) {
+  const { meter, money } = rows[0];
+  const totals = dates.map((date) => sum(rows.filter((detail) => detail.date === date)));
+  /** @type {import("./chart.js").Bar[]} */
+  const bars = totals.map((total, i) => ({ title: `${dates[i]}: ${amount(total, money)}`, parts: [["admitted", total]] }));
+  return stack(
+    row(el("h3", {}, meter), muted(`${amount(totals[days - 1], money)} today, ${amount(sum(rows), money)} in ${days} days`)),
+    chart(`Daily usage of ${meter}. Its table follows.`, bars, [dates[0], "today"]),
+    details(`Table for ${meter}`, dayTable(rows)),
+  );
+}
+
+/**
+ * @param {string} account
+ * @param {import("./policy.js").Policy} policy
+ */
+export async function dailyUsage(account, policy) {
+  if (!policy.usage_history) return muted("The policy keeps no daily usage. To keep it, add a line such as usage_history: 90d.");
+  const dates = lastDates();
+  /** @type {import("./api.js").Page<Detail>} */
+  const { items } = await getItems("/v1/usage/detail", { account, from: dates[0] }, mostRows);
+  if (items.length === 0) return muted("It has used nothing.");
+  // A rule's unit may have changed, and money cannot be added to a count.
+  const byMeter = Map.groupBy(items, (detail) => `${detail.meter} ${detail.money}`);
+  return el("div", { className: "charts" }, ...[...byMeter.values()].map((rows) => meterUsage(rows, dates)));
+}
