@@ -28,7 +28,7 @@ type ModuleSettings struct {
 }
 
 // onlyForService has the starts of the flags that mean nothing inside Envoy.
-var onlyForService = []string{"grpc", "drain", "connection-age", "domain", "descriptors", "traces"}
+var onlyForService = []string{"grpc", "drain", "finish", "connection-age", "domain", "descriptors", "traces"}
 
 var errSettingsForm = errors.New("filter_config must be a google.protobuf.Struct with " + door.DeclarationKey +
 	"; plangate envoy --door module writes one")
