@@ -126,7 +126,7 @@ func TestSlowDownloadsAreNotBuffered(t *testing.T) {
 		// mostInFlight is for one download: Envoy's buffers of 1 MiB, and those of two TCP connections.
 		mostInFlight = 32 << 20
 	)
-	forEachDoor(t, func(t *testing.T, door string) {
+	forDoors(t, envoyDoors, func(t *testing.T, door string) {
 		var sent, stalled atomic.Int64
 		upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			defer stalled.Add(1)

@@ -111,7 +111,7 @@ plans: {p: {limits: 2/h}}
 rules:
   - {name: quota, match: {path: /roomy}, limits: 1000/month, refusal: {status: 402}}
   - {name: trial, match: {path: /tight}, limits: 1/365d, refusal: {status: 402, body: pay}}`
-	onBothDoors(t, setup{policy: policy}, func(t *testing.T, s *stack) {
+	onEveryDoor(t, setup{policy: policy}, func(t *testing.T, s *stack) {
 		equal(t, "the rule's refusal", s.expect("/tight", 200, 402).body, "pay")
 		contains(t, s.expect("/roomy", 200, 429).body, "p/hour")
 	})
@@ -181,7 +181,7 @@ keys: {static: {key: k, plan: p}}`
 
 func TestGitHubsLimits(t *testing.T) {
 	t.Parallel()
-	onBothDoors(t, setup{policy: testenv.ReadFile(t, "examples/github.yaml")}, func(t *testing.T, s *stack) {
+	onEveryDoor(t, setup{policy: testenv.ReadFile(t, "examples/github.yaml")}, func(t *testing.T, s *stack) {
 		user := s.with("authorization", "Bearer example-token")
 		user.expectBurst("POST /repos/a/b/issues", tally{200: 80})
 		secondary := user.expect("POST /repos/a/b/issues", 429)
@@ -208,7 +208,7 @@ func TestDiscordsLimits(t *testing.T) {
 	policy := strings.NewReplacer("5/5s", "5/5min", "50/s", "20/min", "50/h", "1/h").
 		Replace(testenv.ReadFile(t, "examples/discord.yaml"))
 	fraction := regexp.MustCompile(`^\d+\.\d{3}$`)
-	onBothDoors(t, setup{policy: policy}, func(t *testing.T, s *stack) {
+	onEveryDoor(t, setup{policy: policy}, func(t *testing.T, s *stack) {
 		bot := s.with("authorization", "Bot example-token")
 		expectRefusal := func(r reply, scope string) {
 			t.Helper()

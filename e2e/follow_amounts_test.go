@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	everyDoor = []string{"extauthz", "ratelimit", "middleware"}
+	everyDoor = andModule("extauthz", "ratelimit", "middleware")
 
 	// releasedTokens is written as it was before there were llm charges.
 	releasedTokens = customerPolicy("{unlimited: true}", `rules:

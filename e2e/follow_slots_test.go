@@ -33,7 +33,7 @@ func hold(c client, path string, api *api) <-chan reply {
 
 func TestSlotsComeBack(t *testing.T) {
 	t.Parallel()
-	for _, door := range doors {
+	for _, door := range envoyDoors {
 		t.Run(door, func(t *testing.T) {
 			t.Parallel()
 			backend := &api{}

@@ -88,7 +88,7 @@ rules:
 `
 
 func TestGRPCClients(t *testing.T) {
-	forEachDoor(t, func(t *testing.T, door string) {
+	forDoors(t, envoyDoors, func(t *testing.T, door string) {
 		c := startGRPCAPI(t, keyed(roomyPlan)+grpcPolicy, door)
 
 		equal(t, "the code without a key", c.call("", "/shop.Shop/Search", "hello").Code(), codes.Unauthenticated)

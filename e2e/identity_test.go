@@ -59,7 +59,7 @@ func TestThePolicysTrustHoldsBehindAnOlderEnvoyConfig(t *testing.T) {
 		"fewer proxies": {"{trusted_proxies: [127.0.0.2, 10.0.0.0/8]}", "{trusted_proxies: 127.0.0.2}", "1.1.1.N, 10.0.0.1"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			onBothDoors(t, setup{policy: base + "identity: " + c.envoy}, func(t *testing.T, s *stack) {
+			onEveryDoor(t, setup{policy: base + "identity: " + c.envoy}, func(t *testing.T, s *stack) {
 				s.replicas[0].Kill()
 				noError(t, os.WriteFile(s.policyFile, []byte(base+"identity: "+c.policy), 0o600))
 				s.replicas[0].Restart(t)
@@ -74,7 +74,8 @@ func TestThePolicysTrustHoldsBehindAnOlderEnvoyConfig(t *testing.T) {
 
 func TestStrayBytesAreLimitedEvenIfEnvoyFailsOpen(t *testing.T) {
 	failOpen := strings.NewReplacer("failure_mode_deny: true", "failure_mode_deny: false", "encode_raw_headers: true", "failure_mode_allow: true")
-	everywhere(t, setup{policy: anonymous("{limits: 3/h}") + "identity: {trusted_hops: 1}", editEnvoy: failOpen.Replace}, func(_ *testing.T, s *stack) {
+	t.Parallel()
+	onBothDoors(t, setup{policy: anonymous("{limits: 3/h}") + "identity: {trusted_hops: 1}", editEnvoy: failOpen.Replace}, func(_ *testing.T, s *stack) {
 		s.key("a\xff").expect("/", 200)
 		s.overHTTP2().expect("/?q=\xff", 200)
 		s.forwardedFor("\xff").expect("/", 200, 429)
@@ -91,7 +92,7 @@ func TestEveryPlaceForAKeyAndStrippingIt(t *testing.T) {
 	t.Parallel()
 	policy := strings.Replace(keyed("{limits: 4/h}"), "key: k", "key: s3cret", 1) +
 		"anonymous: pro\nidentity: {key_headers: [Authorization, X-Token], key_query: api_key, strip_key: true, unknown_key: reject}"
-	onBothDoors(t, setup{policy: policy}, func(t *testing.T, s *stack) {
+	onEveryDoor(t, setup{policy: policy}, func(t *testing.T, s *stack) {
 		basic := "Basic " + base64.StdEncoding.EncodeToString([]byte("s3cret:"))
 		for _, r := range []reply{
 			s.with("authorization", "bearer s3cret").expect("/", 200), s.with("authorization", basic).expect("/", 200),

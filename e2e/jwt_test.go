@@ -63,7 +63,7 @@ func TestSigningKeysFromAServer(t *testing.T) {
 	t.Parallel()
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, jwks) }))
 	t.Cleanup(server.Close)
-	onBothDoors(t, setup{policy: jwtPolicy(server.URL)}, func(t *testing.T, s *stack) {
+	onEveryDoor(t, setup{policy: jwtPolicy(server.URL)}, func(t *testing.T, s *stack) {
 		// Envoy does not trust this server, and its users must not be taken for anonymous.
 		s.signedIn(issuerKey, time.Hour, acmeClaims).expect("/", 503)
 		authority := testenv.WriteFile(t, "ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))

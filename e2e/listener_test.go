@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -51,13 +52,23 @@ func generateEnvoy(t *testing.T, policyFile string, replica *testenv.Plangate, a
 func startInFront(t *testing.T, policy string, args ...string) client {
 	t.Helper()
 	policyFile := testenv.WriteFile(t, "policy.yaml", policy)
-	replica := testenv.StartPlangate(t, "--policy", policyFile)
 	address := testenv.Loopback(testenv.FreePort())
-	testenv.StartEnvoy(t, generateEnvoy(t, policyFile, replica, append(args, "--listen", address)...), address)
+	args = append(args, "--listen", address)
+	if slices.Contains(args, "module") {
+		admin := testenv.Loopback(testenv.FreePort())
+		generate := testenv.Command(t, append([]string{"envoy", "--policy", policyFile, "--admin", admin}, args...)...)
+		testenv.StartModule(t, testenv.Output(t, generate), address, admin, nil)
+	} else {
+		replica := testenv.StartPlangate(t, "--policy", policyFile)
+		testenv.StartEnvoy(t, generateEnvoy(t, policyFile, replica, args...), address)
+	}
 	return newClient(t, address)
 }
 
-func forEachDoor(t *testing.T, test func(t *testing.T, door string)) {
+// forEachDoor runs a test on the doors of the service.
+func forEachDoor(t *testing.T, test func(t *testing.T, door string)) { forDoors(t, doors, test) }
+
+func forDoors(t *testing.T, doors []string, test func(t *testing.T, door string)) {
 	t.Parallel()
 	for _, door := range doors {
 		t.Run(door, func(t *testing.T) { test(t, door) })
@@ -78,7 +89,7 @@ func expectEcho(t *testing.T, conn *websocket.Conn) {
 }
 
 func TestAWebSocketHoldsItsSlotUntilItCloses(t *testing.T) {
-	forEachDoor(t, func(t *testing.T, door string) {
+	forDoors(t, envoyDoors, func(t *testing.T, door string) {
 		upstream := startNamedAPI(t, "api")
 		c := startInFront(t, anonymous("{concurrent: 1, lease: 1h}"), "--door", door, "--upstream", upstream.URL)
 		conn, err := dialSocket(c.address)
@@ -156,7 +167,7 @@ func TestAListenerOnAUnixSocketLimits(t *testing.T) {
 
 // For a peer at 127.0.0.1, Envoy adds its own address to x-forwarded-for.
 func TestClientsBehindAProxyOnLoopback(t *testing.T) {
-	forEachDoor(t, func(t *testing.T, door string) {
+	forDoors(t, envoyDoors, func(t *testing.T, door string) {
 		for _, trust := range []string{"trusted_hops: 1", "trusted_proxies: 127.0.0.1"} {
 			policy := anonymous("{limits: 1/h}") + "identity: {" + trust + "}"
 			proxy := startInFront(t, policy, "--door", door, "--upstream", startNamedAPI(t, "api").URL)

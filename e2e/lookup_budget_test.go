@@ -9,7 +9,7 @@ func TestOneGuesserBehindABalancerLocksNoCustomerOut(t *testing.T) {
 	t.Parallel()
 	source := startBilling(t, "pro")
 	policy := "plans: {pro: {limits: 9000/h}}\nkeys: {static: {key: k, plan: pro, account: globex}, lookup: {budget: 2/h, " + source.settings() + "}}"
-	onBothDoors(t, setup{policy: policy}, func(t *testing.T, s *stack) {
+	onEveryDoor(t, setup{policy: policy}, func(t *testing.T, s *stack) {
 		guess := func(c client, name string, statuses ...int) {
 			t.Helper()
 			for i, status := range statuses {

@@ -112,13 +112,13 @@ func TestASharedBucketIsReportedAndStillLimited(t *testing.T) {
 	// For the peer 127.0.0.1, Envoy appends another address than the peer's.
 	for _, balancer := range []string{"127.0.0.1", "127.0.0.2"} {
 		t.Run("no trust in "+balancer, func(t *testing.T) {
-			onBothDoors(t, setup{policy: policy}, func(t *testing.T, s *stack) {
+			onEveryDoor(t, setup{policy: policy}, func(t *testing.T, s *stack) {
 				crowd(t, s, balancer, "", balancer, `trusted_proxies: [\"`+balancer+`\"]`)
 			})
 		})
 	}
 	t.Run("user agents", func(t *testing.T) {
-		onBothDoors(t, setup{policy: policy}, func(_ *testing.T, s *stack) {
+		onEveryDoor(t, setup{policy: policy}, func(_ *testing.T, s *stack) {
 			for i := range 20 {
 				s.with("user-agent", fmt.Sprint("browser \xff", i)).expect("/", []int{200, 429}[min(i, 1)])
 			}
@@ -126,7 +126,7 @@ func TestASharedBucketIsReportedAndStillLimited(t *testing.T) {
 		})
 	})
 	t.Run("a hop too few", func(t *testing.T) {
-		onBothDoors(t, setup{policy: policy + "identity: {trusted_hops: 1}"}, func(t *testing.T, s *stack) {
+		onEveryDoor(t, setup{policy: policy + "identity: {trusted_hops: 1}"}, func(t *testing.T, s *stack) {
 			crowd(t, s, "127.0.0.2", ", 10.9.0.1", "10.9.0.1", "trusted_hops: 2")
 		})
 	})

@@ -27,7 +27,7 @@ func loseReplies(t *testing.T, c client, relays ...*testenv.Relay) (made int) {
 func TestALostReplyIsChargedOnce(t *testing.T) {
 	t.Parallel()
 	relay := testenv.StartRelay(t, testenv.StartRedis(t).Address)
-	onBothDoors(t, setup{policy: meteredPolicy(), redis: true, store: "redis://" + relay.Address}, func(t *testing.T, s *stack) {
+	onEveryDoor(t, setup{policy: meteredPolicy(), redis: true, store: "redis://" + relay.Address}, func(t *testing.T, s *stack) {
 		c := s.key("key-a")
 		before := c.charged() + 1
 		load, lost := c.traffic("/", 8), relay.Lost()
@@ -237,7 +237,7 @@ func TestRedisAbsentLoadingOrFull(t *testing.T) {
 func TestLocalHoldsAreSettledInMemory(t *testing.T) {
 	t.Parallel()
 	policy := meteredPolicy("on_store_error: local", "rules: [{name: one, concurrent: 1}]")
-	onBothDoors(t, setup{policy: policy, store: "redis://" + testenv.Loopback(testenv.FreePort())}, func(t *testing.T, s *stack) {
+	onEveryDoor(t, setup{policy: policy, store: "redis://" + testenv.Loopback(testenv.FreePort())}, func(t *testing.T, s *stack) {
 		reached, finish := s.overlap(s.key("key-a"), "/", 3)
 		equal(t, "in the API at once", reached, 1)
 		finish()

@@ -23,7 +23,7 @@ rules:
 
 func TestTheAPIGetsWhatTheClientSent(t *testing.T) {
 	t.Parallel()
-	onBothDoors(t, setup{policy: passthroughPolicy}, func(t *testing.T, s *stack) {
+	onEveryDoor(t, setup{policy: passthroughPolicy}, func(t *testing.T, s *stack) {
 		t.Run("query", func(t *testing.T) { expectOnlyTheKeyRemoved(t, newClient(t, s.address)) })
 		t.Run("look-alikes", func(t *testing.T) { expectLookAlikesDropped(t, newClient(t, s.address)) })
 		t.Run("other punctuation", func(t *testing.T) {

@@ -53,7 +53,7 @@ func TestReplicasAreExactAndARaiseKeepsUsage(t *testing.T) {
 
 func TestMemoryStoreIsExact(t *testing.T) {
 	t.Parallel()
-	onBothDoors(t, setup{policy: keyed("{limits: 100/h}")}, func(_ *testing.T, s *stack) {
+	onEveryDoor(t, setup{policy: keyed("{limits: 100/h}")}, func(_ *testing.T, s *stack) {
 		s.key("k").expectBurst("/", tally{200: 100, 429: 1900})
 	})
 }
@@ -72,7 +72,7 @@ func TestRefusalsByOneWindowUseNoneOfTheOther(t *testing.T) {
 	})
 }
 
-func TestBothDoorsGiveTheSameAnswers(t *testing.T) {
+func TestEveryDoorGivesTheSameAnswers(t *testing.T) {
 	t.Parallel()
 	policy := keyed("{limits: 1/h}") + `
 headers: [x-ratelimit, ietf, ietf-legacy]
@@ -80,8 +80,8 @@ block: 127.0.0.66
 rules:
   - {name: teapot, match: {path: /tea}, limits: 0/h, refusal: {status: 418, body: "no {path}"}}
 `
-	var transcripts [2][]string
-	for i, door := range doors {
+	transcripts := make([][]string, len(envoyDoors))
+	for i, door := range envoyDoors {
 		s := start(t, setup{policy: policy, door: door, redis: true})
 		record := func(r reply) {
 			for _, varies := range []string{"date", "x-envoy-upstream-service-time"} {
@@ -104,8 +104,10 @@ rules:
 		s.redisServer.Kill()
 		record(paying.until("/", hasStatus(503)))
 	}
-	for i := range transcripts[0] {
-		equal(t, "the answer on the ratelimit door", transcripts[1][i], transcripts[0][i])
+	for d, door := range envoyDoors {
+		for i := range transcripts[0] {
+			equal(t, "the answer on the door "+door, transcripts[d][i], transcripts[0][i])
+		}
 	}
 	contains(t, transcripts[0][0], "X-Ratelimit-Limit: 1\n", `Ratelimit: "pro/hour";r=0;t=3600;a=0;w=3600`, `Ratelimit-Policy: "pro/hour";q=1;w=3600`)
 	contains(t, transcripts[0][1], "X-Ratelimit-Remaining: 0\n", "Retry-After: 3600")

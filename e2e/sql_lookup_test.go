@@ -20,7 +20,7 @@ keys:
 func TestSQLLookup(t *testing.T) {
 	t.Parallel()
 	db := testenv.StartPostgres(t)
-	onBothDoors(t, setup{policy: fmt.Sprintf(sqlPolicy, db.URL)}, func(t *testing.T, s *stack) {
+	onEveryDoor(t, setup{policy: fmt.Sprintf(sqlPolicy, db.URL)}, func(t *testing.T, s *stack) {
 		db.Exec(t, `CREATE TABLE api_keys (api_key text PRIMARY KEY, tier text, customer int, expires date);
 			INSERT INTO api_keys VALUES ('key-one', 'pro', 42, NULL), ('key-two', 'pro', 42, NULL),
 				('key-old', 'pro', 43, '2020-01-01'), ('key-odd', 'gold', 44, NULL)`)

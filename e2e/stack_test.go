@@ -4,6 +4,7 @@ package e2e
 import (
 	"cmp"
 	"net/http/httptest"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -16,8 +17,16 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 // doors are those on which Envoy calls the service, and envoyDoors adds the module.
 var (
 	doors      = []string{"extauthz", "ratelimit"}
-	envoyDoors = []string{"extauthz", "ratelimit", "module"}
+	envoyDoors = andModule(doors...)
 )
+
+// andModule adds the module's door, unless the tests run on an Envoy that is too old for it.
+func andModule(doors ...string) []string {
+	if os.Getenv(testenv.OtherEnvoy) != "" {
+		return doors
+	}
+	return append(slices.Clone(doors), "module")
+}
 
 // setup describes a stack.
 type setup struct {
@@ -148,12 +157,12 @@ func everywhere(t *testing.T, config setup, test func(*testing.T, *stack)) {
 	t.Parallel()
 	t.Run("memory", func(t *testing.T) { onBothDoors(t, config, test) })
 	config.redis = true
-	t.Run("redis", func(t *testing.T) { onBothDoors(t, config, test) })
+	t.Run("redis", func(t *testing.T) { onEveryDoor(t, config, test) })
 }
 
 // onRedis runs a test on every door, with two replicas on Redis.
 func onRedis(t *testing.T, config setup, test func(*testing.T, *stack)) {
 	t.Parallel()
 	config.redis = true
-	onBothDoors(t, config, test)
+	onEveryDoor(t, config, test)
 }
