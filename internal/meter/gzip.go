@@ -3,50 +3,84 @@ package meter
 import (
 	"compress/gzip"
 	"io"
-	"iter"
 )
 
 // gunzipper decompresses chunks as they arrive. The standard library's reader
-// pulls its input, so it runs as a coroutine that pauses when it has none.
+// pulls its input, so it runs in a goroutine that takes turns with the caller.
+//
+// It is no iter.Pull coroutine: one of those ends the process if it is made on a
+// locked thread, such as a worker of Envoy's, and then stopped from another.
 type gunzipper struct {
-	input []byte
-	// pause returns false once no more input will come.
-	pause  func(struct{}) bool
-	resume func() (struct{}, bool)
-	// stop ends the input, and returns once the rest of the output has been passed on.
-	stop func()
+	// chunks is closed once no more input will come.
+	chunks chan []byte
+	// hungry says that the goroutine has used all input. It is closed when that ends.
+	hungry chan struct{}
+	// ended is for the caller, and says that the goroutine has ended.
+	ended bool
+
+	// The caller may read the rest only between the goroutine's turns.
+	input      []byte
+	inputEnded bool
 	// failed says that the input was not gzip, or ended early.
 	failed bool
+	// panicked is the value of the goroutine's panic, which the caller repeats.
+	panicked any
 }
 
 func newGunzipper(output func([]byte)) *gunzipper {
-	g := &gunzipper{}
-	g.resume, g.stop = iter.Pull(func(pause func(struct{}) bool) {
-		g.pause = pause
-		reader, err := gzip.NewReader(g)
-		buffer := make([]byte, 4096)
-		for err == nil {
-			var n int
-			n, err = reader.Read(buffer)
-			output(buffer[:n])
-		}
-		g.failed = err != io.EOF //nolint:errorlint // Read returns io.EOF itself.
-	})
+	g := &gunzipper{chunks: make(chan []byte), hungry: make(chan struct{})}
+	go g.decompress(output)
+	g.awaitTurn()
 	return g
 }
 
-func (g *gunzipper) add(chunk []byte) {
-	g.input = chunk
-	g.resume()
-	g.input = nil
+func (g *gunzipper) decompress(output func([]byte)) {
+	defer close(g.hungry)
+	defer func() { g.panicked = recover() }()
+	reader, err := gzip.NewReader(g)
+	buffer := make([]byte, 4096)
+	for err == nil {
+		var n int
+		n, err = reader.Read(buffer)
+		output(buffer[:n])
+	}
+	g.failed = err != io.EOF //nolint:errorlint // Read returns io.EOF itself.
 }
 
-// Read gives the coroutine its input.
+func (g *gunzipper) awaitTurn() {
+	_, isRunning := <-g.hungry
+	g.ended = !isRunning
+	if g.panicked != nil {
+		panic(g.panicked)
+	}
+}
+
+// add returns once the chunk's output has been passed on.
+func (g *gunzipper) add(chunk []byte) {
+	if !g.ended {
+		g.chunks <- chunk
+		g.awaitTurn()
+	}
+}
+
+// stop ends the input, and returns once the rest of the output has been passed on.
+func (g *gunzipper) stop() {
+	if !g.ended {
+		close(g.chunks)
+		g.awaitTurn()
+	}
+}
+
+// Read gives the goroutine its input.
 func (g *gunzipper) Read(buffer []byte) (int, error) {
 	for len(g.input) == 0 {
-		if !g.pause(struct{}{}) {
+		if g.inputEnded {
 			return 0, io.EOF
 		}
+		g.hungry <- struct{}{}
+		var isOpen bool
+		g.input, isOpen = <-g.chunks
+		g.inputEnded = !isOpen
 	}
 	n := copy(buffer, g.input)
 	g.input = g.input[n:]
