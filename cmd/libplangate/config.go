@@ -78,8 +78,3 @@ func closeConfig(number C.uintptr_t) {
 		servers.release(c.settings)
 	}
 }
-
-// awaitStoppedServers lets the last requests be settled before the process ends.
-//
-//export awaitStoppedServers
-func awaitStoppedServers() { servers.awaitStopped() }

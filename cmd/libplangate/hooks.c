@@ -14,9 +14,6 @@ void *HOOK(http_filter_config_new)(void *envoy_config, envoy_text name, envoy_te
 
 void HOOK(http_filter_config_destroy)(void *config) { closeConfig((uintptr_t)config); }
 
-// This runs as Envoy exits, after it has destroyed its configs.
-__attribute__((destructor)) static void before_exit(void) { awaitStoppedServers(); }
-
 stream *HOOK(http_filter_new)(void *config, envoy_filter *filter) { return new_stream(filter, (uintptr_t)config); }
 
 void HOOK(http_filter_destroy)(stream *s) {

@@ -1,6 +1,9 @@
-//go:build linux && cgo
+//go:build linux
 
 package main
+
+// #include "stream.h"
+import "C"
 
 import (
 	"os"
@@ -54,13 +57,10 @@ func (s *serverSet) release(settings *cli.ModuleSettings) {
 	shared.filters--
 	if shared.filters == 0 {
 		delete(s.running, settings.ServerID())
-		s.stopping.Go(shared.Stop)
+		C.delay_exit()
+		s.stopping.Go(func() {
+			defer C.allow_exit()
+			shared.Stop()
+		})
 	}
-}
-
-// awaitStopped waits for the servers that no filter uses any more.
-func (s *serverSet) awaitStopped() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.stopping.Wait()
 }

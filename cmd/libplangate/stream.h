@@ -107,6 +107,10 @@ bool leads_turn(const stream *s);
 void end_turn(void);
 stream *take_submitted(void);
 
+// exit.c
+void delay_exit(void);
+void allow_exit(void);
+
 // answer.c
 void edit_request(envoy_filter *filter, const answer *a);
 void edit_response(envoy_filter *filter, const answer *a);
