@@ -1,7 +1,7 @@
 version: "2"
 linters:
   default: standard
-  enable: [bodyclose, depguard, errorlint, gocritic, misspell, nilerr, nolintlint, revive, unconvert, unparam, usestdlibvars]
+  enable: [bodyclose, depguard, errorlint, gocritic, misspell, nilerr, noinlineerr, nolintlint, revive, unconvert, unparam, usestdlibvars]
   settings:
     # Each layer imports only the layers below it. docs/architecture.md lists them.
     depguard:

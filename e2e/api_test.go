@@ -46,7 +46,8 @@ func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		defer zipped.Close()
 		out = zipped
 	}
-	if status, err := strconv.Atoi(r.Header.Get(answerStatus)); err == nil {
+	status, err := strconv.Atoi(r.Header.Get(answerStatus))
+	if err == nil {
 		w.WriteHeader(status)
 	}
 	if body == "" {

@@ -107,7 +107,8 @@ func (c client) do(line string) reply {
 func (c client) expect(line string, statuses ...int) (last reply) {
 	c.t.Helper()
 	for i, want := range statuses {
-		if last = c.do(line); last.status != want {
+		last = c.do(line)
+		if last.status != want {
 			c.t.Fatalf("%.80q with %.80q, call %d: status %d, want %d\n%v\n%.500s", line, c.headers, i+1, last.status, want, last.header, last.body)
 		}
 	}

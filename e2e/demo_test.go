@@ -23,7 +23,8 @@ func newDemo(t *testing.T) demo {
 	t.Parallel()
 	d := demo{testenv.FreePort(), testenv.FreePort(), testenv.FreePort(), t.TempDir()}
 	testenv.Output(t, exec.Command("go", "build", "-C", testenv.Root(t), "-o", d.bin, "./examples/echo"))
-	if err := os.Symlink(testenv.Binary(t), filepath.Join(d.bin, "plangate")); err != nil {
+	err := os.Symlink(testenv.Binary(t), filepath.Join(d.bin, "plangate"))
+	if err != nil {
 		t.Fatal(err)
 	}
 	return d

@@ -37,7 +37,8 @@ func TestInstallWithGo(t *testing.T) {
 	bin := t.TempDir()
 	t.Setenv("GOBIN", bin)
 	runIn(t, clone, "go", "install", "./cmd/plangate")
-	if err := os.RemoveAll(clone); err != nil {
+	err := os.RemoveAll(clone)
+	if err != nil {
 		t.Fatal(err)
 	}
 	testInstalled(t, filepath.Join(bin, "plangate"), commit)
@@ -59,7 +60,8 @@ func TestInstallFromArchive(t *testing.T) {
 	runIn(t, filepath.Join(clone, "dist"), "sha256sum", "--check", "checksums.txt")
 	unpacked := t.TempDir()
 	contains(t, runIn(t, unpacked, "tar", "-xvzf", archives[0]), "LICENSE", "plangate.schema.json", "docs/installing.md", "deploy/istio/settling.yaml")
-	if err := os.RemoveAll(clone); err != nil {
+	err := os.RemoveAll(clone)
+	if err != nil {
 		t.Fatal(err)
 	}
 	contains(t, runIn(t, unpacked, testenv.Tool(t, "helm"), "template", "deploy/helm/plangate"), "kind: Deployment")

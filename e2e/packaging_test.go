@@ -12,7 +12,8 @@ import (
 func TestVersion(t *testing.T) {
 	t.Parallel()
 	var v struct{ Version, Go, Platform string }
-	if err := json.Unmarshal([]byte(testenv.Output(t, testenv.Command(t, "version", "--json"))), &v); err != nil {
+	err := json.Unmarshal([]byte(testenv.Output(t, testenv.Command(t, "version", "--json"))), &v)
+	if err != nil {
 		t.Fatal(err)
 	}
 	contains(t, testenv.Output(t, exec.Command("go", "version", "-m", testenv.Binary(t))),

@@ -23,7 +23,8 @@ func keyed(plan string) string {
 func anonymous(plan string) string { return "anonymous: free\nplans: {free: " + plan + "}\n" }
 
 func (s *stack) writePolicy(policy string) {
-	if err := os.WriteFile(s.policyFile, []byte(policy), 0o600); err != nil {
+	err := os.WriteFile(s.policyFile, []byte(policy), 0o600)
+	if err != nil {
 		s.t.Fatal(err)
 	}
 }

@@ -101,7 +101,8 @@ rules:
 		between(t, "reset", s.expect("/", 200).number("x-ratelimit-reset"), now+3600, now+3660)
 		r := s.expect(`/","admin":true,"x":"\{limit}?key=secret`, 403)
 		var body map[string]json.RawMessage
-		if err := json.Unmarshal([]byte(r.body), &body); err != nil || len(body) != 2 {
+		err := json.Unmarshal([]byte(r.body), &body)
+		if err != nil || len(body) != 2 {
 			t.Fatalf("%v: %s", err, r.body)
 		}
 		equal(t, "message", string(body["message"]), `"API rate limit exceeded for 127.0.0.1 on /\",\"admin\":true,\"x\":\"\\{limit}"`)

@@ -76,7 +76,8 @@ func openStored(t *testing.T, kind, dir string) (d *storedData, finish func()) {
 func (d *storedData) call(caller, path string, want gate.Reason) *gate.Decision {
 	d.t.Helper()
 	request := &gate.Request{Method: "GET", Target: path, HasAllHeaders: true, Declared: gate.ParseDeclaration("settles response_header.x-tokens"), Headers: []gate.Header{{Name: "x-tenant", Value: "blue"}}}
-	if request.Address, _ = netip.ParseAddr(caller); !request.Address.IsValid() {
+	request.Address, _ = netip.ParseAddr(caller)
+	if !request.Address.IsValid() {
 		request.Key, request.Address = caller, netip.MustParseAddr("192.0.2.9")
 	}
 	decision := d.gate.Decide(d.t.Context(), request)

@@ -18,7 +18,8 @@ import (
 
 func fromJSON[M proto.Message](t testing.TB, message M, text string) M {
 	t.Helper()
-	if err := protojson.Unmarshal([]byte(text), message); err != nil {
+	err := protojson.Unmarshal([]byte(text), message)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return message

@@ -77,7 +77,8 @@ func ExampleGate_DecideRule() {
 			log.Fatal(err)
 		}
 		fmt.Println(d.Reason, d.Tightest.Remaining())
-		if _, err := g.Settle(ctx, d.Ticket, gate.Response{Status: http.StatusOK, Amount: &took}); err != nil {
+		_, err = g.Settle(ctx, d.Ticket, gate.Response{Status: http.StatusOK, Amount: &took})
+		if err != nil {
 			log.Fatal(err)
 		}
 	}

@@ -51,7 +51,8 @@ func request(line string, headers ...string) *Request {
 func (r *rig) expect(request *Request, statuses ...int) (d *Decision) {
 	r.t.Helper()
 	for i, want := range statuses {
-		if d = r.Decide(r.t.Context(), request); d.Allowed() != (want == 200) || max(d.Status, 200) != want {
+		d = r.Decide(r.t.Context(), request)
+		if d.Allowed() != (want == 200) || max(d.Status, 200) != want {
 			r.t.Fatalf("%s %s %v, call %d: %s %d, want %d. %s", request.Method, request.Target, request.Headers, i+1, d.Reason, d.Status, want, d.Detail)
 		}
 	}

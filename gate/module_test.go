@@ -40,7 +40,8 @@ func TestAnotherModuleUsesTheGateWithoutEnvoyOrSQL(t *testing.T) {
 	goMod := strings.Replace(testenv.ReadFile(t, "go.mod"), module, "example.com/shop", 1) +
 		"\nrequire " + module + " v0.0.0\nreplace " + module + ` => "` + testenv.Root(t) + "\"\n"
 	for name, content := range map[string]string{"go.mod": goMod, "go.sum": testenv.ReadFile(t, "go.sum"), "main.go": outsideProgram} {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
+		err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

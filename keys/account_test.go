@@ -115,7 +115,8 @@ func TestEditsOfTemporaryLimits(t *testing.T) {
 		"new limits replace a raise":       {raised, AccountEdit{Limits: text("3/s")}, Account{Limits: "3/s"}},
 		"no limits clears both":            {raised, AccountEdit{Limits: text("")}, Account{}},
 	} {
-		if err := c.edit.applyTo(&c.from); err != nil || c.from != c.want {
+		err := c.edit.applyTo(&c.from)
+		if err != nil || c.from != c.want {
 			t.Errorf("%s: %+v, want %+v: %v", name, c.from, c.want, err)
 		}
 	}

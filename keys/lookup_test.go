@@ -116,7 +116,8 @@ func TestAnAnswerOverridesThePlan(t *testing.T) {
 		t.Error(got)
 	}
 	r.answers(200, `{"plan": "pro", "expires": "2020-01-01T00:00:00Z"}`)
-	if _, err := r.Find(t.Context(), "old", nil); !errors.Is(err, ErrExpired) {
+	_, err = r.Find(t.Context(), "old", nil)
+	if !errors.Is(err, ErrExpired) {
 		t.Error(err)
 	}
 }

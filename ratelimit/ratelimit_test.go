@@ -29,7 +29,8 @@ func newService(t testing.TB) *service {
 
 func marshal(t testing.TB, text string) []byte {
 	var request rlsv3.RateLimitRequest
-	if err := protojson.Unmarshal([]byte(text), &request); err != nil {
+	err := protojson.Unmarshal([]byte(text), &request)
+	if err != nil {
 		t.Fatal(err)
 	}
 	message, _ := proto.Marshal(&request)
@@ -88,7 +89,8 @@ func FuzzHandle(f *testing.F) {
 	f.Add(marshal(f, `{"domain": "plangate", "descriptors": [{`+keyEntry+`, "hitsAddend": "1"}]}`))
 	f.Add([]byte("\x0a\x01\xff"))
 	f.Fuzz(func(t *testing.T, message []byte) {
-		if reply, err := s.handle(t.Context(), message); err == nil && proto.Unmarshal(reply, new(rlsv3.RateLimitResponse)) != nil {
+		reply, err := s.handle(t.Context(), message)
+		if err == nil && proto.Unmarshal(reply, new(rlsv3.RateLimitResponse)) != nil {
 			t.Errorf("Envoy could not read the reply %x", reply)
 		}
 	})

@@ -58,7 +58,8 @@ func (a Anniversary) span(now time.Time, month, months time.Month) (start, end t
 		last := time.Date(now.Year(), month+1, 0, 0, 0, 0, 0, time.UTC).Day()
 		return dayStart(now.Year(), month, min(max(a.Day, 1), last), now.Location())
 	}
-	if start = renewal(month); start.After(now) {
+	start = renewal(month)
+	if start.After(now) {
 		return renewal(month - months), start
 	}
 	return start, renewal(month + months)

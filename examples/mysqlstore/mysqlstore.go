@@ -35,7 +35,8 @@ func New(ctx context.Context, db *sql.DB, clock func() time.Time) (*Store, error
 		"CREATE TABLE IF NOT EXISTS plangate_locks (id INT PRIMARY KEY) ENGINE InnoDB",
 		"INSERT IGNORE INTO plangate_locks VALUES " + strings.Join(locks, ","),
 	} {
-		if _, err := db.ExecContext(ctx, statement); err != nil {
+		_, err := db.ExecContext(ctx, statement)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -109,7 +110,8 @@ func (s *Store) transact(ctx context.Context, locks []any, use func(*records, ti
 		return err
 	}
 	defer func() { _ = tx.Rollback() }() // This does nothing after Commit.
-	if _, err := tx.ExecContext(ctx, "SELECT id FROM plangate_locks WHERE id IN (-1"+strings.Repeat(",?", len(locks))+") ORDER BY id FOR UPDATE", locks...); err != nil {
+	_, err = tx.ExecContext(ctx, "SELECT id FROM plangate_locks WHERE id IN (-1"+strings.Repeat(",?", len(locks))+") ORDER BY id FOR UPDATE", locks...)
+	if err != nil {
 		return err
 	}
 	now, err := s.now(tx)
@@ -117,7 +119,8 @@ func (s *Store) transact(ctx context.Context, locks []any, use func(*records, ti
 		return err
 	}
 	r := &records{tx: tx}
-	if err := use(r, now); err != nil || r.err != nil {
+	err = use(r, now)
+	if err != nil || r.err != nil {
 		return errors.Join(err, r.err)
 	}
 	return tx.Commit()
@@ -142,7 +145,8 @@ func (r *records) Get(key store.Key) (data []byte) {
 	if r.err != nil {
 		return nil
 	}
-	if err := r.tx.QueryRow("SELECT data FROM plangate_records WHERE id = ?", id(key)).Scan(&data); !errors.Is(err, sql.ErrNoRows) {
+	err := r.tx.QueryRow("SELECT data FROM plangate_records WHERE id = ?", id(key)).Scan(&data)
+	if !errors.Is(err, sql.ErrNoRows) {
 		r.err = err
 	}
 	return data

@@ -33,11 +33,13 @@ func TestOnMariaDB(t *testing.T) {
 			}
 		}
 		s.clock = func() time.Time { return began.Add(time.Hour) }
-		if err := s.Sweep(t.Context()); err != nil {
+		err := s.Sweep(t.Context())
+		if err != nil {
 			t.Fatal(err)
 		}
 		var left int
-		if err := db.DB.QueryRow("SELECT count(*) FROM plangate_records").Scan(&left); err != nil || left != 1 {
+		err = db.DB.QueryRow("SELECT count(*) FROM plangate_records").Scan(&left)
+		if err != nil || left != 1 {
 			t.Errorf("%d records are left, want 1: %v", left, err)
 		}
 	})

@@ -49,14 +49,16 @@ func TestTheCostLimitHoldsOverAllReadingsOfAPath(t *testing.T) {
 	failures := 0
 	for i := range 30 {
 		in.Path = "/" + strconv.Itoa(i)
-		if _, err := costly.Holds(in); err != nil {
+		_, err := costly.Holds(in)
+		if err != nil {
 			failures++
 		}
 	}
 	if failures != 28 {
 		t.Errorf("%d of 30 readings failed, want 28", failures)
 	}
-	if holds, err := compile(t, "path != ''", Condition).Holds(in); !holds || err != nil {
+	holds, err := compile(t, "path != ''", Condition).Holds(in)
+	if !holds || err != nil {
 		t.Errorf("the next expression gives %v, %v", holds, err)
 	}
 }
@@ -64,10 +66,12 @@ func TestTheCostLimitHoldsOverAllReadingsOfAPath(t *testing.T) {
 func TestARegularExpressionFailsOnALongText(t *testing.T) {
 	for _, source := range []string{"path.matches('a$')", "matches(path, 'a$')"} {
 		e := compile(t, source, Condition)
-		if holds, err := e.Holds(&Input{Path: strings.Repeat("a", maxRegexInput)}); !holds || err != nil {
+		holds, err := e.Holds(&Input{Path: strings.Repeat("a", maxRegexInput)})
+		if !holds || err != nil {
 			t.Errorf("%s at the limit: %v, %v", source, holds, err)
 		}
-		if _, err := e.Holds(&Input{Path: strings.Repeat("a", maxRegexInput+1)}); err == nil {
+		_, err = e.Holds(&Input{Path: strings.Repeat("a", maxRegexInput+1)})
+		if err == nil {
 			t.Errorf("%s ran past the limit", source)
 		}
 	}
@@ -102,14 +106,17 @@ func TestReadingTheBody(t *testing.T) {
 			t.Errorf("%s reads %q and gives %s; want %q and %s", c.source, paths, got, c.paths, c.want)
 		}
 	}
-	if amount, err := compile(t, "body.model", Amount).Amount(in, 10); err == nil {
+	amount, err := compile(t, "body.model", Amount).Amount(in, 10)
+	if err == nil {
 		t.Errorf("a word was charged as %d", amount)
 	}
-	if _, err := compile(t, "body.n", Condition).Holds(in); err == nil {
+	_, err = compile(t, "body.n", Condition).Holds(in)
+	if err == nil {
 		t.Error("a number was taken for a condition")
 	}
 	for _, source := range []string{"size(body)", "body[path]", "body['a.b']"} {
-		if _, err := Compile(source, Text); err == nil {
+		_, err := Compile(source, Text)
+		if err == nil {
 			t.Errorf("%s compiles", source)
 		}
 	}

@@ -218,7 +218,8 @@ func BenchmarkReadRequest(b *testing.B) {
 			b.SetBytes(int64(len(body)))
 			b.ReportAllocs()
 			for b.Loop() {
-				if _, err := ReadRequest(body, RequestOptions{Target: chatPath, LLM: true}); err != nil {
+				_, err := ReadRequest(body, RequestOptions{Target: chatPath, LLM: true})
+				if err != nil {
 					b.Fatal(err)
 				}
 			}

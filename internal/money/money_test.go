@@ -23,7 +23,8 @@ func TestParseAndFormat(t *testing.T) {
 		}
 	}
 	for _, text := range []string{"", ".", "1.", "2,50", "$5", "1e3", "0.0000001", "1.2.3", "1000000000000"} {
-		if got, err := Parse(text); err == nil {
+		got, err := Parse(text)
+		if err == nil {
 			t.Errorf("%q was read as %d", text, got)
 		}
 	}

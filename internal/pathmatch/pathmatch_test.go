@@ -105,7 +105,8 @@ func TestOnlyAPathThatIsBothLongAndAmbiguousIsRefused(t *testing.T) {
 		"coordinates, 60 kB":        {"/route/" + strings.Repeat("13.38,52.5;", 5400), nil},
 		"short, with a large query": {ambiguous + "?" + strings.Repeat("a", maxWork), nil},
 	} {
-		if _, err := Parse("GET", c.target); !errors.Is(err, c.want) {
+		_, err := Parse("GET", c.target)
+		if !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
 		}
 	}
@@ -117,10 +118,12 @@ func TestParseQuery(t *testing.T) {
 		t.Errorf("got %s, %v; want %s", got, err, want)
 	}
 	full := "/?" + strings.Repeat("a=1&", maxParameters)
-	if _, err := ParseQuery(full); err != nil {
+	_, err = ParseQuery(full)
+	if err != nil {
 		t.Error(err)
 	}
-	if _, err := ParseQuery(full + "b"); !errors.Is(err, ErrTooManyParameters) {
+	_, err = ParseQuery(full + "b")
+	if !errors.Is(err, ErrTooManyParameters) {
 		t.Errorf("one parameter too many gives %v", err)
 	}
 }

@@ -21,7 +21,8 @@ func Manifest[T any](t testing.TB, stream, kind string) (manifest T) {
 		if errors.Is(err, io.EOF) {
 			break
 		}
-		if err = errors.Join(err, document.Decode(&head)); err != nil {
+		err = errors.Join(err, document.Decode(&head))
+		if err != nil {
 			t.Fatal(err)
 		}
 		if head.Kind == kind {
@@ -31,7 +32,8 @@ func Manifest[T any](t testing.TB, stream, kind string) (manifest T) {
 	if last == nil {
 		t.Fatalf("there is no %s in:\n%s", kind, stream)
 	}
-	if err := last.Decode(&manifest); err != nil {
+	err := last.Decode(&manifest)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return manifest

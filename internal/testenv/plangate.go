@@ -32,7 +32,8 @@ func Binary(t testing.TB) string {
 	skipOnExternalStack(t)
 	root := Root(t)
 	built.once.Do(func() {
-		if built.dir, built.err = os.MkdirTemp("", "plangate"); built.err != nil {
+		built.dir, built.err = os.MkdirTemp("", "plangate")
+		if built.err != nil {
 			return
 		}
 		info, _ := debug.ReadBuildInfo()
@@ -42,7 +43,8 @@ func Binary(t testing.TB) string {
 			// Optimising by the profile would compile every dependency again.
 			build.Args = slices.Insert(build.Args, 4, "-pgo=off")
 		}
-		if output, err := build.CombinedOutput(); err != nil {
+		output, err := build.CombinedOutput()
+		if err != nil {
 			built.err = fmt.Errorf("go build: %w\n%s", err, output)
 		}
 	})

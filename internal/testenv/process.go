@@ -33,7 +33,8 @@ func skipOnExternalStack(t testing.TB) {
 func Root(t testing.TB) string {
 	dir, err := os.Getwd()
 	for ; err == nil && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "scripts", "tools.sh")); err == nil {
+		_, err := os.Stat(filepath.Join(dir, "scripts", "tools.sh"))
+		if err == nil {
 			return dir
 		}
 	}
@@ -52,7 +53,8 @@ func Tool(t testing.TB, name string) string {
 		return os.Getenv(OtherEnvoy)
 	}
 	for _, candidate := range []string{filepath.Join(Root(t), ".tools", "bin", name), name} {
-		if path, err := exec.LookPath(candidate); err == nil {
+		path, err := exec.LookPath(candidate)
+		if err == nil {
 			return path
 		}
 	}
@@ -76,7 +78,8 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 	}
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
-	if err := cmd.Start(); err != nil {
+	err = cmd.Start()
+	if err != nil {
 		t.Fatal(err)
 	}
 	p := &Process{cmd: cmd, log: log.Name(), exited: make(chan struct{})}
@@ -85,7 +88,8 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 		close(p.exited)
 	}()
 	t.Cleanup(func() {
-		if p.Kill(); t.Failed() {
+		p.Kill()
+		if t.Failed() {
 			output := p.Output()
 			t.Logf("%s wrote:\n%s", filepath.Base(cmd.Path), output[max(len(output)-4000, 0):])
 		}
@@ -177,7 +181,8 @@ func Loopback(port int) string { return fmt.Sprint("127.0.0.1:", port) }
 func WriteFile(t testing.TB, name, content string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
-	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+	err := os.WriteFile(path, []byte(content), 0o600)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return path

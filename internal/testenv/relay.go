@@ -70,7 +70,8 @@ func copyWhile(to, from net.Conn, passes func([]byte) bool) {
 		if err != nil || !passes(buffer[:n]) {
 			return
 		}
-		if _, err := to.Write(buffer[:n]); err != nil {
+		_, err = to.Write(buffer[:n])
+		if err != nil {
 			return
 		}
 	}

@@ -42,7 +42,8 @@ func StartPostgres(t testing.TB) *Database {
 		cmd.Dir, cmd.SysProcAttr = dir, &syscall.SysProcAttr{Credential: owner}
 		return cmd
 	}
-	if err := os.WriteFile(filepath.Join(dir, "password"), []byte(SQLPassword), 0o644); err != nil {
+	err = os.WriteFile(filepath.Join(dir, "password"), []byte(SQLPassword), 0o644)
+	if err != nil {
 		t.Fatal(err)
 	}
 	Output(t, command(filepath.Join(filepath.Dir(program), "initdb"),
@@ -70,8 +71,9 @@ func StartMariaDB(t testing.TB) *Database {
 		return cmd
 	}
 	setup := filepath.Join(dir, "setup.sql")
-	if err := os.WriteFile(setup, fmt.Appendf(nil, "CREATE DATABASE shop CHARACTER SET utf8mb4;\n"+
-		"GRANT ALL ON *.* TO shop@'127.0.0.1' IDENTIFIED BY '%s';\n", SQLPassword), 0o644); err != nil {
+	err := os.WriteFile(setup, fmt.Appendf(nil, "CREATE DATABASE shop CHARACTER SET utf8mb4;\n"+
+		"GRANT ALL ON *.* TO shop@'127.0.0.1' IDENTIFIED BY '%s';\n", SQLPassword), 0o644)
+	if err != nil {
 		t.Fatal(err)
 	}
 	Output(t, command("mariadb-install-db", "--skip-test-db", "--force"))
@@ -96,7 +98,8 @@ func databaseURL(scheme string, port int, name string) string {
 func (d *Database) connect(t testing.TB, driver, dsn string) {
 	t.Helper()
 	var err error
-	if d.DB, err = sql.Open(driver, dsn); err != nil {
+	d.DB, err = sql.Open(driver, dsn)
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = d.DB.Close() })
@@ -106,7 +109,8 @@ func (d *Database) connect(t testing.TB, driver, dsn string) {
 // Exec runs a statement that must succeed.
 func (d *Database) Exec(t testing.TB, statement string) {
 	t.Helper()
-	if _, err := d.DB.ExecContext(t.Context(), statement); err != nil {
+	_, err := d.DB.ExecContext(t.Context(), statement)
+	if err != nil {
 		t.Fatalf("%s: %v", statement, err)
 	}
 }
@@ -130,7 +134,8 @@ func unprivilegedDir(t testing.TB) (dir string, owner *syscall.Credential) {
 	}
 	uid, uidErr := strconv.Atoi(nobody.Uid)
 	gid, gidErr := strconv.Atoi(nobody.Gid)
-	if err := errors.Join(uidErr, gidErr, os.Chown(dir, uid, gid)); err != nil {
+	err = errors.Join(uidErr, gidErr, os.Chown(dir, uid, gid))
+	if err != nil {
 		t.Fatal(err)
 	}
 	return dir, &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}

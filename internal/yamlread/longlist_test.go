@@ -80,7 +80,8 @@ func TestASyntaxErrorInALongListHasItsLine(t *testing.T) {
 	file, root := Parse("f", []byte(text+"- *nowhere\n"))
 	dump(new(strings.Builder), root)
 	want := fmt.Sprintf("f:%d: not valid YAML: a value starts with *", strings.Count(text, "\n")+1)
-	if err := file.Err(); err == nil || !strings.HasPrefix(err.Error(), want) {
+	err := file.Err()
+	if err == nil || !strings.HasPrefix(err.Error(), want) {
 		t.Errorf("got %v, want %s", err, want)
 	}
 }

@@ -78,7 +78,8 @@ func (r rig) grant(query, key string) grant {
 
 func (r rig) unknown(query, key string) {
 	r.Helper()
-	if answer, err := r.ask(r.URL, query, key); answer != nil || err != nil {
+	answer, err := r.ask(r.URL, query, key)
+	if answer != nil || err != nil {
 		r.Errorf("%s with %q: %v, %v; want unknown", query, key, answer, err)
 	}
 }
@@ -197,7 +198,8 @@ func TestSQLite(t *testing.T) {
 	r := check(t, &testenv.Database{URL: "sqlite:" + path, DB: db}, "JSON", "DATETIME", "2037-01-31 12:00:00")
 	r.fails(r.URL, "DELETE FROM customers WHERE api_key = :key RETURNING plan", "readonly")
 	r.fails(r.URL+".missing", byKey, "unable to open")
-	if _, err := os.Stat(path + ".missing"); err == nil {
+	_, err = os.Stat(path + ".missing")
+	if err == nil {
 		t.Error("a lookup made a database")
 	}
 	r.fails("oracle:hunter2", byKey, "sqlite:PATH")

@@ -32,7 +32,8 @@ func TestAFullQueueIsAnOverloadUnlessTheStoreIsSilent(t *testing.T) {
 		}
 		expect := func(want error) {
 			t.Helper()
-			if _, err := queue.Decide(t.Context(), store.Txn{}); !errors.Is(err, want) {
+			_, err := queue.Decide(t.Context(), store.Txn{})
+			if !errors.Is(err, want) {
 				t.Errorf("error %v, want %v", err, want)
 			}
 		}

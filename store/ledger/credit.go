@@ -45,7 +45,8 @@ type SetRecords interface {
 
 // AddCredit implements store.Creditor's AddCredit.
 func AddCredit(records SetRecords, now time.Time, key store.Key, deposit store.Deposit) (store.Balance, bool, error) {
-	if err := deposit.Validate(); err != nil {
+	err := deposit.Validate()
+	if err != nil {
 		return store.Balance{}, false, err
 	}
 	b := newBook(records, now)

@@ -89,7 +89,8 @@ func (r *record) findRow(model string, mayAdd bool) (*entry, string) {
 // ReadDaily returns the rows of a store.Daily record, by model. It leaves out those with no amount.
 func ReadDaily(data []byte, now time.Time) ([]DailyRow, error) {
 	var r record
-	if err := r.decode(data, now.UnixMilli()); err != nil {
+	err := r.decode(data, now.UnixMilli())
+	if err != nil {
 		return nil, err
 	}
 	var rows []DailyRow

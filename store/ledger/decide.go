@@ -12,7 +12,8 @@ import (
 func Decide(records Records, now time.Time, txn store.Txn) (store.Outcome, error) {
 	b := newBook(records, now)
 	defer b.release()
-	if err := b.openCharges(txn.Charges); err != nil {
+	err := b.openCharges(txn.Charges)
+	if err != nil {
 		return store.Outcome{}, err
 	}
 	standings := store.NewStandings(txn.Charges)

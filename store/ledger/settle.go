@@ -21,7 +21,8 @@ func Renew(records SetRecords, now time.Time, txn store.Txn) (bool, error) {
 func forEachHold(records Records, now time.Time, txn store.Txn, change func(*book, *openCharge, uint64) bool) (bool, error) {
 	b := newBook(records, now)
 	defer b.release()
-	if err := b.openCharges(txn.Charges); err != nil {
+	err := b.openCharges(txn.Charges)
+	if err != nil {
 		return false, err
 	}
 	foundAny := false
@@ -111,7 +112,8 @@ func (b *book) renew(c *openCharge, ticket uint64) (found bool) {
 func Refund(records Records, now time.Time, refund store.Refund) error {
 	b := newBook(records, now)
 	defer b.release()
-	if err := b.openCharges(refund.Charges); err != nil {
+	err := b.openCharges(refund.Charges)
+	if err != nil {
 		return err
 	}
 	for i := range b.charges {

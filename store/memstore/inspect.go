@@ -80,7 +80,8 @@ func (s *Store) read(name string) []byte {
 func (s *Store) Each(_ context.Context, prefix, infix string, visit func(name string, data []byte) error) error {
 	for i := range s.records.shards {
 		for _, record := range s.records.shards[i].matching(prefix, infix) {
-			if err := visit(record.Name, record.Data); err != nil {
+			err := visit(record.Name, record.Data)
+			if err != nil {
 				return err
 			}
 		}

@@ -40,7 +40,8 @@ func TestFloodEvictsOnlyIdleAnonymousRecords(t *testing.T) {
 	admits(t, s, "idle", store.ByAnyone)
 	admits(t, s, "busy", store.ByAnyone)
 	for i := range 20_000 {
-		if admits(t, s, fmt.Sprint("flood ", i), store.ByAnyone); i%20 == 0 && admits(t, s, "busy", store.ByAnyone) {
+		admits(t, s, fmt.Sprint("flood ", i), store.ByAnyone)
+		if i%20 == 0 && admits(t, s, "busy", store.ByAnyone) {
 			t.Fatal("a caller who kept being refused was evicted")
 		}
 	}

@@ -42,7 +42,8 @@ func spanningAgreesWithTheLedger(t *testing.T, nodes testenv.Cluster) {
 		var all []store.Charge
 		for i, owner := range []string{"a", "a", "b", "c"} {
 			c := randomCharge(random, fmt.Sprintf("{%d%s}%d", seed, owner, i))
-			if c.Alternative = owner == "a" && seed%3 == 0; c.Alternative {
+			c.Alternative = owner == "a" && seed%3 == 0
+			if c.Alternative {
 				c.Offender = store.Key{}
 			} else if !c.Own && c.Offender.Name != "" {
 				c.Offender.Name = fmt.Sprintf("{%da}:offender%d", seed, i)
@@ -58,11 +59,13 @@ func spanningAgreesWithTheLedger(t *testing.T, nodes testenv.Cluster) {
 			}
 			got, err := s.Decide(t.Context(), txn)
 			want, _ := ledger.Decide(twin, now, txn)
-			if verdicts[got.Verdict]++; err != nil || !reflect.DeepEqual(rounded(got), rounded(want)) {
+			verdicts[got.Verdict]++
+			if err != nil || !reflect.DeepEqual(rounded(got), rounded(want)) {
 				t.Fatalf("seed %d, step %d: %v\n got %+v\nwant %+v", seed, step, err, got, want)
 			}
 			if want, _ := ledger.Settle(twin, now, txn); want {
-				if got, err := s.Settle(t.Context(), txn); !got || err != nil {
+				got, err := s.Settle(t.Context(), txn)
+				if !got || err != nil {
 					t.Fatalf("seed %d, step %d: settled %v, %v", seed, step, got, err)
 				}
 			}
@@ -91,17 +94,20 @@ func pipelineKeepsResultsApart(t *testing.T, nodes testenv.Cluster) {
 		neighbour = "{x" + neighbour[1:]
 	}
 	both := store.Txn{Charges: slices.Concat(txn("{moving}1", hourly).Charges, txn("{moving}2", hourly).Charges)}
-	if _, err := s.Decide(t.Context(), both); err != nil {
+	_, err := s.Decide(t.Context(), both)
+	if err != nil {
 		t.Fatal(err)
 	}
 	primary, _ := s.cluster.primary(t.Context(), neighbour)
 	stages, turnedAway := int64(0), 0
 	nodes.Move(t, "{moving}", func() {
-		if stages++; stages == 3 {
+		stages++
+		if stages == 3 {
 			nodes[nodes.Owner(t, neighbour)].Do(t, "script", "flush")
 		}
 		moving, staying := &call{txn: both}, &call{txn: txn(neighbour, hourly)}
-		if err := s.cluster.pipeline(t.Context(), primary, []*call{moving, staying}); err != nil || staying.err != nil {
+		err := s.cluster.pipeline(t.Context(), primary, []*call{moving, staying})
+		if err != nil || staying.err != nil {
 			t.Fatal(err, staying.err)
 		}
 		if used := staying.outcome.Standings[0].Limits[0].Used; used != stages {
@@ -120,12 +126,13 @@ func pipelineKeepsResultsApart(t *testing.T, nodes testenv.Cluster) {
 func TestClusterWithAWrongPasswordSaysSo(t *testing.T) {
 	nodes := testenv.StartCluster(t)
 	s := open(t, nodes.URL(), nil)
-	if _, err := s.Decide(t.Context(), txn("a", hourly)); err != nil {
+	_, err := s.Decide(t.Context(), txn("a", hourly))
+	if err != nil {
 		t.Fatal(err)
 	}
 	owner := nodes[nodes.Owner(t, "a")]
 	owner.Do(t, "config", "set", "requirepass", "changed")
 	owner.Do(t, "client", "kill", "type", "normal")
-	_, err := s.Decide(t.Context(), txn("a", hourly))
+	_, err = s.Decide(t.Context(), txn("a", hourly))
 	expectError(t, err, "NOAUTH")
 }

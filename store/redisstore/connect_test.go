@@ -19,7 +19,8 @@ func TestBadURLsOfEveryKindHideThePassword(t *testing.T) {
 			"u:%s/x@host", ":%s%%zz@host", "u:1?%s@host", "u:1#%s@host", "u:%s@host?unknown=1", "u:1,%s/x@host", "host?master_name=m&password=a&%s",
 		} {
 			url := scheme + "://" + fmt.Sprintf(rest, "hunter2")
-			if _, err := Open(url, Options{}); scheme != "unix" && err == nil || err != nil && strings.Contains(err.Error(), "hunter2") {
+			_, err := Open(url, Options{})
+			if scheme != "unix" && err == nil || err != nil && strings.Contains(err.Error(), "hunter2") {
 				t.Errorf("%s: %v", url, err)
 			}
 		}

@@ -9,11 +9,12 @@ import (
 
 // AddCredit implements store.Creditor.
 func (s *Store) AddCredit(ctx context.Context, key store.Key, deposit store.Deposit) (store.Balance, bool, error) {
-	if err := deposit.Validate(); err != nil {
+	err := deposit.Validate()
+	if err != nil {
 		return store.Balance{}, false, err
 	}
 	c := &call{operation: opAddCredit, change: &recordChange{key: key, deposit: deposit}}
-	err := s.do(ctx, c)
+	err = s.do(ctx, c)
 	return c.balance, c.found, err
 }
 

@@ -41,7 +41,8 @@ func FuzzStoredState(f *testing.F) {
 	now, txns, seeds := time.Date(2028, 1, 10, 12, 0, 0, 0, time.UTC), fuzzTxns(), newTwin()
 	for _, i := range []int{0, 2, 2, 1, 1, 1, 0, 1, 1} {
 		now = now.Add(3 * time.Minute)
-		if _, err := ledger.Decide(seeds, now, txns[i]); err != nil {
+		_, err := ledger.Decide(seeds, now, txns[i])
+		if err != nil {
 			f.Fatal(err)
 		}
 		data := seeds.data["fuzzed"]
@@ -76,7 +77,8 @@ func FuzzStoredState(f *testing.F) {
 				t.Fatalf("the ledger: %v, but its summary: %v", err, unreadable)
 			}
 			server.Do(t, "set", "fuzzed", data)
-			if err := s.exchange(t.Context(), []*call{c}); err != nil {
+			err = s.exchange(t.Context(), []*call{c})
+			if err != nil {
 				t.Fatalf("the script failed: %v", err)
 			}
 			if stored := server.Client.Get(t.Context(), "fuzzed").Val(); unreadable != nil && (c.err == nil || stored != string(data)) {

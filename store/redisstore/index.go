@@ -137,7 +137,8 @@ func (x *index) flush(ctx context.Context) error {
 	entries := x.queued
 	x.mu.Unlock()
 	for page := range slices.Chunk(entries, pageSize) {
-		if err := x.add(ctx, page); err != nil {
+		err := x.add(ctx, page)
+		if err != nil {
 			return err
 		}
 		x.mu.Lock()

@@ -68,7 +68,8 @@ func scanServer(ctx context.Context, server redis.Cmdable, pattern string, visit
 		if err != nil {
 			return err
 		}
-		if err := visit(names); err != nil {
+		err = visit(names)
+		if err != nil {
 			return err
 		}
 		if next == 0 {

@@ -61,10 +61,13 @@ func recordHistory(t *testing.T, replicas []*Store, seed uint64) []porcupine.Ope
 				if in.settles {
 					settled, err := s.Settle(t.Context(), txn)
 					out = seen{settled && err == nil, -1}
-				} else if outcome, err := s.Decide(t.Context(), txn); err == nil {
-					out = seen{outcome.Verdict == store.Admitted, outcome.Standings[0].Limits[0].Used}
 				} else {
-					t.Error(err)
+					outcome, err := s.Decide(t.Context(), txn)
+					if err != nil {
+						t.Error(err)
+						return
+					}
+					out = seen{outcome.Verdict == store.Admitted, outcome.Standings[0].Limits[0].Used}
 				}
 				histories[id] = append(histories[id], porcupine.Operation{ClientId: id, Input: in, Output: out, Call: int64(called), Return: int64(time.Since(began))})
 				return out

@@ -52,7 +52,8 @@ func (s *Store) Banned(ctx context.Context, prefix, after string, limit int) ([]
 // page lists some names from one part of the index.
 func (s *Store) page(ctx context.Context, part, prefix, after string, limit int) ([]string, error) {
 	namespace := store.Namespace(prefix)
-	if err := s.index.complete(ctx, namespace); err != nil {
+	err := s.index.complete(ctx, namespace)
+	if err != nil {
 		return nil, err
 	}
 	from := "[" + prefix
@@ -96,7 +97,8 @@ func (s *Store) readStrings(ctx context.Context, names []string) ([][]byte, erro
 		for some := range slices.Chunk(page, perCommand) {
 			commands = append(commands, pipeline.MGet(ctx, some...))
 		}
-		if _, err := pipeline.Exec(ctx); err != nil {
+		_, err := pipeline.Exec(ctx)
+		if err != nil {
 			return nil, err
 		}
 		for _, command := range commands {

@@ -40,7 +40,8 @@ func (s *Store) TakeEvents(ctx context.Context, namespace string, limit int, lea
 	s.index.namespace(namespace)
 	if s.clock != nil {
 		// No sweeper runs, which would have moved the events here.
-		if err := s.index.sweep(ctx, namespace); err != nil {
+		err := s.index.sweep(ctx, namespace)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -146,7 +146,8 @@ func (s *Store) Close() error {
 }
 
 func (s *Store) do(ctx context.Context, c *call) error {
-	if err := ctx.Err(); err != nil {
+	err := ctx.Err()
+	if err != nil {
 		return err
 	}
 	if n := len(c.txn.Charges); c.change == nil && n == 0 || n > store.MaxCharges {

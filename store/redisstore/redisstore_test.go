@@ -69,7 +69,8 @@ func TestUnreadableRecordFailsAloneAndIsKept(t *testing.T) {
 func TestRecordOfOneCallIsSmallAndExpires(t *testing.T) {
 	server := testenv.StartRedis(t)
 	s := open(t, server.URL(), nil)
-	if _, err := s.Decide(t.Context(), txn("a", store.Limit{Count: 5, Period: time.Second}, hourly, store.Limit{Count: 500, Period: store.Day})); err != nil {
+	_, err := s.Decide(t.Context(), txn("a", store.Limit{Count: 5, Period: time.Second}, hourly, store.Limit{Count: 500, Period: store.Day}))
+	if err != nil {
 		t.Fatal(err)
 	}
 	// With its header, a longer value would take Redis's next size of allocation.
@@ -83,7 +84,8 @@ func TestRecordOfOneCallIsSmallAndExpires(t *testing.T) {
 
 func TestBadURLsHideThePassword(t *testing.T) {
 	for _, url := range []string{"redis://u:%s/x@host", "redis://:%s%%zz@host", "redis://u:1/%s@host", "redis://u:1?%s@host", "redis://u:1#%s@host", "redis:u:%s@host"} {
-		if _, err := Open(fmt.Sprintf(url, "hunter2"), Options{}); err == nil || strings.Contains(err.Error(), "hunter2") {
+		_, err := Open(fmt.Sprintf(url, "hunter2"), Options{})
+		if err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: %v", url, err)
 		}
 	}

@@ -50,14 +50,15 @@ func setName(record string) string {
 
 // complete makes sure that the index has all records, before it is listed.
 func (x *index) complete(ctx context.Context, name string) error {
-	if err := x.flush(ctx); err != nil {
+	err := x.flush(ctx)
+	if err != nil {
 		return err
 	}
 	n := x.namespace(name)
 	if n.scanned.Load() {
 		return nil
 	}
-	err := x.store.client.HGet(ctx, indexKey(name, indexScans), fieldEnded).Err()
+	err = x.store.client.HGet(ctx, indexKey(name, indexScans), fieldEnded).Err()
 	if errors.Is(err, redis.Nil) {
 		_, err = x.scan(ctx, name)
 	}
@@ -100,7 +101,8 @@ func (x *index) scanInTurn(ctx context.Context, n *namespace) error {
 	if now.UnixMilli() < notBefore {
 		return nil
 	}
-	if err := x.store.client.HSet(ctx, key, fieldNotBefore, now.Add(scanClaim).UnixMilli()).Err(); err != nil {
+	err = x.store.client.HSet(ctx, key, fieldNotBefore, now.Add(scanClaim).UnixMilli()).Err()
+	if err != nil {
 		return err
 	}
 	found, err := x.scan(ctx, n.name)
@@ -174,7 +176,8 @@ func (x *index) adopt(ctx context.Context, namespace string, names []string) (in
 		pipeline.ZAddNX(ctx, indexKey(namespace, indexDue), due...)
 		changes = append(changes, pipeline.ZAdd(ctx, indexKey(namespace, indexNames), listed...))
 	}
-	if _, err := pipeline.Exec(ctx); err != nil {
+	_, err = pipeline.Exec(ctx)
+	if err != nil {
 		return 0, err
 	}
 	// A record loses its expiry only once the sweeper knows of it.

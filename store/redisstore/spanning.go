@@ -104,7 +104,8 @@ func (s *spanning) decide() error {
 	}
 	// A ban in a later leg must keep an earlier one from counting an offence.
 	if s.legs[1].isPersonal() && slices.ContainsFunc(s.legs, (*leg).punishes) {
-		if err := s.peek(s.legs); err != nil {
+		err := s.peek(s.legs)
+		if err != nil {
 			return err
 		}
 		if s.verdict() == store.Banned {
@@ -115,7 +116,8 @@ func (s *spanning) decide() error {
 		if i < len(s.legs)-1 {
 			l.makeUndoable()
 		}
-		if err := s.ask(l, opDecide, l.charges); err != nil {
+		err := s.ask(l, opDecide, l.charges)
+		if err != nil {
 			return errors.Join(err, s.undo(s.legs[:i]))
 		}
 		if l.outcome.Verdict != store.Admitted {
@@ -218,7 +220,8 @@ func (s *spanning) send(c *call, charges []store.Charge) error {
 
 func (s *spanning) peek(legs []*leg) error {
 	for _, l := range legs {
-		if err := s.ask(l, opPeek, l.charges); err != nil {
+		err := s.ask(l, opPeek, l.charges)
+		if err != nil {
 			return err
 		}
 	}

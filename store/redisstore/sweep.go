@@ -38,7 +38,8 @@ func (x *index) sweepUntil(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-wake:
-			if err := x.flush(ctx); err != nil {
+			err := x.flush(ctx)
+			if err != nil {
 				// The next tick tries again, and reports the failure.
 				wake = nil
 			}
@@ -55,7 +56,8 @@ func (x *index) sweepUntil(ctx context.Context) {
 // have ended, moves their events to the outbox, and says when each is due again.
 func (x *index) sweep(ctx context.Context, namespace string) error {
 	for {
-		if err := x.flush(ctx); err != nil {
+		err := x.flush(ctx)
+		if err != nil {
 			return err
 		}
 		due, err := x.store.client.ZRangeArgsWithScores(ctx, redis.ZRangeArgs{
@@ -66,7 +68,8 @@ func (x *index) sweep(ctx context.Context, namespace string) error {
 		if err != nil || len(due) == 0 {
 			return err
 		}
-		if err := x.sweepPage(ctx, namespace, due); err != nil {
+		err = x.sweepPage(ctx, namespace, due)
+		if err != nil {
 			return err
 		}
 		if len(due) < pageSize {
@@ -104,7 +107,8 @@ func (x *index) sweepPage(ctx context.Context, namespace string, due []redis.Z) 
 		events = append(events, in.events...)
 	}
 	if len(events) > 0 {
-		if err := x.store.addEvents(ctx, namespace, now, events); err != nil {
+		err := x.store.addEvents(ctx, namespace, now, events)
+		if err != nil {
 			return err
 		}
 	}
@@ -112,7 +116,8 @@ func (x *index) sweepPage(ctx context.Context, namespace string, due []redis.Z) 
 	for _, in := range inspections {
 		in.act(ctx, pipeline, now)
 	}
-	if _, err := pipeline.Exec(ctx); err != nil {
+	_, err = pipeline.Exec(ctx)
+	if err != nil {
 		return err
 	}
 	return x.reschedule(ctx, namespace, inspections, now)
@@ -131,7 +136,8 @@ func (x *index) inspect(ctx context.Context, due []redis.Z) ([]*inspection, erro
 	}
 	commands, _ := pipeline.Exec(ctx) // Each command keeps its error.
 	for _, command := range commands {
-		if err := command.Err(); err != nil && !errors.Is(err, redis.Nil) {
+		err := command.Err()
+		if err != nil && !errors.Is(err, redis.Nil) {
 			return nil, err
 		}
 	}

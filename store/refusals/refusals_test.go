@@ -36,7 +36,8 @@ func (r *rig) expect(want store.Verdict, times int, txn store.Txn) (last store.O
 	r.t.Helper()
 	for range times {
 		var err error
-		if last, err = r.cache.Decide(r.t.Context(), txn); err != nil || last.Verdict != want {
+		last, err = r.cache.Decide(r.t.Context(), txn)
+		if err != nil || last.Verdict != want {
 			r.t.Fatalf("verdict %d, %v; want %d", last.Verdict, err, want)
 		}
 	}
@@ -80,7 +81,8 @@ func TestFreedSlotAndRefundWorkAtOnce(t *testing.T) {
 		r.expect(store.Limited, 2, txn)
 		refund := txn.Charges[0]
 		refund.Cost = 0
-		if _, err := r.cache.Settle(t.Context(), store.Txn{Ticket: txn.Ticket, Charges: []store.Charge{refund}}); err != nil {
+		_, err := r.cache.Settle(t.Context(), store.Txn{Ticket: txn.Ticket, Charges: []store.Charge{refund}})
+		if err != nil {
 			t.Fatal(err)
 		}
 		r.expect(store.Admitted, 1, txn)
@@ -93,7 +95,8 @@ func TestEveryOffenceCountsAndThenTheBanIsRepeated(t *testing.T) {
 	c.Offender, c.Own, c.Terms.Ban = c.Record, true, store.Ban{After: 30, Within: time.Minute, For: []time.Duration{time.Hour}}
 	r.expect(store.Admitted, 1, txn)
 	r.expect(store.Limited, 30, txn)
-	if r.expect(store.Banned, 1000, txn); r.calls != 32 {
+	r.expect(store.Banned, 1000, txn)
+	if r.calls != 32 {
 		t.Errorf("%d calls reached the store, want 32", r.calls)
 	}
 }

@@ -42,12 +42,14 @@ func TestOldRowsAreSwept(t *testing.T) {
 			terms := &store.Terms{Limits: []store.Limit{{Count: 1, Period: period}}}
 			txn.Charges = append(txn.Charges, store.Charge{Record: store.Key{Name: fmt.Sprint(i, period)}, Terms: terms, Cost: 1, Need: 1})
 		}
-		if _, err := s.Decide(t.Context(), txn); err != nil || s.SetNote(t.Context(), "n", period.String(), "note", period) != nil {
+		_, err := s.Decide(t.Context(), txn)
+		if err != nil || s.SetNote(t.Context(), "n", period.String(), "note", period) != nil {
 			t.Fatal(err)
 		}
 	}
 	minutes.Store(2)
-	if err := s.sweep(t.Context()); err != nil {
+	err := s.sweep(t.Context())
+	if err != nil {
 		t.Fatal(err)
 	}
 	left, err := s.pairs(t.Context(), "SELECT (SELECT count(*) FROM records), (SELECT count(*) FROM notes)")
@@ -58,10 +60,12 @@ func TestOldRowsAreSwept(t *testing.T) {
 
 func TestALaterSchemaIsRefused(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "a.db")
-	if _, err := open(t, path, nil).db.Exec("PRAGMA user_version = 99"); err != nil {
+	_, err := open(t, path, nil).db.Exec("PRAGMA user_version = 99")
+	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Open(path, Options{}); err == nil || !strings.Contains(err.Error(), "version 99") {
+	_, err = Open(path, Options{})
+	if err == nil || !strings.Contains(err.Error(), "version 99") {
 		t.Error(err)
 	}
 }

@@ -132,7 +132,8 @@ func (r *rig) checkDecision(models []*model, c store.Charge, x result) (events [
 			r.Fatalf("%s, %+v: used %d, but the model has %d to %d", c.Record.Name, m.limit, usage.Used, low, high)
 		}
 		equal(r, c.Record.Name+" fits", usage.Wait == 0, usage.Used+c.Need <= m.limit.Count)
-		if wait = max(wait, usage.Wait); x.Verdict == store.Admitted {
+		wait = max(wait, usage.Wait)
+		if x.Verdict == store.Admitted {
 			events = append(events, m.add(r.now(), c.Cost))
 		}
 	}

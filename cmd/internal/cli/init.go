@@ -26,7 +26,8 @@ func (cmd *initCommand) Run(c *console) error {
 		return err
 	}
 	_, err = file.Write(starterPolicy)
-	if err := errors.Join(err, file.Close()); err != nil {
+	err = errors.Join(err, file.Close())
+	if err != nil {
 		return err
 	}
 	c.printf("Wrote %s: 1000 requests a minute for each address. Next:\n"+

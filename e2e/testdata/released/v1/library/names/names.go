@@ -24,7 +24,8 @@ var (
 )
 
 func Serve(ctx context.Context, policy *plans.Policy, r *http.Request) error {
-	if _, err := sqlitestore.Open("plangate.db", sqlitestore.Options{}); err != nil {
+	_, err := sqlitestore.Open("plangate.db", sqlitestore.Options{})
+	if err != nil {
 		return err
 	}
 	redis, err := redisstore.Open("redis://127.0.0.1", redisstore.Options{})
