@@ -135,7 +135,7 @@ func BenchmarkOpenStreams(b *testing.B) {
 	streams := make([]clockStream, max(*calls/50, 10))
 	for i := range streams {
 		streams[i] = openClock(b, "http://"+envoy.address+"/tokens/1", i%baseCallers)
-		defer streams[i].close()
+		b.Cleanup(func() { _ = streams[i].close() })
 	}
 	for range events {
 		for _, stream := range streams {

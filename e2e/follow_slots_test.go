@@ -144,7 +144,7 @@ func TestEndingAReplicaCutsNoResponse(t *testing.T) {
 			c := s.newCustomer()
 			var reading sync.WaitGroup
 			for range 4 {
-				response, err := c.open(t.Context(), "/", "{}") //nolint:bodyclose // The goroutine closes it.
+				response, err := c.open(t.Context(), "/", "{}")
 				noError(t, err)
 				reading.Go(func() {
 					defer response.Body.Close()

@@ -114,16 +114,21 @@ rules:
 	contains(t, transcripts[0][1], "X-Ratelimit-Remaining: 0\n", "Retry-After: 3600")
 }
 
-func TestRedisAndLogsHoldNoKeyAndEveryCounterExpires(t *testing.T) {
+func TestRedisAndLogsHoldNoKeyAndOnlyAnonymousCountersCanBeEvicted(t *testing.T) {
 	onRedis(t, setup{policy: testenv.ReadFile(t, "plangate.yaml"), serve: []string{"--log-level", "debug"}}, func(t *testing.T, s *stack) {
 		for _, key := range []string{"token-1234", "token-abcd", "token-wrong"} {
 			s.key(key).burst("/", 5)
 		}
-		names := s.redisServer.Client.Keys(t.Context(), "*:{*").Val()
-		equal(t, "records", len(names), 3)
-		for _, name := range names {
-			lacks(t, name+s.redisServer.Client.Get(t.Context(), name).Val(), "token-")
-			between(t, "lifetime", int(s.redisServer.Client.TTL(t.Context(), name).Val().Seconds()), 86000, 86412)
+		redis := s.redisServer.Client
+		for _, name := range redis.Keys(t.Context(), "*").Val() {
+			lacks(t, name+redis.Dump(t.Context(), name).Val(), "token-")
+		}
+		between(t, "the address's lifetime", int(redis.TTL(t.Context(), "geo:{ip:127.0.0.1}").Val().Seconds()), 86000, 86412)
+		accounts := redis.Keys(t.Context(), "geo:{a:*}").Val()
+		equal(t, "records of accounts", len(accounts), 2)
+		for _, name := range accounts {
+			// Redis evicts only what has a lifetime, so the replicas delete these themselves.
+			equal(t, "an account's lifetime", redis.TTL(t.Context(), name).Val(), -1)
 		}
 		s.redisServer.Kill()
 		lacks(t, s.key("token-abcd").expect("/", 503).body, "token-")

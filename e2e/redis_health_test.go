@@ -126,7 +126,7 @@ func TestEvictionsAreLoggedAndCounted(t *testing.T) {
 	testenv.Eventually(t, "the log tells of evictions", func() bool {
 		for range 10 {
 			written++
-			server.Client.SetEx(t.Context(), strconv.Itoa(written), filler, testenv.Patience)
+			server.Client.Set(t.Context(), strconv.Itoa(written), filler, testenv.Patience)
 		}
 		return strings.Contains(p.Output(), "Redis is evicting keys")
 	})

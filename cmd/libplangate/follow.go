@@ -67,7 +67,7 @@ func closeExchange(handle C.uintptr_t, wasSent C.bool) {
 func lookUpIn(filter *C.envoy_filter, which C.envoy_headers) func(name string) string {
 	return func(name string) string {
 		var value C.envoy_text
-		C.envoy_get_header(filter, which, textOf(name), &value, 0, nil)
+		C.envoy_get_header(filter, which, textOf(name), &value, 0, nil) //nolint:gocritic // It objects to cgo's own check of the pointer.
 		return string(bytesOf(value))
 	}
 }

@@ -6,10 +6,8 @@ import "strings"
 type role uint8
 
 const (
-	noRole role = iota
-
-	// The counts. A vendor reports some of them.
-	inputCount
+	// The counts. A vendor reports some of them. The zero role means nothing.
+	inputCount role = iota + 1
 	// These two are part of inputCount.
 	cachedCount
 	writtenCount

@@ -170,7 +170,8 @@ func isSimple(c *store.Charge) bool {
 }
 
 func (r *request) addBody(c *call) {
-	b := append(r.calls, byte(c.operation))
+	b := r.calls
+	b = append(b, byte(c.operation))
 	switch c.operation {
 	case opAmend:
 		change := c.change.amendment

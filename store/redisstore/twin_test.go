@@ -299,7 +299,7 @@ func (w *twin) compareResults(batch []*call, now time.Time) error {
 	for i, got := range batch {
 		want := w.run(got, now)
 		if !errors.Is(got.err, want.err) || got.found != want.found || got.balance != want.balance || !reflect.DeepEqual(got.outcome, want.outcome) {
-			return fmt.Errorf("call %d, operation %d:\n got %v %v %v %+v\nwant %v %v %v %+v", i, got.operation,
+			return fmt.Errorf("call %d, operation %d:\n got %w %v %v %+v\nwant %w %v %v %+v", i, got.operation,
 				got.err, got.found, got.balance, got.outcome, want.err, want.found, want.balance, want.outcome)
 		}
 	}

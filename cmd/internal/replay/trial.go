@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/plangate/plangate/cmd/internal/accesslog"
@@ -23,7 +24,8 @@ type trial struct {
 	skipped  []*parsed.Rule
 	gate     *gate.Gate
 	requests *requestMaker
-	now      time.Time
+	// now is the log's clock, in microseconds since 1970. A key's lookup reads it on another goroutine.
+	now atomic.Int64
 	// running are the requests that hold something, in the order of their ends.
 	running []running
 	tally   tally
@@ -42,7 +44,7 @@ func newTrial(draft Draft, otherPlan string) *trial {
 	counters := memstore.New(memstore.Options{
 		// An eviction would give a caller a fresh allowance.
 		MaxBytes: math.MaxInt,
-		Clock:    func() time.Time { return t.now },
+		Clock:    func() time.Time { return time.UnixMicro(t.now.Load()) },
 	})
 	t.gate = gate.New(t.policy, counters, gate.Options{Keys: keys.Options{Source: t.requests.answer}})
 	return t
@@ -88,7 +90,7 @@ func adaptToLogs(policy *plans.Policy) (removed []*parsed.Rule) {
 // replay decides an entry at a time, after ending the requests that were over by then.
 func (t *trial) replay(ctx context.Context, entry *accesslog.Entry, now time.Time) verdict {
 	t.settleUntil(ctx, now)
-	t.now = now
+	t.now.Store(now.UnixMicro())
 	d := t.gate.Decide(ctx, t.requests.request(entry))
 	if d.Ticket != "" {
 		request := running{end: now.Add(entry.Duration), ticket: d.Ticket, status: entry.Status}
@@ -102,7 +104,7 @@ func (t *trial) settleUntil(ctx context.Context, now time.Time) {
 	for len(t.running) > 0 && !t.running[0].end.After(now) {
 		request := t.running[0]
 		t.running = t.running[1:]
-		t.now = request.end
+		t.now.Store(request.end.UnixMicro())
 		// The ticket is the gate's own, and a store in memory does not fail.
 		_, _ = t.gate.Settle(ctx, request.ticket, gate.Response{Status: request.status, Aborted: request.status == 0})
 	}

@@ -20,7 +20,7 @@ import (
 )
 
 // newAdminRoutes returns all that the admin port serves. api is nil without an admin token.
-func newAdminRoutes(config KeysConfig, api *admin.API, e engines, o *observers, ready *readiness, c common) http.Handler {
+func newAdminRoutes(api *admin.API, e engines, o *observers, ready *readiness, c common) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.Handle("GET /readyz", ready)

@@ -64,7 +64,7 @@ func Run(ctx context.Context, config Config, log *zap.Logger) (err error) {
 		return err
 	}
 	policyFile.watch(engines.gate, adminAPI, common)
-	adminRoutes := newAdminRoutes(config.KeysConfig, adminAPI, engines, observers, ready, common)
+	adminRoutes := newAdminRoutes(adminAPI, engines, observers, ready, common)
 	adminPort, err := newAdminPort(config, adminRoutes, common)
 	if err != nil {
 		return err
