@@ -4,7 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"net"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -180,18 +179,10 @@ func compareProxies(b *testing.B, connections, requests int, proxies []proxy) {
 }
 
 func mediansOf(runs []proxyRun) proxyRun {
-	median := func(figure func(proxyRun) float64) float64 {
-		var values []float64
-		for _, run := range runs {
-			values = append(values, figure(run))
-		}
-		slices.Sort(values)
-		return values[len(values)/2]
-	}
 	return proxyRun{
-		perSecond: median(func(r proxyRun) float64 { return r.perSecond }),
-		cpu:       median(func(r proxyRun) float64 { return r.cpu }),
-		median:    median(func(r proxyRun) float64 { return r.median }),
-		p99:       median(func(r proxyRun) float64 { return r.p99 }),
+		perSecond: medianOf(runs, func(r proxyRun) float64 { return r.perSecond }),
+		cpu:       medianOf(runs, func(r proxyRun) float64 { return r.cpu }),
+		median:    medianOf(runs, func(r proxyRun) float64 { return r.median }),
+		p99:       medianOf(runs, func(r proxyRun) float64 { return r.p99 }),
 	}
 }

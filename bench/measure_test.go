@@ -84,22 +84,24 @@ func compare(b *testing.B, title string, inFlight, n int, subjects ...subject) {
 	fmt.Println()
 }
 
+// medianOf returns the median of one figure of some runs.
+func medianOf[Run any](runs []Run, figure func(Run) float64) float64 {
+	var values []float64
+	for _, run := range runs {
+		values = append(values, figure(run))
+	}
+	slices.Sort(values)
+	return values[len(values)/2]
+}
+
 // medianSample has the median of each figure.
 func medianSample(samples []sample) sample {
-	medianOf := func(figure func(sample) float64) float64 {
-		var values []float64
-		for _, s := range samples {
-			values = append(values, figure(s))
-		}
-		slices.Sort(values)
-		return values[len(values)/2]
-	}
 	return sample{
-		perSecond: medianOf(func(s sample) float64 { return s.perSecond }),
-		cpu:       medianOf(func(s sample) float64 { return s.cpu }),
-		redisCPU:  medianOf(func(s sample) float64 { return s.redisCPU }),
-		p50:       medianOf(func(s sample) float64 { return s.p50 }),
-		p99:       medianOf(func(s sample) float64 { return s.p99 }),
+		perSecond: medianOf(samples, func(s sample) float64 { return s.perSecond }),
+		cpu:       medianOf(samples, func(s sample) float64 { return s.cpu }),
+		redisCPU:  medianOf(samples, func(s sample) float64 { return s.redisCPU }),
+		p50:       medianOf(samples, func(s sample) float64 { return s.p50 }),
+		p99:       medianOf(samples, func(s sample) float64 { return s.p99 }),
 	}
 }
 

@@ -29,21 +29,32 @@ type meter struct {
 
 var meterOfPlan = meter{name: PlanMeter, stored: records.Plan}
 
+// ruleMark stands before the name of a rule that is called like PlanMeter, to
+// keep the two apart on an invoice. No rule's name has a colon.
+const ruleMark = "rule:"
+
+func meterName(rule string) string {
+	if strings.EqualFold(rule, PlanMeter) {
+		return ruleMark + rule
+	}
+	return rule
+}
+
 func meterOfRule(rule *parsed.Rule) meter {
-	return meter{name: rule.Name, rule: rule, stored: records.MeterOf(rule), isMoney: rule.Money}
+	return meter{name: meterName(rule.Name), rule: rule, stored: records.MeterOf(rule), isMoney: rule.Money}
 }
 
 // findMeter returns the meter that an operator names. "" is the plan's.
 func findMeter(policy *plans.Policy, name string) (meter, error) {
 	name = strings.TrimSpace(name)
-	rule := policy.Rule(name)
-	switch {
-	case rule != nil:
-		return meterOfRule(rule), nil
-	case name == "" || strings.EqualFold(name, PlanMeter):
+	if name == "" || strings.EqualFold(name, PlanMeter) {
 		return meterOfPlan, nil
 	}
-	return meter{}, invalidf("the policy has no rule %.64q", name)
+	rule := policy.Rule(strings.TrimPrefix(name, ruleMark))
+	if rule == nil {
+		return meter{}, invalidf("the policy has no rule %.64q", name)
+	}
+	return meterOfRule(rule), nil
 }
 
 // storedMeter returns the meter that a record's name has. Its unit is the record's, whatever the policy says now.
@@ -52,9 +63,9 @@ func storedMeter(policy *plans.Policy, stored string) meter {
 		return meterOfPlan
 	}
 	name, isMoney := strings.CutSuffix(stored, records.Money)
-	m := meter{name: name, rule: policy.Rule(name), stored: stored, isMoney: isMoney}
+	m := meter{name: meterName(name), rule: policy.Rule(name), stored: stored, isMoney: isMoney}
 	if m.rule != nil {
-		m.name = m.rule.Name
+		m.name = meterName(m.rule.Name)
 	}
 	return m
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -130,10 +131,20 @@ func (w *Watcher) poll(now time.Time, hangup bool) {
 
 // hasSettled reports whether files that have not changed for some time are completely written.
 func hasSettled(files []string, unchangedFor time.Duration) bool {
+	if len(files) > 0 && !slices.ContainsFunc(files, mayBeHalfWritten) {
+		return true
+	}
 	if unchangedFor < settleFor {
 		return false
 	}
 	return unchangedFor >= awaitWriterFor || !slices.ContainsFunc(files, hasWriter)
+}
+
+// mayBeHalfWritten is false for a file in a Kubernetes volume. The kubelet writes
+// all of those first, and then shows them at once by moving the link "..data".
+func mayBeHalfWritten(file string) bool {
+	target, err := os.Readlink(file)
+	return err != nil || !strings.HasPrefix(target, "..data/")
 }
 
 func (w *Watcher) reload(s *watched) {

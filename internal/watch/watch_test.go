@@ -102,3 +102,18 @@ func TestAFolderChangesWithItsVisibleFiles(t *testing.T) {
 	r.must(os.WriteFile(filepath.Join(r.dir, "inner", "more"), nil, 0o600))
 	r.after(time.Minute, "first", "first")
 }
+
+func TestAConfigMapsSwapLoadsAtTheNextPoll(t *testing.T) {
+	r := newRig(t)
+	r.must(os.Remove(r.file))
+	r.must(os.Symlink("..data/file", r.file))
+	var want []string
+	for _, content := range []string{"second", "third"} {
+		r.must(os.Mkdir(filepath.Join(r.dir, ".."+content), 0o700))
+		r.must(os.WriteFile(filepath.Join(r.dir, ".."+content, "file"), []byte(content), 0o600))
+		r.must(os.Symlink(".."+content, filepath.Join(r.dir, "..data_tmp")))
+		r.must(os.Rename(filepath.Join(r.dir, "..data_tmp"), filepath.Join(r.dir, "..data")))
+		want = append(want, content)
+		r.after(pollEvery, want...)
+	}
+}
