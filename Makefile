@@ -13,14 +13,15 @@ demo: build ## Run Envoy, plangate and an echo API, and show them limiting.
 	@scripts/tools.sh envoy curl
 	@scripts/demo.sh
 
+# One package runs at a time, as tests with real servers need the CPU to keep to their timeouts.
 test: tools ## Run the tests, with the race detector. On Debian it needs only Go, Python and make.
-	go test -race -timeout 60m ./...
+	go test -race -p 1 -timeout 60m ./...
 
 # An extra test has the build tag "extra", and a name that starts with TestExtra.
 EXTRA_PACKAGES = $(sort $(dir $(shell grep -rlx --include '*_test.go' --exclude-dir .tools '//go:build extra' .)))
 test-extra: ## Run the tests that need more: the Helm chart, packaging, and other builds of Redis.
 	@scripts/tools.sh --extra
-	go test -race -timeout 60m -tags extra -run '^TestExtra' $(EXTRA_PACKAGES)
+	go test -race -p 1 -timeout 60m -tags extra -run '^TestExtra' $(EXTRA_PACKAGES)
 
 lint: ## Run the linters and the type check.
 	@scripts/tools.sh golangci-lint

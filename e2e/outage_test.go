@@ -212,7 +212,8 @@ func TestRedisAbsentLoadingOrFull(t *testing.T) {
 	c, p := s.key("key-a"), s.replicas[0]
 	awaitLog(t, p, "connection refused")
 	awaitReadyz(t, p, 503)
-	contains(t, c.expect("/", 503).body, "cannot reach its store")
+	// The key is static, but its account's record is in the store.
+	contains(t, c.expect("/", 503).body, "cannot be checked")
 	c.expect("/open", 200)
 	status, _ := testenv.Get("http://" + p.Admin + "/healthz")
 	equal(t, "/healthz", status, 200)
