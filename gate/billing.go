@@ -27,7 +27,7 @@ func hasBeyond(terms *store.Terms, wanted ...store.Beyond) bool {
 
 // withAccount gives a charge on an account's own record that account's credit,
 // and has its thresholds reported.
-func (p pricer) withAccount(c counters, purpose item) counters {
+func (p *pricer) withAccount(c counters, purpose item) counters {
 	if !c.ofAccount {
 		return c
 	}
@@ -39,7 +39,7 @@ func (p pricer) withAccount(c counters, purpose item) counters {
 }
 
 // credit names the balance that a charge draws on. It is zero if there is none.
-func (p pricer) credit(c counters, purpose item) store.Key {
+func (p *pricer) credit(c counters, purpose item) store.Key {
 	if !c.ofAccount || !hasBeyond(c.Terms, store.BeyondCredit) {
 		return store.Key{}
 	}
@@ -47,7 +47,7 @@ func (p pricer) credit(c counters, purpose item) store.Key {
 }
 
 // addCharge adds a priced charge to a bill, and to the account's daily usage.
-func (p pricer) addCharge(b bill, c counters, purpose item) bill {
+func (p *pricer) addCharge(b bill, c counters, purpose item) bill {
 	c = p.withAccount(c, purpose)
 	// Only a charge that names its day has credit and overage told apart in it.
 	namesItsDay := purpose.rule != nil || hasBeyond(c.Terms, store.BeyondCredit, store.BeyondOverage)
@@ -60,7 +60,7 @@ func (p pricer) addCharge(b bill, c counters, purpose item) bill {
 }
 
 // addDay adds an amount to the account's daily usage alone, if that is kept.
-func (p pricer) addDay(b bill, amount int64, purpose item) bill {
+func (p *pricer) addDay(b bill, amount int64, purpose item) bill {
 	daily := p.daily(purpose)
 	if daily.Record.Name == "" || amount == 0 && purpose.report == nil {
 		return b
@@ -72,7 +72,7 @@ func (p pricer) addDay(b bill, amount int64, purpose item) bill {
 }
 
 // keepsUsageOf reports whether a rule, or the plan for nil, is a meter of the caller's daily usage.
-func (p pricer) keepsUsageOf(rule *parsed.Rule) bool {
+func (p *pricer) keepsUsageOf(rule *parsed.Rule) bool {
 	if p.policy.KeepUsage == 0 || p.caller.Account == "" {
 		return false
 	}
@@ -85,7 +85,7 @@ func (p pricer) keepsUsageOf(rule *parsed.Rule) bool {
 }
 
 // daily is zero where no daily usage is kept. The day is in UTC, on the store's clock.
-func (p pricer) daily(purpose item) store.Daily {
+func (p *pricer) daily(purpose item) store.Daily {
 	if !p.keepsUsageOf(purpose.rule) {
 		return store.Daily{}
 	}

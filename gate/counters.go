@@ -28,7 +28,7 @@ func isIdle(terms *store.Terms) bool {
 
 // callerCounters are those in the caller's own record under a rule, or under
 // records.Plan. Several accounts spend a parent's, so its refusals are no offences.
-func (p pricer) callerCounters(rule string, terms *store.Terms) counters {
+func (p *pricer) callerCounters(rule string, terms *store.Terms) counters {
 	record := p.policy.names.Caller(p.caller.Account, p.caller.Address, rule)
 	return counters{
 		Charge:       store.Charge{Record: record, Offender: record, Terms: terms, Own: p.parent == nil},
@@ -41,7 +41,7 @@ func (p pricer) callerCounters(rule string, terms *store.Terms) counters {
 var noTerms = new(store.Terms)
 
 // banCounters only check for a ban on every path.
-func (p pricer) banCounters() counters {
+func (p *pricer) banCounters() counters {
 	if p.caller.plan == nil {
 		return p.callerCounters(records.Plan, noTerms)
 	}
@@ -49,11 +49,11 @@ func (p pricer) banCounters() counters {
 }
 
 // planCounters need a caller who has a plan.
-func (p pricer) planCounters() (counters, *refusal) {
+func (p *pricer) planCounters() (counters, *refusal) {
 	return p.withHooks(p.callerCounters(records.Plan, p.caller.plan.Terms), nil)
 }
 
-func (p pricer) ruleCounters(rule *parsed.Rule, input ruleInput) (counters, *refusal) {
+func (p *pricer) ruleCounters(rule *parsed.Rule, input ruleInput) (counters, *refusal) {
 	terms := p.caller.plan.TermsOf(rule)
 	if rule.By[0].Kind == parsed.ByAll {
 		return p.withHooks(counters{Charge: store.Charge{Record: p.policy.names.Everyone(rule.Name), Terms: terms}}, rule)
@@ -105,7 +105,7 @@ func (p pricer) ruleCounters(rule *parsed.Rule, input ruleInput) (counters, *ref
 	return p.withHooks(c, rule)
 }
 
-func (p pricer) value(by parsed.By, input ruleInput) string {
+func (p *pricer) value(by parsed.By, input ruleInput) string {
 	switch {
 	case by.Kind == parsed.ByKey:
 		return p.caller.KeyID
@@ -118,7 +118,7 @@ func (p pricer) value(by parsed.By, input ruleInput) string {
 }
 
 // withHooks applies Options.Bucket and Options.Limits. The rule is nil for the plan.
-func (p pricer) withHooks(c counters, rule *parsed.Rule) (counters, *refusal) {
+func (p *pricer) withHooks(c counters, rule *parsed.Rule) (counters, *refusal) {
 	if p.parent != nil {
 		// The functions speak of the caller, so a parent would be charged in the same bucket.
 		return c, nil

@@ -71,7 +71,7 @@ func checkStatedCaller(policy *snapshot, caller *identity, findErr error) *refus
 }
 
 // priceRule lists what the caller and their parents owe to one rule alone.
-func (p pricer) priceRule(rule *parsed.Rule, input ruleInput) (bill, *refusal) {
+func (p *pricer) priceRule(rule *parsed.Rule, input ruleInput) (bill, *refusal) {
 	b, refused := p.addLoneRule(bill{}, rule, input)
 	for i := 0; i < len(p.caller.parents) && refused == nil; i++ {
 		b, refused = p.forParent(i).addLoneRule(b, rule, input)
@@ -79,7 +79,7 @@ func (p pricer) priceRule(rule *parsed.Rule, input ruleInput) (bill, *refusal) {
 	return b, refused
 }
 
-func (p pricer) addLoneRule(b bill, rule *parsed.Rule, input ruleInput) (bill, *refusal) {
+func (p *pricer) addLoneRule(b bill, rule *parsed.Rule, input ruleInput) (bill, *refusal) {
 	if p.isIn(&p.policy.NeverLimit) {
 		return p.addRule(b, rule, input)
 	}

@@ -15,15 +15,15 @@ func holding(charge store.Charge, purpose item) store.Charge {
 }
 
 // follows reports whether the sender follows a request to its end when asked to.
-func (p pricer) follows() bool { return p.request.Declared.Has(parsed.FactFollows) }
+func (p *pricer) follows() bool { return p.request.Declared.Has(parsed.FactFollows) }
 
 // settles reports whether the sender tells of a request's end.
-func (p pricer) settles() bool { return p.request.supplies(parsed.FactSettles) }
+func (p *pricer) settles() bool { return p.request.supplies(parsed.FactSettles) }
 
 // withFollowing has a request followed if it takes a slot, or its response must
 // be read. All of its holds then go to the follower. For other charges Envoy's
 // one call at the end is cheaper, and losing that call only keeps the reserve.
-func (p pricer) withFollowing(b bill) bill {
+func (p *pricer) withFollowing(b bill) bill {
 	if !p.follows() {
 		return b
 	}
@@ -64,22 +64,23 @@ type held struct {
 }
 
 func newHeld(a *assessment, id uint64, spent receipt) held {
-	t := ticket{ID: id, Local: spent.storeErr != nil, Followed: a.bill.followed}
+	var charges []heldCharge
 	for i := range a.bill.charges {
 		charge := &a.bill.charges[i]
 		if charge.Holds() {
-			t.Held = append(t.Held, newHeldCharge(charge, a.bill.items[i], spent.Standings[i].Limits))
+			charges = append(charges, newHeldCharge(charge, a.bill.items[i], spent.Standings[i].Limits))
 		}
 	}
 	for i := range a.bill.days {
 		day := &a.bill.days[i]
 		if day.charge.Hold {
-			t.Held = append(t.Held, newHeldCharge(&day.charge, day.item, nil))
+			charges = append(charges, newHeldCharge(&day.charge, day.item, nil))
 		}
 	}
-	if len(t.Held) == 0 {
+	if len(charges) == 0 {
 		return held{}
 	}
+	t := ticket{ID: id, Local: spent.storeErr != nil, Followed: a.bill.followed, Held: charges}
 	if a.bill.call != nil {
 		t.addCall(a.bill.call, a.policy.Policy)
 	}

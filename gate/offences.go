@@ -55,7 +55,7 @@ func offended(b *bill, standings []store.Standing) []*parsed.Rule {
 // noRoom refuses every charge, which makes the store count an offence.
 var noRoom = []store.Limit{{Period: time.Second, Hidden: true}}
 
-func (p pricer) priceOffence(found matches, status int, counted []*parsed.Rule) bill {
+func (p *pricer) priceOffence(found matches, status int, counted []*parsed.Rule) bill {
 	var b bill
 	if p.caller.isIn(&p.policy.NeverLimit) {
 		return b

@@ -3,17 +3,19 @@ package gate
 import "github.com/plangate/plangate/plans/parsed"
 
 // forParent returns the pricer for the caller's parent at a level, where 0 is the nearest.
-func (p pricer) forParent(level int) pricer {
-	p.parent = &p.caller.parents[level]
-	p.child = p.caller.Account
-	payer := Caller{Address: p.caller.Address, Account: p.parent.Account, KeyID: p.caller.KeyID}
-	p.caller = identity{Caller: payer}.onPlan(p.parent.Plan)
-	return p
+func (p *pricer) forParent(level int) *pricer {
+	parent := &p.caller.parents[level]
+	payer := Caller{Address: p.caller.Address, Account: parent.Account, KeyID: p.caller.KeyID}
+	forParent := *p
+	forParent.caller = identity{Caller: payer}.onPlan(parent.Plan)
+	forParent.parent = parent
+	forParent.child = p.caller.Account
+	return &forParent
 }
 
 // addParent adds what a parent owes under its own plan, and under the rules that
 // would match if it had made the request.
-func (p pricer) addParent(b bill, found matches) (bill, *refusal) {
+func (p *pricer) addParent(b bill, found matches) (bill, *refusal) {
 	found, refused := found.forCaller(p.caller.Caller)
 	if refused != nil {
 		return b, refused

@@ -60,27 +60,27 @@ type pricer struct {
 }
 
 // isIn reports whether a list has the payer, or the account that made the request.
-func (p pricer) isIn(callers *parsed.Callers) bool {
+func (p *pricer) isIn(callers *parsed.Callers) bool {
 	return p.caller.isIn(callers) || p.parent != nil && callers.HasAccount(p.child)
 }
 
-func (p pricer) planItem() item {
+func (p *pricer) planItem() item {
 	if p.caller.plan == nil && p.caller.Account == "" {
 		return item{name: "address"}
 	}
 	return item{name: cmp.Or(p.caller.Plan, "account"), parent: p.parent}
 }
 
-func (p pricer) ruleItem(rule *parsed.Rule) item {
+func (p *pricer) ruleItem(rule *parsed.Rule) item {
 	return item{name: rule.Name, rule: rule, parent: p.parent}
 }
 
-func (g *Gate) pricer(ctx context.Context, a *assessment) pricer {
-	return pricer{ctx: ctx, gate: g, policy: a.policy, request: a.request, caller: a.caller}
+func (g *Gate) pricer(ctx context.Context, a *assessment) *pricer {
+	return &pricer{ctx: ctx, gate: g, policy: a.policy, request: a.request, caller: a.caller}
 }
 
 // priceRequest lists what a request owes its plan and each rule that applies.
-func (p pricer) priceRequest(found matches) (bill, *refusal) {
+func (p *pricer) priceRequest(found matches) (bill, *refusal) {
 	size := (1 + len(found.list)) * (1 + len(p.caller.parents))
 	b := bill{charges: make([]store.Charge, 0, size), items: make([]item, 0, size)}
 	b, refused := p.addCaller(b, found)
@@ -98,7 +98,7 @@ func (p pricer) priceRequest(found matches) (bill, *refusal) {
 }
 
 // addCaller adds what is owed under the caller's plan and the rules.
-func (p pricer) addCaller(b bill, found matches) (bill, *refusal) {
+func (p *pricer) addCaller(b bill, found matches) (bill, *refusal) {
 	b, refused := p.addPlan(b, found)
 	for i := 0; i < len(found.list) && refused == nil; i++ {
 		m := &found.list[i]
@@ -110,7 +110,7 @@ func (p pricer) addCaller(b bill, found matches) (bill, *refusal) {
 }
 
 // addPlanUsage only records the plan's cost as daily usage, and so refuses nothing.
-func (p pricer) addPlanUsage(b bill, found matches) bill {
+func (p *pricer) addPlanUsage(b bill, found matches) bill {
 	if p.caller.plan == nil || !p.keepsUsageOf(nil) || found.grants(skipsPlan) {
 		return b
 	}
@@ -126,7 +126,7 @@ func (p pricer) addPlanUsage(b bill, found matches) bill {
 }
 
 // addBanCheck makes a bill that does not charge the plan respect a ban on every path.
-func (p pricer) addBanCheck(b bill) (bill, *refusal) {
+func (p *pricer) addBanCheck(b bill) (bill, *refusal) {
 	c := p.banCounters()
 	switch {
 	case !c.lacksAddress:
@@ -138,7 +138,7 @@ func (p pricer) addBanCheck(b bill) (bill, *refusal) {
 }
 
 // addPlan adds even a plan that limits nothing, as an operator may have banned the caller.
-func (p pricer) addPlan(b bill, found matches) (bill, *refusal) {
+func (p *pricer) addPlan(b bill, found matches) (bill, *refusal) {
 	if p.isIn(&p.policy.NeverLimit) {
 		return p.addPlanUsage(b, found), nil
 	}
@@ -174,7 +174,7 @@ func (p pricer) addPlan(b bill, found matches) (bill, *refusal) {
 
 // planCost is the plan_cost of the first rule that has one, or else 1. A rule
 // that matches only loosely can raise the cost, but not lower it.
-func (p pricer) planCost(found matches) (int64, *refusal) {
+func (p *pricer) planCost(found matches) (int64, *refusal) {
 	var atLeast int64
 	for i := range found.list {
 		m := &found.list[i]

@@ -8,7 +8,7 @@ import (
 )
 
 // addRule adds what is owed under a rule that applies.
-func (p pricer) addRule(b bill, rule *parsed.Rule, input ruleInput) (bill, *refusal) {
+func (p *pricer) addRule(b bill, rule *parsed.Rule, input ruleInput) (bill, *refusal) {
 	if p.parent != nil && !countsByAccount(rule) {
 		// Its counters are not the parent's, and the request has been charged to them.
 		return b, nil
@@ -54,7 +54,7 @@ func (p pricer) addRule(b bill, rule *parsed.Rule, input ruleInput) (bill, *refu
 }
 
 // addRuleUsage only records a rule's amount as daily usage, and so refuses nothing.
-func (p pricer) addRuleUsage(b bill, rule *parsed.Rule, input ruleInput) bill {
+func (p *pricer) addRuleUsage(b bill, rule *parsed.Rule, input ruleInput) bill {
 	if !p.keepsUsageOf(rule) || p.missingToSettle(rule.Report) != "" {
 		return b
 	}
@@ -76,7 +76,7 @@ func (b bill) withCall(call *meter.Call) bill {
 }
 
 // ruleCost is what a rule charges at once: its whole charge, or its reserve.
-func (p pricer) ruleCost(rule *parsed.Rule, input ruleInput) (int64, *refusal) {
+func (p *pricer) ruleCost(rule *parsed.Rule, input ruleInput) (int64, *refusal) {
 	call := input.call()
 	if call == nil {
 		return input.cost(p.caller.Caller)
@@ -107,7 +107,7 @@ func countsByModel(rule *parsed.Rule) bool {
 }
 
 // model is the language model that a request names, if the rule reads it.
-func (p pricer) model(rule *parsed.Rule, input ruleInput) string {
+func (p *pricer) model(rule *parsed.Rule, input ruleInput) string {
 	if call := input.call(); call != nil {
 		return countedBodyValue(call.Model)
 	}
@@ -118,7 +118,7 @@ func (p pricer) model(rule *parsed.Rule, input ruleInput) string {
 }
 
 // checkCountable refuses a charge that needs something which the proxy does not supply.
-func (p pricer) checkCountable(c counters, purpose item) *refusal {
+func (p *pricer) checkCountable(c counters, purpose item) *refusal {
 	missing := p.missingToSettle(purpose.report)
 	switch {
 	case c.lacksAddress:
@@ -134,7 +134,7 @@ func (p pricer) checkCountable(c counters, purpose item) *refusal {
 
 // missingToSettle returns a fact that a charge by the response needs and the
 // proxy does not supply, or "".
-func (p pricer) missingToSettle(report *parsed.Report) parsed.Fact {
+func (p *pricer) missingToSettle(report *parsed.Report) parsed.Fact {
 	switch {
 	case report == nil:
 		return ""

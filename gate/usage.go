@@ -66,7 +66,7 @@ func (g *Gate) KeyUsage(ctx context.Context, grant *keys.Grant) (Usage, error) {
 func (g *Gate) readUsage(ctx context.Context, a *assessment) (Usage, error) {
 	usage := Usage{Caller: a.caller.Caller, Limits: []LimitStatus{}, Suspended: a.caller.suspended}
 	own := g.pricer(ctx, a)
-	payers := []pricer{own}
+	payers := []*pricer{own}
 	for level := range a.caller.parents {
 		payers = append(payers, own.forParent(level))
 	}
@@ -130,7 +130,7 @@ func (u *Usage) add(b *bill, standings []store.Standing) {
 }
 
 // priceUsage lists the payer's own counters, at no cost.
-func (p pricer) priceUsage() (bill, error) {
+func (p *pricer) priceUsage() (bill, error) {
 	c := p.banCounters()
 	var refused *refusal
 	if p.caller.plan != nil {
@@ -163,7 +163,7 @@ func (p pricer) priceUsage() (bill, error) {
 
 // ownCounters returns those of a rule's counters that are the payer's alone, and
 // can be named without a request.
-func (p pricer) ownCounters(rule *parsed.Rule) ([]counters, error) {
+func (p *pricer) ownCounters(rule *parsed.Rule) ([]counters, error) {
 	if !isOnPlan(rule, p.caller.Caller) || p.isIn(&rule.NeverLimit) {
 		return nil, nil
 	}
@@ -181,7 +181,7 @@ func (p pricer) ownCounters(rule *parsed.Rule) ([]counters, error) {
 }
 
 // countsPayerAlone reports whether a rule has just one record for the payer.
-func (p pricer) countsPayerAlone(rule *parsed.Rule) bool {
+func (p *pricer) countsPayerAlone(rule *parsed.Rule) bool {
 	if len(rule.By) > 1 {
 		return false
 	}
