@@ -76,7 +76,7 @@ func TestEachFormatIsReadHoweverItsFileWasSaved(t *testing.T) {
 
 		`{"start_time":"2026-03-01T13:00:00+01:00",":authority":"api.example","x-envoy-origin-path":"/a?b=c",` +
 			`"downstream_remote_address":"10.0.0.1:5000","x-forwarded-for":"192.0.2.1,10.0.0.1","user-agent":"a \"b\"c d",` + shared: meshed,
-		`{"@timestamp":"2026-03-01T12:00:00Z","authority":"api.example","path":"/a?b=c","account":"acme","plan":"pro",` +
+		`{"@timestamp":"2026-03-01 13:00:00.000+0100","authority":"api.example","path":"/a?b=c","account":"acme","plan":"pro",` +
 			`"X_Api_Key":"k","x_forwarded_for":"192.0.2.1,10.0.0.1","user_agent":"a \"b\"c d",` + shared: keyed,
 
 		`2001:db8::1 - ann [01/Mar/2026:05:00:00 -0700] "POST /a?b=c HTTP/1.1" 404 9 "-" "a \"b\" c" "192.0.2.1,10.0.0.1"`: combined,
@@ -94,6 +94,7 @@ func TestEachFormatIsReadHoweverItsFileWasSaved(t *testing.T) {
 func TestABadLineIsReportedAndTheRestAreRead(t *testing.T) {
 	good := envoyLine(noon, 1)
 	for line, cause := range map[string]error{
+		strings.TrimSpace(good) + "\r" + good:              errCarriageReturn,
 		"a secret\n":                                       errFormat,
 		good[:60] + "\n":                                   errFormat,
 		strings.Repeat("x", 3*maxLine) + "\n":              errTooLong,

@@ -55,6 +55,20 @@ func orEmpty(value string) string {
 	return value
 }
 
+// timeLayouts are RFC 3339, and what strftime makes of it with %z or a space.
+var timeLayouts = []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700"}
+
+func (e *Entry) setStart(text string) error {
+	for _, layout := range timeLayouts {
+		start, err := time.Parse(layout, text)
+		if err == nil {
+			e.Start = start
+			return nil
+		}
+	}
+	return errTime
+}
+
 func (e *Entry) setStatus(text string) error {
 	status, err := strconv.Atoi(text)
 	if err != nil || status < 0 || status > 999 {

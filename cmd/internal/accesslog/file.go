@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 )
 
 // Log is one access log, gzipped or not.
@@ -19,7 +20,10 @@ type Log struct {
 // maxLine is the longest line that is read, in bytes. Envoy takes 60 KiB of headers by default.
 const maxLine = 128 << 10
 
-var errTooLong = fmt.Errorf("it is longer than %d KiB", maxLine>>10)
+var (
+	errTooLong        = fmt.Errorf("it is longer than %d KiB", maxLine>>10)
+	errCarriageReturn = errors.New("it has a carriage return inside; lines must end with a line feed")
+)
 
 var (
 	gzipMagic     = []byte{0x1f, 0x8b}
@@ -95,6 +99,9 @@ func (f *file) readLine() (string, error) {
 }
 
 func (f *file) parse(line string, entry *Entry) error {
+	if strings.Contains(line, "\r") {
+		return errCarriageReturn
+	}
 	switch line[0] {
 	case '{':
 		return f.json.parse(line, entry)

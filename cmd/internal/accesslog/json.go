@@ -3,7 +3,6 @@ package accesslog
 import (
 	"errors"
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 )
@@ -38,15 +37,6 @@ var jsonFields = []struct {
 	{[]string{"user-agent"}, textField(func(e *Entry) *string { return &e.UserAgent })},
 	{[]string{"account", "x-plangate-account"}, textField(func(e *Entry) *string { return &e.Account })},
 	{[]string{"plan", "x-plangate-plan"}, textField(func(e *Entry) *string { return &e.Plan })},
-}
-
-func (e *Entry) setStart(text string) error {
-	var err error
-	e.Start, err = time.Parse(time.RFC3339, text)
-	if err != nil {
-		return errTime
-	}
-	return nil
 }
 
 // normalName makes "X_Forwarded_For", ":authority" and "@timestamp" like their other spellings.

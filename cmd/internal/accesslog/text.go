@@ -90,10 +90,9 @@ func (p *textParser) parseEnvoy(line string, e *Entry) error {
 		e.Client = orEmpty(fields[istioClient])
 	}
 
-	var err error
-	e.Start, err = time.Parse(time.RFC3339, fields[envoyStart])
+	err := e.setStart(fields[envoyStart])
 	if err != nil {
-		return errTime
+		return err
 	}
 	e.setRequestLine(fields[envoyRequest])
 	e.ForwardedFor = orEmpty(fields[envoyForwardedFor])
