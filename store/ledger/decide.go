@@ -156,10 +156,15 @@ func (b *book) report(c *openCharge, standing *store.Standing, peek bool) {
 	for i := range c.Terms.Limits {
 		limit, usage := &c.Terms.Limits[i], &standing.Limits[i]
 		c.record.reportLimit(limit, b.now, usage)
-		if limit.Beyond == store.BeyondCredit && (peek || usage.Wait > 0 || usage.Remaining(limit) == 0) {
+		if needsCredit(limit, usage) || peek && limit.Beyond == store.BeyondCredit {
 			standing.Credit = c.credit.balance().Left()
 		}
 	}
+}
+
+// needsCredit reports whether a limit has come to the point where it draws on credit.
+func needsCredit(limit *store.Limit, usage *store.Usage) bool {
+	return limit.Beyond == store.BeyondCredit && (usage.Wait > 0 || usage.Remaining(limit) == 0)
 }
 
 func (r *record) reportLimit(limit *store.Limit, now int64, usage *store.Usage) {
@@ -174,20 +179,32 @@ func (r *record) reportLimit(limit *store.Limit, now int64, usage *store.Usage) 
 	usage.Beyond = r.excess(c)
 }
 
-// Report fills in what a record has used of each limit, and when more remains, once
-// a further cost is added to it. That may be 0.
-func Report(data []byte, cost int64, terms *store.Terms, now time.Time, standing *store.Standing) error {
+// Charged is what an admitted charge left behind.
+type Charged struct {
+	Record []byte
+	// Lacking is a cost that is yet to be added to the record.
+	Lacking int64
+	// Credit is what is left of the charge's balance. It is read only once the count is used.
+	Credit int64
+}
+
+// Report fills in the standing of an admitted charge that holds nothing.
+func Report(charged Charged, terms *store.Terms, now time.Time, standing *store.Standing) error {
 	b := newBook(nil, now)
 	defer b.release()
-	r := b.decode(store.Key{}, data)
+	r := b.decode(store.Key{}, charged.Record)
 	if r.unreadable {
 		return ErrUnreadable
 	}
 	for i := range terms.Limits {
-		if cost > 0 {
-			r.counter(&terms.Limits[i], b.now).add(cost, false)
+		limit, usage := &terms.Limits[i], &standing.Limits[i]
+		if charged.Lacking > 0 {
+			r.counter(limit, b.now).add(charged.Lacking, false)
 		}
-		r.reportLimit(&terms.Limits[i], b.now, &standing.Limits[i])
+		r.reportLimit(limit, b.now, usage)
+		if needsCredit(limit, usage) {
+			standing.Credit = charged.Credit
+		}
 	}
 	return nil
 }

@@ -181,13 +181,14 @@ func (r *record) addEntry() *entry {
 	return r.entries[n]
 }
 
-// arrange puts the entries of some limits first, in their order. The Redis
-// script has a quick path for such records.
+// arrange puts the entries of some limits first, in their order, and the others
+// keep theirs. The Redis script has a quick path for such records.
 func (r *record) arrange(limits []store.Limit) {
 	for i := range limits {
 		e := r.entry(limits[i].ID())
-		j := slices.Index(r.entries, e)
-		r.entries[i], r.entries[j] = r.entries[j], r.entries[i]
+		from := slices.Index(r.entries, e)
+		copy(r.entries[i+1:from+1], r.entries[i:from])
+		r.entries[i] = e
 	}
 }
 

@@ -35,6 +35,7 @@ var luaNumbers = map[string]int64{
 	// The ID of a day's total is this plus the seconds that it is kept.
 	"DAILY_TOTAL_ID": int64(new(store.Daily{}.Total()).ID()),
 
+	"ENTRY_SIZE":       format.EntrySize,
 	"PAIR_SIZE":        format.PairSize,
 	"LISTED_HOLD_SIZE": format.ListedHoldSize,
 	"HOLD_SET_SIZE":    format.HoldSetSize,
@@ -89,6 +90,7 @@ var luaNumbers = map[string]int64{
 	"EVICTABLE":        evictable,
 	"KEPT_BY_NAME":     keptByName,
 	"SUMMED":           summed,
+	"WITH_CREDIT":      withCredit,
 	"MAX_BATCH":        maxBatch,
 	"STEP_SIZE":        stepSize,
 	"SHARE_SIZE":       shareSize,

@@ -30,8 +30,13 @@ var (
 	errBadReply  = errors.New("the script's reply is malformed")
 )
 
-// summed starts an item that goes on with a cost (6 bytes), and a record that lacks that cost.
-const summed = 0xFF
+// These bytes start an item that has more than a record.
+const (
+	// summed goes on with a cost (6 bytes), and a record that lacks that cost.
+	summed = 0xFF
+	// withCredit goes on with the credit that is left (8 bytes), and the record.
+	withCredit = 0xFE
+)
 
 // reply reads the script's answer, a list of strings. The first has the time and,
 // in a cluster, the entries to add to the index. Then each call has one of these:
@@ -39,8 +44,8 @@ const summed = 0xFF
 //   - If the full path ran it, one string: a zero byte, a status, and any more that
 //     its operation returns.
 //   - Otherwise it is an admitted decision, with an item for each charge: the new
-//     record, a summed one, or "" if the full path made the charge. If any is "",
-//     one more string has the standings of those.
+//     record, perhaps after summed or withCredit, or "" if the full path made the
+//     charge. If any is "", one more string has the standings of those.
 type reply struct {
 	items []string
 	// item is what is unread of the current string.
@@ -99,13 +104,18 @@ func (r *reply) readSteps(c *call, now time.Time) (failure error) {
 			continue
 		}
 		c.quickCharges++
-		var lacking int64
-		if r.item.Rest[0] == summed {
+		var charged ledger.Charged
+		switch r.item.Rest[0] {
+		case summed:
 			r.item.Bytes(1)
-			lacking = r.item.Int(6)
+			charged.Lacking = r.item.Int(6)
 			c.summedCharges++
+		case withCredit:
+			r.item.Bytes(1)
+			charged.Credit = r.item.Int(8)
 		}
-		err := ledger.Report(r.item.Rest, lacking, c.txn.Charges[i].Terms, now, &standings[i])
+		charged.Record = r.item.Rest
+		err := ledger.Report(charged, c.txn.Charges[i].Terms, now, &standings[i])
 		if err != nil {
 			failure = errBadReply
 		}

@@ -13,9 +13,9 @@ import (
 //
 // A call is a head, some steps and a body. The head has the number of steps (1
 // byte) and the body's length (4). The steps are for the quick path, and a decision
-// has one for each charge. A step has a record and its terms (2 each), a daily record
-// and its terms (2 each), and a cost (6). A record of 0 is none. The body is for the
-// full path, which makes the charges that the quick path does not.
+// has one for each charge. A step has a record, its terms, its credit, a daily record
+// and that one's terms (2 each), and a cost (6). A record of 0 is none. The body is for
+// the full path, which makes the charges that the quick path does not.
 type request struct {
 	// now is the best guess of Redis's time. Lua knows no time zones, so calendar
 	// windows are worked out here.
@@ -53,7 +53,7 @@ type termsKey struct {
 
 const (
 	callHeadSize = 1 + 4
-	stepSize     = 4*2 + 6
+	stepSize     = 5*2 + 6
 	// shareSize is a percentage of a limit, and the usage that reaches it.
 	shareSize = 2 + 6
 	// maxSteps bounds the search for charges that share a record.
@@ -133,7 +133,7 @@ func (r *request) addSteps(charges []store.Charge) int {
 	}
 	for i := range charges {
 		c, keys := &charges[i], r.chargeKeys[i]
-		if !isSimple(c) || keys.daily == keys.record || r.sharesRecord(i) {
+		if !isSimple(c) || r.sharesRecord(i) {
 			r.calls = append(r.calls, make([]byte, stepSize)...)
 			continue
 		}
@@ -141,17 +141,20 @@ func (r *request) addSteps(charges []store.Charge) int {
 		if keys.daily != 0 {
 			dailyTerms = r.dailyTerms(c.Daily)
 		}
-		r.calls = appendInts(r.calls, 2, keys.record, r.termsOf(c), keys.daily, dailyTerms)
+		r.calls = appendInts(r.calls, 2, keys.record, r.termsOf(c), keys.credit, keys.daily, dailyTerms)
 		r.calls = format.AppendInt(r.calls, c.Cost, 6)
 	}
 	return len(charges)
 }
 
-// sharesRecord reports whether another charge names a record that this one's step would write.
+// sharesRecord reports whether a record that a charge's step would write has a second use in the call.
 func (r *request) sharesRecord(place int) bool {
 	own := r.chargeKeys[place]
+	if own.daily == own.record {
+		return true
+	}
 	for i, other := range r.chargeKeys {
-		if i != place && (other.has(own.record) || own.daily != 0 && other.has(own.daily)) {
+		if i != place && (other.has(own.record) || other.has(own.credit) || other.has(own.daily)) {
 			return true
 		}
 	}
@@ -159,7 +162,7 @@ func (r *request) sharesRecord(place int) bool {
 }
 
 func (k chargeKeys) has(key int64) bool {
-	return key == k.record || key == k.offender || key == k.credit || key == k.daily
+	return key != 0 && (key == k.record || key == k.offender || key == k.credit || key == k.daily)
 }
 
 // isSimple reports whether the quick path may try a charge. Its penalties must be

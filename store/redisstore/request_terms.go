@@ -55,7 +55,7 @@ func (r *request) addTerms(terms *store.Terms, notify *store.Notify) int64 {
 	return int64(len(r.termsEnds))
 }
 
-// appendLimit appends what both paths need of a limit. That ends with a calendar
+// appendLimit appends what every call needs of a limit. That ends with a calendar
 // window's span, or else with a sliding window's tick and slot width.
 func appendLimit(b []byte, limit *store.Limit, notify *store.Notify, now time.Time) []byte {
 	period := limit.Period.Milliseconds()
@@ -80,7 +80,7 @@ func quickCapacity(limit *store.Limit, notify *store.Notify) int64 {
 	return max(capacity, 0)
 }
 
-// appendDetails appends what only the full path needs of some terms.
+// appendDetails appends the rest of some terms, which the script reads only if a call needs it.
 func appendDetails(b []byte, terms *store.Terms, notify *store.Notify) []byte {
 	b = format.AppendInt(b, int64(terms.Slots()), 4)
 	b = format.AppendInt(b, int64(format.ListLimit(terms.Concurrent)), 2)

@@ -37,7 +37,8 @@ func readLua(pattern string) string {
 // each call, and defining that path costs more than a usual decision.
 func joinLua() string {
 	fullPath := "local function loadFullPath()\n" + readLua("full/*.lua") + "end\n"
-	return readLua("input.lua") + readLua("quick.lua") + readLua("sums.lua") + fullPath + readLua("batch.lua") + readLua("write.lua")
+	quickPath := readLua("quick_others.lua") + readLua("quick.lua") + readLua("sums.lua")
+	return readLua("input.lua") + readLua("details.lua") + quickPath + fullPath + readLua("batch.lua") + readLua("write.lua")
 }
 
 // onceCmd is a command that go-redis must not resend: after a lost reply, Redis

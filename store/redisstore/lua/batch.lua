@@ -7,12 +7,12 @@ local reply, replyCount = { pack('<I6', now) }, 1
 local fullPath
 
 --- Works out what a cost makes of a record, but writes nothing. Returns its item of
---- the reply and, unless the cost goes into a sum, its old and new expiry. Returns
---- nothing if it takes the full path.
+--- the reply and, unless the cost goes into a sum, the other results of addCostQuickly.
+--- Returns nothing if it takes the full path.
 ---@param key integer
 ---@param terms Terms
 ---@param cost integer
----@return string?, integer?, integer?
+---@return string?, integer?, integer?, integer?
 local function draft(key, terms, cost)
   local sum = sums[key]
   if sum then
@@ -21,8 +21,8 @@ local function draft(key, terms, cost)
     closeSum(key)
   end
   if terms.stale then return end
-  local readable, data, oldExpiry, newExpiry = pcall(addCostQuickly, stored[key], terms, cost)
-  if readable then return data, oldExpiry, newExpiry end
+  local readable, data, oldExpiry, newExpiry, excess = pcall(addCostQuickly, stored[key], terms, cost)
+  if readable then return data, oldExpiry, newExpiry, excess end
 end
 
 --- Takes the arguments and the results of draft.
@@ -52,16 +52,28 @@ end
 ---@param drafted integer how many earlier steps have a draft
 ---@return integer?
 local function makeSteps(step, steps, at, drafted)
-  local key, termsIndex, day, dayTerms, cost, rest = unpackFrom('<I2I2I2I2I6', input, at)
+  local key, termsIndex, credit, day, dayTerms, cost, rest = unpackFrom('<I2I2I2I2I2I6', input, at)
   local terms = allTerms[termsIndex]
-  local item, oldExpiry, newExpiry, dayItem, oldDayExpiry, newDayExpiry
-  if key > 0 then item, oldExpiry, newExpiry = draft(key, terms, cost) end
+  local item, oldExpiry, newExpiry, excess
+  if key > 0 then item, oldExpiry, newExpiry, excess = draft(key, terms, cost) end
+  local beyond = excess and terms[terms.beyondPlace].beyond
+
+  local dayItem, oldDayExpiry, newDayExpiry
   if item and day > 0 then
+    if beyond then closeSum(day) end
     dayItem, oldDayExpiry, newDayExpiry = draft(day, allTerms[dayTerms], cost)
+    if dayItem and beyond and excess > 0 then dayItem = addExcessToDay(dayItem, beyond, excess) end
     item = dayItem and item
   end
+
+  local newCredit, creditLeft
+  if item and beyond == BEYOND_CREDIT then
+    newCredit, creditLeft = drawCreditQuickly(stored[credit], excess)
+    item = newCredit and item
+  end
+
   local last = replyCount + step
-  reply[last] = item or ''
+  reply[last] = newCredit and pack('<Bi8', WITH_CREDIT, creditLeft) .. item or item or ''
   if item then drafted = drafted + 1 end
 
   if step < steps then
@@ -77,6 +89,10 @@ local function makeSteps(step, steps, at, drafted)
   if last and item then
     commit(key, terms, cost, item, oldExpiry, newExpiry)
     if dayItem then commit(day, allTerms[dayTerms], cost, dayItem, oldDayExpiry, newDayExpiry) end
+    if newCredit then
+      stored[credit], newExpiries[credit] = newCredit, END_OF_TIME
+      oldExpiries[credit] = oldExpiries[credit] or END_OF_TIME
+    end
   end
   return last
 end

@@ -1,6 +1,6 @@
--- The script is this file, quick.lua, sums.lua, the folder full, batch.lua and
--- write.lua, in that order. Words in capitals are constants: constants.go replaces
--- each by its value in Go. Times are Unix milliseconds.
+-- This file starts the script, and script.go has the order of the others. Words in
+-- capitals are constants: constants.go replaces each by its value in Go. Times are
+-- Unix milliseconds.
 --
 -- KEYS     every record of the batch, once each
 -- ARGV[1]  the time, or '' for Redis's
@@ -24,14 +24,14 @@ end
 ---@field window integer
 ---@field count integer
 ---@field period integer
----@field quickCapacity integer the most usage that needs no more than the quick path
+---@field quickCapacity integer the most usage that needs no look at the details
 ---@field tick integer the unit of a sliding slot's expiry
 ---@field width integer the time that one sliding slot covers
 ---@field ends integer the end of the current calendar window
 
 ---@class Terms: { [integer]: Limit }
 ---@field stale boolean whether a calendar window was worked out for another time
----@field details string|false what only the full path reads; false once it has
+---@field details string|false what readDetails reads; false once it has
 
 ---@param data string
 ---@return Terms[]

@@ -1,23 +1,25 @@
 -- The quick path admits the usual request without decoding its records into
 -- tables, at less than half the cost. It writes what the full path would, and
--- leaves to that whatever is unusual: a limit without room, a wide slot, or a
--- record with other entries than those of the terms, in their order.
+-- leaves to that whatever is unusual: a limit without room, a wide slot, an event,
+-- a penalty, a hold, or a record that does not start with the counters of the
+-- terms, in their order.
 
---- Returns the record with the cost added, when it expired before, and when it
---- does now. Returns nothing if that takes the full path.
+--- Returns the record with the cost added, when it expired before, when it does now,
+--- and any excess that addCostToOthers found. Returns nothing if that takes the full path.
 ---@param data string|false
 ---@param terms Terms
 ---@param cost integer
----@return string?, integer?, integer?
+---@return string?, integer?, integer?, integer?
 local function addCostQuickly(data, terms, cost)
   if data and byte(data) ~= VERSION then return end
   -- Lua reads a local faster than a variable from outside the function.
-  local now, pieces = now, pieces
+  local now, pieces, newUsages, newEnds = now, pieces, newUsages, newEnds
   local at, size = 2, data and #data or 0
   local pieceCount, oldExpiry, newExpiry = 1, 0, 0
+  local isUsual = true
   for i = 1, #terms do
     local limit = terms[i]
-    local id, window, period, capacity = limit.id, limit.window, limit.period, limit.quickCapacity
+    local id, window, period = limit.id, limit.window, limit.period
     local expires, used, mark, tail = 0, 0, 0, ''
     local closedSlot = nil
     if size > 1 then
@@ -45,7 +47,7 @@ local function addCostQuickly(data, terms, cost)
         until from > length
         if from > 1 then tail = from > length and '' or sub(tail, from) end
       end
-      if used + cost > capacity or used < 0 then return end
+      if used < 0 then return end
       local ends = now + period
       if ends > expires then
         if mark > 0 and ends > expires + -expires % limit.width then
@@ -63,11 +65,9 @@ local function addCostQuickly(data, terms, cost)
         mark = now
       end
       used = used + cost * period
-      if used > capacity * period then return end
       expires = mark + min(ceil(used / limit.count), MAX_WAIT)
       tail = ''
     else
-      if used + cost > capacity then return end
       if used == 0 then
         expires = window == FIXED and now + period or limit.ends
         mark = now
@@ -75,6 +75,9 @@ local function addCostQuickly(data, terms, cost)
       used = used + cost
     end
 
+    local usage = window == BUCKET and ceil(used / period) or used
+    if usage > limit.quickCapacity then isUsual = false end
+    newUsages[i], newEnds[i] = usage, expires
     if expires > newExpiry then newExpiry = expires end
     pieceCount = pieceCount + 1
     pieces[pieceCount] = pack('<I4I6I7I6I2', id, expires, used, mark, closedSlot and #tail + NARROW_SLOT_SIZE or #tail)
@@ -87,6 +90,10 @@ local function addCostQuickly(data, terms, cost)
       pieces[pieceCount] = closedSlot
     end
   end
-  if at <= size then return end
-  return concat(pieces, '', 1, pieceCount), oldExpiry, newExpiry
+  if isUsual and at > size then return concat(pieces, '', 1, pieceCount), oldExpiry, newExpiry end
+
+  local others, lastExpiry, excess = addCostToOthers(data or '', at, terms, cost)
+  if not others then return end
+  pieces[pieceCount + 1] = others
+  return concat(pieces, '', 1, pieceCount + 1), max(oldExpiry, lastExpiry), max(newExpiry, lastExpiry), excess
 end

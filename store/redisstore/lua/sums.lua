@@ -29,9 +29,9 @@ end
 ---@param cost integer
 local function noteRepeat(key, terms, cost)
   repeats[key] = (repeats[key] or 0) + 1
+  if repeats[key] ~= 2 then return end
   local room = cost * MAX_BATCH
-  if repeats[key] == 2 and addCostQuickly(stored[key], terms, room) then
-    sums[key] = { terms = terms, cost = 0, room = room }
-  end
+  local fits, _, _, excess = addCostQuickly(stored[key], terms, room)
+  if fits and not excess then sums[key] = { terms = terms, cost = 0, room = room } end
 end
 

@@ -12,30 +12,6 @@
 ---@field list Entry? the listed holds
 ---@field totals Totals? those of the set's holds, once they are read
 
----@param tail string
----@return boolean
-local function slotsAreWhole(tail)
-  if not string.find(tail, '\255\255', 1, true) then return #tail % NARROW_SLOT_SIZE == 0 end
-  local at = 1
-  while at + NARROW_SLOT_SIZE - 1 <= #tail do
-    local isWide = unpackFrom('<I2', tail, at + 2) == WIDE_AMOUNT
-    at = at + (isWide and WIDE_SLOT_SIZE or NARROW_SLOT_SIZE)
-  end
-  return at == #tail + 1
-end
-
----@param id integer
----@param tail string
----@return boolean
-local function tailIsWhole(id, tail)
-  if id == ID_HOLD_LIST then return #tail % LISTED_HOLD_SIZE == 0 end
-  if id == ID_HOLD_SET then return #tail == HOLD_SET_SIZE end
-  if id == ID_DAILY_ROW then return #tail >= DAILY_ROW_SIZE end
-  if id == ID_LABEL or tail == '' then return true end
-  if floor(id / 2 ^ 28) % 4 == 0 then return slotsAreWhole(tail) end
-  return #tail % PAIR_SIZE == 0
-end
-
 --- Reads the live entries, and raises an error if the data is unreadable.
 ---@param key integer
 ---@return Record
@@ -116,16 +92,15 @@ local function entry(record, id)
 end
 
 --- Puts the entries of some limits first, in their order, as the quick path expects.
+--- The others keep their order.
 ---@param record Record
 ---@param limits Limit[]
 local function arrange(record, limits)
   for i = 1, #limits do
     local e = entry(record, limits[i].id)
-    if record[i] ~= e then
-      for j = i + 1, #record do
-        if record[j] == e then record[i], record[j] = e, record[i] end
-      end
-    end
+    local from = i
+    while record[from] ~= e do from = from + 1 end
+    if from > i then table.insert(record, i, table.remove(record, from)) end
   end
 end
 

@@ -30,12 +30,6 @@ local function addToSum(credit, id, change)
   credit.changed = true
 end
 
----@param limit Limit
----@return integer
-local function excessID(limit)
-  return limit.beyond == BEYOND_CREDIT and ID_CREDIT_DRAWN or ID_OVERAGE
-end
-
 --- Returns the excess of the present period, for a limit that goes beyond its count.
 ---@param record Record
 ---@param e Entry the limit's counter
