@@ -7,6 +7,7 @@ import (
 
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/gate/internal/records"
+	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
@@ -23,7 +24,7 @@ func (o *Operator) Reset(ctx context.Context, s gate.Subject) error {
 	switch {
 	case s.Account != "":
 		split, err = o.accountCounters(ctx, plan)
-	case slices.ContainsFunc(o.gate.Policy().Rules, splitsAddresses):
+	case splitsAddresses(o.gate.Policy()):
 		split, err = o.scanAddress(ctx, plan)
 	}
 	if err != nil {
@@ -64,18 +65,28 @@ func (o *Operator) accountCounters(ctx context.Context, plan store.Key) (counter
 	}
 }
 
-// splitsAddresses reports whether an address can have several records under a rule.
-func splitsAddresses(rule *parsed.Rule) bool {
-	first := rule.By[0].Kind
-	if first == parsed.ByCaller || first == parsed.ByAddress {
-		return len(rule.By) > 1
-	}
-	// The caller stands in for a value that a request lacks.
-	return first != parsed.ByAll && first != parsed.ByMethod && first != parsed.ByRoute
+// splitsAddresses reports whether an address can have several records under some rule.
+func splitsAddresses(policy *plans.Policy) bool {
+	isPublic := func(rule *parsed.Rule) bool { return rule.Public }
+	addressIsCaller := policy.Anonymous != nil || slices.ContainsFunc(policy.Rules, isPublic)
+	return slices.ContainsFunc(policy.Rules, func(rule *parsed.Rule) bool {
+		switch rule.By[0].Kind {
+		case parsed.ByAll:
+			return false
+		case parsed.ByAddress:
+			return len(rule.By) > 1
+		case parsed.ByCaller:
+			return addressIsCaller && len(rule.By) > 1
+		}
+		// The caller stands in for a value that a request lacks.
+		return addressIsCaller && slices.ContainsFunc(rule.By, mayBeLacking)
+	})
 }
 
+func mayBeLacking(by parsed.By) bool { return by.Kind != parsed.ByMethod && by.Kind != parsed.ByRoute }
+
 // scanAddress names an address's records under rules. Anyone can make such
-// records, so no store keeps an index of them.
+// records, so an index of them would let anyone fill the store.
 func (o *Operator) scanAddress(ctx context.Context, plan store.Key) (names []string, err error) {
 	err = o.store.Each(ctx, plan.Name+":", "", func(name string, _ []byte) error {
 		names = append(names, name)

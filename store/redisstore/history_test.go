@@ -97,6 +97,12 @@ func newShopHistory(seed uint64) *history {
 		for i := range len(c.Terms.Limits) - 1 {
 			c.Terms.Limits[i].Count *= 50
 		}
+		// Its shares are reported for longer than the quota's.
+		monthly := store.Limit{Name: "monthly", Count: 2000, Period: store.Month}
+		c.Terms.Limits = slices.Insert(c.Terms.Limits, 0, monthly)
+		if c.Notify != nil {
+			c.Notify.At = []int{1, 50, 100}
+		}
 		h.charges = append(h.charges, c)
 	}
 	return h
@@ -189,9 +195,9 @@ func (h *history) pause() time.Duration {
 		return -2 * time.Second
 	}
 	longest := pick[int64](h.random, 1, 40, 40, 900, 900, 9000, 9000, 1_500_000)
-	if oneIn(h.random, 40) {
+	if oneIn(h.random, 15) {
 		// An excess is forgotten a day after its period.
-		longest = 2 * store.Day.Milliseconds()
+		return store.Day - time.Duration(h.random.Int64N(30))*time.Minute
 	}
 	return time.Duration(h.random.Int64N(longest)) * time.Millisecond
 }

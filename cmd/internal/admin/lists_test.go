@@ -83,6 +83,26 @@ rules: {name: per-key, by: key, limits: 2/h, ban: {after: 2, within: 1h, for: 1h
 	c.expect("POST /v1/check", `{"key": "k"}`, 200, `"allowed":true`)
 }
 
+func TestAResetFindsEveryCounterOfAnAddress(t *testing.T) {
+	const plans = "plans: {pro: {limits: 10/h}}\nkeys: {static: {key: k, plan: pro}}\n"
+	for _, test := range []struct{ policy, key string }{
+		{"rules: {name: r, by: [address, 'header:x-user'], limits: 1/h}", "k"},
+		{"rules: {name: r, by: [caller, method], limits: 1/h, public: true, match: {path: /a}}", ""},
+		{"anonymous: pro\nrules: {name: r, by: [caller, 'header:x-user'], limits: 1/h}", ""},
+		{"anonymous: pro\nrules: {name: r, by: [method, 'query:absent'], limits: 1/h}", ""},
+	} {
+		t.Run(test.policy, func(t *testing.T) {
+			c := newClientWith(t, plans+test.policy, nil)
+			const request = `{"key": %q, "address": "192.0.2.1", "method": "GET", "path": "/a", "headers": ["x-user: ann"]}`
+			check := fmt.Sprintf(request, test.key)
+			c.expect("POST /v1/check", check, 200, `"status":200`)
+			c.expect("POST /v1/check", check, 200, `"status":429`)
+			c.expect("POST /v1/reset", `{"address": "192.0.2.1"}`, 200)
+			c.expect("POST /v1/check", check, 200, `"status":200`)
+		})
+	}
+}
+
 func TestMoneyStaysMoneyWhenItsRuleIsGone(t *testing.T) {
 	const base = "usage_history: 7d\nplans: {pro: {limits: 10/h}}\nkeys: {static: {key: k, plan: pro, account: acme}}\n"
 	c := newClientWith(t, base+`prices: {model: "*", input: 1, output: 1}
