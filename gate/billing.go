@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"slices"
 	"time"
 
 	"github.com/plangate/plangate/gate/internal/records"
@@ -14,15 +13,6 @@ import (
 type dayCharge struct {
 	charge store.Charge
 	item   item
-}
-
-func hasBeyond(terms *store.Terms, wanted ...store.Beyond) bool {
-	for i := range terms.Limits {
-		if slices.Contains(wanted, terms.Limits[i].Beyond) {
-			return true
-		}
-	}
-	return false
 }
 
 // withAccount gives a charge on an account's own record that account's credit,
@@ -40,7 +30,7 @@ func (p *pricer) withAccount(c counters, purpose item) counters {
 
 // credit names the balance that a charge draws on. It is zero if there is none.
 func (p *pricer) credit(c counters, purpose item) store.Key {
-	if !c.ofAccount || !hasBeyond(c.Terms, store.BeyondCredit) {
+	if !c.ofAccount || c.Terms.Beyond() != store.BeyondCredit {
 		return store.Key{}
 	}
 	return p.policy.names.Credit(p.caller.Account, records.MeterOf(purpose.rule))
@@ -50,7 +40,7 @@ func (p *pricer) credit(c counters, purpose item) store.Key {
 func (p *pricer) addCharge(b bill, c counters, purpose item) bill {
 	c = p.withAccount(c, purpose)
 	// Only a charge that names its day has credit and overage told apart in it.
-	namesItsDay := purpose.rule != nil || hasBeyond(c.Terms, store.BeyondCredit, store.BeyondOverage)
+	namesItsDay := purpose.rule != nil || c.Terms.Beyond() != store.BeyondRefuse
 	if c.ofAccount && namesItsDay && len(c.Terms.Limits) > 0 {
 		c.Daily = p.daily(purpose)
 	} else {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/internal/meter"
 	"github.com/plangate/plangate/internal/pathmatch"
 	"github.com/plangate/plangate/plans/parsed"
@@ -39,7 +40,7 @@ func (g *Gate) DecideRule(ctx context.Context, r RuleRequest) (*Decision, error)
 	rule := policy.Rule(r.Rule)
 	err := r.validate(rule)
 	if err != nil {
-		return nil, InvalidError{err}
+		return nil, invalid.Error{Err: err}
 	}
 	a := assessment{
 		policy:  policy,
@@ -136,7 +137,7 @@ func (r *RuleRequest) identify(ctx context.Context, policy *snapshot, rule *pars
 		grant, err = policy.keys.Find(ctx, r.Identity, nil)
 	}
 	if grant == nil && err == nil {
-		return identity{}, InvalidError{fmt.Errorf("rule %s is by key, so the identity must be a known key or its id", rule.Name)}
+		return identity{}, invalid.Errorf("rule %s is by key, so the identity must be a known key or its id", rule.Name)
 	}
 	who, refused := identifyByKey(policy, address, grant, err)
 	if refused != nil {

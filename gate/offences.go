@@ -25,8 +25,13 @@ func banStatus(reason Reason) int {
 // rule whose ban.status names it. The store has already counted those in the
 // standings. It returns the ban, if the caller turns out to have one.
 func (g *Gate) countOffence(ctx context.Context, a *assessment, reason Reason, standings []store.Standing) *Decision {
+	status := banStatus(reason)
+	namesStatus := func(m match) bool { return slices.Contains(m.rule.BanStatuses, status) }
+	if !slices.ContainsFunc(a.matches.list, namesStatus) {
+		return nil
+	}
 	offence := *a
-	offence.bill = g.pricer(ctx, a).priceOffence(a.matches, banStatus(reason), offended(&a.bill, standings))
+	offence.bill = g.pricer(ctx, a).priceOffence(a.matches, status, offended(&a.bill, standings))
 	if len(offence.bill.charges) == 0 {
 		return nil
 	}

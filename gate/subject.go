@@ -7,6 +7,7 @@ import (
 	"net/netip"
 
 	"github.com/plangate/plangate/internal/clientaddr"
+	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/internal/keytext"
 	"github.com/plangate/plangate/plans"
 )
@@ -19,9 +20,7 @@ type Subject struct {
 }
 
 // InvalidError says what is wrong with a question to the gate.
-type InvalidError struct{ Err error }
-
-func (e InvalidError) Error() string { return e.Err.Error() }
+type InvalidError = invalid.Error
 
 // Caller returns the one caller whom the subject names, or an InvalidError.
 func (s Subject) Caller(policy *plans.Policy) (Caller, error) {
@@ -37,7 +36,7 @@ func (s Subject) Caller(policy *plans.Policy) (Caller, error) {
 		caller.Address, err = oneClient(s.Address, policy.Identity.IPv6Prefix)
 	}
 	if err != nil {
-		return Caller{}, InvalidError{err}
+		return Caller{}, invalid.Error{Err: err}
 	}
 	return caller, nil
 }

@@ -28,22 +28,19 @@ func (p *pricer) modelCounters(rule *parsed.Rule) ([]counters, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := lister.Read(p.ctx, names)
+	stored, err := store.ReadRecords(p.ctx, lister, names)
 	if err != nil {
 		return nil, err
 	}
 
 	var found []counters
-	for i, name := range names {
-		if data[i] == nil {
-			continue
-		}
-		summary, err := ledger.Summarize(data[i], p.gate.storeNow())
+	for _, record := range stored {
+		summary, err := ledger.Summarize(record.Data, p.gate.storeNow())
 		if err != nil {
 			return nil, err
 		}
 		c := unused
-		c.Record = store.Key{Name: name, Class: store.ByAccount}
+		c.Record = store.Key{Name: record.Name, Class: store.ByAccount}
 		c.Label = summary.Label
 		found = append(found, c)
 	}

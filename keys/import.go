@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/plangate/plangate/internal/invalid"
 )
 
 // MaxImport is the most records in one call of Import.
@@ -29,7 +31,7 @@ type RowProblem struct {
 // import that was cut short can be run again.
 func (m *Manager) Import(ctx context.Context, records []Record, dryRun bool) (result Imported, err error) {
 	if len(records) == 0 || len(records) > MaxImport {
-		return result, invalidf("one import has from 1 to %d keys", MaxImport)
+		return result, invalid.Errorf("one import has from 1 to %d keys", MaxImport)
 	}
 	err = m.transact(ctx, func() error {
 		var added []*Record

@@ -2,6 +2,7 @@ package keys
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -127,11 +128,19 @@ func TestGuessesEvictNoCustomerAndStayBounded(t *testing.T) {
 	r.answers(200, `{"plan": "pro"}`)
 	r.expect(0, "customer", "pro", 1)
 	r.source.answer = func(context.Context, string) (*Answer, error) { return nil, nil }
-	for i := range maxUnknown + 10_000 {
+	const guesses = maxUnknown + maxUnknown/5
+	for i := range guesses {
 		_, _ = r.Find(t.Context(), fmt.Sprint("guess-", i), nil)
 	}
-	r.cache.unknown.CleanUp()
-	if kept := r.cache.unknown.EstimatedSize(); kept > maxUnknown {
+	kept := 0
+	for i := range guesses {
+		_, found := r.cache.unknown.GetIfPresent(sha256.Sum256(fmt.Append(nil, "guess-", i)))
+		if found {
+			kept++
+		}
+	}
+	// The cache evicts in the background, so it may be a little behind.
+	if kept == 0 || kept > maxUnknown+maxUnknown/20 {
 		t.Errorf("%d unknown keys are kept", kept)
 	}
 	r.expect(0, "customer", "pro", 0)

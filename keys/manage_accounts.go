@@ -6,6 +6,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/internal/keytext"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
@@ -71,7 +72,7 @@ func (edit AccountEdit) applyTo(account *Account) error {
 // SetAccount changes an account's record, and makes one if there is none. Its usage stays.
 func (m *Manager) SetAccount(ctx context.Context, name string, edit AccountEdit) (Change[Account], error) {
 	if edit == (AccountEdit{}) {
-		return Change[Account]{}, invalidf("name a field to change")
+		return Change[Account]{}, invalid.Errorf("name a field to change")
 	}
 	err := m.checkDurable(ctx)
 	if err != nil {
@@ -80,7 +81,7 @@ func (m *Manager) SetAccount(ctx context.Context, name string, edit AccountEdit)
 	return m.changeAccount(ctx, name, func(account *Account) ([]store.Write, error) {
 		err := edit.applyTo(account)
 		if err != nil {
-			return nil, InvalidError{err}
+			return nil, invalid.Error{Err: err}
 		}
 		err = m.checkAccount(ctx, account, edit)
 		if err != nil {
@@ -97,7 +98,7 @@ func (m *Manager) SetAccount(ctx context.Context, name string, edit AccountEdit)
 // 402 with a reason. Like a revocation, it works on any vault.
 func (m *Manager) Suspend(ctx context.Context, name string, reason Text) (Change[Account], error) {
 	if reason == "" || keytext.CheckAccount(string(reason)) != nil {
-		return Change[Account]{}, invalidf("give a reason, which the account's callers will see: up to 200 bytes, on one line")
+		return Change[Account]{}, invalid.Errorf("give a reason, which the account's callers will see: up to 200 bytes, on one line")
 	}
 	return m.changeAccount(ctx, name, func(account *Account) ([]store.Write, error) {
 		account.Suspended = reason
@@ -124,11 +125,11 @@ func (m *Manager) Children(name string) []string { return m.mirror.childrenOf(na
 
 func (m *Manager) readAccount(ctx context.Context, name string) (account *Account, old revision, err error) {
 	if strings.TrimSpace(name) == "" {
-		return nil, old, invalidf("name an account")
+		return nil, old, invalid.Errorf("name an account")
 	}
 	err = keytext.CheckAccount(name)
 	if err != nil {
-		return nil, old, InvalidError{err}
+		return nil, old, invalid.Error{Err: err}
 	}
 	if m.mirror.vault != nil {
 		old.newest, old.stored, err = m.mirror.read(ctx, accountEntry+name)
@@ -168,10 +169,10 @@ func (m *Manager) changeAccount(ctx context.Context, name string, change func(*A
 func (m *Manager) checkAccount(ctx context.Context, account *Account, edit AccountEdit) error {
 	err := errors.Join(account.Renews.normalizeDate("renews"), account.Temporary.Until.normalizeTime("until"))
 	if err != nil {
-		return InvalidError{err}
+		return invalid.Error{Err: err}
 	}
 	if edit.Until != nil && hasPassed(account.Temporary.end()) {
-		return invalidf("until is in the past; a date means the start of that day, in UTC")
+		return invalid.Errorf("until is in the past; a date means the start of that day, in UTC")
 	}
 	d := m.directory
 	key, _, err := d.leadingKey(ctx, account.Name)
@@ -180,7 +181,7 @@ func (m *Manager) checkAccount(ctx context.Context, account *Account, edit Accou
 	}
 	own, err := d.buildPlan(account.recipe(key))
 	if err != nil {
-		return InvalidError{err}
+		return invalid.Error{Err: err}
 	}
 	if account.Plan != "" {
 		account.Plan = Text(own.plan.Name)
@@ -192,7 +193,7 @@ func (m *Manager) checkAccount(ctx context.Context, account *Account, edit Accou
 	own, err = d.buildPlan(planRecipe{name: own.plan.Name, account: parsed.Overrides{Rules: string(*edit.Rules)}})
 	err = cmp.Or(err, own.droppedRuleError())
 	if err != nil {
-		return InvalidError{err}
+		return invalid.Error{Err: err}
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/store"
 )
 
@@ -36,7 +37,7 @@ func (m *Manager) mint(record *Record, rules ruleCheck) (key string, err error) 
 		return "", err
 	}
 	if record.Status() != statusActive {
-		return "", invalidf("the key's expiry is in the past")
+		return "", invalid.Errorf("the key's expiry is in the past")
 	}
 	return key, nil
 }
@@ -54,7 +55,7 @@ const (
 func (m *Manager) check(record *Record, rules ruleCheck) error {
 	err := record.normalize()
 	if err != nil {
-		return InvalidError{err}
+		return invalid.Error{Err: err}
 	}
 	own, err := m.planOf(record)
 	if err == nil && rules == refuseUnknownRules {
@@ -65,7 +66,7 @@ func (m *Manager) check(record *Record, rules ruleCheck) error {
 		record.Plan = Text(own.plan.Name)
 	case record.Revoked == "":
 		// Only a revoked key may have a plan that is gone.
-		return InvalidError{err}
+		return invalid.Error{Err: err}
 	}
 	return nil
 }
@@ -147,7 +148,7 @@ func (m *Manager) readKey(ctx context.Context, id string) (record *Record, old r
 // it. It refuses a key that the policy lists, whose record has no effect.
 func (m *Manager) changeKey(ctx context.Context, id string, change func(*Record, revision) error) (Change[Record], error) {
 	if m.directory.static.byID()[id] != nil {
-		return Change[Record]{}, invalidf("the policy lists this key, and that entry decides; change it or remove it in keys.static first")
+		return Change[Record]{}, invalid.Errorf("the policy lists this key, and that entry decides; change it or remove it in keys.static first")
 	}
 	var changed Change[Record]
 	err := m.transact(ctx, func() error {
@@ -166,10 +167,10 @@ func (m *Manager) changeKey(ctx context.Context, id string, change func(*Record,
 func (m *Manager) Rotate(ctx context.Context, id string, grace time.Duration) (key string, next *Record, rotated Change[Record], err error) {
 	rotated, err = m.changeKey(ctx, id, func(record *Record, old revision) error {
 		if record.Successor != "" {
-			return invalidf("this key was already rotated; its successor is %s", record.Successor)
+			return invalid.Errorf("this key was already rotated; its successor is %s", record.Successor)
 		}
 		if record.Status() != statusActive {
-			return invalidf("this key is %s; create a new one", record.Status())
+			return invalid.Errorf("this key is %s; create a new one", record.Status())
 		}
 		next = &Record{Name: record.Name, Answer: record.Answer}
 		key, err = m.mint(next, allowUnknownRules)
@@ -216,11 +217,11 @@ func (m *Manager) Edit(ctx context.Context, id string, edit Edit) (Change[Record
 	return m.changeKey(ctx, id, func(record *Record, old revision) error {
 		switch {
 		case edit == Edit{}:
-			return invalidf("name a field to change")
+			return invalid.Errorf("name a field to change")
 		case record.Revoked != "":
-			return invalidf("this key is revoked")
+			return invalid.Errorf("this key is revoked")
 		case record.Successor != "" && edit.Expires != nil:
-			return invalidf("this key was rotated, and ends with its grace; its successor is %s", record.Successor)
+			return invalid.Errorf("this key was rotated, and ends with its grace; its successor is %s", record.Successor)
 		}
 		record.Plan.set(edit.Plan)
 		record.Name.set(edit.Name)

@@ -3,8 +3,8 @@ package keys
 import (
 	"context"
 	"errors"
-	"fmt"
 
+	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/internal/keytext"
 	"github.com/plangate/plangate/store"
 )
@@ -13,9 +13,7 @@ import (
 var ErrNotFound = errors.New("there is no managed key with this id")
 
 // InvalidError says what is wrong with a request to a Manager.
-type InvalidError struct{ error }
-
-func invalidf(format string, args ...any) error { return InvalidError{fmt.Errorf(format, args...)} }
+type InvalidError = invalid.Error
 
 // Manager reads and changes managed keys and accounts, and checks each change
 // against a policy. A change reaches every replica within a second. It is safe
@@ -68,5 +66,5 @@ func (m *Manager) Forget(ctx context.Context, what Forgetting) error {
 	case what == Forgetting{ID: what.ID} && IsID(what.ID):
 		return m.mirror.write(ctx, eventKey+what.ID)
 	}
-	return invalidf("name exactly one of: a key's id (16 hexadecimal digits), an account, or all")
+	return invalid.Errorf("name exactly one of: a key's id (16 hexadecimal digits), an account, or all")
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/store"
 )
 
@@ -17,7 +18,7 @@ func (m *Manager) checkParents(ctx context.Context, account *Account) (writes []
 	chain := []string{account.Name}
 	for name := string(account.Parent); name != ""; {
 		if slices.Contains(chain, name) {
-			return nil, invalidf("that would make a circle of parents: %s", strings.Join(append(chain, name), " → "))
+			return nil, invalid.Errorf("that would make a circle of parents: %s", strings.Join(append(chain, name), " → "))
 		}
 		chain = append(chain, name)
 		parent, old, err := m.readAccount(ctx, name)
@@ -30,7 +31,7 @@ func (m *Manager) checkParents(ctx context.Context, account *Account) (writes []
 				return nil, err
 			}
 			if !hasKey {
-				return nil, invalidf("no plan is known for the parent %q; give it a plan or limits first", name)
+				return nil, invalid.Errorf("no plan is known for the parent %q; give it a plan or limits first", name)
 			}
 		}
 		writes = append(writes, parent.replacing(old))
@@ -42,7 +43,7 @@ func (m *Manager) checkParents(ctx context.Context, account *Account) (writes []
 	}
 	levels := len(chain) - 1 + m.levelsBelow(account.Name, MaxParents)
 	if levels > MaxParents {
-		return nil, invalidf("an account may have at most %d levels of parents, and one would then have %d", MaxParents, levels)
+		return nil, invalid.Errorf("an account may have at most %d levels of parents, and one would then have %d", MaxParents, levels)
 	}
 	return writes, nil
 }

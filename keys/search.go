@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/store"
 )
 
@@ -36,7 +37,7 @@ func (m *Manager) Search(ctx context.Context, query KeyQuery) (KeyPage, error) {
 		return KeyPage{}, store.ErrNoVault
 	}
 	if !slices.Contains([]string{"", statusActive, statusExpired, statusRevoked}, query.Status) {
-		return KeyPage{}, invalidf("status is active, expired or revoked")
+		return KeyPage{}, invalid.Errorf("status is active, expired or revoked")
 	}
 	query.Search = strings.ToLower(strings.TrimSpace(query.Search))
 	var page KeyPage

@@ -80,7 +80,7 @@ func (w *warnings) checkSettings(p *Policy) {
 		}
 	}
 	if p.Anonymous != nil {
-		w.addIf(slices.ContainsFunc(p.Anonymous.Terms.Limits, goesBeyond),
+		w.addIf(p.Anonymous.Terms.Beyond() != store.BeyondRefuse,
 			"plan %s has beyond, but callers without a key have no account to bill", p.Anonymous.Name)
 	}
 }

@@ -27,6 +27,21 @@ type Record struct {
 	Data []byte
 }
 
+// ReadRecords reads some records, and leaves out those that are gone.
+func ReadRecords(ctx context.Context, lister Lister, names []string) ([]Record, error) {
+	data, err := lister.Read(ctx, names)
+	if err != nil {
+		return nil, err
+	}
+	var records []Record
+	for i, name := range names {
+		if data[i] != nil {
+			records = append(records, Record{Name: name, Data: data[i]})
+		}
+	}
+	return records, nil
+}
+
 // listPage is how many names the functions below ask for at once.
 const listPage = 1000
 
@@ -66,17 +81,7 @@ func readWanted(ctx context.Context, lister Lister, names []string, wanted func(
 			chosen = append(chosen, name)
 		}
 	}
-	data, err := lister.Read(ctx, chosen)
-	if err != nil {
-		return nil, err
-	}
-	var records []Record
-	for i, name := range chosen {
-		if data[i] != nil {
-			records = append(records, Record{Name: name, Data: data[i]})
-		}
-	}
-	return records, nil
+	return ReadRecords(ctx, lister, chosen)
 }
 
 // Accounts returns up to limit accounts that have a record in a namespace, each as

@@ -50,6 +50,16 @@ type Ban struct {
 // Punishes reports whether offences have a consequence.
 func (t *Terms) Punishes() bool { return t.Ban.After > 0 || t.MaxBackoff > 0 }
 
+// Beyond is that of the one limit which goes beyond its count, or else BeyondRefuse.
+func (t *Terms) Beyond() Beyond {
+	for i := range t.Limits {
+		if t.Limits[i].Beyond != BeyondRefuse {
+			return t.Limits[i].Beyond
+		}
+	}
+	return BeyondRefuse
+}
+
 // Slots is the most holds within their lease.
 func (t *Terms) Slots() int {
 	if t.Concurrent == 0 {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/gate/internal/records"
+	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/ledger"
 )
@@ -129,7 +130,7 @@ func describeOffences(summary ledger.Summary) string {
 // It never shortens a ban. It returns the ban on every path that is then in force.
 func (o *Operator) Ban(ctx context.Context, s gate.Subject, length time.Duration) (Ban, error) {
 	if length < time.Second || length > store.MaxPeriod {
-		return Ban{}, invalidf("a ban lasts from 1 second to 5 years")
+		return Ban{}, invalid.Errorf("a ban lasts from 1 second to 5 years")
 	}
 	policy := o.gate.Policy()
 	caller, err := s.Caller(policy)
@@ -137,7 +138,7 @@ func (o *Operator) Ban(ctx context.Context, s gate.Subject, length time.Duration
 		return Ban{}, err
 	}
 	if policy.NeverLimit.HasAccount(caller.Account) || policy.NeverLimit.HasAddress(caller.Address) {
-		return Ban{}, invalidf("this caller is in the policy's never_limit, so a ban would do nothing")
+		return Ban{}, invalid.Errorf("this caller is in the policy's never_limit, so a ban would do nothing")
 	}
 	record := o.names().Caller(caller.Account, caller.Address, records.Plan)
 	err = o.store.Amend(ctx, record, store.Amendment{BanFor: length, Notify: policy.Notify != nil && caller.Account != ""})

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/gate/internal/records"
+	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/internal/keytext"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans/parsed"
@@ -76,7 +76,7 @@ func (o *Operator) AddCredit(ctx context.Context, given NewDeposit) (Deposited, 
 	}
 	after, isNew, err := o.manager().AddCredit(ctx, o.names().Credit(given.Account, m.stored), deposit)
 	if errors.Is(err, store.ErrDepositDiffers) || errors.Is(err, store.ErrTooMuchCredit) {
-		return Deposited{}, gate.InvalidError{Err: err}
+		return Deposited{}, invalid.Error{Err: err}
 	}
 	if errors.Is(err, keys.ErrNotCopied) {
 		result.Warning = err.Error()
@@ -105,24 +105,24 @@ func (o *Operator) readDeposit(given NewDeposit) (meter, store.Deposit, error) {
 	}
 	deposit.Amount, err = m.parse(given.Amount)
 	if err != nil && given.Rule == "" {
-		return m, deposit, invalidf("%w%s", err, o.rulesWithCredit(nil))
+		return m, deposit, invalid.Errorf("%w%s", err, o.rulesWithCredit(nil))
 	}
 	if err != nil {
 		return m, deposit, err
 	}
 	err = deposit.Validate()
 	if err != nil {
-		return m, deposit, gate.InvalidError{Err: err}
+		return m, deposit, invalid.Error{Err: err}
 	}
 	if keytext.CheckAccount(deposit.ID) != nil {
-		return m, deposit, invalidf("an id is text on one line, with no tab")
+		return m, deposit, invalid.Errorf("an id is text on one line, with no tab")
 	}
 	return m, deposit, nil
 }
 
 // drawsCredit reports whether a plan has a limit on a meter that draws on its balance.
 func drawsCredit(plan *parsed.Plan, m meter) bool {
-	return slices.ContainsFunc(m.termsIn(plan).Limits, func(limit store.Limit) bool { return limit.Beyond == store.BeyondCredit })
+	return m.termsIn(plan).Beyond() == store.BeyondCredit
 }
 
 // anyPlanDrawsCredit asks the policy's plans, and an account's own, which may be nil.
@@ -146,7 +146,7 @@ func (o *Operator) checkCreditIsDrawn(ctx context.Context, account string, m met
 	}
 	switch {
 	case !o.anyPlanDrawsCredit(own, m):
-		return "", invalidf("no limit of %s has beyond: credit, so nothing would draw on this balance%s", m, o.rulesWithCredit(own))
+		return "", invalid.Errorf("no limit of %s has beyond: credit, so nothing would draw on this balance%s", m, o.rulesWithCredit(own))
 	case own == nil:
 		return unknownAccount(account), nil
 	case !drawsCredit(own, m):

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/plangate/plangate/gate/internal/records"
+	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/internal/money"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/plans/parsed"
@@ -52,7 +53,7 @@ func findMeter(policy *plans.Policy, name string) (meter, error) {
 	}
 	rule := policy.Rule(strings.TrimPrefix(name, ruleMark))
 	if rule == nil {
-		return meter{}, invalidf("the policy has no rule %.64q", name)
+		return meter{}, invalid.Errorf("the policy has no rule %.64q", name)
 	}
 	return meterOfRule(rule), nil
 }
@@ -86,13 +87,13 @@ func (m meter) parse(text string) (int64, error) {
 	if m.isMoney {
 		count, err := money.Parse(text)
 		if err != nil {
-			return 0, invalidf("amount %.40q: %w", text, err)
+			return 0, invalid.Errorf("amount %.40q: %w", text, err)
 		}
 		return count, nil
 	}
 	count, err := strconv.ParseInt(strings.ReplaceAll(strings.TrimSpace(text), "_", ""), 10, 64)
 	if err != nil {
-		return 0, invalidf("amount %.40q: %s does not count money, so write a whole number", text, m)
+		return 0, invalid.Errorf("amount %.40q: %s does not count money, so write a whole number", text, m)
 	}
 	return count, nil
 }

@@ -5,8 +5,8 @@ package operator
 
 import (
 	"context"
-	"errors"
-	"fmt"
+
+	"github.com/plangate/plangate/internal/invalid"
 
 	"golang.org/x/sync/errgroup"
 
@@ -77,14 +77,10 @@ func inParallel(ctx context.Context, count int, do func(ctx context.Context, i i
 	return calls.Wait()
 }
 
-func invalidf(format string, args ...any) error {
-	return gate.InvalidError{Err: fmt.Errorf(format, args...)}
-}
-
 // checkAccount refuses what cannot be an account's name.
 func (o *Operator) checkAccount(account string) error {
 	if account == "" {
-		return gate.InvalidError{Err: errors.New("name an account")}
+		return invalid.Errorf("name an account")
 	}
 	_, err := gate.Subject{Account: account}.Caller(o.gate.Policy())
 	return err

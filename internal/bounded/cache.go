@@ -11,9 +11,6 @@ type Cache[K comparable, V any] interface {
 	GetIfPresent(key K) (value V, found bool)
 	Set(key K, value V) (V, bool)
 	Invalidate(key K) (V, bool)
-	// CleanUp evicts now what would be evicted soon. After it, EstimatedSize is exact.
-	CleanUp()
-	EstimatedSize() int
 }
 
 // NewCache returns a cache for up to size values. Inlining it would undo what the interface is for.

@@ -61,8 +61,3 @@ func (c Counts) String() string {
 	return fmt.Sprintf("%d records, %d deposits, %d entries of keys, accounts and tokens, and %d lines of the audit trail",
 		c[Record], c[Deposit], c[Entry], c[Line])
 }
-
-// InvalidError is a fault in a backup, or in the request for one.
-type InvalidError struct{ error }
-
-func invalidf(format string, args ...any) error { return InvalidError{fmt.Errorf(format, args...)} }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/ledger"
 )
@@ -143,15 +144,15 @@ func (item Item) validate() error {
 	isOfRecord := item.Kind == Record || item.Kind == Deposit
 	switch {
 	case !slices.Contains([]Kind{Record, Deposit, Entry, Line, Unreadable}, item.Kind):
-		return invalidf("it is damaged: an item is of the unknown kind %.40q", item.Kind)
+		return invalid.Errorf("it is damaged: an item is of the unknown kind %.40q", item.Kind)
 	case item.Name == "" || isOfRecord && store.Namespace(item.Name) != item.Namespace:
-		return invalidf("it is damaged: %.100q is no name in the namespace %.40q", item.Name, item.Namespace)
+		return invalid.Errorf("it is damaged: %.100q is no name in the namespace %.40q", item.Name, item.Namespace)
 	case item.Kind != Record:
 		return nil
 	}
 	_, err := ledger.Summarize(item.Data, time.Time{})
 	if err != nil {
-		return invalidf("%.100q: %w", item.Name, err)
+		return invalid.Errorf("%.100q: %w", item.Name, err)
 	}
 	return nil
 }

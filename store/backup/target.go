@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/ledger"
 )
@@ -48,7 +49,7 @@ type Target struct {
 // restore of the same backup was cut off.
 func (t *Target) Begin(ctx context.Context, contents Contents) error {
 	if contents.ID == "" {
-		return invalidf("the backup has no id")
+		return invalid.Errorf("the backup has no id")
 	}
 	for _, namespace := range contents.Namespaces {
 		err := t.checkNamespace(namespace)
@@ -120,7 +121,7 @@ func (t *Target) checkNamespace(namespace string) error {
 	if slices.Contains(t.Namespaces, namespace) {
 		return nil
 	}
-	return invalidf("the backup has the namespace %.40q, and this server only %s; give its policy the same namespace",
+	return invalid.Errorf("the backup has the namespace %.40q, and this server only %s; give its policy the same namespace",
 		namespace, strings.Join(t.Namespaces, " and "))
 }
 

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"context"
 	"time"
 
 	"github.com/plangate/plangate/store"
@@ -88,6 +89,15 @@ func EncodeDeposit(deposit store.Deposit) []byte {
 	member := []byte(format.DepositMember + deposit.ID + "\x00")
 	member = format.AppendInt(member, deposit.Amount, 8)
 	return format.AppendInt(member, deposit.At.UnixMilli(), 6)
+}
+
+// Balance implements store.Creditor's Balance.
+func Balance(ctx context.Context, lister store.Lister, key store.Key) (store.Balance, error) {
+	records, err := lister.Read(ctx, []string{key.Name})
+	if err != nil {
+		return store.Balance{}, err
+	}
+	return ReadBalance(records[0])
 }
 
 // ReadBalance reads a credit record.

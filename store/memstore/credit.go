@@ -16,8 +16,8 @@ func (s *Store) AddCredit(_ context.Context, key store.Key, deposit store.Deposi
 }
 
 // Balance implements store.Creditor.
-func (s *Store) Balance(_ context.Context, key store.Key) (store.Balance, error) {
-	return ledger.ReadBalance(s.read(key.Name))
+func (s *Store) Balance(ctx context.Context, key store.Key) (store.Balance, error) {
+	return ledger.Balance(ctx, s, key)
 }
 
 // Deposits implements store.Creditor.

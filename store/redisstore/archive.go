@@ -33,7 +33,7 @@ func (s *Store) ScanRecords(ctx context.Context, namespace, cursor string, limit
 	if err != nil {
 		return nil, "", err
 	}
-	records, err := s.readRecords(ctx, names)
+	records, err := store.ReadRecords(ctx, s, names)
 	if to == 0 {
 		place++
 	}

@@ -20,11 +20,7 @@ func (s *Store) AddCredit(ctx context.Context, key store.Key, deposit store.Depo
 
 // Balance implements store.Creditor.
 func (s *Store) Balance(ctx context.Context, key store.Key) (store.Balance, error) {
-	records, err := s.Read(ctx, []string{key.Name})
-	if err != nil {
-		return store.Balance{}, err
-	}
-	return ledger.ReadBalance(records[0])
+	return ledger.Balance(ctx, s, key)
 }
 
 // Deposits implements store.Creditor.

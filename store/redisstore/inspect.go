@@ -20,7 +20,7 @@ var globEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`
 func (s *Store) Each(ctx context.Context, prefix, infix string, visit func(name string, data []byte) error) error {
 	pattern := globEscaper.Replace(prefix) + "*" + globEscaper.Replace(infix) + "*"
 	return s.scan(ctx, pattern, func(names []string) error {
-		records, err := s.readRecords(ctx, names)
+		records, err := store.ReadRecords(ctx, s, names)
 		if err != nil {
 			return err
 		}
@@ -32,18 +32,6 @@ func (s *Store) Each(ctx context.Context, prefix, infix string, visit func(name 
 		}
 		return nil
 	})
-}
-
-// readRecords leaves out the names of keys that are gone, or are no records.
-func (s *Store) readRecords(ctx context.Context, names []string) ([]store.Record, error) {
-	all, err := s.Read(ctx, names)
-	var records []store.Record
-	for i, data := range all {
-		if data != nil {
-			records = append(records, store.Record{Name: names[i], Data: data})
-		}
-	}
-	return records, err
 }
 
 // scan visits the keys of every primary that match a pattern, one page at a time.

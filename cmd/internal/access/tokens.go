@@ -7,11 +7,12 @@ import (
 	"crypto/subtle"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/plangate/plangate/internal/invalid"
 
 	"golang.org/x/time/rate"
 
@@ -27,9 +28,6 @@ const maxTokens = 500
 
 // ErrNotFound says that no token in force has a name.
 var ErrNotFound = errors.New("there is no active token with this name")
-
-// InvalidError says what is wrong with a token that was asked for.
-type InvalidError struct{ error }
 
 // Token is what is stored of a named token.
 type Token struct {
@@ -104,11 +102,11 @@ func (t *Tokens) Create(ctx context.Context, holder Holder) (secret string, toke
 	holder.Role = Role(strings.ToLower(strings.TrimSpace(string(holder.Role))))
 	switch {
 	case !wellFormedName.MatchString(holder.Name):
-		return "", token, invalidf("a token's name has up to 64 letters, digits, spaces and ._@+- and starts with a letter or digit")
+		return "", token, invalid.Errorf("a token's name has up to 64 letters, digits, spaces and ._@+- and starts with a letter or digit")
 	case strings.EqualFold(holder.Name, RootName):
-		return "", token, invalidf("%s is the name of the token that the server was started with", RootName)
+		return "", token, invalid.Errorf("%s is the name of the token that the server was started with", RootName)
 	case !holder.Role.isValid():
-		return "", token, invalidf("a role is read, support, check or admin")
+		return "", token, invalid.Errorf("a role is read, support, check or admin")
 	}
 	err = store.RequireDurable(ctx, t.list.vault, t.assumeDurable)
 	if err != nil {
@@ -118,11 +116,11 @@ func (t *Tokens) Create(ctx context.Context, holder Holder) (secret string, toke
 	token = Token{Holder: holder, SHA256: digestOf(secret), Created: now()}
 	err = t.list.change(ctx, func(tokens []Token) ([]Token, error) {
 		if indexOfActive(tokens, holder.Name) >= 0 {
-			return nil, invalidf("a token named %q exists; revoke it first, or take another name", holder.Name)
+			return nil, invalid.Errorf("a token named %q exists; revoke it first, or take another name", holder.Name)
 		}
 		tokens = dropRevoked(append(tokens, token))
 		if len(tokens) > maxTokens {
-			return nil, invalidf("there are %d active tokens, which is the most", maxTokens)
+			return nil, invalid.Errorf("there are %d active tokens, which is the most", maxTokens)
 		}
 		return tokens, nil
 	})
@@ -144,7 +142,7 @@ func dropRevoked(tokens []Token) []Token {
 // Revoke ends the token with a name, on every replica within a second.
 func (t *Tokens) Revoke(ctx context.Context, name string) (revoked Token, err error) {
 	if strings.EqualFold(name, RootName) {
-		return revoked, invalidf("%s is the server's PLANGATE_ADMIN_TOKEN; to end it, restart each replica with another", RootName)
+		return revoked, invalid.Errorf("%s is the server's PLANGATE_ADMIN_TOKEN; to end it, restart each replica with another", RootName)
 	}
 	err = t.list.change(ctx, func(tokens []Token) ([]Token, error) {
 		i := indexOfActive(tokens, strings.TrimSpace(name))
@@ -192,5 +190,3 @@ func indexOfActive(tokens []Token, name string) int {
 }
 
 func now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }
-
-func invalidf(format string, args ...any) error { return InvalidError{fmt.Errorf(format, args...)} }

@@ -8,6 +8,7 @@ import (
 	"github.com/plangate/plangate/cmd/internal/access"
 	"github.com/plangate/plangate/cmd/internal/audit"
 	"github.com/plangate/plangate/gate/operator"
+	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/keys"
 )
 
@@ -29,14 +30,14 @@ func readAccountQuery(r *http.Request) (query operator.AccountQuery, err error) 
 	if near := given.Get("near"); near != "" {
 		percent, err := strconv.Atoi(strings.TrimSpace(strings.TrimSuffix(near, "%")))
 		if err != nil || percent < 1 {
-			return query, invalidf("near is a whole percentage, such as 80%%")
+			return query, invalid.Errorf("near is a whole percentage, such as 80%%")
 		}
 		query.Near = float64(percent) / 100
 	}
 	if top := given.Get("top"); top != "" {
 		query.Top, err = strconv.Atoi(top)
 		if err != nil || query.Top < 1 {
-			return query, invalidf("top is a number from 1 on")
+			return query, invalid.Errorf("top is a number from 1 on")
 		}
 	}
 	query.Paging, err = readPaging(r, maxAccountPage)

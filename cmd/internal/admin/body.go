@@ -8,6 +8,8 @@ import (
 	"io"
 	"net/http"
 	"strings"
+
+	"github.com/plangate/plangate/internal/invalid"
 )
 
 // maxBody is the largest request, in bytes: room for a full import. The server
@@ -18,20 +20,20 @@ const maxBody = 4 << 20
 func readBody[In any](w http.ResponseWriter, r *http.Request) (in In, err error) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
 	if err != nil {
-		return in, invalidf("the body: %w", err)
+		return in, invalid.Errorf("the body: %w", err)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte("\ufeff"))))
 	decoder.DisallowUnknownFields()
 	err = decoder.Decode(&in)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		field := wrong.Field[strings.LastIndexByte(wrong.Field, '.')+1:]
-		return in, invalidf("%s cannot be this JSON %s; /v1/openapi.yaml has its type", cmp.Or(field, "the body"), wrong.Value)
+		return in, invalid.Errorf("%s cannot be this JSON %s; /v1/openapi.yaml has its type", cmp.Or(field, "the body"), wrong.Value)
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		return in, invalidf("the body: %w", err)
+		return in, invalid.Errorf("the body: %w", err)
 	}
 	if decoder.More() {
-		return in, invalidf("the body has more than one JSON value")
+		return in, invalid.Errorf("the body has more than one JSON value")
 	}
 	return in, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/plangate/plangate/cmd/internal/audit"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/gate/operator"
+	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/internal/timetext"
 )
 
@@ -68,7 +69,7 @@ type Banned struct {
 func (a *API) ban(r *http.Request, given NewBan) (Banned, error) {
 	length, err := timetext.ParseDuration(given.For)
 	if err != nil {
-		return Banned{}, invalidf("for: %w", err)
+		return Banned{}, invalid.Errorf("for: %w", err)
 	}
 	before, err := a.operator.BansOf(r.Context(), given.Subject)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/store"
 )
 
@@ -13,7 +14,7 @@ func (a *API) explain(r *http.Request, example gate.Example) (gate.Explanation, 
 	example.Address = cmp.Or(example.Address, gate.ExampleAddress)
 	request, err := example.Request()
 	if err != nil {
-		return gate.Explanation{}, invalid{err}
+		return gate.Explanation{}, invalid.Error{Err: err}
 	}
 	return a.gate.Explain(r.Context(), request), nil
 }
@@ -63,13 +64,13 @@ func (a *API) decide(r *http.Request, c check) (*gate.Decision, error) {
 	if c.Cost != nil {
 		cost = *c.Cost
 		if cost < 1 || cost > store.MaxCount {
-			return nil, invalidf("cost is from 1 to %d; use peek to charge nothing", int64(store.MaxCount))
+			return nil, invalid.Errorf("cost is from 1 to %d; use peek to charge nothing", int64(store.MaxCount))
 		}
 	}
 	byRule := c.Rule+c.Identity != "" || len(c.Values) > 0
 	byRequest := c.Method+c.Path+c.Key+c.Address != "" || len(c.Headers) > 0
 	if byRule == byRequest {
-		return nil, invalidf("give either a request (method, path, key, address, headers), or a rule and an identity")
+		return nil, invalid.Errorf("give either a request (method, path, key, address, headers), or a rule and an identity")
 	}
 	if byRule {
 		return a.gate.DecideRule(r.Context(), gate.RuleRequest{Rule: c.Rule, Identity: c.Identity, Values: c.Values, Cost: cost, Peek: c.Peek})
@@ -78,7 +79,7 @@ func (a *API) decide(r *http.Request, c check) (*gate.Decision, error) {
 	c.Path = cmp.Or(c.Path, "/")
 	request, err := c.Request()
 	if err != nil {
-		return nil, invalid{err}
+		return nil, invalid.Error{Err: err}
 	}
 	request.Hits = cost
 	request.Peek = c.Peek
@@ -99,7 +100,7 @@ type settled struct {
 func (a *API) settle(r *http.Request, s settlement) (settled, error) {
 	s.Status = cmp.Or(s.Status, http.StatusOK)
 	if s.Status < 100 || s.Status > 599 || s.Amount != nil && *s.Amount < 0 {
-		return settled{}, invalidf("status is from 100 to 599, and amount is not negative")
+		return settled{}, invalid.Errorf("status is from 100 to 599, and amount is not negative")
 	}
 	done, err := a.gate.Settle(r.Context(), s.Ticket, gate.Response{Status: s.Status, Amount: s.Amount, Aborted: s.Aborted})
 	return settled{done}, err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/plangate/plangate/cmd/internal/access"
 	"github.com/plangate/plangate/cmd/internal/audit"
+	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/ratelimit/descriptors"
 )
 
@@ -33,7 +34,7 @@ func (d Descriptor) selector() (descriptors.Selector, error) {
 	}
 	unit, isKnown := descriptors.Units[strings.ToUpper(d.Limit.Unit)]
 	if !isKnown {
-		return selector, invalidf("unit: expected second, minute, hour, day, week, month or year")
+		return selector, invalid.Errorf("unit: expected second, minute, hour, day, week, month or year")
 	}
 	selector.Override = descriptors.Override{Count: d.Limit.RequestsPerUnit, Unit: unit, Multiplier: max(d.Limit.UnitMultiplier, 1)}
 	return selector, nil

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/cmd/internal/audit"
+	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/internal/timetext"
 	"github.com/plangate/plangate/keys"
 )
@@ -66,7 +67,7 @@ func (a *API) listKeys(r *http.Request) (Page[Key], error) {
 	query := r.URL.Query()
 	order := cmp.Or(query.Get("order"), "account")
 	if order != "account" && order != "newest" {
-		return Page[Key]{}, invalidf("order is account or newest")
+		return Page[Key]{}, invalid.Errorf("order is account or newest")
 	}
 	found, err := a.manager().Search(r.Context(), keys.KeyQuery{
 		Search:      query.Get("search"),
@@ -121,7 +122,7 @@ func (a *API) rotateKey(r *http.Request, rotation Rotation) (Key, error) {
 		var err error
 		grace, err = timetext.ParseDuration(cmp.Or(rotation.Grace, "1d"))
 		if err != nil {
-			return Key{}, invalidf("grace: %w", err)
+			return Key{}, invalid.Errorf("grace: %w", err)
 		}
 	}
 	secret, successor, change, err := a.manager().Rotate(r.Context(), r.PathValue("id"), grace)

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/plangate/plangate/gate/operator"
+	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/store"
 )
 
@@ -40,7 +41,7 @@ func readPaging(r *http.Request, most int) (operator.Paging, error) {
 	query := r.URL.Query()
 	limit, err := strconv.Atoi(cmp.Or(query.Get("limit"), "100"))
 	if err != nil || limit < 1 || limit > MaxPage {
-		return operator.Paging{}, invalidf("limit is from 1 to %d", MaxPage)
+		return operator.Paging{}, invalid.Errorf("limit is from 1 to %d", MaxPage)
 	}
 	after, err := base64.RawURLEncoding.DecodeString(query.Get("cursor"))
 	if err != nil {

@@ -3,7 +3,6 @@ package admin
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -11,6 +10,7 @@ import (
 	"github.com/plangate/plangate/cmd/internal/access"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/gate/operator"
+	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/ratelimit/descriptors"
 	"github.com/plangate/plangate/store"
@@ -62,15 +62,9 @@ func writeError(w http.ResponseWriter, err error) {
 	WriteProblem(w, statusOf(err), detail)
 }
 
-// invalid is a fault in the request.
-type invalid struct{ error }
-
-func invalidf(format string, args ...any) error { return invalid{fmt.Errorf(format, args...)} }
-
 func statusOf(err error) int {
 	switch {
-	case errors.As(err, new(invalid)), errors.As(err, new(keys.InvalidError)), errors.As(err, new(gate.InvalidError)),
-		errors.As(err, new(access.InvalidError)), errors.As(err, new(backup.InvalidError)),
+	case errors.As(err, new(invalid.Error)),
 		errors.Is(err, store.ErrBadCursor), errors.Is(err, gate.ErrBadTicket), errors.Is(err, descriptors.ErrInvalid):
 		return http.StatusBadRequest
 	case errors.Is(err, access.ErrUnknown):

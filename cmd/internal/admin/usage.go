@@ -6,6 +6,7 @@ import (
 
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/gate/operator"
+	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/internal/timetext"
 )
 
@@ -50,7 +51,7 @@ func readHistoryQuery(r *http.Request, most int) (query operator.HistoryQuery, e
 	// The store's clock, which dates usage, may be ahead of ours.
 	query.To, err = readDay(r, "to", time.Now().AddDate(0, 0, 1))
 	if err == nil && r.URL.Query().Get("to") != "" && query.From.After(query.To) {
-		err = invalidf("from is after to")
+		err = invalid.Errorf("from is after to")
 	}
 	return query, err
 }
@@ -62,7 +63,7 @@ func readDay(r *http.Request, parameter string, ifAbsent time.Time) (time.Time, 
 	}
 	day, err := timetext.ParseTime(text)
 	if err != nil {
-		return day, invalidf("%s: %w", parameter, err)
+		return day, invalid.Errorf("%s: %w", parameter, err)
 	}
 	return day, nil
 }

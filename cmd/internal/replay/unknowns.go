@@ -94,9 +94,7 @@ func (t *trial) unknowns(seen *coverage) []string {
 	return notes
 }
 
-func usesCredit(terms *store.Terms) bool {
-	return slices.ContainsFunc(terms.Limits, func(limit store.Limit) bool { return limit.Beyond == store.BeyondCredit })
-}
+func usesCredit(terms *store.Terms) bool { return terms.Beyond() == store.BeyondCredit }
 
 // hasTerms reports whether some plan or rule has terms of a kind.
 func (t *trial) hasTerms(isOfKind func(*store.Terms) bool) bool {
