@@ -47,6 +47,9 @@ type connection struct {
 	// headerBlock and message are reused by each call.
 	headerBlock bytes.Buffer
 	message     []byte
+	// lastHeader is the plan's header in the latest sameHeaders calls.
+	lastHeader  [2]string
+	sameHeaders int
 
 	streams map[uint32]*stream
 	// finished has streams to use again.
@@ -155,9 +158,19 @@ func (c *connection) newStream() *stream {
 	return s
 }
 
-// headers reuses the second call's block if no header varies: by then HPACK writes each as an index.
+// headers reuses a block from the third call in a row with the same headers: by then
+// HPACK writes each as an index.
 func (c *connection) headers(call int) []byte {
-	if c.sent > 1 && c.plan.Header == nil {
+	var name, value string
+	if c.plan.Header != nil {
+		name, value = c.plan.Header(call)
+	}
+	if c.lastHeader != [2]string{name, value} {
+		c.lastHeader = [2]string{name, value}
+		c.sameHeaders = 0
+	}
+	c.sameHeaders++
+	if c.sameHeaders > 2 {
 		return c.headerBlock.Bytes()
 	}
 	fields := []string{":method", "GET", ":scheme", "http", ":path", c.plan.Path, ":authority", "load"}
@@ -166,7 +179,6 @@ func (c *connection) headers(call int) []byte {
 		fields = append(fields, "te", "trailers", "grpc-timeout", "2000m", "content-type", "application/grpc")
 	}
 	if c.plan.Header != nil {
-		name, value := c.plan.Header(call)
 		fields = append(fields, name, value)
 	}
 	c.headerBlock.Reset()
