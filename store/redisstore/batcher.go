@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"errors"
+	"runtime"
 	"sync"
 	"time"
 )
@@ -25,7 +26,7 @@ const (
 var errQueueTimeout = errors.New("timed out behind earlier calls; nothing was charged")
 
 // batcher sends the calls that are waiting as one batch. A lone call goes at once:
-// calls gather only while another batch is in flight.
+// calls wait for company only while another batch is in flight.
 //
 // With a near Redis they wait until that batch is answered, or until they fill
 // one of their own. That makes large batches, which cost the least CPU. With a
@@ -38,7 +39,7 @@ type batcher struct {
 
 	mu      sync.Mutex
 	waiting []*call
-	// senders counts the goroutines that have a batch in flight.
+	// senders counts the goroutines that gather a batch or have one in flight.
 	senders  int
 	lastSent time.Time
 	distance distance
@@ -56,49 +57,46 @@ type flight struct {
 
 // do returns once the call has its result.
 func (b *batcher) do(c *call) {
-	now := time.Now()
-	b.mu.Lock()
-	if b.senders == 0 {
-		b.senders++
-		b.lastSent = now
-		b.mu.Unlock()
-		// Sending from this goroutine saves a lone call two handovers.
-		lone := flight{calls: []*call{c}, sent: now, alone: true}
-		answered := b.send(lone.calls)
-		next := b.land(lone, answered)
-		if next.calls != nil {
-			go b.keepSending(next)
-		}
-		return
-	}
-	c.queued = now
+	c.queued = time.Now()
 	c.done.Add(1)
+	b.mu.Lock()
 	b.waiting = append(b.waiting, c)
-	b.addSenderIfDueLocked(now)
+	isFirst := b.senders == 0
+	if isFirst {
+		b.senders++
+		b.lastSent = c.queued
+	} else {
+		b.addSenderIfDueLocked(c.queued)
+	}
 	b.mu.Unlock()
+
+	if isFirst {
+		// Sending from this goroutine saves a lone call two handovers.
+		f := b.gather(0)
+		goesOn := b.fly(f)
+		if goesOn {
+			go func() { b.keepSending(b.gather(len(f.calls))) }()
+		}
+	}
 	c.done.Wait()
 }
 
-// keepSending sends a batch, and then each next one that it is given.
+// keepSending sends a batch, and then more for as long as calls are waiting.
 func (b *batcher) keepSending(f flight) {
-	for f.calls != nil {
-		answered := b.send(f.calls)
-		for _, c := range f.calls {
-			c.done.Done()
-		}
-		f = b.land(f, answered)
+	for b.fly(f) {
+		f = b.gather(len(f.calls))
 	}
 }
 
-// land ends a flight, and returns its sender's next. If that has no calls, the
-// sender is finished. No sender finishes while a call is waiting.
-func (b *batcher) land(f flight, answered bool) flight {
+// gather returns a sender's next flight, given the size of its last. If the
+// flight has no calls, the sender is finished.
+func (b *batcher) gather(lastSize int) flight {
+	// Calls that only wait for a core get to join. With a core to spare this takes no time.
+	runtime.Gosched()
+
 	now := time.Now()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if answered {
-		b.distance.note(now.Sub(f.sent), len(f.calls), f.alone)
-	}
 	b.senders--
 	b.dropOverdueLocked(now)
 	if len(b.waiting) == 0 {
@@ -110,8 +108,32 @@ func (b *batcher) land(f flight, answered bool) flight {
 	// Take half of all calls, counting those just answered, so that this process works
 	// on one half while Redis works on the other. A steady load has as many waiting as
 	// answered, so this splits only a burst.
-	half := (len(f.calls) + len(b.waiting) + 1) / 2
+	half := (lastSize + len(b.waiting) + 1) / 2
 	return b.departLocked(now, max(minSplit, half))
+}
+
+// fly sends a batch and wakes its callers. It reports whether the sender must go
+// on: none finishes while a call is waiting.
+func (b *batcher) fly(f flight) (goesOn bool) {
+	if f.calls == nil {
+		return false
+	}
+	answered := b.send(f.calls)
+	took := time.Since(f.sent)
+	for _, c := range f.calls {
+		c.done.Done()
+	}
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if answered {
+		b.distance.note(took, len(f.calls), f.alone)
+	}
+	if len(b.waiting) > 0 {
+		return true
+	}
+	b.senders--
+	return false
 }
 
 // addSenderIfDueLocked starts a batch beside those in flight, if it is time for one.

@@ -3,6 +3,7 @@ package redisstore
 import (
 	"errors"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"sync"
 	"testing"
@@ -31,6 +32,27 @@ func TestALoneCallGoesAtOnceAndABurstBehindItInHalves(t *testing.T) {
 				t.Errorf("batches of %v, want %v", sizes, want)
 			}
 		})
+	}
+}
+
+func TestCallsThatWaitForACoreGoTogether(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	const bursts, callsInABurst = 50, 10
+	batches := 0
+	b := batcher{timeout: time.Minute, send: func([]*call) bool {
+		batches++
+		return false
+	}}
+	for range bursts {
+		var calls sync.WaitGroup
+		for range callsInABurst {
+			calls.Go(func() { b.do(new(call)) })
+		}
+		calls.Wait()
+	}
+	// The scheduler now and then runs a goroutine that yielded before the others.
+	if batches > 2*bursts {
+		t.Errorf("%d bursts went in %d batches", bursts, batches)
 	}
 }
 
