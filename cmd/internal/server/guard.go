@@ -165,6 +165,7 @@ func (g *guard) wrap(handler grpc.MethodHandler) grpc.MethodHandler {
 			data.Free()
 			return nil, g.turnAway()
 		}
+		growStack(false)
 		decode := func(message any) error {
 			defer data.Free()
 			return g.codec.Unmarshal(data, message)
