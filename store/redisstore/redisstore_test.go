@@ -66,6 +66,20 @@ func TestUnreadableRecordFailsAloneAndIsKept(t *testing.T) {
 	}
 }
 
+func TestAPanicFailsItsBatchAndNoLaterOne(t *testing.T) {
+	s := open(t, testenv.StartRedis(t).URL(), nil)
+	broken := txn("a", hourly)
+	broken.Charges[0].Terms = nil
+	_, err := s.Settle(t.Context(), broken)
+	if err == nil || !strings.Contains(err.Error(), "nil pointer") {
+		t.Errorf("error %v", err)
+	}
+	outcome, err := s.Decide(t.Context(), txn("a", hourly))
+	if err != nil || outcome.Verdict != store.Admitted {
+		t.Errorf("the next call got %+v, %v", outcome, err)
+	}
+}
+
 func TestRecordOfOneCallIsSmallAndExpires(t *testing.T) {
 	server := testenv.StartRedis(t)
 	s := open(t, server.URL(), nil)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 
 	"github.com/redis/go-redis/v9"
 
@@ -60,7 +61,7 @@ func (s *Store) send(batch []*call, trip func(context.Context, []*call) error) (
 	ctx, cancel := context.WithTimeout(context.Background(), s.options.Timeout)
 	defer cancel()
 	for attempt := 0; attempt < maxAttempts && len(batch) > 0; attempt++ {
-		err = trip(ctx, batch)
+		err = survivePanic(ctx, batch, trip)
 		var again []*call
 		for _, c := range batch {
 			if c.err != nil && (errors.Is(c.err, errStale) || redis.IsReadOnlyError(c.err)) {
@@ -70,6 +71,22 @@ func (s *Store) send(batch []*call, trip func(context.Context, []*call) error) (
 		batch = again
 	}
 	return err
+}
+
+// survivePanic makes a trip, and turns a panic into the error of every call. The
+// goroutine sends for other callers too, who would otherwise wait for ever.
+func survivePanic(ctx context.Context, batch []*call, trip func(context.Context, []*call) error) (err error) {
+	defer func() {
+		cause := recover()
+		if cause == nil {
+			return
+		}
+		err = fmt.Errorf("a batch caused a panic; please report this: %v\n%s", cause, debug.Stack())
+		for _, c := range batch {
+			c.err = err
+		}
+	}()
+	return trip(ctx, batch)
 }
 
 // exchange runs a batch as one script.

@@ -33,6 +33,18 @@ func TestConformance(t *testing.T) {
 	})
 }
 
+func TestAPanicLeavesNoTransactionOpen(t *testing.T) {
+	s := open(t, filepath.Join(t.TempDir(), "a.db"), nil)
+	defer func() {
+		cause := recover()
+		inUse := s.counters.Stats().InUse
+		if cause != "a bug" || inUse != 0 {
+			t.Errorf("after the panic %q, %d connections are in use", cause, inUse)
+		}
+	}()
+	_ = s.withRecords(t.Context(), s.counters, func(*records) error { panic("a bug") })
+}
+
 func TestOldRowsAreSwept(t *testing.T) {
 	var minutes atomic.Int64
 	s := open(t, filepath.Join(t.TempDir(), "a.db"), func() time.Time { return time.Unix(1e9+60*minutes.Load(), 0) })

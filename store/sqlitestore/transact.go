@@ -33,9 +33,11 @@ func (s *Store) transact(ctx context.Context, db *sql.DB, change func(*sql.Tx) e
 	if err != nil {
 		return err
 	}
+	// This frees the file after a failure or a panic, and does nothing after a commit.
+	defer func() { _ = tx.Rollback() }()
 	err = change(tx)
 	if err != nil {
-		return errors.Join(err, tx.Rollback())
+		return err
 	}
 	err = tx.Commit()
 	if err == nil {
