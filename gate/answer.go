@@ -22,7 +22,7 @@ type writer struct {
 }
 
 // answer turns what the store said into the decision.
-func answer(a *assessment, spent receipt) *Decision {
+func answer(a *assessment, spent *receipt) *Decision {
 	all := gauges{charges: a.bill.charges, items: a.bill.items, standings: spent.Standings}
 	if spent.Verdict != store.Admitted {
 		all.penalty = longestPenalty(spent.Standings)

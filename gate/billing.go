@@ -15,50 +15,40 @@ type dayCharge struct {
 	item   item
 }
 
-// withAccount gives a charge on an account's own record that account's credit,
-// and has its thresholds reported.
-func (p *pricer) withAccount(c counters, purpose item) counters {
-	if !c.ofAccount {
-		return c
-	}
-	c.Credit = p.credit(c, purpose)
-	if p.policy.Notify != nil {
-		c.Notify = p.policy.Notify.Shares
-	}
-	return c
-}
-
 // credit names the balance that a charge draws on. It is zero if there is none.
-func (p *pricer) credit(c counters, purpose item) store.Key {
+func (p *pricer) credit(c *counters, purpose item) store.Key {
 	if !c.ofAccount || c.Terms.Beyond() != store.BeyondCredit {
 		return store.Key{}
 	}
 	return p.policy.names.Credit(p.caller.Account, records.MeterOf(purpose.rule))
 }
 
-// addCharge adds a priced charge to a bill, and to the account's daily usage.
-func (p *pricer) addCharge(b bill, c counters, purpose item) bill {
-	c = p.withAccount(c, purpose)
+// addCharge adds a priced charge to a bill, and to the account's daily usage. A charge
+// on an account's own record gets that account's credit, and has its thresholds reported.
+func (p *pricer) addCharge(b *bill, c *counters, purpose item) {
+	c.Credit = p.credit(c, purpose)
+	if c.ofAccount && p.policy.Notify != nil {
+		c.Notify = p.policy.Notify.Shares
+	}
 	// Only a charge that names its day has credit and overage told apart in it.
 	namesItsDay := purpose.rule != nil || c.Terms.Beyond() != store.BeyondRefuse
 	if c.ofAccount && namesItsDay && len(c.Terms.Limits) > 0 {
 		c.Daily = p.daily(purpose)
 	} else {
-		b = p.addDay(b, c.Cost, purpose)
+		p.addDay(b, c.Cost, purpose)
 	}
-	return b.with(c.Charge, purpose)
+	b.add(&c.Charge, purpose)
 }
 
 // addDay adds an amount to the account's daily usage alone, if that is kept.
-func (p *pricer) addDay(b bill, amount int64, purpose item) bill {
+func (p *pricer) addDay(b *bill, amount int64, purpose item) {
 	daily := p.daily(purpose)
 	if daily.Record.Name == "" || amount == 0 && purpose.report == nil {
-		return b
+		return
 	}
 	charge := daily.Charge(amount)
 	charge.Hold = purpose.report != nil
 	b.days = append(b.days, dayCharge{charge, purpose})
-	return b
 }
 
 // keepsUsageOf reports whether a rule, or the plan for nil, is a meter of the caller's daily usage.

@@ -48,15 +48,12 @@ func (p *pricer) banCounters() counters {
 	return p.callerCounters(records.Plan, p.caller.plan.BanOnly)
 }
 
-// planCounters need a caller who has a plan.
-func (p *pricer) planCounters() (counters, *refusal) {
-	return p.withHooks(p.callerCounters(records.Plan, p.caller.plan.Terms), nil)
-}
-
 func (p *pricer) ruleCounters(rule *parsed.Rule, input ruleInput) (counters, *refusal) {
 	terms := p.caller.plan.TermsOf(rule)
 	if rule.By[0].Kind == parsed.ByAll {
-		return p.withHooks(counters{Charge: store.Charge{Record: p.policy.names.Everyone(rule.Name), Terms: terms}}, rule)
+		c := counters{Charge: store.Charge{Record: p.policy.names.Everyone(rule.Name), Terms: terms}}
+		refused := p.applyHooks(&c, rule)
+		return c, refused
 	}
 
 	// The items are sorted, so one that names the owner comes first.
@@ -102,7 +99,8 @@ func (p *pricer) ruleCounters(rule *parsed.Rule, input ruleInput) (counters, *re
 	} else if !values.IsEmpty() {
 		c.Record = records.Split(c.Record, values)
 	}
-	return p.withHooks(c, rule)
+	refused := p.applyHooks(&c, rule)
+	return c, refused
 }
 
 func (p *pricer) value(by parsed.By, input ruleInput) string {
@@ -117,11 +115,11 @@ func (p *pricer) value(by parsed.By, input ruleInput) string {
 	return ""
 }
 
-// withHooks applies Options.Bucket and Options.Limits. The rule is nil for the plan.
-func (p *pricer) withHooks(c counters, rule *parsed.Rule) (counters, *refusal) {
+// applyHooks applies Options.Bucket and Options.Limits. The rule is nil for the plan.
+func (p *pricer) applyHooks(c *counters, rule *parsed.Rule) *refusal {
 	if p.parent != nil {
 		// The functions speak of the caller, so a parent would be charged in the same bucket.
-		return c, nil
+		return nil
 	}
 	options := &p.gate.options
 	name := records.Plan
@@ -139,18 +137,18 @@ func (p *pricer) withHooks(c counters, rule *parsed.Rule) (counters, *refusal) {
 		}
 	}
 	if options.Limits == nil {
-		return c, nil
+		return nil
 	}
 	limits := options.Limits(p.ctx, p.request, p.caller.Caller, name)
 	if limits == nil {
-		return c, nil
+		return nil
 	}
 	var err error
 	c.Terms, err = withLimits(c.Terms, limits, rule != nil && rule.Shadow)
 	if err != nil {
-		return c, unavailable("The limits of this request are not valid.", fmt.Errorf("gate.Options.Limits: %w", err))
+		return unavailable("The limits of this request are not valid.", fmt.Errorf("gate.Options.Limits: %w", err))
 	}
-	return c, nil
+	return nil
 }
 
 // withLimits returns a copy of some terms, with a program's own limits.

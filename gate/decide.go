@@ -13,10 +13,10 @@ import (
 // failure is a refusal too, with status 503.
 func (g *Gate) Decide(ctx context.Context, request *Request) *Decision {
 	began := time.Now()
-	policy := g.current.Load()
-	assessed, refused := g.assess(ctx, policy, request, g.budgetOf)
+	assessed := assessment{policy: g.current.Load(), request: request}
+	refused := g.assess(ctx, &assessed, g.budgetOf)
 	d := g.conclude(ctx, &assessed, refused)
-	d.addCORSHeaders(policy.CORS, request)
+	d.addCORSHeaders(assessed.policy.CORS, request)
 	return g.observed(ctx, request, began, d)
 }
 
@@ -45,51 +45,56 @@ type assessment struct {
 	bill      bill
 }
 
-// assess runs the stages that come before the store. With a refusal, the
-// assessment has what was learnt until then.
-func (g *Gate) assess(ctx context.Context, policy *snapshot, request *Request, budget budgetFunc) (assessment, *refusal) {
-	a := assessment{policy: policy, request: request}
-	var refused *refusal
+// assess runs the stages that come before the store, on an assessment that has only
+// its policy and request. After a refusal, it has what was learnt until then.
+func (g *Gate) assess(ctx context.Context, a *assessment, budget budgetFunc) *refusal {
+	policy, request := a.policy, a.request
+	caller := &a.caller.Caller
 
-	a.caller.Address = request.clientAddress(&policy.Identity)
-	refused = checkAddress(policy, a.caller.Address)
+	caller.Address = request.clientAddress(&policy.Identity)
+	refused := checkAddress(policy, caller.Address)
 	a.preflight = isPreflight(policy.CORS, request)
 	if refused != nil || a.preflight {
-		return a, refused
+		return refused
+	}
+
+	a.matches, refused = policy.rules.candidates(request)
+	if refused != nil {
+		return refused
 	}
 
 	// Exempt rules come first, as an exempt request's key is not read.
-	a.matches, refused = policy.rules.matchExempt(request, a.caller.Caller)
+	refused = a.matches.try(isExempt, caller)
 	a.exempt = refused == nil && a.matches.grants(isExempt)
 	if refused != nil || a.exempt {
-		return a, refused
+		return refused
 	}
 
-	a.caller, refused = identify(ctx, policy, request, a.caller.Address, budget)
+	a.caller, refused = identify(ctx, policy, request, caller.Address, budget)
 	if refused != nil {
 		// The rules are still tried, as one may count the refusal as an offence.
-		a.matches, _ = a.matches.try(triedBeforeAccess, a.caller.Caller)
-		return a, refused
+		_ = a.matches.try(triedBeforeAccess, caller)
+		return refused
 	}
 
-	a.matches, refused = a.matches.try(triedBeforeAccess, a.caller.Caller)
+	refused = a.matches.try(triedBeforeAccess, caller)
 	if refused != nil {
-		return a, refused
+		return refused
 	}
 
 	a.asksUsage = asksForUsage(policy, request)
-	refused = checkAccess(&a)
+	refused = checkAccess(a)
 	if refused != nil || a.asksUsage {
-		return a, refused
+		return refused
 	}
 
-	a.matches, refused = a.matches.try(triedAfterAccess, a.caller.Caller)
+	refused = a.matches.try(triedAfterAccess, caller)
 	if refused != nil {
-		return a, refused
+		return refused
 	}
 
-	a.bill, refused = g.pricer(ctx, &a).priceRequest(a.matches)
-	return a, refused
+	a.bill, refused = g.pricer(ctx, a).priceRequest(&a.matches)
+	return refused
 }
 
 // conclude runs the stages from the store on.
@@ -116,7 +121,7 @@ func (g *Gate) conclude(ctx context.Context, a *assessment, refused *refusal) *D
 		// A ban that this starts holds from the next request on.
 		g.countOffence(ctx, a, Limited, spent.Standings)
 	}
-	return answer(a, spent)
+	return answer(a, &spent)
 }
 
 func (g *Gate) observed(ctx context.Context, request *Request, began time.Time, d *Decision) *Decision {

@@ -73,20 +73,21 @@ func checkStatedCaller(policy *snapshot, caller *identity, findErr error) *refus
 
 // priceRule lists what the caller and their parents owe to one rule alone.
 func (p *pricer) priceRule(rule *parsed.Rule, input ruleInput) (bill, *refusal) {
-	b, refused := p.addLoneRule(bill{}, rule, input)
+	var b bill
+	refused := p.addLoneRule(&b, rule, input)
 	for i := 0; i < len(p.caller.parents) && refused == nil; i++ {
-		b, refused = p.forParent(i).addLoneRule(b, rule, input)
+		refused = p.forParent(i).addLoneRule(&b, rule, input)
 	}
 	return b, refused
 }
 
-func (p *pricer) addLoneRule(b bill, rule *parsed.Rule, input ruleInput) (bill, *refusal) {
+func (p *pricer) addLoneRule(b *bill, rule *parsed.Rule, input ruleInput) *refusal {
 	if p.isIn(&p.policy.NeverLimit) {
 		return p.addRule(b, rule, input)
 	}
-	b, refused := p.addBanCheck(b)
+	refused := p.addBanCheck(b)
 	if refused != nil {
-		return b, refused
+		return refused
 	}
 	return p.addRule(b, rule, input)
 }

@@ -44,7 +44,8 @@ type ExplainedCharge struct {
 func (g *Gate) Explain(ctx context.Context, request *Request) Explanation {
 	peek := *request
 	peek.Peek = true
-	a, refused := g.assess(ctx, g.current.Load(), &peek, noBudget)
+	a := assessment{policy: g.current.Load(), request: &peek}
+	refused := g.assess(ctx, &a, noBudget)
 	d := g.conclude(ctx, &a, refused)
 	x := Explanation{
 		Caller:  d.Caller,

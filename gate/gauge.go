@@ -72,7 +72,7 @@ func isShown(limit *store.Limit) bool { return !limit.Shadow && !limit.Hidden }
 
 // tightest is the shown limit with room for the fewest more requests like this
 // one. Among equals, it is the one with the latest reset.
-func (all gauges) tightest(wanted limitFilter) Gauge {
+func (all *gauges) tightest(wanted limitFilter) Gauge {
 	var found Gauge
 	var fewest int64
 	for i := range all.standings {
@@ -98,7 +98,7 @@ func (all gauges) tightest(wanted limitFilter) Gauge {
 }
 
 // named is the shown limit with a name, or else the tightest of the rule or plan with that name.
-func (all gauges) named(name string) Gauge {
+func (all *gauges) named(name string) Gauge {
 	for _, wanted := range []limitFilter{
 		func(_ *item, limit *store.Limit) bool { return strings.EqualFold(limit.Name, name) },
 		func(owner *item, _ *store.Limit) bool { return strings.EqualFold(owner.name, name) },

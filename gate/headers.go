@@ -94,7 +94,7 @@ func (w *writer) addIETFHeaders(styles *parsed.Headers) {
 // policyHeader lists the limits that the IETF headers may show. The draft allows
 // a name only once. Of limits that share one, it lists the tightest if that is
 // among them, and otherwise the first.
-func (all gauges) policyHeader(tightest *store.Limit, withNames bool) string {
+func (all *gauges) policyHeader(tightest *store.Limit, withNames bool) string {
 	var entries, names []string
 	for i, charge := range all.charges {
 		for j := range charge.Terms.Limits {

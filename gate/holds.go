@@ -7,11 +7,10 @@ import (
 	"github.com/plangate/plangate/store"
 )
 
-// holding keeps a charge in flight if the response decides its amount, or it takes a slot.
-func holding(charge store.Charge, purpose item) store.Charge {
+// markHold keeps a charge in flight if the response decides its amount, or it takes a slot.
+func markHold(charge *store.Charge, purpose item) {
 	charge.Hold = purpose.report != nil
 	charge.Slot = !charge.Hold && charge.Terms.Concurrent > 0
-	return charge
 }
 
 // follows reports whether the sender follows a request to its end when asked to.
@@ -20,12 +19,12 @@ func (p *pricer) follows() bool { return p.request.Declared.Has(parsed.FactFollo
 // settles reports whether the sender tells of a request's end.
 func (p *pricer) settles() bool { return p.request.supplies(parsed.FactSettles) }
 
-// withFollowing has a request followed if it takes a slot, or its response must
+// chooseFollowing has a request followed if it takes a slot, or its response must
 // be read. All of its holds then go to the follower. For other charges Envoy's
 // one call at the end is cheaper, and losing that call only keeps the reserve.
-func (p *pricer) withFollowing(b bill) bill {
+func (p *pricer) chooseFollowing(b *bill) {
 	if !p.follows() {
-		return b
+		return
 	}
 	for i := range b.charges {
 		takesSlot := b.charges[i].Holds() && b.charges[i].Terms.Concurrent > 0
@@ -40,7 +39,6 @@ func (p *pricer) withFollowing(b bill) bill {
 	for i := range b.days {
 		markFollowed(&b.days[i].charge, b.days[i].item.report, b.followed)
 	}
-	return b
 }
 
 // markFollowed also has the store refund a default reserve that no follower takes
@@ -63,7 +61,7 @@ type held struct {
 	readsBody bool
 }
 
-func newHeld(a *assessment, id uint64, spent receipt) held {
+func newHeld(a *assessment, id uint64, spent *receipt) held {
 	var charges []heldCharge
 	for i := range a.bill.charges {
 		charge := &a.bill.charges[i]

@@ -27,29 +27,33 @@ type identity struct {
 	keyEnded bool
 }
 
-func anonymous(policy *snapshot, address netip.Addr) identity {
-	return identity{Caller: Caller{Address: address}}.onPlan(policy.Anonymous)
+func anonymous(policy *snapshot, address netip.Addr) (who identity) {
+	who.Address = address
+	who.setPlan(policy.Anonymous)
+	return who
 }
 
-func holderOf(grant *keys.Grant, address netip.Addr) identity {
-	caller := Caller{Address: address, Account: grant.Account, KeyID: grant.ID}
-	return identity{Caller: caller, suspended: grant.Suspended, parents: grant.Parents}.onPlan(grant.Plan)
+func holderOf(grant *keys.Grant, address netip.Addr) (who identity) {
+	who.Caller = Caller{Address: address, Account: grant.Account, KeyID: grant.ID}
+	who.suspended = grant.Suspended
+	who.parents = grant.Parents
+	who.setPlan(grant.Plan)
+	return who
 }
 
-func (who identity) onPlan(plan *parsed.Plan) identity {
+func (who *identity) setPlan(plan *parsed.Plan) {
 	who.plan = plan
 	if plan != nil {
 		who.Plan = plan.Name
 	}
-	return who
 }
 
 // needsKey reports whether only a public path is open to the caller.
-func (who identity) needsKey(policy *snapshot) bool {
+func (who *identity) needsKey(policy *snapshot) bool {
 	return who.plan == nil || who.keyEnded || who.keyProblem != "" && policy.Identity.RejectUnknownKey
 }
 
-func (who identity) isIn(callers *parsed.Callers) bool {
+func (who *identity) isIn(callers *parsed.Callers) bool {
 	return callers.HasAddress(who.Address) || callers.HasAccount(who.Account)
 }
 

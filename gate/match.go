@@ -58,15 +58,6 @@ type matches struct {
 	skipped error
 }
 
-// matchExempt finds the rules whose paths fit, and tries those that are exempt.
-func (x *ruleIndex) matchExempt(r *Request, caller Caller) (matches, *refusal) {
-	found, refused := x.candidates(r)
-	if refused != nil {
-		return found, refused
-	}
-	return found.try(isExempt, caller)
-}
-
 // candidates finds the rules whose paths fit. None of them is tried yet.
 func (x *ruleIndex) candidates(r *Request) (matches, *refusal) {
 	if len(x.rules) == 0 {
@@ -116,28 +107,30 @@ func triedBeforeAccess(rule *parsed.Rule) bool { return !rule.Exempt && !triedAf
 func triedAfterAccess(rule *parsed.Rule) bool { return rule.ReadsBody() && !rule.Public }
 
 // forCaller tries the rules again for another caller, as they may read the account and plan.
-func (found matches) forCaller(caller Caller) (matches, *refusal) {
-	found.list = slices.Clone(found.list)
-	return found.try(func(rule *parsed.Rule) bool { return !rule.Exempt }, caller)
+func (found *matches) forCaller(caller *Caller) (matches, *refusal) {
+	again := *found
+	again.list = slices.Clone(found.list)
+	refused := again.try(func(rule *parsed.Rule) bool { return !rule.Exempt }, caller)
+	return again, refused
 }
 
 // try works out the fit of the selected rules.
-func (found matches) try(selected func(*parsed.Rule) bool, caller Caller) (matches, *refusal) {
+func (found *matches) try(selected func(*parsed.Rule) bool, caller *Caller) *refusal {
 	for i := range found.list {
 		m := &found.list[i]
 		if !selected(m.rule) {
 			continue
 		}
 		var refused *refusal
-		m.fit, refused = fitOfRule(m, caller)
+		m.fit, refused = fitOfRule(m, *caller)
 		if refused != nil && !m.rule.Shadow {
-			return found, refused
+			return refused
 		}
 		if refused != nil {
 			found.skipped = shadowSkipped(m.rule, refused)
 		}
 	}
-	return found, nil
+	return nil
 }
 
 // fitOfRule refuses a request on which the rule cannot be tried.

@@ -43,7 +43,7 @@ func (g *Gate) countOffence(ctx context.Context, a *assessment, reason Reason, s
 	if err != nil || outcome.Verdict != store.Banned {
 		return nil
 	}
-	return answer(&offence, receipt{Outcome: outcome})
+	return answer(&offence, &receipt{Outcome: outcome})
 }
 
 // offended lists the rules under which the store counted an offence.
@@ -83,7 +83,7 @@ func (p *pricer) priceOffence(found matches, status int, counted []*parsed.Rule)
 		if c.ofAccount && p.policy.Notify != nil {
 			charge.Notify = p.policy.Notify.Shares
 		}
-		b = b.with(charge, p.ruleItem(rule))
+		b.add(&charge, p.ruleItem(rule))
 	}
 	return b
 }

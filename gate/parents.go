@@ -7,20 +7,22 @@ func (p *pricer) forParent(level int) *pricer {
 	parent := &p.caller.parents[level]
 	payer := Caller{Address: p.caller.Address, Account: parent.Account, KeyID: p.caller.KeyID}
 	forParent := *p
-	forParent.caller = identity{Caller: payer}.onPlan(parent.Plan)
+	forParent.caller = identity{Caller: payer}
+	forParent.caller.setPlan(parent.Plan)
 	forParent.parent = parent
 	forParent.child = p.caller.Account
 	return &forParent
 }
 
-// addParent adds what a parent owes under its own plan, and under the rules that
-// would match if it had made the request.
-func (p *pricer) addParent(b bill, found matches) (bill, *refusal) {
-	found, refused := found.forCaller(p.caller.Caller)
+// addParent adds what the parent at a level owes under its own plan, and under the
+// rules that would match if it had made the request.
+func (p *pricer) addParent(b *bill, level int, found *matches) *refusal {
+	parent := p.forParent(level)
+	foundForParent, refused := found.forCaller(&parent.caller.Caller)
 	if refused != nil {
-		return b, refused
+		return refused
 	}
-	return p.addCaller(b, found)
+	return parent.addCaller(b, &foundForParent)
 }
 
 // countsByAccount reports whether a rule's counters belong to whichever account pays.

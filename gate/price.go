@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/plangate/plangate/gate/internal/records"
 	"github.com/plangate/plangate/internal/meter"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans/parsed"
@@ -40,13 +41,12 @@ type item struct {
 	parent *keys.Parent
 }
 
-func (b bill) with(charge store.Charge, purpose item) bill {
-	b.charges = append(b.charges, charge)
+func (b *bill) add(charge *store.Charge, purpose item) {
+	b.charges = append(b.charges, *charge)
 	b.items = append(b.items, purpose)
-	return b
 }
 
-// pricer works out what one caller owes. Its methods change nothing.
+// pricer works out what one caller owes. Its methods change only the bill or counters that they are given.
 type pricer struct {
 	ctx     context.Context
 	gate    *Gate
@@ -80,12 +80,12 @@ func (g *Gate) pricer(ctx context.Context, a *assessment) *pricer {
 }
 
 // priceRequest lists what a request owes its plan and each rule that applies.
-func (p *pricer) priceRequest(found matches) (bill, *refusal) {
+func (p *pricer) priceRequest(found *matches) (bill, *refusal) {
 	size := (1 + len(found.list)) * (1 + len(p.caller.parents))
 	b := bill{charges: make([]store.Charge, 0, size), items: make([]item, 0, size)}
-	b, refused := p.addCaller(b, found)
+	refused := p.addCaller(&b, found)
 	for i := 0; i < len(p.caller.parents) && refused == nil; i++ {
-		b, refused = p.forParent(i).addParent(b, found)
+		refused = p.addParent(&b, i, found)
 	}
 	if refused != nil {
 		return bill{}, refused
@@ -94,25 +94,26 @@ func (p *pricer) priceRequest(found matches) (bill, *refusal) {
 		cause := fmt.Errorf("one request has more than %d charges", store.MaxCharges)
 		return bill{}, unavailable("Too many rules match this request.", cause)
 	}
-	return p.withFollowing(b), nil
+	p.chooseFollowing(&b)
+	return b, nil
 }
 
 // addCaller adds what is owed under the caller's plan and the rules.
-func (p *pricer) addCaller(b bill, found matches) (bill, *refusal) {
-	b, refused := p.addPlan(b, found)
+func (p *pricer) addCaller(b *bill, found *matches) *refusal {
+	refused := p.addPlan(b, found)
 	for i := 0; i < len(found.list) && refused == nil; i++ {
 		m := &found.list[i]
 		if m.applies() {
-			b, refused = p.addRule(b, m.rule, m)
+			refused = p.addRule(b, m.rule, m)
 		}
 	}
-	return b, refused
+	return refused
 }
 
 // addPlanUsage only records the plan's cost as daily usage, and so refuses nothing.
-func (p *pricer) addPlanUsage(b bill, found matches) bill {
+func (p *pricer) addPlanUsage(b *bill, found *matches) {
 	if p.caller.plan == nil || !p.keepsUsageOf(nil) || found.grants(skipsPlan) {
-		return b
+		return
 	}
 	cost, refused := p.planCost(found)
 	if refused != nil {
@@ -122,25 +123,26 @@ func (p *pricer) addPlanUsage(b bill, found matches) bill {
 	if cost > 0 && p.settles() {
 		purpose.report = p.caller.plan.Report
 	}
-	return p.addDay(b, cost, purpose)
+	p.addDay(b, cost, purpose)
 }
 
 // addBanCheck makes a bill that does not charge the plan respect a ban on every path.
-func (p *pricer) addBanCheck(b bill) (bill, *refusal) {
+func (p *pricer) addBanCheck(b *bill) *refusal {
 	c := p.banCounters()
 	switch {
 	case !c.lacksAddress:
-		return b.with(c.Charge, p.planItem()), nil
+		b.add(&c.Charge, p.planItem())
 	case c.Terms.Punishes():
-		return b, notSupplied(factAddress, "the anonymous plan")
+		return notSupplied(factAddress, "the anonymous plan")
 	}
-	return b, nil
+	return nil
 }
 
 // addPlan adds even a plan that limits nothing, as an operator may have banned the caller.
-func (p *pricer) addPlan(b bill, found matches) (bill, *refusal) {
+func (p *pricer) addPlan(b *bill, found *matches) *refusal {
 	if p.isIn(&p.policy.NeverLimit) {
-		return p.addPlanUsage(b, found), nil
+		p.addPlanUsage(b, found)
+		return nil
 	}
 	plan := p.caller.plan
 	if plan == nil || found.grants(skipsPlan) {
@@ -148,11 +150,12 @@ func (p *pricer) addPlan(b bill, found matches) (bill, *refusal) {
 	}
 	cost, refused := p.planCost(found)
 	if refused != nil {
-		return b, refused
+		return refused
 	}
-	c, refused := p.planCounters()
+	c := p.callerCounters(records.Plan, plan.Terms)
+	refused = p.applyHooks(&c, nil)
 	if refused != nil {
-		return b, refused
+		return refused
 	}
 	purpose := p.planItem()
 	if cost > 0 {
@@ -160,21 +163,22 @@ func (p *pricer) addPlan(b bill, found matches) (bill, *refusal) {
 	}
 	c.Cost = cost
 	c.Need = cost
-	c.Charge = holding(c.Charge, purpose)
+	markHold(&c.Charge, purpose)
 	switch {
 	case c.lacksAddress && isIdle(c.Terms) && !c.Holds():
-		return b, nil
+		return nil
 	case c.lacksAddress:
-		return b, notSupplied(factAddress, "the anonymous plan")
+		return notSupplied(factAddress, "the anonymous plan")
 	case c.Holds() && !p.settles():
-		return b, notSupplied(parsed.FactSettles, "plan "+plan.Name)
+		return notSupplied(parsed.FactSettles, "plan "+plan.Name)
 	}
-	return p.addCharge(b, c, purpose), nil
+	p.addCharge(b, &c, purpose)
+	return nil
 }
 
 // planCost is the plan_cost of the first rule that has one, or else 1. A rule
 // that matches only loosely can raise the cost, but not lower it.
-func (p *pricer) planCost(found matches) (int64, *refusal) {
+func (p *pricer) planCost(found *matches) (int64, *refusal) {
 	var atLeast int64
 	for i := range found.list {
 		m := &found.list[i]

@@ -1,27 +1,29 @@
 package gate
 
 import (
+	"cmp"
 	"fmt"
 
-	"github.com/plangate/plangate/internal/meter"
 	"github.com/plangate/plangate/plans/parsed"
 )
 
 // addRule adds what is owed under a rule that applies.
-func (p *pricer) addRule(b bill, rule *parsed.Rule, input ruleInput) (bill, *refusal) {
+func (p *pricer) addRule(b *bill, rule *parsed.Rule, input ruleInput) *refusal {
 	if p.parent != nil && !countsByAccount(rule) {
 		// Its counters are not the parent's, and the request has been charged to them.
-		return b, nil
+		return nil
 	}
 	if p.isIn(&p.policy.NeverLimit) || p.isIn(&rule.NeverLimit) {
-		return p.addRuleUsage(b, rule, input), nil
+		p.addRuleUsage(b, rule, input)
+		return nil
 	}
 	c, refused := p.ruleCounters(rule, input)
 	if refused != nil {
-		return b, refused
+		return refused
 	}
 	if isIdle(c.Terms) {
-		return p.addRuleUsage(b, rule, input), nil
+		p.addRuleUsage(b, rule, input)
+		return nil
 	}
 
 	purpose := p.ruleItem(rule)
@@ -29,17 +31,17 @@ func (p *pricer) addRule(b bill, rule *parsed.Rule, input ruleInput) (bill, *ref
 	if len(c.Terms.Limits) > 0 || p.keepsUsageOf(rule) && p.missingToSettle(rule.Report) == "" {
 		purpose.report = rule.Report
 	}
-	c.Charge = holding(c.Charge, purpose)
-	refused = p.checkCountable(c, purpose)
+	markHold(&c.Charge, purpose)
+	refused = p.checkCountable(&c, purpose)
 	if refused == nil {
 		c.Cost, refused = p.ruleCost(rule, input)
 	}
 	if refused != nil && rule.Shadow {
 		b.skipped = shadowSkipped(rule, refused)
-		return b, nil
+		return nil
 	}
 	if refused != nil {
-		return b, refused
+		return refused
 	}
 
 	c.Need = c.Cost
@@ -50,29 +52,25 @@ func (p *pricer) addRule(b bill, rule *parsed.Rule, input ruleInput) (bill, *ref
 	if countsByModel(rule) {
 		c.Label = purpose.model
 	}
-	return p.addCharge(b.withCall(input.call()), c, purpose), nil
+	b.call = cmp.Or(b.call, input.call())
+	p.addCharge(b, &c, purpose)
+	return nil
 }
 
 // addRuleUsage only records a rule's amount as daily usage, and so refuses nothing.
-func (p *pricer) addRuleUsage(b bill, rule *parsed.Rule, input ruleInput) bill {
+func (p *pricer) addRuleUsage(b *bill, rule *parsed.Rule, input ruleInput) {
 	if !p.keepsUsageOf(rule) || p.missingToSettle(rule.Report) != "" {
-		return b
+		return
 	}
 	cost, refused := p.ruleCost(rule, input)
 	if refused != nil {
-		return b
+		return
 	}
 	purpose := p.ruleItem(rule)
 	purpose.report = rule.Report
 	purpose.model = p.model(rule, input)
-	return p.addDay(b.withCall(input.call()), cost, purpose)
-}
-
-func (b bill) withCall(call *meter.Call) bill {
-	if b.call == nil {
-		b.call = call
-	}
-	return b
+	b.call = cmp.Or(b.call, input.call())
+	p.addDay(b, cost, purpose)
 }
 
 // ruleCost is what a rule charges at once: its whole charge, or its reserve.
@@ -118,7 +116,7 @@ func (p *pricer) model(rule *parsed.Rule, input ruleInput) string {
 }
 
 // checkCountable refuses a charge that needs something which the proxy does not supply.
-func (p *pricer) checkCountable(c counters, purpose item) *refusal {
+func (p *pricer) checkCountable(c *counters, purpose item) *refusal {
 	missing := p.missingToSettle(purpose.report)
 	switch {
 	case c.lacksAddress:

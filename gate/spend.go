@@ -67,7 +67,7 @@ func (g *Gate) spend(ctx context.Context, a *assessment) (receipt, *refusal) {
 	if outcome.Verdict != store.Admitted || txn.Peek {
 		return spent, nil
 	}
-	spent.held = newHeld(a, txn.Ticket, spent)
+	spent.held = newHeld(a, txn.Ticket, &spent)
 	if spent.held.ticket != "" && ctx.Err() != nil {
 		// The sender has gone, so the API is not called and nobody will settle.
 		g.release(ctx, spent.held.ticket)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 
+	"github.com/plangate/plangate/gate/internal/records"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
@@ -134,7 +135,8 @@ func (p *pricer) priceUsage() (bill, error) {
 	c := p.banCounters()
 	var refused *refusal
 	if p.caller.plan != nil {
-		c, refused = p.planCounters()
+		c = p.callerCounters(records.Plan, p.caller.plan.Terms)
+		refused = p.applyHooks(&c, nil)
 	}
 	if refused != nil {
 		return bill{}, refused.err
@@ -142,8 +144,9 @@ func (p *pricer) priceUsage() (bill, error) {
 	if c.lacksAddress {
 		return bill{}, nil
 	}
-	c.Credit = p.credit(c, p.planItem())
-	b := bill{}.with(c.Charge, p.planItem())
+	c.Credit = p.credit(&c, p.planItem())
+	var b bill
+	b.add(&c.Charge, p.planItem())
 
 	for _, rule := range p.policy.Rules {
 		found, err := p.ownCounters(rule)
@@ -154,8 +157,8 @@ func (p *pricer) priceUsage() (bill, error) {
 			if isIdle(c.Terms) || len(b.charges) == store.MaxCharges {
 				continue
 			}
-			c.Credit = p.credit(c, p.ruleItem(rule))
-			b = b.with(c.Charge, p.ruleItem(rule))
+			c.Credit = p.credit(&c, p.ruleItem(rule))
+			b.add(&c.Charge, p.ruleItem(rule))
 		}
 	}
 	return b, nil

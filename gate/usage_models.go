@@ -16,7 +16,8 @@ const maxListedModels = 200
 // modelCounters returns the payer's counters under a rule that counts each model
 // apart, in order of model. Before any is used, one with no model shows the limits.
 func (p *pricer) modelCounters(rule *parsed.Rule) ([]counters, error) {
-	unused, refused := p.withHooks(p.callerCounters(rule.Name, p.caller.plan.TermsOf(rule)), rule)
+	unused := p.callerCounters(rule.Name, p.caller.plan.TermsOf(rule))
+	refused := p.applyHooks(&unused, rule)
 	if refused != nil {
 		return nil, refused.err
 	}

@@ -26,13 +26,13 @@ func (g *Gate) answerUsage(ctx context.Context, a *assessment) *Decision {
 	c := g.pricer(ctx, a).callerCounters(records.UsagePath, usagePathTerms)
 	charge := store.Charge{Record: c.Record, Terms: c.Terms, Cost: 1, Need: 1}
 	metered := *a
-	metered.bill = bill{}.with(charge, item{name: "usage_path"})
+	metered.bill = bill{charges: []store.Charge{charge}, items: []item{{name: "usage_path"}}}
 	spent, refused := g.spend(ctx, &metered)
 	if refused != nil {
 		return answerRefusal(a, refused)
 	}
 	if spent.Verdict != store.Admitted {
-		return answer(&metered, spent)
+		return answer(&metered, &spent)
 	}
 
 	usage, err := g.readUsage(ctx, a)

@@ -9,19 +9,29 @@ import (
 // Message is a message being written. Each method returns it with more added.
 type Message []byte
 
+// start adds a field's tag, and the varint that follows it: a value or a length.
+func (m Message) start(number Number, kind protowire.Type, varint uint64) Message {
+	tag := protowire.EncodeTag(number, kind)
+	// Nearly every field has a small number, and is short.
+	if tag < 0x80 && varint < 0x80 {
+		return append(m, byte(tag), byte(varint))
+	}
+	return protowire.AppendVarint(protowire.AppendVarint(m, tag), varint)
+}
+
 // Uint adds a varint field.
 func (m Message) Uint(number Number, value uint64) Message {
-	return protowire.AppendVarint(protowire.AppendTag(m, number, protowire.VarintType), value)
+	return m.start(number, protowire.VarintType, value)
 }
 
 // Text adds a string or bytes field.
 func (m Message) Text(number Number, value string) Message {
-	return protowire.AppendString(protowire.AppendTag(m, number, protowire.BytesType), value)
+	return append(m.start(number, protowire.BytesType, uint64(len(value))), value...)
 }
 
 // Open starts a message inside this one, and returns what Close needs.
 func (m Message) Open(number Number) (Message, int) {
-	m = append(protowire.AppendTag(m, number, protowire.BytesType), 0)
+	m = m.start(number, protowire.BytesType, 0)
 	return m, len(m)
 }
 
