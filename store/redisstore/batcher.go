@@ -20,7 +20,7 @@ const (
 	// With a distant Redis, a call waits for company for one batchesPerTrip-th of a
 	// round trip at most, or for minSpacing if that is longer.
 	batchesPerTrip = 50
-	minSpacing     = 200 * time.Microsecond
+	minSpacing     = 100 * time.Microsecond
 )
 
 var errQueueTimeout = errors.New("timed out behind earlier calls; nothing was charged")
@@ -63,8 +63,7 @@ func (b *batcher) do(c *call) {
 	b.waiting = append(b.waiting, c)
 	isFirst := b.senders == 0
 	if isFirst {
-		b.senders++
-		b.lastSent = c.queued
+		b.countSenderLocked(c.queued)
 	} else {
 		b.addSenderIfDueLocked(c.queued)
 	}
@@ -138,30 +137,33 @@ func (b *batcher) fly(f flight) (goesOn bool) {
 
 // addSenderIfDueLocked starts a batch beside those in flight, if it is time for one.
 func (b *batcher) addSenderIfDueLocked(now time.Time) {
+	mostSenders := maxNearSenders
+	if b.distance.isFar() {
+		mostSenders = maxSenders
+	}
+	if len(b.waiting) == 0 || b.senders >= mostSenders {
+		return
+	}
+	if len(b.waiting) >= maxBatch {
+		go b.keepSending(b.departLocked(now, maxBatch))
+		return
+	}
 	if !b.distance.isFar() {
-		if len(b.waiting) >= maxBatch && b.senders < maxNearSenders {
-			go b.keepSending(b.departLocked(now, maxBatch))
-		}
 		return
 	}
-	if len(b.waiting) == 0 || b.senders == maxSenders {
-		return
-	}
-	wait := b.untilDueLocked(now)
+	spacing := max(b.distance.roundTrip/batchesPerTrip, minSpacing)
+	wait := b.lastSent.Add(spacing).Sub(now)
 	if wait > 0 {
 		b.setTimerLocked(wait)
 		return
 	}
-	go b.keepSending(b.departLocked(now, maxBatch))
+	b.countSenderLocked(now)
+	go func() { b.keepSending(b.gather(0)) }()
 }
 
-// untilDueLocked is the time until the next batch should leave for a distant Redis.
-func (b *batcher) untilDueLocked(now time.Time) time.Duration {
-	if len(b.waiting) >= maxBatch {
-		return 0
-	}
-	spacing := max(b.distance.roundTrip/batchesPerTrip, minSpacing)
-	return b.lastSent.Add(spacing).Sub(now)
+func (b *batcher) countSenderLocked(now time.Time) {
+	b.senders++
+	b.lastSent = now
 }
 
 func (b *batcher) setTimerLocked(wait time.Duration) {
@@ -195,7 +197,6 @@ func (b *batcher) departLocked(now time.Time, most int) flight {
 	}
 	f := flight{calls: b.waiting[:n:n], sent: now, alone: b.senders == 0}
 	b.waiting = b.waiting[n:]
-	b.senders++
-	b.lastSent = now
+	b.countSenderLocked(now)
 	return f
 }
