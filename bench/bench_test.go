@@ -16,6 +16,7 @@ func BenchmarkOnRedis(b *testing.B) {
 		onRedis(b, base).extAuthz(b, "plangate, ext_authz door"),
 		descriptorSubject(b))
 	compare(b, "On Redis", 64, *calls, subjects...)
+	compare(b, "On Redis", 256, *calls, subjects...)
 	compare(b, "On Redis", 1, *calls/20, subjects...)
 }
 

@@ -20,7 +20,6 @@ import (
 // BenchmarkDistantRedis measures decisions on a Redis that is some milliseconds
 // away. With -peer-program it measures envoyproxy/ratelimit beside plangate.
 func BenchmarkDistantRedis(b *testing.B) {
-	const inFlight = 64
 	for _, milliseconds := range []time.Duration{1, 5, 20, 50} {
 		delay := milliseconds * time.Millisecond
 		b.Run(delay.String(), func(b *testing.B) {
@@ -36,7 +35,9 @@ func BenchmarkDistantRedis(b *testing.B) {
 
 			title := fmt.Sprintf("A Redis whose PING takes %.2f ms", pingTime(b, address).Seconds()*1e3)
 			tripsInARun := max(int(300*time.Millisecond/delay), 25)
-			compare(b, title, inFlight, inFlight*tripsInARun, subjects...)
+			for _, inFlight := range []int{64, 4} {
+				compare(b, title, inFlight, inFlight*tripsInARun, subjects...)
+			}
 		})
 	}
 }
