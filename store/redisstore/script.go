@@ -33,12 +33,15 @@ func readLua(pattern string) string {
 	return joined.String()
 }
 
-// joinLua wraps the full path in a function. Redis runs a script from its top on
-// each call, and defining that path costs more than a usual decision.
+// joinLua wraps the parts that the usual request does not need in functions. Redis
+// runs a script from its top on each call, and defining them costs more than a decision.
 func joinLua() string {
-	fullPath := "local function loadFullPath()\n" + readLua("full/*.lua") + "end\n"
-	quickPath := readLua("quick_others.lua") + readLua("quick.lua") + readLua("sums.lua")
-	return readLua("input.lua") + readLua("details.lua") + quickPath + fullPath + readLua("batch.lua") + readLua("write.lua")
+	loader := func(name, pattern string) string {
+		return "local function " + name + "()\n" + readLua("details.lua") + readLua(pattern) + "end\n"
+	}
+	quickPath := loader("loadOthersPath", "quick_others.lua") + readLua("quick.lua") + readLua("sums.lua")
+	fullPath := loader("loadFullPath", "full/*.lua")
+	return readLua("input.lua") + quickPath + fullPath + readLua("batch.lua") + readLua("write.lua")
 }
 
 // onceCmd is a command that go-redis must not resend: after a lost reply, Redis

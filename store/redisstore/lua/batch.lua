@@ -62,13 +62,13 @@ local function makeSteps(step, steps, at, drafted)
   if item and day > 0 then
     if beyond then closeSum(day) end
     dayItem, oldDayExpiry, newDayExpiry = draft(day, allTerms[dayTerms], cost)
-    if dayItem and beyond and excess > 0 then dayItem = addExcessToDay(dayItem, beyond, excess) end
+    if dayItem and beyond and excess > 0 then dayItem = othersPath.addExcessToDay(dayItem, beyond, excess) end
     item = dayItem and item
   end
 
   local newCredit, creditLeft
   if item and beyond == BEYOND_CREDIT then
-    newCredit, creditLeft = drawCreditQuickly(stored[credit], excess)
+    newCredit, creditLeft = othersPath.drawCreditQuickly(stored[credit], excess)
     item = newCredit and item
   end
 

@@ -75,5 +75,8 @@ local oldExpiries, newExpiries = {}, {}
 ---@alias Extras { operatorBan: boolean?, banStarted: boolean?, needsSweep: boolean?, setGrew: boolean? }
 ---@type Extras[]
 local extras = {}
---- Scratch space for joining a record.
-local pieces = { VERSION_BYTE }
+--- Scratch space for joining a record. Its first places exist from the start, as growing a table is slow.
+local pieces = { VERSION_BYTE, '', '', '', '', '', '', '' }
+--- What addCostQuickly made of each limit's counter: how much is in use, and when it expires.
+---@type integer[], integer[]
+local newUsages, newEnds = { 0, 0, 0, 0 }, { 0, 0, 0, 0 }

@@ -4,6 +4,10 @@
 -- a penalty, a hold, or a record that does not start with the counters of the
 -- terms, in their order.
 
+--- The functions of quick_others.lua, once a record needs them.
+---@type OthersPath?
+local othersPath
+
 --- Returns the record with the cost added, when it expired before, when it does now,
 --- and any excess that addCostToOthers found. Returns nothing if that takes the full path.
 ---@param data string|false
@@ -92,7 +96,8 @@ local function addCostQuickly(data, terms, cost)
   end
   if isUsual and at > size then return concat(pieces, '', 1, pieceCount), oldExpiry, newExpiry end
 
-  local others, lastExpiry, excess = addCostToOthers(data or '', at, terms, cost)
+  othersPath = othersPath or loadOthersPath()
+  local others, lastExpiry, excess = othersPath.addCostToOthers(data or '', at, terms, cost)
   if not others then return end
   pieces[pieceCount + 1] = others
   return concat(pieces, '', 1, pieceCount + 1), max(oldExpiry, lastExpiry), max(newExpiry, lastExpiry), excess

@@ -2,10 +2,6 @@
 -- or a counter past its quickCapacity. An account gets there once it has been
 -- warned, draws on credit, runs up overage or changes its plan.
 
---- What addCostQuickly made of each limit's counter: how much is in use, and when it expires.
----@type integer[], integer[]
-local newUsages, newEnds = {}, {}
-
 --- Reports whether an entry has no bearing on a charge that fits its limits.
 ---@param id integer
 ---@param expires integer
@@ -131,3 +127,6 @@ local function addExcessToDay(day, beyond, excess)
     end
   end
 end
+
+---@class OthersPath
+return { addCostToOthers = addCostToOthers, drawCreditQuickly = drawCreditQuickly, addExcessToDay = addExcessToDay }
