@@ -6,12 +6,11 @@ package operator
 import (
 	"context"
 
-	"github.com/plangate/plangate/internal/invalid"
-
 	"golang.org/x/sync/errgroup"
 
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/gate/internal/records"
+	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/store"
 )

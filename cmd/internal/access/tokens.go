@@ -12,10 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/plangate/plangate/internal/invalid"
-
 	"golang.org/x/time/rate"
 
+	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/store"
 )
 
