@@ -23,13 +23,19 @@ func (p *pricer) credit(c *counters, purpose item) store.Key {
 	return p.policy.names.Credit(p.caller.Account, records.MeterOf(purpose.rule))
 }
 
+// notify says which events a charge records. It is nil unless the record is an account's own.
+func (p *pricer) notify(c *counters) *store.Notify {
+	if !c.ofAccount || p.policy.Notify == nil {
+		return nil
+	}
+	return p.policy.Notify.Shares
+}
+
 // addCharge adds a priced charge to a bill, and to the account's daily usage. A charge
 // on an account's own record gets that account's credit, and has its thresholds reported.
 func (p *pricer) addCharge(b *bill, c *counters, purpose item) {
 	c.Credit = p.credit(c, purpose)
-	if c.ofAccount && p.policy.Notify != nil {
-		c.Notify = p.policy.Notify.Shares
-	}
+	c.Notify = p.notify(c)
 	// Only a charge that names its day has credit and overage told apart in it.
 	namesItsDay := purpose.rule != nil || c.Terms.Beyond() != store.BeyondRefuse
 	if c.ofAccount && namesItsDay && len(c.Terms.Limits) > 0 {

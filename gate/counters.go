@@ -48,6 +48,13 @@ func (p *pricer) banCounters() counters {
 	return p.callerCounters(records.Plan, p.caller.plan.BanOnly)
 }
 
+// planCounters need a caller who has a plan.
+func (p *pricer) planCounters() (c counters, refused *refusal) {
+	c = p.callerCounters(records.Plan, p.caller.plan.Terms)
+	refused = p.applyHooks(&c, nil)
+	return c, refused
+}
+
 func (p *pricer) ruleCounters(rule *parsed.Rule, input ruleInput) (counters, *refusal) {
 	terms := p.caller.plan.TermsOf(rule)
 	if rule.By[0].Kind == parsed.ByAll {

@@ -80,9 +80,7 @@ func (p *pricer) priceOffence(found matches, status int, counted []*parsed.Rule)
 		}
 		terms := &store.Terms{Limits: noRoom, Ban: c.Terms.Ban}
 		charge := store.Charge{Record: c.Offender, Offender: c.Offender, Terms: terms, Need: 1, Own: true}
-		if c.ofAccount && p.policy.Notify != nil {
-			charge.Notify = p.policy.Notify.Shares
-		}
+		charge.Notify = p.notify(&c)
 		b.add(&charge, p.ruleItem(rule))
 	}
 	return b

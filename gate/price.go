@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/plangate/plangate/gate/internal/records"
 	"github.com/plangate/plangate/internal/meter"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans/parsed"
@@ -152,8 +151,7 @@ func (p *pricer) addPlan(b *bill, found *matches) *refusal {
 	if refused != nil {
 		return refused
 	}
-	c := p.callerCounters(records.Plan, plan.Terms)
-	refused = p.applyHooks(&c, nil)
+	c, refused := p.planCounters()
 	if refused != nil {
 		return refused
 	}

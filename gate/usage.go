@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/netip"
 
-	"github.com/plangate/plangate/gate/internal/records"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
@@ -135,8 +134,7 @@ func (p *pricer) priceUsage() (bill, error) {
 	c := p.banCounters()
 	var refused *refusal
 	if p.caller.plan != nil {
-		c = p.callerCounters(records.Plan, p.caller.plan.Terms)
-		refused = p.applyHooks(&c, nil)
+		c, refused = p.planCounters()
 	}
 	if refused != nil {
 		return bill{}, refused.err
