@@ -5,7 +5,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -50,24 +49,21 @@ func TestExtraPanicsLeaveEnvoyUp(t *testing.T) {
 	policy := anonymous("{limits: 1000000/h, concurrent: 1, lease: 1h}") + `rules:
   - {name: dear, match: {path: /bug/store}, plan_cost: 7}
   - {name: tokens, limits: 1000000/h, charge: {response_json: tokens, reserve: 1}}`
-	address, admin := testenv.Loopback(testenv.FreePort()), testenv.Loopback(testenv.FreePort())
-	upstream := httptest.NewServer(&api{})
-	t.Cleanup(upstream.Close)
-	config := testenv.Output(t, testenv.Command(t, "envoy", "--door", "module", "--policy", testenv.WriteFile(t, "policy.yaml", policy),
-		"--listen", address, "--admin", admin, "--upstream", upstream.URL, "--store", testenv.StartRedis(t).URL()))
-	envoy := testenv.StartModule(t, config, address, admin, []string{"ENVOY_DYNAMIC_MODULES_SEARCH_PATH=" + folder})
+	s := start(t, setup{
+		policy: policy, door: "module", store: testenv.StartRedis(t).URL(),
+		moduleVariables: []string{"ENVOY_DYNAMIC_MODULES_SEARCH_PATH=" + folder},
+	})
 
-	c := newClient(t, address)
 	// The log leaves out repeats, so each bug is met until its stack is there.
 	meet := func(function string, request func()) {
 		testenv.Eventually(t, "the log has "+function, func() bool {
 			request()
-			c.until("/", hasStatus(200))
-			return strings.Contains(envoy.Output(), function)
+			s.until("/", hasStatus(200))
+			return strings.Contains(s.proxy.Output(), function)
 		})
 	}
-	meet("(*Gate).Decide", func() { c.expect("/bug/decision", 503) })
-	meet("(*request).add", func() { c.expect("/bug/store", 503) })
-	meet("(*Follower).ReadHeaders", func() { c.answering(418).until("/", hasStatus(418)) })
-	equal(t, "exit status", envoy.Stop(), 0)
+	meet("(*Gate).Decide", func() { s.expect("/bug/decision", 503) })
+	meet("(*request).add", func() { s.expect("/bug/store", 503) })
+	meet("(*Follower).ReadHeaders", func() { s.answering(418).until("/", hasStatus(418)) })
+	equal(t, "exit status", s.proxy.Stop(), 0)
 }

@@ -39,6 +39,8 @@ type setup struct {
 	store string
 	// serve and envoy are more arguments for those commands.
 	serve, envoy []string
+	// moduleVariables are more environment variables for an Envoy that has the module.
+	moduleVariables []string
 	// editEnvoy changes the generated config.
 	editEnvoy func(string) string
 }
@@ -101,6 +103,7 @@ func (s *stack) startModule(address string, args []string) (client, *testenv.Pro
 	admin := testenv.Loopback(testenv.FreePort())
 	args = append(args, "--admin", admin)
 	variables := append(variablesFor(s.serve), "PLANGATE_STORE="+cmp.Or(s.store, "memory"))
+	variables = append(variables, s.moduleVariables...)
 	module := testenv.StartModule(s.t, s.envoyConfig(args), address, admin, variables)
 	s.replicas = slices.DeleteFunc(s.replicas, func(p *testenv.Plangate) bool { return p.GRPC == "" && p.HasEnded() })
 	s.replicas = slices.Insert(s.replicas, 0, module)
