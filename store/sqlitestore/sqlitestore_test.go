@@ -1,6 +1,7 @@
 package sqlitestore
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -27,10 +28,47 @@ func open(t *testing.T, path string, clock func() time.Time) *Store {
 	return s
 }
 
+// sweptStore sweeps before each decision, as the sweeper may run at any of those moments.
+type sweptStore struct{ *Store }
+
+func (s sweptStore) Decide(ctx context.Context, txn store.Txn) (store.Outcome, error) {
+	err := s.sweep(ctx)
+	if err != nil {
+		return store.Outcome{}, err
+	}
+	return s.Store.Decide(ctx, txn)
+}
+
 func TestConformance(t *testing.T) {
 	storetest.Run(t, func(t *testing.T, clock func() time.Time) store.Store {
-		return open(t, filepath.Join(t.TempDir(), "odd ?#%name.db"), clock)
+		return sweptStore{open(t, filepath.Join(t.TempDir(), "odd ?#%name.db"), clock)}
 	})
+}
+
+func TestASweepSparesLiveRowsAfterTheClockStepsBack(t *testing.T) {
+	start := time.Unix(1e9, 0)
+	var readingsAhead atomic.Int64
+	s := open(t, filepath.Join(t.TempDir(), "a.db"), func() time.Time {
+		if readingsAhead.Add(-1) >= 0 {
+			return start.Add(store.Day)
+		}
+		return start
+	})
+	s.stop()
+	s.sweeper.Wait()
+	_, err := s.Decide(t.Context(), oneRequest)
+	if err != nil {
+		t.Fatal(err)
+	}
+	readingsAhead.Store(1)
+	err = s.sweepTable(t.Context(), "records", "expires")
+	if err != nil {
+		t.Fatal(err)
+	}
+	left, err := s.column(t.Context(), "SELECT name FROM records")
+	if err != nil || len(left) != 1 {
+		t.Errorf("the records left are %q: %v", left, err)
+	}
 }
 
 func TestAPanicLeavesNoTransactionOpen(t *testing.T) {

@@ -34,15 +34,18 @@ func (s *Store) sweep(ctx context.Context) error {
 // sweepTable deletes the rows whose column end has passed. It walks the table, as
 // an index on that column would slow every decision.
 func (s *Store) sweepTable(ctx context.Context, table, end string) error {
-	now := s.clock().UnixMilli()
 	after := ""
 	for {
+		now := s.clock().UnixMilli()
 		page, err := s.column(ctx, "SELECT name FROM "+table+" WHERE name > ? AND "+end+" <= ? ORDER BY name LIMIT ?", after, now, pageSize)
 		if err != nil || len(page) == 0 {
 			return err
 		}
 		after = page[len(page)-1]
 		err = s.transact(ctx, s.counters, func(tx *sql.Tx) error {
+			// The clock is read again under the lock. If it has stepped back, rows that
+			// were written since then would look expired by the earlier reading.
+			now := s.clock().UnixMilli()
 			_, err := tx.Exec("DELETE FROM "+table+" WHERE name BETWEEN ? AND ? AND "+end+" <= ?", page[0], after, now)
 			return err
 		})

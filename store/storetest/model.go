@@ -103,8 +103,13 @@ func (r *rig) checkHistory(seed uint64) {
 		next := costing(1+random.Int64N(4), c)
 		next.Hold = random.IntN(3) == 0
 		x := r.decide(next)
-		if events := r.checkDecision(models, next, x); next.Hold && x.Verdict == store.Admitted {
+		events, wait := r.checkDecision(models, next, x)
+		if next.Hold && x.Verdict == store.Admitted {
 			open = append(open, inFlight{x, events})
+		}
+		// Some refused callers wait as they were told, and the others come back sooner.
+		if wait > 0 && random.IntN(2) == 0 {
+			r.checkWait(next, wait)
 		}
 	}
 }
@@ -120,15 +125,15 @@ func (r *rig) settleModels(models []*model, call inFlight, c store.Charge, cost 
 	}
 }
 
-// checkDecision returns the events of an admitted request.
-func (r *rig) checkDecision(models []*model, c store.Charge, x result) (events []*event) {
-	var wait time.Duration
+// checkDecision returns the events of an admitted request, or the wait of a refused one.
+func (r *rig) checkDecision(models []*model, c store.Charge, x result) (events []*event, wait time.Duration) {
 	for i, m := range models {
 		usage := x.Standings[0].Limits[i]
 		if x.Verdict == store.Admitted {
 			usage.Used -= c.Cost
 		}
-		if low, high := m.used(r.now()); usage.Used < low || usage.Used > high {
+		low, high := m.used(r.now())
+		if usage.Used < low || usage.Used > high {
 			r.Fatalf("%s, %+v: used %d, but the model has %d to %d", c.Record.Name, m.limit, usage.Used, low, high)
 		}
 		equal(r, c.Record.Name+" fits", usage.Wait == 0, usage.Used+c.Need <= m.limit.Count)
@@ -138,12 +143,13 @@ func (r *rig) checkDecision(models []*model, c store.Charge, x result) (events [
 		}
 	}
 	equal(r, c.Record.Name+" admitted", x.Verdict == store.Admitted, wait == 0)
-	if wait > 0 {
-		r.wait(wait - time.Millisecond)
-		equal(r, c.Record.Name+" just before its wait ends", r.peek(c).Verdict, store.Limited)
-		r.wait(time.Millisecond)
-		equal(r, c.Record.Name+" after its wait", r.peek(c).Verdict, store.Admitted)
-		r.wait(-wait)
-	}
-	return events
+	return events, wait
+}
+
+// checkWait lets the wait of a refused charge pass, and checks that it was exact.
+func (r *rig) checkWait(c store.Charge, wait time.Duration) {
+	r.wait(wait - time.Millisecond)
+	equal(r, c.Record.Name+" just before its wait ends", r.peek(c).Verdict, store.Limited)
+	r.wait(time.Millisecond)
+	equal(r, c.Record.Name+" after its wait", r.peek(c).Verdict, store.Admitted)
 }

@@ -13,7 +13,8 @@ import (
 // Open returns an empty store that reads its time from clock.
 type Open func(t *testing.T, clock func() time.Time) store.Store
 
-// Run checks the stores that open returns. It never sleeps.
+// Run checks the stores that open returns. It never sleeps. A store may delete a
+// record as soon as the clock has reached its expiry: no test needs it after that.
 func Run(t *testing.T, open Open) {
 	for _, group := range []map[string]func(*rig){
 		windowTests, atomicityTests, holdTests, leaseTests, penaltyTests, operationTests,

@@ -74,11 +74,10 @@ var windowTests = map[string]func(*rig){
 			r.at(c.spent)
 			r.admits(2, 2, quota)
 			promised := r.now().Add(r.expect(store.Limited, quota).usage().Wait)
+			r.wait(promised.Sub(r.now()) - time.Millisecond)
+			r.expect(store.Limited, quota)
 			r.at(c.renews)
 			equal(r, c.zone+": the end of the wait", promised, r.now())
-			r.wait(-time.Millisecond)
-			r.expect(store.Limited, quota)
-			r.wait(time.Millisecond)
 			r.admits(2, 3, quota)
 		}
 	},
