@@ -12,8 +12,9 @@ const (
 	// keep its keys below the 8,000 values that Lua can unpack.
 	maxBatch        = 128
 	maxBatchCharges = 1000
-	// minSplit calls or fewer always go together.
-	minSplit = 32
+	// A burst is burstSize calls that arrive within burstTime of the last batch.
+	burstSize = 32
+	burstTime = time.Millisecond
 	// maxSenders is the most batches in flight, and maxNearSenders the most to a near Redis.
 	maxSenders     = 64
 	maxNearSenders = 4
@@ -28,10 +29,11 @@ var errQueueTimeout = errors.New("timed out behind earlier calls; nothing was ch
 // batcher sends the calls that are waiting as one batch. A lone call goes at once:
 // calls wait for company only while another batch is in flight.
 //
-// With a near Redis they wait until that batch is answered, or until they fill
-// one of their own. That makes large batches, which cost the least CPU. With a
-// distant Redis it would add a round trip to most calls, so there a batch also
-// leaves whenever none has left for a short time.
+// With a near Redis they wait until that batch is answered, which makes large
+// batches, and those cost the least CPU. Only a full batch or a burst leaves sooner,
+// so that Redis works on it while this process reads the calls behind it. With a
+// distant Redis, waiting would add a round trip to most calls, so there a batch
+// also leaves whenever none has left for a short time.
 type batcher struct {
 	// send fills in the result of every call, and reports whether Redis answered.
 	send    func(batch []*call) (answered bool)
@@ -71,10 +73,9 @@ func (b *batcher) do(c *call) {
 
 	if isFirst {
 		// Sending from this goroutine saves a lone call two handovers.
-		f := b.gather(0)
-		goesOn := b.fly(f)
+		goesOn := b.fly(b.gather())
 		if goesOn {
-			go func() { b.keepSending(b.gather(len(f.calls))) }()
+			go func() { b.keepSending(b.gather()) }()
 		}
 	}
 	c.done.Wait()
@@ -83,13 +84,12 @@ func (b *batcher) do(c *call) {
 // keepSending sends a batch, and then more for as long as calls are waiting.
 func (b *batcher) keepSending(f flight) {
 	for b.fly(f) {
-		f = b.gather(len(f.calls))
+		f = b.gather()
 	}
 }
 
-// gather returns a sender's next flight, given the size of its last. If the
-// flight has no calls, the sender is finished.
-func (b *batcher) gather(lastSize int) flight {
+// gather returns a sender's next flight. If that has no calls, the sender is finished.
+func (b *batcher) gather() flight {
 	// Calls that only wait for a core get to join. With a core to spare this takes no time.
 	runtime.Gosched()
 
@@ -101,18 +101,15 @@ func (b *batcher) gather(lastSize int) flight {
 	if len(b.waiting) == 0 {
 		return flight{}
 	}
-	if b.distance.isFar() {
-		return b.departLocked(now, maxBatch)
+	if b.senders > 0 && !b.distance.isFar() && !b.canLeaveEarlyLocked(now) {
+		// Another sender will take the calls.
+		return flight{}
 	}
-	// Take half of all calls, counting those just answered, so that this process works
-	// on one half while Redis works on the other. A steady load has as many waiting as
-	// answered, so this splits only a burst.
-	half := (lastSize + len(b.waiting) + 1) / 2
-	return b.departLocked(now, max(minSplit, half))
+	return b.departLocked(now)
 }
 
 // fly sends a batch and wakes its callers. It reports whether the sender must go
-// on: none finishes while a call is waiting.
+// on: the last one never finishes while a call is waiting.
 func (b *batcher) fly(f flight) (goesOn bool) {
 	if f.calls == nil {
 		return false
@@ -127,6 +124,8 @@ func (b *batcher) fly(f flight) (goesOn bool) {
 	defer b.mu.Unlock()
 	if answered {
 		b.distance.note(took, len(f.calls), f.alone)
+	} else {
+		b.distance.doubt()
 	}
 	if len(b.waiting) > 0 {
 		return true
@@ -144,8 +143,8 @@ func (b *batcher) addSenderIfDueLocked(now time.Time) {
 	if len(b.waiting) == 0 || b.senders >= mostSenders {
 		return
 	}
-	if len(b.waiting) >= maxBatch {
-		go b.keepSending(b.departLocked(now, maxBatch))
+	if b.canLeaveEarlyLocked(now) {
+		go b.keepSending(b.departLocked(now))
 		return
 	}
 	if !b.distance.isFar() {
@@ -158,7 +157,14 @@ func (b *batcher) addSenderIfDueLocked(now time.Time) {
 		return
 	}
 	b.countSenderLocked(now)
-	go func() { b.keepSending(b.gather(0)) }()
+	go func() { b.keepSending(b.gather()) }()
+}
+
+// canLeaveEarlyLocked reports whether the waiting calls are a full batch or a burst.
+// Neither leaves early while the distance is in doubt, as only lone batches measure it.
+func (b *batcher) canLeaveEarlyLocked(now time.Time) bool {
+	isBurst := len(b.waiting) >= burstSize && now.Sub(b.lastSent) < burstTime
+	return b.distance.isKnown && (isBurst || len(b.waiting) >= maxBatch)
 }
 
 func (b *batcher) countSenderLocked(now time.Time) {
@@ -187,9 +193,9 @@ func (b *batcher) dropOverdueLocked(now time.Time) {
 	}
 }
 
-// departLocked counts a sender, and gives it up to most of the calls that have waited longest.
-func (b *batcher) departLocked(now time.Time, most int) flight {
-	most = min(most, len(b.waiting), maxBatch)
+// departLocked counts a sender, and gives it the calls that have waited longest.
+func (b *batcher) departLocked(now time.Time) flight {
+	most := min(len(b.waiting), maxBatch)
 	var n, charges int
 	for n < most && charges < maxBatchCharges {
 		charges += len(b.waiting[n].txn.Charges)

@@ -20,6 +20,8 @@ const (
 // rises only to the quickest of many trips that queued behind no other batch.
 type distance struct {
 	roundTrip time.Duration
+	// isKnown says that a quick trip or a whole sample backs the estimate.
+	isKnown bool
 
 	// quickest is the shortest of the sample's trips so far.
 	quickest   time.Duration
@@ -33,6 +35,9 @@ func (d *distance) isFar() bool { return d.roundTrip >= farFrom }
 func (d *distance) note(took time.Duration, calls int, alone bool) {
 	trip := max(took-time.Duration(calls)*workPerCall, 0)
 	d.roundTrip = min(d.roundTrip, trip)
+	if trip < farFrom {
+		d.isKnown = true
+	}
 	if !alone {
 		return
 	}
@@ -43,7 +48,11 @@ func (d *distance) note(took time.Duration, calls int, alone bool) {
 	size := max(d.sampleSize, firstSample)
 	if d.sampled == size {
 		d.roundTrip = d.quickest
+		d.isKnown = true
 		d.sampled = 0
 		d.sampleSize = min(2*size, maxSample)
 	}
 }
+
+// doubt starts the samples anew. After a failure, another server may have taken over.
+func (d *distance) doubt() { *d = distance{roundTrip: d.roundTrip} }

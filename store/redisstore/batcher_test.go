@@ -11,25 +11,41 @@ import (
 	"time"
 )
 
-func TestALoneCallGoesAtOnceAndABurstBehindItInHalves(t *testing.T) {
-	for behind, want := range map[int][]int{0: {1}, minSplit: {1, minSplit}, 99: {1, 50, 49}} {
+func TestOnlyABurstOrAFullBatchLeavesBeforeANearRedisHasAnswered(t *testing.T) {
+	for _, c := range []struct {
+		calls int
+		pause time.Duration
+		want  []int
+	}{
+		{calls: 1, want: []int{1}},
+		{calls: 32, want: []int{1, 31}},
+		{calls: 70, want: []int{1, 32, 32, 5}},
+		{calls: 200, want: []int{1, 32, 32, 32, 103}},
+		{calls: 200, pause: 100 * time.Microsecond, want: []int{1, 128, 71}},
+	} {
 		synctest.Test(t, func(t *testing.T) {
-			var sizes []int
+			sizes := make(chan int, c.calls)
 			answer := make(chan struct{})
-			b := batcher{timeout: time.Second, send: func(batch []*call) bool {
-				sizes = append(sizes, len(batch))
+			b := batcher{timeout: time.Second, distance: distance{isKnown: true}, send: func(batch []*call) bool {
+				sizes <- len(batch)
 				<-answer
 				return true
 			}}
 			var calls sync.WaitGroup
-			for range 1 + behind {
+			for range c.calls {
 				calls.Go(func() { b.do(new(call)) })
 				synctest.Wait()
+				time.Sleep(c.pause)
 			}
 			close(answer)
 			calls.Wait()
-			if !slices.Equal(sizes, want) {
-				t.Errorf("batches of %v, want %v", sizes, want)
+			close(sizes)
+			var got []int
+			for size := range sizes {
+				got = append(got, size)
+			}
+			if !slices.Equal(got, c.want) {
+				t.Errorf("%d calls, %v apart: batches of %v, want %v", c.calls, c.pause, got, c.want)
 			}
 		})
 	}
@@ -161,6 +177,36 @@ func TestCallsBehindAFrozenDistantRedisTimeOut(t *testing.T) {
 			if timedOut := errors.Is(calls[i].err, errQueueTimeout); timedOut != (i >= maxSenders) {
 				t.Errorf("call %d: %v", i, calls[i].err)
 			}
+		}
+	})
+}
+
+func TestAReplicaThatStartsUnderHeavyLoadFindsThatRedisIsDistant(t *testing.T) {
+	for _, clients := range []int{48, 100, 400, 2000} {
+		synctest.Test(t, func(t *testing.T) {
+			const roundTrip = 20 * time.Millisecond
+			s := newSimulation(roundTrip)
+			median := s.run(clients, 30, roundTrip)
+			if median > roundTrip*5/4 {
+				t.Errorf("%d clients: median %v", clients, median)
+			}
+		})
+	}
+}
+
+func TestAFailoverToADistantRedisIsFoundUnderHeavyLoad(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSimulation(100 * time.Microsecond)
+		s.run(4, maxSample, time.Microsecond)
+		answering := s.send
+		s.send = func([]*call) bool { return false }
+		s.do(new(call))
+
+		s.send = answering
+		s.roundTrip = 20 * time.Millisecond
+		median := s.run(2000, 30, s.roundTrip)
+		if median > s.roundTrip*5/4 {
+			t.Errorf("median %v", median)
 		}
 	})
 }
