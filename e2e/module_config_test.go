@@ -3,6 +3,7 @@ package e2e
 import (
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -27,7 +28,13 @@ func withSettings(config string, settings ...string) string {
 // envoyFailure runs an Envoy that must reject its config, and returns what it prints.
 func envoyFailure(t *testing.T, config string, args ...string) string {
 	t.Helper()
-	envoy := testenv.Start(t, testenv.EnvoyWithModule(t, config, args...))
+	return rejection(t, testenv.EnvoyWithModule(t, config, args...))
+}
+
+// rejection is envoyFailure for a command that is ready to run.
+func rejection(t *testing.T, cmd *exec.Cmd) string {
+	t.Helper()
+	envoy := testenv.Start(t, cmd)
 	testenv.Eventually(t, "Envoy has ended", envoy.HasEnded)
 	equal(t, "exit status", envoy.Stop(), 1)
 	return envoy.Output()

@@ -40,6 +40,16 @@ func buildModuleWith(t *testing.T, bugs ...plantedBug) string {
 	return folder
 }
 
+// meetBug repeats a request until a function's stack is in the log, which leaves out
+// repeats. After each, Envoy must still serve.
+func (s *stack) meetBug(function string, request func()) {
+	testenv.Eventually(s.t, "the log has "+function, func() bool {
+		request()
+		s.until("/", hasStatus(200))
+		return strings.Contains(s.proxy.Output(), function)
+	})
+}
+
 func TestExtraPanicsLeaveEnvoyUp(t *testing.T) {
 	folder := buildModuleWith(t,
 		plantedBug{"gate/decide.go", "func (g *Gate) Decide(", `request.Target == "/bug/decision"`},
@@ -53,17 +63,54 @@ func TestExtraPanicsLeaveEnvoyUp(t *testing.T) {
 		policy: policy, door: "module", store: testenv.StartRedis(t).URL(),
 		moduleVariables: []string{"ENVOY_DYNAMIC_MODULES_SEARCH_PATH=" + folder},
 	})
-
-	// The log leaves out repeats, so each bug is met until its stack is there.
-	meet := func(function string, request func()) {
-		testenv.Eventually(t, "the log has "+function, func() bool {
-			request()
-			s.until("/", hasStatus(200))
-			return strings.Contains(s.proxy.Output(), function)
-		})
-	}
-	meet("(*Gate).Decide", func() { s.expect("/bug/decision", 503) })
-	meet("(*request).add", func() { s.expect("/bug/store", 503) })
-	meet("(*Follower).ReadHeaders", func() { s.answering(418).until("/", hasStatus(418)) })
+	s.replicas[0].MayPanic = true
+	s.meetBug("(*Gate).Decide", func() { s.expect("/bug/decision", 503) })
+	s.meetBug("(*request).add", func() { s.expect("/bug/store", 503) })
+	s.meetBug("(*Follower).ReadHeaders", func() { s.answering(418).until("/", hasStatus(418)) })
 	equal(t, "exit status", s.proxy.Stop(), 0)
+}
+
+func TestExtraPanicsInTheBackgroundLeaveEnvoyUp(t *testing.T) {
+	folder := buildModuleWith(t,
+		plantedBug{"plans/load.go", "func Parse(", `string(data) == "bug"`},
+		plantedBug{"keys/restore.go", "func (m *mirror) compareIfDue(", "true"},
+		plantedBug{"keys/notes.go", "func (d *Directory) shareAnswer(", "true"},
+		plantedBug{"gate/lease.go", "func (l *lease) renew(", "true"},
+		plantedBug{"gate/notify/notify.go", "func (s *Sender) attempt(", "true"},
+		plantedBug{"store/redisstore/scan.go", "func (x *index) scanInTurn(", "true"},
+		plantedBug{"cmd/internal/audit/audit.go", "func (t *Trail) saveUnsaved(", "true"},
+		plantedBug{"cmd/internal/server/observe.go", "func (o *observers) post(", "true"})
+	policy := fmt.Sprintf(`anonymous: free
+plans: {free: {limits: 1000000/h, concurrent: 9}, pro: {limits: 2/day}}
+keys: {lookup: {%s}}
+notify: {url: %q, secret: %q}`, startBilling(t, "pro").settings(), startWebhookReceiver(t, 200).url, webhookSecret)
+	s := start(t, setup{
+		policy: policy, door: "module", store: testenv.StartRedis(t).URL(), serve: withAdminAPI,
+		moduleVariables: []string{"ENVOY_DYNAMIC_MODULES_SEARCH_PATH=" + folder},
+	})
+	s.replicas[0].MayPanic = true
+
+	s.key("good-1").expect("/", 200, 200, 429)
+	s.beginStream(t.Context(), "data: 1")
+	replaceFile(t, s.policyFile, "bug")
+	for _, function := range []string{
+		"plans.Parse", ".compareIfDue", ".shareAnswer", "(*lease).renew", "(*Sender).attempt", ".scanInTurn", ".saveUnsaved", "(*observers).post",
+	} {
+		s.meetBug(function, func() {})
+	}
+	awaitSeries(t, s.replicas[0], `plangate_reload_failing{source="policy"}`, 1)
+	replaceFile(t, s.policyFile, policy)
+	awaitSeries(t, s.replicas[0], `plangate_reloads_total{result="ok",source="policy"}`, 1)
+
+	s.api.release()
+	equal(t, "exit status", s.proxy.Stop(), 0)
+
+	// At the start, a panic fails Envoy's config as a bad setting does.
+	config := moduleConfig(t, s.policyFile)
+	replaceFile(t, s.policyFile, "bug")
+	for _, mode := range []string{"validate", "serve"} {
+		envoy := testenv.EnvoyWithModule(t, config, "--mode", mode)
+		envoy.Env = append(envoy.Env, s.moduleVariables...)
+		contains(t, rejection(t, envoy), "plans.Parse")
+	}
 }

@@ -5,6 +5,7 @@ package extproc
 
 import (
 	"cmp"
+	"context"
 	"sync"
 	"sync/atomic"
 
@@ -73,12 +74,18 @@ func (s *Service) Process(stream extprocv3.ExternalProcessor_ProcessServer) erro
 	s.following.Add(1)
 	defer s.following.Add(-1)
 
-	ending := newExchange(follower).run(stream, first)
-	err = follower.End(stream.Context(), ending)
+	// A follower must end even after a panic, or it would renew its slots for ever.
+	ending := gate.Abandoned
+	defer func() { s.end(stream.Context(), follower, ending) }()
+	ending = newExchange(follower).run(stream, first)
+	return nil
+}
+
+func (s *Service) end(ctx context.Context, follower *gate.Follower, ending gate.Ending) {
+	err := follower.End(ctx, ending)
 	if err != nil {
 		s.log.Warn("cannot settle a request now, and will try again", zap.Error(err))
 	}
-	return nil
 }
 
 // ticketOf looks in the metadata of whichever filter decided.

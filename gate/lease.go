@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/plangate/plangate/internal/panics"
 	"github.com/plangate/plangate/store"
 )
 
@@ -45,7 +46,7 @@ func startLease(s store.Store, t *ticket, holds store.Txn) *lease {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.timer = time.AfterFunc(first, l.renew)
+	l.timer = time.AfterFunc(first, func() { panics.Log(l.renew) })
 	return l
 }
 

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/plangate/plangate/internal/panics"
 	"github.com/plangate/plangate/store"
 )
 
@@ -123,7 +124,8 @@ func sendAgain(ctx context.Context, batch []retry) []retry {
 	errs := make([]error, len(batch))
 	var all sync.WaitGroup
 	for i, r := range batch {
-		all.Go(func() { _, errs[i] = r.store.Settle(ctx, r.txn) })
+		settle := func() { _, errs[i] = r.store.Settle(ctx, r.txn) }
+		all.Go(func() { panics.Log(settle) })
 	}
 	all.Wait()
 	var left []retry

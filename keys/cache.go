@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/plangate/plangate/internal/bounded"
+	"github.com/plangate/plangate/internal/panics"
 )
 
 // Known and unknown keys are cached apart, so that a flood of guesses evicts no customer.
@@ -56,7 +57,7 @@ func (w *backgroundWrites) Go(write func()) {
 	w.running.RLock()
 	go func() {
 		defer w.running.RUnlock()
-		write()
+		panics.Log(write)
 	}()
 }
 

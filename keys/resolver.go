@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/plangate/plangate/internal/panics"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store"
 )
@@ -78,7 +79,7 @@ func (r *Resolver) For(policy *plans.Policy) *Directory {
 	if previous != nil && previous.source != nil {
 		// The questions in flight end first. Nobody is left to hear of a failure.
 		closeSource := previous.source.close
-		time.AfterFunc(findTimeout, func() { _ = closeSource() })
+		time.AfterFunc(findTimeout, func() { _ = panics.Catch(closeSource) })
 	}
 	return d
 }
@@ -117,7 +118,7 @@ func (r *Resolver) Watch(ctx context.Context, failed func(error)) {
 // repeat runs a task, with a pause of pollEvery between runs, until ctx ends.
 func repeat(ctx context.Context, failed func(error), task func() error) {
 	for ctx.Err() == nil {
-		err := task()
+		err := panics.Catch(task)
 		if err != nil && ctx.Err() == nil {
 			failed(err)
 		}

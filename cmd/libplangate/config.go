@@ -13,6 +13,7 @@ import (
 
 	"github.com/plangate/plangate/cmd/internal/cli"
 	"github.com/plangate/plangate/cmd/internal/module"
+	"github.com/plangate/plangate/internal/panics"
 )
 
 // config is one plangate filter in Envoy's configuration.
@@ -40,7 +41,11 @@ func findConfig(number C.uintptr_t) *config {
 //
 //export openConfig
 func openConfig(settings C.envoy_text, onlyValidates C.bool) C.uintptr_t {
-	c, err := newConfig(bytesOf(settings), bool(onlyValidates))
+	var c *config
+	err := panics.Catch(func() (err error) {
+		c, err = newConfig(bytesOf(settings), bool(onlyValidates))
+		return err
+	})
 	if err != nil {
 		// The ABI cannot carry the cause, so it goes just above Envoy's own error.
 		fmt.Fprintln(os.Stderr, "plangate:", err)

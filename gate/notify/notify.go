@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/plangate/plangate/internal/panics"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store"
 )
@@ -122,10 +123,12 @@ func (s *Sender) round(ctx context.Context) (hasMore bool) {
 	var posts sync.WaitGroup
 	for _, event := range events {
 		posts.Go(func() {
-			result := s.attempt(ctx, policy, event)
-			if result == Delivered {
-				delivered.Add(1)
-			}
+			panics.Log(func() {
+				result := s.attempt(ctx, policy, event)
+				if result == Delivered {
+					delivered.Add(1)
+				}
+			})
 		})
 	}
 	posts.Wait()

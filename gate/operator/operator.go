@@ -11,6 +11,7 @@ import (
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/gate/internal/records"
 	"github.com/plangate/plangate/internal/invalid"
+	"github.com/plangate/plangate/internal/panics"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/store"
 )
@@ -70,7 +71,7 @@ func inParallel(ctx context.Context, count int, do func(ctx context.Context, i i
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			return do(ctx, i)
+			return panics.Catch(func() error { return do(ctx, i) })
 		})
 	}
 	return calls.Wait()

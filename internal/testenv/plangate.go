@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/plangate/plangate/internal/panics"
 )
 
 var built struct {
@@ -77,7 +79,9 @@ func Output(t testing.TB, cmd *exec.Cmd) string {
 type Plangate struct {
 	*Process
 	GRPC, Admin string
-	launch      func(testing.TB) *Process
+	// MayPanic is for a build with bugs planted in it. Otherwise a panic in the log fails the test.
+	MayPanic bool
+	launch   func(testing.TB) *Process
 }
 
 // StartPlangate runs plangate serve with some more arguments.
@@ -98,6 +102,9 @@ func (p *Plangate) Restart(t testing.TB) {
 	t.Cleanup(func() {
 		if strings.Contains(process.Output(), "DATA RACE") {
 			t.Error("plangate has a data race")
+		}
+		if !p.MayPanic && strings.Contains(process.Output(), panics.ErrPanic.Error()) {
+			t.Error("plangate had a panic")
 		}
 	})
 	p.Process = process

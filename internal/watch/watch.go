@@ -14,6 +14,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"go.uber.org/zap"
+
+	"github.com/plangate/plangate/internal/panics"
 )
 
 const (
@@ -148,14 +150,18 @@ func mayBeHalfWritten(file string) bool {
 }
 
 func (w *Watcher) reload(s *watched) {
-	apply, err := s.Load()
+	var apply func() error
+	err := panics.Catch(func() (err error) {
+		apply, err = s.Load()
+		return err
+	})
 	if FingerprintOf(s.Paths...) != s.seen {
 		// The files changed while they were read. A later poll loads them.
 		return
 	}
 	s.loaded = s.seen
 	if err == nil {
-		err = apply()
+		err = panics.Catch(apply)
 	}
 	s.rejected.Store(err != nil)
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/plangate/plangate/internal/panics"
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/internal/unclaimed"
 )
@@ -83,8 +84,8 @@ func Open(address string, options Options) (*Store, error) {
 	ctx, s.stop = context.WithCancel(context.Background())
 	if s.clock == nil {
 		s.unclaimed = unclaimed.NewWatcher(s)
-		s.background.Go(func() { s.index.sweepUntil(ctx) })
-		s.background.Go(func() { s.index.scanUntil(ctx) })
+		s.background.Go(func() { panics.Restart(ctx, s.index.sweepUntil) })
+		s.background.Go(func() { panics.Restart(ctx, s.index.scanUntil) })
 	}
 	return s, nil
 }

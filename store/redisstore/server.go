@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/plangate/plangate/internal/panics"
 	"github.com/plangate/plangate/store/breaker"
 )
 
@@ -75,18 +75,14 @@ func (s *Store) send(batch []*call, trip func(context.Context, []*call) error) (
 
 // survivePanic makes a trip, and turns a panic into the error of every call. The
 // goroutine sends for other callers too, who would otherwise wait for ever.
-func survivePanic(ctx context.Context, batch []*call, trip func(context.Context, []*call) error) (err error) {
-	defer func() {
-		cause := recover()
-		if cause == nil {
-			return
-		}
-		err = fmt.Errorf("a batch caused a panic; please report this: %v\n%s", cause, debug.Stack())
+func survivePanic(ctx context.Context, batch []*call, trip func(context.Context, []*call) error) error {
+	err := panics.Catch(func() error { return trip(ctx, batch) })
+	if errors.Is(err, panics.ErrPanic) {
 		for _, c := range batch {
 			c.err = err
 		}
-	}()
-	return trip(ctx, batch)
+	}
+	return err
 }
 
 // exchange runs a batch as one script.

@@ -18,6 +18,7 @@ import (
 
 	_ "modernc.org/sqlite" // The driver.
 
+	"github.com/plangate/plangate/internal/panics"
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/breaker"
 	"github.com/plangate/plangate/store/internal/unclaimed"
@@ -83,7 +84,7 @@ func Open(path string, options Options) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), s.Close())
 	}
-	s.sweeper.Go(func() { s.sweepUntil(ctx) })
+	s.sweeper.Go(func() { panics.Restart(ctx, s.sweepUntil) })
 	return s, nil
 }
 

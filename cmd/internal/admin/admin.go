@@ -15,6 +15,7 @@ import (
 	"github.com/plangate/plangate/cmd/internal/audit"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/gate/operator"
+	"github.com/plangate/plangate/internal/panics"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/ratelimit/descriptors"
 	"github.com/plangate/plangate/store"
@@ -88,10 +89,11 @@ func (a *API) Run(ctx context.Context) {
 	restored := func() {
 		a.log.Error("the store went back in time; this replica restored the admin tokens that it knows")
 	}
+	watchTokens := func(ctx context.Context) { a.tokens.Watch(ctx, restored) }
 	var tasks sync.WaitGroup
-	tasks.Go(func() { a.tokens.Watch(ctx, restored) })
-	tasks.Go(func() { a.trail.Run(ctx) })
-	tasks.Go(func() { a.refusals.Run(ctx) })
+	for _, loop := range []func(context.Context){watchTokens, a.trail.Run, a.refusals.Run} {
+		tasks.Go(func() { panics.Restart(ctx, loop) })
+	}
 	tasks.Wait()
 }
 

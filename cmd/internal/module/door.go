@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/internal/panics"
 )
 
 // Options configure a Door. All must be set.
@@ -106,7 +107,7 @@ func (d *Door) follow(ticket string, request *Request, answer *Answer) {
 func (d *Door) survivePanic(repair func()) {
 	cause := recover()
 	if cause != nil {
-		d.options.Log.Error("a request caused a panic; please report this", zap.Any("panic", cause), zap.Stack("stack"))
+		d.options.Log.Error("a request failed", zap.Error(panics.AsError(cause)))
 		repair()
 	}
 }

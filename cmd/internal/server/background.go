@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/plangate/plangate/internal/panics"
 )
 
 // background is the work that a replica does beside its calls. The signal that
@@ -20,8 +22,10 @@ func newBackground() *background {
 	return &background{ctx: ctx, cancel: cancel}
 }
 
-// start runs work in a goroutine. It must return once its context ends.
-func (b *background) start(work func(context.Context)) { b.running.Go(func() { work(b.ctx) }) }
+// start runs work in a goroutine, and again after a panic. It must return once its context ends.
+func (b *background) start(work func(context.Context)) {
+	b.running.Go(func() { panics.Restart(b.ctx, work) })
+}
 
 // stop ends all work, and waits for it.
 func (b *background) stop() {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/encoding"
@@ -21,6 +22,7 @@ import (
 	"google.golang.org/grpc/tap"
 
 	"github.com/plangate/plangate/door"
+	"github.com/plangate/plangate/internal/panics"
 )
 
 var errOverloaded = status.Error(codes.ResourceExhausted, "too many calls in flight")
@@ -46,6 +48,7 @@ type guard struct {
 	// streaming has the full names of the methods whose calls may last for ever.
 	streaming map[string]bool
 	onShed    func()
+	log       *zap.Logger
 
 	// inFlight counts the calls whose message has arrived. So calls that never send
 	// theirs take no place from those that do.
@@ -67,6 +70,7 @@ func newGuard(maxInFlight int, longestCall time.Duration, maxBody func() int, c 
 		codec:     door.Codec(),
 		streaming: map[string]bool{},
 		onShed:    newShedReporter(c),
+		log:       c.sampled,
 	}
 }
 
@@ -170,7 +174,12 @@ func (g *guard) wrap(handler grpc.MethodHandler) grpc.MethodHandler {
 			defer data.Free()
 			return g.codec.Unmarshal(data, message)
 		}
-		return handler(service, ctx, decode, interceptor)
+		var reply any
+		err = g.survivePanic(func() (err error) {
+			reply, err = handler(service, ctx, decode, interceptor)
+			return err
+		})
+		return reply, err
 	}
 }
 
@@ -195,8 +204,18 @@ func (g *guard) wrapStream(handler grpc.StreamHandler) grpc.StreamHandler {
 	return func(service any, stream grpc.ServerStream) error {
 		bounded := &boundedStream{ServerStream: stream, receiver: g.streams, codec: g.codec}
 		defer bounded.releaseLast()
-		return handler(service, bounded)
+		return g.survivePanic(func() error { return handler(service, bounded) })
 	}
+}
+
+// survivePanic fails one call for a panic, where gRPC would end the process.
+func (g *guard) survivePanic(call func() error) error {
+	err := panics.Catch(call)
+	if errors.Is(err, panics.ErrPanic) {
+		g.log.Error("a call failed", zap.Error(err))
+		return status.Error(codes.Internal, "the rate limiter has failed")
+	}
+	return err
 }
 
 func (g *guard) turnAway() error {

@@ -22,7 +22,8 @@ import (
 )
 
 // guarded is a guarded service on loopback, and a client of it. A call for a
-// domain that starts with "slow" is answered only once finish is closed.
+// domain that starts with "slow" is answered only once finish is closed, and one for
+// the domain "bug" panics.
 type guarded struct {
 	t       *testing.T
 	guard   *guard
@@ -32,6 +33,9 @@ type guarded struct {
 }
 
 func (g *guarded) ShouldRateLimit(_ context.Context, r *rlsv3.RateLimitRequest) (*rlsv3.RateLimitResponse, error) {
+	if r.Domain == "bug" {
+		panic("a bug")
+	}
 	if strings.HasPrefix(r.Domain, "slow") {
 		g.entered.Add(1)
 		<-g.finish
@@ -120,6 +124,12 @@ func TestCallsPastTheLimitAreShedUntilOthersEnd(t *testing.T) {
 	for range 3 {
 		g.expect(<-results, codes.OK)
 	}
+	g.expect(g.call("quick"), codes.OK)
+}
+
+func TestAPanicFailsOneCallAndFreesItsPlace(t *testing.T) {
+	g := startGuarded(t, 1, time.Hour)
+	g.expect(g.call("bug"), codes.Internal)
 	g.expect(g.call("quick"), codes.OK)
 }
 

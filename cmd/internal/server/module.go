@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/plangate/plangate/cmd/internal/module"
+	"github.com/plangate/plangate/internal/panics"
 )
 
 // Module is a server inside Envoy. Its door takes the place of the gRPC port, and
@@ -38,7 +39,7 @@ func StartModule(config Config, log *zap.Logger) (*Module, error) {
 	go func() {
 		defer close(m.ended)
 		defer cancel()
-		m.err = Run(ctx, config, log)
+		m.err = panics.Catch(func() error { return Run(ctx, config, log) })
 	}()
 	select {
 	case <-m.serving:

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/plangate/plangate/internal/panics"
 	"github.com/plangate/plangate/store"
 )
 
@@ -56,7 +57,8 @@ func (w *Watcher) schedule(charge store.Charge) {
 		earlier.timer.Stop()
 	}
 	next := &look{charge: charge}
-	next.timer = time.AfterFunc(delay, func() { w.peek(next) })
+	peek := func() { w.peek(next) }
+	next.timer = time.AfterFunc(delay, func() { panics.Log(peek) })
 	w.pending[name] = next
 }
 
