@@ -4,6 +4,8 @@ import (
 	"encoding/base64"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/plans/parsed"
@@ -47,6 +49,17 @@ keys: {static: [{key: k1, plan: p, account: a}, {key: k2, plan: p, account: b}, 
 	r.expect(request("GET /", basic("k1:k2")), 400)
 	r.expect(request("GET /", basic("k1:old")), 400)
 	r.expect(request("GET /", basic("api:old")), 401)
+}
+
+func TestAKeyInUseEndsWhenItExpires(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		expires := time.Now().Add(time.Hour).UTC().Format(time.RFC3339)
+		r := newRig(t, open+"\nkeys: {static: [{key: k, plan: p, expires: "+expires+"}]}")
+		time.Sleep(time.Hour - time.Millisecond)
+		r.expect(request("GET /", "x-api-key:k"), 200, 200)
+		time.Sleep(time.Millisecond)
+		r.expect(request("GET /", "x-api-key:k"), 401, 401)
+	})
 }
 
 func TestTheAPIGetsNoLookalikeHeaderAndTheRestOfTheQuery(t *testing.T) {

@@ -66,6 +66,7 @@ func (d *Directory) resolveAndRemember(ctx context.Context, key keyFacts, memo *
 // resolve applies the records of a key's account, and of that account's parents.
 func (d *Directory) resolve(ctx context.Context, key keyFacts) (*resolved, error) {
 	r := &resolved{directory: d.number, change: d.mirror.history.latest()}
+	r.endBy(key.expires)
 	account, err := d.accountForGrant(ctx, key.account, r)
 	if err != nil {
 		return nil, err
@@ -74,7 +75,9 @@ func (d *Directory) resolve(ctx context.Context, key keyFacts) (*resolved, error
 	if err != nil {
 		return nil, err
 	}
-	r.Grant = Grant{ID: key.id, Account: key.account, Plan: own.plan, Suspended: string(account.Suspended)}
+	// Each decision reads both texts. Side by side they cost it one cache miss, not two.
+	texts := key.id + key.account
+	r.Grant = Grant{ID: texts[:len(key.id)], Account: texts[len(key.id):], Plan: own.plan, Suspended: string(account.Suspended)}
 
 	for account.Parent != "" {
 		if len(r.Parents) == MaxParents {

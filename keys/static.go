@@ -67,11 +67,13 @@ func indexStaticKeys(listed []parsed.StaticKey) *staticKeys {
 }
 
 func (d *Directory) staticGrant(ctx context.Context, key *staticKey) (*Grant, error) {
+	// A remembered grant ends when its key does.
+	grant := d.remembered(&key.memo)
+	if grant != nil {
+		return grant, nil
+	}
 	if hasPassed(key.Expires) {
 		return nil, ErrExpired
-	}
-	if grant := d.remembered(&key.memo); grant != nil {
-		return grant, nil
 	}
 	return d.resolveAndRemember(ctx, key.facts(), &key.memo)
 }
