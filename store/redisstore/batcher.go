@@ -61,30 +61,35 @@ type flight struct {
 func (b *batcher) do(c *call) {
 	c.queued = time.Now()
 	c.done.Add(1)
-	b.mu.Lock()
-	b.waiting = append(b.waiting, c)
-	isFirst := b.senders == 0
-	if isFirst {
-		b.countSenderLocked(c.queued)
-	} else {
-		b.addSenderIfDueLocked(c.queued)
-	}
-	b.mu.Unlock()
-
-	if isFirst {
-		// Sending from this goroutine saves a lone call two handovers.
-		goesOn := b.fly(b.gather())
-		if goesOn {
-			go func() { b.keepSending(b.gather()) }()
-		}
+	// Sending from this goroutine saves two handovers, and the growing of a new stack.
+	goesOn := b.fly(b.join(c))
+	if goesOn {
+		go b.keepSending()
 	}
 	c.done.Wait()
 }
 
-// keepSending sends a batch, and then more for as long as calls are waiting.
-func (b *batcher) keepSending(f flight) {
-	for b.fly(f) {
-		f = b.gather()
+// join queues a call, and returns the flight that its goroutine must send. That usually has no calls.
+func (b *batcher) join(c *call) flight {
+	b.mu.Lock()
+	b.waiting = append(b.waiting, c)
+	if b.senders == 0 {
+		b.countSenderLocked(c.queued)
+		b.mu.Unlock()
+		return b.gather()
+	}
+	defer b.mu.Unlock()
+	if b.canLeaveEarlyLocked(c.queued) {
+		return b.departLocked(c.queued)
+	}
+	b.addDistantSenderIfDueLocked(c.queued)
+	return flight{}
+}
+
+// keepSending sends batches for as long as calls are waiting.
+func (b *batcher) keepSending() {
+	for goesOn := true; goesOn; {
+		goesOn = b.fly(b.gather())
 	}
 }
 
@@ -134,20 +139,9 @@ func (b *batcher) fly(f flight) (goesOn bool) {
 	return false
 }
 
-// addSenderIfDueLocked starts a batch beside those in flight, if it is time for one.
-func (b *batcher) addSenderIfDueLocked(now time.Time) {
-	mostSenders := maxNearSenders
-	if b.distance.isFar() {
-		mostSenders = maxSenders
-	}
-	if len(b.waiting) == 0 || b.senders >= mostSenders {
-		return
-	}
-	if b.canLeaveEarlyLocked(now) {
-		go b.keepSending(b.departLocked(now))
-		return
-	}
-	if !b.distance.isFar() {
+// addDistantSenderIfDueLocked starts a batch to a distant Redis, if it is time for one.
+func (b *batcher) addDistantSenderIfDueLocked(now time.Time) {
+	if !b.distance.isFar() || len(b.waiting) == 0 || b.senders >= maxSenders {
 		return
 	}
 	spacing := max(b.distance.roundTrip/batchesPerTrip, minSpacing)
@@ -157,14 +151,21 @@ func (b *batcher) addSenderIfDueLocked(now time.Time) {
 		return
 	}
 	b.countSenderLocked(now)
-	go func() { b.keepSending(b.gather()) }()
+	go b.keepSending()
 }
 
-// canLeaveEarlyLocked reports whether the waiting calls are a full batch or a burst.
-// Neither leaves early while the distance is in doubt, as only lone batches measure it.
+// canLeaveEarlyLocked reports whether the waiting calls are a full batch or a burst, and
+// one more sender is allowed. None is while the distance is in doubt, as only lone batches measure it.
 func (b *batcher) canLeaveEarlyLocked(now time.Time) bool {
+	mostSenders := maxNearSenders
+	if b.distance.isFar() {
+		mostSenders = maxSenders
+	}
+	if b.senders >= mostSenders || !b.distance.isKnown {
+		return false
+	}
 	isBurst := len(b.waiting) >= burstSize && now.Sub(b.lastSent) < burstTime
-	return b.distance.isKnown && (isBurst || len(b.waiting) >= maxBatch)
+	return isBurst || len(b.waiting) >= maxBatch
 }
 
 func (b *batcher) countSenderLocked(now time.Time) {
@@ -181,7 +182,7 @@ func (b *batcher) setTimerLocked(wait time.Duration) {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		b.timerSet = false
-		b.addSenderIfDueLocked(time.Now())
+		b.addDistantSenderIfDueLocked(time.Now())
 	})
 }
 
