@@ -154,8 +154,9 @@ func (b *batcher) addDistantSenderIfDueLocked(now time.Time) {
 	go b.keepSending()
 }
 
-// canLeaveEarlyLocked reports whether the waiting calls are a full batch or a burst, and
-// one more sender is allowed. None is while the distance is in doubt, as only lone batches measure it.
+// canLeaveEarlyLocked reports whether the waiting calls may leave beside the batches in
+// flight, as a full batch or a burst. They may not while the distance is in doubt,
+// since only a batch that flies alone measures it.
 func (b *batcher) canLeaveEarlyLocked(now time.Time) bool {
 	mostSenders := maxNearSenders
 	if b.distance.isFar() {
