@@ -142,6 +142,7 @@ func (b browser) click(label string) {
 // doubleClick sends both clicks to one spot, as a mouse does, whatever is there by the second.
 func (b browser) doubleClick(selector string) {
 	b.t.Helper()
+	testenv.Eventually(b.t, "the page has "+selector, func() bool { return b.count(selector) > 0 })
 	const script = `{ const box = document.querySelector(%q).getBoundingClientRect(); [box.x + box.width / 2, box.y + box.height / 2] }`
 	middle := inBrowser(b, chromedp.Evaluate[[]float64](fmt.Sprintf(script, selector)))
 	b.do(chromedp.MouseClickXY(middle[0], middle[1]), chromedp.MouseClickXY(middle[0], middle[1], chromedp.ClickCount(2)))
@@ -208,14 +209,17 @@ const (
 
 func (b browser) resize(width int64) { b.do(chromedp.EmulateViewport(width, 800)) }
 
-// expectOnScreen wants the first element of some kind to be in the window, whole.
+// expectOnScreen waits until the first element of some kind is in the window, whole.
+// A view that is being loaded again has none for a moment.
 func (b browser) expectOnScreen(selector string) {
 	b.t.Helper()
 	const script = `{
-		const box = document.querySelector(%q).getBoundingClientRect();
-		box.top >= 0 && box.left >= 0 && box.bottom <= innerHeight && box.right <= innerWidth
+		const box = document.querySelector(%q)?.getBoundingClientRect();
+		box !== undefined && box.top >= 0 && box.left >= 0 && box.bottom <= innerHeight && box.right <= innerWidth
 	}`
-	equal(b.t, selector+" is on the screen", inBrowser(b, chromedp.Evaluate[bool](fmt.Sprintf(script, selector))), true)
+	testenv.Eventually(b.t, selector+" is on the screen", func() bool {
+		return inBrowser(b, chromedp.Evaluate[bool](fmt.Sprintf(script, selector)))
+	})
 }
 
 // misfitsScript lists each word that ends right of the window, or is broken over two lines.
