@@ -78,8 +78,9 @@ func (r *Resolver) For(policy *plans.Policy) *Directory {
 	d.source = openSource(settings, &r.options)
 	if previous != nil && previous.source != nil {
 		// The questions in flight end first. Nobody is left to hear of a failure.
-		closeSource := previous.source.close
-		time.AfterFunc(findTimeout, func() { _ = panics.Catch(closeSource) })
+		replaced := previous.source
+		closeSource := func() { _ = replaced.close() }
+		time.AfterFunc(findTimeout, func() { panics.Log(closeSource) })
 	}
 	return d
 }

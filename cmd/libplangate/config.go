@@ -41,11 +41,7 @@ func findConfig(number C.uintptr_t) *config {
 //
 //export openConfig
 func openConfig(settings C.envoy_text, onlyValidates C.bool) C.uintptr_t {
-	var c *config
-	err := panics.Catch(func() (err error) {
-		c, err = newConfig(bytesOf(settings), bool(onlyValidates))
-		return err
-	})
+	c, err := panics.CatchWithResult(func() (*config, error) { return newConfig(bytesOf(settings), bool(onlyValidates)) })
 	if err != nil {
 		// The ABI cannot carry the cause, so it goes just above Envoy's own error.
 		fmt.Fprintln(os.Stderr, "plangate:", err)

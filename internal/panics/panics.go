@@ -32,6 +32,15 @@ func Catch(work func() error) (err error) {
 	return work()
 }
 
+// CatchWithResult is Catch for work that also has a result. After a panic that is the zero value.
+func CatchWithResult[Result any](work func() (Result, error)) (result Result, err error) {
+	err = Catch(func() (err error) {
+		result, err = work()
+		return err
+	})
+	return result, err
+}
+
 // Log runs work whose failure nobody waits for. It logs a panic with log/slog,
 // and reports whether there was one.
 func Log(work func()) (panicked bool) {

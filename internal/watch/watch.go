@@ -150,11 +150,7 @@ func mayBeHalfWritten(file string) bool {
 }
 
 func (w *Watcher) reload(s *watched) {
-	var apply func() error
-	err := panics.Catch(func() (err error) {
-		apply, err = s.Load()
-		return err
-	})
+	apply, err := panics.CatchWithResult(s.Load)
 	if FingerprintOf(s.Paths...) != s.seen {
 		// The files changed while they were read. A later poll loads them.
 		return

@@ -174,12 +174,8 @@ func (g *guard) wrap(handler grpc.MethodHandler) grpc.MethodHandler {
 			defer data.Free()
 			return g.codec.Unmarshal(data, message)
 		}
-		var reply any
-		err = g.survivePanic(func() (err error) {
-			reply, err = handler(service, ctx, decode, interceptor)
-			return err
-		})
-		return reply, err
+		reply, err := panics.CatchWithResult(func() (any, error) { return handler(service, ctx, decode, interceptor) })
+		return reply, g.hidePanic(err)
 	}
 }
 
@@ -204,13 +200,14 @@ func (g *guard) wrapStream(handler grpc.StreamHandler) grpc.StreamHandler {
 	return func(service any, stream grpc.ServerStream) error {
 		bounded := &boundedStream{ServerStream: stream, receiver: g.streams, codec: g.codec}
 		defer bounded.releaseLast()
-		return g.survivePanic(func() error { return handler(service, bounded) })
+		err := panics.Catch(func() error { return handler(service, bounded) })
+		return g.hidePanic(err)
 	}
 }
 
-// survivePanic fails one call for a panic, where gRPC would end the process.
-func (g *guard) survivePanic(call func() error) error {
-	err := panics.Catch(call)
+// hidePanic logs an error that stands for a panic, and gives the caller one without
+// the stack. It returns any other error as it is.
+func (g *guard) hidePanic(err error) error {
 	if errors.Is(err, panics.ErrPanic) {
 		g.log.Error("a call failed", zap.Error(err))
 		return status.Error(codes.Internal, "the rate limiter has failed")
