@@ -53,6 +53,20 @@ linters:
             - pkg: github.com/plangate/plangate/door
             - pkg: github.com/plangate/plangate/gate
             - pkg: github.com/plangate/plangate/keys
+        meter:
+          files: ["${base-path}/meter/**"]
+          deny:
+            - pkg: github.com/plangate/plangate/cmd
+            - pkg: github.com/plangate/plangate/envoy
+            - pkg: github.com/plangate/plangate/extauthz
+            - pkg: github.com/plangate/plangate/ratelimit
+            - pkg: github.com/plangate/plangate/extproc
+            - pkg: github.com/plangate/plangate/door
+            - pkg: github.com/plangate/plangate/gate
+            - pkg: github.com/plangate/plangate/keys
+            - pkg: github.com/plangate/plangate/plans
+            - pkg: github.com/plangate/plangate/schema
+            - pkg: github.com/plangate/plangate/store
         store:
           files: ["${base-path}/store/**"]
           deny:
@@ -79,6 +93,7 @@ linters:
             - pkg: github.com/plangate/plangate/keys
             - pkg: github.com/plangate/plangate/plans
             - pkg: github.com/plangate/plangate/schema
+            - pkg: github.com/plangate/plangate/meter
             - pkg: github.com/plangate/plangate/store
     nolintlint: {require-explanation: true, require-specific: true}
     revive:

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 func BenchmarkOnRedis(b *testing.B) {

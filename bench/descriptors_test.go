@@ -3,7 +3,7 @@ package bench
 import (
 	"testing"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 // descriptorSubject gets the files and the calls that the peers get.

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plangate/plangate/internal/load"
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/load"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 var workers = flag.Int("workers", 1, "Envoy's workers, in BenchmarkThroughEnvoy")

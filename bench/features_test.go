@@ -14,8 +14,8 @@ import (
 	"testing"
 
 	"github.com/plangate/plangate/gate"
-	"github.com/plangate/plangate/internal/load"
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/load"
+	"github.com/plangate/plangate/internal/testing/testenv"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store/memstore"
 )

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 // slotRule and amountRule each have the requests below a path followed.

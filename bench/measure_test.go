@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plangate/plangate/internal/load"
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/load"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 var (

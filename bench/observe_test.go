@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/plangate/plangate/internal/load"
+	"github.com/plangate/plangate/internal/testing/load"
 )
 
 // BenchmarkObservers measures the metrics, the top list and the detector together.

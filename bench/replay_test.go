@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/gate"
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store/memstore"
 )

@@ -16,8 +16,8 @@ import (
 
 	rlsconf "github.com/envoyproxy/go-control-plane/ratelimit/config/ratelimit/v3"
 
-	"github.com/plangate/plangate/internal/testenv"
-	"github.com/plangate/plangate/internal/testenv/controller"
+	"github.com/plangate/plangate/internal/testing/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv/controller"
 )
 
 var (

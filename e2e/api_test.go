@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/plangate/plangate/internal/echo"
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 // api is the echo API, which a request's headers can make answer otherwise.

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 // These tests hold that Envoy buffers a request's body where a rule reads it, and nowhere else.

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 func onBundledPolicy(t *testing.T, test func(*testing.T, client)) {

@@ -15,7 +15,7 @@ import (
 	"testing"
 
 	"github.com/plangate/plangate/internal/echo"
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 // client sends requests to one Envoy. Its methods that return a client leave it unchanged.

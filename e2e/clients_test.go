@@ -14,8 +14,8 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/plangate/plangate/internal/mockllm"
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/mockllm"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 // sdkCall is what came of one call with a vendor's SDK.

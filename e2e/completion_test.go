@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 // completers print what each shell offers for $TYPED. Bash and zsh complete only

@@ -7,7 +7,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 const (

@@ -3,8 +3,8 @@ package e2e
 import (
 	"testing"
 
-	"github.com/plangate/plangate/internal/load"
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/load"
+	"github.com/plangate/plangate/internal/testing/testenv"
 	"github.com/plangate/plangate/ratelimit/descriptors"
 )
 

@@ -9,8 +9,8 @@ import (
 	rlsconf "github.com/envoyproxy/go-control-plane/ratelimit/config/ratelimit/v3"
 	"google.golang.org/protobuf/encoding/protojson"
 
-	"github.com/plangate/plangate/internal/testenv"
-	"github.com/plangate/plangate/internal/testenv/controller"
+	"github.com/plangate/plangate/internal/testing/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv/controller"
 )
 
 // awaitCalls waits until a service has answered some number of calls. It makes no

@@ -14,8 +14,8 @@ import (
 	"go.yaml.in/yaml/v4"
 	"google.golang.org/protobuf/encoding/protojson"
 
-	"github.com/plangate/plangate/internal/testenv"
-	"github.com/plangate/plangate/internal/testenv/controller"
+	"github.com/plangate/plangate/internal/testing/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv/controller"
 )
 
 var (

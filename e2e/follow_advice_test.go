@@ -7,8 +7,8 @@ import (
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/plangate/plangate/internal/load"
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/load"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 func TestTheLogNamesAnEnvoyThatShouldFollowAndDoesNot(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/plangate/plangate/internal/mockllm"
+	"github.com/plangate/plangate/internal/testing/mockllm"
 )
 
 var (

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plangate/plangate/internal/mockllm"
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/mockllm"
+	"github.com/plangate/plangate/internal/testing/testenv"
 	"github.com/plangate/plangate/store"
 )
 

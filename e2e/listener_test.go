@@ -18,7 +18,7 @@ import (
 	"golang.org/x/net/websocket"
 
 	"github.com/plangate/plangate/internal/echo"
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 // namedAPI echoes requests and WebSocket lines, and gives its name in the header x-server.

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plangate/plangate/internal/mockllm"
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/mockllm"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 // bodyDoors are those that are given a request's body.

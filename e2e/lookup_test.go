@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 // billing is an HTTP key source that knows the keys which start with "good".

@@ -12,7 +12,7 @@ import (
 	"text/template"
 	"time"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 // limitsPolicy needs nothing of a mesh but its own external authorization.

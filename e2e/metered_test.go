@@ -15,7 +15,7 @@ import (
 
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/internal/money"
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store/memstore"
 )

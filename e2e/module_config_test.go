@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 // moduleConfig returns a generated config. Settings are added as lines of YAML.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 // plantedBug makes a function follow a nil pointer. That reaches Go as a signal,

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 // moduleSoakSlots is how many requests of one account the rule held lets run at once.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 // mainTests use, between them, each filter and setting that plangate envoy writes.

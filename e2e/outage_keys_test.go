@@ -5,7 +5,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 // operate runs an admin command, and returns the id and key that it prints, if any.

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 // loseReplies loses the reply to one request, checks that the next passes, and returns how many it made.

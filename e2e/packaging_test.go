@@ -6,7 +6,7 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 func TestVersion(t *testing.T) {

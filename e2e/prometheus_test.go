@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 func TestAlertRules(t *testing.T) {

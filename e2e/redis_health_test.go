@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 func TestAReadOnlyOrFullRedisIsNotReady(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 func TestReplayingEnvoysOwnLogPredictsTheRefusals(t *testing.T) {

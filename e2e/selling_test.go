@@ -14,9 +14,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/plangate/plangate/internal/mockllm"
 	"github.com/plangate/plangate/internal/money"
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/mockllm"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 // invoiceRows exports the daily detail, and sums it over the days, since a test may run at midnight.

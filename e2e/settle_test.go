@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 // awaitRemaining repeats a request that ends up uncharged, until earlier ones have settled.

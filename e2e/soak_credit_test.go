@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 // topUpAmount is no multiple of streamAmount, so that some streams overdraw the balance.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 // A stream in the soak reports streamAmount tokens, in place of its reserve.

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 var (

@@ -4,7 +4,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 func TestAReplicaThatStopsFollowsItsResponsesToTheirEnd(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 // firstRelease is the commit whose replicas write version 1 of the stored format.

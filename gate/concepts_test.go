@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 // TestTheManualsFirstCaller holds docs/concepts.md to its numbers.

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/internal/invalid"
-	"github.com/plangate/plangate/internal/meter"
 	"github.com/plangate/plangate/internal/pathmatch"
+	"github.com/plangate/plangate/meter"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/plangate/plangate/internal/meter"
+	"github.com/plangate/plangate/meter"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )

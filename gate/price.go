@@ -5,8 +5,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/plangate/plangate/internal/meter"
 	"github.com/plangate/plangate/keys"
+	"github.com/plangate/plangate/meter"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )

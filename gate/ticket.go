@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/plangate/plangate/internal/meter"
 	"github.com/plangate/plangate/internal/timetext"
+	"github.com/plangate/plangate/meter"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"

@@ -16,8 +16,8 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/plangate/plangate/internal/load"
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/load"
+	"github.com/plangate/plangate/internal/testing/testenv"
 	"github.com/plangate/plangate/ratelimit/descriptors"
 	"github.com/plangate/plangate/store/memstore"
 )

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 	"github.com/plangate/plangate/internal/timetext"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans"

@@ -13,7 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/memstore"
 	"github.com/plangate/plangate/store/redisstore"

@@ -12,7 +12,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/ledger"
 )

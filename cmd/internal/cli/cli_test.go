@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 // expectRun runs a command line, and checks its status and parts of what it prints.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/plangate/plangate/internal/testenv"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 func TestEnvoyRefusesFlagsThatWouldDoNothing(t *testing.T) {
