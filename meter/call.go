@@ -48,8 +48,24 @@ var storedAnswerPath = regexp.MustCompile(`^[\w./-]*/(responses/resp_|completion
 
 // Call is a request to a language model.
 type Call struct {
+	// Work says whether the call can be metered. All but Model is set only if it can.
+	Work Work
 	// Model is "" if the request names none.
 	Model string
+	// Fallbacks may answer in Model's place, and Helpers may run besides it, as
+	// an advisor does. Neither list has Model, nor a name twice.
+	Fallbacks, Helpers []string
+	// Tier is the service tier that the request asks for, in lower case, such as
+	// "priority", "flex" or "fast". It is "" for the base price.
+	Tier string
+	// Kinds are the dearer kinds of token that the request asks for: CacheWrite1h,
+	// AudioInput, AudioOutput or ImageOutput.
+	Kinds []Kind
+	// Items has the expected count of each item that the request asks for.
+	Items map[Item]int64
+	// MaxInput and MaxOutput are the most tokens that the call is expected to use:
+	// its input with a margin, and its output limit for each answer that it asks for.
+	MaxInput, MaxOutput int64
 	// InputEstimate is the likely number of input tokens.
 	InputEstimate int64
 	// Reserve is the most that the call is expected to use: its input, with a
@@ -89,6 +105,13 @@ func readCall(body []byte, found values, target string) (Call, error) {
 	}
 	if len(body) > 0 && !generatesNothing(path) {
 		call.Reserve.Output = outputLimit(body, found)
+	}
+	call.MaxInput, call.MaxOutput = call.Reserve.Input, call.Reserve.Output
+	switch {
+	case call.Background:
+		call.Work = Background
+	case call.RepeatsUsage:
+		call.Work = Free
 	}
 	return call, nil
 }

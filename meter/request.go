@@ -16,8 +16,10 @@ var byteOrderMark = []byte("\xef\xbb\xbf")
 
 // RequestOptions describe a request, and say what is wanted of its body.
 type RequestOptions struct {
-	// Target is the path and query, as sent.
-	Target string
+	// Method is the request's method, and Target its path and query, as sent.
+	Method, Target string
+	// Upgrade is the request's header of that name.
+	Upgrade string
 	// ContentType and ContentEncoding are the request's headers, with repeats joined by commas.
 	ContentType, ContentEncoding string
 	// Paths are the fields to read, such as "model" or "metadata.user".

@@ -162,6 +162,9 @@ type Reading struct {
 	Writing bool
 	// Recognized says that the body is in a vendor's shape, so that Usage accounts for it.
 	Recognized bool
+	// Failed says that the API reported an error in the body, or sent an empty
+	// stream. Such a call used what Usage has found, and else nothing.
+	Failed bool
 }
 
 // End returns what was read. Ended says that the body passed to its end.
@@ -186,5 +189,6 @@ func (r *Response) End(ended bool) Reading {
 		Whole:      whole,
 		Writing:    wasCut && (!d.began || isKnownStream && !d.finished),
 		Recognized: d.usage.Found() || isStream && (d.finished || d.failed),
+		Failed:     d.failed,
 	}
 }

@@ -50,6 +50,13 @@ func (c *counts) coverOutput() bool {
 
 // Usage is what a language model's answer has shown of its cost.
 type Usage struct {
+	// Model is the model that the answer names as its author, or "".
+	Model string
+	// Tier is the service tier that the answer says it got, as in Call.Tier.
+	// StatesTier tells the base tier from an answer that does not say.
+	Tier       string
+	StatesTier bool
+
 	counts counts
 	// uncounted estimates the tokens of the text that passed after the latest output count.
 	uncounted int64
@@ -81,4 +88,12 @@ func (u *Usage) Tokens(inputEstimate int64) Tokens {
 	cached := min(max(c.value[cachedCount], c.value[cacheReadCount]), input)
 	written := min(max(c.value[writtenCount], c.value[cacheWriteCount]), input-cached)
 	return Tokens{Input: input, CachedInput: cached, CacheWrite: written, Output: output + u.uncounted}
+}
+
+// Uses returns what the answer stated, with estimates for what it did not. The
+// first is always that of the model which the call went to.
+func (u *Usage) Uses(inputEstimate int64) []Use {
+	t := u.Tokens(inputEstimate)
+	plain := t.Input - t.CachedInput - t.CacheWrite
+	return []Use{{Tokens: Counts{Input: plain, CachedInput: t.CachedInput, CacheWrite: t.CacheWrite, Output: t.Output}}}
 }
