@@ -2,13 +2,12 @@ package gate
 
 import (
 	"encoding/json"
-	"net/http"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/plangate/plangate/gate/answer"
 	"github.com/plangate/plangate/plans/parsed"
-	"github.com/plangate/plangate/store"
 )
 
 // headersStarting lists a decision's headers with a prefix, as "REST=VALUE" with spaces between.
@@ -177,18 +176,6 @@ rules:
 	equal(t, header(r.expect(request("GET /never"), 429), "x-should-retry"), "false")
 }
 
-func TestARefusalSaysWhatIsLeftOfCreditAndOverage(t *testing.T) {
-	prepaid := &store.Limit{Name: "spend/month", Period: store.Month, Window: store.Calendar, Money: true, Beyond: store.BeyondCredit}
-	equal(t, describeLimit(prepaid, store.Usage{Wait: store.Never}, 20_000, 1750),
-		"There is not enough credit for spend/month: 0.00175 is left, and this request needs 0.02.")
-	equal(t, obstacle{limit: prepaid, wait: store.Never}.refusal("").status, http.StatusPaymentRequired)
-
-	capped := &store.Limit{Name: "p/day", Count: 10, Period: store.Day, Beyond: store.BeyondOverage, Cap: 25}
-	equal(t, describeLimit(capped, store.Usage{Used: 25, Beyond: 15, Wait: time.Hour}, 1, 0),
-		"The limit p/day (10 per day, or 25 with overage) is used up.")
-	equal(t, obstacle{limit: capped, wait: time.Hour}.refusal("").status, http.StatusTooManyRequests)
-}
-
 func TestAGRPCClientGetsAStatusAndASentence(t *testing.T) {
 	r := newRig(t, `
 refusal: {status: 503, body: {a: b}}
@@ -223,7 +210,7 @@ keys: {static: {key: k, plan: p}}`)
 
 	anyone := &parsed.CORS{Origins: []string{"*"}}
 	d = new(Decision)
-	d.addCORSHeaders(anyone, request("GET /", "origin:https://c.example"))
+	answer.AddCORSHeaders(d, anyone, request("GET /", "origin:https://c.example"))
 	equal(t, headersStarting(d, "access-control-"), "allow-origin=*")
 }
 

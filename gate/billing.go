@@ -3,24 +3,18 @@ package gate
 import (
 	"time"
 
+	"github.com/plangate/plangate/gate/internal/bill"
 	"github.com/plangate/plangate/gate/internal/records"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
-// dayCharge only adds an amount to an account's daily usage. It refuses nothing,
-// and callers never see it.
-type dayCharge struct {
-	charge store.Charge
-	item   item
-}
-
 // credit names the balance that a charge draws on. It is zero if there is none.
-func (p *pricer) credit(c *counters, purpose item) store.Key {
+func (p *pricer) credit(c *counters, purpose bill.Item) store.Key {
 	if !c.ofAccount || c.Terms.Beyond() != store.BeyondCredit {
 		return store.Key{}
 	}
-	return p.policy.names.Credit(p.caller.Account, records.MeterOf(purpose.rule))
+	return p.policy.names.Credit(p.caller.Account, records.MeterOf(purpose.Rule))
 }
 
 // notify says which events a charge records. It is nil unless the record is an account's own.
@@ -33,28 +27,28 @@ func (p *pricer) notify(c *counters) *store.Notify {
 
 // addCharge adds a priced charge to a bill, and to the account's daily usage. A charge
 // on an account's own record gets that account's credit, and has its thresholds reported.
-func (p *pricer) addCharge(b *bill, c *counters, purpose item) {
+func (p *pricer) addCharge(b *bill.Bill, c *counters, purpose bill.Item) {
 	c.Credit = p.credit(c, purpose)
 	c.Notify = p.notify(c)
 	// Only a charge that names its day has credit and overage told apart in it.
-	namesItsDay := purpose.rule != nil || c.Terms.Beyond() != store.BeyondRefuse
+	namesItsDay := purpose.Rule != nil || c.Terms.Beyond() != store.BeyondRefuse
 	if c.ofAccount && namesItsDay && len(c.Terms.Limits) > 0 {
 		c.Daily = p.daily(purpose)
 	} else {
 		p.addDay(b, c.Cost, purpose)
 	}
-	b.add(&c.Charge, purpose)
+	b.Add(&c.Charge, purpose)
 }
 
 // addDay adds an amount to the account's daily usage alone, if that is kept.
-func (p *pricer) addDay(b *bill, amount int64, purpose item) {
+func (p *pricer) addDay(b *bill.Bill, amount int64, purpose bill.Item) {
 	daily := p.daily(purpose)
-	if daily.Record.Name == "" || amount == 0 && purpose.report == nil {
+	if daily.Record.Name == "" || amount == 0 && purpose.Report == nil {
 		return
 	}
 	charge := daily.Charge(amount)
-	charge.Hold = purpose.report != nil
-	b.days = append(b.days, dayCharge{charge, purpose})
+	charge.Hold = purpose.Report != nil
+	b.Days = append(b.Days, bill.Day{Charge: charge, Item: purpose})
 }
 
 // keepsUsageOf reports whether a rule, or the plan for nil, is a meter of the caller's daily usage.
@@ -71,15 +65,15 @@ func (p *pricer) keepsUsageOf(rule *parsed.Rule) bool {
 }
 
 // daily is zero where no daily usage is kept. The day is in UTC, on the store's clock.
-func (p *pricer) daily(purpose item) store.Daily {
-	if !p.keepsUsageOf(purpose.rule) {
+func (p *pricer) daily(purpose bill.Item) store.Daily {
+	if !p.keepsUsageOf(purpose.Rule) {
 		return store.Daily{}
 	}
 	return store.Daily{
-		Record: p.policy.names.Daily(p.caller.Account, p.gate.storeNow(), records.MeterOf(purpose.rule)),
+		Record: p.policy.names.Daily(p.caller.Account, p.gate.storeNow(), records.MeterOf(purpose.Rule)),
 		// The extra day keeps a day's last charge as long as its first.
 		Keep:  min(p.policy.KeepUsage+store.Day, store.MaxPeriod),
-		Model: purpose.model,
+		Model: purpose.Model,
 	}
 }
 

@@ -80,7 +80,7 @@ func checkBodySize(r *Request, maxBody int) *refusal {
 		return nil
 	}
 	detail := fmt.Sprintf("The body is larger than the %d bytes that this path takes.", maxBody)
-	return &refusal{reason: BadRequest, status: http.StatusRequestEntityTooLarge, detail: detail}
+	return &refusal{Reason: BadRequest, Status: http.StatusRequestEntityTooLarge, Detail: detail}
 }
 
 // fitOfBody is loose for a value in another letter case, which some APIs take for the same.

@@ -67,9 +67,14 @@ rules:
   - {name: output, limits: 9000/h, charge: {llm: output_tokens}}
   - {name: written, limits: 9000/h, charge: {llm: total_tokens, reserve: 7}}
   - {name: spend, limits: 5.00/month, charge: {llm: cost}}`)
-	d := r.expect(post("/v1/chat/completions", `{"model": "large", "max_tokens": 300}`), 200)
-	equal(t, [3]int64{d.charges[1].Cost, d.charges[2].Cost, d.charges[3].Cost}, [3]int64{300, 7, 3000})
-	equal(t, r.expect(post("/v1/chat/completions", `{"model": "large"}`), 200).charges[1].Cost, 1024)
+	charges := r.Explain(t.Context(), post("/v1/chat/completions", `{"model": "large", "max_tokens": 300}`)).Charges
+	reserves := map[string]int64{}
+	for _, charge := range charges {
+		reserves[charge.Rule] = charge.Cost
+	}
+	equal(t, [3]int64{reserves["output"], reserves["written"], reserves["spend"]}, [3]int64{300, 7, 3000})
+	limits := r.expect(post("/v1/chat/completions", `{"model": "large"}`), 200).Limits()
+	equal(t, limits[len(limits)-3].Used, 1024)
 	equal(t, r.expect(post("/v1/chat/completions", `{"model": "other"}`), 400).Detail, `The model "other" has no price.`)
 
 	unfollowed := post("/v1/chat/completions", `{"model": "large"}`)

@@ -38,7 +38,7 @@ func readCredentials(r *Request, policy *plans.Policy) credentials {
 	if id.KeyQuery != "" {
 		// The name must be as written, since that is what strip_key removes. A
 		// "+" stays, since a key has no spaces.
-		for name, value := range r.queryPairs {
+		for name, value := range r.QueryPairs {
 			if name == id.KeyQuery {
 				found.add(pathmatch.Unescape(value), "", takesTokens)
 			}

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/plangate/plangate/gate/answer"
+	"github.com/plangate/plangate/gate/internal/bill"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
@@ -16,7 +18,7 @@ func (g *Gate) Decide(ctx context.Context, request *Request) *Decision {
 	assessed := assessment{policy: g.current.Load(), request: request}
 	refused := g.assess(ctx, &assessed, g.budgetOf)
 	d := g.conclude(ctx, &assessed, refused)
-	d.addCORSHeaders(assessed.policy.CORS, request)
+	answer.AddCORSHeaders(d, assessed.policy.CORS, request)
 	return g.observed(ctx, request, began, d)
 }
 
@@ -26,8 +28,14 @@ func (g *Gate) Misconfigured(ctx context.Context, request *Request, detail strin
 	began := time.Now()
 	assessed := assessment{policy: g.current.Load(), request: request}
 	d := answerRefusal(&assessed, misconfigured(detail))
-	d.addCORSHeaders(assessed.policy.CORS, request)
+	answer.AddCORSHeaders(d, assessed.policy.CORS, request)
 	return g.observed(ctx, request, began, d)
+}
+
+// Rewrite lists what the API must not get of an admitted request.
+func (g *Gate) Rewrite(r *Request, caller Caller) Rewrite {
+	policy := g.current.Load()
+	return r.Rewrite(&policy.Identity, policy.headers, caller)
 }
 
 // assessment is all that is known of a request before the store is asked.
@@ -42,7 +50,7 @@ type assessment struct {
 	preflight bool
 	// asksUsage says that the request is for the policy's usage_path.
 	asksUsage bool
-	bill      bill
+	bill      bill.Bill
 }
 
 // assess runs the stages that come before the store, on an assessment that has only
@@ -51,9 +59,9 @@ func (g *Gate) assess(ctx context.Context, a *assessment, budget budgetFunc) *re
 	policy, request := a.policy, a.request
 	caller := &a.caller.Caller
 
-	caller.Address = request.clientAddress(&policy.Identity)
+	caller.Address = request.ClientAddress(&policy.Identity)
 	refused := checkAddress(policy, caller.Address)
-	a.preflight = isPreflight(policy.CORS, request)
+	a.preflight = answer.IsPreflight(policy.CORS, request)
 	if refused != nil || a.preflight {
 		return refused
 	}
@@ -101,13 +109,13 @@ func (g *Gate) assess(ctx context.Context, a *assessment, budget budgetFunc) *re
 func (g *Gate) conclude(ctx context.Context, a *assessment, refused *refusal) *Decision {
 	switch {
 	case refused != nil:
-		banned := g.countOffence(ctx, a, refused.reason, nil)
+		banned := g.countOffence(ctx, a, refused.Reason, nil)
 		if banned != nil {
 			return banned
 		}
 		return answerRefusal(a, refused)
 	case a.preflight:
-		return answerPreflight(a.request, a.caller.Caller)
+		return answer.Preflight(a.request, a.caller.Caller)
 	case a.exempt:
 		return &Decision{Reason: Exempt, Caller: a.caller.Caller}
 	case a.asksUsage:
@@ -121,7 +129,7 @@ func (g *Gate) conclude(ctx context.Context, a *assessment, refused *refusal) *D
 		// A ban that this starts holds from the next request on.
 		g.countOffence(ctx, a, Limited, spent.Standings)
 	}
-	return answer(a, &spent)
+	return answerOutcome(a, &spent)
 }
 
 func (g *Gate) observed(ctx context.Context, request *Request, began time.Time, d *Decision) *Decision {
@@ -137,7 +145,7 @@ func checkAccess(a *assessment) *refusal {
 	caller := &a.caller
 	refused := checkAccount(a.policy, caller)
 	// A suspended customer may still read their usage, which says why.
-	if refused != nil && (refused.reason != Suspended || !a.asksUsage) {
+	if refused != nil && (refused.Reason != Suspended || !a.asksUsage) {
 		return refused
 	}
 	// A wrong key is not shown the anonymous plan's usage.
@@ -158,9 +166,9 @@ func checkAccount(policy *snapshot, caller *identity) *refusal {
 	}
 	switch {
 	case isBlocked:
-		return &refusal{reason: Blocked, status: http.StatusForbidden, detail: "This account is blocked."}
+		return &refusal{Reason: Blocked, Status: http.StatusForbidden, Detail: "This account is blocked."}
 	case caller.suspended != "":
-		return &refusal{reason: Suspended, status: http.StatusPaymentRequired, detail: "This account is suspended: " + caller.suspended}
+		return &refusal{Reason: Suspended, Status: http.StatusPaymentRequired, Detail: "This account is suspended: " + caller.suspended}
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plangate/plangate/gate/internal/bill"
 	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/internal/pathmatch"
 	"github.com/plangate/plangate/meter"
@@ -72,8 +73,8 @@ func checkStatedCaller(policy *snapshot, caller *identity, findErr error) *refus
 }
 
 // priceRule lists what the caller and their parents owe to one rule alone.
-func (p *pricer) priceRule(rule *parsed.Rule, input ruleInput) (bill, *refusal) {
-	var b bill
+func (p *pricer) priceRule(rule *parsed.Rule, input ruleInput) (bill.Bill, *refusal) {
+	var b bill.Bill
 	refused := p.addLoneRule(&b, rule, input)
 	for i := 0; i < len(p.caller.parents) && refused == nil; i++ {
 		refused = p.forParent(i).addLoneRule(&b, rule, input)
@@ -81,7 +82,7 @@ func (p *pricer) priceRule(rule *parsed.Rule, input ruleInput) (bill, *refusal) 
 	return b, refused
 }
 
-func (p *pricer) addLoneRule(b *bill, rule *parsed.Rule, input ruleInput) *refusal {
+func (p *pricer) addLoneRule(b *bill.Bill, rule *parsed.Rule, input ruleInput) *refusal {
 	if p.isIn(&p.policy.NeverLimit) {
 		return p.addRule(b, rule, input)
 	}

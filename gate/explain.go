@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/plangate/plangate/gate/internal/bill"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/plans/view"
 )
@@ -75,17 +76,17 @@ func explainDecision(a *assessment, d *Decision) string {
 	return a.caller.keyProblem
 }
 
-func explainBill(b *bill) []ExplainedCharge {
+func explainBill(b *bill.Bill) []ExplainedCharge {
 	explained := []ExplainedCharge{}
-	for i, charge := range b.charges {
+	for i, charge := range b.Charges {
 		if isIdle(charge.Terms) && !charge.Holds() {
 			continue
 		}
 		one := ExplainedCharge{Record: charge.Record.Name, Cost: charge.Cost, Held: charge.Holds(), Terms: view.OfTerms(charge.Terms)}
-		if rule := b.items[i].rule; rule != nil {
+		if rule := b.Items[i].Rule; rule != nil {
 			one.Rule = rule.Name
 		}
-		one.Parent = b.items[i].parentAccount()
+		one.Parent = b.Items[i].ParentAccount()
 		explained = append(explained, one)
 	}
 	return explained

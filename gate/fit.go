@@ -43,10 +43,10 @@ func (f fit) and(other fit) fit {
 func fitOfFields(m *match) fit {
 	wanted, request := &m.rule.Match, m.readings.request
 	result := fitOfPath(m)
-	if len(wanted.Methods) > 0 && request.supplies(parsed.FactMethod) {
+	if len(wanted.Methods) > 0 && request.Supplies(parsed.FactMethod) {
 		result = result.and(fitOfMethod(wanted.Methods, m.readings))
 	}
-	if len(wanted.Hosts) > 0 && request.supplies(parsed.FactHost) {
+	if len(wanted.Hosts) > 0 && request.Supplies(parsed.FactHost) {
 		result = result.and(fitOfHost(wanted.Hosts, m.readings))
 	}
 	for _, header := range wanted.Headers {
@@ -122,7 +122,7 @@ func count(values []string, fits func(string) bool) int {
 func fitOfHeader(wanted parsed.HeaderMatch, r *Request) fit {
 	value, present := r.Header(wanted.Name)
 	switch {
-	case !present && r.supplies(parsed.Header.Fact(wanted.Name)):
+	case !present && r.Supplies(parsed.Header.Fact(wanted.Name)):
 		return fit{noFit, "a header is absent"}
 	case !present, slices.Contains(wanted.Values, value), slices.Contains(wanted.Values, "*"):
 		return exact

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/plangate/plangate/gate/message"
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/memstore"
 )
@@ -23,7 +24,7 @@ const (
 // llmRequest has an estimated input of 2 tokens, so its default reserve is 3 + 500.
 func llmRequest(fields string) *Request {
 	r := request("POST /v1/chat/completions")
-	r.Declared = followsAll
+	r.Declared = message.FollowsAll
 	r.Body = []byte(`{"model":"m","prompt":"a","max_tokens":500` + fields + `}`)
 	return r
 }
@@ -131,7 +132,7 @@ func TestARequestThatOvertakesASettlementGetsTheSlot(t *testing.T) {
 func TestFetchingAStoredAnswerCostsNothing(t *testing.T) {
 	r := newLLMRig(t, "{llm: total_tokens}")
 	poll := request("GET /v1/responses/resp_1")
-	poll.Declared = followsAll
+	poll.Declared = message.FollowsAll
 	follower := r.follow(poll)
 	follower.ReadHeaders(200, func(string) string { return "" })
 	follower.ReadBody([]byte(`{"usage":{"total_tokens":940}}`), true)

@@ -3,6 +3,9 @@
 //
 // A request passes five stages, each in the file of its name: identify, match,
 // price, spend and answer. decide.go calls them in order.
+//
+// The gate's other jobs are packages below it: answer writes headers and bodies,
+// settle follows and settles, usage reports, and middleware serves net/http.
 package gate
 
 import (
@@ -11,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/plangate/plangate/gate/internal/records"
+	"github.com/plangate/plangate/gate/settle"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store"
@@ -45,7 +49,7 @@ type Gate struct {
 	local   store.Store
 	keys    keyring
 	options Options
-	retries retryQueue
+	settler settle.Settler
 	current atomic.Pointer[snapshot]
 	// waitingForSlots counts the requests that decideInStore is holding back.
 	waitingForSlots atomic.Int64
@@ -57,10 +61,11 @@ type Gate struct {
 // snapshot throughout, so it never sees half of a reload.
 type snapshot struct {
 	*plans.Policy
-	names      records.Names
-	rules      ruleIndex
-	keys       policyKeys
-	lookalikes lookalikes
+	names records.Names
+	rules ruleIndex
+	keys  policyKeys
+	// headers are those that the policy reads.
+	headers []string
 }
 
 // New returns a gate that counts in counters, which stays the caller's to close.
@@ -74,6 +79,7 @@ func New(policy *plans.Policy, counters store.Store, options Options) *Gate {
 		keys:    newKeyring(options.Keys),
 		options: options,
 	}
+	g.settler = settle.Settler{Shared: g.store, Local: g.local, Failed: options.Failed, Settled: g.settled}
 	g.SetPolicy(policy)
 	return g
 }
@@ -81,11 +87,11 @@ func New(policy *plans.Policy, counters store.Store, options Options) *Gate {
 // SetPolicy replaces the policy at once, and resets no counter.
 func (g *Gate) SetPolicy(policy *plans.Policy) {
 	g.current.Store(&snapshot{
-		Policy:     policy,
-		names:      records.For(policy),
-		rules:      indexRules(policy),
-		keys:       g.keys.under(policy),
-		lookalikes: policy.ProtectedHeaders(),
+		Policy:  policy,
+		names:   records.For(policy),
+		rules:   indexRules(policy),
+		keys:    g.keys.under(policy),
+		headers: policy.ProtectedHeaders(),
 	})
 }
 
@@ -95,6 +101,6 @@ func (g *Gate) Policy() *plans.Policy { return g.current.Load().Policy }
 // Close ends the gate's own connections and background work. It leaves the store
 // open, and gives settlements that have failed a short time to land in it.
 func (g *Gate) Close() error {
-	g.retries.close()
+	g.settler.Close()
 	return g.keys.close()
 }

@@ -143,7 +143,7 @@ func TestMatching(t *testing.T) {
 func TestBuckets(t *testing.T) {
 	claiming := func(org string) *Request {
 		r := request("GET /a/1")
-		r.Attributes = []Attribute{{parsed.Claim.Fact("org"), org}}
+		r.Attributes = []Attribute{{Fact: parsed.Claim.Fact("org"), Value: org}}
 		return r
 	}
 	elsewhere := request("GET /a/1", "x-api-key:k1")
@@ -220,7 +220,7 @@ func TestATicketIsSettledOnceUnderAnyPolicy(t *testing.T) {
 	ticket := r.expect(request("GET /chat"), 200).Ticket
 	r.SetPolicy(parse(t, open))
 	for _, want := range []bool{true, false} {
-		settled, err := r.Settle(t.Context(), ticket, Response{Status: 200, Amounts: []Attribute{{"response_header.x-n", "5"}}})
+		settled, err := r.Settle(t.Context(), ticket, Response{Status: 200, Amounts: []Attribute{{Fact: "response_header.x-n", Value: "5"}}})
 		equal(t, settled && err == nil, want)
 	}
 	r.SetPolicy(parse(t, policy))

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/plangate/plangate/gate/message"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans/parsed"
 )
@@ -68,7 +69,7 @@ func checkAddress(policy *snapshot, address netip.Addr) *refusal {
 }
 
 func addressBlocked() *refusal {
-	return &refusal{reason: Blocked, status: http.StatusForbidden, detail: "This address is blocked."}
+	return &refusal{Reason: Blocked, Status: http.StatusForbidden, Detail: "This address is blocked."}
 }
 
 // identify finds the caller's account and plan from the request's key or token.
@@ -108,10 +109,10 @@ func checkKeysAreSupplied(policy *snapshot, r *Request) *refusal {
 			return notSupplied(parsed.Header.Fact(name), "identity.key_headers")
 		}
 	}
-	if policy.JWT != nil && !r.supplies(parsed.Header.Fact(authorization)) {
+	if policy.JWT != nil && !r.Supplies(parsed.Header.Fact(authorization)) {
 		return notSupplied(parsed.Header.Fact(authorization), "keys.jwt")
 	}
-	if policy.Identity.KeyQuery != "" && !r.supplies(parsed.FactPath) {
+	if policy.Identity.KeyQuery != "" && !r.Supplies(parsed.FactPath) {
 		return notSupplied(parsed.FactPath, "identity.key_query")
 	}
 	return nil
@@ -170,11 +171,11 @@ func unverified(err error) *refusal {
 	}
 	if over, ok := errors.AsType[overBudgetError](err); ok {
 		return &refusal{
-			reason:     Limited,
-			status:     http.StatusTooManyRequests,
-			detail:     "Too many API keys from this address were not recognised.",
-			limit:      over.limit,
-			retryAfter: over.wait,
+			Reason:     Limited,
+			Status:     http.StatusTooManyRequests,
+			Detail:     "Too many API keys from this address were not recognised.",
+			Limit:      over.limit,
+			RetryAfter: over.wait,
 		}
 	}
 	return unavailable("The API key cannot be checked at the moment.", err)
@@ -188,12 +189,12 @@ func identifyByToken(ctx context.Context, policy *snapshot, r *Request, address 
 	unidentified := identity{Caller: Caller{Address: address}}
 	jwt := policy.JWT
 	for _, fact := range []parsed.Fact{jwt.Account, jwt.Plan} {
-		if !r.supplies(fact) {
+		if !r.Supplies(fact) {
 			return unidentified, notSupplied(fact, "keys.jwt")
 		}
 	}
-	account, _ := attribute(r.Attributes, jwt.Account)
-	plan, _ := attribute(r.Attributes, jwt.Plan)
+	account, _ := message.FindAttribute(r.Attributes, jwt.Account)
+	plan, _ := message.FindAttribute(r.Attributes, jwt.Plan)
 	if account != "" && plan != "" {
 		grant, err := policy.keys.SignIn(ctx, account, plan)
 		if err != nil {
@@ -203,7 +204,7 @@ func identifyByToken(ctx context.Context, policy *snapshot, r *Request, address 
 	}
 
 	who := anonymous(policy, address)
-	failure, _ := attribute(r.Attributes, parsed.FactJWTFailure)
+	failure, _ := message.FindAttribute(r.Attributes, parsed.FactJWTFailure)
 	switch {
 	case strings.HasPrefix(failure, jwksFailure):
 		return unidentified, unverified(errors.New("the proxy cannot fetch the signing keys of keys.jwt"))

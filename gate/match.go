@@ -69,7 +69,7 @@ func (x *ruleIndex) candidates(r *Request) (matches, *refusal) {
 	}
 	read.maxBody = x.maxBody
 	hits := make([]pathmatch.Hit, 0, 8)
-	if r.supplies(parsed.FactPath) {
+	if r.Supplies(parsed.FactPath) {
 		hits = x.find(hits, read.path)
 	} else {
 		// Any rule might match. Those that need the path will say so.
@@ -193,7 +193,7 @@ func readsQuery(rule *parsed.Rule) bool {
 // missingFact returns the first of some facts that a request does not supply, or "".
 func missingFact(r *Request, facts []parsed.Fact) parsed.Fact {
 	for _, fact := range facts {
-		if !r.supplies(fact) {
+		if !r.Supplies(fact) {
 			return fact
 		}
 	}

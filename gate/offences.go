@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/plangate/plangate/gate/internal/bill"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
@@ -32,10 +33,10 @@ func (g *Gate) countOffence(ctx context.Context, a *assessment, reason Reason, s
 	}
 	offence := *a
 	offence.bill = g.pricer(ctx, a).priceOffence(a.matches, status, offended(&a.bill, standings))
-	if len(offence.bill.charges) == 0 {
+	if len(offence.bill.Charges) == 0 {
 		return nil
 	}
-	outcome, err := g.store.Decide(ctx, store.Txn{Charges: offence.bill.charges, Peek: a.request.Peek})
+	outcome, err := g.store.Decide(ctx, store.Txn{Charges: offence.bill.Charges, Peek: a.request.Peek})
 	if err != nil {
 		// The request is refused all the same.
 		g.options.Failed(err)
@@ -43,15 +44,15 @@ func (g *Gate) countOffence(ctx context.Context, a *assessment, reason Reason, s
 	if err != nil || outcome.Verdict != store.Banned {
 		return nil
 	}
-	return answer(&offence, &receipt{Outcome: outcome})
+	return answerOutcome(&offence, &receipt{Outcome: outcome})
 }
 
 // offended lists the rules under which the store counted an offence.
-func offended(b *bill, standings []store.Standing) []*parsed.Rule {
+func offended(b *bill.Bill, standings []store.Standing) []*parsed.Rule {
 	var rules []*parsed.Rule
 	for i, standing := range standings {
 		if standing.Offence {
-			rules = append(rules, b.items[i].rule)
+			rules = append(rules, b.Items[i].Rule)
 		}
 	}
 	return rules
@@ -60,8 +61,8 @@ func offended(b *bill, standings []store.Standing) []*parsed.Rule {
 // noRoom refuses every charge, which makes the store count an offence.
 var noRoom = []store.Limit{{Period: time.Second, Hidden: true}}
 
-func (p *pricer) priceOffence(found matches, status int, counted []*parsed.Rule) bill {
-	var b bill
+func (p *pricer) priceOffence(found matches, status int, counted []*parsed.Rule) bill.Bill {
+	var b bill.Bill
 	if p.caller.isIn(&p.policy.NeverLimit) {
 		return b
 	}
@@ -81,7 +82,7 @@ func (p *pricer) priceOffence(found matches, status int, counted []*parsed.Rule)
 		terms := &store.Terms{Limits: noRoom, Ban: c.Terms.Ban}
 		charge := store.Charge{Record: c.Offender, Offender: c.Offender, Terms: terms, Need: 1, Own: true}
 		charge.Notify = p.notify(&c)
-		b.add(&charge, p.ruleItem(rule))
+		b.Add(&charge, p.ruleItem(rule))
 	}
 	return b
 }

@@ -1,6 +1,9 @@
 package gate
 
-import "github.com/plangate/plangate/plans/parsed"
+import (
+	"github.com/plangate/plangate/gate/internal/bill"
+	"github.com/plangate/plangate/plans/parsed"
+)
 
 // forParent returns the pricer for the caller's parent at a level, where 0 is the nearest.
 func (p *pricer) forParent(level int) *pricer {
@@ -16,7 +19,7 @@ func (p *pricer) forParent(level int) *pricer {
 
 // addParent adds what the parent at a level owes under its own plan, and under the
 // rules that would match if it had made the request.
-func (p *pricer) addParent(b *bill, level int, found *matches) *refusal {
+func (p *pricer) addParent(b *bill.Bill, level int, found *matches) *refusal {
 	parent := p.forParent(level)
 	foundForParent, refused := found.forCaller(&parent.caller.Caller)
 	if refused != nil {
@@ -27,11 +30,3 @@ func (p *pricer) addParent(b *bill, level int, found *matches) *refusal {
 
 // countsByAccount reports whether a rule's counters belong to whichever account pays.
 func countsByAccount(rule *parsed.Rule) bool { return rule.By[0].Kind == parsed.ByCaller }
-
-// parentAccount is "" for a charge that the caller pays.
-func (purpose item) parentAccount() string {
-	if purpose.parent == nil {
-		return ""
-	}
-	return purpose.parent.Account
-}

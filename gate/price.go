@@ -5,45 +5,11 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/plangate/plangate/gate/internal/bill"
 	"github.com/plangate/plangate/keys"
-	"github.com/plangate/plangate/meter"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
-
-// bill is what a request owes. It is the result of the price stage.
-type bill struct {
-	charges []store.Charge
-	// items has one for each charge, in order.
-	items []item
-	// days add to daily usage what no charge adds by itself.
-	days []dayCharge
-	// call is set if a rule charges the request as a call to a language model.
-	call *meter.Call
-	// followed says that the request's holds are renewed and settled by a follower.
-	followed bool
-	// skipped says why a shadow rule could not be priced.
-	skipped error
-}
-
-// item says what a charge is for.
-type item struct {
-	// name is that of the plan or rule.
-	name string
-	// rule is nil for the plan.
-	rule *parsed.Rule
-	// report says how the response decides the charge. It is nil if the charge is final.
-	report *parsed.Report
-	// model is the language model that the request names, if the rule reads that.
-	model string
-	// parent is set if a parent of the caller's account pays the charge.
-	parent *keys.Parent
-}
-
-func (b *bill) add(charge *store.Charge, purpose item) {
-	b.charges = append(b.charges, *charge)
-	b.items = append(b.items, purpose)
-}
 
 // pricer works out what one caller owes. Its methods change only the bill or counters that they are given.
 type pricer struct {
@@ -63,15 +29,15 @@ func (p *pricer) isIn(callers *parsed.Callers) bool {
 	return p.caller.isIn(callers) || p.parent != nil && callers.HasAccount(p.child)
 }
 
-func (p *pricer) planItem() item {
+func (p *pricer) planItem() bill.Item {
 	if p.caller.plan == nil && p.caller.Account == "" {
-		return item{name: "address"}
+		return bill.Item{Name: "address"}
 	}
-	return item{name: cmp.Or(p.caller.Plan, "account"), parent: p.parent}
+	return bill.Item{Name: cmp.Or(p.caller.Plan, "account"), Parent: p.parent}
 }
 
-func (p *pricer) ruleItem(rule *parsed.Rule) item {
-	return item{name: rule.Name, rule: rule, parent: p.parent}
+func (p *pricer) ruleItem(rule *parsed.Rule) bill.Item {
+	return bill.Item{Name: rule.Name, Rule: rule, Parent: p.parent}
 }
 
 func (g *Gate) pricer(ctx context.Context, a *assessment) *pricer {
@@ -79,26 +45,26 @@ func (g *Gate) pricer(ctx context.Context, a *assessment) *pricer {
 }
 
 // priceRequest lists what a request owes its plan and each rule that applies.
-func (p *pricer) priceRequest(found *matches) (bill, *refusal) {
+func (p *pricer) priceRequest(found *matches) (bill.Bill, *refusal) {
 	size := (1 + len(found.list)) * (1 + len(p.caller.parents))
-	b := bill{charges: make([]store.Charge, 0, size), items: make([]item, 0, size)}
+	b := bill.Bill{Charges: make([]store.Charge, 0, size), Items: make([]bill.Item, 0, size)}
 	refused := p.addCaller(&b, found)
 	for i := 0; i < len(p.caller.parents) && refused == nil; i++ {
 		refused = p.addParent(&b, i, found)
 	}
 	if refused != nil {
-		return bill{}, refused
+		return bill.Bill{}, refused
 	}
-	if len(b.charges)+len(b.days) > store.MaxCharges {
+	if len(b.Charges)+len(b.Days) > store.MaxCharges {
 		cause := fmt.Errorf("one request has more than %d charges", store.MaxCharges)
-		return bill{}, unavailable("Too many rules match this request.", cause)
+		return bill.Bill{}, unavailable("Too many rules match this request.", cause)
 	}
 	p.chooseFollowing(&b)
 	return b, nil
 }
 
 // addCaller adds what is owed under the caller's plan and the rules.
-func (p *pricer) addCaller(b *bill, found *matches) *refusal {
+func (p *pricer) addCaller(b *bill.Bill, found *matches) *refusal {
 	refused := p.addPlan(b, found)
 	for i := 0; i < len(found.list) && refused == nil; i++ {
 		m := &found.list[i]
@@ -110,7 +76,7 @@ func (p *pricer) addCaller(b *bill, found *matches) *refusal {
 }
 
 // addPlanUsage only records the plan's cost as daily usage, and so refuses nothing.
-func (p *pricer) addPlanUsage(b *bill, found *matches) {
+func (p *pricer) addPlanUsage(b *bill.Bill, found *matches) {
 	if p.caller.plan == nil || !p.keepsUsageOf(nil) || found.grants(skipsPlan) {
 		return
 	}
@@ -120,17 +86,17 @@ func (p *pricer) addPlanUsage(b *bill, found *matches) {
 	}
 	purpose := p.planItem()
 	if cost > 0 && p.settles() {
-		purpose.report = p.caller.plan.Report
+		purpose.Report = p.caller.plan.Report
 	}
 	p.addDay(b, cost, purpose)
 }
 
 // addBanCheck makes a bill that does not charge the plan respect a ban on every path.
-func (p *pricer) addBanCheck(b *bill) *refusal {
+func (p *pricer) addBanCheck(b *bill.Bill) *refusal {
 	c := p.banCounters()
 	switch {
 	case !c.lacksAddress:
-		b.add(&c.Charge, p.planItem())
+		b.Add(&c.Charge, p.planItem())
 	case c.Terms.Punishes():
 		return notSupplied(factAddress, "the anonymous plan")
 	}
@@ -138,7 +104,7 @@ func (p *pricer) addBanCheck(b *bill) *refusal {
 }
 
 // addPlan adds even a plan that limits nothing, as an operator may have banned the caller.
-func (p *pricer) addPlan(b *bill, found *matches) *refusal {
+func (p *pricer) addPlan(b *bill.Bill, found *matches) *refusal {
 	if p.isIn(&p.policy.NeverLimit) {
 		p.addPlanUsage(b, found)
 		return nil
@@ -157,7 +123,7 @@ func (p *pricer) addPlan(b *bill, found *matches) *refusal {
 	}
 	purpose := p.planItem()
 	if cost > 0 {
-		purpose.report = plan.Report
+		purpose.Report = plan.Report
 	}
 	c.Cost = cost
 	c.Need = cost

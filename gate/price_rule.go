@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/plangate/plangate/gate/internal/bill"
+	"github.com/plangate/plangate/gate/settle"
 	"github.com/plangate/plangate/plans/parsed"
 )
 
 // addRule adds what is owed under a rule that applies.
-func (p *pricer) addRule(b *bill, rule *parsed.Rule, input ruleInput) *refusal {
+func (p *pricer) addRule(b *bill.Bill, rule *parsed.Rule, input ruleInput) *refusal {
 	if p.parent != nil && !countsByAccount(rule) {
 		// Its counters are not the parent's, and the request has been charged to them.
 		return nil
@@ -27,9 +29,9 @@ func (p *pricer) addRule(b *bill, rule *parsed.Rule, input ruleInput) *refusal {
 	}
 
 	purpose := p.ruleItem(rule)
-	purpose.model = p.model(rule, input)
+	purpose.Model = p.model(rule, input)
 	if len(c.Terms.Limits) > 0 || p.keepsUsageOf(rule) && p.missingToSettle(rule.Report) == "" {
-		purpose.report = rule.Report
+		purpose.Report = rule.Report
 	}
 	markHold(&c.Charge, purpose)
 	refused = p.checkCountable(&c, purpose)
@@ -37,7 +39,7 @@ func (p *pricer) addRule(b *bill, rule *parsed.Rule, input ruleInput) *refusal {
 		c.Cost, refused = p.ruleCost(rule, input)
 	}
 	if refused != nil && rule.Shadow {
-		b.skipped = shadowSkipped(rule, refused)
+		b.Skipped = shadowSkipped(rule, refused)
 		return nil
 	}
 	if refused != nil {
@@ -45,20 +47,20 @@ func (p *pricer) addRule(b *bill, rule *parsed.Rule, input ruleInput) *refusal {
 	}
 
 	c.Need = c.Cost
-	if purpose.report != nil {
+	if purpose.Report != nil {
 		// A reserve of 0 must still not pass a spent limit.
 		c.Need = max(c.Cost, 1)
 	}
 	if countsByModel(rule) {
-		c.Label = purpose.model
+		c.Label = purpose.Model
 	}
-	b.call = cmp.Or(b.call, input.call())
+	b.Call = cmp.Or(b.Call, input.call())
 	p.addCharge(b, &c, purpose)
 	return nil
 }
 
 // addRuleUsage only records a rule's amount as daily usage, and so refuses nothing.
-func (p *pricer) addRuleUsage(b *bill, rule *parsed.Rule, input ruleInput) {
+func (p *pricer) addRuleUsage(b *bill.Bill, rule *parsed.Rule, input ruleInput) {
 	if !p.keepsUsageOf(rule) || p.missingToSettle(rule.Report) != "" {
 		return
 	}
@@ -67,9 +69,9 @@ func (p *pricer) addRuleUsage(b *bill, rule *parsed.Rule, input ruleInput) {
 		return
 	}
 	purpose := p.ruleItem(rule)
-	purpose.report = rule.Report
-	purpose.model = p.model(rule, input)
-	b.call = cmp.Or(b.call, input.call())
+	purpose.Report = rule.Report
+	purpose.Model = p.model(rule, input)
+	b.Call = cmp.Or(b.Call, input.call())
 	p.addDay(b, cost, purpose)
 }
 
@@ -83,15 +85,15 @@ func (p *pricer) ruleCost(rule *parsed.Rule, input ruleInput) (int64, *refusal) 
 	if rule.Report.LLM == parsed.LLMCost && !hasPrice {
 		refused := badRequest(fmt.Sprintf("The model %.100q has no price.", call.Model))
 		if call.Model == "" {
-			refused.detail = "The request names no model."
+			refused.Detail = "The request names no model."
 		}
-		refused.rule = rule.Name
+		refused.Rule = rule.Name
 		return 0, refused
 	}
 	if rule.Report.ReserveWritten {
 		return input.cost(p.caller.Caller)
 	}
-	return llmReserve(rule.Report.LLM, price, call), nil
+	return settle.CallReserve(rule.Report.LLM, price, call), nil
 }
 
 // byModel counts by the language model that a request names.
@@ -113,36 +115,4 @@ func (p *pricer) model(rule *parsed.Rule, input ruleInput) string {
 		return input.value(rule.By[1], p.caller.Caller)
 	}
 	return ""
-}
-
-// checkCountable refuses a charge that needs something which the proxy does not supply.
-func (p *pricer) checkCountable(c *counters, purpose item) *refusal {
-	missing := p.missingToSettle(purpose.report)
-	switch {
-	case c.lacksAddress:
-		missing = factAddress
-	case c.Holds() && !p.settles():
-		missing = parsed.FactSettles
-	}
-	if missing == "" {
-		return nil
-	}
-	return notSupplied(missing, "rule "+purpose.name)
-}
-
-// missingToSettle returns a fact that a charge by the response needs and the
-// proxy does not supply, or "".
-func (p *pricer) missingToSettle(report *parsed.Report) parsed.Fact {
-	switch {
-	case report == nil:
-		return ""
-	case !p.settles():
-		return parsed.FactSettles
-	case p.follows() && readsResponseBody(report):
-		return ""
-	case report.LLM != "" && p.request.Declared != DeclaresAll:
-		// A program that declares all states the amount itself when it settles.
-		return parsed.FactFollows
-	}
-	return missingFact(p.request, report.Sources)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/plangate/plangate/gate/message"
 	"github.com/plangate/plangate/internal/expr"
 	"github.com/plangate/plangate/internal/pathmatch"
 	"github.com/plangate/plangate/plans/parsed"
@@ -48,7 +49,7 @@ func newReadings(r *Request) (*readings, *refusal) {
 }
 
 func targetTooLong(err error) *refusal {
-	return &refusal{reason: BadRequest, status: http.StatusRequestURITooLong, detail: fmt.Sprintf("The request is refused, as %v.", err)}
+	return &refusal{Reason: BadRequest, Status: http.StatusRequestURITooLong, Detail: fmt.Sprintf("The request is refused, as %v.", err)}
 }
 
 func methodsOf(r *Request) []string {
@@ -58,7 +59,7 @@ func methodsOf(r *Request) []string {
 			methods = appendOverrides(methods, h.Value, strings.ToUpper)
 		}
 	}
-	for name, value := range r.queryPairs {
+	for name, value := range r.QueryPairs {
 		if isMethodParameter(name) {
 			methods = appendOverrides(methods, unescapeQuery(value), strings.ToUpper)
 		}
@@ -181,7 +182,7 @@ func (r *readings) input(x *expr.Expr, caller Caller) *expr.Input {
 		}
 	}
 	for _, name := range x.Claims {
-		if value, present := attribute(r.request.Attributes, parsed.Claim.Fact(name)); present {
+		if value, present := message.FindAttribute(r.request.Attributes, parsed.Claim.Fact(name)); present {
 			input.Claims[name] = value
 		}
 	}

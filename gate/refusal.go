@@ -6,33 +6,20 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/plangate/plangate/gate/answer"
 	"github.com/plangate/plangate/plans/parsed"
 )
 
 // refusal is how a stage ends a request. Every stage returns one, or nil to go on.
-type refusal struct {
-	reason Reason
-	status int
-	// detail is a sentence or two for the caller.
-	detail string
-	// rule and limit name what refused, if anything did.
-	rule, limit string
-	// retryAfter is 0 where waiting does not help.
-	retryAfter time.Duration
-	// challenge is the value of www-authenticate.
-	challenge string
-	// err is a failure for the log. The caller is not shown it.
-	err error
-}
+type refusal = answer.Refusal
 
 func badRequest(detail string) *refusal {
-	return &refusal{reason: BadRequest, status: http.StatusBadRequest, detail: detail}
+	return &refusal{Reason: BadRequest, Status: http.StatusBadRequest, Detail: detail}
 }
 
 func unavailable(detail string, cause error) *refusal {
-	return &refusal{reason: Unavailable, status: http.StatusServiceUnavailable, detail: detail, err: cause}
+	return &refusal{Reason: Unavailable, Status: http.StatusServiceUnavailable, Detail: detail, Err: cause}
 }
 
 func storeFailed(cause error) *refusal {
@@ -53,26 +40,26 @@ func notSupplied(fact parsed.Fact, neededBy string) *refusal {
 // shadowSkipped is what the log gets in place of a shadow rule's refusal, as such
 // a rule refuses nothing. It is nil where the fault is the client's.
 func shadowSkipped(rule *parsed.Rule, refused *refusal) error {
-	if refused.err == nil {
+	if refused.Err == nil {
 		return nil
 	}
-	return fmt.Errorf("shadow rule %s is not counted: %w", rule.Name, refused.err)
+	return fmt.Errorf("shadow rule %s is not counted: %w", rule.Name, refused.Err)
 }
 
 // unauthenticated asks for a key. keyProblem says what is wrong with one that was sent.
 func unauthenticated(policy *snapshot, keyProblem string) *refusal {
 	keyHeaders := policy.Identity.KeyHeaders
 	refused := &refusal{
-		reason:    Unauthenticated,
-		status:    http.StatusUnauthorized,
-		detail:    keyProblem,
-		challenge: `ApiKey header="` + keyHeaders[0] + `"`,
+		Reason:    Unauthenticated,
+		Status:    http.StatusUnauthorized,
+		Detail:    keyProblem,
+		Challenge: `ApiKey header="` + keyHeaders[0] + `"`,
 	}
 	if slices.Contains(keyHeaders, authorization) || policy.JWT != nil {
-		refused.challenge = `Bearer realm="` + policy.Namespace + `"`
+		refused.Challenge = `Bearer realm="` + policy.Namespace + `"`
 	}
 	if keyProblem == "" {
-		refused.detail = "An API key is required. Send it in the " + strings.Join(keyHeaders, " or ") + " header."
+		refused.Detail = "An API key is required. Send it in the " + strings.Join(keyHeaders, " or ") + " header."
 	}
 	return refused
 }

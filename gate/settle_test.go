@@ -48,10 +48,11 @@ func TestAFailedSettlementIsSentUntilItLandsOnce(t *testing.T) {
 		time.Sleep(time.Minute)
 		equal(t, r.Unsettled(), 200)
 		// An outage is not met with a flood.
-		equal(t, flaky.attempts.Load() <= 200+retriesAtOnce*int64(time.Minute/retryPause), true)
+		const mostPerSecond = 256
+		equal(t, flaky.attempts.Load() <= 200+60*mostPerSecond, true)
 
 		flaky.down.Store(false)
-		time.Sleep(2 * retryPause)
+		time.Sleep(500 * time.Millisecond)
 		equal(t, r.Unsettled(), 0)
 		equal(t, r.used(), 200*7)
 	})

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/plangate/plangate/gate/settle"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/breaker"
@@ -17,8 +18,8 @@ type receipt struct {
 	store.Outcome
 	// storeErr is why the store did not answer, where the request went on all the same.
 	storeErr error
-	// held is what must be settled when the response has ended.
-	held held
+	// ticket is what must be settled when the response has ended, or "".
+	ticket string
 }
 
 // uncounted admits a request that the store was not asked about, or could not count.
@@ -28,15 +29,15 @@ func uncounted(storeErr error) receipt {
 
 // spend makes the one call to the store.
 func (g *Gate) spend(ctx context.Context, a *assessment) (receipt, *refusal) {
-	txn := store.Txn{Charges: a.bill.charges, Ticket: rand.Uint64(), Peek: a.request.Peek}
-	for _, day := range a.bill.days {
-		txn.Charges = append(txn.Charges, day.charge)
+	txn := store.Txn{Charges: a.bill.Charges, Ticket: rand.Uint64(), Peek: a.request.Peek}
+	for _, day := range a.bill.Days {
+		txn.Charges = append(txn.Charges, day.Charge)
 	}
 	if len(txn.Charges) == 0 {
 		return uncounted(nil), nil
 	}
 
-	outcome, storeErr := g.decideInStore(ctx, txn, a.bill.followed)
+	outcome, storeErr := g.decideInStore(ctx, txn, a.bill.Followed)
 	switch {
 	case storeErr == nil:
 		if a.policy.KeepUsage > 0 {
@@ -44,7 +45,7 @@ func (g *Gate) spend(ctx context.Context, a *assessment) (receipt, *refusal) {
 		}
 	case ctx.Err() != nil:
 		return receipt{}, storeFailed(storeErr)
-	case len(a.bill.charges) == 0:
+	case len(a.bill.Charges) == 0:
 		// Daily usage alone refuses nobody.
 		return uncounted(storeErr), nil
 	case errors.Is(storeErr, breaker.ErrOverloaded):
@@ -62,15 +63,15 @@ func (g *Gate) spend(ctx context.Context, a *assessment) (receipt, *refusal) {
 		return receipt{}, storeFailed(storeErr)
 	}
 
-	outcome.Standings = outcome.Standings[:len(a.bill.charges)]
+	outcome.Standings = outcome.Standings[:len(a.bill.Charges)]
 	spent := receipt{Outcome: outcome, storeErr: storeErr}
 	if outcome.Verdict != store.Admitted || txn.Peek {
 		return spent, nil
 	}
-	spent.held = newHeld(a, txn.Ticket, &spent)
-	if spent.held.ticket != "" && ctx.Err() != nil {
+	spent.ticket = settle.NewTicket(txn.Ticket, &a.bill, outcome.Standings, a.policy.Policy, storeErr != nil)
+	if spent.ticket != "" && ctx.Err() != nil {
 		// The sender has gone, so the API is not called and nobody will settle.
-		g.release(ctx, spent.held.ticket)
+		g.settler.Release(ctx, spent.ticket)
 		return receipt{}, unavailable("The request was cancelled.", ctx.Err())
 	}
 	return spent, nil

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/plangate/plangate/gate/message"
 	"github.com/plangate/plangate/meter"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
@@ -40,7 +41,7 @@ func (m *match) value(by parsed.By, caller Caller) string {
 	case parsed.ByPath:
 		value = m.hit.Pattern.Parameter(by.Argument, m.hit.Reading)
 	case parsed.ByClaim, parsed.ByMetadata:
-		value, _ = attribute(r.Attributes, by.Fact)
+		value, _ = message.FindAttribute(r.Attributes, by.Fact)
 	case parsed.ByBody:
 		value = countedBodyValue(m.readings.bodyFor(m.rule).Fields[by.Argument])
 	case parsed.ByCEL:
@@ -84,7 +85,7 @@ func (m *match) amount(amount parsed.Amount, caller Caller) (int64, *refusal) {
 		}
 		if err != nil {
 			refused := badRequest(fmt.Sprintf("Rule %s cannot work out what this request costs, as %v.", m.rule.Name, err))
-			refused.rule = m.rule.Name
+			refused.Rule = m.rule.Name
 			return 0, refused
 		}
 		highest = max(highest, n)

@@ -1,10 +1,11 @@
-package gate
+package answer
 
 import (
 	"encoding/json"
 	"net/http"
 	"strings"
 
+	"github.com/plangate/plangate/gate/message"
 	"github.com/plangate/plangate/plans/parsed"
 )
 
@@ -128,7 +129,7 @@ func newAnthropicError(d *Decision) anthropicError {
 }
 
 // isGRPC is true of the requests to which Envoy gives a gRPC answer.
-func isGRPC(r *Request) bool {
+func isGRPC(r *message.Request) bool {
 	contentType, _ := r.Header("content-type")
 	return contentType == "application/grpc" || strings.HasPrefix(contentType, "application/grpc+")
 }

@@ -1,4 +1,4 @@
-package gate
+package settle
 
 import (
 	"encoding/json"
@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/plangate/plangate/gate/internal/bill"
 	"github.com/plangate/plangate/internal/timetext"
-	"github.com/plangate/plangate/meter"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
@@ -36,14 +36,6 @@ type ticket struct {
 	Followed bool `json:"followed,omitempty"`
 	// Call is set where the gate read the request as a call to a language model.
 	Call *heldCall `json:"call,omitempty"`
-}
-
-// heldCall is what settling needs of a meter.Call.
-type heldCall struct {
-	InputEstimate int64 `json:"input"`
-	OmitsUsage    bool  `json:"omits_usage,omitempty"`
-	Background    bool  `json:"background,omitempty"`
-	RepeatsUsage  bool  `json:"repeats_usage,omitempty"`
 }
 
 type heldCharge struct {
@@ -95,20 +87,46 @@ type heldLimit struct {
 	Name string `json:"name,omitempty"`
 }
 
+// NewTicket describes what an admitted request holds, or returns "" if that is
+// nothing. local says that the holds are in the replica's own memory.
+func NewTicket(id uint64, b *bill.Bill, standings []store.Standing, policy *plans.Policy, local bool) string {
+	var charges []heldCharge
+	for i := range b.Charges {
+		charge := &b.Charges[i]
+		if charge.Holds() {
+			charges = append(charges, newHeldCharge(charge, b.Items[i], standings[i].Limits))
+		}
+	}
+	for i := range b.Days {
+		day := &b.Days[i]
+		if day.Charge.Hold {
+			charges = append(charges, newHeldCharge(&day.Charge, day.Item, nil))
+		}
+	}
+	if len(charges) == 0 {
+		return ""
+	}
+	t := ticket{ID: id, Local: local, Followed: b.Followed, Held: charges}
+	if b.Call != nil {
+		t.addCall(b.Call, policy)
+	}
+	return t.encode()
+}
+
 // newHeldCharge describes a charge that holds. usage has the state of its limits, if known.
-func newHeldCharge(charge *store.Charge, purpose item, usage []store.Usage) heldCharge {
+func newHeldCharge(charge *store.Charge, purpose bill.Item, usage []store.Usage) heldCharge {
 	h := heldCharge{Record: charge.Record.Name, Class: charge.Record.Class, Slot: charge.Terms.Concurrent > 0}
-	if purpose.report == nil {
+	if purpose.Report == nil {
 		return h
 	}
 	h.Reserve = charge.Cost
-	h.Report = purpose.report
+	h.Report = purpose.Report
 	h.Unclaimed = charge.RefundUnclaimed
 	h.Credit = heldKey(charge.Credit)
 	h.Daily = heldDaily{heldKey(charge.Daily.Record), int32(charge.Daily.Keep / time.Second), charge.Daily.Model}
 	h.Notify = (*heldNotify)(charge.Notify)
-	if purpose.rule != nil {
-		h.Rule = purpose.rule.Name
+	if purpose.Rule != nil {
+		h.Rule = purpose.Rule.Name
 	}
 	for i := range charge.Terms.Limits {
 		// A shadow limit that had no room was not charged, so it is not settled.
@@ -137,23 +155,6 @@ func newHeldLimit(l *store.Limit, named bool) heldLimit {
 		held.Name = l.Name
 	}
 	return held
-}
-
-// addCall keeps what settling needs of a call to a language model. The price is
-// the one in force now, whatever the policy says by the time of settling.
-func (t *ticket) addCall(call *meter.Call, policy *plans.Policy) {
-	t.Call = &heldCall{
-		InputEstimate: call.InputEstimate,
-		OmitsUsage:    call.OmitsUsage,
-		Background:    call.Background,
-		RepeatsUsage:  call.RepeatsUsage,
-	}
-	for i := range t.Held {
-		h := &t.Held[i]
-		if h.chargesLLM() && h.Report.LLM == parsed.LLMCost {
-			h.Price, _ = policy.Price(call.Model) // A model with no price has been refused.
-		}
-	}
 }
 
 // encode sets the ticket's version, and returns its text.
@@ -259,25 +260,4 @@ func (l *heldLimit) limit() (store.Limit, error) {
 		limit.Zone = zone
 	}
 	return limit, limit.Validate()
-}
-
-func (h *heldCharge) chargesLLM() bool { return h.Report != nil && h.Report.LLM != "" }
-
-// sources returns the names of the headers, or the JSON paths, that a charge reads.
-func (h *heldCharge) sources(kind parsed.Family) []string {
-	if h.Report == nil {
-		return nil
-	}
-	return namesOf(kind, h.Report.Sources)
-}
-
-func namesOf(kind parsed.Family, facts []parsed.Fact) []string {
-	var names []string
-	for _, fact := range facts {
-		name, isOfKind := kind.Name(fact)
-		if isOfKind {
-			names = append(names, name)
-		}
-	}
-	return names
 }

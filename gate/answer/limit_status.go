@@ -1,9 +1,10 @@
-package gate
+package answer
 
 import (
 	"encoding/json"
 	"strconv"
 
+	"github.com/plangate/plangate/gate/internal/bill"
 	"github.com/plangate/plangate/internal/money"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/plans/view"
@@ -44,13 +45,18 @@ type LimitStatus struct {
 // Limits lists each limit that applied.
 func (d *Decision) Limits() []LimitStatus { return limitStatuses(d.charges, d.items, d.standings) }
 
-func limitStatuses(charges []store.Charge, items []item, standings []store.Standing) []LimitStatus {
+// LimitStatuses lists the limits of a bill, in the state that the store gave.
+func LimitStatuses(b *bill.Bill, standings []store.Standing) []LimitStatus {
+	return limitStatuses(b.Charges, b.Items, standings)
+}
+
+func limitStatuses(charges []store.Charge, items []bill.Item, standings []store.Standing) []LimitStatus {
 	statuses := []LimitStatus{}
 	for i, standing := range standings {
 		for j, usage := range standing.Limits {
 			status := limitStatus(Gauge{Limit: &charges[i].Terms.Limits[j], Usage: usage}, standing.Credit)
 			status.Model = charges[i].Label
-			status.Parent = items[i].parentAccount()
+			status.Parent = items[i].ParentAccount()
 			statuses = append(statuses, status)
 		}
 	}

@@ -1,4 +1,5 @@
-package gate
+// Package message has what the gate is told of a request, and what the API is told of its caller.
+package message
 
 import (
 	"net/netip"
@@ -7,9 +8,6 @@ import (
 	"github.com/plangate/plangate/internal/clientaddr"
 	"github.com/plangate/plangate/plans/parsed"
 )
-
-// Header is one line of a request or response. Its name is in lower case.
-type Header struct{ Name, Value string }
 
 // Attribute is the value of a metadata, claim or response fact.
 type Attribute struct {
@@ -88,12 +86,13 @@ func (r *Request) Arrival(id *parsed.Identity) clientaddr.Arrival {
 	return arrival
 }
 
-func (r *Request) clientAddress(id *parsed.Identity) netip.Addr {
+// ClientAddress is the address that the policy's trusted proxies vouch for. It may be unknown.
+func (r *Request) ClientAddress(id *parsed.Identity) netip.Addr {
 	return r.Arrival(id).Client(clientaddr.Trust{Hops: id.TrustedHops, Proxies: id.TrustedProxies})
 }
 
-// supplies reports whether the request has a fact, or is known to lack it.
-func (r *Request) supplies(fact parsed.Fact) bool {
+// Supplies reports whether the request has a fact, or is known to lack it.
+func (r *Request) Supplies(fact parsed.Fact) bool {
 	return r.has(fact) || r.Declared.Has(fact)
 }
 
@@ -112,18 +111,18 @@ func (r *Request) has(fact parsed.Fact) bool {
 		_, present := r.Header(name)
 		return r.HasAllHeaders || present
 	}
-	_, present := attribute(r.Attributes, fact)
+	_, present := FindAttribute(r.Attributes, fact)
 	return present
 }
 
-// path is the target without its query, which may hold a key.
-func (r *Request) path() string {
+// Path is the target without its query, which may hold a key.
+func (r *Request) Path() string {
 	path, _, _ := strings.Cut(r.Target, "?")
 	return path
 }
 
-// queryPairs yields the query's parameters, still escaped.
-func (r *Request) queryPairs(yield func(name, value string) bool) {
+// QueryPairs yields the query's parameters, still escaped.
+func (r *Request) QueryPairs(yield func(name, value string) bool) {
 	_, query, _ := strings.Cut(r.Target, "?")
 	for pair := range strings.SplitSeq(query, "&") {
 		name, value, _ := strings.Cut(pair, "=")
@@ -133,7 +132,8 @@ func (r *Request) queryPairs(yield func(name, value string) bool) {
 	}
 }
 
-func attribute(attributes []Attribute, fact parsed.Fact) (string, bool) {
+// FindAttribute returns the first value of a fact.
+func FindAttribute(attributes []Attribute, fact parsed.Fact) (string, bool) {
 	for _, a := range attributes {
 		if a.Fact == fact {
 			return a.Value, true

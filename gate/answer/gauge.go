@@ -1,9 +1,10 @@
-package gate
+package answer
 
 import (
 	"strings"
 	"time"
 
+	"github.com/plangate/plangate/gate/internal/bill"
 	"github.com/plangate/plangate/internal/placeholder"
 	"github.com/plangate/plangate/store"
 )
@@ -26,7 +27,7 @@ func (g Gauge) Remaining() int64 {
 }
 
 // ResetSeconds is the time until more remains, rounded up.
-func (g Gauge) ResetSeconds() int64 { return seconds(g.reset()) }
+func (g Gauge) ResetSeconds() int64 { return Seconds(g.reset()) }
 
 func (g Gauge) reset() time.Duration {
 	if g.Penalty > 0 && g.Limit != nil && g.Usage.Remaining(g.Limit) > 0 {
@@ -50,22 +51,22 @@ func (g Gauge) forTemplate() *placeholder.Limit {
 	}
 }
 
-// seconds rounds up, so that a caller who waits that long is not early.
-func seconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }
+// Seconds rounds up, so that a caller who waits that long is not early.
+func Seconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }
 
 // gauges are all the limits of one request, as the store left them. The zero value has none.
 type gauges struct {
 	// charges, items and standings have an entry for each plan or rule.
 	charges   []store.Charge
-	items     []item
+	items     []bill.Item
 	standings []store.Standing
 	penalty   time.Duration
 }
 
 // limitFilter picks among limits. It gets a limit, and what that limit's charge is for.
-type limitFilter func(owner *item, limit *store.Limit) bool
+type limitFilter func(owner *bill.Item, limit *store.Limit) bool
 
-func anyLimit(*item, *store.Limit) bool { return true }
+func anyLimit(*bill.Item, *store.Limit) bool { return true }
 
 // isShown reports whether headers may tell of a limit.
 func isShown(limit *store.Limit) bool { return !limit.Shadow && !limit.Hidden }
@@ -100,10 +101,10 @@ func (all *gauges) tightest(wanted limitFilter) Gauge {
 // named is the shown limit with a name, or else the tightest of the rule or plan with that name.
 func (all *gauges) named(name string) Gauge {
 	for _, wanted := range []limitFilter{
-		func(_ *item, limit *store.Limit) bool { return strings.EqualFold(limit.Name, name) },
-		func(owner *item, _ *store.Limit) bool { return strings.EqualFold(owner.name, name) },
-		func(owner *item, _ *store.Limit) bool {
-			return owner.rule == nil && strings.EqualFold(name, placeholder.CallersPlan)
+		func(_ *bill.Item, limit *store.Limit) bool { return strings.EqualFold(limit.Name, name) },
+		func(owner *bill.Item, _ *store.Limit) bool { return strings.EqualFold(owner.Name, name) },
+		func(owner *bill.Item, _ *store.Limit) bool {
+			return owner.Rule == nil && strings.EqualFold(name, placeholder.CallersPlan)
 		},
 	} {
 		if gauge := all.tightest(wanted); gauge.Limit != nil {

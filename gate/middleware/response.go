@@ -1,19 +1,22 @@
-package gate
+package middleware
 
 import (
 	"bufio"
 	"net"
 	"net/http"
 	"strconv"
+
+	"github.com/plangate/plangate/gate/message"
+	"github.com/plangate/plangate/gate/settle"
 )
 
 // responseWriter passes a handler's response on at once. It adds the gate's
 // headers, and shows the response to the request's follower.
 type responseWriter struct {
 	http.ResponseWriter
-	headers []Header
+	headers []message.Header
 	// follower is nil if the request holds nothing.
-	follower *Follower
+	follower *settle.Follower
 	began    bool
 	written  int
 }

@@ -1,4 +1,4 @@
-package gate
+package message
 
 import (
 	"slices"
@@ -17,15 +17,13 @@ type Rewrite struct {
 }
 
 // Rewrite lists what the API must not get of a request: headers that pose as
-// plangate's own or as one that the policy reads, and with strip_key the key.
-func (g *Gate) Rewrite(r *Request, caller Caller) Rewrite {
-	policy := g.current.Load()
-	id := &policy.Identity
+// plangate's own or as one of those that the policy reads, and with strip_key the key.
+func (r *Request) Rewrite(id *parsed.Identity, read []string, caller Caller) Rewrite {
 	var rewrite Rewrite
 	for _, h := range r.Headers {
 		isKey := id.StripKey && slices.Contains(id.KeyHeaders, h.Name)
-		isForged := startsLikeOwnHeader(h.Name) && !caller.sets(h.Name)
-		if isKey || isForged || policy.lookalikes.has(h.Name) {
+		isForged := startsLikeOwnHeader(h.Name) && !caller.Sets(h.Name)
+		if isKey || isForged || lookalikes(read).has(h.Name) {
 			rewrite.RemoveHeaders = append(rewrite.RemoveHeaders, h.Name)
 		}
 	}

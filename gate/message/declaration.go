@@ -1,4 +1,4 @@
-package gate
+package message
 
 import (
 	"maps"
@@ -23,8 +23,8 @@ type Declaration struct {
 // reads, settles its tickets, and adds nothing to x-forwarded-for.
 var DeclaresAll = &Declaration{all: true}
 
-// followsAll is DeclaresAll for a sender that also follows its requests.
-var followsAll = &Declaration{all: true, facts: map[parsed.Fact]bool{parsed.FactFollows: true}}
+// FollowsAll is DeclaresAll for a sender that also follows its requests.
+var FollowsAll = &Declaration{all: true, facts: map[parsed.Fact]bool{parsed.FactFollows: true}}
 
 // Has reports whether a fact is declared.
 func (d *Declaration) Has(fact parsed.Fact) bool {

@@ -1,9 +1,10 @@
-package gate
+package answer
 
 import (
 	"fmt"
 	"time"
 
+	"github.com/plangate/plangate/gate/internal/bill"
 	"github.com/plangate/plangate/internal/money"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans/parsed"
@@ -32,11 +33,11 @@ type obstacle struct {
 func (o obstacle) needsCredit() bool { return o.limit != nil && o.limit.Beyond == store.BeyondCredit }
 
 // worstObstacle is the one with the longest wait. For a banned caller, only bans count.
-func worstObstacle(b *bill, outcome store.Outcome) obstacle {
+func worstObstacle(b *bill.Bill, outcome store.Outcome) obstacle {
 	var worst obstacle
 	for i, standing := range outcome.Standings {
-		charge := &b.charges[i]
-		owner := b.items[i]
+		charge := &b.Charges[i]
+		owner := b.Items[i]
 		if standing.Ban > worst.wait {
 			worst = banObstacle(owner, standing.Ban)
 		}
@@ -46,37 +47,37 @@ func worstObstacle(b *bill, outcome store.Outcome) obstacle {
 		for j, usage := range standing.Limits {
 			limit := &charge.Terms.Limits[j]
 			if !limit.Shadow && usage.Wait > worst.wait {
-				worst = obstacle{name: limit.Name, rule: owner.rule, parent: owner.parent, limit: limit, usage: usage, wait: usage.Wait}
+				worst = obstacle{name: limit.Name, rule: owner.Rule, parent: owner.Parent, limit: limit, usage: usage, wait: usage.Wait}
 				worst.detail = describeLimit(limit, usage, charge.Need, standing.Credit)
 			}
 		}
 		// A backoff starts as its limit's wait in whole seconds; the limit is then the better name.
-		if seconds(standing.Backoff) > seconds(worst.wait) {
-			detail := "You came back before retry-after, so the wait for " + owner.name + " has grown."
-			worst = obstacle{name: owner.name + "/backoff", rule: owner.rule, parent: owner.parent, wait: standing.Backoff, detail: detail}
+		if Seconds(standing.Backoff) > Seconds(worst.wait) {
+			detail := "You came back before retry-after, so the wait for " + owner.Name + " has grown."
+			worst = obstacle{name: owner.Name + "/backoff", rule: owner.Rule, parent: owner.Parent, wait: standing.Backoff, detail: detail}
 		}
 		if standing.NoFreeSlot && !charge.Terms.ShadowConcurrent && slotRetry > worst.wait {
-			name := owner.name + "/concurrent"
+			name := owner.Name + "/concurrent"
 			detail := fmt.Sprintf("The limit %s (%d requests at once) is reached.", name, charge.Terms.Slots())
-			worst = obstacle{name: name, rule: owner.rule, parent: owner.parent, wait: slotRetry, detail: detail}
+			worst = obstacle{name: name, rule: owner.Rule, parent: owner.Parent, wait: slotRetry, detail: detail}
 		}
 	}
 	return worst
 }
 
-func banObstacle(owner item, left time.Duration) obstacle {
+func banObstacle(owner bill.Item, left time.Duration) obstacle {
 	// A ban under the plan may be an operator's, so it gives no reason.
 	detail := "You are banned."
-	if owner.rule != nil {
-		detail = "You are banned for going over the limits of " + owner.name + " too often."
+	if owner.Rule != nil {
+		detail = "You are banned for going over the limits of " + owner.Name + " too often."
 	}
-	if owner.rule != nil && len(owner.rule.BanStatuses) > 0 {
-		detail = "You are banned by " + owner.name + " for too many refused requests."
+	if owner.Rule != nil && len(owner.Rule.BanStatuses) > 0 {
+		detail = "You are banned by " + owner.Name + " for too many refused requests."
 	}
-	if owner.parent != nil {
+	if owner.Parent != nil {
 		detail = "Your requests are refused by a ban."
 	}
-	return obstacle{name: owner.name + "/ban", rule: owner.rule, parent: owner.parent, wait: left, detail: detail}
+	return obstacle{name: owner.Name + "/ban", rule: owner.Rule, parent: owner.Parent, wait: left, detail: detail}
 }
 
 // describeLimit says why a limit refused a request that needs so much.

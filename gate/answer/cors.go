@@ -1,49 +1,20 @@
-package gate
+package answer
 
 import (
 	"net/http"
 	"strings"
 
+	"github.com/plangate/plangate/gate/message"
 	"github.com/plangate/plangate/plans/parsed"
 )
-
-// The response headers of CORS.
-const (
-	AllowOriginHeader      = "access-control-allow-origin"
-	AllowCredentialsHeader = "access-control-allow-credentials"
-	exposeHeadersHeader    = "access-control-expose-headers"
-)
-
-// Merge is how one of a Decision's headers joins the API's own of that name.
-type Merge int
-
-const (
-	// Replace takes the place of the API's header.
-	Replace Merge = iota
-	// Append adds to the API's header, which is a list.
-	Append
-	// IfAbsent yields to the API's header.
-	IfAbsent
-)
-
-// Merge says how the header joins a response of the API. The API's own CORS headers survive.
-func (h Header) Merge() Merge {
-	switch h.Name {
-	case AllowOriginHeader, AllowCredentialsHeader:
-		return IfAbsent
-	case exposeHeadersHeader, "vary":
-		return Append
-	}
-	return Replace
-}
 
 // maxEchoed is the longest list of header names that a preflight may ask for, in bytes.
 const maxEchoed = 2048
 
 const answersPreflight = "plangate answers this CORS preflight itself."
 
-// isPreflight reports whether a page on an allowed origin asks what it may send.
-func isPreflight(cors *parsed.CORS, r *Request) bool {
+// IsPreflight reports whether a page on an allowed origin asks what it may send.
+func IsPreflight(cors *parsed.CORS, r *message.Request) bool {
 	if cors == nil || r.Method != http.MethodOptions {
 		return false
 	}
@@ -52,10 +23,10 @@ func isPreflight(cors *parsed.CORS, r *Request) bool {
 	return asks && cors.Allows(origin)
 }
 
-// answerPreflight allows whatever is asked, as the request itself is decided when it
+// Preflight allows whatever is asked, as the request itself is decided when it
 // comes. A preflight has no key. Were it passed on, anyone could use it to reach a
 // handler that ignores the method, with no key and no limit.
-func answerPreflight(r *Request, caller Caller) *Decision {
+func Preflight(r *message.Request, caller message.Caller) *Decision {
 	d := &Decision{Reason: Answered, Status: http.StatusNoContent, Detail: answersPreflight, Caller: caller}
 	echo := func(asked, allowed string) {
 		names, _ := r.Header(asked)
@@ -73,18 +44,18 @@ func isNotInNameList(r rune) bool {
 	return r < ' ' || r > '~' || strings.ContainsRune(`"()/:;<=>?@[\]{}`, r)
 }
 
-// addCORSHeaders lets a page on an allowed origin read the response, and every
+// AddCORSHeaders lets a page on an allowed origin read the response, and every
 // header that the decision has so far.
-func (d *Decision) addCORSHeaders(cors *parsed.CORS, r *Request) {
+func AddCORSHeaders(d *Decision, cors *parsed.CORS, r *message.Request) {
 	if cors == nil {
 		return
 	}
 	origin, _ := r.Header("origin")
 	if cors.Allows(origin) {
 		d.exposeHeaders()
-		d.addHeader(AllowOriginHeader, cors.AllowOrigin(origin))
+		d.addHeader(message.AllowOriginHeader, cors.AllowOrigin(origin))
 		if cors.Credentials {
-			d.addHeader(AllowCredentialsHeader, "true")
+			d.addHeader(message.AllowCredentialsHeader, "true")
 		}
 	}
 	// A cache must not give one origin's response to another, nor to a request without one.
@@ -99,6 +70,6 @@ func (d *Decision) exposeHeaders() {
 		}
 	}
 	if len(names) > 0 {
-		d.addHeader(exposeHeadersHeader, strings.Join(names, ", "))
+		d.addHeader(message.ExposeHeadersHeader, strings.Join(names, ", "))
 	}
 }

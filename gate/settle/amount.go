@@ -1,4 +1,4 @@
-package gate
+package settle
 
 import (
 	"math"
@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/plangate/plangate/gate/message"
 	"github.com/plangate/plangate/meter"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
@@ -77,49 +78,6 @@ func (o *outcome) basisOfGuess() Basis {
 	return AmountMissing
 }
 
-// llmCost is the cost of a charge with llm.
-func (o *outcome) llmCost(h *heldCharge) (int64, Basis) {
-	usage := &o.body.Usage
-	amount := llmAmount(h.Report.LLM, h.Price, usage.Tokens(o.call.InputEstimate))
-	// The answer that starts background work may state a usage of nothing.
-	isPlaceholder := o.call.Background && amount == 0
-	switch {
-	case o.body.Whole && usage.Counted() && !isPlaceholder:
-		return amount, AmountReported
-	case o.Status >= http.StatusMultipleChoices && !namesStatuses(h.Report) && !usage.Found():
-		// No model ran for a redirect or an error.
-		return 0, ""
-	}
-
-	// The estimate stands alone only where it covers all that the client got. One
-	// who leaves between the finishing event and the usage has the whole answer,
-	// along with any reasoning that no text shows.
-	sawAll := o.Status == 0 && o.Aborted || o.body.Writing || o.body.Whole && o.body.Recognized
-	if !sawAll || h.Report.ReserveWritten || o.call.Background || o.abandoned {
-		amount = max(amount, h.Reserve)
-	}
-	return amount, o.basisOfGuess()
-}
-
-// llmAmount is what some tokens come to in a unit. Only a cost needs the price.
-func llmAmount(unit parsed.LLMUnit, price parsed.Price, t meter.Tokens) int64 {
-	switch unit {
-	case parsed.InputTokens:
-		return t.Input
-	case parsed.OutputTokens:
-		return t.Output
-	case parsed.LLMCost:
-		return price.Cost(t.Input-t.CachedInput-t.CacheWrite, t.CachedInput, t.CacheWrite, t.Output)
-	}
-	return t.Input + t.Output
-}
-
-// llmReserve is the default reserve of a call. It takes all input at its highest price.
-func llmReserve(unit parsed.LLMUnit, price parsed.Price, call *meter.Call) int64 {
-	price.Input = max(price.Input, price.CachedInput, price.CacheWrite)
-	return min(llmAmount(unit, price, call.Reserve), store.MaxCount+1)
-}
-
 // summedCost is the cost of a charge with response_header or response_json.
 func (o *outcome) summedCost(h *heldCharge) (int64, Basis) {
 	sum, found, garbled := o.sum(h.Report.Sources)
@@ -172,7 +130,7 @@ func (o *outcome) tokensAt(wanted, found []string) (all, missing int64) {
 func (o *outcome) sum(sources []parsed.Fact) (total int64, found []parsed.Fact, garbled bool) {
 	var sum float64
 	for _, source := range sources {
-		text, present := attribute(o.Amounts, source)
+		text, present := message.FindAttribute(o.Amounts, source)
 		if !present {
 			continue
 		}

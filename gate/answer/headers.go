@@ -1,4 +1,4 @@
-package gate
+package answer
 
 import (
 	"cmp"
@@ -7,20 +7,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plangate/plangate/gate/internal/bill"
+	"github.com/plangate/plangate/gate/message"
 	"github.com/plangate/plangate/internal/money"
 	"github.com/plangate/plangate/internal/placeholder"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
-
-// headerStyles are those of the first matching rule that has any, or else the policy's.
-func headerStyles(a *assessment) *parsed.Headers {
-	rule := a.matches.first(func(rule *parsed.Rule) bool { return rule.Headers != nil })
-	if rule != nil {
-		return rule.Headers
-	}
-	return &a.policy.Headers
-}
 
 // addLimitHeaders tells the caller about their limits.
 func (w *writer) addLimitHeaders(styles *parsed.Headers) {
@@ -31,9 +24,9 @@ func (w *writer) addLimitHeaders(styles *parsed.Headers) {
 	if styles.XRateLimit {
 		limit, remaining, reset := numbers(d.Tightest)
 		d.Headers = append(d.Headers,
-			Header{"x-ratelimit-limit", limit},
-			Header{"x-ratelimit-remaining", remaining},
-			Header{"x-ratelimit-reset", reset},
+			message.Header{Name: "x-ratelimit-limit", Value: limit},
+			message.Header{Name: "x-ratelimit-remaining", Value: remaining},
+			message.Header{Name: "x-ratelimit-reset", Value: reset},
 		)
 	}
 	if styles.IETF || styles.IETFLegacy {
@@ -71,7 +64,7 @@ func numbers(gauge Gauge) (limit, remaining, reset string) {
 // addIETFHeaders follows draft-ietf-httpapi-ratelimit-headers-12, and for the
 // legacy style draft 6. Their numbers are integers, so they leave money out.
 func (w *writer) addIETFHeaders(styles *parsed.Headers) {
-	gauge := w.gauges.tightest(func(_ *item, limit *store.Limit) bool { return !limit.Money })
+	gauge := w.gauges.tightest(func(_ *bill.Item, limit *store.Limit) bool { return !limit.Money })
 	if gauge.Limit == nil {
 		return
 	}
@@ -111,8 +104,8 @@ func (all *gauges) policyHeader(tightest *store.Limit, withNames bool) string {
 	return strings.Join(entries, ", ")
 }
 
-func policyEntry(owner *item, limit *store.Limit, withName bool) string {
-	entry := itoa(limit.Count) + ";w=" + itoa(seconds(limit.Period))
+func policyEntry(owner *bill.Item, limit *store.Limit, withName bool) string {
+	entry := itoa(limit.Count) + ";w=" + itoa(Seconds(limit.Period))
 	if withName {
 		entry = quote(limit.Name) + ";q=" + entry
 	}
@@ -148,17 +141,17 @@ func (w *writer) addAnthropicHeaders(unit string, wanted limitFilter) {
 }
 
 // countsTokens is true of a limit whose amounts the response reports, unless they are money.
-func countsTokens(owner *item, limit *store.Limit) bool {
-	report := owner.report
+func countsTokens(owner *bill.Item, limit *store.Limit) bool {
+	report := owner.Report
 	return !limit.Money && report != nil && (report.LLM != "" || len(report.Sources) > 0)
 }
 
-func countsRequests(owner *item, limit *store.Limit) bool {
+func countsRequests(owner *bill.Item, limit *store.Limit) bool {
 	return !limit.Money && !countsTokens(owner, limit)
 }
 
 func counts(unit parsed.LLMUnit) limitFilter {
-	return func(owner *item, _ *store.Limit) bool { return owner.report != nil && owner.report.LLM == unit }
+	return func(owner *bill.Item, _ *store.Limit) bool { return owner.Report != nil && owner.Report.LLM == unit }
 }
 
 // setCustomHeaders replaces any header of the same name. It leaves off a header
@@ -171,7 +164,7 @@ func (w *writer) setCustomHeaders(headers []parsed.CustomHeader, values *placeho
 		if value == "" || !complete {
 			continue
 		}
-		d.Headers = slices.DeleteFunc(d.Headers, func(h Header) bool { return h.Name == custom.Name })
+		d.Headers = slices.DeleteFunc(d.Headers, func(h message.Header) bool { return h.Name == custom.Name })
 		d.addHeader(custom.Name, value)
 	}
 }
@@ -192,7 +185,7 @@ func (w *writer) placeholders(shown Gauge) *placeholder.Values {
 		Plan:       d.Plan,
 		Account:    d.Account,
 		Method:     w.request.Method,
-		Path:       w.request.path(),
+		Path:       w.request.Path(),
 	}
 	if !d.Allowed() {
 		values.Reason = string(d.Reason)

@@ -1,11 +1,11 @@
-package gate
+package answer
 
 import (
 	"net/http"
-	"net/netip"
 	"time"
 
-	"github.com/plangate/plangate/plans/parsed"
+	"github.com/plangate/plangate/gate/internal/bill"
+	"github.com/plangate/plangate/gate/message"
 	"github.com/plangate/plangate/store"
 )
 
@@ -33,42 +33,12 @@ const (
 	Unavailable     Reason = "unavailable"
 )
 
-// The request headers that tell the API who is calling.
-const (
-	PlanHeader    = parsed.OwnHeaderPrefix + "plan"
-	AccountHeader = parsed.OwnHeaderPrefix + "account"
-	KeyIDHeader   = parsed.OwnHeaderPrefix + "key-id"
-)
-
-// Caller is who made a request. Account and KeyID are empty without a known key.
-type Caller struct {
-	Address netip.Addr `json:"address,omitzero"`
-	Plan    string     `json:"plan,omitempty"`
-	Account string     `json:"account,omitempty"`
-	KeyID   string     `json:"key_id,omitempty"`
-}
-
-// Headers returns what the API is told. Those with no value are not sent.
-func (c *Caller) Headers() [3]Header {
-	return [3]Header{{PlanHeader, c.Plan}, {AccountHeader, c.Account}, {KeyIDHeader, c.KeyID}}
-}
-
-// sets reports whether Headers gives a header a value.
-func (c *Caller) sets(name string) bool {
-	for _, h := range c.Headers() {
-		if h.Name == name {
-			return h.Value != ""
-		}
-	}
-	return false
-}
-
 // Decision is the answer to a request.
 type Decision struct {
 	Reason Reason
-	Caller
+	message.Caller
 	// Headers go on the response, whether the API's or a refusal. See Header.Merge.
-	Headers []Header
+	Headers []message.Header
 	// Ticket, if set, must be settled when the response has ended.
 	Ticket string
 	// Followed says that Envoy's ext_proc filter settles the ticket.
@@ -95,7 +65,7 @@ type Decision struct {
 	Began time.Time
 
 	charges   []store.Charge
-	items     []item
+	items     []bill.Item
 	standings []store.Standing
 }
 
@@ -111,7 +81,9 @@ func (d *Decision) isWorthRetrying() bool {
 	return d.RetryAfter > 0 && d.RetryAfter <= longestRetry && d.Status != http.StatusPaymentRequired
 }
 
-func (d *Decision) addHeader(name, value string) { d.Headers = append(d.Headers, Header{name, value}) }
+func (d *Decision) addHeader(name, value string) {
+	d.Headers = append(d.Headers, message.Header{Name: name, Value: value})
+}
 
 func (d *Decision) setBody(contentType, body string) {
 	d.Body = body

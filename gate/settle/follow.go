@@ -1,4 +1,4 @@
-package gate
+package settle
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/plangate/plangate/gate/message"
 	"github.com/plangate/plangate/meter"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
@@ -33,10 +34,10 @@ const (
 // Its methods are called in the order of the exchange, from one goroutine at a
 // time. Only CountInput may be called from another. End must be called, once.
 type Follower struct {
-	gate   *Gate
-	ticket *ticket
-	holds  store.Txn
-	lease  *lease
+	settler *Settler
+	ticket  *ticket
+	holds   store.Txn
+	lease   *lease
 
 	askedForUsage bool
 	response      Response
@@ -49,14 +50,14 @@ type Follower struct {
 
 // Follow starts to follow the request that has a ticket. Any replica can do so.
 // Its only error is ErrBadTicket.
-func (g *Gate) Follow(ticket string) (*Follower, error) {
+func (s *Settler) Follow(ticket string) (*Follower, error) {
 	t, holds, err := parseTicket(ticket)
 	if err != nil {
 		return nil, err
 	}
-	f := &Follower{gate: g, ticket: t, holds: holds}
+	f := &Follower{settler: s, ticket: t, holds: holds}
 	if t.Followed {
-		f.lease = startLease(g.storeOf(t), t, holds)
+		f.lease = startLease(s.storeOf(t), t, holds)
 	}
 	return f, nil
 }
@@ -84,7 +85,7 @@ func (f *Follower) Needs() Needs {
 		needs.EditRequest = needs.EditRequest || call != nil && call.OmitsUsage && h.chargesLLM() && h.Report.AskUsage
 		needs.CountInput = needs.CountInput || call == nil && countsInput
 		needs.Headers = needs.Headers || h.Report != nil
-		needs.PlainBody = needs.PlainBody || readsResponseBody(h.Report)
+		needs.PlainBody = needs.PlainBody || ReadsResponseBody(h.Report)
 	}
 	return needs
 }
@@ -119,11 +120,11 @@ func (f *Follower) ReadHeaders(status int, header func(name string) string) {
 		for _, name := range h.sources(parsed.ResponseHeader) {
 			value := header(name)
 			if value != "" {
-				f.response.Amounts = append(f.response.Amounts, Attribute{parsed.ResponseHeader.Fact(name), value})
+				f.response.Amounts = append(f.response.Amounts, message.Attribute{Fact: parsed.ResponseHeader.Fact(name), Value: value})
 			}
 		}
 		paths = append(paths, h.sources(parsed.ResponseJSON)...)
-		wantsBody = wantsBody || readsResponseBody(h.Report)
+		wantsBody = wantsBody || ReadsResponseBody(h.Report)
 	}
 	if wantsBody && status != http.StatusSwitchingProtocols {
 		f.body = meter.NewResponse(meter.ResponseOptions{
@@ -168,9 +169,9 @@ func (f *Follower) End(ctx context.Context, ending Ending) error {
 		o.Aborted = !o.body.Whole
 	}
 	for path, value := range o.body.Values {
-		o.Amounts = append(o.Amounts, Attribute{parsed.ResponseJSON.Fact(path), value})
+		o.Amounts = append(o.Amounts, message.Attribute{Fact: parsed.ResponseJSON.Fact(path), Value: value})
 	}
-	_, err := f.gate.settle(ctx, f.ticket, f.holds, o)
+	_, err := f.settler.settle(ctx, f.ticket, f.holds, o)
 	return err
 }
 

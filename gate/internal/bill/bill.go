@@ -1,0 +1,60 @@
+// Package bill says what one request owes. The gate's price stage writes a bill,
+// and spending, answering and settling read it.
+package bill
+
+import (
+	"github.com/plangate/plangate/keys"
+	"github.com/plangate/plangate/meter"
+	"github.com/plangate/plangate/plans/parsed"
+	"github.com/plangate/plangate/store"
+)
+
+// Bill is what a request owes.
+type Bill struct {
+	Charges []store.Charge
+	// Items has one for each charge, in order.
+	Items []Item
+	// Days add to daily usage what no charge adds by itself.
+	Days []Day
+	// Call is set if a rule charges the request as a call to a language model.
+	Call *meter.Call
+	// Followed says that the request's holds are renewed and settled by a follower.
+	Followed bool
+	// Skipped says why a shadow rule could not be priced.
+	Skipped error
+}
+
+// Add adds a charge, and what it is for.
+func (b *Bill) Add(charge *store.Charge, purpose Item) {
+	b.Charges = append(b.Charges, *charge)
+	b.Items = append(b.Items, purpose)
+}
+
+// Item says what a charge is for.
+type Item struct {
+	// Name is that of the plan or rule.
+	Name string
+	// Rule is nil for the plan.
+	Rule *parsed.Rule
+	// Report says how the response decides the charge. It is nil if the charge is final.
+	Report *parsed.Report
+	// Model is the language model that the request names, if the rule reads that.
+	Model string
+	// Parent is set if a parent of the caller's account pays the charge.
+	Parent *keys.Parent
+}
+
+// ParentAccount is "" for a charge that the caller pays.
+func (purpose Item) ParentAccount() string {
+	if purpose.Parent == nil {
+		return ""
+	}
+	return purpose.Parent.Account
+}
+
+// Day only adds an amount to an account's daily usage. It refuses nothing, and
+// callers never see it.
+type Day struct {
+	Charge store.Charge
+	Item   Item
+}

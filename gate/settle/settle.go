@@ -1,0 +1,101 @@
+// Package settle ends what an admitted request holds: it frees the slots, and
+// replaces each reserve by the real amount. A Follower learns that amount from the response.
+package settle
+
+import (
+	"context"
+	"slices"
+
+	"github.com/plangate/plangate/gate/message"
+	"github.com/plangate/plangate/store"
+)
+
+// Settler settles tickets. It is safe for concurrent use.
+type Settler struct {
+	// Shared has the holds of most tickets, and Local those that were taken while it failed.
+	Shared, Local store.Store
+	// Failed hears of settlements that were given up.
+	Failed func(error)
+	// Settled hears where a rule's amount came from. A ticket may name any rule.
+	Settled func(rule string, basis Basis)
+
+	retries retryQueue
+}
+
+// Close gives settlements that have failed a short time to land.
+func (s *Settler) Close() { s.retries.close() }
+
+// Response is how an admitted request ended.
+type Response struct {
+	// Status is 0 if the request ended before it had one.
+	Status int
+	// Aborted says that the response was cut short, so its amounts may be too low.
+	Aborted bool
+	// Amounts are the response's headers and JSON fields that rules charge by.
+	Amounts []message.Attribute
+	// Amount, if set, stands for all of those.
+	Amount *int64
+}
+
+// Settle makes a ticket's final charges from what a sender says of the response.
+// It reports whether that was still to do. After an error it keeps trying.
+func (s *Settler) Settle(ctx context.Context, ticket string, response Response) (bool, error) {
+	t, txn, err := parseTicket(ticket)
+	if err != nil {
+		return false, err
+	}
+	// Only a follower sees what passed, so no estimate can replace a reserve here.
+	return s.settle(ctx, t, txn, &outcome{Response: response, abandoned: true})
+}
+
+// Release settles at no cost a ticket whose request never reached the API.
+func (s *Settler) Release(ctx context.Context, ticket string) {
+	t, txn, err := parseTicket(ticket)
+	if err == nil {
+		_, err = s.send(ctx, t, txn)
+	}
+	if err != nil {
+		s.Failed(err)
+	}
+}
+
+func (s *Settler) settle(ctx context.Context, t *ticket, holds store.Txn, o *outcome) (bool, error) {
+	// A renewal may still be reading the holds.
+	txn := store.Txn{Ticket: holds.Ticket, Charges: slices.Clone(holds.Charges)}
+	bases := make([]Basis, len(t.Held))
+	for i := range t.Held {
+		var cost int64
+		cost, bases[i] = o.cost(&t.Held[i])
+		txn.Charges[i].Cost = min(cost, store.MaxCount)
+	}
+	found, err := s.send(ctx, t, txn)
+	if !found && err == nil {
+		return found, err
+	}
+	for i, basis := range bases {
+		if basis != "" {
+			s.Settled(t.Held[i].Rule, basis)
+		}
+	}
+	return found, err
+}
+
+// send gives a settlement to the store, and queues it if that fails.
+func (s *Settler) send(ctx context.Context, t *ticket, txn store.Txn) (bool, error) {
+	counters := s.storeOf(t)
+	found, err := counters.Settle(context.WithoutCancel(ctx), txn)
+	if err != nil {
+		s.retries.add(counters, txn, s.Failed)
+	}
+	return found, err
+}
+
+func (s *Settler) storeOf(t *ticket) store.Store {
+	if t.Local {
+		return s.Local
+	}
+	return s.Shared
+}
+
+// Unsettled counts the settlements that have failed and wait to be sent again.
+func (s *Settler) Unsettled() int { return s.retries.length() }

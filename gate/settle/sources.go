@@ -1,0 +1,29 @@
+package settle
+
+import "github.com/plangate/plangate/plans/parsed"
+
+// ReadsResponseBody reports whether a charge's amount is in the response's body.
+func ReadsResponseBody(report *parsed.Report) bool {
+	return report != nil && (report.LLM != "" || len(namesOf(parsed.ResponseJSON, report.Sources)) > 0)
+}
+
+func (h *heldCharge) chargesLLM() bool { return h.Report != nil && h.Report.LLM != "" }
+
+// sources returns the names of the headers, or the JSON paths, that a charge reads.
+func (h *heldCharge) sources(kind parsed.Family) []string {
+	if h.Report == nil {
+		return nil
+	}
+	return namesOf(kind, h.Report.Sources)
+}
+
+func namesOf(kind parsed.Family, facts []parsed.Fact) []string {
+	var names []string
+	for _, fact := range facts {
+		name, isOfKind := kind.Name(fact)
+		if isOfKind {
+			names = append(names, name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,98 @@
+// Package usage reports how much of their limits a caller has used.
+package usage
+
+import (
+	"context"
+	"slices"
+
+	"github.com/plangate/plangate/gate/answer"
+	"github.com/plangate/plangate/gate/internal/bill"
+	"github.com/plangate/plangate/gate/message"
+	"github.com/plangate/plangate/store"
+)
+
+// Report is a caller's limits: those of the plan, of the rules that count by that
+// caller, their key or a model, and of the account's parents.
+type Report struct {
+	message.Caller
+	Limits []answer.LimitStatus `json:"limits"`
+	Slots  []SlotStatus         `json:"slots,omitempty"`
+	// BannedFor is the seconds left of the longest ban.
+	BannedFor int64 `json:"banned_for,omitempty"`
+	// Suspended is the reason why the account, or a parent of it, is suspended.
+	Suspended string `json:"suspended,omitempty"`
+}
+
+// SlotStatus is one concurrency limit.
+type SlotStatus struct {
+	// Name is such as "pro/concurrent".
+	Name string `json:"name"`
+	// Model is set where a rule counts each model apart.
+	Model string `json:"model,omitempty"`
+	// Parent is the account whose limit it is, if that is not the caller's.
+	Parent string `json:"parent,omitempty"`
+	Limit  int    `json:"limit"`
+	InUse  int    `json:"in_use"`
+	Shadow bool   `json:"shadow,omitempty"`
+}
+
+// Read adds the state of a bill's counters to the report. It charges nothing.
+func (r *Report) Read(ctx context.Context, counters store.Store, b *bill.Bill) error {
+	standings, err := peek(ctx, counters, b.Charges)
+	if err != nil {
+		return err
+	}
+	r.add(b, standings)
+	return nil
+}
+
+// ForCaller takes out shadow and hidden limits, which are the operator's business.
+func (r *Report) ForCaller() {
+	r.Limits = slices.DeleteFunc(r.Limits, func(limit answer.LimitStatus) bool { return limit.Shadow || limit.Hidden })
+	r.Slots = slices.DeleteFunc(r.Slots, func(slots SlotStatus) bool { return slots.Shadow })
+}
+
+// peek reads the standings of some charges, of which several may name one balance of credit.
+func peek(ctx context.Context, counters store.Store, charges []store.Charge) ([]store.Standing, error) {
+	if len(charges) == 0 {
+		return nil, nil
+	}
+	// The store takes each balance once, so the first charge to name one reads it for all.
+	readerOf := map[store.Key]int{}
+	txn := store.Txn{Peek: true}
+	for i, charge := range charges {
+		if _, isRead := readerOf[charge.Credit]; isRead {
+			charge.Credit = store.Key{}
+		} else {
+			readerOf[charge.Credit] = i
+		}
+		txn.Charges = append(txn.Charges, charge)
+	}
+	outcome, err := counters.Decide(ctx, txn)
+	if err != nil {
+		return nil, err
+	}
+	for i, charge := range charges {
+		outcome.Standings[i].Credit = outcome.Standings[readerOf[charge.Credit]].Credit
+	}
+	return outcome.Standings, nil
+}
+
+func (r *Report) add(b *bill.Bill, standings []store.Standing) {
+	r.Limits = append(r.Limits, answer.LimitStatuses(b, standings)...)
+	for i, standing := range standings {
+		r.BannedFor = max(r.BannedFor, answer.Seconds(standing.Ban))
+		charge := &b.Charges[i]
+		if charge.Terms.Concurrent == 0 {
+			continue
+		}
+		r.Slots = append(r.Slots, SlotStatus{
+			Name:   b.Items[i].Name + "/concurrent",
+			Model:  charge.Label,
+			Parent: b.Items[i].ParentAccount(),
+			Limit:  charge.Terms.Concurrent,
+			InUse:  standing.SlotsInUse,
+			Shadow: charge.Terms.ShadowConcurrent,
+		})
+	}
+}
