@@ -7,13 +7,24 @@ package door
 // config declares what it supplies.
 const DeclarationKey = "plangate_supplies"
 
-// DeclarationMetadataKey is the gRPC metadata in which ext_authz may send the
-// declaration instead. It wins over the context extension.
+// DeclarationMetadataKey is the gRPC metadata in which ext_proc sends the
+// declaration. So may ext_authz, where it wins over the context extension.
 const DeclarationMetadataKey = "x-plangate-supplies"
 
-// AddressKey is the gRPC metadata in which ext_authz sends the client's address
-// as Envoy resolved it. A Check itself names only the connection's peer.
+// AddressKey is the gRPC metadata in which ext_authz and ext_proc send the client's
+// address as Envoy resolved it. A Check itself names only the connection's peer.
 const AddressKey = "x-plangate-address"
+
+// PeerKey is the gRPC metadata in which ext_proc sends the connection's peer.
+const PeerKey = "x-plangate-peer"
+
+// AdmittedHeader is set on a request that an ext_proc stream has admitted, or has
+// begun to follow. Envoy lets a request go on when its stream fails, so a filter
+// after ext_proc must answer 503 to one that lacks this header.
+const AdmittedHeader = "x-plangate-admitted"
+
+// Namespace is where the ext_proc door and the module put their dynamic metadata.
+const Namespace = "plangate"
 
 // ModuleMetadataKey is the filter state in which Envoy gives the module, as JSON,
 // the dynamic metadata that the policy reads.
@@ -42,6 +53,9 @@ const (
 	MetadataShadow  = "shadow"
 	MetadataStatus  = "status"
 	MetadataTicket  = "ticket"
+	// MetadataMetered is "true" where the response decides a charge. Envoy must
+	// not follow a redirect for such a request, as nobody would read the last response.
+	MetadataMetered = "metered"
 	// MetadataReadsBody is "true" where settling needs the response's body.
 	MetadataReadsBody = "reads_body"
 	// MetadataCORSOrigin and MetadataCORSCredentials are the values of the CORS
