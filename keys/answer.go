@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -27,39 +26,6 @@ type Answer struct {
 	Expires Text `json:"expires,omitempty"`
 	// Ended says that the key no longer works. It gets 401, and needs no Plan.
 	Ended bool `json:"-"`
-}
-
-// ReadStatus sets Ended if a field of a source's row or JSON, such as "revoked"
-// or "active", says that the key no longer works. It reports whether the field
-// is one of those that can say so.
-func (a *Answer) ReadStatus(field string, value Text) bool {
-	text := strings.ToLower(string(value))
-	var ended bool
-	switch strings.TrimPrefix(strings.ToLower(field), "is_") {
-	case "revoked", "disabled", "suspended", "deleted", "blocked",
-		"revoked_at", "disabled_at", "suspended_at", "deleted_at", "blocked_at":
-		ended = !isAbsent(text) && !isFalse(text)
-	case "active", "enabled", "valid":
-		ended = isFalse(text)
-	case "status":
-		ended = slices.Contains([]string{"revoked", "disabled", "suspended", "deleted", "blocked", "inactive"}, text)
-	default:
-		return false
-	}
-	a.Ended = a.Ended || ended
-	return true
-}
-
-func isFalse(text string) bool {
-	// MySQL gives a BIT column as one byte.
-	return slices.Contains([]string{"false", "f", "no", "n", "0", "\x00"}, text)
-}
-
-// isAbsent reports whether a value says nothing. The two dates are how Go and
-// MySQL write a time that was never set, and a list or object is no flag.
-func isAbsent(text string) bool {
-	return text == "" || strings.HasPrefix(text, "0001-01-01") || strings.HasPrefix(text, "0000-00-00") ||
-		text[0] == '[' || text[0] == '{'
 }
 
 // facts reads the parts of an answer that do not depend on the policy.

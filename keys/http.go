@@ -69,12 +69,13 @@ func (s *httpSource) ask(ctx context.Context, key string) (*Answer, error) {
 	case len(body) > maxAnswer:
 		return nil, fmt.Errorf("the answer is over %d KiB", maxAnswer>>10)
 	}
-	answer, err := parseAnswer(body)
+	var fields map[string]Text
+	err = json.Unmarshal(body, &fields)
 	if err != nil {
 		return nil, fmt.Errorf("the answer (%.60s) is not a JSON object: %w", response.Header.Get("Content-Type"), err)
 	}
 	s.behindEnvoy.Store(response.Header.Get(upstreamTime) != "")
-	return answer, nil
+	return parseAnswer(body, fields)
 }
 
 func (s *httpSource) post(ctx context.Context, key string) (*http.Response, error) {
@@ -96,17 +97,15 @@ func (s *httpSource) post(ctx context.Context, key string) (*http.Response, erro
 	return s.client.Do(request)
 }
 
-// noRouteMessages are what gateways write, in lower case, when they have no route for a URL.
-var noRouteMessages = []string{"no route matched", "route not found", "default backend - 404"}
+// noRouteMessages are what gateways write in JSON, in lower case, when they have no route for a URL.
+var noRouteMessages = []string{"no route matched", "route not found"}
 
 // checkNotFound fails for a 404 that is about the URL and not about the key.
 // Believing one would turn every customer into a stranger.
 func (s *httpSource) checkNotFound(header http.Header, body []byte) error {
 	text := strings.ToLower(string(bytes.TrimSpace(body)))
-	isLabelledHTML := strings.Contains(strings.ToLower(header.Get("Content-Type")), "html")
-	// Many frameworks label every body as HTML, also an empty or a plain one.
-	if strings.HasPrefix(text, "<") || isLabelledHTML && strings.Contains(text, "</") {
-		return errors.New("the source answered 404 with a web page, as a gateway or a wrong URL does; " +
+	if text != "" && !json.Valid(body) {
+		return errors.New("the source answered 404 with a page of text, as a gateway or a wrong URL does; " +
 			"for an unknown key, answer 404 with JSON or with no body")
 	}
 	saysNoRoute := slices.ContainsFunc(noRouteMessages, func(message string) bool { return strings.Contains(text, message) })
@@ -116,15 +115,13 @@ func (s *httpSource) checkNotFound(header http.Header, body []byte) error {
 	return nil
 }
 
-func parseAnswer(body []byte) (*Answer, error) {
+func parseAnswer(body []byte, fields map[string]Text) (*Answer, error) {
 	answer := new(Answer)
-	var fields map[string]Text
-	err := json.Unmarshal(body, &fields)
-	if err != nil {
-		return nil, err
-	}
 	for field, value := range fields {
-		answer.ReadStatus(field, value)
+		err := answer.ReadStatus(field, value)
+		if err != nil {
+			return nil, err
+		}
 	}
 	return answer, json.Unmarshal(body, answer)
 }

@@ -2,7 +2,7 @@ package keys
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"strings"
 	"time"
 )
@@ -50,7 +50,7 @@ func (d *Directory) lookUp(ctx context.Context, q question, last *entry, budget 
 			writes.Go(func() { d.unshareAnswer(ctx, q) })
 		}
 		return nil, nil
-	case last != nil && d.mayStandIn(last):
+	case last != nil && d.mayStandIn(last) && !errors.Is(err, errUnclearStatus):
 		kept := newEntry(last.key, last.validThrough.Load())
 		kept.source = last.source
 		kept.asked = last.asked
@@ -82,14 +82,29 @@ func (d *Directory) ask(ctx context.Context, q question) (answer *Answer, found 
 	}
 	if err != nil {
 		answer = nil
-		// Databases and servers may repeat what they were asked.
-		err = fmt.Errorf("key lookup: %s", strings.ReplaceAll(err.Error(), q.key, "[key]"))
+		err = lookupError{
+			text:    "key lookup: " + strings.ReplaceAll(err.Error(), q.key, "[key]"),
+			unclear: errors.Is(err, errUnclearStatus),
+		}
 	}
 	if d.options.Observe != nil {
 		d.options.Observe(answer, err, time.Since(began))
 	}
 	return answer, found, err
 }
+
+// lookupError is a source's failure. Its text has no key, though databases and
+// servers may repeat what they were asked. It does not unwrap, for the same reason.
+type lookupError struct {
+	text string
+	// unclear says that the source answered, and may have ended the key. Its last
+	// answer then cannot stand in.
+	unclear bool
+}
+
+func (e lookupError) Error() string { return e.text }
+
+func (e lookupError) Is(target error) bool { return e.unclear && target == errUnclearStatus }
 
 // readAnswer makes the entry of an answer that the source gave after some change.
 func (d *Directory) readAnswer(answer *Answer, id string, change uint64, asked time.Time) (*entry, error) {

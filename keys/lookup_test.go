@@ -148,10 +148,12 @@ func TestGuessesEvictNoCustomerAndStayBounded(t *testing.T) {
 
 func TestAGatewaysNotFoundIsAFailure(t *testing.T) {
 	for name, c := range map[string]struct{ body, contentType, want string }{
-		"nginx":         {"<html>\r\n<head><title>404 Not Found</title></head></html>", "text/html", "web page"},
-		"a bucket":      {`<?xml version="1.0"?><Error/>`, "application/xml", "web page"},
+		"nginx":         {"<html>\r\n<head><title>404 Not Found</title></head></html>", "text/html", "page of text"},
+		"a bucket":      {`<?xml version="1.0"?><Error/>`, "application/xml", "page of text"},
 		"Kong":          {`{"message":"no Route matched with those values"}`, "application/json", "no route"},
-		"ingress-nginx": {"default backend - 404", "text/plain", "no route"},
+		"ingress-nginx": {"default backend - 404", "text/plain", "page of text"},
+		"net/http":      {"404 page not found\n", "text/plain", "page of text"},
+		"Hono":          {"404 Not Found", "text/plain", "page of text"},
 		"Envoy":         {"", "", "no route"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -171,8 +173,7 @@ func TestTheSourcesOwnNotFoundEndsAKey(t *testing.T) {
 	for _, c := range []struct{ body, contentType string }{
 		{"", ""},
 		{"", "text/html; charset=utf-8"},
-		{"no such key", "text/html; charset=utf-8"},
-		{"404 page not found\n", "text/plain"},
+		{`"no such key"`, "text/html; charset=utf-8"},
 		{`{"detail": "Not Found"}`, "application/json"},
 	} {
 		r.answers(200, `{"plan": "pro"}`)
@@ -205,4 +206,22 @@ func TestAnAnswerCanSayThatAKeyHasEnded(t *testing.T) {
 	r.answers(200, `{"plan": "pro", "active": true}`)
 	r.expect(59*time.Second, "k", "revoked", 0)
 	r.expect(time.Second, "k", "pro", 1)
+}
+
+func TestAStatusThatIsNotUnderstoodAdmitsNobody(t *testing.T) {
+	r := newRig(t)
+	for _, field := range []string{
+		`"revoked_at": {"Time": "2026-05-01T00:00:00Z", "Valid": true}`,
+		`"revoked": [true]`,
+		`"active": {"Bool": false, "Valid": true}`,
+		`"enabled": "off"`,
+		`"status": "canceled"`,
+		`"status": {"revoked": true}`,
+	} {
+		r.answers(200, `{"plan": "pro"}`)
+		r.expect(2*time.Hour, "hunter2", "pro", 1)
+		r.answers(200, `{"plan": "pro", `+field+`}`)
+		r.expect(2*time.Hour, "hunter2", "not clear whether", 1)
+		r.expect(0, "hunter2", "not clear whether", 1)
+	}
 }

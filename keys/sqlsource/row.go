@@ -25,12 +25,11 @@ func readAnswer(rows *sql.Rows) (*keys.Answer, error) {
 	statuses := make([]keys.Text, len(columns))
 	for i, column := range columns {
 		name := strings.ToLower(column)
-		isStatus := a.ReadStatus(name, "")
 		switch {
 		case unused[name] != nil:
 			cells[i] = (*cell)(unused[name])
 			delete(unused, name)
-		case isStatus:
+		case keys.IsStatusField(name):
 			cells[i] = (*cell)(&statuses[i])
 		default:
 			return nil, fmt.Errorf("the query returns the column %q; name its columns plan, account, limits, rules, "+
@@ -48,7 +47,10 @@ func readAnswer(rows *sql.Rows) (*keys.Answer, error) {
 		return nil, errors.New("the query returns more than one row")
 	}
 	for i, column := range columns {
-		a.ReadStatus(column, statuses[i])
+		err = a.ReadStatus(column, statuses[i])
+		if err != nil {
+			return nil, err
+		}
 	}
 	for _, field := range []*keys.Text{&a.Limits, &a.Rules} {
 		if *field == "null" { // JSON's.
