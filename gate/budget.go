@@ -6,11 +6,9 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/plangate/plangate/gate/internal/records"
-	"github.com/plangate/plangate/internal/bounded"
 	"github.com/plangate/plangate/internal/clientaddr"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans/parsed"
@@ -27,11 +25,9 @@ func (overBudgetError) Error() string { return "too many unknown keys" }
 
 // lookupBudget bounds the unknown keys that one client may have looked up.
 //
-// A client is an address, unless that is a balancer's which the policy does not
-// trust: one guesser must not lock out all who come through it. So an internal
-// address has a budget for each client that it names in x-forwarded-for. Those
-// names may be forged, so all of them also share one larger budget. An internal
-// address that names nobody gets the larger budget once it has brought several accounts.
+// A client is an address or, where that is private and so may be a balancer's,
+// whoever x-forwarded-for names last. As names can be forged, all that come from
+// one address also share 50 budgets.
 type lookupBudget struct {
 	gate    *Gate
 	policy  *snapshot
@@ -74,22 +70,19 @@ func sharedBudgetOf(own *store.Terms) *store.Terms {
 // carrierRange is RFC 6598's, which clouds and clusters use as a private one.
 var carrierRange = netip.MustParsePrefix("100.64.0.0/10")
 
-// mayBeBalancer reports whether an address cannot be a stranger's on the
+// isPrivate reports whether an address cannot be a stranger's on the
 // internet. That of a Unix socket's peer is not valid.
-func mayBeBalancer(a netip.Addr) bool {
+func isPrivate(a netip.Addr) bool {
 	return !a.IsValid() || a.IsPrivate() || a.IsLoopback() || a.IsLinkLocalUnicast() || carrierRange.Contains(a)
 }
 
-// client returns the request's address, or the client that a balancer at that address names.
-func (b *lookupBudget) client() netip.Addr {
-	if !mayBeBalancer(b.address) || b.policy.Identity.TrustsProxies() {
-		return b.address
-	}
+// namedClient is the client that a balancer at the request's address names. It is not valid if there is none.
+func (b *lookupBudget) namedClient() netip.Addr {
 	_, forwardedFor, known := b.request.Arrival(&b.policy.Identity).Received()
-	_, named := clientaddr.CutLast(forwardedFor)
-	if !known || !named.IsValid() {
-		return b.address
+	if !known || !isPrivate(b.address) {
+		return netip.Addr{}
 	}
+	_, named := clientaddr.CutLast(forwardedFor)
 	return named
 }
 
@@ -99,16 +92,12 @@ func (b *lookupBudget) charges() []store.Charge {
 		record := b.policy.names.Address(b.address, records.UnknownKeys+suffix)
 		return store.Charge{Record: record, Terms: terms, Cost: 1, Need: 1, Hold: true}
 	}
-	shared := reserve(":shared", b.policy.keys.sharedBudget)
-	client := b.client()
-	switch {
-	case b.gate.keys.crowds.has(client):
-		return []store.Charge{shared}
-	case client != b.address:
-		name := ":" + clientaddr.Network(client, b.policy.Identity.IPv6Prefix)
-		return []store.Charge{reserve(name, b.policy.Lookup.Budget), shared}
+	named := b.namedClient()
+	if !named.IsValid() {
+		return []store.Charge{reserve("", b.policy.Lookup.Budget)}
 	}
-	return []store.Charge{reserve("", b.policy.Lookup.Budget)}
+	name := ":" + clientaddr.Network(named, b.policy.Identity.IPv6Prefix)
+	return []store.Charge{reserve(name, b.policy.Lookup.Budget), reserve(":shared", b.policy.keys.sharedBudget)}
 }
 
 // Reserve implements keys.Budget.
@@ -163,38 +152,4 @@ func spentBudget(charges []store.Charge, outcome store.Outcome) error {
 		}
 	}
 	return nil
-}
-
-func (b *lookupBudget) sawCustomer(account string) {
-	if client := b.client(); mayBeBalancer(client) {
-		b.gate.keys.crowds.add(client, account)
-	}
-}
-
-// crowds knows the internal addresses from which several accounts have called.
-type crowds struct {
-	// accounts has each address's only account, or severalAccounts.
-	accounts bounded.Cache[netip.Addr, string]
-}
-
-// severalAccounts is the name of none.
-const severalAccounts = ""
-
-func newCrowds() crowds {
-	return crowds{bounded.NewCache[netip.Addr, string](10_000)}
-}
-
-func (c crowds) add(address netip.Addr, account string) {
-	only, seen := c.accounts.GetIfPresent(address)
-	switch {
-	case !seen:
-		c.accounts.Set(address, strings.Clone(account))
-	case only != account && only != severalAccounts:
-		c.accounts.Set(address, severalAccounts)
-	}
-}
-
-func (c crowds) has(address netip.Addr) bool {
-	only, seen := c.accounts.GetIfPresent(address)
-	return seen && only == severalAccounts
 }

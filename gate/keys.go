@@ -12,13 +12,12 @@ import (
 // keyring finds keys. Its caches outlive any one policy.
 type keyring struct {
 	resolver *keys.Resolver
-	crowds   crowds
 	// hasOwnSource says that the program looks keys up, whatever the policy says.
 	hasOwnSource bool
 }
 
 func newKeyring(options keys.Options) keyring {
-	return keyring{resolver: keys.NewResolver(options), crowds: newCrowds(), hasOwnSource: options.Source != nil}
+	return keyring{resolver: keys.NewResolver(options), hasOwnSource: options.Source != nil}
 }
 
 func (k keyring) under(policy *plans.Policy) policyKeys {
@@ -37,15 +36,6 @@ type policyKeys struct {
 	hasLookup bool
 	// sharedBudget is the lookup budget of an address that many clients share.
 	sharedBudget *store.Terms
-}
-
-// Find is the directory's, and also tells the budget of each customer that it finds.
-func (k policyKeys) Find(ctx context.Context, key string, budget keys.Budget) (*keys.Grant, error) {
-	grant, err := k.Directory.Find(ctx, key, budget)
-	if lookups, ok := budget.(*lookupBudget); ok && grant != nil {
-		lookups.sawCustomer(grant.Account)
-	}
-	return grant, err
 }
 
 // Keys returns the keys, under the policy in force.
