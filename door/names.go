@@ -18,10 +18,21 @@ const AddressKey = "x-plangate-address"
 // PeerKey is the gRPC metadata in which ext_proc sends the connection's peer.
 const PeerKey = "x-plangate-peer"
 
-// AdmittedHeader is set on a request that an ext_proc stream has admitted, or has
-// begun to follow. Envoy lets a request go on when its stream fails, so a filter
-// after ext_proc must answer 503 to one that lacks this header.
-const AdmittedHeader = "x-plangate-admitted"
+// PendingHeader is what a config sets on a request before ext_proc. The stream
+// removes it once it has admitted the request, or has begun to follow it. Envoy lets
+// a request go on when its stream fails, so the next filter must answer 503 to one
+// that still has this header.
+const PendingHeader = "x-plangate-pending"
+
+// FlagsAttribute is the response attribute that tells ext_proc of Envoy's own timeouts.
+const FlagsAttribute = "response.flags"
+
+// BuffersPrefix starts the word of a declaration that bounds the large request bodies
+// which a replica has Envoy hold at once, in bytes. The default is DefaultBuffers.
+const (
+	BuffersPrefix  = "buffers."
+	DefaultBuffers = 512 << 20
+)
 
 // Namespace is where the ext_proc door and the module put their dynamic metadata.
 const Namespace = "plangate"
