@@ -97,12 +97,12 @@ func TestMemoryIsBounded(t *testing.T) {
 
 func TestAMessageOverTheLimitIsRefused(t *testing.T) {
 	t.Parallel()
-	p := testenv.StartPlangate(t, "--policy", testenv.WriteFile(t, "policy.yaml", meteredPolicy("max_body: 2MiB")))
+	p := testenv.StartPlangate(t, "--policy", testenv.WriteFile(t, "policy.yaml", meteredPolicy()))
 	conn, err := grpc.NewClient(p.GRPC, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	noError(t, err)
 	defer conn.Close()
-	// The limit is max_body and a MiB.
-	for size, want := range map[int]codes.Code{3<<20 - 100: codes.OK, 3 << 20: codes.ResourceExhausted} {
+	// A reload can raise max_body to 64 MiB.
+	for size, want := range map[int]codes.Code{65 << 20: codes.OK, 129 << 20: codes.ResourceExhausted} {
 		_, err := rlsv3.NewRateLimitServiceClient(conn).ShouldRateLimit(t.Context(), &rlsv3.RateLimitRequest{Domain: strings.Repeat("x", size)})
 		equal(t, "code", status.Code(err), want)
 	}

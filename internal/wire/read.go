@@ -6,9 +6,9 @@
 package wire
 
 import (
-	"unsafe"
-
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/plangate/plangate/internal/bypass"
 )
 
 // Number is a field's number.
@@ -22,7 +22,7 @@ type Field struct {
 }
 
 // Text shares the message's memory, which nobody may change afterwards.
-func (f Field) Text() string { return unsafe.String(unsafe.SliceData(f.Bytes), len(f.Bytes)) }
+func (f Field) Text() string { return bypass.String(f.Bytes) }
 
 // Reader walks a message and those inside it.
 type Reader struct {

@@ -7,7 +7,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/plangate/plangate/cmd/internal/server"
+	"github.com/plangate/plangate/cmd/internal/descriptorservice"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/plans/view"
 	"github.com/plangate/plangate/ratelimit/descriptors"
@@ -16,7 +16,7 @@ import (
 type checkCommand struct {
 	File string `arg:"" optional:"" help:"The policy, in place of --policy."`
 	policyFlag
-	server.DescriptorFiles
+	descriptorservice.FileFlags
 	jsonFlag
 }
 

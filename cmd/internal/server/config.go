@@ -3,6 +3,9 @@ package server
 import (
 	"errors"
 	"time"
+
+	"github.com/plangate/plangate/cmd/internal/descriptorservice"
+	"github.com/plangate/plangate/cmd/internal/stores"
 )
 
 // Config is the flags of plangate serve.
@@ -17,14 +20,24 @@ type Config struct {
 	MaxInFlight   int           `default:"4096" placeholder:"N" help:"Turn calls away past this many in flight. Half may wait for the store (default: ${default})."`
 	ConnectionAge time.Duration `default:"30s" placeholder:"DURATION" help:"Ask Envoy to connect again after this long, so that new replicas get their share of calls. No call is cut. 0 never asks (default: ${default})."`
 
-	RedisConfig
+	stores.RedisFlags
 	TLSConfig
 	KeysConfig
-	DescriptorsConfig
+	descriptorservice.Flags
 	ObserveConfig
 
 	// module is set where the server runs inside Envoy.
 	module *Module
+}
+
+// TLSConfig is the flags for TLS on plangate's own ports.
+type TLSConfig struct {
+	GRPCTLSCert       string `name:"grpc-tls-cert" placeholder:"FILE" help:"Serve gRPC over TLS with this certificate."`
+	GRPCTLSKey        string `name:"grpc-tls-key" placeholder:"FILE" help:"Its private key."`
+	GRPCTLSClientCA   string `name:"grpc-tls-client-ca" placeholder:"FILE" help:"Let in only gRPC clients with a certificate that this authority signed."`
+	GRPCTLSClientName string `name:"grpc-tls-client-name" placeholder:"NAME" help:"Let in only gRPC clients whose certificate also bears this DNS name."`
+	AdminTLSCert      string `name:"admin-tls-cert" placeholder:"FILE" help:"Serve the admin port over TLS with this certificate."`
+	AdminTLSKey       string `name:"admin-tls-key" placeholder:"FILE" help:"Its private key."`
 }
 
 // Validate says which flag is out of range.

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 
+	"github.com/plangate/plangate/cmd/internal/process"
 	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/gate/operator"
@@ -15,10 +16,10 @@ import (
 // from backend, which is the same store without its guards and metrics. refusals may be nil.
 func newGate(
 	policy *plans.Policy, counters, backend store.Store, keyOptions keys.Options,
-	observe door.Observer, refusals *operator.RefusalLog, c common,
+	observe door.Observer, refusals *operator.RefusalLog, env process.Env,
 ) *gate.Gate {
 	var g *gate.Gate
-	advice := &followAdvice{log: c.log}
+	advice := &followAdvice{log: env.Log}
 	options := gate.Options{
 		Keys: keyOptions,
 		Observe: func(ctx context.Context, r *gate.Request, d *gate.Decision) {
@@ -30,14 +31,14 @@ func newGate(
 				refusals.Observe(ctx, r, d)
 			}
 		},
-		Settled: newSettlementCounter(c),
-		Failed:  c.logStoreFailure,
+		Settled: newSettlementCounter(env),
+		Failed:  env.LogStoreFailure,
 	}
 	g = gate.New(policy, counters, options)
-	c.background.start(g.Watch)
+	env.Background.Start(g.Watch)
 	outbox, hasOutbox := store.As[store.Outbox](backend)
 	if hasOutbox {
-		c.background.start(newNotifier(g, outbox, c).Run)
+		env.Background.Start(newNotifier(g, outbox, env).Run)
 	}
 	return g
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"go.uber.org/zap"
 
+	"github.com/plangate/plangate/cmd/internal/process"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/keys/sqlsource"
 	"github.com/plangate/plangate/plans"
@@ -21,35 +22,35 @@ type KeysConfig struct {
 }
 
 // newKeyOptions says where the gate finds the keys that are not in the policy.
-func newKeyOptions(config KeysConfig, backend store.Store, c common) keys.Options {
+func newKeyOptions(config KeysConfig, backend store.Store, env process.Env) keys.Options {
 	vault, _ := backend.(store.Vault)
 	return keys.Options{
 		Vault:         vault,
 		AssumeDurable: config.AssumeDurable,
-		Restored:      newRollbackReporter(c),
+		Restored:      newRollbackReporter(env),
 		OpenSQL:       sqlsource.Open,
-		Observe:       newLookupObserver(c),
+		Observe:       newLookupObserver(env),
 	}
 }
 
 // newRollbackReporter counts and logs each time that the store has lost keys or accounts.
-func newRollbackReporter(c common) func(keys.Restoration) {
-	rollbacks := promauto.With(c.metrics).NewCounter(prometheus.CounterOpts{
+func newRollbackReporter(env process.Env) func(keys.Restoration) {
+	rollbacks := promauto.With(env.Metrics).NewCounter(prometheus.CounterOpts{
 		Name: "plangate_store_rollbacks_total", Help: "Times that the store had lost keys or accounts, or changes to them.",
 	})
 	return func(done keys.Restoration) {
 		rollbacks.Inc()
-		c.log.Error("the store went back in time; this replica restored the keys, accounts and credit that it knows",
+		env.Log.Error("the store went back in time; this replica restored the keys, accounts and credit that it knows",
 			zap.Int("restored", done.Restored), zap.Int("lost", done.Lost))
 	}
 }
 
 // newLookupObserver counts and times the questions to the key source.
-func newLookupObserver(c common) func(*keys.Answer, error, time.Duration) {
-	lookups := promauto.With(c.metrics).NewCounterVec(prometheus.CounterOpts{
+func newLookupObserver(env process.Env) func(*keys.Answer, error, time.Duration) {
+	lookups := promauto.With(env.Metrics).NewCounterVec(prometheus.CounterOpts{
 		Name: "plangate_key_lookups_total", Help: "Questions to the key source.",
 	}, []string{"result"})
-	latency := promauto.With(c.metrics).NewHistogram(prometheus.HistogramOpts{
+	latency := promauto.With(env.Metrics).NewHistogram(prometheus.HistogramOpts{
 		Name: "plangate_key_lookup_seconds", Help: "Time that the key source took.",
 	})
 	found := lookups.WithLabelValues("found")
@@ -61,7 +62,7 @@ func newLookupObserver(c common) func(*keys.Answer, error, time.Duration) {
 		switch {
 		case err != nil:
 			failed.Inc()
-			c.sampled.Error("the key lookup failed", zap.Error(err))
+			env.Sampled.Error("the key lookup failed", zap.Error(err))
 		case answer == nil:
 			unknown.Inc()
 		default:

@@ -12,6 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/plangate/plangate/cmd/internal/module"
+	"github.com/plangate/plangate/cmd/internal/overload"
+	"github.com/plangate/plangate/cmd/internal/process"
 	"github.com/plangate/plangate/internal/panics"
 )
 
@@ -68,7 +70,7 @@ func CheckModule(config Config) error {
 	if err != nil {
 		return err
 	}
-	c := newCommon(zap.NewNop())
+	env := process.NewEnv(zap.NewNop())
 	policyFile, err := loadPolicy(config)
 	if err != nil {
 		return err
@@ -77,13 +79,13 @@ func CheckModule(config Config) error {
 		// Opening it would create the file. A Redis store connects only on its first use.
 		config.Store = "memory"
 	}
-	stores, err := openStores(config, policyFile.policy, c)
+	opened, err := openStores(config, policyFile.policy, env)
 	if err != nil {
 		return err
 	}
-	_, observersErr := newObservers(config.ObserveConfig, stores, c)
-	_, adminErr := newAdminPort(config, nil, c)
-	return errors.Join(observersErr, adminErr, stores.backend.Close())
+	_, observersErr := newObservers(config.ObserveConfig, opened, env)
+	_, adminErr := newAdminPort(config, nil, env)
+	return errors.Join(observersErr, adminErr, opened.Backend.Close())
 }
 
 // checkModuleFlags also catches what came from a variable.
@@ -99,13 +101,13 @@ func checkModuleFlags(config Config) error {
 }
 
 // open builds the door, and returns the ports that go with it.
-func (m *Module) open(config Config, adminPort port, e engines, c common) []port {
+func (m *Module) open(config Config, adminPort port, e engines, env process.Env) []port {
 	m.door = module.New(e.gate, module.Options{
 		MaxInFlight: config.MaxInFlight,
-		OnShed:      newShedReporter(c),
-		Log:         c.sampled,
+		OnShed:      overload.NewShedReporter(env),
+		Log:         env.Sampled,
 	})
-	measureFollowing(m.door.Following, e.gate, c)
+	measureFollowing(m.door.Following, e.gate, env)
 	if config.Admin == "" {
 		return nil
 	}

@@ -5,14 +5,15 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"go.uber.org/zap"
 
+	"github.com/plangate/plangate/cmd/internal/process"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/gate/notify"
 	"github.com/plangate/plangate/store"
 )
 
 // newNotifier returns the sender of the events that the policy's notify asks for, with its metrics and log.
-func newNotifier(g *gate.Gate, outbox store.Outbox, c common) *notify.Sender {
-	metrics := promauto.With(c.metrics)
+func newNotifier(g *gate.Gate, outbox store.Outbox, env process.Env) *notify.Sender {
+	metrics := promauto.With(env.Metrics)
 	attempts := metrics.NewCounterVec(prometheus.CounterOpts{
 		Name: "plangate_notifications_total", Help: "Attempts to post an event, by result: delivered, failed or abandoned.",
 	}, []string{"result"})
@@ -32,18 +33,18 @@ func newNotifier(g *gate.Gate, outbox store.Outbox, c common) *notify.Sender {
 			attempts.WithLabelValues(string(result)).Inc()
 			switch result {
 			case notify.Failed:
-				c.sampled.Warn("cannot post a notification; it will be tried again", zap.String("id", eventID), zap.Error(cause))
+				env.Sampled.Warn("cannot post a notification; it will be tried again", zap.String("id", eventID), zap.Error(cause))
 			case notify.Abandoned:
-				c.log.Error("giving up on a notification", zap.String("id", eventID), zap.Error(cause))
+				env.Log.Error("giving up on a notification", zap.String("id", eventID), zap.Error(cause))
 			}
 		},
 		Counted: func(backlog store.Backlog) {
 			waiting.Set(float64(backlog.Waiting))
 			dropped.Set(float64(backlog.Dropped))
 			if backlog.Waiting >= store.MaxBacklog {
-				c.sampled.Error("the backlog of notifications is full, and new ones are lost")
+				env.Sampled.Error("the backlog of notifications is full, and new ones are lost")
 			}
 		},
-		StoreFailed: c.logStoreFailure,
+		StoreFailed: env.LogStoreFailure,
 	})
 }

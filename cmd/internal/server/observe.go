@@ -9,6 +9,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/plangate/plangate/cmd/internal/observe"
+	"github.com/plangate/plangate/cmd/internal/process"
+	"github.com/plangate/plangate/cmd/internal/stores"
 	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/store"
 )
@@ -32,23 +34,23 @@ type observers struct {
 	board       *observe.Board
 	decisionLog *observe.DecisionLog
 	tracer      *observe.Tracer
-	common      common
+	env         process.Env
 }
 
-func newObservers(config ObserveConfig, s stores, c common) (*observers, error) {
+func newObservers(config ObserveConfig, s stores.Stores, env process.Env) (*observers, error) {
 	// This form also refuses NaN.
 	if !(config.DecisionLog >= 0 && config.DecisionLog <= 1) {
 		return nil, fmt.Errorf("--decision-log: expected a share from 0 to 1, such as 0.01, not %v", config.DecisionLog)
 	}
-	o := &observers{common: c}
+	o := &observers{env: env}
 	if config.DecisionLog > 0 {
-		o.decisionLog = observe.NewDecisionLog(c.log, config.DecisionLog)
+		o.decisionLog = observe.NewDecisionLog(env.Log, config.DecisionLog)
 	}
 	if !config.NoMetrics {
-		o.recorder = observe.NewRecorder(c.log, config.MetricsIdentities)
-		c.metrics.MustRegister(o.recorder)
-		if s.redis != nil {
-			o.board = observe.NewBoard(s.redis.Client())
+		o.recorder = observe.NewRecorder(env.Log, config.MetricsIdentities)
+		env.Metrics.MustRegister(o.recorder)
+		if s.Redis != nil {
+			o.board = observe.NewBoard(s.Redis.Client())
 		}
 	}
 	if config.Traces != "" {
@@ -65,10 +67,10 @@ func newObservers(config ObserveConfig, s stores, c common) (*observers, error) 
 // observe is the door.Observer of both engines.
 func (o *observers) observe(ctx context.Context, event door.Event) {
 	if event.Err != nil {
-		o.common.sampled.Error("cannot count a request", zap.Error(event.Err))
+		o.env.Sampled.Error("cannot count a request", zap.Error(event.Err))
 	}
 	if len(event.Shadowed) > 0 {
-		o.common.sampled.Info("a shadow limit would have refused", zap.Strings("limits", event.Shadowed))
+		o.env.Sampled.Info("a shadow limit would have refused", zap.Strings("limits", event.Shadowed))
 	}
 	if o.decisionLog != nil {
 		o.decisionLog.Observe(ctx, &event)
@@ -84,7 +86,7 @@ func (o *observers) observe(ctx context.Context, event door.Event) {
 // measure returns a store whose calls are timed and traced.
 func (o *observers) measure(counters store.Store) store.Store {
 	if o.recorder != nil {
-		counters = observe.MeasureStore(counters, o.common.metrics)
+		counters = observe.MeasureStore(counters, o.env.Metrics)
 	}
 	if o.tracer != nil {
 		counters = o.tracer.Store(counters)
@@ -100,7 +102,7 @@ func (o *observers) tickEachSecond(ctx context.Context, e engines) {
 	for {
 		// It ticks on the clock's seconds, so that the replicas' histories line up.
 		next := time.Now().Truncate(time.Second).Add(time.Second)
-		if !sleep(ctx, time.Until(next)) {
+		if !process.Sleep(ctx, time.Until(next)) {
 			return
 		}
 		o.recorder.Tick(next, e.policy())
@@ -116,7 +118,7 @@ func (o *observers) post(ctx context.Context, namespace string, now time.Time) {
 	err := o.board.Post(ctx, namespace, o.recorder.Activity(now))
 	if err != nil {
 		// An outage has its own line in the log.
-		o.common.log.Debug("cannot show this replica's activity to the others", zap.Error(err))
+		o.env.Log.Debug("cannot show this replica's activity to the others", zap.Error(err))
 	}
 }
 
@@ -132,5 +134,5 @@ func (o *observers) close() {
 }
 
 func (o *observers) logLostSpans(err error) {
-	o.common.sampled.Warn("cannot export spans", zap.Error(err))
+	o.env.Sampled.Warn("cannot export spans", zap.Error(err))
 }

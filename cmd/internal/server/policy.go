@@ -6,6 +6,7 @@ import (
 	"io/fs"
 
 	"github.com/plangate/plangate/cmd/internal/admin"
+	"github.com/plangate/plangate/cmd/internal/process"
 	"github.com/plangate/plangate/envoy"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/internal/watch"
@@ -56,7 +57,7 @@ func readPolicy(path string) (*plans.Policy, error) {
 
 // watch gives each later version of the file to the gate, which is nil if there was no policy.
 // It tells the admin API, unless that is nil, how each reload went.
-func (f policyFile) watch(g *gate.Gate, api *admin.API, c common) {
+func (f policyFile) watch(g *gate.Gate, api *admin.API, env process.Env) {
 	path := f.path
 	load := func() (apply func() error, err error) {
 		policy, err := readPolicy(path)
@@ -68,12 +69,12 @@ func (f policyFile) watch(g *gate.Gate, api *admin.API, c common) {
 		case g == nil:
 			return nil, errors.New("this replica started without a policy, so using one takes a restart")
 		}
-		return func() error { return f.replace(g, policy, c) }, nil
+		return func() error { return f.replace(g, policy, env) }, nil
 	}
 	if g != nil && api != nil {
 		load = reportReloads(load, g, api)
 	}
-	c.watcher.AddLoaded(watch.Source{Name: "policy", Paths: []string{path}, Load: load}, f.content)
+	env.Watcher.AddLoaded(watch.Source{Name: "policy", Paths: []string{path}, Load: load}, f.content)
 }
 
 // policyLoader reads the policy, and returns what puts it in force.
@@ -99,12 +100,12 @@ func reportReloads(load policyLoader, g *gate.Gate, api *admin.API) policyLoader
 	}
 }
 
-func (f policyFile) replace(g *gate.Gate, policy *plans.Policy, c common) error {
+func (f policyFile) replace(g *gate.Gate, policy *plans.Policy, env process.Env) error {
 	if policy.Namespace != g.Policy().Namespace {
 		return errors.New("a new namespace has other counters and keys, so it takes a restart")
 	}
 	if f.needsNewConfig(g.Policy(), policy) {
-		c.log.Warn("the new policy needs a new Envoy config; generate it with plangate envoy")
+		env.Log.Warn("the new policy needs a new Envoy config; generate it with plangate envoy")
 	}
 	g.SetPolicy(policy)
 	return nil

@@ -7,6 +7,9 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/plangate/plangate/cmd/internal/process"
+	"github.com/plangate/plangate/cmd/internal/stores"
 )
 
 // finishWithin is how long a port that closes waits for its calls in flight. It needs
@@ -27,14 +30,14 @@ type port struct {
 type replica struct {
 	// ports open in order. Probes ask the admin port, so it comes after gRPC's.
 	ports   []port
-	stores  stores
+	store   stores.Stores
 	engines engines
-	ready   *readiness
+	ready   *process.Readiness
 	// drain is how long it goes on answering after it was told to stop.
 	drain time.Duration
 	// module is set inside Envoy.
 	module *Module
-	common common
+	env    process.Env
 }
 
 // serve answers until ctx ends, and then drains.
@@ -45,7 +48,7 @@ func serve(ctx context.Context, r replica) error {
 		return err
 	}
 	if !works {
-		r.common.background.start(func(ctx context.Context) {
+		r.env.Background.Start(func(ctx context.Context) {
 			err := r.awaitStore(ctx)
 			if err != nil {
 				failed <- err
@@ -63,8 +66,8 @@ func serve(ctx context.Context, r replica) error {
 		fields = append(fields, zap.Stringer(p.name, listener.Addr()))
 		go func() { failed <- p.serve(listener) }()
 	}
-	r.common.log.Info("serving", append(fields,
-		zap.String("store", r.stores.kind),
+	r.env.Log.Info("serving", append(fields,
+		zap.String("store", r.store.Kind),
 		zap.String("namespace", r.engines.namespace),
 		zap.Bool("policy", r.engines.gate != nil))...)
 
@@ -77,8 +80,8 @@ func serve(ctx context.Context, r replica) error {
 		return err
 	case <-ctx.Done():
 	}
-	r.ready.hold(draining)
-	r.common.log.Info("draining; a second signal ends it at once", zap.Stringer("for", r.drain))
+	r.ready.Hold(draining)
+	r.env.Log.Info("draining; a second signal ends it at once", zap.Stringer("for", r.drain))
 	time.Sleep(r.drain)
 	return nil
 }

@@ -6,120 +6,93 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
 	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 
+	"github.com/plangate/plangate/cmd/internal/descriptorservice"
+	"github.com/plangate/plangate/cmd/internal/gctune"
+	"github.com/plangate/plangate/cmd/internal/process"
 	"github.com/plangate/plangate/gate"
-	"github.com/plangate/plangate/internal/watch"
 	"github.com/plangate/plangate/plans"
 )
 
 // Run serves until ctx ends, and then drains.
 func Run(ctx context.Context, config Config, log *zap.Logger) (err error) {
-	tuneGC()
-	common := newCommon(log)
+	gctune.Start()
+	env := process.NewEnv(log)
 
 	policyFile, err := loadPolicy(config)
 	if err != nil {
 		return err
 	}
-	stores, err := openStores(config, policyFile.policy, common)
+	opened, err := openStores(config, policyFile.policy, env)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, stores.backend.Close()) }()
+	defer func() { err = errors.Join(err, opened.Backend.Close()) }()
 
-	observers, err := newObservers(config.ObserveConfig, stores, common)
+	observers, err := newObservers(config.ObserveConfig, opened, env)
 	if err != nil {
 		return err
 	}
 	defer observers.close()
-	defer common.background.stop()
-	counters := observers.measure(stores.guarded)
-	ready := newReadiness()
+	defer env.Background.Stop()
+	counters := observers.measure(opened.Guarded)
+	ready := process.NewReadiness()
 
 	engines := engines{namespace: config.namespace(policyFile.policy)}
-	refusals := newRefusalLog(config.KeysConfig, stores.backend, engines.namespace)
+	refusals := newRefusalLog(config.KeysConfig, opened.Backend, engines.namespace)
 	if policyFile.policy != nil {
-		keyOptions := newKeyOptions(config.KeysConfig, stores.backend, common)
-		engines.gate = newGate(policyFile.policy, counters, stores.backend, keyOptions, observers.observe, refusals, common)
+		keyOptions := newKeyOptions(config.KeysConfig, opened.Backend, env)
+		engines.gate = newGate(policyFile.policy, counters, opened.Backend, keyOptions, observers.observe, refusals, env)
 		defer func() { err = errors.Join(err, engines.gate.Close()) }()
 	}
-	engines.descriptors, err = newDescriptorService(config.DescriptorsConfig, descriptorParts{
-		policy:   policyFile.policy,
-		counters: counters,
-		observe:  observers.observe,
-		ready:    ready,
-	}, common)
+	engines.descriptors, err = descriptorservice.New(config.Flags, descriptorservice.Parts{
+		Policy:   policyFile.policy,
+		Counters: counters,
+		Observe:  observers.observe,
+		Ready:    ready,
+	}, env)
 	if err != nil {
 		return err
 	}
 
-	adminAPI, err := newAdminAPI(config, engines, stores.backend, refusals, common)
+	adminAPI, err := newAdminAPI(config, engines, opened.Backend, refusals, env)
 	if err != nil {
 		return err
 	}
-	policyFile.watch(engines.gate, adminAPI, common)
-	adminRoutes := newAdminRoutes(adminAPI, engines, observers, ready, common)
-	adminPort, err := newAdminPort(config, adminRoutes, common)
+	policyFile.watch(engines.gate, adminAPI, env)
+	adminRoutes := newAdminRoutes(adminAPI, engines, observers, ready, env)
+	adminPort, err := newAdminPort(config, adminRoutes, env)
 	if err != nil {
 		return err
 	}
-	ports, err := openDoors(config, adminPort, engines, observers, ready, common)
+	ports, err := openDoors(config, adminPort, engines, observers, ready, env)
 	if err != nil {
 		return err
 	}
 
-	common.background.start(common.watcher.Run)
-	common.background.start(newEvictionWatch(stores, common).run)
-	common.background.start(func(ctx context.Context) { observers.tickEachSecond(ctx, engines) })
+	env.Background.Start(env.Watcher.Run)
+	opened.WatchEvictions(env)
+	env.Background.Start(func(ctx context.Context) { observers.tickEachSecond(ctx, engines) })
 	return serve(ctx, replica{
 		ports:   ports,
-		stores:  stores,
+		store:   opened,
 		engines: engines,
 		ready:   ready,
 		drain:   config.Drain,
 		module:  config.module,
-		common:  common,
+		env:     env,
 	})
 }
 
 // openDoors builds the ways in for Envoy's requests, and returns all of the server's ports.
-func openDoors(config Config, adminPort port, e engines, o *observers, ready *readiness, c common) ([]port, error) {
+func openDoors(config Config, adminPort port, e engines, o *observers, ready *process.Readiness, env process.Env) ([]port, error) {
 	if config.module != nil {
-		return config.module.open(config, adminPort, e, c), nil
+		return config.module.open(config, adminPort, e, env), nil
 	}
-	grpcPort, err := newGRPCPort(config, e, o, ready, c)
-	return slices.Concat([]port{grpcPort, adminPort}, e.descriptorPorts()), err
-}
-
-// common is what every part may use.
-type common struct {
-	log *zap.Logger
-	// sampled writes each message at most once a second, for what can happen to every request.
-	sampled *zap.Logger
-	metrics *prometheus.Registry
-	// watcher loads files again when they change.
-	watcher    *watch.Watcher
-	background *background
-}
-
-func newCommon(log *zap.Logger) common {
-	metrics := prometheus.NewRegistry()
-	metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	sampled := log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
-		return zapcore.NewSamplerWithOptions(core, time.Second, 1, 0)
-	}))
-	return common{log: log, sampled: sampled, metrics: metrics, watcher: watch.New(log, metrics), background: newBackground()}
-}
-
-// logStoreFailure is for the failures that no caller is told of.
-func (c common) logStoreFailure(err error) {
-	c.sampled.Error("the store failed outside a decision", zap.Error(err))
+	grpcPort, err := newGRPCPort(config, e, o, ready, env)
+	return slices.Concat([]port{grpcPort, adminPort}, e.descriptorPorts(env)), err
 }
 
 // engines are what decides requests. At least one of the two is set.
@@ -127,7 +100,7 @@ type engines struct {
 	// gate is nil without a policy.
 	gate *gate.Gate
 	// descriptors is nil without descriptor files.
-	descriptors *descriptorService
+	descriptors *descriptorservice.Service
 	// namespace is the policy's, or else that of the descriptor files. A reload cannot change it.
 	namespace string
 }
@@ -140,20 +113,14 @@ func (e engines) policy() *plans.Policy {
 	return e.gate.Policy()
 }
 
-// maxBody is the most bytes of a request's body that Envoy may send. It does not
-// depend on the rules: an Envoy may still send bodies for one that was just removed.
-func (e engines) maxBody() int {
-	if e.gate == nil {
-		return 0
-	}
-	return e.gate.Policy().MaxBody
-}
-
-func (e engines) descriptorPorts() []port {
+func (e engines) descriptorPorts(env process.Env) (ports []port) {
 	if e.descriptors == nil {
 		return nil
 	}
-	return e.descriptors.ports
+	for _, p := range e.descriptors.Ports {
+		ports = append(ports, newHTTPPort(p.Flag, p.Address, p.Routes, nil, env.Log))
+	}
+	return ports
 }
 
 // namespace is the one of a policy, which may be nil.
@@ -161,5 +128,5 @@ func (c *Config) namespace(policy *plans.Policy) string {
 	if policy != nil {
 		return policy.Namespace
 	}
-	return c.descriptorsNamespace(nil)
+	return c.NamespaceBeside(nil)
 }

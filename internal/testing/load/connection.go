@@ -13,7 +13,7 @@ import (
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
 
-	"github.com/plangate/plangate/internal/rawconn"
+	"github.com/plangate/plangate/internal/bypass"
 )
 
 const (
@@ -73,7 +73,7 @@ func runConnection(plan Plan, result *Result, deadline time.Time) error {
 	if err != nil {
 		return err
 	}
-	c := newConnection(rawconn.Wrap(socket), plan, result)
+	c := newConnection(bypass.Wrap(socket), plan, result)
 	err = c.greet()
 	for err == nil && (len(c.streams) > 0 || c.hasMoreToSend()) {
 		err = c.step()

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/plangate/plangate/internal/rawconn"
+	"github.com/plangate/plangate/internal/bypass"
 )
 
 // RunHTTP1 sends a plan's GET requests over HTTP/1.1, with one connection for each
@@ -38,7 +38,7 @@ func requestInTurn(plan Plan, started *atomic.Int64, result *Result) error {
 	if err != nil {
 		return err
 	}
-	conn := rawconn.Wrap(socket)
+	conn := bypass.Wrap(socket)
 	responses := bufio.NewReader(conn)
 	var request []byte
 	for {
@@ -106,7 +106,7 @@ func ServeHTTP1(listener net.Listener) {
 		if err != nil {
 			return
 		}
-		go answerInTurn(rawconn.Wrap(socket))
+		go answerInTurn(bypass.Wrap(socket))
 	}
 }
 

@@ -1,4 +1,6 @@
-package server
+// Package descriptorservice is the part of a server that takes the place of
+// envoyproxy/ratelimit: its flags, its files or xDS, its metrics and its endpoints.
+package descriptorservice
 
 import (
 	"fmt"
@@ -8,6 +10,7 @@ import (
 	"go.uber.org/zap"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
+	"github.com/plangate/plangate/cmd/internal/process"
 	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/internal/watch"
 	"github.com/plangate/plangate/plans"
@@ -23,71 +26,82 @@ const (
 	noDescriptors = "no descriptor config has arrived, or it has no domain"
 )
 
-// descriptorService is the engine for envoyproxy/ratelimit's descriptors, and its door.
-type descriptorService struct {
-	config    DescriptorsConfig
-	limiter   *descriptors.Limiter
-	files     *ratelimit.Files
-	namespace string
+// Service is the engine for envoyproxy/ratelimit's descriptors, and its door.
+type Service struct {
+	// Files answers the calls for the descriptors' domains.
+	Files *ratelimit.Files
+	// Namespace starts the names of the descriptors' records.
+	Namespace string
+	// Ports are those to serve beside gRPC and the admin port.
+	Ports []Port
+
+	config  Flags
+	limiter *descriptors.Limiter
 	// besidePolicy says that a policy answers for config.Domain.
 	besidePolicy bool
-	ready        *readiness
-	// ports are those that it serves beside gRPC and the admin port.
-	ports []port
+	ready        *process.Readiness
 }
 
-// descriptorParts is what the engine is built from.
-type descriptorParts struct {
-	// policy is the one at the start, or nil.
-	policy   *plans.Policy
-	counters store.Store
-	observe  door.Observer
-	ready    *readiness
+// Port is an HTTP port that a flag asks for.
+type Port struct {
+	// Flag is without its dashes.
+	Flag    string
+	Address string
+	Routes  http.Handler
 }
 
-// newDescriptorService returns nil if there are no descriptors.
-func newDescriptorService(config DescriptorsConfig, parts descriptorParts, c common) (*descriptorService, error) {
-	err := config.checkDescriptorFlags()
+// Parts is what the engine is built from.
+type Parts struct {
+	// Policy is the one at the start, or nil.
+	Policy   *plans.Policy
+	Counters store.Store
+	Observe  door.Observer
+	Ready    *process.Readiness
+}
+
+// New returns nil if there are no descriptors.
+func New(config Flags, parts Parts, env process.Env) (*Service, error) {
+	err := config.check()
 	if err != nil {
 		return nil, err
 	}
 	if !config.HasDescriptors() {
 		return nil, nil
 	}
-	metrics, err := newDescriptorMetrics(config, c)
+	metrics, err := newMetrics(config, env)
 	if err != nil {
 		return nil, err
 	}
-	namespace := config.descriptorsNamespace(parts.policy)
-	limiter := descriptors.New(parts.counters, descriptors.Options{
+	namespace := config.NamespaceBeside(parts.Policy)
+	limiter := descriptors.New(parts.Counters, descriptors.Options{
 		Namespace:   namespace,
 		Shadow:      config.DescriptorsShadow,
 		Quota:       config.DescriptorsQuota,
 		Overdraft:   config.DescriptorsOverdraft,
 		SpareOthers: config.DescriptorsSpareOthers,
 		Metrics:     metrics,
-		Observe:     parts.observe,
-		Log:         c.sampled,
+		Observe:     parts.Observe,
+		Log:         env.Sampled,
 	})
-	d := &descriptorService{
+	d := &Service{
 		config:       config,
 		limiter:      limiter,
-		files:        ratelimit.NewFiles(limiter, config.filesOptions()),
-		namespace:    namespace,
-		besidePolicy: parts.policy != nil,
-		ready:        parts.ready,
-		ports:        newDescriptorPorts(config, limiter, c),
+		Files:        ratelimit.NewFiles(limiter, config.filesOptions()),
+		Namespace:    namespace,
+		besidePolicy: parts.Policy != nil,
+		ready:        parts.Ready,
+		Ports:        newPorts(config, limiter, env),
 	}
-	d.ready.health.SetServingStatus(ratelimitHealthName, healthpb.HealthCheckResponse_SERVING)
+	d.ready.Health.SetServingStatus(ratelimitHealthName, healthpb.HealthCheckResponse_SERVING)
 	d.updateReadiness()
 	if config.XDS != "" {
-		return d, d.followXDS(c)
+		return d, d.followXDS(env)
 	}
-	return d, d.watchFiles(c)
+	return d, d.watchFiles(env)
 }
 
-// limiterOrNil may be called on the nil service of a server without descriptors.
-func (d *descriptorService) limiterOrNil() *descriptors.Limiter {
+// Limiter may be called on the nil service of a server without descriptors.
+func (d *Service) Limiter() *descriptors.Limiter {
 	if d == nil {
 		return nil
 	}
@@ -95,7 +109,7 @@ func (d *descriptorService) limiterOrNil() *descriptors.Limiter {
 }
 
 // watchFiles loads the descriptor files now, and again whenever they change.
-func (d *descriptorService) watchFiles(c common) error {
+func (d *Service) watchFiles(env process.Env) error {
 	load := func() (apply func() error, err error) {
 		config, loadErr := d.config.LoadDescriptors(d.besidePolicy)
 		// The watcher calls apply only if no file changed while it was read. Reporting
@@ -105,16 +119,16 @@ func (d *descriptorService) watchFiles(c common) error {
 				d.limiter.Metrics().ConfigsRejected.Add(1)
 				return loadErr
 			}
-			d.logWarnings(config, c.log)
+			d.logWarnings(config, env.Log)
 			d.setConfig(config)
 			return nil
 		}
 		return apply, nil
 	}
-	return c.watcher.Add(watch.Source{Name: "descriptors", Paths: []string{d.config.Descriptors}, Load: load})
+	return env.Watcher.Add(watch.Source{Name: "descriptors", Paths: []string{d.config.Descriptors}, Load: load})
 }
 
-func (d *descriptorService) logWarnings(config *descriptors.Config, log *zap.Logger) {
+func (d *Service) logWarnings(config *descriptors.Config, log *zap.Logger) {
 	for _, warning := range config.Warnings {
 		log.Warn("a descriptor file may not mean what it says", zap.String("warning", warning))
 	}
@@ -123,26 +137,26 @@ func (d *descriptorService) logWarnings(config *descriptors.Config, log *zap.Log
 	}
 }
 
-func (d *descriptorService) setConfig(config *descriptors.Config) {
+func (d *Service) setConfig(config *descriptors.Config) {
 	d.limiter.SetConfig(config)
 	d.limiter.Metrics().ConfigsLoaded.Add(1)
 	d.updateReadiness()
 }
 
-func (d *descriptorService) updateReadiness() {
+func (d *Service) updateReadiness() {
 	config := d.limiter.Config()
 	awaitsConfig := d.config.DescriptorsReady == readyOnceLoaded && config == nil
 	awaitsDomain := d.config.DescriptorsReady == readyWhileNonempty && config.IsEmpty()
 	if awaitsConfig || awaitsDomain {
-		d.ready.hold(noDescriptors)
+		d.ready.Hold(noDescriptors)
 	} else {
-		d.ready.release(noDescriptors)
+		d.ready.Release(noDescriptors)
 	}
 }
 
-// mount adds the endpoints that envoyproxy/ratelimit has on its HTTP port.
-func (d *descriptorService) mount(mux *http.ServeMux) {
-	mux.Handle("POST /json", d.files.JSON(d.config.Domain))
+// Mount adds the endpoints that envoyproxy/ratelimit has on its HTTP port.
+func (d *Service) Mount(mux *http.ServeMux) {
+	mux.Handle("POST /json", d.Files.JSON(d.config.Domain))
 	mux.HandleFunc("GET /healthcheck", func(w http.ResponseWriter, r *http.Request) {
 		answerProbe(w, d.isHealthy(r), http.StatusInternalServerError)
 	})
@@ -151,8 +165,8 @@ func (d *descriptorService) mount(mux *http.ServeMux) {
 	})
 }
 
-func (d *descriptorService) isHealthy(r *http.Request) bool {
-	reply, err := d.ready.health.Check(r.Context(), &healthpb.HealthCheckRequest{Service: ratelimitHealthName})
+func (d *Service) isHealthy(r *http.Request) bool {
+	reply, err := d.ready.Health.Check(r.Context(), &healthpb.HealthCheckRequest{Service: ratelimitHealthName})
 	return err == nil && reply.GetStatus() == healthpb.HealthCheckResponse_SERVING
 }
 
@@ -164,8 +178,8 @@ func answerProbe(w http.ResponseWriter, passes bool, failureStatus int) {
 	fmt.Fprint(w, "OK")
 }
 
-// newDescriptorPorts returns the debug port and the metrics port, where they are asked for.
-func newDescriptorPorts(config DescriptorsConfig, limiter *descriptors.Limiter, c common) (ports []port) {
+// newPorts returns the debug port and the metrics port, where they are asked for.
+func newPorts(config Flags, limiter *descriptors.Limiter, env process.Env) (ports []Port) {
 	if config.DebugAddress != "" {
 		routes := http.NewServeMux()
 		routes.HandleFunc("GET /rlconfig", func(w http.ResponseWriter, _ *http.Request) {
@@ -173,10 +187,10 @@ func newDescriptorPorts(config DescriptorsConfig, limiter *descriptors.Limiter, 
 			w.Header().Set("X-Content-Type-Options", "nosniff")
 			limiter.Config().Dump(w)
 		})
-		ports = append(ports, newHTTPPort("debug-address", config.DebugAddress, routes, nil, c.log))
+		ports = append(ports, Port{Flag: "debug-address", Address: config.DebugAddress, Routes: routes})
 	}
 	if config.MetricsAddress != "" {
-		metrics := promhttp.HandlerFor(c.metrics, promhttp.HandlerOpts{})
+		metrics := promhttp.HandlerFor(env.Metrics, promhttp.HandlerOpts{})
 		routes := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Path != config.MetricsPath {
 				http.NotFound(w, r)
@@ -184,7 +198,7 @@ func newDescriptorPorts(config DescriptorsConfig, limiter *descriptors.Limiter, 
 			}
 			metrics.ServeHTTP(w, r)
 		})
-		ports = append(ports, newHTTPPort("metrics-address", config.MetricsAddress, routes, nil, c.log))
+		ports = append(ports, Port{Flag: "metrics-address", Address: config.MetricsAddress, Routes: routes})
 	}
 	return ports
 }

@@ -1,4 +1,4 @@
-package server
+package descriptorservice
 
 import (
 	"crypto/tls"
@@ -11,12 +11,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/plangate/plangate/cmd/internal/process"
+	"github.com/plangate/plangate/cmd/internal/tlsfiles"
 	"github.com/plangate/plangate/ratelimit/descriptors"
 	"github.com/plangate/plangate/ratelimit/xds"
 )
 
-// XDSConfig is the flags for getting descriptors from a controller.
-type XDSConfig struct {
+// XDSFlags is the flags for getting descriptors from a controller.
+type XDSFlags struct {
 	XDS              string            `name:"xds" placeholder:"HOST:PORT" group:"Descriptors over xDS" help:"Get descriptors from this controller, or unix:PATH, in place of files. The flags for descriptor files apply."`
 	XDSNode          string            `name:"xds-node" default:"default" placeholder:"ID" group:"Descriptors over xDS" help:"The node id by which the controller knows this service (default: ${default})."`
 	XDSNodeMetadata  map[string]string `name:"xds-node-metadata" mapsep:"none" placeholder:"NAME=VALUE" group:"Descriptors over xDS" help:"Metadata of the node. May be repeated."`
@@ -29,8 +31,8 @@ type XDSConfig struct {
 }
 
 // followXDS starts to take descriptors from the controller, which need not be up.
-func (d *descriptorService) followXDS(c common) error {
-	flags := d.config.XDSConfig
+func (d *Service) followXDS(env process.Env) error {
+	flags := d.config.XDSFlags
 	if !isControllerAddress(flags.XDS) {
 		return errors.New("--xds: expected HOST:PORT or unix:PATH")
 	}
@@ -38,11 +40,11 @@ func (d *descriptorService) followXDS(c common) error {
 	if err != nil {
 		return err
 	}
-	tlsConfig, err := flags.clientTLS(c)
+	tlsConfig, err := flags.clientTLS(env)
 	if err != nil {
 		return fmt.Errorf("TLS for xDS: %w", err)
 	}
-	connected := promauto.With(c.metrics).NewGauge(prometheus.GaugeOpts{
+	connected := promauto.With(env.Metrics).NewGauge(prometheus.GaugeOpts{
 		Name: "plangate_xds_connected", Help: "1 while a stream is open on which the xDS server has answered.",
 	})
 	client := &xds.Client{
@@ -54,9 +56,9 @@ func (d *descriptorService) followXDS(c common) error {
 		Apply:        func(resources []*rlsconf.RateLimitConfig) error { return d.applyResources(resources, options) },
 		Rejected:     func() { d.limiter.Metrics().ConfigsRejected.Add(1) },
 		Connected:    connected,
-		Log:          c.log,
+		Log:          env.Log,
 	}
-	c.background.start(client.Run)
+	env.Background.Start(client.Run)
 	return nil
 }
 
@@ -68,7 +70,7 @@ func isControllerAddress(address string) bool {
 	return err == nil && !strings.Contains(address, "://")
 }
 
-func (d *descriptorService) applyResources(resources []*rlsconf.RateLimitConfig, options descriptors.ReadOptions) error {
+func (d *Service) applyResources(resources []*rlsconf.RateLimitConfig, options descriptors.ReadOptions) error {
 	config, err := descriptors.FromResources(resources, options)
 	if err != nil {
 		return err
@@ -82,11 +84,11 @@ func (d *descriptorService) applyResources(resources []*rlsconf.RateLimitConfig,
 }
 
 // clientTLS returns a function that gives a config with the newest files, or nil for plain text.
-func (x XDSConfig) clientTLS(c common) (func() *tls.Config, error) {
-	if onlyOne(x.XDSTLSCert, x.XDSTLSKey) {
+func (x XDSFlags) clientTLS(env process.Env) (func() *tls.Config, error) {
+	if (x.XDSTLSCert == "") != (x.XDSTLSKey == "") {
 		return nil, errors.New("--xds-tls-cert and --xds-tls-key each need the other")
 	}
-	current, err := watchTLS(c.watcher, "xds-tls", tlsFiles{cert: x.XDSTLSCert, key: x.XDSTLSKey, ca: x.XDSTLSCA})
+	current, err := tlsfiles.Watch(env.Watcher, "xds-tls", tlsfiles.Files{Cert: x.XDSTLSCert, Key: x.XDSTLSKey, CA: x.XDSTLSCA})
 	if err != nil {
 		return nil, err
 	}

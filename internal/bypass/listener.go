@@ -1,17 +1,11 @@
-// Package rawconn reads and writes sockets without telling Go's scheduler.
-//
-// Go's sockets never block. But a write to a nearby peer takes so long that the
-// runtime hands the thread's other work to a new thread, and each ordinary system
-// call makes the runtime's monitor poll every 20 µs. Together that costs a tenth
-// of the decisions a second.
-package rawconn
+package bypass
 
 import (
 	"net"
 	"time"
 )
 
-// Listener wraps the connections that it accepts.
+// Listener gives each connection that it accepts to Wrap.
 type Listener struct {
 	net.Listener
 	// UserTimeout, if set, closes a TCP connection on Linux whose peer acknowledges

@@ -1,4 +1,4 @@
-package server
+package stores
 
 import (
 	"context"
@@ -13,11 +13,13 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
+	"github.com/plangate/plangate/cmd/internal/process"
+	"github.com/plangate/plangate/cmd/internal/tlsfiles"
 	"github.com/plangate/plangate/store/redisstore"
 )
 
-// RedisConfig is the flags for reaching Redis.
-type RedisConfig struct {
+// RedisFlags is the flags for reaching Redis.
+type RedisFlags struct {
 	StoreTimeout         time.Duration `default:"750ms" placeholder:"DURATION" help:"The longest trip to Redis. A call may wait as long again for its turn, so keep it below half of Envoy's timeout (default: ${default})."`
 	StorePasswordFile    string        `placeholder:"FILE" help:"Redis's password, read again for each new connection."`
 	SentinelPasswordFile string        `placeholder:"FILE" help:"The sentinels' password."`
@@ -27,13 +29,13 @@ type RedisConfig struct {
 }
 
 // hasCredentials reports whether a flag gives a password or a certificate.
-func (c RedisConfig) hasCredentials() bool {
+func (c RedisFlags) hasCredentials() bool {
 	return c.StorePasswordFile+c.SentinelPasswordFile+c.StoreTLSCA+c.StoreTLSCert+c.StoreTLSKey != ""
 }
 
-func openRedis(url string, config RedisConfig, c common) (*redisstore.Store, error) {
-	redis.SetLogger(redisLog{c.sampled})
-	options := redisstore.Options{Timeout: config.StoreTimeout, OnOutage: newOutageReporter(c), OnSweepFailure: c.logStoreFailure}
+func openRedis(url string, config RedisFlags, env process.Env) (*redisstore.Store, error) {
+	redis.SetLogger(redisLog{env.Sampled})
+	options := redisstore.Options{Timeout: config.StoreTimeout, OnOutage: newOutageReporter(env), OnSweepFailure: env.LogStoreFailure}
 	var err error
 	if config.StorePasswordFile != "" {
 		options.Password = func() (string, error) { return readPassword(config.StorePasswordFile) }
@@ -48,20 +50,20 @@ func openRedis(url string, config RedisConfig, c common) (*redisstore.Store, err
 			return nil, err
 		}
 	}
-	files := tlsFiles{cert: config.StoreTLSCert, key: config.StoreTLSKey, ca: config.StoreTLSCA}
-	options.TLS, err = watchTLS(c.watcher, "store-tls", files)
+	files := tlsfiles.Files{Cert: config.StoreTLSCert, Key: config.StoreTLSKey, CA: config.StoreTLSCA}
+	options.TLS, err = tlsfiles.Watch(env.Watcher, "store-tls", files)
 	if err != nil {
 		return nil, err
 	}
 	return redisstore.Open(url, options)
 }
 
-func newOutageReporter(c common) func(server string, cause error) {
-	outages := promauto.With(c.metrics).NewCounter(prometheus.CounterOpts{
+func newOutageReporter(env process.Env) func(server string, cause error) {
+	outages := promauto.With(env.Metrics).NewCounter(prometheus.CounterOpts{
 		Name: "plangate_store_outages_total", Help: "Times that a Redis server failed so often that calls to it were stopped.",
 	})
 	return func(server string, cause error) {
-		log := c.log
+		log := env.Log
 		if server != "" {
 			log = log.With(zap.String("server", server))
 		}

@@ -1,4 +1,4 @@
-package server
+package descriptorservice
 
 import (
 	"cmp"
@@ -22,8 +22,8 @@ const (
 	readyWhileNonempty = "nonempty"
 )
 
-// DescriptorFiles is the flags that say how envoyproxy/ratelimit's files are read.
-type DescriptorFiles struct {
+// FileFlags is the flags that say how envoyproxy/ratelimit's files are read.
+type FileFlags struct {
 	Domain                    string `default:"plangate" help:"The rate limit domain for which the policy answers."`
 	Descriptors               string `placeholder:"DIR" group:"Descriptor files" help:"A folder of envoyproxy/ratelimit files, used beside the policy, or alone if no policy is named and plangate.yaml is absent."`
 	DescriptorsAllowEmpty     bool   `group:"Descriptor files" help:"Take a folder without files for a config that limits nothing, and not for a mistake."`
@@ -33,9 +33,9 @@ type DescriptorFiles struct {
 	DescriptorsYearStart      string `placeholder:"MONTH" group:"Descriptor files" help:"Start a year on the 1st of this month, in UTC, and not every 365 days."`
 }
 
-// DescriptorsConfig is the flags for taking the place of envoyproxy/ratelimit.
-type DescriptorsConfig struct {
-	DescriptorFiles
+// Flags is the flags for taking the place of envoyproxy/ratelimit.
+type Flags struct {
+	FileFlags
 	DescriptorsReady              string   `default:"loaded" enum:"loaded,always,nonempty" placeholder:"WHEN" group:"Descriptor files" help:"When to pass health checks: once a config has loaded, always, or while the config has a domain (default: ${default})."`
 	DescriptorsNamespace          string   `placeholder:"NAME" group:"Descriptor files" help:"Starts the names of their records in the store (default: the policy's namespace)."`
 	DescriptorsShadow             bool     `group:"Descriptor files" help:"Count and report, but answer OK to every request."`
@@ -54,28 +54,28 @@ type DescriptorsConfig struct {
 	MetricsAddress string `placeholder:"IP:PORT" group:"Descriptor files" help:"Also serve the metrics on a port of their own."`
 	MetricsPath    string `default:"/metrics" placeholder:"PATH" group:"Descriptor files" help:"Their path on that port (default: ${default})."`
 
-	XDSConfig
-	StatsdConfig
+	XDSFlags
+	StatsdFlags
 }
 
 // HasDescriptors reports whether the engine for descriptors is to run.
-func (c *DescriptorsConfig) HasDescriptors() bool { return c.Descriptors != "" || c.XDS != "" }
+func (c *Flags) HasDescriptors() bool { return c.Descriptors != "" || c.XDS != "" }
 
 // StandInFor reports whether descriptor files make up for a policy that does not
 // exist. They do not for one that the user named.
-func (f DescriptorFiles) StandInFor(policy string) bool {
+func (f FileFlags) StandInFor(policy string) bool {
 	return f.Descriptors != "" && policy == defaultPolicyPath
 }
 
 // StandInFor is as for files, and also holds for descriptors over xDS.
-func (c *DescriptorsConfig) StandInFor(policy string) bool {
+func (c *Flags) StandInFor(policy string) bool {
 	return c.HasDescriptors() && policy == defaultPolicyPath
 }
 
 const defaultPolicyPath = "plangate.yaml"
 
 // LoadDescriptors reads the files, which must leave a policy its domain.
-func (f DescriptorFiles) LoadDescriptors(besidePolicy bool) (*descriptors.Config, error) {
+func (f FileFlags) LoadDescriptors(besidePolicy bool) (*descriptors.Config, error) {
 	options, err := f.readOptions()
 	if err != nil {
 		return nil, err
@@ -92,14 +92,14 @@ func (f DescriptorFiles) LoadDescriptors(besidePolicy bool) (*descriptors.Config
 	return config, f.checkDomains(config, besidePolicy)
 }
 
-func (f DescriptorFiles) checkDomains(config *descriptors.Config, besidePolicy bool) error {
+func (f FileFlags) checkDomains(config *descriptors.Config, besidePolicy bool) error {
 	if besidePolicy && config.Has(f.Domain) {
 		return fmt.Errorf("the descriptors have the domain %q, for which the policy answers; give the policy another with --domain", f.Domain)
 	}
 	return nil
 }
 
-func (f DescriptorFiles) readOptions() (descriptors.ReadOptions, error) {
+func (f FileFlags) readOptions() (descriptors.ReadOptions, error) {
 	options := descriptors.ReadOptions{Merge: f.DescriptorsMerge}
 	options.Calendar.RealMonths = f.DescriptorsCalendarMonths
 	if f.DescriptorsWeekStart != "" {
@@ -119,7 +119,7 @@ func (f DescriptorFiles) readOptions() (descriptors.ReadOptions, error) {
 	return options, nil
 }
 
-func (c *DescriptorsConfig) checkDescriptorFlags() error {
+func (c *Flags) check() error {
 	const threeHeaders = ": expected three header names with commas between: the limit, what remains and the reset"
 	isRatio := c.DescriptorsNearRatio >= 0 && c.DescriptorsNearRatio <= 1
 	switch {
@@ -148,15 +148,15 @@ func areThreeHeaders(names []string) bool {
 	return len(names) == 3 && !slices.ContainsFunc(names, isInvalid)
 }
 
-// descriptorsNamespace starts the names of the descriptors' records. policy may be nil.
-func (c *DescriptorsConfig) descriptorsNamespace(policy *plans.Policy) string {
+// NamespaceBeside starts the names of the descriptors' records. policy may be nil.
+func (c *Flags) NamespaceBeside(policy *plans.Policy) string {
 	if policy != nil {
 		return cmp.Or(c.DescriptorsNamespace, policy.Namespace)
 	}
 	return cmp.Or(c.DescriptorsNamespace, "plangate")
 }
 
-func (c *DescriptorsConfig) filesOptions() ratelimit.FilesOptions {
+func (c *Flags) filesOptions() ratelimit.FilesOptions {
 	options := ratelimit.FilesOptions{Metadata: c.DescriptorsMetadata, UnitHeaders: c.DescriptorsUnitHeaders}
 	if c.DescriptorsHeaders {
 		options.ResponseHeaders = c.DescriptorsHeaderNames

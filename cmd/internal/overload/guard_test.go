@@ -1,4 +1,4 @@
-package server
+package overload
 
 import (
 	"context"
@@ -18,6 +18,7 @@ import (
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
+	"github.com/plangate/plangate/cmd/internal/process"
 	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
@@ -26,7 +27,7 @@ import (
 // the domain "bug" panics.
 type guarded struct {
 	t       *testing.T
-	guard   *guard
+	guard   *Guard
 	conn    *grpc.ClientConn
 	entered atomic.Int64
 	finish  chan struct{}
@@ -59,12 +60,12 @@ func (g *guarded) Process(stream extprocv3.ExternalProcessor_ProcessServer) erro
 
 func startGuarded(t *testing.T, maxInFlight int, longestCall time.Duration) *guarded {
 	g := &guarded{t: t, finish: make(chan struct{})}
-	g.guard = newGuard(maxInFlight, longestCall, func() int { return 0 }, newCommon(zap.NewNop()))
-	server := grpc.NewServer(append(transportOptions(0), grpc.InTapHandle(g.guard.admit))...)
-	rlsv3.RegisterRateLimitServiceServer(g.guard.around(server), g)
-	extprocv3.RegisterExternalProcessorServer(g.guard.around(server), g)
+	g.guard = NewGuard(maxInFlight, longestCall, process.NewEnv(zap.NewNop()))
+	server := grpc.NewServer(grpc.InTapHandle(g.guard.Admit))
+	rlsv3.RegisterRateLimitServiceServer(g.guard.Around(server), g)
+	extprocv3.RegisterExternalProcessorServer(g.guard.Around(server), g)
 	healthpb.RegisterHealthServer(server, health.NewServer())
-	g.guard.spareStreams(server)
+	g.guard.SpareStreams(server)
 
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -151,44 +152,14 @@ func TestACallThatSendsNoMessageEndsButAStreamLasts(t *testing.T) {
 	g.expect(status.Code(watch.SendMsg(new(healthpb.HealthCheckRequest))), codes.OK)
 	g.expect(status.Code(watch.CloseSend()), codes.OK)
 	g.expect(status.Code(watch.RecvMsg(new(healthpb.HealthCheckResponse))), codes.OK)
-
-	empty := g.open(shouldRateLimit)
-	g.expect(status.Code(empty.CloseSend()), codes.OK)
-	g.expect(status.Code(empty.RecvMsg(new(rlsv3.RateLimitResponse))), codes.InvalidArgument)
 }
 
-func TestLargeMessagesWaitForMemoryAndSmallOnesDoNot(t *testing.T) {
-	g := startGuarded(t, 100, time.Hour)
-	// This leaves room for two of the messages.
-	g.guard.calls.memory.TryAcquire(messageMemory - 2_500_000)
-	results := g.startCalls(5, "slow"+strings.Repeat("x", 1_000_000))
-	testenv.Eventually(t, "two are read and three wait", func() bool {
-		return g.entered.Load() == 2 && g.guard.calls.waiting.Load() == 3
-	})
-	g.expect(g.call("quick"), codes.OK)
-
-	close(g.finish)
-	for range 5 {
-		g.expect(<-results, codes.OK)
-	}
-}
-
-func TestOpenStreamsHoldNoMemoryAndNoPlace(t *testing.T) {
+func TestOpenStreamsTakeNoPlace(t *testing.T) {
 	g := startGuarded(t, 1, time.Hour)
-	// This leaves room for one of the messages.
-	g.guard.streams.memory.TryAcquire(messageMemory - 3<<20)
-	exchange := func(stream grpc.ClientStream, size int) codes.Code {
-		_ = stream.SendMsg(&extprocv3.ProcessingRequest{Request: &extprocv3.ProcessingRequest_ResponseBody{
-			ResponseBody: &extprocv3.HttpBody{Body: make([]byte, size)},
-		}})
-		return status.Code(stream.RecvMsg(new(extprocv3.ProcessingResponse)))
-	}
-	var stream grpc.ClientStream
 	for range 5 {
-		stream = g.open(extprocv3.ExternalProcessor_Process_FullMethodName)
-		g.expect(exchange(stream, 2<<20), codes.OK)
-		g.expect(exchange(stream, 2<<20), codes.OK)
+		stream := g.open(extprocv3.ExternalProcessor_Process_FullMethodName)
+		g.expect(status.Code(stream.SendMsg(new(extprocv3.ProcessingRequest))), codes.OK)
+		g.expect(status.Code(stream.RecvMsg(new(extprocv3.ProcessingResponse))), codes.OK)
 	}
 	g.expect(g.call("quick"), codes.OK)
-	g.expect(exchange(stream, maxStreamMessage(0)), codes.ResourceExhausted)
 }

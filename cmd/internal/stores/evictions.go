@@ -1,4 +1,4 @@
-package server
+package stores
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"go.uber.org/zap"
 
+	"github.com/plangate/plangate/cmd/internal/process"
 	"github.com/plangate/plangate/store/redisstore"
 )
 
@@ -21,7 +22,6 @@ const (
 // evictionWatch counts and logs the keys that Redis evicts. An evicted record
 // gives its caller a fresh limit, and no decision can tell that it happened.
 type evictionWatch struct {
-	// redis is nil for the other stores.
 	redis   *redisstore.Store
 	evicted prometheus.Counter
 	log     *zap.Logger
@@ -34,22 +34,23 @@ type evictionWatch struct {
 	loggedHidden bool
 }
 
-func newEvictionWatch(s stores, c common) *evictionWatch {
-	return &evictionWatch{
-		redis:  s.redis,
-		log:    c.log,
+// WatchEvictions asks Redis in the background. For the other stores the count stays at 0.
+func (s Stores) WatchEvictions(env process.Env) {
+	w := &evictionWatch{
+		redis:  s.Redis,
+		log:    env.Log,
 		totals: map[string]int64{},
-		evicted: promauto.With(c.metrics).NewCounter(prometheus.CounterOpts{
+		evicted: promauto.With(env.Metrics).NewCounter(prometheus.CounterOpts{
 			Name: "plangate_store_evictions_total", Help: "Keys that Redis has evicted for lack of memory since this replica first asked it.",
 		}),
+	}
+	if s.Redis != nil {
+		env.Background.Start(w.run)
 	}
 }
 
 // run asks Redis until ctx ends.
 func (w *evictionWatch) run(ctx context.Context) {
-	if w.redis == nil {
-		return
-	}
 	for {
 		servers, err := w.redis.Evictions(ctx)
 		if err != nil {
@@ -58,7 +59,7 @@ func (w *evictionWatch) run(ctx context.Context) {
 		for _, server := range servers {
 			w.note(server)
 		}
-		if !sleep(ctx, askEvictionsEvery) {
+		if !process.Sleep(ctx, askEvictionsEvery) {
 			return
 		}
 	}

@@ -1,4 +1,4 @@
-package server
+package overload
 
 import (
 	"fmt"
@@ -15,7 +15,7 @@ import (
 func TestUnfinishedLargeBodiesHoldLittleAndDelayNoSmallOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var reading, refused atomic.Int64
-		handler := limitLargeBodies(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		handler := LimitLargeBodies(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			reading.Add(1)
 			size, _ := io.Copy(io.Discard, r.Body)
 			fmt.Fprint(w, size)

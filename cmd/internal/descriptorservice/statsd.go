@@ -1,4 +1,4 @@
-package server
+package descriptorservice
 
 import (
 	"context"
@@ -15,36 +15,37 @@ import (
 	stats "github.com/lyft/gostats"
 	"go.uber.org/zap"
 
+	"github.com/plangate/plangate/cmd/internal/process"
 	"github.com/plangate/plangate/ratelimit/descriptors"
 )
 
 // lastStatsWithin bounds the wait for statsd at the end.
 const lastStatsWithin = 500 * time.Millisecond
 
-// StatsdConfig is the flags for sending the descriptors' metrics to statsd.
-type StatsdConfig struct {
+// StatsdFlags is the flags for sending the descriptors' metrics to statsd.
+type StatsdFlags struct {
 	Statsd            string            `placeholder:"URL" group:"Descriptor files" help:"Send their metrics to tcp://HOST:PORT or udp://HOST:PORT, under envoyproxy/ratelimit's statsd names."`
 	StatsdEvery       time.Duration     `default:"10s" placeholder:"DURATION" group:"Descriptor files" help:"How often to send the counters (default: ${default})."`
 	StatsdTag         map[string]string `mapsep:"none" placeholder:"NAME=VALUE" group:"Descriptor files" help:"End each name with .__NAME=VALUE. May be repeated."`
 	StatsdUnderscores bool              `group:"Descriptor files" help:"Write a dot in a key or value as _, so that it starts no new level of a name."`
 }
 
-// newDescriptorMetrics registers the metrics, and starts sending them to statsd if there is one.
-func newDescriptorMetrics(config DescriptorsConfig, c common) (*descriptors.Metrics, error) {
+// newMetrics registers the metrics, and starts sending them to statsd if there is one.
+func newMetrics(config Flags, env process.Env) (*descriptors.Metrics, error) {
 	if config.Statsd == "" {
-		return descriptors.NewMetrics(c.metrics, config.DescriptorsNearRatio, nil), nil
+		return descriptors.NewMetrics(env.Metrics, config.DescriptorsNearRatio, nil), nil
 	}
 	if config.StatsdEvery <= 0 {
 		return nil, errors.New("--statsd-every must be above 0")
 	}
-	sink, err := newStatsdSink(config.Statsd, c.log)
+	sink, err := newStatsdSink(config.Statsd, env.Log)
 	if err != nil {
 		return nil, fmt.Errorf("--statsd: %w", err)
 	}
 	statsd := descriptors.NewStatsd(sink, tagSuffix(config.StatsdTag), config.StatsdUnderscores)
-	metrics := descriptors.NewMetrics(c.metrics, config.DescriptorsNearRatio, statsd)
-	c.background.start(func(ctx context.Context) {
-		for sleep(ctx, config.StatsdEvery) {
+	metrics := descriptors.NewMetrics(env.Metrics, config.DescriptorsNearRatio, statsd)
+	env.Background.Start(func(ctx context.Context) {
+		for process.Sleep(ctx, config.StatsdEvery) {
 			metrics.SendToStatsd()
 		}
 		metrics.SendToStatsd()

@@ -1,4 +1,4 @@
-package rawconn
+package bypass
 
 import (
 	"net"

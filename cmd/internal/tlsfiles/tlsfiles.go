@@ -1,4 +1,5 @@
-package server
+// Package tlsfiles makes TLS configs from PEM files, and follows changes to them.
+package tlsfiles
 
 import (
 	"bytes"
@@ -12,22 +13,12 @@ import (
 	"github.com/plangate/plangate/internal/watch"
 )
 
-// TLSConfig is the flags for TLS on plangate's own ports.
-type TLSConfig struct {
-	GRPCTLSCert       string `name:"grpc-tls-cert" placeholder:"FILE" help:"Serve gRPC over TLS with this certificate."`
-	GRPCTLSKey        string `name:"grpc-tls-key" placeholder:"FILE" help:"Its private key."`
-	GRPCTLSClientCA   string `name:"grpc-tls-client-ca" placeholder:"FILE" help:"Let in only gRPC clients with a certificate that this authority signed."`
-	GRPCTLSClientName string `name:"grpc-tls-client-name" placeholder:"NAME" help:"Let in only gRPC clients whose certificate also bears this DNS name."`
-	AdminTLSCert      string `name:"admin-tls-cert" placeholder:"FILE" help:"Serve the admin port over TLS with this certificate."`
-	AdminTLSKey       string `name:"admin-tls-key" placeholder:"FILE" help:"Its private key."`
-}
+// Files are PEM files: our certificate and key, and who signs the peer's. Each may be "".
+type Files struct{ Cert, Key, CA string }
 
-// tlsFiles are PEM files: our certificate and key, and who signs the peer's. Each may be "".
-type tlsFiles struct{ cert, key, ca string }
-
-// watchTLS returns a function that gives what the files last held. It returns nil if there are no files.
-func watchTLS(watcher *watch.Watcher, name string, files tlsFiles) (func() *tls.Config, error) {
-	paths := slices.DeleteFunc([]string{files.cert, files.key, files.ca}, func(path string) bool { return path == "" })
+// Watch returns a function that gives what the files last held. It returns nil if there are no files.
+func Watch(watcher *watch.Watcher, name string, files Files) (func() *tls.Config, error) {
+	paths := slices.DeleteFunc([]string{files.Cert, files.Key, files.CA}, func(path string) bool { return path == "" })
 	if len(paths) == 0 {
 		return nil, nil
 	}
@@ -49,10 +40,10 @@ func watchTLS(watcher *watch.Watcher, name string, files tlsFiles) (func() *tls.
 	return current.Load, nil
 }
 
-// watchServerTLS returns a config with which each handshake uses the newest files.
+// WatchServer returns a config with which each handshake uses the newest files.
 // It returns nil if there are no files. clientName, if set, must be in each client's certificate.
-func watchServerTLS(watcher *watch.Watcher, name string, files tlsFiles, protocol, clientName string) (*tls.Config, error) {
-	current, err := watchTLS(watcher, name, files)
+func WatchServer(watcher *watch.Watcher, name string, files Files, protocol, clientName string) (*tls.Config, error) {
+	current, err := Watch(watcher, name, files)
 	if current == nil {
 		return nil, err
 	}
@@ -77,32 +68,32 @@ func watchServerTLS(watcher *watch.Watcher, name string, files tlsFiles, protoco
 	}}, nil
 }
 
-func (f tlsFiles) load() (*tls.Config, error) {
+func (f Files) load() (*tls.Config, error) {
 	config := new(tls.Config)
-	if f.cert != "" {
-		cert, err := readPEM(f.cert)
+	if f.Cert != "" {
+		cert, err := readPEM(f.Cert)
 		if err != nil {
 			return nil, err
 		}
-		key, err := readPEM(f.key)
+		key, err := readPEM(f.Key)
 		if err != nil {
 			return nil, err
 		}
 		pair, err := tls.X509KeyPair(cert, key)
 		if err != nil {
-			return nil, fmt.Errorf("%s and %s: %w", f.cert, f.key, err)
+			return nil, fmt.Errorf("%s and %s: %w", f.Cert, f.Key, err)
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
-	if f.ca != "" {
-		authorities, err := readPEM(f.ca)
+	if f.CA != "" {
+		authorities, err := readPEM(f.CA)
 		if err != nil {
 			return nil, err
 		}
 		config.RootCAs = x509.NewCertPool()
 		found := config.RootCAs.AppendCertsFromPEM(authorities)
 		if !found {
-			return nil, fmt.Errorf("%s holds no certificate in PEM form", f.ca)
+			return nil, fmt.Errorf("%s holds no certificate in PEM form", f.CA)
 		}
 	}
 	return config, nil

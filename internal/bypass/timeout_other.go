@@ -1,6 +1,6 @@
 //go:build !linux
 
-package rawconn
+package bypass
 
 import (
 	"net"
