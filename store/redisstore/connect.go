@@ -13,7 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
 
-	"github.com/plangate/plangate/internal/rawconn"
+	"github.com/plangate/plangate/internal/bypass"
 )
 
 // Schemes lists those that Open takes.
@@ -156,7 +156,7 @@ func (o *Options) dialer(fromURL *tls.Config) func(ctx context.Context, network,
 		if err != nil {
 			return nil, err
 		}
-		socket = rawconn.Wrap(socket)
+		socket = bypass.Wrap(socket)
 		if fromURL == nil {
 			return socket, nil
 		}

@@ -3,8 +3,8 @@ package redisstore
 import (
 	"errors"
 	"time"
-	"unsafe"
 
+	"github.com/plangate/plangate/internal/bypass"
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/internal/format"
 	"github.com/plangate/plangate/store/ledger"
@@ -58,7 +58,7 @@ func (r *reply) next() {
 		return
 	}
 	// The bytes are only read, so they need no copy.
-	r.item.Rest = unsafe.Slice(unsafe.StringData(r.items[0]), len(r.items[0]))
+	r.item.Rest = bypass.Bytes(r.items[0])
 	r.items = r.items[1:]
 }
 

@@ -14,20 +14,21 @@ import (
 	"github.com/plangate/plangate/cmd/internal/admin"
 	"github.com/plangate/plangate/cmd/internal/audit"
 	"github.com/plangate/plangate/cmd/internal/dashboard"
+	"github.com/plangate/plangate/cmd/internal/process"
 	"github.com/plangate/plangate/gate/operator"
 	"github.com/plangate/plangate/internal/timetext"
 	"github.com/plangate/plangate/store"
 )
 
 // newAdminRoutes returns all that the admin port serves. api is nil without an admin token.
-func newAdminRoutes(api *admin.API, e engines, o *observers, ready *readiness, c common) http.Handler {
+func newAdminRoutes(api *admin.API, e engines, o *observers, ready *process.Readiness, env process.Env) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.Handle("GET /readyz", ready)
-	mux.Handle("GET /metrics", promhttp.HandlerFor(c.metrics, promhttp.HandlerOpts{}))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(env.Metrics, promhttp.HandlerOpts{}))
 
 	if e.descriptors != nil {
-		e.descriptors.mount(mux)
+		e.descriptors.Mount(mux)
 	}
 	if api == nil {
 		mux.Handle("/v1/", problem(http.StatusNotFound, "this server has no admin API; start it with PLANGATE_ADMIN_TOKEN set"))
@@ -35,7 +36,7 @@ func newAdminRoutes(api *admin.API, e engines, o *observers, ready *readiness, c
 	}
 	mux.Handle("/v1/", api)
 	mux.Handle("GET /debug/pprof/profile", api.Guard(access.Admin, http.HandlerFunc(pprof.Profile)))
-	mux.Handle("GET /dashboard/activity", api.Guard(access.Read, overviewHandler{e, o, c.watcher}))
+	mux.Handle("GET /dashboard/activity", api.Guard(access.Read, overviewHandler{e, o, env.Watcher}))
 	dashboard.Mount(mux)
 	return mux
 }
@@ -53,7 +54,7 @@ func newRefusalLog(config KeysConfig, backend store.Store, namespace string) *op
 }
 
 // newAdminAPI returns nil if the server has no admin token.
-func newAdminAPI(config Config, e engines, backend store.Store, refusals *operator.RefusalLog, c common) (*admin.API, error) {
+func newAdminAPI(config Config, e engines, backend store.Store, refusals *operator.RefusalLog, env process.Env) (*admin.API, error) {
 	keepAudit := audit.DefaultKeep
 	if config.KeepAudit != "" {
 		var err error
@@ -67,7 +68,7 @@ func newAdminAPI(config Config, e engines, backend store.Store, refusals *operat
 	}
 	api := admin.New(admin.Config{
 		Gate:                 e.gate,
-		Descriptors:          e.descriptors.limiterOrNil(),
+		Descriptors:          e.descriptors.Limiter(),
 		Store:                backend.(operator.Store),
 		Namespace:            e.namespace,
 		DescriptorsNamespace: config.DescriptorsNamespace,
@@ -76,9 +77,9 @@ func newAdminAPI(config Config, e engines, backend store.Store, refusals *operat
 		Refusals:             refusals,
 		KeepAudit:            keepAudit,
 		// Changes are logged whatever the log's level.
-		Log: c.log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return everyLevel{core} })),
+		Log: env.Log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return everyLevel{core} })),
 	})
-	c.background.start(api.Run)
+	env.Background.Start(api.Run)
 	return api, nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
+	"github.com/plangate/plangate/cmd/internal/process"
 	"github.com/plangate/plangate/extproc"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/plans"
@@ -17,18 +18,18 @@ import (
 )
 
 // newFollowing adds the service that follows requests to a server, with its metrics.
-func newFollowing(server grpc.ServiceRegistrar, g *gate.Gate, c common) *extproc.Service {
-	service := extproc.Register(server, g, extproc.Options{Log: c.sampled})
-	measureFollowing(service.Following, g, c)
+func newFollowing(server grpc.ServiceRegistrar, g *gate.Gate, env process.Env) *extproc.Service {
+	service := extproc.Register(server, g, extproc.Options{Log: env.Sampled})
+	measureFollowing(service.Following, g, env)
 	return service
 }
 
 // measureFollowing takes a function that counts the followed requests.
-func measureFollowing(following func() int, g *gate.Gate, c common) {
-	promauto.With(c.metrics).NewGaugeFunc(prometheus.GaugeOpts{
+func measureFollowing(following func() int, g *gate.Gate, env process.Env) {
+	promauto.With(env.Metrics).NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "plangate_followed_requests", Help: "Requests that this replica is following.",
 	}, func() float64 { return float64(following()) })
-	promauto.With(c.metrics).NewGaugeFunc(prometheus.GaugeOpts{
+	promauto.With(env.Metrics).NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "plangate_unsettled_requests", Help: "Settlements that have failed, and wait to be sent again.",
 	}, func() float64 { return float64(g.Unsettled()) })
 }
@@ -49,8 +50,8 @@ func awaitFollowed(service *extproc.Service, deadline time.Time, log *zap.Logger
 }
 
 // newSettlementCounter returns a function for gate.Options.Settled.
-func newSettlementCounter(c common) func(rule string, basis gate.Basis) {
-	settlements := promauto.With(c.metrics).NewCounterVec(prometheus.CounterOpts{
+func newSettlementCounter(env process.Env) func(rule string, basis gate.Basis) {
+	settlements := promauto.With(env.Metrics).NewCounterVec(prometheus.CounterOpts{
 		Name: "plangate_settlements_total",
 		Help: "Charges that were settled by an amount in the response, by whether it was reported, cut_short or missing.",
 	}, []string{"rule", "amount"})

@@ -12,10 +12,13 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
 
+	"github.com/plangate/plangate/cmd/internal/overload"
+	"github.com/plangate/plangate/cmd/internal/process"
+	"github.com/plangate/plangate/cmd/internal/tlsfiles"
 	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/extauthz"
 	"github.com/plangate/plangate/extproc"
-	"github.com/plangate/plangate/internal/rawconn"
+	"github.com/plangate/plangate/internal/bypass"
 	"github.com/plangate/plangate/ratelimit"
 )
 
@@ -23,6 +26,9 @@ const (
 	// streamWorkers keep their grown stacks until a collection, and take turns, so
 	// more would cost more. Past this many calls in flight, gRPC starts a goroutine for each.
 	streamWorkers = 96
+	// maxMessage is in bytes. Envoy sends up to twice a route's buffer at once, and the
+	// buffer is max_body, which a reload can raise to 64 MiB. The last MiB is for headers.
+	maxMessage = 2*64<<20 + 1<<20
 	// streamWindow is how many bytes a client may send on a stream that nobody is
 	// reading yet. Fixed windows save the pings with which gRPC would size them.
 	streamWindow     = 64 << 10
@@ -34,17 +40,17 @@ const (
 )
 
 // newGRPCPort returns the port that Envoy calls.
-func newGRPCPort(config Config, e engines, o *observers, ready *readiness, c common) (port, error) {
-	files := tlsFiles{cert: config.GRPCTLSCert, key: config.GRPCTLSKey, ca: config.GRPCTLSClientCA}
-	tlsConfig, err := watchServerTLS(c.watcher, "grpc-tls", files, "h2", config.GRPCTLSClientName)
+func newGRPCPort(config Config, e engines, o *observers, ready *process.Readiness, env process.Env) (port, error) {
+	files := tlsfiles.Files{Cert: config.GRPCTLSCert, Key: config.GRPCTLSKey, CA: config.GRPCTLSClientCA}
+	tlsConfig, err := tlsfiles.WatchServer(env.Watcher, "grpc-tls", files, "h2", config.GRPCTLSClientName)
 	if err != nil {
 		return port{}, fmt.Errorf("TLS for gRPC: %w", err)
 	}
 	// No call that works lasts this long: it waits for the store twice at most.
 	longestCall := 10*time.Second + 2*config.StoreTimeout
-	guard := newGuard(config.MaxInFlight, longestCall, e.maxBody, c)
+	guard := overload.NewGuard(config.MaxInFlight, longestCall, env)
 
-	options := append(transportOptions(config.ConnectionAge), grpc.InTapHandle(guard.admit))
+	options := append(transportOptions(config.ConnectionAge), grpc.InTapHandle(guard.Admit))
 	if tlsConfig != nil {
 		options = append(options, grpc.Creds(credentials.NewTLS(tlsConfig)))
 	}
@@ -53,26 +59,26 @@ func newGRPCPort(config Config, e engines, o *observers, ready *readiness, c com
 	}
 	server := grpc.NewServer(options...)
 
-	rateLimitOptions := ratelimit.Options{Domain: config.Domain, Log: c.sampled}
+	rateLimitOptions := ratelimit.Options{Domain: config.Domain, Log: env.Sampled}
 	if e.descriptors != nil {
-		rateLimitOptions.Files = e.descriptors.files
+		rateLimitOptions.Files = e.descriptors.Files
 	}
-	extauthz.Register(guard.around(server), e.gate)
-	ratelimit.Register(guard.around(server), e.gate, rateLimitOptions)
+	extauthz.Register(guard.Around(server), e.gate)
+	ratelimit.Register(guard.Around(server), e.gate, rateLimitOptions)
 	var following *extproc.Service
 	if e.gate != nil {
-		following = newFollowing(guard.around(server), e.gate, c)
+		following = newFollowing(guard.Around(server), e.gate, env)
 	}
 	// Health checks bypass the guard, so that a busy replica is not taken for dead.
-	healthpb.RegisterHealthServer(server, ready.health)
+	healthpb.RegisterHealthServer(server, ready.Health)
 	reflection.Register(server)
-	guard.spareStreams(server)
+	guard.SpareStreams(server)
 
 	return port{
 		name:   "grpc",
 		listen: func() (net.Listener, error) { return listen(config.GRPC) },
 		serve: func(listener net.Listener) error {
-			return server.Serve(rawconn.Listener{Listener: listener, UserTimeout: deadAfter})
+			return server.Serve(bypass.Listener{Listener: listener, UserTimeout: deadAfter})
 		},
 		stop: func(ctx context.Context) {
 			followUntil := time.Now().Add(config.Finish)
@@ -81,7 +87,7 @@ func newGRPCPort(config Config, e engines, o *observers, ready *readiness, c com
 				server.Stop()
 				return
 			}
-			awaitFollowed(following, followUntil, c.log)
+			awaitFollowed(following, followUntil, env.Log)
 			following.Stop(server.Stop)
 		},
 	}, nil
@@ -104,8 +110,7 @@ func transportOptions(connectionAge time.Duration) []grpc.ServerOption {
 	return []grpc.ServerOption{
 		grpc.NumStreamWorkers(streamWorkers),
 		grpc.ForceServerCodecV2(door.Codec()),
-		// This is for health checks and reflection. The guard reads all other messages.
-		grpc.MaxRecvMsgSize(smallMessage),
+		grpc.MaxRecvMsgSize(maxMessage),
 		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(connectionWindow),
 		// At its age a connection gets GOAWAY, and Envoy opens another for new calls.
