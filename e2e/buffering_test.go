@@ -95,18 +95,6 @@ func TestBodiesAreBufferedOnlyWhereARuleMayReadThem(t *testing.T) {
 	}
 }
 
-func TestTheMeshesSendBodies(t *testing.T) {
-	t.Parallel()
-	for _, g := range []gateway{oldestIstio, patchedGateway, contourGateway} {
-		t.Run(g.name, func(t *testing.T) {
-			c := g.start(t, withRules(bufferingRules), inARange).direct
-			equal(t, "the first status", c.postBody("/v1/chat", askingFor("large", 0)).status, 200)
-			equal(t, "the second status", c.postBody("/v1/chat", askingFor("large", 2_000_000)).status, 429)
-			equal(t, "the status of another model", c.postBody("/v1/chat", askingFor("small", 0)).status, 200)
-		})
-	}
-}
-
 func TestTheRateLimitDoorCannotReadBodies(t *testing.T) {
 	t.Parallel()
 	policy := testenv.WriteFile(t, "policy.yaml", withRules(bufferingRules))
@@ -115,7 +103,7 @@ func TestTheRateLimitDoorCannotReadBodies(t *testing.T) {
 	if err == nil {
 		t.Error("plangate envoy wrote a config")
 	}
-	contains(t, string(output), "rule large reads the request's body", "--door extauthz")
+	contains(t, string(output), "rule large reads the request's body", "--door extproc")
 	lacks(t, string(output), "static_resources")
 }
 

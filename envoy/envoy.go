@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/plans"
 )
 
@@ -19,6 +20,8 @@ type Door string
 
 // The doors.
 const (
+	// ExtProc decides a request and follows it to its end on one stream.
+	ExtProc   Door = "extproc"
 	ExtAuthz  Door = "extauthz"
 	RateLimit Door = "ratelimit"
 	// Module runs plangate inside Envoy, so it calls no service.
@@ -27,14 +30,19 @@ const (
 
 // namespace is where the door's filter keeps plangate's dynamic metadata.
 func (d Door) namespace() string {
-	if d == ExtAuthz {
+	switch d {
+	case ExtAuthz:
 		return "envoy.filters.http.ext_authz"
+	case RateLimit:
+		return "envoy.filters.http.ratelimit"
+	default:
+		return door.Namespace
 	}
-	return "envoy.filters.http.ratelimit"
 }
 
+// validate takes "" too, which stands for the door that suits the policy.
 func (d Door) validate() error {
-	if d != ExtAuthz && d != RateLimit && d != Module {
+	if !slices.Contains([]Door{"", ExtProc, ExtAuthz, RateLimit, Module}, d) {
 		return fmt.Errorf("unknown door %q", d)
 	}
 	return nil
@@ -83,21 +91,22 @@ type TLS struct {
 // systemAuthorities is the file of public authorities in Envoy's and Istio's images.
 const systemAuthorities = "/etc/ssl/certs/ca-certificates.crt"
 
-// Differs reports whether two policies need different configs, on either gRPC door.
+// Differs reports whether two policies need different configs on any gRPC door. A
+// config for ExtProc holds nothing of a policy that the other two leave out.
 func Differs(a, b *plans.Policy) bool { return ExtAuthz.Differs(a, b) || RateLimit.Differs(a, b) }
 
 // Differs reports whether two policies need different configs on this door.
 func (d Door) Differs(a, b *plans.Policy) bool { return sampleConfig(a, d) != sampleConfig(b, d) }
 
-// sampleConfig returns a policy's bootstrap for fixed addresses, or why there is none.
-func sampleConfig(policy *plans.Policy, door Door) string {
+// sampleConfig returns a policy's bootstrap for fixed addresses, or "" if the door cannot serve it.
+func sampleConfig(policy *plans.Policy, d Door) string {
 	var config strings.Builder
 	err := Generate(&config, policy, Options{
-		Listeners: []Listener{{Address: DefaultReplica, Door: door}},
+		Listeners: []Listener{{Address: DefaultReplica, Door: d}},
 		Upstreams: []Upstream{{Protocol: H2C, Address: DefaultReplica}},
 	})
 	if err != nil {
-		return err.Error()
+		return ""
 	}
 	return config.String()
 }

@@ -9,6 +9,7 @@ static_resources:
               typed_config:
                 "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
                 stat_prefix: extauthz
+                stream_idle_timeout: 900s
                 http_protocol_options:
                   accept_http_10: true
                   default_host_for_http_10: localhost
@@ -101,6 +102,7 @@ static_resources:
               typed_config:
                 "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
                 stat_prefix: ratelimit
+                stream_idle_timeout: 900s
                 http_protocol_options:
                   accept_http_10: true
                   default_host_for_http_10: localhost
@@ -234,6 +236,8 @@ static_resources:
       dns_lookup_family: V4_PREFERRED
       circuit_breakers:
         thresholds: [{max_connections: 20000, max_pending_requests: 20000, max_requests: 20000, max_retries: 20000}]
+      # A NAT gateway forgets a connection that is silent for minutes, as one to a model may be.
+      upstream_connection_options: {tcp_keepalive: {keepalive_time: 60}}
       load_assignment:
         cluster_name: api
         endpoints:
@@ -246,7 +250,10 @@ static_resources:
       typed_extension_protocol_options:
         envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
           "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
-          explicit_http_config: {http2_protocol_options: {}}
+          explicit_http_config:
+            http2_protocol_options:
+              # A replica that has frozen loses its connection within 5 s, and the responses that it follows go on.
+              connection_keepalive: {interval: 1s, timeout: 3s}
       # The default of 1,024 calls would turn a burst into errors, and each followed
       # request keeps a call open. There are no retries: a repeated call would charge twice.
       circuit_breakers:

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 func generate(t *testing.T, policy string, door Door) string {
@@ -26,6 +24,7 @@ func generate(t *testing.T, policy string, door Door) string {
 
 func TestASimplePolicyGetsOnlyTheFiltersThatItNeeds(t *testing.T) {
 	for door, want := range map[Door]string{
+		ExtProc:   "plangate.mark_pending plangate.decide plangate.refuse_pending envoy.filters.http.router",
 		ExtAuthz:  "plangate.settle plangate.decide envoy.filters.http.router",
 		RateLimit: "plangate.decide envoy.filters.http.router",
 	} {
@@ -68,6 +67,16 @@ func TestWhichChangesNeedANewConfig(t *testing.T) {
 		if got != want {
 			t.Errorf("%s: Differs = %t, want %t", change, got, want)
 		}
+	}
+}
+
+const llmPolicy = simplePolicy + "rules: {name: tokens, match: {path: /v1/**}, limits: 1000/h, charge: {llm: total_tokens}}\n"
+
+func TestEnvoyTakesTheConfigOfEachDoor(t *testing.T) {
+	for door, policy := range map[Door]string{ExtProc: llmPolicy, ExtAuthz: llmPolicy, RateLimit: richPolicy} {
+		expectEnvoyAccepts(t, "envoy.yaml", generate(t, policy, door))
+		added, _ := into(t, shopConfig(t), policy, IntoOptions{Door: door})
+		expectEnvoyAccepts(t, "envoy.yaml", added)
 	}
 }
 
@@ -127,44 +136,4 @@ func TestReadingAnUpstream(t *testing.T) {
 			t.Errorf("%s gives %s, want %s", text, got, want)
 		}
 	}
-}
-
-func TestWhatAMeshCannotDoNamesTheRule(t *testing.T) {
-	secretKeys := testenv.WriteFile(t, "jwks.json", `{"keys": [{"kty": "oct", "k": "aHVudGVyMg"}]}`)
-	jwt := func(keys string) string {
-		return fmt.Sprintf(`keys: {jwt: {issuer: "https://id.example", audiences: api, jwks: %q, plan: tier}}`, keys)
-	}
-	for _, c := range []struct {
-		mesh         Mesh
-		policy, want string
-	}{
-		{Contour, "rules: {name: exports, concurrent: 1}", "rule exports needs to know how a request ends"},
-		{Contour, "rules: {name: logins, limits: 1/h, charge: {status: 401}}", "rule logins needs to know"},
-		{Contour, jwt("https://id.example/keys"), "keys.jwt needs the claims"},
-		{Istio, "rules: {name: tenants, by: 'metadata:shop:tenant', limits: 1/h}", "rule tenants reads metadata"},
-		{EnvoyGateway, jwt(secretKeys), "holds a secret key"},
-	} {
-		_, _, err := Manifests(parsePolicy(t, simplePolicy+c.policy), MeshOptions{Mesh: c.mesh})
-		if err == nil || !strings.Contains(err.Error(), c.want) {
-			t.Errorf("%s with %s: want an error with %q, got %v", c.mesh, c.policy, c.want, err)
-		}
-	}
-}
-
-func TestManifestsTakeTheirNamesFromTheOptions(t *testing.T) {
-	files, _, err := Manifests(parsePolicy(t, richPolicy), MeshOptions{
-		Mesh:      EnvoyGateway,
-		Gateway:   "edge/main",
-		Listeners: []string{"https", "tcp-80"},
-		Service:   Service{Replicas: []Address{{Host: "limiter.tools", Port: 9000}}},
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	var all string
-	for _, file := range files {
-		all += file.Text
-	}
-	contains(t, all, `name: "edge/main/https"`, `name: "tcp-80"`, "securitypolicy/edge/plangate",
-		`{name: "limiter", namespace: "tools", port: 9000}`, `"limiter.tools.svc.cluster.local", port_value: 9000`)
 }

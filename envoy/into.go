@@ -33,7 +33,7 @@ type IntoOptions struct {
 // It writes nothing if the bootstrap's settings conflict with the policy. The notes
 // tell of traffic that is not limited, and of behaviour that changes.
 func Into(w io.Writer, source []byte, policy *plans.Policy, options IntoOptions) (notes []string, err error) {
-	err = cmp.Or(options.Service.Validate(), options.Module.Validate(), cmp.Or(options.Door, ExtAuthz).validate())
+	err = cmp.Or(options.Service.Validate(), options.Module.Validate(), options.Door.validate())
 	if err != nil {
 		return nil, err
 	}
@@ -148,6 +148,8 @@ func (m manager) apply(w wiring) {
 		findClient = append(findClient, render("find_client", w))
 	}
 	m.detectors().put(0, findClient)
+
+	m.raiseLimits(w)
 
 	var mappers []string
 	if w.Door == RateLimit {

@@ -16,6 +16,7 @@ const (
 	healthCheckType = ".health_check.v3.HealthCheck"
 	grpcWebType     = ".grpc_web.v3.GrpcWeb"
 	rateLimitType   = ".http.ratelimit.v3.RateLimit"
+	extProcType     = ".ext_proc.v3.ExternalProcessor"
 	moduleType      = ".dynamic_modules.v3.DynamicModuleFilter"
 	xffType         = ".xff.v3.XffConfig"
 	cacheType       = ".cache.v3.CacheConfig"
@@ -96,6 +97,9 @@ func (m manager) door() Door {
 		}
 		if configOf(filter, moduleType).exists() {
 			return Module
+		}
+		if configOf(filter, extProcType).exists() {
+			return ExtProc
 		}
 		return ExtAuthz
 	}

@@ -35,6 +35,9 @@ func (m manager) review(n *needs, options IntoOptions) (wiring, findings) {
 	}
 	m.reviewFilters(w, &found)
 	m.reviewRoutes(w, &found)
+	if w.MetersLLM {
+		m.reviewTimeouts(&found)
+	}
 	if m.config.field("local_reply_config", "body_format").exists() {
 		found.note("local_reply_config.body_format also wraps the body of each of plangate's refusals")
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/plangate/plangate/plans/parsed"
@@ -49,10 +48,7 @@ func (m manager) findsClientItself() bool {
 	return m.config.field("use_remote_address").isTrue() || hopsIn(m.config) > 0 || len(m.detectors().theirs()) > 0
 }
 
-func hopsIn(config node) int {
-	hops, _ := strconv.Atoi(config.field("xff_num_trusted_hops").text()) // Absent is 0.
-	return hops
-}
+func hopsIn(config node) int { return config.field("xff_num_trusted_hops").numberOr(0) }
 
 // reviewTrust holds the manager to the policy's trust. It returns what may be
 // declared of the peer, as wiring.peer.

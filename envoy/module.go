@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/plangate/plangate/door"
-	"github.com/plangate/plangate/plans/parsed"
 )
 
 // ModuleSettings configure plangate inside Envoy. They are flags of plangate serve,
@@ -39,18 +38,6 @@ func (o *Options) validateModulePort() error {
 		return errors.New("plangate's admin port must differ from the listener's")
 	}
 	return nil
-}
-
-// ModuleDeclaration is the declaration of the module door. It leaves out the
-// request's headers, as the module is given them all.
-func (w wiring) ModuleDeclaration() string {
-	w.needs = new(*w.needs)
-	w.follows = true
-	w.facts = slices.DeleteFunc(slices.Clone(w.facts), func(fact parsed.Fact) bool {
-		_, isHeader := parsed.Header.Name(fact)
-		return isHeader
-	})
-	return w.BodyDeclaration()
 }
 
 // moduleSettings returns the settings that the manager's module has, with some changed.

@@ -9,6 +9,7 @@ static_resources:
               typed_config:
                 "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
                 stat_prefix: module
+                stream_idle_timeout: 900s
                 http_protocol_options:
                   accept_http_10: true
                   default_host_for_http_10: localhost
@@ -53,7 +54,8 @@ static_resources:
                       filter_config:
                         "@type": type.googleapis.com/google.protobuf.Struct
                         value:
-                          plangate_supplies: "body path method host settles follows appends_peer trusts.0_hops"
+                          # "buffers" is how many bytes of large request bodies Envoy holds at once. Past it, they get 503.
+                          plangate_supplies: "body path method host settles follows appends_peer trusts.0_hops buffers.536870912"
                           # These are flags of plangate serve. Its variables work too.
                           admin: "0.0.0.0:8080"
                           policy: "plangate.yaml"
@@ -67,6 +69,8 @@ static_resources:
       dns_lookup_family: V4_PREFERRED
       circuit_breakers:
         thresholds: [{max_connections: 20000, max_pending_requests: 20000, max_requests: 20000, max_retries: 20000}]
+      # A NAT gateway forgets a connection that is silent for minutes, as one to a model may be.
+      upstream_connection_options: {tcp_keepalive: {keepalive_time: 60}}
       load_assignment:
         cluster_name: api
         endpoints:

@@ -41,6 +41,10 @@ type needs struct {
 
 	// follows says that some requests hold a slot, or have their response read.
 	follows bool
+	// readsResponse says that plangate reads the body of some responses.
+	readsResponse bool
+	// MetersLLM says that some requests are calls of a model, which may be silent for minutes.
+	MetersLLM bool
 
 	// Each of these names the first plan or rule that needs a feature, for use in
 	// an error. It is "" if none does.
@@ -62,13 +66,15 @@ type metadataEntry struct {
 
 func needsOf(policy *plans.Policy) *needs {
 	isDefault := func(status int) bool { return status == http.StatusTooManyRequests }
+	// A gRPC client is refused with the status 200.
+	statuses := sortedSet(append(policy.Statuses(), http.StatusOK))
 	n := &needs{
 		Identity:   policy.Identity,
 		JWT:        newJWTProvider(policy.JWT),
 		Protected:  policy.ProtectedHeaders(),
 		MaxBody:    policy.MaxBody,
 		OwnHeaders: policy.ResponseHeaderNames(),
-		Statuses:   slices.DeleteFunc(policy.Statuses(), isDefault),
+		Statuses:   slices.DeleteFunc(statuses, isDefault),
 		hasCORS:    policy.CORS != nil,
 	}
 	if policy.JWT != nil {
@@ -136,11 +142,30 @@ func (n *needs) addSettling(owner string, terms *store.Terms, report *parsed.Rep
 		n.settledBy = cmp.Or(n.settledBy, owner)
 	}
 	readsResponse := report != nil && (report.LLM != "" || hasFamily(report.Sources, parsed.ResponseJSON))
+	n.readsResponse = n.readsResponse || readsResponse
+	n.MetersLLM = n.MetersLLM || report != nil && report.LLM != ""
 	n.follows = n.follows || holdsSlots || readsResponse
 	n.ChargesByStatus = n.ChargesByStatus || report != nil && !readsResponse
 }
 
-// Namespaces lists the dynamic metadata that ext_authz must pass on.
+// ReadsBody reports whether a rule reads the request's body.
+func (n *needs) ReadsBody() bool { return n.bodyReadBy != "" }
+
+// DefaultDoor is the door that suits the policy.
+func (n *needs) DefaultDoor() Door {
+	if n.ReadsBody() || n.follows {
+		return ExtProc
+	}
+	return ExtAuthz
+}
+
+// envoysBufferLimit is what Envoy buffers of one HTTP/1 request by default, in bytes.
+const envoysBufferLimit = 1 << 20
+
+// BufferLimit is how many bytes of one request Envoy must be able to hold on the ExtProc door.
+func (n *needs) BufferLimit() int { return max(n.MaxBody, envoysBufferLimit) }
+
+// Namespaces lists the dynamic metadata that Envoy must pass on.
 func (n *needs) Namespaces() []string {
 	var namespaces []string
 	for _, entry := range n.Metadata {

@@ -3,6 +3,7 @@ package envoy
 import (
 	"iter"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -42,6 +43,15 @@ func (n node) text() string {
 		return ""
 	}
 	return n.Value
+}
+
+// numberOr returns a whole number, or a default if the value is none.
+func (n node) numberOr(whenAbsent int) int {
+	number, err := strconv.Atoi(n.text())
+	if err != nil {
+		return whenAbsent
+	}
+	return number
 }
 
 func (n node) isTrue() bool {
@@ -120,7 +130,7 @@ func (n node) descendants() iter.Seq[node] {
 	}
 }
 
-// ensure returns a map's field as a map or a list, and makes it one if it is not.
+// ensure returns a map's field as a node of a kind, and makes it one if it is not.
 func (n node) ensure(name string, kind yaml.Kind) node {
 	current := n.field(name)
 	if current.exists() && current.Kind == kind {
@@ -137,6 +147,12 @@ func (n node) ensure(name string, kind yaml.Kind) node {
 	}
 	n.Content[i+1] = made
 	return node{made}
+}
+
+// set gives a map's field a plain value, such as a number.
+func (n node) set(name, value string) {
+	field := n.ensure(name, yaml.ScalarNode)
+	field.Value = value
 }
 
 // dropIfEmpty removes a field whose map or list has nothing in it.

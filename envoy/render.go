@@ -32,6 +32,9 @@ var constants = map[string]string{
 	"declarationMetadata": door.DeclarationMetadataKey,
 	"moduleMetadataKey":   door.ModuleMetadataKey,
 	"addressMetadata":     door.AddressKey,
+	"peerMetadata":        door.PeerKey,
+	"pendingHeader":       door.PendingHeader,
+	"flagsAttribute":      door.FlagsAttribute,
 	"forwardedForEntry":   door.EntryForwardedFor,
 	"ticketEntry":         door.EntryTicket,
 	"statusEntry":         door.EntryStatus,
@@ -65,7 +68,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"quote":   strconv.Quote,
 		"isName":  isName,
 		"anyName": func(addresses []Address) bool { return slices.ContainsFunc(addresses, Address.IsName) },
-		"seconds": func(d time.Duration) string { return strconv.FormatFloat(d.Seconds(), 'f', -1, 64) + "s" },
+		"seconds": seconds,
 		// literal keeps Envoy from reading a "%" as the start of a format command.
 		"literal": strings.NewReplacer("%", "%%").Replace,
 		"indent":  indent,
@@ -91,6 +94,9 @@ func execute[Data any](all *template.Template, name string, data Data) string {
 	}
 	return strings.TrimSpace(text.String())
 }
+
+// seconds writes a duration as Envoy reads one.
+func seconds(d time.Duration) string { return strconv.FormatFloat(d.Seconds(), 'f', -1, 64) + "s" }
 
 // indent starts a new line, and moves each line of the text to the right.
 func indent(columns int, text string) string {

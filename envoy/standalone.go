@@ -15,16 +15,21 @@ import (
 // Listener is where Envoy takes requests.
 type Listener struct {
 	Address Address
-	Door    Door
+	// Door is "" for the one that suits the policy.
+	Door Door
 }
+
+// DefaultIdleTimeout outlasts the ten minutes for which the LLM vendors' SDKs wait. After
+// Envoy's own five they would get 504, and run the call again.
+const DefaultIdleTimeout = 15 * time.Minute
 
 // Options describe a whole bootstrap. Its files are PEM, on Envoy's machine.
 type Options struct {
 	Listeners []Listener
 	// ListenerCert and ListenerKey make the listeners serve TLS.
 	ListenerCert, ListenerKey string
-	// IdleTimeout ends a request on which nothing has moved for so long. Nil keeps
-	// Envoy's five minutes, and 0 ends none.
+	// IdleTimeout ends a request on which nothing has moved for so long. Nil stands for
+	// DefaultIdleTimeout, and 0 ends none.
 	IdleTimeout *time.Duration
 
 	// Upstreams are the API's servers, which take turns. They share a protocol.
@@ -114,6 +119,11 @@ type standaloneListener struct {
 	WebSocketRoute *route
 }
 
+// IdleTimeout is that of the options, or the default.
+func (l standaloneListener) IdleTimeout() time.Duration {
+	return *cmp.Or(l.Options.IdleTimeout, new(DefaultIdleTimeout))
+}
+
 // route is where a request goes once it is admitted.
 type route struct {
 	Cluster string
@@ -172,7 +182,7 @@ func (o *Options) clusters(n *needs) []string {
 }
 
 func (o *Options) wire(n *needs, listener Listener) standaloneListener {
-	w := newWiring(n, listener.Door, o.Service.Domain)
+	w := newWiring(n, cmp.Or(listener.Door, ExtAuthz), o.Service.Domain)
 	w.Module = o.Module
 	w.ResolvesClient = true
 	w.OwnsRoutes = true

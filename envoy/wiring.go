@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/ratelimit"
 )
@@ -40,14 +42,14 @@ type wiring struct {
 	LacksMetadataMatcher bool
 }
 
-func newWiring(n *needs, door Door, domain string) wiring {
-	return wiring{needs: n, Door: door, Domain: cmp.Or(domain, ratelimit.DefaultDomain), Cluster: serviceCluster}
+func newWiring(n *needs, d Door, domain string) wiring {
+	return wiring{needs: n, Door: d, Domain: cmp.Or(domain, ratelimit.DefaultDomain), Cluster: serviceCluster}
 }
 
 // check says what the policy needs that this door cannot do.
 func (w wiring) check() error {
 	if w.Door == RateLimit && w.bodyReadBy != "" {
-		return fmt.Errorf("%s reads the request's body, which the ratelimit door cannot send; use --door extauthz", w.bodyReadBy)
+		return fmt.Errorf("%s reads the request's body, which the ratelimit door cannot send; use --door extproc", w.bodyReadBy)
 	}
 	if w.peer == parsed.FactUnixPeer && len(w.Identity.TrustedProxies) > 0 {
 		return errSocketAndRanges
@@ -89,6 +91,26 @@ func (w wiring) Declaration() string {
 // BodyDeclaration is the declaration of the filter that also sends the body.
 func (w wiring) BodyDeclaration() string { return string(parsed.FactBody) + " " + w.Declaration() }
 
+// StreamDeclaration is the declaration of the doors that see a request from its start
+// to its end: ExtProc and Module. It names no header, as they are given them all.
+func (w wiring) StreamDeclaration() string {
+	w.needs = new(*w.needs)
+	w.follows = true
+	w.facts = slices.DeleteFunc(slices.Clone(w.facts), func(fact parsed.Fact) bool {
+		family, _ := splitFact(fact)
+		return family == parsed.Header
+	})
+	words := []string{w.BodyDeclaration(), door.BuffersPrefix + strconv.Itoa(door.DefaultBuffers)}
+	if w.RaisesBuffers() {
+		words = append(words, "max_body."+strconv.Itoa(w.MaxBody))
+	}
+	return strings.Join(words, " ")
+}
+
+// RaisesBuffers reports whether the listener's own limits must let a body of max_body
+// bytes in. ext_authz and the module raise the limit of one request, which ext_proc cannot.
+func (w wiring) RaisesBuffers() bool { return w.Door == ExtProc && w.ReadsBody() }
+
 // HopsFromZero is the policy's trusted hops as Envoy's xff extension counts them.
 func (w wiring) HopsFromZero() int { return w.Identity.TrustedHops - 1 }
 
@@ -115,6 +137,12 @@ func (w wiring) Filters() []string {
 	}
 
 	add("verify_token", w.JWT != nil)
+	if w.Door == ExtProc {
+		add("mark_pending", true)
+		add("decide_by_extproc", true)
+		add("refuse_pending", true)
+		return filters
+	}
 	// Envoy reports a request's end only from a filter that the request reached.
 	add("settle", w.Door == ExtAuthz)
 	add("choose_body", w.Door == ExtAuthz && w.bodyReadBy != "")

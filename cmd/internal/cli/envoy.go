@@ -15,7 +15,7 @@ import (
 
 type envoyCommand struct {
 	policyFlag
-	Door string `placeholder:"DOOR" enum:",extauthz,ratelimit,both,module" default:"" help:"The filter that asks plangate: extauthz (the default), ratelimit, both, with ratelimit on the next port, or module, which runs plangate inside Envoy."`
+	Door string `placeholder:"DOOR" enum:",extproc,extauthz,ratelimit,both,module" default:"" help:"The filter that asks plangate: extauthz (the default), extproc, ratelimit, both, with ratelimit on the next port, or module, which runs plangate inside Envoy."`
 
 	Listener []string `placeholder:"NAME" help:"With --into, limit only the listener with this name or port. With --for envoy-gateway, a listener of the Gateway (default: http). Repeat it for several."`
 	Out      string   `placeholder:"FILE" help:"Write to this file, which may be that of --into, and print nothing. After an error the file is unchanged."`
@@ -45,7 +45,7 @@ type envoyBootstrapFlags struct {
 	Listen        *envoy.Address   `group:"A new config" placeholder:"IP:PORT" help:"Where Envoy takes requests, or unix:PATH (default: 0.0.0.0:10000)."`
 	ListenTLSCert string           `group:"A new config" name:"listen-tls-cert" placeholder:"FILE" help:"Take requests over TLS, with this certificate."`
 	ListenTLSKey  string           `group:"A new config" name:"listen-tls-key" placeholder:"FILE" help:"Its private key."`
-	IdleTimeout   *time.Duration   `group:"A new config" placeholder:"DURATION" help:"End a request or WebSocket on which nothing moves for so long; 0 ends none (default: 5m)."`
+	IdleTimeout   *time.Duration   `group:"A new config" placeholder:"DURATION" help:"End a request or WebSocket on which nothing moves for so long; 0 ends none (default: 15m)."`
 	EnvoyAdmin    *envoy.Address   `group:"A new config" placeholder:"IP:PORT" help:"Open Envoy's admin port, which has no password. Off by default."`
 }
 
