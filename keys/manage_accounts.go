@@ -15,13 +15,11 @@ import (
 // AccountEdit has the fields of an account to change. Those that are nil stay, and "" clears one.
 type AccountEdit struct {
 	Plan   *Text `json:"plan,omitempty"`
-	Limits *Text `json:"limits,omitempty"`
-	Rules  *Text `json:"rules,omitempty"`
-	// Until makes Limits and Rules temporary: when they end, the account has its
-	// earlier ones again. By itself, it moves the end of the account's limits.
-	Until  *Text `json:"until,omitempty"`
-	Renews *Text `json:"renews,omitempty"`
-	Parent *Text `json:"parent,omitempty"`
+	Limits *Text `json:"limits,omitempty" doc:"As a static key has them."`
+	Rules  *Text `json:"rules,omitempty" doc:"Limits by rule name."`
+	Until  *Text `json:"until,omitempty" doc:"Makes these limits and rules a raise, which ends then. By itself, it moves their end."`
+	Renews *Text `json:"renews,omitempty" doc:"A date."`
+	Parent *Text `json:"parent,omitempty" doc:"An account that each request is also charged to."`
 }
 
 // applyTo changes a record, without checking the values.

@@ -16,28 +16,24 @@ var ErrNoAccount = errors.New("nothing is known of this account; check its spell
 
 // AccountPage is all that is known of an account.
 type AccountPage struct {
-	Record *keys.Account `json:"record"`
-	// Usage has the parents' limits too. It is nil if no plan is known for the account.
-	Usage *gate.Usage  `json:"usage,omitempty"`
-	Keys  []AccountKey `json:"keys"`
-	// Parents are the accounts that are also charged, nearest first.
-	Parents  []*keys.Account `json:"parents"`
+	Record   *keys.Account   `json:"record"`
+	Usage    *gate.Usage     `json:"usage,omitempty" doc:"It has the parents' limits too. Absent if no plan is known for the account."`
+	Keys     []AccountKey    `json:"keys" doc:"Its static keys, its 50 newest managed keys, and its latest lookup or token."`
+	Parents  []*keys.Account `json:"parents" doc:"The accounts that are also charged, nearest first."`
 	Children []string        `json:"children"`
 	Credit   []Balance       `json:"credit"`
 	Bans     []Ban           `json:"bans"`
-	// Warnings say what keeps the account's requests from being decided.
-	Warnings []string `json:"warnings,omitempty"`
+	Warnings []string        `json:"warnings,omitempty" doc:"What keeps the account's requests from being decided."`
+	Refusals []Refusal       `json:"refusals" doc:"The latest 10 of the last day, newest first."`
 }
 
 // AccountKey is one of an account's keys.
 type AccountKey struct {
 	keys.KnownKey
-	// OwnLimits are those that the key has and the account's Usage does not show:
-	// under another plan, of its own, or under a rule that counts by key.
-	OwnLimits []gate.LimitStatus `json:"own_limits,omitempty"`
+	OwnLimits []gate.LimitStatus `json:"own_limits,omitempty" doc:"Those that the account's usage does not show: under another plan, its own, or of a rule by key."`
 }
 
-// Account reads an account's record, keys, limits, parents, credit and bans. It writes nothing.
+// Account reads an account's record, keys, limits, parents, credit, bans and refusals. It writes nothing.
 func (o *Operator) Account(ctx context.Context, name string) (AccountPage, error) {
 	record, err := o.manager().Account(ctx, name)
 	if err != nil {
@@ -65,7 +61,8 @@ func (o *Operator) Account(ctx context.Context, name string) (AccountPage, error
 	if err != nil {
 		return AccountPage{}, err
 	}
-	if page.isEmpty() {
+	page.Refusals, err = o.refusals.Latest(ctx, name)
+	if err == nil && page.isEmpty() {
 		err = o.checkHasRecords(ctx, name)
 	}
 	return page, err

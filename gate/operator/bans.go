@@ -16,17 +16,13 @@ import (
 // Ban is a ban in force.
 type Ban struct {
 	gate.Subject
-	// Rule is empty for a ban on every path.
-	Rule string `json:"rule,omitempty"`
-	// Since is zero for a ban in stored format 1.
-	Since      time.Time `json:"since,omitzero"`
+	Rule       string    `json:"rule,omitempty" doc:"Absent for a ban on every path."`
+	Since      time.Time `json:"since,omitzero" doc:"Absent for a ban in stored format 1."`
 	Until      time.Time `json:"until"`
 	ByOperator bool      `json:"by_operator"`
-	// Offences is how many it took to earn the ban, and Limit names the limit that refused the last.
-	Offences int64  `json:"offences,omitempty"`
-	Limit    string `json:"limit,omitempty"`
-	// Cause says in words what led to the ban.
-	Cause string `json:"cause"`
+	Offences   int64     `json:"offences,omitempty" doc:"How many it took to earn the ban."`
+	Limit      string    `json:"limit,omitempty" doc:"The limit that refused the last offence."`
+	Cause      string    `json:"cause" doc:"What led to the ban, in words."`
 }
 
 // Bans lists the bans in force: those of accounts, and then those of addresses.

@@ -19,14 +19,12 @@ import (
 
 // Balance is an account's credit under its plan or a rule, in that one's unit.
 type Balance struct {
-	Account string `json:"account"`
-	// Meter is PlanMeter or a rule's name.
-	Meter string `json:"meter"`
-	// Added is the sum of the deposits. Used includes the reserves in flight.
-	Added json.Number `json:"added"`
-	Used  json.Number `json:"used"`
-	Left  json.Number `json:"left"`
-	Money bool        `json:"money,omitempty"`
+	Account string      `json:"account"`
+	Meter   string      `json:"meter" doc:"plan, or a rule's name."`
+	Added   json.Number `json:"added" doc:"The sum of the deposits."`
+	Used    json.Number `json:"used" doc:"Includes the reserves in flight."`
+	Left    json.Number `json:"left"`
+	Money   bool        `json:"money,omitempty"`
 }
 
 func balanceOf(account string, m meter, stored store.Balance) Balance {
@@ -42,39 +40,36 @@ func balanceOf(account string, m meter, stored store.Balance) Balance {
 
 // NewDeposit is credit to add.
 type NewDeposit struct {
-	Account string
-	// Rule is "" for the plan.
-	Rule string
-	// Amount is in the unit of the plan or rule. A negative one corrects.
-	Amount string
-	// ID is the seller's reference. It counts once for each balance.
-	ID string
+	Account keys.Text `json:"account"`
+	Rule    string    `json:"rule,omitempty" doc:"The plan unless given."`
+	Amount  keys.Text `json:"amount" doc:"In the unit of the plan or rule. A negative one corrects."`
+	ID      keys.Text `json:"id" doc:"Your reference, up to 200 bytes. It counts once for each balance."`
 }
 
-// Deposited is the result of a NewDeposit.
+// Deposited is the balance after a NewDeposit.
 type Deposited struct {
-	Before, After Balance
-	// IsNew is false if a deposit with this ID had been made before.
-	IsNew bool
-	// Warning says why the account's requests do not draw on the balance, or what else to know.
-	Warning string
+	Balance
+	Before   Balance `json:"-"`
+	Repeated bool    `json:"repeated" doc:"The id had been used before, so nothing was added now."`
+	Warning  string  `json:"warning,omitempty" doc:"Why the account's requests do not draw on the balance, or what else to know."`
 }
 
 // AddCredit makes a deposit, unless one with its ID was made before. So after an
 // error it is safe to call again.
 func (o *Operator) AddCredit(ctx context.Context, given NewDeposit) (Deposited, error) {
+	account := string(given.Account)
 	m, deposit, err := o.readDeposit(given)
 	if err != nil {
 		return Deposited{}, err
 	}
 	var result Deposited
 	if deposit.Amount > 0 {
-		result.Warning, err = o.checkCreditIsDrawn(ctx, given.Account, m)
+		result.Warning, err = o.checkCreditIsDrawn(ctx, account, m)
 		if err != nil {
 			return Deposited{}, err
 		}
 	}
-	after, isNew, err := o.manager().AddCredit(ctx, o.names().Credit(given.Account, m.stored), deposit)
+	after, isNew, err := o.manager().AddCredit(ctx, o.names().Credit(account, m.stored), deposit)
 	if errors.Is(err, store.ErrDepositDiffers) || errors.Is(err, store.ErrTooMuchCredit) {
 		return Deposited{}, invalid.Error{Err: err}
 	}
@@ -87,15 +82,15 @@ func (o *Operator) AddCredit(ctx context.Context, given NewDeposit) (Deposited, 
 	if isNew {
 		before.Added -= deposit.Amount
 	}
-	result.Before = balanceOf(given.Account, m, before)
-	result.After = balanceOf(given.Account, m, after)
-	result.IsNew = isNew
+	result.Before = balanceOf(account, m, before)
+	result.Balance = balanceOf(account, m, after)
+	result.Repeated = !isNew
 	return result, nil
 }
 
 func (o *Operator) readDeposit(given NewDeposit) (meter, store.Deposit, error) {
-	deposit := store.Deposit{ID: strings.TrimSpace(given.ID)}
-	err := o.checkAccount(given.Account)
+	deposit := store.Deposit{ID: strings.TrimSpace(string(given.ID))}
+	err := o.checkAccount(string(given.Account))
 	if err != nil {
 		return meter{}, deposit, err
 	}
@@ -103,7 +98,7 @@ func (o *Operator) readDeposit(given NewDeposit) (meter, store.Deposit, error) {
 	if err != nil {
 		return m, deposit, err
 	}
-	deposit.Amount, err = m.parse(given.Amount)
+	deposit.Amount, err = m.parse(string(given.Amount))
 	if err != nil && given.Rule == "" {
 		return m, deposit, invalid.Errorf("%w%s", err, o.rulesWithCredit(nil))
 	}

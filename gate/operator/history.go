@@ -34,17 +34,14 @@ type DailyUsage struct {
 
 // UsageDetail is what an account used of one meter and model on a day in UTC.
 type UsageDetail struct {
-	Date    string `json:"date"`
-	Account string `json:"account"`
-	// Meter is PlanMeter or a rule's name.
-	Meter string `json:"meter"`
-	Model string `json:"model"`
-	// Amount includes Overage and Credit.
-	Amount  json.Number `json:"amount"`
+	Date    string      `json:"date"`
+	Account string      `json:"account"`
+	Meter   string      `json:"meter" doc:"plan, or a rule's name."`
+	Model   string      `json:"model" doc:"Empty if the meter reads none, and for a day's models after the first 64."`
+	Amount  json.Number `json:"amount" doc:"Includes overage and credit."`
 	Overage json.Number `json:"overage"`
 	Credit  json.Number `json:"credit"`
-	// Money says that the amounts are decimals of a currency.
-	Money bool `json:"money,omitempty"`
+	Money   bool        `json:"money,omitempty" doc:"The amounts are decimals of a currency."`
 }
 
 // History lists the plan's cost by account, and then by date.

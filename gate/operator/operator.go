@@ -25,12 +25,15 @@ type Store interface {
 
 // Operator acts on a gate's store, under the policy in force. It is safe for concurrent use.
 type Operator struct {
-	gate  *gate.Gate
-	store Store
+	gate     *gate.Gate
+	store    Store
+	refusals *RefusalLog
 }
 
-// New returns the operator of a gate that counts in a store.
-func New(g *gate.Gate, s Store) *Operator { return &Operator{gate: g, store: s} }
+// New returns the operator of a gate that counts in a store, and tells a log of its refusals.
+func New(g *gate.Gate, s Store, refusals *RefusalLog) *Operator {
+	return &Operator{gate: g, store: s, refusals: refusals}
+}
 
 func (o *Operator) names() records.Names { return records.For(o.gate.Policy()) }
 
@@ -44,9 +47,9 @@ func (o *Operator) planRecord(s gate.Subject) (store.Key, error) {
 
 // Page is part of a list.
 type Page[T any] struct {
-	Items []T
-	// Next is the After of the next page, or "" at the end.
-	Next string
+	Items []T    `json:"items"`
+	Next  string `json:"next,omitempty" doc:"Where the next page starts. Absent on the last."`
+	Total *int   `json:"total,omitempty" doc:"The items on all pages, in a list that knows it."`
 }
 
 // Paging picks a Page.

@@ -28,9 +28,8 @@ const (
 
 // Refusal stands for one or more requests in a row that were refused for one cause.
 type Refusal struct {
-	// At is the time of the last of them.
-	At    time.Time `json:"at"`
-	Count int64     `json:"count"`
+	At    time.Time `json:"at" doc:"The time of the last of them."`
+	Count int64     `json:"count" doc:"The requests in a row that had this cause."`
 	Cause
 	Detail string `json:"detail,omitempty"`
 }

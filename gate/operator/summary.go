@@ -15,22 +15,15 @@ import (
 
 // AccountSummary is an account's row in a list.
 type AccountSummary struct {
-	Account string `json:"account"`
-	// Plan is empty if none is known, or if the account has only limits of its own.
-	Plan   string `json:"plan,omitempty"`
-	Parent string `json:"parent,omitempty"`
-	// Suspended is the reason why the account or a parent of it is.
-	Suspended string `json:"suspended,omitempty"`
-	// BannedFor is the seconds left of the longest ban.
-	BannedFor int64 `json:"banned_for,omitempty"`
-	// Used is the use of one meter: in the last RankedDays if the policy keeps
-	// daily usage, and otherwise under the meter's longest limit.
-	Used json.Number `json:"used"`
-	// Fullest is the limit of which the largest Share is used. 1 is all of it.
-	Fullest *gate.LimitStatus `json:"fullest,omitempty"`
-	Share   float64           `json:"share"`
-	// Fault says what the policy lacks for the account.
-	Fault string `json:"fault,omitempty"`
+	Account   string            `json:"account"`
+	Plan      string            `json:"plan,omitempty" doc:"Absent if none is known, or if the account has only limits of its own."`
+	Parent    string            `json:"parent,omitempty"`
+	Suspended string            `json:"suspended,omitempty" doc:"The reason, if the account or a parent of it is suspended."`
+	BannedFor int64             `json:"banned_for,omitempty" doc:"The seconds left of the longest ban."`
+	Used      json.Number       `json:"used" doc:"Of the meter: in the last 30 days with usage_history, and otherwise under its longest limit."`
+	Fullest   *gate.LimitStatus `json:"fullest,omitempty"`
+	Share     float64           `json:"share" doc:"What is used of the fullest limit; 1 is all of it."`
+	Fault     string            `json:"fault,omitempty" doc:"What the policy lacks for the account."`
 }
 
 // RankedDays is how many days of usage, today included, accounts are compared by.

@@ -30,7 +30,7 @@ func (r Role) Includes(other Role) bool {
 type Holder struct {
 	// Name is the token's.
 	Name string `json:"name"`
-	Role Role   `json:"role"`
+	Role Role   `json:"role" enum:"read,support,check,admin"`
 }
 
 // RootName is the name of the token that the server was started with.

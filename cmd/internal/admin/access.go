@@ -9,6 +9,7 @@ import (
 
 	"github.com/plangate/plangate/cmd/internal/access"
 	"github.com/plangate/plangate/cmd/internal/audit"
+	"github.com/plangate/plangate/gate/operator"
 )
 
 // holderKey finds the access.Holder in a request's context.
@@ -70,13 +71,12 @@ func (a *API) Guard(role access.Role, next http.Handler) http.Handler {
 	})
 }
 
-func (a *API) whoami(r *http.Request) (access.Holder, error) { return holderOf(r), nil }
+func (a *API) whoami(r *http.Request, _ struct{}) (access.Holder, error) { return holderOf(r), nil }
 
 // Token is a named token without its digest.
 type Token struct {
 	access.Token
-	// Secret is the token itself. It is set only when the token was just made.
-	Secret string `json:"token,omitempty"`
+	Secret string `json:"token,omitempty" doc:"The token itself, only in the answer that made it."`
 }
 
 func tokenOf(stored access.Token) Token {
@@ -84,7 +84,7 @@ func tokenOf(stored access.Token) Token {
 	return Token{Token: stored}
 }
 
-func (a *API) listTokens(r *http.Request) (Page[Token], error) {
+func (a *API) listTokens(r *http.Request, _ struct{}) (operator.Page[Token], error) {
 	stored, err := a.tokens.List(r.Context())
 	var tokens []Token
 	for _, token := range stored {

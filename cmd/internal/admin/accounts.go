@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"encoding/json"
 	"net/http"
 	"strconv"
 	"strings"
@@ -15,50 +16,50 @@ import (
 // maxAccountPage is the most accounts that one page looks at. Each takes a few reads of the store.
 const maxAccountPage = 2000
 
-func (a *API) listAccounts(r *http.Request) (Page[operator.AccountSummary], error) {
-	query, err := readAccountQuery(r)
+// AccountQuery picks accounts.
+type AccountQuery struct {
+	Search string      `json:"search,omitempty" doc:"Part of the name in any letter case, or a key's id."`
+	Near   string      `json:"near,omitempty" doc:"Only those that have used this share of some limit, such as 80%."`
+	Top    json.Number `json:"top,omitempty" doc:"Only so many of this page: those that used the most, largest first."`
+	Meter  string      `json:"meter,omitempty" doc:"The rule whose amounts are shown and ranked; the plan unless given."`
+	Paging
+}
+
+func (a *API) listAccounts(r *http.Request, given AccountQuery) (operator.Page[operator.AccountSummary], error) {
+	query, err := given.read()
 	if err != nil {
-		return Page[operator.AccountSummary]{}, err
+		return operator.Page[operator.AccountSummary]{}, err
 	}
 	return pageOf(a.operator.Accounts(r.Context(), query))
 }
 
-func readAccountQuery(r *http.Request) (query operator.AccountQuery, err error) {
-	given := r.URL.Query()
-	query.Search = given.Get("search")
-	query.Meter = given.Get("meter")
-	if near := given.Get("near"); near != "" {
-		percent, err := strconv.Atoi(strings.TrimSpace(strings.TrimSuffix(near, "%")))
+func (given AccountQuery) read() (query operator.AccountQuery, err error) {
+	query.Search = given.Search
+	query.Meter = given.Meter
+	if given.Near != "" {
+		percent, err := strconv.Atoi(strings.TrimSpace(strings.TrimSuffix(given.Near, "%")))
 		if err != nil || percent < 1 {
 			return query, invalid.Errorf("near is a whole percentage, such as 80%%")
 		}
 		query.Near = float64(percent) / 100
 	}
-	if top := given.Get("top"); top != "" {
-		query.Top, err = strconv.Atoi(top)
+	if given.Top != "" {
+		query.Top, err = strconv.Atoi(given.Top.String())
 		if err != nil || query.Top < 1 {
 			return query, invalid.Errorf("top is a number from 1 on")
 		}
 	}
-	query.Paging, err = readPaging(r, maxAccountPage)
+	query.Paging, err = given.Paging.read(maxAccountPage)
 	return query, err
 }
 
-// AccountPage is all that is known of an account.
-type AccountPage struct {
-	operator.AccountPage
-	// Refusals are the latest, newest first.
-	Refusals []operator.Refusal `json:"refusals"`
+// OneAccount picks an account in a query.
+type OneAccount struct {
+	Account string `json:"account"`
 }
 
-func (a *API) showAccount(r *http.Request) (page AccountPage, err error) {
-	account := r.URL.Query().Get("account")
-	page.AccountPage, err = a.operator.Account(r.Context(), account)
-	if err != nil {
-		return page, err
-	}
-	page.Refusals, err = a.refusals.Latest(r.Context(), account)
-	return page, err
+func (a *API) showAccount(r *http.Request, given OneAccount) (operator.AccountPage, error) {
+	return a.operator.Account(r.Context(), given.Account)
 }
 
 // AccountName names an account.
@@ -75,8 +76,7 @@ type AccountEdit struct {
 // ChangedAccount answers a change to an account.
 type ChangedAccount struct {
 	*keys.Account
-	// Warnings say where the change does less than it may seem to.
-	Warnings []string `json:"warnings,omitempty"`
+	Warnings []string `json:"warnings,omitempty" doc:"Where the change does not do what it may seem to."`
 }
 
 func (a *API) setAccount(r *http.Request, edit AccountEdit) (ChangedAccount, error) {
@@ -120,7 +120,7 @@ func planWarnings(edit keys.AccountEdit, account *keys.Account) (warnings []stri
 // Suspension makes an account's requests get 402, with a reason.
 type Suspension struct {
 	AccountName
-	Reason keys.Text `json:"reason"`
+	Reason keys.Text `json:"reason" doc:"What the account's callers are told."`
 }
 
 func (a *API) suspend(r *http.Request, given Suspension) (ChangedAccount, error) {

@@ -12,9 +12,10 @@ import (
 	"github.com/plangate/plangate/plans"
 )
 
-func TestEveryOperationIsAsTheOpenAPIFileSays(t *testing.T) {
+func TestEveryOperationIsAsTheDescriptionSays(t *testing.T) {
 	c := newClient(t)
 	c.expect("GET /v1/openapi.yaml", "", 200, "openapi: 3.1.0")
+	c.expect("GET /dashboard/activity", "", 200, `"replicas"`)
 	c.expect("GET /v1/policy", "", 200, `"pro/hour"`)
 	c.expect("POST /v1/explain", `{"method": "GET", "path": "/chat", "key": "k"}`, 200, `"matched":true`)
 
@@ -80,13 +81,13 @@ func TestEveryOperationIsAsTheOpenAPIFileSays(t *testing.T) {
 	empty := newClient(t)
 	empty.called = c.called
 	empty.expect("POST /v1/restore/items", `{"id": "b", "items": []}`, 409)
-	empty.expect("POST /v1/restore/begin", `{"id": "b", "namespaces": ["plangate"], "counts": {"line": 1}}`, 200)
+	empty.expect("POST /v1/restore/begin", `{"id": "b", "began": "2027-01-01T00:00:00Z", "namespaces": ["plangate"], "counts": {"line": 1}}`, 200)
 	empty.expect("POST /v1/restore/items", `{"id": "b", "items": [{"kind": "record", "namespace": "plangate", "name": "x", "data": ""}]}`, 400)
 	empty.expect("POST /v1/restore/items", `{"id": "b", "items": [{"kind": "line", "namespace": "plangate", "name": "1", "data": "e30="}]}`, 200)
 	empty.expect("POST /v1/restore/end", `{"id": "b"}`, 200)
 
 	var served []string
-	for _, route := range c.api.routes() {
+	for _, route := range routes {
 		served = append(served, route.pattern)
 	}
 	slices.Sort(served)

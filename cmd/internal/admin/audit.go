@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/plangate/plangate/cmd/internal/audit"
+	"github.com/plangate/plangate/gate/operator"
 )
 
 // record adds a change that a request has made to the audit trail and the log.
@@ -40,12 +41,12 @@ func (a *API) addToTrail(ctx context.Context, entry audit.Entry) {
 	}
 }
 
-func (a *API) listAudit(r *http.Request) (Page[audit.Entry], error) {
-	paging, err := readPaging(r, maxAuditPage)
+func (a *API) listAudit(r *http.Request, given PageQuery) (operator.Page[audit.Entry], error) {
+	paging, err := given.read(maxAuditPage)
 	if err != nil {
-		return Page[audit.Entry]{}, err
+		return operator.Page[audit.Entry]{}, err
 	}
-	entries, next, err := a.trail.List(r.Context(), r.URL.Query().Get("account"), paging.After, paging.Limit)
+	entries, next, err := a.trail.List(r.Context(), given.Account, paging.After, paging.Limit)
 	return newPage(entries, next), err
 }
 

@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/plangate/plangate/cmd/internal/audit"
+	"github.com/plangate/plangate/gate/operator"
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/backup"
 )
@@ -19,10 +20,10 @@ func newRestorer(config Config) *backup.Target {
 	return &backup.Target{Store: config.Store.(backup.Store), Namespaces: namespaces, AssumeDurable: config.AssumeDurable}
 }
 
-func (a *API) listBackup(r *http.Request) (Page[backup.Item], error) {
-	paging, err := readPaging(r, maxBackupPage)
+func (a *API) listBackup(r *http.Request, given Paging) (operator.Page[backup.Item], error) {
+	paging, err := given.read(maxBackupPage)
 	if err != nil {
-		return Page[backup.Item]{}, err
+		return operator.Page[backup.Item]{}, err
 	}
 	source := backup.Source{Store: a.restorer.Store, Namespaces: a.restorer.Namespaces}
 	items, next, err := source.Page(r.Context(), paging.After, paging.Limit)

@@ -17,23 +17,23 @@ import (
 const maxBody = 4 << 20
 
 // readBody reads JSON, in which an unknown field is a fault. No body is an empty object.
-func readBody[In any](w http.ResponseWriter, r *http.Request) (in In, err error) {
+func readBody[In any](w http.ResponseWriter, r *http.Request, in *In) error {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
 	if err != nil {
-		return in, invalid.Errorf("the body: %w", err)
+		return invalid.Errorf("the body: %w", err)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte("\ufeff"))))
 	decoder.DisallowUnknownFields()
-	err = decoder.Decode(&in)
+	err = decoder.Decode(in)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		field := wrong.Field[strings.LastIndexByte(wrong.Field, '.')+1:]
-		return in, invalid.Errorf("%s cannot be this JSON %s; /v1/openapi.yaml has its type", cmp.Or(field, "the body"), wrong.Value)
+		return invalid.Errorf("%s cannot be this JSON %s; /v1/openapi.yaml has its type", cmp.Or(field, "the body"), wrong.Value)
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		return in, invalid.Errorf("the body: %w", err)
+		return invalid.Errorf("the body: %w", err)
 	}
 	if decoder.More() {
-		return in, invalid.Errorf("the body has more than one JSON value")
+		return invalid.Errorf("the body has more than one JSON value")
 	}
-	return in, nil
+	return nil
 }

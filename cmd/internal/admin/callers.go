@@ -45,25 +45,30 @@ func nameWithModel(limit gate.LimitStatus) string {
 // maxBanPage is the most bans on a page.
 const maxBanPage = 10_000
 
-func (a *API) listBans(r *http.Request) (Page[operator.Ban], error) {
-	paging, err := readPaging(r, maxBanPage)
-	if err != nil {
-		return Page[operator.Ban]{}, err
-	}
-	return pageOf(a.operator.Bans(r.Context(), subjectIn(r), paging))
+// BanQuery picks the bans of one caller, or of all.
+type BanQuery struct {
+	gate.Subject
+	Paging
 }
 
-// NewBan bans a caller For a length of time, such as "2h".
+func (a *API) listBans(r *http.Request, given BanQuery) (operator.Page[operator.Ban], error) {
+	paging, err := given.read(maxBanPage)
+	if err != nil {
+		return operator.Page[operator.Ban]{}, err
+	}
+	return pageOf(a.operator.Bans(r.Context(), given.Subject, paging))
+}
+
+// NewBan bans a caller for a length of time.
 type NewBan struct {
 	gate.Subject
-	For string `json:"for"`
+	For string `json:"for" doc:"Such as 2h."`
 }
 
 // Banned answers a NewBan.
 type Banned struct {
 	Done
-	// Until is when the caller's ban on every path ends.
-	Until time.Time `json:"until"`
+	Until time.Time `json:"until" doc:"When the caller's ban on every path ends."`
 }
 
 func (a *API) ban(r *http.Request, given NewBan) (Banned, error) {

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"context"
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
@@ -21,7 +22,7 @@ import (
 	"github.com/plangate/plangate/store/sqlitestore"
 )
 
-// client calls the API, and holds each good request and every answer to openapi.yaml.
+// client calls the API, and holds each good request and every answer to the OpenAPI description.
 type client struct {
 	t       *testing.T
 	gate    *gate.Gate
@@ -61,9 +62,10 @@ func newClientWith(t *testing.T, policyText string, source keys.Source) *client 
 		Gate: g, Store: db, Namespace: policy.Namespace, RootToken: "root-s3cret",
 		Refusals: refusals, KeepAudit: audit.DefaultKeep, Log: zap.NewNop(),
 	})
+	api.SetOverview(func(context.Context) Overview { return Overview{} })
 	c := &client{t: t, gate: g, api: api, token: "root-s3cret", schemas: jsonschema.NewCompiler(), called: map[string]bool{}}
 	var document any
-	err := yaml.Load(openAPI, &document)
+	err := yaml.Load(must(OpenAPI()), &document)
 	if err == nil {
 		err = c.schemas.AddResource("mem:api", document)
 	}
@@ -134,7 +136,7 @@ func (c *client) expectList(target, field, want string) {
 	c.t.Helper()
 	var values []string
 	for cursor := ""; ; {
-		var page Page[map[string]json.RawMessage]
+		var page operator.Page[map[string]json.RawMessage]
 		err := json.Unmarshal([]byte(c.answer("GET "+target+"&limit=2&cursor="+cursor, "", 200)), &page)
 		if err != nil {
 			c.t.Fatal(err)
@@ -152,14 +154,14 @@ func (c *client) expectList(target, field, want string) {
 	}
 }
 
-// describedRoles returns the x-role of each operation in openapi.yaml, by its pattern.
+// describedRoles returns the x-role of each operation in the description, by its pattern.
 func describedRoles(t *testing.T) map[string]string {
 	var file struct {
 		Paths map[string]map[string]struct {
 			Role string `yaml:"x-role"`
 		}
 	}
-	err := yaml.Load(openAPI, &file)
+	err := yaml.Load(must(OpenAPI()), &file)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -10,9 +10,15 @@ import (
 	"github.com/plangate/plangate/keys"
 )
 
-func (a *API) listBalances(r *http.Request) (Page[operator.Balance], error) {
-	balances, err := a.operator.Balances(r.Context(), r.URL.Query().Get("account"))
-	if rule := strings.TrimSpace(r.URL.Query().Get("rule")); rule != "" {
+// BalanceQuery picks an account's balances.
+type BalanceQuery struct {
+	OneAccount
+	Rule string `json:"rule,omitempty" doc:"Only this rule's, or plan for the plan's."`
+}
+
+func (a *API) listBalances(r *http.Request, given BalanceQuery) (operator.Page[operator.Balance], error) {
+	balances, err := a.operator.Balances(r.Context(), given.Account)
+	if rule := strings.TrimSpace(given.Rule); rule != "" {
 		balances = slices.DeleteFunc(balances, func(b operator.Balance) bool { return !strings.EqualFold(b.Meter, rule) })
 	}
 	return newPage(balances, ""), err
@@ -21,30 +27,19 @@ func (a *API) listBalances(r *http.Request) (Page[operator.Balance], error) {
 // maxDepositPage is the most deposits on a page.
 const maxDepositPage = 10_000
 
-func (a *API) listDeposits(r *http.Request) (Page[operator.Deposit], error) {
-	paging, err := readPaging(r, maxDepositPage)
+// DepositQuery picks the deposits to one balance.
+type DepositQuery struct {
+	OneAccount
+	Rule string `json:"rule,omitempty" doc:"The balance's rule; the plan unless given."`
+	Paging
+}
+
+func (a *API) listDeposits(r *http.Request, given DepositQuery) (operator.Page[operator.Deposit], error) {
+	paging, err := given.read(maxDepositPage)
 	if err != nil {
-		return Page[operator.Deposit]{}, err
+		return operator.Page[operator.Deposit]{}, err
 	}
-	query := r.URL.Query()
-	return pageOf(a.operator.Deposits(r.Context(), query.Get("account"), query.Get("rule"), paging))
-}
-
-// NewDeposit is credit to add. In JSON, its amount and id may be numbers or strings.
-type NewDeposit struct {
-	AccountName
-	// Rule is empty for the plan.
-	Rule   string    `json:"rule,omitempty"`
-	Amount keys.Text `json:"amount"`
-	ID     keys.Text `json:"id"`
-}
-
-// Deposited answers a NewDeposit with the balance.
-type Deposited struct {
-	operator.Balance
-	// Repeated says that the id had been used before, so that nothing was added now.
-	Repeated bool   `json:"repeated"`
-	Warning  string `json:"warning,omitempty"`
+	return pageOf(a.operator.Deposits(r.Context(), given.Account, given.Rule, paging))
 }
 
 // balanceAfterDeposit is what the audit trail keeps of a deposit.
@@ -54,16 +49,11 @@ type balanceAfterDeposit struct {
 	Amount keys.Text `json:"amount"`
 }
 
-func (a *API) addCredit(r *http.Request, given NewDeposit) (Deposited, error) {
-	account := string(given.Account)
-	deposit := operator.NewDeposit{Account: account, Rule: given.Rule, Amount: string(given.Amount), ID: string(given.ID)}
-	result, err := a.operator.AddCredit(r.Context(), deposit)
-	if err != nil {
-		return Deposited{}, err
+func (a *API) addCredit(r *http.Request, given operator.NewDeposit) (operator.Deposited, error) {
+	result, err := a.operator.AddCredit(r.Context(), given)
+	if err == nil && !result.Repeated {
+		after := balanceAfterDeposit{Balance: result.Balance, ID: given.ID, Amount: given.Amount}
+		a.record(r, audit.Entry{Action: "add credit", Account: result.Account, Old: audit.Value(result.Before), New: audit.Value(after)})
 	}
-	if result.IsNew {
-		after := balanceAfterDeposit{Balance: result.After, ID: given.ID, Amount: given.Amount}
-		a.record(r, audit.Entry{Action: "add credit", Account: account, Old: audit.Value(result.Before), New: audit.Value(after)})
-	}
-	return Deposited{Balance: result.After, Repeated: !result.IsNew, Warning: result.Warning}, nil
+	return result, err
 }

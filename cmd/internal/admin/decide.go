@@ -22,23 +22,23 @@ func (a *API) explain(r *http.Request, example gate.Example) (gate.Explanation, 
 // check asks about a request, or about a rule and an identity.
 type check struct {
 	gate.Example
-	Rule     string            `json:"rule,omitempty"`
-	Identity string            `json:"identity,omitempty"`
-	Values   map[string]string `json:"values,omitempty"`
-	Cost     *int64            `json:"cost,omitempty"`
-	Peek     bool              `json:"peek,omitempty"`
+	Rule     string            `json:"rule,omitempty" doc:"Charges this rule alone, in place of a request."`
+	Identity string            `json:"identity,omitempty" doc:"An account, an address, a key or its id, or the value that the rule is by."`
+	Values   map[string]string `json:"values,omitempty" doc:"The value of each item of the rule's by, such as path:id."`
+	Cost     *int64            `json:"cost,omitempty" doc:"Multiplies a request's plan cost, or replaces the rule's charge."`
+	Peek     bool              `json:"peek,omitempty" doc:"Charges nothing."`
 }
 
 type decision struct {
 	Allowed bool        `json:"allowed"`
-	Reason  gate.Reason `json:"reason"`
+	Reason  gate.Reason `json:"reason" enum:"admitted,exempt,answered,limited,banned,blocked,suspended,unauthenticated,bad_request,unavailable"`
 	Status  int         `json:"status"`
 	Detail  string      `json:"detail,omitempty"`
 	gate.Caller
 	Rule       string             `json:"rule,omitempty"`
-	Limit      string             `json:"limit,omitempty"`
-	RetryAfter int64              `json:"retry_after,omitempty"`
-	Ticket     string             `json:"ticket,omitempty"`
+	Limit      string             `json:"limit,omitempty" doc:"What refused."`
+	RetryAfter int64              `json:"retry_after,omitempty" doc:"Seconds."`
+	Ticket     string             `json:"ticket,omitempty" doc:"If present, settle it when the work has ended."`
 	Headers    map[string]string  `json:"headers"`
 	Limits     []gate.LimitStatus `json:"limits"`
 }
@@ -88,13 +88,13 @@ func (a *API) decide(r *http.Request, c check) (*gate.Decision, error) {
 
 type settlement struct {
 	Ticket  string `json:"ticket"`
-	Status  int    `json:"status,omitempty"`
-	Amount  *int64 `json:"amount,omitempty"`
-	Aborted bool   `json:"aborted,omitempty"`
+	Status  int    `json:"status,omitempty" doc:"200 unless given."`
+	Amount  *int64 `json:"amount,omitempty" doc:"What rules with response_header or response_json are charged."`
+	Aborted bool   `json:"aborted,omitempty" doc:"Charges at least the reserve."`
 }
 
 type settled struct {
-	Settled bool `json:"settled"`
+	Settled bool `json:"settled" doc:"False if it was settled before, or too late."`
 }
 
 func (a *API) settle(r *http.Request, s settlement) (settled, error) {

@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/plangate/plangate/cmd/internal/access"
 	"github.com/plangate/plangate/cmd/internal/audit"
 	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/ratelimit/descriptors"
@@ -15,16 +14,14 @@ import (
 type Descriptor struct {
 	Domain  string              `json:"domain"`
 	Entries []descriptors.Entry `json:"entries"`
-	// Limit is needed where Envoy sends a limit override, which may have a counter of its own.
-	Limit *LimitOverride `json:"limit,omitempty"`
+	Limit   *LimitOverride      `json:"limit,omitempty" doc:"The override that Envoy sends with the descriptor, if any. It may have a counter of its own."`
 }
 
 // LimitOverride is the limit that Envoy sends with a descriptor.
 type LimitOverride struct {
 	RequestsPerUnit uint32 `json:"requests_per_unit"`
-	Unit            string `json:"unit"`
-	// UnitMultiplier is 1 if it is left out.
-	UnitMultiplier uint32 `json:"unit_multiplier,omitempty"`
+	Unit            string `json:"unit" doc:"second, minute, hour, day, week, month or year."`
+	UnitMultiplier  uint32 `json:"unit_multiplier,omitempty" doc:"1 unless given."`
 }
 
 func (d Descriptor) selector() (descriptors.Selector, error) {
@@ -38,25 +35,6 @@ func (d Descriptor) selector() (descriptors.Selector, error) {
 	}
 	selector.Override = descriptors.Override{Count: d.Limit.RequestsPerUnit, Unit: unit, Multiplier: max(d.Limit.UnitMultiplier, 1)}
 	return selector, nil
-}
-
-// descriptorRoutes are the calls that need descriptor files, or their xDS form.
-func (a *API) descriptorRoutes() []route {
-	return []route{
-		{"POST /v1/descriptors/usage", access.Read, a.ifDescriptors(withBody(a.descriptorUsage))},
-		{"POST /v1/descriptors/reset", access.Support, a.ifDescriptors(withBody(a.resetDescriptor))},
-	}
-}
-
-// ifDescriptors refuses a call on a server that has only a policy.
-func (a *API) ifDescriptors(next http.HandlerFunc) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		if a.descriptors == nil {
-			WriteProblem(w, http.StatusConflict, "this server has no descriptors; it was started with neither --descriptors nor --xds")
-			return
-		}
-		next(w, r)
-	}
 }
 
 func (a *API) descriptorUsage(r *http.Request, d Descriptor) (descriptors.CounterView, error) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/cmd/internal/audit"
+	"github.com/plangate/plangate/gate/operator"
 	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/internal/timetext"
 	"github.com/plangate/plangate/keys"
@@ -14,11 +15,9 @@ import (
 // Key is a managed key without its digest.
 type Key struct {
 	keys.Record
-	Status string `json:"status"`
-	// Fault is what the policy in force lacks for it.
-	Fault string `json:"fault,omitempty"`
-	// Key is the secret itself. It is set only when the key was just made.
-	Key string `json:"key,omitempty"`
+	Status string `json:"status" enum:"active,expired,revoked"`
+	Fault  string `json:"fault,omitempty" doc:"What the policy in force lacks for an active key."`
+	Key    string `json:"key,omitempty" doc:"The key itself, only in the answer that made it."`
 }
 
 func (a *API) keyOf(record *keys.Record) Key {
@@ -47,33 +46,41 @@ func (a *API) keyChanged(r *http.Request, action string, change keys.Change[keys
 	return a.keyOf(change.New)
 }
 
-func (a *API) exportKeys(r *http.Request) (Page[*keys.Record], error) {
-	paging, err := readPaging(r, keys.MaxImport)
+func (a *API) exportKeys(r *http.Request, given PageQuery) (operator.Page[*keys.Record], error) {
+	paging, err := given.read(keys.MaxImport)
 	if err != nil {
-		return Page[*keys.Record]{}, err
+		return operator.Page[*keys.Record]{}, err
 	}
-	records, next, err := a.manager().List(r.Context(), r.URL.Query().Get("account"), paging.After, paging.Limit)
+	records, next, err := a.manager().List(r.Context(), given.Account, paging.After, paging.Limit)
 	return newPage(records, next), err
 }
 
 // maxKeyPage is the most keys on a page.
 const maxKeyPage = 5000
 
-func (a *API) listKeys(r *http.Request) (Page[Key], error) {
-	paging, err := readPaging(r, maxKeyPage)
+// KeyQuery picks managed keys.
+type KeyQuery struct {
+	PageQuery
+	Search string `json:"search,omitempty" doc:"Part of the key's account or name in any letter case, or the start of its id."`
+	Plan   string `json:"plan,omitempty" doc:"Only those whose own plan this is."`
+	Status string `json:"status,omitempty" enum:"active,expired,revoked"`
+	Order  string `json:"order,omitempty" enum:"account,newest" doc:"By account and then by age, unless given."`
+}
+
+func (a *API) listKeys(r *http.Request, given KeyQuery) (operator.Page[Key], error) {
+	paging, err := given.read(maxKeyPage)
 	if err != nil {
-		return Page[Key]{}, err
+		return operator.Page[Key]{}, err
 	}
-	query := r.URL.Query()
-	order := cmp.Or(query.Get("order"), "account")
+	order := cmp.Or(given.Order, "account")
 	if order != "account" && order != "newest" {
-		return Page[Key]{}, invalid.Errorf("order is account or newest")
+		return operator.Page[Key]{}, invalid.Errorf("order is account or newest")
 	}
 	found, err := a.manager().Search(r.Context(), keys.KeyQuery{
-		Search:      query.Get("search"),
-		Account:     query.Get("account"),
-		Plan:        query.Get("plan"),
-		Status:      query.Get("status"),
+		Search:      given.Search,
+		Account:     given.Account,
+		Plan:        given.Plan,
+		Status:      given.Status,
 		NewestFirst: order == "newest",
 		After:       paging.After,
 		Limit:       paging.Limit,
@@ -87,8 +94,13 @@ func (a *API) listKeys(r *http.Request) (Page[Key], error) {
 	return page, err
 }
 
-func (a *API) getKey(r *http.Request) (Key, error) {
-	record, err := a.manager().Get(r.Context(), r.PathValue("id"))
+// KeyID picks a managed key in a path.
+type KeyID struct {
+	ID string `json:"-" path:"id" pattern:"^[0-9a-f]{16}$"`
+}
+
+func (a *API) getKey(r *http.Request, given KeyID) (Key, error) {
+	record, err := a.manager().Get(r.Context(), given.ID)
 	if err != nil {
 		return Key{}, err
 	}
@@ -111,9 +123,10 @@ func (a *API) createKey(r *http.Request, given NewKey) (Key, error) {
 	return key, nil
 }
 
-// Rotation keeps the old key for Grace: a day unless it says, and "0" for no time.
+// Rotation replaces a key.
 type Rotation struct {
-	Grace string `json:"grace,omitempty"`
+	KeyID
+	Grace string `json:"grace,omitempty" doc:"How long the old key still works: 1d unless given. 0 ends it at once."`
 }
 
 func (a *API) rotateKey(r *http.Request, rotation Rotation) (Key, error) {
@@ -125,7 +138,7 @@ func (a *API) rotateKey(r *http.Request, rotation Rotation) (Key, error) {
 			return Key{}, invalid.Errorf("grace: %w", err)
 		}
 	}
-	secret, successor, change, err := a.manager().Rotate(r.Context(), r.PathValue("id"), grace)
+	secret, successor, change, err := a.manager().Rotate(r.Context(), rotation.ID, grace)
 	if err != nil {
 		return Key{}, err
 	}
@@ -135,8 +148,8 @@ func (a *API) rotateKey(r *http.Request, rotation Rotation) (Key, error) {
 	return key, nil
 }
 
-func (a *API) revokeKey(r *http.Request) (Key, error) {
-	change, err := a.manager().Revoke(r.Context(), r.PathValue("id"))
+func (a *API) revokeKey(r *http.Request, given KeyID) (Key, error) {
+	change, err := a.manager().Revoke(r.Context(), given.ID)
 	if err != nil {
 		return Key{}, err
 	}
@@ -145,19 +158,26 @@ func (a *API) revokeKey(r *http.Request) (Key, error) {
 
 // PlanChange moves a key to a plan.
 type PlanChange struct {
+	KeyID
 	Plan keys.Text `json:"plan"`
 }
 
 func (a *API) setPlan(r *http.Request, given PlanChange) (Key, error) {
-	return a.applyEdit(r, "set plan", keys.Edit{Plan: &given.Plan})
+	return a.applyEdit(r, "set plan", KeyEdit{KeyID: given.KeyID, Edit: keys.Edit{Plan: &given.Plan}})
 }
 
-func (a *API) editKey(r *http.Request, edit keys.Edit) (Key, error) {
-	return a.applyEdit(r, "edit key", edit)
+// KeyEdit changes some of a key's fields.
+type KeyEdit struct {
+	KeyID
+	keys.Edit
 }
 
-func (a *API) applyEdit(r *http.Request, action string, edit keys.Edit) (Key, error) {
-	change, err := a.manager().Edit(r.Context(), r.PathValue("id"), edit)
+func (a *API) editKey(r *http.Request, given KeyEdit) (Key, error) {
+	return a.applyEdit(r, "edit key", given)
+}
+
+func (a *API) applyEdit(r *http.Request, action string, given KeyEdit) (Key, error) {
+	change, err := a.manager().Edit(r.Context(), given.ID, given.Edit)
 	if err != nil {
 		return Key{}, err
 	}

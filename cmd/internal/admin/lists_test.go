@@ -72,7 +72,7 @@ rules: {name: per-key, by: key, limits: 2/h, ban: {after: 2, within: 1h, for: 1h
 		`"name":"old app"`, `"own_limits":[{"name":"tiny/minute"`, `"own_limits":[{"name":"per-key/hour"`,
 		`"cause":"2 offences against per-key/hour"`, `"since":"`, `"count":2,"reason":"banned"`, `"status":429,"rule":"per-key","limit":"per-key/hour"`)
 	c.expect("GET /v1/accounts/show?account=Acme", "", 404, "letter case")
-	c.expect("POST /v1/explain", `{"path": "/", "key": "k"}`, 200, `"reason":"banned"`)
+	c.expect("POST /v1/explain", `{"method": "GET", "path": "/", "key": "k"}`, 200, `"reason":"banned"`)
 
 	// The counters of a rule that is gone are the account's too.
 	policy := c.gate.Policy()

@@ -12,22 +12,22 @@ import (
 	"github.com/plangate/plangate/plans/view"
 )
 
-type policyView struct {
+// Policy is the one in force on this replica.
+type Policy struct {
 	view.Policy
 	Warnings []string   `json:"warnings,omitempty"`
-	Rejected *rejection `json:"rejected,omitempty"`
+	Rejected *rejection `json:"rejected,omitempty" doc:"Present while the file on this replica's disk is not in force, as it failed to load."`
 }
 
 // rejection says why the policy on this replica's disk is not in force.
 type rejection struct {
-	At time.Time `json:"at"`
-	// Problems start with the file and line, where there is one.
-	Problems []string `json:"problems"`
+	At       time.Time `json:"at"`
+	Problems []string  `json:"problems" doc:"Each starts with the file and line, where there is one."`
 }
 
-func (a *API) policy(*http.Request) (policyView, error) {
+func (a *API) policy(*http.Request, struct{}) (Policy, error) {
 	policy := a.gate.Policy()
-	return policyView{Policy: view.OfPolicy(policy), Warnings: policy.Warnings(), Rejected: a.rejection.Load()}, nil
+	return Policy{Policy: view.OfPolicy(policy), Warnings: policy.Warnings(), Rejected: a.rejection.Load()}, nil
 }
 
 // PolicyReloaded adds to the audit trail that this replica has replaced its policy.

@@ -17,6 +17,11 @@ import (
 	"github.com/plangate/plangate/store/backup"
 )
 
+const (
+	jsonType = "application/json"
+	yamlType = "application/yaml"
+)
+
 // Problem is the body of every error.
 type Problem struct {
 	Title  string `json:"title"`
@@ -31,9 +36,8 @@ func WriteProblem(w http.ResponseWriter, status int, detail string) {
 
 // Done answers a change that has nothing to show.
 type Done struct {
-	OK bool `json:"ok"`
-	// Warning says why the change may have missed its target.
-	Warning string `json:"warning,omitempty"`
+	OK      bool   `json:"ok"`
+	Warning string `json:"warning,omitempty" doc:"Why the change may have missed its target."`
 }
 
 func writeJSON[T any](w http.ResponseWriter, status int, contentType string, body T) {
@@ -50,7 +54,12 @@ func writeResult[Out any](w http.ResponseWriter, out Out, err error) {
 		writeError(w, err)
 		return
 	}
-	writeJSON(w, http.StatusOK, "application/json", out)
+	if text, isYAML := any(&out).(*yamlText); isYAML {
+		w.Header().Set("Content-Type", yamlType)
+		_, _ = w.Write(*text) // The client may have gone.
+		return
+	}
+	writeJSON(w, http.StatusOK, jsonType, out)
 }
 
 func writeError(w http.ResponseWriter, err error) {

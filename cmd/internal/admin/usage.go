@@ -10,19 +10,21 @@ import (
 	"github.com/plangate/plangate/internal/timetext"
 )
 
-func subjectIn(r *http.Request) gate.Subject {
-	query := r.URL.Query()
-	return gate.Subject{Account: query.Get("account"), Address: query.Get("address")}
+func (a *API) usage(r *http.Request, s gate.Subject) (gate.Usage, error) {
+	return a.gate.Usage(r.Context(), s)
 }
 
-func (a *API) usage(r *http.Request) (gate.Usage, error) {
-	return a.gate.Usage(r.Context(), subjectIn(r))
+// HistoryQuery picks daily usage.
+type HistoryQuery struct {
+	From string `json:"from,omitempty" format:"date" doc:"The first day in UTC."`
+	To   string `json:"to,omitempty" format:"date" doc:"The last day in UTC."`
+	PageQuery
 }
 
-func (a *API) dailyUsage(r *http.Request) (Page[operator.DailyUsage], error) {
-	query, err := readHistoryQuery(r, MaxPage)
+func (a *API) dailyUsage(r *http.Request, given HistoryQuery) (operator.Page[operator.DailyUsage], error) {
+	query, err := given.read(maxPage)
 	if err != nil {
-		return Page[operator.DailyUsage]{}, err
+		return operator.Page[operator.DailyUsage]{}, err
 	}
 	return pageOf(a.operator.History(r.Context(), query))
 }
@@ -30,34 +32,33 @@ func (a *API) dailyUsage(r *http.Request) (Page[operator.DailyUsage], error) {
 // maxDetailPage is the most days of meters on a page. Each may have a row for every model.
 const maxDetailPage = 10_000
 
-func (a *API) usageDetail(r *http.Request) (Page[operator.UsageDetail], error) {
-	query, err := readHistoryQuery(r, maxDetailPage)
+func (a *API) usageDetail(r *http.Request, given HistoryQuery) (operator.Page[operator.UsageDetail], error) {
+	query, err := given.read(maxDetailPage)
 	if err != nil {
-		return Page[operator.UsageDetail]{}, err
+		return operator.Page[operator.UsageDetail]{}, err
 	}
 	return pageOf(a.operator.Detail(r.Context(), query))
 }
 
-func readHistoryQuery(r *http.Request, most int) (query operator.HistoryQuery, err error) {
-	query.Account = r.URL.Query().Get("account")
-	query.Paging, err = readPaging(r, most)
+func (given HistoryQuery) read(most int) (query operator.HistoryQuery, err error) {
+	query.Account = given.Account
+	query.Paging, err = given.Paging.read(most)
 	if err != nil {
 		return query, err
 	}
-	query.From, err = readDay(r, "from", time.Time{})
+	query.From, err = readDay("from", given.From, time.Time{})
 	if err != nil {
 		return query, err
 	}
 	// The store's clock, which dates usage, may be ahead of ours.
-	query.To, err = readDay(r, "to", time.Now().AddDate(0, 0, 1))
-	if err == nil && r.URL.Query().Get("to") != "" && query.From.After(query.To) {
+	query.To, err = readDay("to", given.To, time.Now().AddDate(0, 0, 1))
+	if err == nil && given.To != "" && query.From.After(query.To) {
 		err = invalid.Errorf("from is after to")
 	}
 	return query, err
 }
 
-func readDay(r *http.Request, parameter string, ifAbsent time.Time) (time.Time, error) {
-	text := r.URL.Query().Get(parameter)
+func readDay(parameter, text string, ifAbsent time.Time) (time.Time, error) {
 	if text == "" {
 		return ifAbsent, nil
 	}

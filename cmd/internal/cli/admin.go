@@ -1,22 +1,19 @@
 package cli
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"net/url"
 	"os"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/plangate/plangate/cmd/internal/admin"
+	"github.com/plangate/plangate/gate/operator"
 )
 
 type adminCommands struct {
@@ -29,6 +26,18 @@ type adminCommands struct {
 	Descriptors descriptorsCommands `cmd:"" help:"Show or empty one counter of envoyproxy/ratelimit's descriptors."`
 	Tokens      tokensCommands      `cmd:"" help:"Create, list and revoke named admin tokens."`
 	Audit       auditCommand        `cmd:"" help:"Show who changed what, newest first."`
+	OpenAPI     openAPICommand      `cmd:"" name:"openapi" help:"Print the admin API's OpenAPI description."`
+}
+
+type openAPICommand struct{}
+
+func (openAPICommand) Run(c *console) error {
+	description, err := admin.OpenAPI()
+	if err != nil {
+		return err
+	}
+	_, err = c.out.Write(description)
+	return err
 }
 
 // adminFlags reach the admin API of a running server.
@@ -64,26 +73,15 @@ func (f *adminFlags) connect() error {
 	return nil
 }
 
-func get[Out any](c *console, f *adminFlags, path string, query url.Values) (Out, error) {
-	return call[Out](c, f, http.MethodGet, path+"?"+query.Encode(), nil)
-}
-
-func post[Out, In any](c *console, f *adminFlags, path string, in In) (out Out, err error) {
-	body, err := json.Marshal(in)
-	if err != nil {
-		return out, err
-	}
-	return call[Out](c, f, http.MethodPost, path, bytes.NewReader(body))
-}
-
-func call[Out any](c *console, f *adminFlags, method, path string, body io.Reader) (out Out, err error) {
+// call makes one call of the admin API.
+func call[In, Out any](c *console, f *adminFlags, route admin.Route[In, Out], in In) (out Out, err error) {
 	if f.client == nil {
 		err := f.connect()
 		if err != nil {
 			return out, err
 		}
 	}
-	request, err := http.NewRequestWithContext(c.ctx, method, strings.TrimSuffix(f.AdminURL, "/")+path, body)
+	request, err := route.NewRequest(c.ctx, f.AdminURL, in)
 	if err != nil {
 		return out, usageError{errors.New("--admin-url is not a valid URL")}
 	}
@@ -106,24 +104,32 @@ func call[Out any](c *console, f *adminFlags, method, path string, body io.Reade
 	return out, errors.New(problem.Detail)
 }
 
+// paged is a pointer to a query that has an admin.Paging.
+type paged[Query any] interface {
+	*Query
+	StartAt(cursor string)
+}
+
 // eachPage visits a whole list.
-func eachPage[T any](c *console, f *adminFlags, path string, query url.Values, visit func([]T) error) error {
-	query.Set("limit", strconv.Itoa(admin.MaxPage))
-	for {
-		page, err := get[admin.Page[T]](c, f, path, query)
+func eachPage[Query, T any, P paged[Query]](
+	c *console, f *adminFlags, route admin.Route[Query, operator.Page[T]], query Query, visit func([]T) error,
+) error {
+	for cursor := ""; ; {
+		P(&query).StartAt(cursor)
+		page, err := call(c, f, route, query)
 		if err == nil {
 			err = visit(page.Items)
 		}
 		if err != nil || page.Next == "" {
 			return err
 		}
-		query.Set("cursor", page.Next)
+		cursor = page.Next
 	}
 }
 
-func getAll[T any](c *console, f *adminFlags, path string, query url.Values) ([]T, error) {
+func getAll[Query, T any, P paged[Query]](c *console, f *adminFlags, route admin.Route[Query, operator.Page[T]], query Query) ([]T, error) {
 	all := []T{}
-	err := eachPage(c, f, path, query, func(items []T) error {
+	err := eachPage[Query, T, P](c, f, route, query, func(items []T) error {
 		all = append(all, items...)
 		return nil
 	})
@@ -131,8 +137,8 @@ func getAll[T any](c *console, f *adminFlags, path string, query url.Values) ([]
 }
 
 // change posts a change that has nothing to show but a sentence.
-func change[In any](c *console, f *adminFlags, path string, in In, sentence string) error {
-	done, err := post[admin.Done](c, f, path, in)
+func change[In any](c *console, f *adminFlags, route admin.Route[In, admin.Done], in In, sentence string) error {
+	done, err := call(c, f, route, in)
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -36,7 +35,7 @@ func (tokensCreate) Help() string {
 }
 
 func (cmd *tokensCreate) Run(c *console) error {
-	token, err := post[admin.Token](c, &cmd.adminFlags, "/v1/tokens", access.Holder{Name: cmd.Name, Role: cmd.Role})
+	token, err := call(c, &cmd.adminFlags, admin.CreateToken, access.Holder{Name: cmd.Name, Role: cmd.Role})
 	if err != nil {
 		return err
 	}
@@ -55,11 +54,11 @@ func printSecret(c *console, secret string) {
 type tokensList struct{ adminFlags }
 
 func (cmd *tokensList) Run(c *console) error {
-	tokens, err := getAll[admin.Token](c, &cmd.adminFlags, "/v1/tokens", url.Values{})
+	tokens, err := call(c, &cmd.adminFlags, admin.ListTokens, struct{}{})
 	if err != nil {
 		return err
 	}
-	return printTable(c, &cmd.adminFlags, tokens, "NAME\tROLE\tCREATED\tSTATUS", func(t admin.Token) []string {
+	return printTable(c, &cmd.adminFlags, tokens.Items, "NAME\tROLE\tCREATED\tSTATUS", func(t admin.Token) []string {
 		status := "active"
 		if !t.Revoked.IsZero() {
 			status = "revoked " + t.Revoked.Format(time.RFC3339)
@@ -79,7 +78,7 @@ func (cmd *tokensRevoke) Run(c *console) error {
 	if name == "" {
 		return usageError{errors.New("name the token to revoke; tokens list shows them")}
 	}
-	token, err := post[admin.Token](c, &cmd.adminFlags, "/v1/tokens/revoke", admin.TokenName{Name: name})
+	token, err := call(c, &cmd.adminFlags, admin.RevokeToken, admin.TokenName{Name: name})
 	if err != nil {
 		return err
 	}
@@ -98,7 +97,7 @@ type auditCommand struct {
 
 func (cmd *auditCommand) Run(c *console) error {
 	entries := []audit.Entry{}
-	err := eachPage(c, &cmd.adminFlags, "/v1/audit", url.Values{"account": {cmd.Account}}, func(page []audit.Entry) error {
+	err := eachPage(c, &cmd.adminFlags, admin.ListAudit, admin.PageQuery{Account: cmd.Account}, func(page []audit.Entry) error {
 		entries = append(entries, page...)
 		if cmd.Last > 0 && len(entries) >= cmd.Last {
 			entries = entries[:cmd.Last]

@@ -2,8 +2,8 @@ package cli
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
-	"net/url"
 	"strings"
 
 	"github.com/plangate/plangate/cmd/internal/admin"
@@ -41,11 +41,11 @@ func (accountsList) Help() string {
 }
 
 func (cmd *accountsList) Run(c *console) error {
-	query := url.Values{"search": {cmd.Search}, "near": {cmd.Near}, "meter": {cmd.Meter}}
+	query := admin.AccountQuery{Search: cmd.Search, Near: cmd.Near, Meter: cmd.Meter}
 	if cmd.Top != 0 {
-		query.Set("top", fmt.Sprint(cmd.Top))
+		query.Top = json.Number(fmt.Sprint(cmd.Top))
 	}
-	accounts, err := getAll[operator.AccountSummary](c, &cmd.adminFlags, "/v1/accounts", query)
+	accounts, err := getAll(c, &cmd.adminFlags, admin.ListAccounts, query)
 	if err != nil {
 		return err
 	}
@@ -101,7 +101,7 @@ func (cmd *accountsSet) Run(c *console) error {
 		Renews: cmd.Renews,
 		Parent: cmd.Parent,
 	}
-	return changeAccount(c, &cmd.adminFlags, "/v1/accounts/set", admin.AccountEdit{AccountName: cmd.name(), AccountEdit: edit})
+	return changeAccount(c, &cmd.adminFlags, admin.SetAccount, admin.AccountEdit{AccountName: cmd.name(), AccountEdit: edit})
 }
 
 type accountsSuspend struct {
@@ -117,7 +117,7 @@ func (accountsSuspend) Help() string {
 }
 
 func (cmd *accountsSuspend) Run(c *console) error {
-	return changeAccount(c, &cmd.adminFlags, "/v1/accounts/suspend", admin.Suspension{AccountName: cmd.name(), Reason: cmd.Reason})
+	return changeAccount(c, &cmd.adminFlags, admin.SuspendAccount, admin.Suspension{AccountName: cmd.name(), Reason: cmd.Reason})
 }
 
 type accountsResume struct {
@@ -126,12 +126,12 @@ type accountsResume struct {
 }
 
 func (cmd *accountsResume) Run(c *console) error {
-	return changeAccount(c, &cmd.adminFlags, "/v1/accounts/resume", cmd.name())
+	return changeAccount(c, &cmd.adminFlags, admin.ResumeAccount, cmd.name())
 }
 
 // changeAccount posts a change, and prints the record that results.
-func changeAccount[In any](c *console, f *adminFlags, path string, in In) error {
-	changed, err := post[admin.ChangedAccount](c, f, path, in)
+func changeAccount[In any](c *console, f *adminFlags, route admin.Route[In, admin.ChangedAccount], in In) error {
+	changed, err := call(c, f, route, in)
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"net/url"
 	"time"
 
 	"github.com/plangate/plangate/cmd/internal/admin"
@@ -39,7 +38,7 @@ func (cmd *resetCommand) Run(c *console) error {
 	if err != nil {
 		return err
 	}
-	return change(c, &cmd.adminFlags, "/v1/reset", subject, "Cleared the counters and slots of "+cmd.name()+".")
+	return change(c, &cmd.adminFlags, admin.Reset, subject, "Cleared the counters and slots of "+cmd.name()+".")
 }
 
 type bansCommands struct {
@@ -54,7 +53,7 @@ type bansList struct {
 }
 
 func (cmd *bansList) Run(c *console) error {
-	bans, err := getAll[operator.Ban](c, &cmd.adminFlags, "/v1/bans", url.Values{"account": {cmd.Account}, "address": {cmd.Address}})
+	bans, err := getAll(c, &cmd.adminFlags, admin.ListBans, admin.BanQuery{Subject: gate.Subject(cmd.subjectFlags)})
 	if err != nil {
 		return err
 	}
@@ -88,7 +87,7 @@ func (cmd *bansAdd) Run(c *console) error {
 	if err != nil {
 		return err
 	}
-	banned, err := post[admin.Banned](c, &cmd.adminFlags, "/v1/bans", admin.NewBan{Subject: subject, For: cmd.For})
+	banned, err := call(c, &cmd.adminFlags, admin.AddBan, admin.NewBan{Subject: subject, For: cmd.For})
 	if err != nil {
 		return err
 	}
@@ -110,5 +109,5 @@ func (cmd *bansLift) Run(c *console) error {
 	if err != nil {
 		return err
 	}
-	return change(c, &cmd.adminFlags, "/v1/bans/lift", subject, cmd.name()+" is not banned now.")
+	return change(c, &cmd.adminFlags, admin.LiftBans, subject, cmd.name()+" is not banned now.")
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"net/url"
 	"slices"
 	"time"
 
@@ -45,8 +44,8 @@ func (creditAdd) Help() string {
 }
 
 func (cmd *creditAdd) Run(c *console) error {
-	deposit := admin.NewDeposit{AccountName: admin.AccountName{Account: cmd.Account}, Rule: cmd.Rule, Amount: keys.Text(cmd.Amount), ID: cmd.ID}
-	result, err := post[admin.Deposited](c, &cmd.adminFlags, "/v1/credit", deposit)
+	deposit := operator.NewDeposit{Account: cmd.Account, Rule: cmd.Rule, Amount: keys.Text(cmd.Amount), ID: cmd.ID}
+	result, err := call(c, &cmd.adminFlags, admin.AddCredit, deposit)
 	if err != nil {
 		return err
 	}
@@ -75,18 +74,17 @@ func balanceCells(b operator.Balance) []string {
 }
 
 func (cmd *creditShow) Run(c *console) error {
-	query := url.Values{"account": {cmd.Account}, "rule": {cmd.Rule}}
-	balances, err := getAll[operator.Balance](c, &cmd.adminFlags, "/v1/credit", query)
+	account := admin.OneAccount{Account: cmd.Account}
+	balances, err := call(c, &cmd.adminFlags, admin.ListBalances, admin.BalanceQuery{OneAccount: account, Rule: cmd.Rule})
 	if err != nil {
 		return err
 	}
 	if !cmd.Deposits {
-		return printTable(c, &cmd.adminFlags, balances, balanceHeading, balanceCells)
+		return printTable(c, &cmd.adminFlags, balances.Items, balanceHeading, balanceCells)
 	}
 	deposits := []operator.Deposit{}
-	for _, balance := range balances {
-		query = url.Values{"account": {cmd.Account}, "rule": {balance.Meter}}
-		more, err := getAll[operator.Deposit](c, &cmd.adminFlags, "/v1/credit/deposits", query)
+	for _, balance := range balances.Items {
+		more, err := getAll(c, &cmd.adminFlags, admin.ListDeposits, admin.DepositQuery{OneAccount: account, Rule: balance.Meter})
 		if err != nil {
 			return err
 		}

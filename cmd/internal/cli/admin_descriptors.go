@@ -76,7 +76,7 @@ func (cmd *descriptorsUsage) Run(c *console) error {
 	if err != nil {
 		return err
 	}
-	counter, err := post[descriptors.CounterView](c, &cmd.adminFlags, "/v1/descriptors/usage", descriptor)
+	counter, err := call(c, &cmd.adminFlags, admin.GetDescriptorUsage, descriptor)
 	if err != nil {
 		return err
 	}
@@ -106,5 +106,5 @@ func (cmd *descriptorsReset) Run(c *console) error {
 	if err != nil {
 		return err
 	}
-	return change(c, &cmd.adminFlags, "/v1/descriptors/reset", descriptor, "Emptied the counter.")
+	return change(c, &cmd.adminFlags, admin.ResetDescriptor, descriptor, "Emptied the counter.")
 }

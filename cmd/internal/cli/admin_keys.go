@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
 	"strings"
 
 	"github.com/plangate/plangate/cmd/internal/admin"
@@ -49,7 +48,7 @@ func (cmd *keysCreate) Run(c *console) error {
 		Plan: cmd.Plan, Account: cmd.Account, Limits: limitList(cmd.Limits), Rules: cmd.Rules,
 		Expires: cmd.Expires, Renews: cmd.Renews,
 	}
-	return changeKey(c, &cmd.adminFlags, "/v1/keys", admin.NewKey{Name: cmd.Name, Answer: answer})
+	return changeKey(c, &cmd.adminFlags, admin.CreateKey, admin.NewKey{Name: cmd.Name, Answer: answer})
 }
 
 // limitList joins rates into a YAML list. What is a list already stays as it is.
@@ -70,8 +69,8 @@ func changedLimits(rates *string) *keys.Text {
 }
 
 // changeKey posts a change, and prints the key that results.
-func changeKey[In any](c *console, f *adminFlags, path string, in In) error {
-	key, err := post[admin.Key](c, f, path, in)
+func changeKey[In any](c *console, f *adminFlags, route admin.Route[In, admin.Key], in In) error {
+	key, err := call(c, f, route, in)
 	switch {
 	case err != nil:
 		return err
@@ -98,8 +97,8 @@ type keysList struct {
 }
 
 func (cmd *keysList) Run(c *console) error {
-	query := url.Values{"account": {cmd.Account}, "search": {cmd.Search}, "plan": {cmd.Plan}, "status": {cmd.Status}}
-	all, err := getAll[admin.Key](c, &cmd.adminFlags, "/v1/keys", query)
+	query := admin.KeyQuery{PageQuery: admin.PageQuery{Account: cmd.Account}, Search: cmd.Search, Plan: cmd.Plan, Status: cmd.Status}
+	all, err := getAll(c, &cmd.adminFlags, admin.ListKeys, query)
 	if err != nil {
 		return err
 	}
@@ -115,12 +114,12 @@ type keyArgument struct {
 	ID string `arg:"" help:"The key's id, as keys list shows it."`
 }
 
-// path never holds the argument unless it is an id, as a key may be given by mistake.
-func (a keyArgument) path(action string) (string, error) {
+// id refuses any other argument, as a key that is given by mistake must not get into a URL.
+func (a keyArgument) id() (admin.KeyID, error) {
 	if id := strings.ToLower(a.ID); keys.IsID(id) {
-		return "/v1/keys/" + id + "/" + action, nil
+		return admin.KeyID{ID: id}, nil
 	}
-	return "", usageError{errors.New("a key's id is 16 hexadecimal digits; keys list shows it, and so does keys hash --json")}
+	return admin.KeyID{}, usageError{errors.New("a key's id is 16 hexadecimal digits; keys list shows it, and so does keys hash --json")}
 }
 
 type keysRotate struct {
@@ -130,11 +129,11 @@ type keysRotate struct {
 }
 
 func (cmd *keysRotate) Run(c *console) error {
-	path, err := cmd.path("rotate")
+	id, err := cmd.id()
 	if err != nil {
 		return err
 	}
-	err = changeKey(c, &cmd.adminFlags, path, admin.Rotation{Grace: cmd.Grace})
+	err = changeKey(c, &cmd.adminFlags, admin.RotateKey, admin.Rotation{KeyID: id, Grace: cmd.Grace})
 	if err == nil && !cmd.JSON {
 		c.printf("Key %s ends after its grace of %s.\n", cmd.ID, cmd.Grace)
 	}
@@ -147,11 +146,11 @@ type keysRevoke struct {
 }
 
 func (cmd *keysRevoke) Run(c *console) error {
-	path, err := cmd.path("revoke")
+	id, err := cmd.id()
 	if err != nil {
 		return err
 	}
-	return changeKey(c, &cmd.adminFlags, path, struct{}{})
+	return changeKey(c, &cmd.adminFlags, admin.RevokeKey, id)
 }
 
 type keysSetPlan struct {
@@ -161,11 +160,11 @@ type keysSetPlan struct {
 }
 
 func (cmd *keysSetPlan) Run(c *console) error {
-	path, err := cmd.path("plan")
+	id, err := cmd.id()
 	if err != nil {
 		return err
 	}
-	return changeKey(c, &cmd.adminFlags, path, admin.PlanChange{Plan: cmd.Plan})
+	return changeKey(c, &cmd.adminFlags, admin.SetKeyPlan, admin.PlanChange{KeyID: id, Plan: cmd.Plan})
 }
 
 type keysEdit struct {
@@ -186,12 +185,12 @@ func (keysEdit) Help() string {
 }
 
 func (cmd *keysEdit) Run(c *console) error {
-	path, err := cmd.path("edit")
+	id, err := cmd.id()
 	if err != nil {
 		return err
 	}
 	edit := keys.Edit{Name: cmd.Name, Limits: changedLimits(cmd.Limits), Rules: cmd.Rules, Expires: cmd.Expires, Renews: cmd.Renews}
-	return changeKey(c, &cmd.adminFlags, path, edit)
+	return changeKey(c, &cmd.adminFlags, admin.EditKey, admin.KeyEdit{KeyID: id, Edit: edit})
 }
 
 type keysForget struct {
@@ -216,7 +215,7 @@ func (cmd *keysForget) Run(c *console) error {
 	if what == (keys.Forgetting{}) {
 		return usageError{errors.New("name a key's id, --key, --account or --all")}
 	}
-	return change(c, &cmd.adminFlags, "/v1/keys/forget", what, "Every replica will ask the lookup again.")
+	return change(c, &cmd.adminFlags, admin.ForgetKeys, what, "Every replica will ask the lookup again.")
 }
 
 type keysHash struct {

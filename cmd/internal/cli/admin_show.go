@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"net/url"
 	"strings"
 	"time"
 
@@ -16,7 +15,7 @@ type accountsShow struct {
 }
 
 func (cmd *accountsShow) Run(c *console) error {
-	page, err := get[admin.AccountPage](c, &cmd.adminFlags, "/v1/accounts/show", url.Values{"account": {string(cmd.Account)}})
+	page, err := call(c, &cmd.adminFlags, admin.ShowAccount, admin.OneAccount{Account: string(cmd.Account)})
 	if err != nil {
 		return err
 	}

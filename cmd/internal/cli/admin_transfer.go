@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -112,7 +111,7 @@ func (cmd *keysImport) send(c *console, rows []keyfile.Row, dryRun bool) (total 
 		if len(sent) == 0 {
 			continue
 		}
-		result, err := post[keys.Imported](c, &cmd.adminFlags, "/v1/keys/import", batch)
+		result, err := call(c, &cmd.adminFlags, admin.ImportKeys, batch)
 		if err != nil {
 			return total, err
 		}
@@ -210,7 +209,7 @@ func (cmd *keysExport) write(c *console, to io.Writer) (count int, err error) {
 	report := progress(c, "Exported", "keys", 0)
 	// A key may come on two pages, if others are added meanwhile.
 	seen := map[string]bool{}
-	err = eachPage(c, &cmd.adminFlags, "/v1/keys/export", url.Values{}, func(records []*keys.Record) error {
+	err = eachPage(c, &cmd.adminFlags, admin.ExportKeys, admin.PageQuery{}, func(records []*keys.Record) error {
 		for _, record := range records {
 			switch {
 			case seen[record.ID]:

@@ -5,16 +5,15 @@ import (
 	"encoding/csv"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"strconv"
 	"time"
 
+	"github.com/plangate/plangate/cmd/internal/admin"
 	"github.com/plangate/plangate/cmd/internal/keyfile"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/gate/operator"
 	"github.com/plangate/plangate/internal/timetext"
-	"github.com/plangate/plangate/plans/view"
 	"github.com/plangate/plangate/store"
 )
 
@@ -37,11 +36,11 @@ func (cmd *usageCommand) Run(c *console) error {
 	if cmd.From != "" || cmd.To != "" || cmd.Detail {
 		return cmd.export(c)
 	}
-	_, err := cmd.subject()
+	subject, err := cmd.subject()
 	if err != nil {
 		return err
 	}
-	usage, err := get[gate.Usage](c, &cmd.adminFlags, "/v1/usage", url.Values{"account": {cmd.Account}, "address": {cmd.Address}})
+	usage, err := call(c, &cmd.adminFlags, admin.GetUsage, subject)
 	if err != nil {
 		return err
 	}
@@ -113,7 +112,7 @@ func (cmd *usageCommand) export(c *console) error {
 	if cmd.Address != "" {
 		return usageError{errors.New("daily usage is kept for accounts, not addresses")}
 	}
-	query := url.Values{"account": {cmd.Account}, "from": {cmd.From}, "to": {cmd.To}}
+	query := admin.HistoryQuery{From: cmd.From, To: cmd.To, PageQuery: admin.PageQuery{Account: cmd.Account}}
 	export := cmd.exportCosts
 	if cmd.Detail {
 		export = cmd.exportDetail
@@ -125,8 +124,8 @@ func (cmd *usageCommand) export(c *console) error {
 	return cmd.warnOfForgottenDays(c)
 }
 
-func (cmd *usageCommand) exportCosts(c *console, query url.Values) error {
-	days, err := getAll[operator.DailyUsage](c, &cmd.adminFlags, "/v1/usage/daily", query)
+func (cmd *usageCommand) exportCosts(c *console, query admin.HistoryQuery) error {
+	days, err := getAll(c, &cmd.adminFlags, admin.ListDailyUsage, query)
 	if err != nil {
 		return err
 	}
@@ -138,8 +137,8 @@ func (cmd *usageCommand) exportCosts(c *console, query url.Values) error {
 	})
 }
 
-func (cmd *usageCommand) exportDetail(c *console, query url.Values) error {
-	rows, err := getAll[operator.UsageDetail](c, &cmd.adminFlags, "/v1/usage/detail", query)
+func (cmd *usageCommand) exportDetail(c *console, query admin.HistoryQuery) error {
+	rows, err := getAll(c, &cmd.adminFlags, admin.ListUsageDetail, query)
 	if err != nil {
 		return err
 	}
@@ -175,7 +174,7 @@ func (cmd *usageCommand) warnOfForgottenDays(c *console) error {
 	if cmd.From == "" {
 		return nil
 	}
-	policy, err := get[view.Policy](c, &cmd.adminFlags, "/v1/policy", nil)
+	policy, err := call(c, &cmd.adminFlags, admin.GetPolicy, struct{}{})
 	if err != nil {
 		return err
 	}

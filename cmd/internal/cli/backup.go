@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
 	"os"
 	"path/filepath"
 	"time"
 
+	"github.com/plangate/plangate/cmd/internal/admin"
 	"github.com/plangate/plangate/store/backup"
 )
 
@@ -64,7 +64,7 @@ func (cmd *backupCommand) copyTo(c *console, file io.Writer) (backup.Counts, err
 		return nil, err
 	}
 	report := progress(c, "Copied", "items", 0)
-	err = eachPage(c, &cmd.adminFlags, "/v1/backup", url.Values{}, func(items []backup.Item) error {
+	err = eachPage(c, &cmd.adminFlags, admin.ListBackup, admin.Paging{}, func(items []backup.Item) error {
 		report(int(writer.Counts.Total()))
 		return writer.Write(items)
 	})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/plangate/plangate/cmd/internal/admin"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/internal/money"
 	"github.com/plangate/plangate/keys"
@@ -39,7 +40,7 @@ func (cmd *explainCommand) Run(c *console) error {
 	}
 	var x gate.Explanation
 	if cmd.Live || cmd.hasManagedKey() && cmd.AdminToken != "" {
-		x, err = post[gate.Explanation](c, &cmd.adminFlags, "/v1/explain", example)
+		x, err = call(c, &cmd.adminFlags, admin.Explain, example)
 	} else {
 		x, err = cmd.explainByPolicy(c, request)
 	}

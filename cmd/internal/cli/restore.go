@@ -41,7 +41,7 @@ func (cmd *restoreCommand) Run(c *console) error {
 	if err != nil {
 		return fmt.Errorf("a backup is read twice, so it must be a plain file: %w", err)
 	}
-	begun, err := post[admin.Done](c, &cmd.adminFlags, "/v1/restore/begin", contents)
+	begun, err := call(c, &cmd.adminFlags, admin.BeginRestore, contents)
 	if err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func (cmd *restoreCommand) send(c *console, file io.Reader, contents backup.Cont
 	report := progress(c, "Restored", "items", int(contents.Counts.Total()))
 	var sent, size int
 	flush := func() error {
-		_, err := post[admin.Done](c, &cmd.adminFlags, "/v1/restore/items", request)
+		_, err := call(c, &cmd.adminFlags, admin.RestoreItems, request)
 		sent += len(request.Items)
 		request.Items = request.Items[:0]
 		size = 0
@@ -82,6 +82,6 @@ func (cmd *restoreCommand) send(c *console, file io.Reader, contents backup.Cont
 	if err != nil {
 		return err
 	}
-	_, err = post[admin.Done](c, &cmd.adminFlags, "/v1/restore/end", request.Restore)
+	_, err = call(c, &cmd.adminFlags, admin.EndRestore, request.Restore)
 	return err
 }

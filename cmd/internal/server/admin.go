@@ -34,9 +34,10 @@ func newAdminRoutes(api *admin.API, e engines, o *observers, ready *process.Read
 		mux.Handle("/v1/", problem(http.StatusNotFound, "this server has no admin API; start it with PLANGATE_ADMIN_TOKEN set"))
 		return mux
 	}
+	api.SetOverview(overviewReader{e, o, env.Watcher}.read)
 	mux.Handle("/v1/", api)
+	mux.Handle("GET /dashboard/activity", api)
 	mux.Handle("GET /debug/pprof/profile", api.Guard(access.Admin, http.HandlerFunc(pprof.Profile)))
-	mux.Handle("GET /dashboard/activity", api.Guard(access.Read, overviewHandler{e, o, env.Watcher}))
 	dashboard.Mount(mux)
 	return mux
 }

@@ -1,0 +1,205 @@
+package admin
+
+import "github.com/plangate/plangate/cmd/internal/access"
+
+// Every route is declared here. One that the command line calls has a name.
+
+// The policy, and deciding by it.
+var (
+	GetPolicy = declare(route{
+		id: "getPolicy", pattern: "GET /v1/policy", role: access.Read, needs: needsPolicy,
+		summary: "The policy in force, as it was understood, with no secret.",
+	}, (*API).policy)
+	Explain = declare(route{
+		id: "explain", pattern: "POST /v1/explain", role: access.Read, needs: needsPolicy,
+		summary: "How a request would be decided. Charges nothing.",
+	}, (*API).explain)
+	_ = declare(route{
+		id: "check", pattern: "POST /v1/check", role: access.Check, needs: needsPolicy,
+		summary: "Decide and charge a request, or one rule for an identity. A refusal is a 200 with allowed false.",
+	}, (*API).check)
+	_ = declare(route{
+		id: "settle", pattern: "POST /v1/settle", role: access.Check, needs: needsPolicy,
+		summary: "Settle the ticket of a check.",
+	}, (*API).settle)
+)
+
+// Usage, counters and bans.
+var (
+	GetUsage = declare(route{
+		id: "getUsage", pattern: "GET /v1/usage", role: access.Read, needs: needsPolicy,
+		summary: "The limits of an account or an address. Spends and writes nothing.",
+	}, (*API).usage)
+	ListDailyUsage = declare(route{
+		id: "listDailyUsage", pattern: "GET /v1/usage/daily", role: access.Read, needs: needsPolicy,
+		summary: "The plan's admitted cost, by account and then by day. Needs usage_history in the policy.",
+	}, (*API).dailyUsage)
+	ListUsageDetail = declare(route{
+		id: "listUsageDetail", pattern: "GET /v1/usage/detail", role: access.Read, needs: needsPolicy,
+		summary:     "Amounts by account, day, meter and model. Needs usage_history in the policy.",
+		description: "limit counts meters' days, up to 10,000, and each has a row for every model.",
+	}, (*API).usageDetail)
+	Reset = declare(route{
+		id: "reset", pattern: "POST /v1/reset", role: access.Support, needs: needsPolicy,
+		summary: "Clear a caller's counters, and free their slots.",
+	}, (*API).reset)
+	ListBans = declare(route{
+		id: "listBans", pattern: "GET /v1/bans", role: access.Read, needs: needsPolicy,
+		summary: "The bans in force, of one caller or of all.",
+	}, (*API).listBans)
+	AddBan = declare(route{
+		id: "ban", pattern: "POST /v1/bans", role: access.Support, needs: needsPolicy,
+		summary: "Ban a caller on every path that is not exempt. A longer ban that is in force stays.",
+	}, (*API).ban)
+	LiftBans = declare(route{
+		id: "liftBans", pattern: "POST /v1/bans/lift", role: access.Support, needs: needsPolicy,
+		summary: "End a caller's bans and backoff.",
+	}, (*API).lift)
+	GetDescriptorUsage = declare(route{
+		id: "getDescriptorUsage", pattern: "POST /v1/descriptors/usage", role: access.Read, needs: needsDescriptors,
+		summary: "What one descriptor has used. It is a POST so that no value is in a URL.",
+	}, (*API).descriptorUsage)
+	ResetDescriptor = declare(route{
+		id: "resetDescriptor", pattern: "POST /v1/descriptors/reset", role: access.Support, needs: needsDescriptors,
+		summary: "Empty one descriptor's counter.",
+	}, (*API).resetDescriptor)
+)
+
+// Accounts and their credit.
+var (
+	ListAccounts = declare(route{
+		id: "listAccounts", pattern: "GET /v1/accounts", role: access.Read, needs: needsPolicy,
+		summary: "Accounts with their usage.",
+		description: "Accounts with a record, or a static or managed key, come first, by name. Those of a lookup or a token follow. " +
+			"limit, up to 2,000, is how many accounts a page looks at before near and top apply. " +
+			"For the largest of all, merge every page's top.",
+	}, (*API).listAccounts)
+	ShowAccount = declare(route{
+		id: "showAccount", pattern: "GET /v1/accounts/show", role: access.Read, needs: needsPolicy,
+		summary: "All that is known of an account. Its usage by day is at /v1/usage/detail, and its changes at /v1/audit.",
+	}, (*API).showAccount)
+	SetAccount = declare(route{
+		id: "setAccount", pattern: "POST /v1/accounts/set", role: access.Support, needs: needsPolicy,
+		summary: "Change some of an account's fields. Its usage stays.",
+		description: "A field that is absent stays, and an empty string clears one. " +
+			"support may give only limits or rules, with an until. Any other change needs admin.",
+	}, (*API).setAccount)
+	SuspendAccount = declare(route{
+		id: "suspendAccount", pattern: "POST /v1/accounts/suspend", role: access.Admin, needs: needsPolicy,
+		summary: "Refuse the requests of an account, and of those below it, with 402.",
+	}, (*API).suspend)
+	ResumeAccount = declare(route{
+		id: "resumeAccount", pattern: "POST /v1/accounts/resume", role: access.Admin, needs: needsPolicy,
+		summary: "End an account's suspension.",
+	}, (*API).resume)
+	ListBalances = declare(route{
+		id: "listBalances", pattern: "GET /v1/credit", role: access.Read, needs: needsPolicy,
+		summary: "An account's balances.",
+	}, (*API).listBalances)
+	AddCredit = declare(route{
+		id: "addCredit", pattern: "POST /v1/credit", role: access.Admin, needs: needsPolicy,
+		summary: "Add to a balance. An id counts once, so this is safe to send again.",
+	}, (*API).addCredit)
+	ListDeposits = declare(route{
+		id: "listDeposits", pattern: "GET /v1/credit/deposits", role: access.Read, needs: needsPolicy,
+		summary: "The deposits to one balance, by id.",
+	}, (*API).listDeposits)
+)
+
+// Keys.
+var (
+	ListKeys = declare(route{
+		id: "listKeys", pattern: "GET /v1/keys", role: access.Read, needs: needsPolicy,
+		summary: "Managed keys, in order, with their total.",
+	}, (*API).listKeys)
+	CreateKey = declare(route{
+		id: "createKey", pattern: "POST /v1/keys", role: access.Admin, needs: needsPolicy,
+		summary: "Make a key. Only this answer has it.",
+	}, (*API).createKey)
+	_ = declare(route{
+		id: "getKey", pattern: "GET /v1/keys/{id}", role: access.Read, needs: needsPolicy,
+		summary: "One managed key.",
+	}, (*API).getKey)
+	RotateKey = declare(route{
+		id: "rotateKey", pattern: "POST /v1/keys/{id}/rotate", role: access.Admin, needs: needsPolicy,
+		summary: "Make a new key on the same quota, and let the old one expire.",
+	}, (*API).rotateKey)
+	RevokeKey = declare(route{
+		id: "revokeKey", pattern: "POST /v1/keys/{id}/revoke", role: access.Admin, needs: needsPolicy, ignoresBody: true,
+		summary: "End a key for good.",
+	}, (*API).revokeKey)
+	SetKeyPlan = declare(route{
+		id: "setPlan", pattern: "POST /v1/keys/{id}/plan", role: access.Admin, needs: needsPolicy,
+		summary: "Move a key to another plan.",
+	}, (*API).setPlan)
+	EditKey = declare(route{
+		id: "editKey", pattern: "POST /v1/keys/{id}/edit", role: access.Admin, needs: needsPolicy,
+		summary:     "Change some of a key's fields.",
+		description: "A field that is absent stays, and an empty string clears one.",
+	}, (*API).editKey)
+	ForgetKeys = declare(route{
+		id: "forget", pattern: "POST /v1/keys/forget", role: access.Admin, needs: needsPolicy,
+		summary: "Make every replica ask the lookup again.",
+	}, (*API).forget)
+	ExportKeys = declare(route{
+		id: "exportKeys", pattern: "GET /v1/keys/export", role: access.Admin, needs: needsPolicy,
+		summary:     "Managed keys with their digests.",
+		description: "It needs admin, as a short imported key could be guessed from its digest.",
+	}, (*API).exportKeys)
+	ImportKeys = declare(route{
+		id: "importKeys", pattern: "POST /v1/keys/import", role: access.Admin, needs: needsPolicy,
+		summary: "Add up to 2,000 keys, all or none. No existing key is changed.",
+	}, (*API).importKeys)
+)
+
+// Tokens, the audit trail and backups.
+var (
+	_ = declare(route{
+		id: "whoami", pattern: "GET /v1/whoami", role: access.Read,
+		summary: "The name and role of the caller's token.",
+	}, (*API).whoami)
+	ListTokens = declare(route{
+		id: "listTokens", pattern: "GET /v1/tokens", role: access.Admin,
+		summary: "The named tokens, oldest first.",
+	}, (*API).listTokens)
+	CreateToken = declare(route{
+		id: "createToken", pattern: "POST /v1/tokens", role: access.Admin,
+		summary: "Make a named token. Only this answer has it.",
+	}, (*API).createToken)
+	RevokeToken = declare(route{
+		id: "revokeToken", pattern: "POST /v1/tokens/revoke", role: access.Admin,
+		summary: "End a token, on every replica within a second.",
+	}, (*API).revokeToken)
+	ListAudit = declare(route{
+		id: "listAudit", pattern: "GET /v1/audit", role: access.Read,
+		summary: "The changes and policy reloads, newest first, up to 1,000 on a page.",
+	}, (*API).listAudit)
+	ListBackup = declare(route{
+		id: "listBackup", pattern: "GET /v1/backup", role: access.Admin,
+		summary: "All that the store holds, about 1,000 items on a page. A page that has a next may be empty.",
+	}, (*API).listBackup)
+	BeginRestore = declare(route{
+		id: "beginRestore", pattern: "POST /v1/restore/begin", role: access.Admin,
+		summary: "Begin to restore a backup into an empty store, or begin one again that was cut off.",
+	}, (*API).beginRestore)
+	RestoreItems = declare(route{
+		id: "restoreItems", pattern: "POST /v1/restore/items", role: access.Admin,
+		summary: "Load the backup's next items, in their order. It is safe to send again.",
+	}, (*API).restoreItems)
+	EndRestore = declare(route{
+		id: "endRestore", pattern: "POST /v1/restore/end", role: access.Admin,
+		summary: "End the restore, and have every replica read the keys and accounts.",
+	}, (*API).endRestore)
+)
+
+// What the API says of itself, and of its server.
+var (
+	_ = declare(route{
+		id: "getOpenAPI", pattern: "GET /v1/openapi.yaml", role: access.Read,
+		summary: "This description.",
+	}, (*API).openAPI)
+	_ = declare(route{
+		id: "getOverview", pattern: "GET /dashboard/activity", role: access.Read,
+		summary: "The last five minutes of traffic. It is for the dashboard, and may change in any release.",
+	}, (*API).getOverview)
+)
