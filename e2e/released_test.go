@@ -3,7 +3,9 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"net"
+	"net/http"
 	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
@@ -18,18 +20,18 @@ import (
 	"github.com/plangate/plangate/plans/view"
 )
 
-// released holds what users of the first release have. Its README says how it was made.
-const released = "e2e/testdata/released/v1/"
+// released holds what users of the release have. Its README says how it was made.
+const released = "e2e/testdata/released/v2/"
 
 func TestReleasedPoliciesMeanWhatTheyDid(t *testing.T) {
 	files, err := filepath.Glob(filepath.Join(testenv.Root(t), released, "policies/*.yaml"))
-	if err != nil || len(files) < 10 {
+	if err != nil || len(files) < 25 {
 		t.Fatalf("found %d policies: %v", len(files), err)
 	}
 	for _, file := range files {
 		name := released + "policies/" + strings.TrimSuffix(filepath.Base(file), ".yaml")
 		for _, variable := range regexp.MustCompile(`\$\{(\w+)\}`).FindAllStringSubmatch(testenv.ReadFile(t, name+".yaml"), -1) {
-			t.Setenv(variable[1], "value")
+			t.Setenv(variable[1], exampleValue(variable[1]))
 		}
 		policy, err := plans.Load(file)
 		if err != nil {
@@ -40,11 +42,28 @@ func TestReleasedPoliciesMeanWhatTheyDid(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		now := flatten(t, string(today))
-		now["/valid"] = "true"
-		for path, then := range flatten(t, testenv.ReadFile(t, name+".json")) {
-			equal(t, filepath.Base(file)+": "+path, now[path], then)
-		}
+		then := strings.Replace(testenv.ReadFile(t, name+".json"), `"valid": true,`, "", 1)
+		keepsFields(t, filepath.Base(file), string(today), then)
+	}
+}
+
+// exampleValue is what an environment variable held when the policies were checked.
+func exampleValue(variable string) string {
+	switch {
+	case strings.Contains(variable, "SECRET"):
+		return "whsec_dmFsdWV2YWx1ZXZhbHVldmFsdWV2YWx1ZQ=="
+	case strings.Contains(variable, "URL"):
+		return "http://127.0.0.1/value"
+	}
+	return "value"
+}
+
+// keepsFields compares two JSON texts. Today's may have more fields.
+func keepsFields(t *testing.T, what, today, then string) {
+	t.Helper()
+	now := flatten(t, today)
+	for path, want := range flatten(t, then) {
+		equal(t, what+": "+path, now[path], want)
 	}
 }
 
@@ -83,31 +102,64 @@ func TestReleasedLibraryExamplesStillWork(t *testing.T) {
 		cmd.Dir = filepath.Join(testenv.Root(t), released, "library")
 		return testenv.Output(t, cmd)
 	}
-	run("vet", "./middleware", "./mysqlstore", "./names")
+	run("vet", "./middleware", "./names")
+	contains(t, run("test", "-v", "./mysqlstore"), "--- PASS: TestOnMariaDB")
 	equal(t, "examples that pass", strings.Count(run("test", "-v", "./examples"), "--- PASS: Example"), 3)
 }
 
-func TestReleasedEnvoyConfigsStillWork(t *testing.T) {
-	policy := testenv.ReadFile(t, released+"envoy/policy.yaml")
-	forEachDoor(t, func(t *testing.T, door string) {
-		s := &stack{api: &api{}}
-		s.t = t
-		upstream := httptest.NewServer(s.api)
-		t.Cleanup(upstream.Close)
-		t.Cleanup(s.api.release)
-		replica := testenv.StartPlangate(t, "--policy", testenv.WriteFile(t, "policy.yaml", policy))
-		address := testenv.Loopback(testenv.FreePort())
+// startReleased runs today's plangate behind the release's config for a door.
+func startReleased(t *testing.T, door string) *stack {
+	s := &stack{api: &api{}}
+	s.t = t
+	upstream := httptest.NewServer(s.api)
+	t.Cleanup(upstream.Close)
+	t.Cleanup(s.api.release)
+	policy := filepath.Join(testenv.Root(t), released, "envoy", "policy-with-bodies.yaml")
+	if door == "ratelimit" {
+		policy = filepath.Join(filepath.Dir(policy), "policy.yaml")
+	}
+	address := testenv.Loopback(testenv.FreePort())
+	configFor := func(plangate string) string {
 		port := func(address string) string {
 			_, port, _ := net.SplitHostPort(address)
-			return "port_value: " + port
+			return port
 		}
-		config := strings.NewReplacer(
-			"port_value: 11111", port(address),
-			"port_value: 22222", port(upstream.Listener.Addr().String()),
-			"port_value: 33333", port(replica.GRPC),
+		return strings.NewReplacer(
+			"11111", port(address),
+			"22222", port(upstream.Listener.Addr().String()),
+			"33333", port(plangate),
+			"policy-with-bodies.yaml", policy,
 		).Replace(testenv.ReadFile(t, released+"envoy/"+door+".yaml"))
-		testenv.StartEnvoy(t, config, address)
-		s.client = newClient(t, address)
+	}
+	if door == "module" {
+		admin := testenv.Loopback(testenv.FreePort())
+		testenv.StartModule(t, configFor(admin), address, admin, nil)
+	} else {
+		testenv.StartEnvoy(t, configFor(testenv.StartPlangate(t, "--policy", policy).GRPC), address)
+	}
+	s.client = newClient(t, address)
+	return s
+}
+
+// postModel sends a chat request with the client's headers, and returns its status.
+func postModel(c client, model string) int {
+	body := strings.NewReader(`{"model": "` + model + `", "messages": [{"role": "user", "content": "Hello"}]}`)
+	request, err := http.NewRequest(http.MethodPost, "http://"+c.address+"/v1/chat/completions", body)
+	noError(c.t, err)
+	for header := range slices.Chunk(c.headers, 2) {
+		request.Header.Add(header[0], header[1])
+	}
+	response, err := c.transport.RoundTrip(request)
+	noError(c.t, err)
+	defer response.Body.Close()
+	_, err = io.Copy(io.Discard, response.Body)
+	noError(c.t, err)
+	return response.StatusCode
+}
+
+func TestReleasedEnvoyConfigsStillWork(t *testing.T) {
+	forDoors(t, andModule("extauthz", "ratelimit"), func(t *testing.T, door string) {
+		s := startReleased(t, door)
 
 		// Each client behind the trusted proxy has a bucket.
 		s.forwardedFor("192.0.2.1").expect("/", 200, 200, 429)
@@ -147,5 +199,12 @@ func TestReleasedEnvoyConfigsStillWork(t *testing.T) {
 		used("rows", 7)
 		customer.answeringJSON(`{"usage": {"total_tokens": 35}}`).expect("/chat", 200)
 		used("tokens", 35)
+
+		if door != "ratelimit" {
+			llm := customer.answeringJSON(`{"usage": {"prompt_tokens": 30, "completion_tokens": 12, "total_tokens": 42}}`)
+			equal(t, "a small model", postModel(llm, "small"), 200)
+			equal(t, "a large model", postModel(llm, "large"), 200)
+			used("large", 42)
+		}
 	})
 }
