@@ -34,7 +34,7 @@ type AccountKey struct {
 }
 
 // Account reads an account's record, keys, limits, parents, credit, bans and refusals. It writes nothing.
-func (o *Operator) Account(ctx context.Context, name string) (AccountPage, error) {
+func (o *Operator) Account(ctx context.Context, name string, refusals *RefusalLog) (AccountPage, error) {
 	record, err := o.manager().Account(ctx, name)
 	if err != nil {
 		return AccountPage{}, err
@@ -61,7 +61,7 @@ func (o *Operator) Account(ctx context.Context, name string) (AccountPage, error
 	if err != nil {
 		return AccountPage{}, err
 	}
-	page.Refusals, err = o.refusals.Latest(ctx, name)
+	page.Refusals, err = refusals.Latest(ctx, name)
 	if err == nil && page.isEmpty() {
 		err = o.checkHasRecords(ctx, name)
 	}

@@ -25,15 +25,12 @@ type Store interface {
 
 // Operator acts on a gate's store, under the policy in force. It is safe for concurrent use.
 type Operator struct {
-	gate     *gate.Gate
-	store    Store
-	refusals *RefusalLog
+	gate  *gate.Gate
+	store Store
 }
 
-// New returns the operator of a gate that counts in a store, and tells a log of its refusals.
-func New(g *gate.Gate, s Store, refusals *RefusalLog) *Operator {
-	return &Operator{gate: g, store: s, refusals: refusals}
-}
+// New returns the operator of a gate that counts in a store.
+func New(g *gate.Gate, s Store) *Operator { return &Operator{gate: g, store: s} }
 
 func (o *Operator) names() records.Names { return records.For(o.gate.Policy()) }
 

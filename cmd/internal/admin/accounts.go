@@ -59,7 +59,7 @@ type OneAccount struct {
 }
 
 func (a *API) showAccount(r *http.Request, given OneAccount) (operator.AccountPage, error) {
-	return a.operator.Account(r.Context(), given.Account)
+	return a.operator.Account(r.Context(), given.Account, a.refusals)
 }
 
 // AccountName names an account.

@@ -67,7 +67,7 @@ func New(config Config) *API {
 	a := &API{
 		gate:        config.Gate,
 		descriptors: config.Descriptors,
-		operator:    operator.New(config.Gate, config.Store, config.Refusals),
+		operator:    operator.New(config.Gate, config.Store),
 		refusals:    config.Refusals,
 		tokens:      access.NewTokens(config.RootToken, vault, config.Namespace, config.AssumeDurable),
 		trail:       audit.NewTrail(journal, config.Namespace, config.KeepAudit),
