@@ -48,6 +48,8 @@ type assessment struct {
 	exempt bool
 	// preflight says that a browser asks whether it may send a request.
 	preflight bool
+	// probe says that an operator asks whether plangate is asked at all.
+	probe bool
 	// asksUsage says that the request is for the policy's usage_path.
 	asksUsage bool
 	bill      bill.Bill
@@ -60,6 +62,11 @@ func (g *Gate) assess(ctx context.Context, a *assessment, budget budgetFunc) *re
 	caller := &a.caller.Caller
 
 	caller.Address = request.ClientAddress(&policy.Identity)
+	a.probe = answer.IsProbe(request)
+	if a.probe {
+		return nil
+	}
+
 	refused := checkAddress(policy, caller.Address)
 	a.preflight = answer.IsPreflight(policy.CORS, request)
 	if refused != nil || a.preflight {
@@ -114,6 +121,8 @@ func (g *Gate) conclude(ctx context.Context, a *assessment, refused *refusal) *D
 			return banned
 		}
 		return answerRefusal(a, refused)
+	case a.probe:
+		return answer.Probe(a.caller.Caller)
 	case a.preflight:
 		return answer.Preflight(a.request, a.caller.Caller)
 	case a.exempt:

@@ -24,7 +24,7 @@ func Watch(watcher *watch.Watcher, name string, files Files) (func() *tls.Config
 	}
 	var current atomic.Pointer[tls.Config]
 	load := func() (apply func() error, err error) {
-		config, err := files.load()
+		config, err := files.Load()
 		if err != nil {
 			return nil, err
 		}
@@ -68,7 +68,8 @@ func WatchServer(watcher *watch.Watcher, name string, files Files, protocol, cli
 	}}, nil
 }
 
-func (f Files) load() (*tls.Config, error) {
+// Load reads the files once.
+func (f Files) Load() (*tls.Config, error) {
 	config := new(tls.Config)
 	if f.Cert != "" {
 		cert, err := readPEM(f.Cert)
