@@ -94,6 +94,7 @@ const (
 	AmountReported = settle.AmountReported
 	AmountCutShort = settle.AmountCutShort
 	AmountMissing  = settle.AmountMissing
+	AmountUnpriced = settle.AmountUnpriced
 )
 
 // ErrBadTicket says that a text is not a ticket that a gate wrote.

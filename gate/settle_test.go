@@ -96,13 +96,13 @@ func TestBadTicketsAreRefused(t *testing.T) {
 	r := newRig(t, chargeByHeader)
 	for _, ticket := range []string{
 		``,
-		`{"v":3,"id":"1","held":[{"record":"a"}]}`,
+		`{"v":4,"id":"1","held":[{"record":"a"}]}`,
 		`{"v":1,"id":"1","held":[]}`,
 		`{"v":1,"id":"1","held":[{"record":"a"},{"record":"a"}]}`,
 		`{"v":1,"id":"1","held":[{"record":"a","reserve":-1}]}`,
 		`{"v":1,"id":"1","held":[{"record":"a","limits":[{"count":1,"seconds":0}]}]}`,
 		`{"v":2,"id":"1","held":[{"record":"a","daily":{"record":{"name":"b"},"seconds":0}}]}`,
-		`{"v":2,"id":"1","held":[{"record":"a"}],"call":{"input":-1}}`,
+		`{"v":3,"id":"1","held":[{"record":"a"}],"quote":{"models":[]}}`,
 	} {
 		_, err := r.Settle(t.Context(), ticket, costing(1))
 		equal(t, errors.Is(err, ErrBadTicket), true)

@@ -68,7 +68,7 @@ func (g *Gate) spend(ctx context.Context, a *assessment) (receipt, *refusal) {
 	if outcome.Verdict != store.Admitted || txn.Peek {
 		return spent, nil
 	}
-	spent.ticket = settle.NewTicket(txn.Ticket, &a.bill, outcome.Standings, a.policy.Policy, storeErr != nil)
+	spent.ticket = settle.NewTicket(txn.Ticket, &a.bill, outcome.Standings, storeErr != nil)
 	if spent.ticket != "" && ctx.Err() != nil {
 		// The sender has gone, so the API is not called and nobody will settle.
 		g.settler.Release(ctx, spent.ticket)

@@ -162,6 +162,8 @@ type Reading struct {
 	Writing bool
 	// Recognized says that the body is in a vendor's shape, so that Usage accounts for it.
 	Recognized bool
+	// Finished says that a stream's finishing event has passed.
+	Finished bool
 	// Failed says that the API reported an error in the body, or sent an empty
 	// stream. Such a call used what Usage has found, and else nothing.
 	Failed bool
@@ -189,6 +191,7 @@ func (r *Response) End(ended bool) Reading {
 		Whole:      whole,
 		Writing:    wasCut && (!d.began || isKnownStream && !d.finished),
 		Recognized: d.usage.Found() || isStream && (d.finished || d.failed),
+		Finished:   isStream && d.finished,
 		Failed:     d.failed,
 	}
 }

@@ -44,8 +44,7 @@ func (s *Settler) Settle(ctx context.Context, ticket string, response Response) 
 	if err != nil {
 		return false, err
 	}
-	// Only a follower sees what passed, so no estimate can replace a reserve here.
-	return s.settle(ctx, t, txn, &outcome{Response: response, abandoned: true})
+	return s.settle(ctx, t, txn, &outcome{Response: response})
 }
 
 // Release settles at no cost a ticket whose request never reached the API.
@@ -66,7 +65,7 @@ func (s *Settler) settle(ctx context.Context, t *ticket, holds store.Txn, o *out
 	for i := range t.Held {
 		var cost int64
 		cost, bases[i] = o.cost(&t.Held[i])
-		txn.Charges[i].Cost = min(cost, store.MaxCount)
+		txn.Charges[i].Cost = min(max(cost, 0), store.MaxCount)
 	}
 	found, err := s.send(ctx, t, txn)
 	if !found && err == nil {

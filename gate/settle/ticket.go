@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/gate/internal/bill"
+	"github.com/plangate/plangate/gate/internal/quote"
 	"github.com/plangate/plangate/internal/timetext"
-	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
@@ -22,6 +22,8 @@ const (
 	firstTicketVersion = 1
 	// billingTicketVersion adds LLM charges, credit, overage and events.
 	billingTicketVersion = 2
+	// quoteTicketVersion has a quote in place of a call and its price.
+	quoteTicketVersion = 3
 )
 
 // ticket holds all that settling takes, so that any replica can do it, whatever
@@ -34,8 +36,8 @@ type ticket struct {
 	Held  []heldCharge `json:"held"`
 	// Followed says that the holds have short leases, which a follower must renew.
 	Followed bool `json:"followed,omitempty"`
-	// Call is set where the gate read the request as a call to a language model.
-	Call *heldCall `json:"call,omitempty"`
+	// Quote is set where the gate read the request as a call to a language model.
+	Quote *quote.Quote `json:"quote,omitempty"`
 }
 
 type heldCharge struct {
@@ -51,11 +53,11 @@ type heldCharge struct {
 	// Slot says that the charge counts against a concurrency limit.
 	Slot bool `json:"slot,omitempty"`
 	// Unclaimed says that the store refunds the reserve unless a follower claims it.
-	Unclaimed bool         `json:"unclaimed,omitempty"`
-	Price     parsed.Price `json:"price,omitzero"`
-	Credit    heldKey      `json:"credit,omitzero"`
-	Daily     heldDaily    `json:"daily,omitzero"`
-	Notify    *heldNotify  `json:"notify,omitempty"`
+	Unclaimed bool        `json:"unclaimed,omitempty"`
+	Share     quote.Share `json:"share,omitzero"`
+	Credit    heldKey     `json:"credit,omitzero"`
+	Daily     heldDaily   `json:"daily,omitzero"`
+	Notify    *heldNotify `json:"notify,omitempty"`
 }
 
 type heldKey struct {
@@ -89,7 +91,7 @@ type heldLimit struct {
 
 // NewTicket describes what an admitted request holds, or returns "" if that is
 // nothing. local says that the holds are in the replica's own memory.
-func NewTicket(id uint64, b *bill.Bill, standings []store.Standing, policy *plans.Policy, local bool) string {
+func NewTicket(id uint64, b *bill.Bill, standings []store.Standing, local bool) string {
 	var charges []heldCharge
 	for i := range b.Charges {
 		charge := &b.Charges[i]
@@ -106,10 +108,7 @@ func NewTicket(id uint64, b *bill.Bill, standings []store.Standing, policy *plan
 	if len(charges) == 0 {
 		return ""
 	}
-	t := ticket{ID: id, Local: local, Followed: b.Followed, Held: charges}
-	if b.Call != nil {
-		t.addCall(b.Call, policy)
-	}
+	t := ticket{ID: id, Local: local, Followed: b.Followed, Held: charges, Quote: b.Quote}
 	return t.encode()
 }
 
@@ -121,6 +120,7 @@ func newHeldCharge(charge *store.Charge, purpose bill.Item, usage []store.Usage)
 	}
 	h.Reserve = charge.Cost
 	h.Report = purpose.Report
+	h.Share = purpose.Share
 	h.Unclaimed = charge.RefundUnclaimed
 	h.Credit = heldKey(charge.Credit)
 	h.Daily = heldDaily{heldKey(charge.Daily.Record), int32(charge.Daily.Keep / time.Second), charge.Daily.Model}
@@ -167,6 +167,9 @@ func (t *ticket) encode() string {
 			t.Version = billingTicketVersion
 		}
 	}
+	if t.Quote != nil {
+		t.Version = quoteTicketVersion
+	}
 	text, _ := json.Marshal(t) // Strings and numbers always marshal.
 	return string(text)
 }
@@ -177,6 +180,9 @@ func parseTicket(text string) (*ticket, store.Txn, error) {
 	err := json.Unmarshal([]byte(text), t)
 	if err != nil || !t.isValid() {
 		return nil, store.Txn{}, ErrBadTicket
+	}
+	if t.Version == billingTicketVersion {
+		t.readVersion2Call(text)
 	}
 	txn := store.Txn{Ticket: t.ID, Charges: make([]store.Charge, len(t.Held))}
 	for i := range t.Held {
@@ -190,7 +196,7 @@ func parseTicket(text string) (*ticket, store.Txn, error) {
 
 // isValid checks what a store takes on trust, as the admin API accepts any text for a ticket.
 func (t *ticket) isValid() bool {
-	if t.Version < firstTicketVersion || t.Version > billingTicketVersion {
+	if t.Version < firstTicketVersion || t.Version > quoteTicketVersion {
 		return false
 	}
 	if len(t.Held) == 0 || len(t.Held) > store.MaxCharges {
@@ -203,7 +209,7 @@ func (t *ticket) isValid() bool {
 			return false
 		}
 	}
-	return t.Call == nil || t.Call.InputEstimate >= 0
+	return t.Quote == nil || t.Quote.IsValid()
 }
 
 func (h *heldCharge) isValid() bool {
