@@ -21,6 +21,9 @@ type body struct {
 // bodyFor returns the body with the fields that a rule reads. Shadow rules get a
 // pass of their own, so that a fault in a field which only they read refuses nothing.
 func (r *readings) bodyFor(rule *parsed.Rule) *body {
+	if !r.needsBody(rule) {
+		return &body{Request: meter.Request{Call: meter.Call{Work: r.work()}}}
+	}
 	cached := &r.cachedBody
 	if rule.Shadow {
 		cached = &r.cachedShadowBody
@@ -32,7 +35,7 @@ func (r *readings) bodyFor(rule *parsed.Rule) *body {
 }
 
 func (r *readings) readBody(forShadowRules bool) *body {
-	options := meter.RequestOptions{Target: r.request.Target}
+	options := meter.RequestOptions{Method: r.method(), Target: r.request.Target, Upgrade: r.upgrade()}
 	options.ContentType, _ = r.request.Header("content-type")
 	options.ContentEncoding, _ = r.request.Header("content-encoding")
 	for _, rule := range r.bodyRules {
@@ -43,6 +46,10 @@ func (r *readings) readBody(forShadowRules bool) *body {
 	read, err := meter.ReadRequest(r.request.Body, options)
 	if err != nil {
 		return &body{refused: badRequest(fmt.Sprintf("The request is refused, as %v.", err))}
+	}
+	if read.Work == meter.Free {
+		// Only a path and a method that every server reads alike make a call free.
+		read.Work = r.work()
 	}
 	return &body{Request: read}
 }
@@ -84,10 +91,10 @@ func checkBodySize(r *Request, maxBody int) *refusal {
 }
 
 // fitOfBody is loose for a value in another letter case, which some APIs take for the same.
-func fitOfBody(wanted []parsed.BodyMatch, read *body) fit {
+func fitOfBody(m *match) fit {
 	result := exact
-	for _, field := range wanted {
-		value, present := read.Fields[field.Path]
+	for _, field := range m.rule.Match.Body {
+		value, present := m.field(field.Path)
 		switch {
 		case !present || !field.Matches(value):
 			return fit{noFit, "the body's " + field.Path + " differs"}

@@ -12,7 +12,6 @@ import (
 	"github.com/plangate/plangate/gate/internal/bill"
 	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/internal/pathmatch"
-	"github.com/plangate/plangate/meter"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
@@ -177,6 +176,6 @@ func (s statedInput) value(by parsed.By, _ Caller) string {
 	return value
 }
 
-func (statedInput) call() *meter.Call { return nil }
+func (statedInput) call() (llmCall, *refusal) { return llmCall{}, nil }
 
 func (s statedInput) cost(Caller) (int64, *refusal) { return cmp.Or(s.Cost, s.rule.Charge.Number), nil }

@@ -44,7 +44,7 @@ func fitOfFields(m *match) fit {
 	wanted, request := &m.rule.Match, m.readings.request
 	result := fitOfPath(m)
 	if len(wanted.Methods) > 0 && request.Supplies(parsed.FactMethod) {
-		result = result.and(fitOfMethod(wanted.Methods, m.readings))
+		result = result.and(m.unlessEvading(fitOfMethod(wanted.Methods, m.readings)))
 	}
 	if len(wanted.Hosts) > 0 && request.Supplies(parsed.FactHost) {
 		result = result.and(fitOfHost(wanted.Hosts, m.readings))

@@ -58,25 +58,28 @@ func TestWhatEachEndingOfAnLLMCallCosts(t *testing.T) {
 		want              int64
 		basis             Basis
 	}{
-		"usage":                  {total, "", 200, events, tenWords + chatFinish + chatUsage, Aborted, 940, AmountReported},
-		"input alone":            {"{llm: input_tokens}", "", 200, events, chatUsage, Completed, 900, AmountReported},
-		"usage below a reserve":  {"{llm: output_tokens, reserve: 77}", "", 200, events, chatUsage, Completed, 40, AmountReported},
-		"stopped":                {total, "", 200, events, tenWords, Aborted, 12, AmountCutShort},
-		"stopped, with a floor":  {"{llm: total_tokens, reserve: 77}", "", 200, events, tenWords, Aborted, 77, AmountCutShort},
-		"abandoned":              {total, "", 200, events, tenWords, Abandoned, 503, AmountCutShort},
-		"left at the finish":     {total, "", 200, events, tenWords + chatFinish, Aborted, 503, AmountCutShort},
-		"no usage":               {total, "", 200, events, tenWords + chatFinish + chatDone, Aborted, 12, AmountMissing},
-		"an error in a stream":   {total, "", 200, events, "data: {\"error\":{}}\n\n", Completed, 2, AmountMissing},
-		"left in mid-object":     {total, "", 200, object, `{"choices":[{"text":"a"}],"us`, Aborted, 503, AmountCutShort},
-		"left before the object": {total, "", 200, object, " \n", Aborted, 2, AmountCutShort},
-		"left an unknown stream": {total, "", 200, events, "data: word\n\n", Aborted, 503, AmountCutShort},
-		"an unknown shape":       {total, "", 200, object, `{"answer":"a"}`, Completed, 503, AmountMissing},
-		"plain text":             {total, "", 200, "text/plain", `{"usage":{"total_tokens":1}}`, Completed, 503, AmountMissing},
-		"background work":        {total, `,"background":true`, 200, object, `{"usage":{"total_tokens":0}}`, Completed, 503, AmountMissing},
-		"an error":               {total, "", 429, object, `{"error":{}}`, Completed, 0, ""},
-		"a redirect":             {total, "", 307, "", "", Completed, 0, ""},
-		"no response":            {total, "", 0, "", "", Aborted, 2, AmountCutShort},
-		"not sent":               {total, "", 0, "", "", NotSent, 0, ""},
+		"usage":                    {total, "", 200, events, tenWords + chatFinish + chatUsage, Aborted, 940, AmountReported},
+		"input alone":              {"{llm: input_tokens}", "", 200, events, chatUsage, Completed, 900, AmountReported},
+		"usage below a reserve":    {"{llm: output_tokens, reserve: 77}", "", 200, events, chatUsage, Completed, 40, AmountReported},
+		"stopped":                  {total, "", 200, events, tenWords, Aborted, 12, AmountCutShort},
+		"stopped, with a floor":    {"{llm: total_tokens, reserve: 77}", "", 200, events, tenWords, Aborted, 77, AmountCutShort},
+		"abandoned":                {total, "", 200, events, tenWords, Abandoned, 12, AmountCutShort},
+		"left at the finish":       {total, "", 200, events, tenWords + chatFinish, Aborted, 503, AmountCutShort},
+		"no usage":                 {total, "", 200, events, tenWords + chatFinish + chatDone, Aborted, 12, AmountMissing},
+		"an error in a stream":     {total, "", 200, events, "data: {\"error\":{}}\n\n", Completed, 0, ""},
+		"left in mid-object":       {total, "", 200, object, `{"choices":[{"text":"a"}],"us`, Aborted, 3, AmountCutShort},
+		"left before the object":   {total, "", 200, object, " \n", Aborted, 2, AmountCutShort},
+		"left an unknown stream":   {total, "", 200, events, "data: word\n\n", Aborted, 5, AmountCutShort},
+		"an unknown shape":         {total, "", 200, object, `{"answer":"a"}`, Completed, 5, AmountMissing},
+		"plain text":               {total, "", 200, "text/plain", `{"usage":{"total_tokens":1}}`, Completed, 9, AmountMissing},
+		"a long, unknown answer":   {total, "", 200, "text/plain", strings.Repeat("a", 9000), Completed, 502, AmountMissing},
+		"an empty stream":          {total, "", 200, events, "", Completed, 0, ""},
+		"an error after some text": {total, "", 200, events, tenWords + "data: {\"error\":{}}\n\n", Completed, 12, AmountCutShort},
+		"cut, and not charged":     {"{llm: total_tokens, status: 2xx}", "", 500, object, `{"err`, Aborted, 0, ""},
+		"an error":                 {total, "", 429, object, `{"error":{}}`, Completed, 0, ""},
+		"a redirect":               {total, "", 307, "", "", Completed, 0, ""},
+		"no response":              {total, "", 0, "", "", Aborted, 2, AmountCutShort},
+		"not sent":                 {total, "", 0, "", "", NotSent, 0, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newLLMRig(t, c.charge)
@@ -127,17 +130,6 @@ func TestARequestThatOvertakesASettlementGetsTheSlot(t *testing.T) {
 		equal(t, second.End(t.Context(), Completed), nil)
 		equal(t, r.usedByRule(), 2)
 	})
-}
-
-func TestFetchingAStoredAnswerCostsNothing(t *testing.T) {
-	r := newLLMRig(t, "{llm: total_tokens}")
-	poll := request("GET /v1/responses/resp_1")
-	poll.Declared = message.FollowsAll
-	follower := r.follow(poll)
-	follower.ReadHeaders(200, func(string) string { return "" })
-	follower.ReadBody([]byte(`{"usage":{"total_tokens":940}}`), true)
-	equal(t, follower.End(t.Context(), Completed), nil)
-	equal(t, r.usedByRule(), 0)
 }
 
 func TestUsageIsAskedForUnlessThePolicySaysNo(t *testing.T) {

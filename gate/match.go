@@ -43,6 +43,8 @@ type match struct {
 	// hit has the pattern and the reading of the path that fit, if the rule names paths.
 	hit pathmatch.Hit
 	fit fit
+	// models, if set, are those of the request's several that this match stands for.
+	models []string
 }
 
 // applies reports whether the rule's limits apply.
@@ -82,7 +84,7 @@ func (x *ruleIndex) candidates(r *Request) (matches, *refusal) {
 	for i, hit := range hits {
 		found.list[i] = match{rule: x.rules[hit.Owner], readings: read, hit: hit, fit: notTried}
 		m := &found.list[i]
-		if m.rule.ReadsBody() && fitOfFields(m).level > noFit {
+		if read.needsBody(m.rule) && fitOfFields(m).level > noFit {
 			read.bodyRules = append(read.bodyRules, m.rule)
 		}
 	}
@@ -150,18 +152,21 @@ func fitOfRule(m *match, caller Caller) (fit, *refusal) {
 	if refused != nil {
 		return fit{noFit, "it cannot be tried on this request"}, refused
 	}
-	if len(m.rule.Match.Body) > 0 {
-		result = result.and(fitOfBody(m.rule.Match.Body, m.readings.bodyFor(m.rule)))
-	}
+	return result.and(fitOfModels(m, caller)), nil
+}
+
+// fitOfContent tries a rule's body and when.
+func fitOfContent(m *match, caller Caller) fit {
+	result := m.unlessEvading(fitOfBody(m))
 	if result.level == noFit {
-		return result, nil
+		return result
 	}
-	return result.and(fitOfCondition(m, caller)), nil
+	return result.and(fitOfCondition(m, caller))
 }
 
 // checkReadable refuses a request that lacks or garbles something which a rule reads.
 func checkReadable(rule *parsed.Rule, read *readings) *refusal {
-	if rule.ReadsBody() {
+	if read.needsBody(rule) {
 		refused := checkBodySize(read.request, read.maxBody)
 		if refused != nil {
 			return refused
@@ -176,7 +181,7 @@ func checkReadable(rule *parsed.Rule, read *readings) *refusal {
 			return targetTooLong(err)
 		}
 	}
-	if rule.ReadsBody() {
+	if read.needsBody(rule) {
 		return read.bodyFor(rule).refused
 	}
 	return nil

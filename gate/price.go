@@ -69,7 +69,7 @@ func (p *pricer) addCaller(b *bill.Bill, found *matches) *refusal {
 	for i := 0; i < len(found.list) && refused == nil; i++ {
 		m := &found.list[i]
 		if m.applies() {
-			refused = p.addRule(b, m.rule, m)
+			refused = p.addMatch(b, m)
 		}
 	}
 	return refused

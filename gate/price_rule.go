@@ -1,11 +1,11 @@
 package gate
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/plangate/plangate/gate/internal/bill"
-	"github.com/plangate/plangate/gate/settle"
+	"github.com/plangate/plangate/gate/internal/quote"
+	"github.com/plangate/plangate/meter"
 	"github.com/plangate/plangate/plans/parsed"
 )
 
@@ -16,7 +16,8 @@ func (p *pricer) addRule(b *bill.Bill, rule *parsed.Rule, input ruleInput) *refu
 		return nil
 	}
 	if p.isIn(&p.policy.NeverLimit) || p.isIn(&rule.NeverLimit) {
-		p.addRuleUsage(b, rule, input)
+		// Such a caller is refused nothing, so what cannot be priced is not recorded.
+		_ = p.addRuleUsage(b, rule, input)
 		return nil
 	}
 	c, refused := p.ruleCounters(rule, input)
@@ -24,24 +25,39 @@ func (p *pricer) addRule(b *bill.Bill, rule *parsed.Rule, input ruleInput) *refu
 		return refused
 	}
 	if isIdle(c.Terms) {
-		p.addRuleUsage(b, rule, input)
-		return nil
-	}
-
-	purpose := p.ruleItem(rule)
-	purpose.Model = p.model(rule, input)
-	if len(c.Terms.Limits) > 0 || p.keepsUsageOf(rule) && p.missingToSettle(rule.Report) == "" {
-		purpose.Report = rule.Report
-	}
-	markHold(&c.Charge, purpose)
-	refused = p.checkCountable(&c, purpose)
-	if refused == nil {
-		c.Cost, refused = p.ruleCost(rule, input)
+		refused = p.addRuleUsage(b, rule, input)
+	} else {
+		refused = p.addRuleCharge(b, &c, rule, input)
 	}
 	if refused != nil && rule.Shadow {
 		b.Skipped = shadowSkipped(rule, refused)
 		return nil
 	}
+	return refused
+}
+
+// addRuleCharge adds the charge to a rule's counters.
+func (p *pricer) addRuleCharge(b *bill.Bill, c *counters, rule *parsed.Rule, input ruleInput) *refusal {
+	call, refused := input.call()
+	if refused != nil {
+		return refused
+	}
+	if call.isUncharged() && c.Terms.Concurrent == 0 && !c.Terms.Punishes() {
+		return nil
+	}
+
+	purpose := p.ruleItem(rule)
+	purpose.Model = p.model(rule, input, call)
+	isSettled := len(c.Terms.Limits) > 0 || p.keepsUsageOf(rule) && p.missingToSettle(rule.Report) == ""
+	if isSettled && !call.isUncharged() {
+		purpose.Report = rule.Report
+	}
+	markHold(&c.Charge, purpose)
+	refused = p.checkCountable(c, purpose)
+	if refused != nil {
+		return refused
+	}
+	c.Cost, refused = p.ruleCost(b, &purpose, input, call)
 	if refused != nil {
 		return refused
 	}
@@ -54,50 +70,64 @@ func (p *pricer) addRule(b *bill.Bill, rule *parsed.Rule, input ruleInput) *refu
 	if countsByModel(rule) {
 		c.Label = purpose.Model
 	}
-	b.Call = cmp.Or(b.Call, input.call())
-	p.addCharge(b, &c, purpose)
+	p.addCharge(b, c, purpose)
 	return nil
 }
 
-// addRuleUsage only records a rule's amount as daily usage, and so refuses nothing.
-func (p *pricer) addRuleUsage(b *bill.Bill, rule *parsed.Rule, input ruleInput) {
+// addRuleUsage only records a rule's amount as daily usage. It refuses nothing but
+// a call to a language model whose amount would be missing from that.
+func (p *pricer) addRuleUsage(b *bill.Bill, rule *parsed.Rule, input ruleInput) *refusal {
 	if !p.keepsUsageOf(rule) || p.missingToSettle(rule.Report) != "" {
-		return
+		return nil
 	}
-	cost, refused := p.ruleCost(rule, input)
-	if refused != nil {
-		return
+	call, refused := input.call()
+	if refused != nil || call.isUncharged() {
+		return refused
 	}
 	purpose := p.ruleItem(rule)
 	purpose.Report = rule.Report
-	purpose.Model = p.model(rule, input)
-	b.Call = cmp.Or(b.Call, input.call())
-	p.addDay(b, cost, purpose)
+	purpose.Model = p.model(rule, input, call)
+	cost, refused := p.ruleCost(b, &purpose, input, call)
+	if refused == nil {
+		p.addDay(b, cost, purpose)
+	}
+	if call.Call == nil {
+		return nil
+	}
+	return refused
 }
 
-// ruleCost is what a rule charges at once: its whole charge, or its reserve.
-func (p *pricer) ruleCost(rule *parsed.Rule, input ruleInput) (int64, *refusal) {
-	call := input.call()
-	if call == nil {
+// isUncharged reports whether a call runs no model, or is work that its rule lets through unmetered.
+func (c llmCall) isUncharged() bool { return c.Call != nil && c.Work != meter.Metered }
+
+// ruleCost is what a rule charges at once: its whole charge, or its reserve. For a
+// metered call it also sets the bill's quote, and the item's share of that.
+func (p *pricer) ruleCost(b *bill.Bill, purpose *bill.Item, input ruleInput, call llmCall) (int64, *refusal) {
+	if call.Call == nil {
 		return input.cost(p.caller.Caller)
 	}
-	price, hasPrice := p.policy.Price(call.Model)
-	if rule.Report.LLM == parsed.LLMCost && !hasPrice {
-		refused := badRequest(fmt.Sprintf("The model %.100q has no price.", call.Model))
-		if call.Model == "" {
-			refused.Detail = "The request names no model."
-		}
-		refused.Rule = rule.Name
+	if call.isUncharged() {
+		return 0, nil
+	}
+	if b.Quote == nil {
+		b.Quote = quote.New(call.Call, &p.policy.Prices, p.gate.storeNow())
+	}
+	report := purpose.Rule.Report
+	purpose.Share = quote.Share{Unit: report.LLM, Factor: p.caller.plan.Factor(), Models: call.models}
+	err := b.Quote.Check(purpose.Share)
+	if err != nil {
+		refused := badRequest(fmt.Sprintf("The %v.", err))
+		refused.Rule = purpose.Name
 		return 0, refused
 	}
-	if rule.Report.ReserveWritten {
+	if report.ReserveWritten {
 		return input.cost(p.caller.Caller)
 	}
-	return settle.CallReserve(rule.Report.LLM, price, call), nil
+	return b.Quote.Reserve(purpose.Share), nil
 }
 
 // byModel counts by the language model that a request names.
-var byModel = parsed.By{Kind: parsed.ByBody, Argument: "model"}
+var byModel = parsed.By{Kind: parsed.ByBody, Argument: modelField}
 
 // countsByModel reports whether a rule has one counter for each caller and model.
 // No other value of a client's is stored as text, since it might be a secret.
@@ -107,8 +137,11 @@ func countsByModel(rule *parsed.Rule) bool {
 }
 
 // model is the language model that a request names, if the rule reads it.
-func (p *pricer) model(rule *parsed.Rule, input ruleInput) string {
-	if call := input.call(); call != nil {
+func (p *pricer) model(rule *parsed.Rule, input ruleInput, call llmCall) string {
+	if len(call.models) > 0 {
+		return countedBodyValue(call.models[0])
+	}
+	if call.Call != nil {
 		return countedBodyValue(call.Model)
 	}
 	if countsByModel(rule) {

@@ -9,6 +9,7 @@ import (
 	"github.com/plangate/plangate/gate/message"
 	"github.com/plangate/plangate/internal/expr"
 	"github.com/plangate/plangate/internal/pathmatch"
+	"github.com/plangate/plangate/meter"
 	"github.com/plangate/plangate/plans/parsed"
 )
 
@@ -27,6 +28,7 @@ type readings struct {
 	query       map[string][]string
 	cachedHosts []string
 	cachedInput *expr.Input
+	cachedWork  *meter.Work
 
 	cachedBody, cachedShadowBody *body
 }
@@ -36,16 +38,20 @@ const maxOverrides = 3
 
 func newReadings(r *Request) (*readings, *refusal) {
 	read := &readings{request: r, methods: methodsOf(r)}
-	method := read.methods[0]
-	if len(read.methods) > 1 {
-		method = "" // The server may use any of them.
-	}
 	var err error
-	read.path, err = pathmatch.Parse(method, r.Target)
+	read.path, err = pathmatch.Parse(read.method(), r.Target)
 	if err != nil {
 		return nil, targetTooLong(err)
 	}
 	return read, nil
+}
+
+// method is "" if the request overrides its own, as the server may then use any of them.
+func (r *readings) method() string {
+	if len(r.methods) > 1 {
+		return ""
+	}
+	return r.methods[0]
 }
 
 func targetTooLong(err error) *refusal {
@@ -135,8 +141,7 @@ func (m *match) inputs(x *expr.Expr, caller Caller) func(func(*expr.Input) bool)
 	r := m.readings
 	input := r.input(x, caller)
 	if len(x.Body) > 0 {
-		raw := r.bodyFor(m.rule).Raw
-		input.Body = func(path string) string { return raw[path] }
+		input.Body = m.rawField
 	}
 	methods, hosts, paths := []string{""}, []string{""}, []string{""}
 	if x.Reads("method") {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/plangate/plangate/gate/message"
+	"github.com/plangate/plangate/internal/expr"
 	"github.com/plangate/plangate/meter"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
@@ -19,8 +20,16 @@ type ruleInput interface {
 	value(by parsed.By, caller Caller) string
 	// cost is what the rule's charge or reserve comes to.
 	cost(caller Caller) (int64, *refusal)
-	// call is the request as a call to a language model, or nil if it is not read as one.
-	call() *meter.Call
+	// call is the request as a call to a language model. It is zero if the rule does not
+	// read it as one, and a refusal if the rule cannot let it through.
+	call() (llmCall, *refusal)
+}
+
+// llmCall is a call to a language model, as one charge sees it.
+type llmCall struct {
+	*meter.Call
+	// models are those whose use the charge counts. With none, all do.
+	models []string
 }
 
 func (m *match) value(by parsed.By, caller Caller) string {
@@ -43,7 +52,8 @@ func (m *match) value(by parsed.By, caller Caller) string {
 	case parsed.ByClaim, parsed.ByMetadata:
 		value, _ = message.FindAttribute(r.Attributes, by.Fact)
 	case parsed.ByBody:
-		value = countedBodyValue(m.readings.bodyFor(m.rule).Fields[by.Argument])
+		value, _ = m.field(by.Argument)
+		value = countedBodyValue(value)
 	case parsed.ByCEL:
 		// Only the most usual reading of the request counts.
 		for input := range m.inputs(by.Expr, caller) {
@@ -64,22 +74,43 @@ func countedMethod(method string) string {
 
 func (m *match) cost(caller Caller) (int64, *refusal) { return m.amount(m.rule.Charge, caller) }
 
-func (m *match) call() *meter.Call {
+func (m *match) call() (llmCall, *refusal) {
 	if !m.rule.ChargesLLM() {
-		return nil
+		return llmCall{}, nil
 	}
-	return &m.readings.bodyFor(m.rule).Call
+	call := &m.readings.bodyFor(m.rule).Call
+	if m.cannotMeter(call.Work) {
+		return llmCall{}, unmeteredWork(m.rule, call.Work)
+	}
+	return llmCall{Call: call, models: m.models}, nil
 }
 
-// amount takes the highest over the readings of the request. If an expression
-// fails, any guess might be too low, so the request is refused.
+// amount takes the highest over the request's models.
 func (m *match) amount(amount parsed.Amount, caller Caller) (int64, *refusal) {
 	if amount.Expr == nil {
 		return amount.Number, nil
 	}
+	each := m.perModel()
+	if each == nil {
+		return m.evaluate(amount.Expr, caller)
+	}
 	var highest int64
-	for input := range m.inputs(amount.Expr, caller) {
-		n, err := amount.Expr.Amount(input, store.MaxCount+1)
+	for i := range each {
+		n, refused := each[i].evaluate(amount.Expr, caller)
+		if refused != nil {
+			return 0, refused
+		}
+		highest = max(highest, n)
+	}
+	return highest, nil
+}
+
+// evaluate takes the highest over the readings of the request. If the expression
+// fails, any guess might be too low, so the request is refused.
+func (m *match) evaluate(x *expr.Expr, caller Caller) (int64, *refusal) {
+	var highest int64
+	for input := range m.inputs(x, caller) {
+		n, err := x.Amount(input, store.MaxCount+1)
 		if err != nil && m.rule.Shadow {
 			return 1, nil
 		}

@@ -26,6 +26,8 @@ type Account struct {
 	Temporary Temporary `json:"temporary,omitzero"`
 	// Renews is the billing date, and replaces that of each key.
 	Renews Text `json:"renews,omitempty"`
+	// PriceFactor replaces the plan's, which multiplies the cost of a call to a language model.
+	PriceFactor Text `json:"price_factor,omitempty"`
 	// Parent is an account that each request is also charged to.
 	Parent Text `json:"parent,omitempty"`
 	// Suspended is the reason why the account's requests are refused, or "".
@@ -78,7 +80,7 @@ func (a *Account) recipe(key keyFacts) planRecipe {
 	key.own.Renews = cmp.Or(parsed.AnniversaryOf(renews), key.own.Renews)
 	return planRecipe{
 		name:      cmp.Or(string(a.Plan), key.plan),
-		account:   parsed.Overrides{Limits: string(a.Limits), Rules: string(a.Rules)},
+		account:   parsed.Overrides{Limits: string(a.Limits), Rules: string(a.Rules), PriceFactor: string(a.PriceFactor)},
 		temporary: parsed.Overrides{Limits: string(a.Temporary.Limits), Rules: string(a.Temporary.Rules)},
 		key:       key.own,
 	}

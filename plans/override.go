@@ -10,6 +10,7 @@ import (
 
 	"github.com/plangate/plangate/internal/yamlread"
 	"github.com/plangate/plangate/plans/parsed"
+	"github.com/plangate/plangate/plans/price"
 	"github.com/plangate/plangate/store"
 )
 
@@ -41,6 +42,15 @@ func (p *Policy) Override(plan *parsed.Plan, o parsed.Overrides) (own *parsed.Pl
 		if err != nil {
 			return nil, "", err
 		}
+	}
+	if o.PriceFactor != "" {
+		factor, err := price.ParseFactor(o.PriceFactor)
+		if err != nil {
+			return nil, "", fmt.Errorf("price_factor: %w", err)
+		}
+		repriced := *plan
+		repriced.PriceFactor = factor
+		plan = &repriced
 	}
 	return p.renewing(plan, o.Renews), droppedRule, nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/plangate/plangate/internal/yamlread"
 	"github.com/plangate/plangate/plans/parsed"
+	"github.com/plangate/plangate/plans/price"
 )
 
 // Policy is a validated policy. It does not change once loaded, and is safe for
@@ -35,8 +36,8 @@ type Policy struct {
 
 	// MaxBody is the largest request body that a rule reads, in bytes.
 	MaxBody int
-	// Prices are what LLM tokens cost. Use Price to find a model's.
-	Prices []parsed.ModelPrice
+	// Prices are what calls to language models cost.
+	Prices price.List
 
 	Headers parsed.Headers
 	// Refusal replaces the standard answer to a request over a limit, if set.

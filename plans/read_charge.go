@@ -8,18 +8,19 @@ import (
 
 	"github.com/plangate/plangate/internal/expr"
 	"github.com/plangate/plangate/internal/yamlread"
+	"github.com/plangate/plangate/meter"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
-// readCharge sets the rule's Charge, Report and Money.
+// readCharge sets the rule's Charge, Report, Unmetered and Money.
 func (l *loader) readCharge(rule *parsed.Rule, v yamlread.Value) {
 	if !v.IsMap() || isCELMap(v) {
 		rule.Money = isDecimal(v)
 		rule.Charge = readAmount(v, rule.Money)
 		return
 	}
-	f := v.Fields("status", "response_header", "response_json", "llm", "ask_usage", "reserve")
+	f := v.Fields("status", "response_header", "response_json", "llm", "ask_usage", "unmetered", "reserve")
 	checkChargeSource(v, f)
 	reserve := f.Get("reserve")
 	report := &parsed.Report{
@@ -31,12 +32,14 @@ func (l *loader) readCharge(rule *parsed.Rule, v yamlread.Value) {
 		LLM:            readChoice(f.Get("llm"), "", parsed.InputTokens, parsed.OutputTokens, parsed.TotalTokens, parsed.LLMCost),
 		ReserveWritten: reserve.Present(),
 	}
+	rule.Unmetered = readUnmetered(f.Get("unmetered"))
 	if f.Get("llm").Present() {
 		report.AskUsage = readFlag(f.Get("ask_usage"), l.askUsage)
 	} else {
 		f.Get("ask_usage").Errorf("ask_usage needs llm")
+		f.Get("unmetered").Errorf("unmetered needs llm")
 	}
-	if report.LLM == parsed.LLMCost && len(l.policy.Prices) == 0 {
+	if report.LLM == parsed.LLMCost && len(l.policy.Prices.Entries()) == 0 {
 		f.Get("llm").Errorf("llm: cost needs prices at the top of the policy")
 	}
 	// Where the response gives no amount, the reserve is the price of a request.
@@ -44,6 +47,14 @@ func (l *loader) readCharge(rule *parsed.Rule, v yamlread.Value) {
 	rule.Money = report.LLM == parsed.LLMCost || hasFixedPrice
 	rule.Charge = readAmount(reserve, rule.Money)
 	rule.Report = report
+}
+
+func readUnmetered(v yamlread.Value) []meter.Work {
+	var all []meter.Work
+	for _, item := range v.List() {
+		all = append(all, readChoice(item, meter.Metered, meter.Unmetered...))
+	}
+	return sortedSet(all)
 }
 
 // checkChargeSource wants at most one source for the amount, and a status if there is none.

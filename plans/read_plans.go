@@ -5,6 +5,7 @@ import (
 
 	"github.com/plangate/plangate/internal/yamlread"
 	"github.com/plangate/plangate/plans/parsed"
+	"github.com/plangate/plangate/plans/price"
 	"github.com/plangate/plangate/store"
 )
 
@@ -23,7 +24,7 @@ func (l *loader) declarePlans(v yamlread.Value) []yamlread.Value {
 
 func (l *loader) readPlan(plan *parsed.Plan, v yamlread.Value) {
 	problemsBefore := l.file.Count()
-	f := v.Fields("limits", "concurrent", "lease", "unlimited", "rules", "charge", "ban", "backoff")
+	f := v.Fields("limits", "concurrent", "lease", "unlimited", "rules", "charge", "ban", "backoff", "price_factor")
 	written := l.readTerms(f, limitReader{owner: plan.Name, readRefusal: l.readRefusal})
 	if len(written.banStatuses) > 0 {
 		f.Get("ban").Errorf("only a rule's ban can have status")
@@ -31,6 +32,7 @@ func (l *loader) readPlan(plan *parsed.Plan, v yamlread.Value) {
 	plan.Terms = written.terms
 	plan.BanOnly = &store.Terms{Ban: plan.Terms.Ban}
 	plan.Report = readPlanCharge(f.Get("charge"))
+	plan.PriceFactor, _ = read(f.Get("price_factor"), price.ParseFactor)
 	plan.LimitRefusals = written.refusals
 	plan.RuleRefusals = map[*parsed.Rule]parsed.LimitRefusals{}
 	plan.RuleTerms = map[*parsed.Rule]*store.Terms{}

@@ -52,15 +52,19 @@ func readFlag(v yamlread.Value, fallback bool) bool {
 
 // readChoice returns one of the choices, or else the fallback.
 func readChoice[T ~string](v yamlread.Value, fallback T, choices ...T) T {
-	names := make([]string, len(choices))
-	for i, choice := range choices {
-		names[i] = string(choice)
-	}
-	i := v.Choice(names...)
+	i := v.Choice(namesOf(choices)...)
 	if i < 0 {
 		return fallback
 	}
 	return choices[i]
+}
+
+func namesOf[T ~string](choices []T) []string {
+	names := make([]string, len(choices))
+	for i, choice := range choices {
+		names[i] = string(choice)
+	}
+	return names
 }
 
 func readDuration(v yamlread.Value, fallback time.Duration) time.Duration {

@@ -24,6 +24,7 @@ func (w *warnings) addIf(condition bool, format string, args ...any) {
 func (p *Policy) Warnings() []string {
 	var w warnings
 	w.checkSettings(p)
+	w.checkPrices(p)
 	for _, plan := range p.Plans {
 		w.checkPlan(p, plan)
 	}
@@ -70,18 +71,27 @@ func (w *warnings) checkSettings(p *Policy) {
 	w.addIf(p.JWT == nil && readsClaims,
 		"a rule reads claims, but without keys.jwt there are none, unless you add jwt_authn to Envoy yourself")
 
-	chargesCost := slices.ContainsFunc(p.Rules, func(r *parsed.Rule) bool { return r.ChargesLLM() && r.Report.LLM == parsed.LLMCost })
-	w.addIf(len(p.Prices) > 0 && !chargesCost, "there are prices, but no rule has charge: {llm: cost}")
-	for i, entry := range p.Prices {
-		for _, model := range entry.Models {
-			// An earlier pattern that fits this one, stars and all, fits whatever this one does.
-			isCovered := slices.ContainsFunc(p.Prices[:i], func(e parsed.ModelPrice) bool { return e.Matches(model) })
-			w.addIf(isCovered, "the price of %s never applies, as an earlier one matches first", model)
-		}
-	}
 	if p.Anonymous != nil {
 		w.addIf(p.Anonymous.Terms.Beyond() != store.BeyondRefuse,
 			"plan %s has beyond, but callers without a key have no account to bill", p.Anonymous.Name)
+	}
+}
+
+func (w *warnings) checkPrices(p *Policy) {
+	chargesCost := slices.ContainsFunc(p.Rules, func(r *parsed.Rule) bool { return r.ChargesLLM() && r.Report.LLM == parsed.LLMCost })
+	w.addIf(len(p.Prices.Entries()) > 0 && !chargesCost, "there are prices, but no rule has charge: {llm: cost}")
+	for _, plan := range p.Plans {
+		w.addIf(plan.PriceFactor != 0 && !chargesCost, "plan %s has a price_factor, but no rule has charge: {llm: cost}", plan.Name)
+	}
+	for _, entry := range p.Prices.Entries() {
+		advice := ""
+		if !entry.From.IsZero() {
+			advice = "; put the latest date first"
+		}
+		for _, model := range entry.Models {
+			w.addIf(p.Prices.Find(model, entry.From) != entry,
+				"the price of %s never applies, as an earlier one matches first%s", model, advice)
+		}
 	}
 }
 

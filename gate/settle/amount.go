@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/plangate/plangate/gate/internal/quote"
 	"github.com/plangate/plangate/gate/message"
 	"github.com/plangate/plangate/meter"
 	"github.com/plangate/plangate/plans/parsed"
@@ -24,6 +25,8 @@ const (
 	AmountCutShort Basis = "cut_short"
 	// AmountMissing is an estimate or the reserve, as a whole response stated no amount.
 	AmountMissing Basis = "missing"
+	// AmountUnpriced is a cost with some usage that has no price, and was charged at the nearest one.
+	AmountUnpriced Basis = "unpriced"
 )
 
 // outcome is all that is known of how a request ended.
@@ -31,8 +34,13 @@ type outcome struct {
 	Response
 	// body is what the response's body said, if it was read.
 	body meter.Reading
-	// call describes the request, as far as that is known.
-	call heldCall
+	// followed says that a follower saw the response pass, and bodySize is how many bytes of it.
+	followed bool
+	bodySize int64
+	// quote is nil unless the request was read as a call to a language model.
+	quote *quote.Quote
+	// inputEstimate is the likely number of tokens in the request, or 0.
+	inputEstimate int64
 	// abandoned says that the response went on after its follower had stopped.
 	abandoned bool
 	// notSent says that the request ended before its follower let it go on.
@@ -45,16 +53,16 @@ func (o *outcome) cost(h *heldCharge) (int64, Basis) {
 	switch {
 	case report == nil:
 		return h.Reserve, ""
-	case o.notSent && h.Unclaimed, o.call.RepeatsUsage && h.chargesLLM():
+	case o.notSent && h.chargesLLM() && o.floor(h) == 0:
 		return 0, ""
 	case o.Status != 0 && !report.Charges(o.Status):
-		return o.atLeastIfAborted(0, h.Reserve), ""
+		return o.atLeastIfAborted(0, o.floor(h)), ""
 	case report.LLM == "" && len(report.Sources) == 0 && o.Status == 0:
 		return h.Reserve, ""
 	case report.LLM == "" && len(report.Sources) == 0:
 		return max(h.Reserve, 1), ""
 	case o.Amount != nil && o.Status != 0:
-		return o.atLeastIfAborted(max(*o.Amount, 0), h.Reserve), AmountReported
+		return o.atLeastIfAborted(max(*o.Amount, 0), o.floor(h)), AmountReported
 	case report.LLM != "":
 		return o.llmCost(h)
 	}
@@ -107,20 +115,20 @@ func (o *outcome) summedCost(h *heldCharge) (int64, Basis) {
 // tokensAt returns the tokens, stated or estimated, that a vendor counts at the
 // wanted paths, and the part of them that the found paths leave out.
 func (o *outcome) tokensAt(wanted, found []string) (all, missing int64) {
-	tokens := o.body.Usage.Tokens(o.call.InputEstimate)
+	tokens := o.body.Usage.Uses(o.inputEstimate)[0].Tokens
 	wantsInput, wantsOutput := meter.CountedBy(wanted)
 	hasInput, hasOutput := meter.CountedBy(found)
 	if wantsInput {
-		all += tokens.Input
+		all += tokens.Input()
 	}
 	if wantsOutput {
-		all += tokens.Output
+		all += tokens.Output()
 	}
 	if wantsInput && !hasInput {
-		missing += tokens.Input
+		missing += tokens.Input()
 	}
 	if wantsOutput && !hasOutput {
-		missing += tokens.Output
+		missing += tokens.Output()
 	}
 	return all, missing
 }

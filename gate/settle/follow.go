@@ -22,7 +22,7 @@ const (
 	// Aborted is a request that the client, the API or the proxy cut short.
 	Aborted
 	// Abandoned is a request that goes on, but can no longer be read. It is
-	// charged at least its reserves, as its client may have brought that about.
+	// charged what had passed, and at least a reserve that the policy states.
 	Abandoned
 	// NotSent is a request that never reached the API. Its default reserves are refunded.
 	NotSent
@@ -41,8 +41,11 @@ type Follower struct {
 
 	askedForUsage bool
 	response      Response
-	// body is nil unless the response's body is being read.
+	// body is nil unless the response's body is wanted, and of a kind that can be read.
 	body *meter.Response
+	// readsBody says that ReadBody must see the body. Of one that body cannot read, it takes the size.
+	readsBody bool
+	bodySize  int64
 
 	inputMu sync.Mutex
 	input   meter.InputCounter
@@ -78,7 +81,7 @@ type Needs struct {
 // Needs says what the follower must be shown.
 func (f *Follower) Needs() Needs {
 	var needs Needs
-	call := f.ticket.Call
+	call := f.ticket.Quote
 	for i := range f.ticket.Held {
 		h := &f.ticket.Held[i]
 		countsInput, _ := meter.CountedBy(h.sources(parsed.ResponseJSON))
@@ -133,6 +136,7 @@ func (f *Follower) ReadHeaders(status int, header func(name string) string) {
 			Paths:           paths,
 			HideUsage:       f.askedForUsage,
 		})
+		f.readsBody = f.body != nil || f.ticket.Quote != nil
 	}
 }
 
@@ -140,7 +144,7 @@ func (f *Follower) ReadHeaders(status int, header func(name string) string) {
 func (f *Follower) SetStatus(status int) { f.response.Status = status }
 
 // ReadsBody reports, after ReadHeaders, whether ReadBody must see the response's body.
-func (f *Follower) ReadsBody() bool { return f.body != nil }
+func (f *Follower) ReadsBody() bool { return f.readsBody }
 
 // ChangesBody reports, after ReadHeaders, whether ReadBody may change the body's length.
 func (f *Follower) ChangesBody() bool { return f.body != nil && f.body.ChangesBody() }
@@ -148,6 +152,7 @@ func (f *Follower) ChangesBody() bool { return f.body != nil && f.body.ChangesBo
 // ReadBody reads part of the response's body, and returns what the client is to
 // get in its place. last says that no part follows.
 func (f *Follower) ReadBody(part []byte, last bool) []byte {
+	f.bodySize += int64(len(part))
 	if f.body == nil {
 		return part
 	}
@@ -162,7 +167,15 @@ func (f *Follower) ReadBody(part []byte, last bool) []byte {
 // the store fails, End returns the error and the gate keeps trying.
 func (f *Follower) End(ctx context.Context, ending Ending) error {
 	f.lease.stop()
-	o := &outcome{Response: f.response, call: f.call(), abandoned: ending == Abandoned, notSent: ending == NotSent}
+	o := &outcome{
+		Response:      f.response,
+		followed:      true,
+		bodySize:      f.bodySize,
+		quote:         f.ticket.Quote,
+		inputEstimate: f.inputEstimate(),
+		abandoned:     ending == Abandoned,
+		notSent:       ending == NotSent,
+	}
 	o.Aborted = ending != Completed
 	if f.body != nil {
 		o.body = f.body.End(ending == Completed)
@@ -175,11 +188,11 @@ func (f *Follower) End(ctx context.Context, ending Ending) error {
 	return err
 }
 
-func (f *Follower) call() heldCall {
-	if f.ticket.Call != nil {
-		return *f.ticket.Call
+func (f *Follower) inputEstimate() int64 {
+	if f.ticket.Quote != nil {
+		return f.ticket.Quote.InputEstimate
 	}
 	f.inputMu.Lock()
 	defer f.inputMu.Unlock()
-	return heldCall{InputEstimate: f.input.Tokens()}
+	return f.input.Tokens()
 }

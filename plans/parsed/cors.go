@@ -4,6 +4,8 @@ import (
 	"errors"
 	"regexp"
 	"strings"
+
+	"github.com/plangate/plangate/internal/wildcard"
 )
 
 // CORS says which pages may call the API from a browser.
@@ -27,7 +29,7 @@ func (c *CORS) Allows(origin string) bool {
 			return true
 		}
 		// The origin is sent back, so what a "*" stands for must be a host's name.
-		if len(origin) <= maxOrigin && fits(pattern, origin) && originPattern.MatchString(origin) {
+		if len(origin) <= maxOrigin && wildcard.Matches(pattern, origin) && originPattern.MatchString(origin) {
 			return true
 		}
 	}

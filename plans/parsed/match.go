@@ -6,6 +6,7 @@ import (
 
 	"github.com/plangate/plangate/internal/expr"
 	"github.com/plangate/plangate/internal/pathmatch"
+	"github.com/plangate/plangate/internal/wildcard"
 )
 
 // Match selects requests. Each field that is set must have an item that fits.
@@ -38,33 +39,12 @@ type BodyMatch struct {
 
 // Matches reports whether the field's value fits, whatever its letter case and
 // the space around it. That is enough for a rule's limits to apply.
-func (m BodyMatch) Matches(value string) bool { return fitsLoosely(m.Patterns, value) }
+func (m BodyMatch) Matches(value string) bool {
+	value = strings.ToLower(strings.TrimSpace(value))
+	return slices.ContainsFunc(m.Patterns, func(pattern string) bool { return wildcard.Matches(strings.ToLower(pattern), value) })
+}
 
 // MatchesExactly reports whether the value fits letter for letter, as what a rule loosens requires.
 func (m BodyMatch) MatchesExactly(value string) bool {
-	return slices.ContainsFunc(m.Patterns, func(pattern string) bool { return fits(pattern, value) })
-}
-
-func fitsLoosely(patterns []string, value string) bool {
-	value = strings.ToLower(strings.TrimSpace(value))
-	return slices.ContainsFunc(patterns, func(pattern string) bool { return fits(strings.ToLower(pattern), value) })
-}
-
-// fits matches a pattern in which "*" is any text. Unlike in path.Match, that
-// includes "/", which the names of many models have.
-func fits(pattern, text string) bool {
-	prefix, pattern, hasStar := strings.Cut(pattern, "*")
-	if !hasStar {
-		return text == prefix
-	}
-	text, ok := strings.CutPrefix(text, prefix)
-	for ok {
-		part, rest, isInner := strings.Cut(pattern, "*")
-		if !isInner {
-			return strings.HasSuffix(text, part)
-		}
-		_, text, ok = strings.Cut(text, part)
-		pattern = rest
-	}
-	return false
+	return slices.ContainsFunc(m.Patterns, func(pattern string) bool { return wildcard.Matches(pattern, value) })
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/plangate/plangate/plans/price"
 	"github.com/plangate/plangate/store"
 )
 
@@ -18,6 +19,8 @@ type Plan struct {
 	Report *Report
 	// RuleTerms replace the terms of some rules for this plan's callers.
 	RuleTerms map[*Rule]*store.Terms
+	// PriceFactor multiplies the cost of a call to a language model. It is 0 if none is set.
+	PriceFactor price.Factor
 
 	// LimitRefusals are those of the plan's own limits, and RuleRefusals those of
 	// the limits in RuleTerms.
@@ -31,6 +34,14 @@ func (p *Plan) TermsOf(rule *Rule) *store.Terms {
 		return rule.Terms
 	}
 	return cmp.Or(p.RuleTerms[rule], rule.Terms)
+}
+
+// Factor returns what multiplies the cost of the plan's calls. The plan may be nil.
+func (p *Plan) Factor() price.Factor {
+	if p == nil {
+		return price.One
+	}
+	return cmp.Or(p.PriceFactor, price.One)
 }
 
 // RefusalOf returns the refusal that a limit has of its own, or nil. The rule is
@@ -55,6 +66,8 @@ func (p *Plan) RefusalOf(rule *Rule, limitName string) *Refusal {
 type Overrides struct {
 	// Limits and Rules are JSON or YAML, as a static key would have them, or "".
 	Limits, Rules string
+	// PriceFactor is a decimal that replaces the plan's, or "".
+	PriceFactor string
 	// Renews is the billing day, or zero.
 	Renews store.Anniversary
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/plangate/plangate/internal/expr"
+	"github.com/plangate/plangate/meter"
 	"github.com/plangate/plangate/store"
 )
 
@@ -19,6 +20,9 @@ type Rule struct {
 	// Charge is what a request costs this rule, or reserves if Report is set.
 	Charge Amount
 	Report *Report
+	// Unmetered is the work that an LLM charge lets through uncharged. It refuses
+	// any other that cannot be metered.
+	Unmetered []meter.Work
 	// Money says that the rule's charges and limits are in millionths of a currency.
 	Money bool
 	// PlanCost is what a request costs the plan; nil leaves that to other rules.

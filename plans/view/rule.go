@@ -70,6 +70,9 @@ func describeCharge(r *parsed.Rule) string {
 	if r.ChargesLLM() && !r.Report.AskUsage {
 		text += ", without asking streams for usage"
 	}
+	for _, work := range r.Unmetered {
+		text += ", " + string(work) + " unmetered"
+	}
 	return text
 }
 

@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/plangate/plangate/internal/money"
 	"github.com/plangate/plangate/internal/timetext"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/plans/parsed"
@@ -48,23 +47,15 @@ type Identity struct {
 	IPv6Prefix     int      `json:"ipv6_prefix"`
 }
 
-// Price shows what a million tokens of some models cost, in decimals.
-type Price struct {
-	Models      []string `json:"models"`
-	Input       string   `json:"input"`
-	CachedInput string   `json:"cached_input"`
-	CacheWrite  string   `json:"cache_write"`
-	Output      string   `json:"output"`
-}
-
 // Plan shows a parsed.Plan.
 type Plan struct {
 	Name string `json:"name"`
 	// Keys is the number of static keys on the plan.
 	Keys int `json:"keys"`
 	Terms
-	Charge string           `json:"charge,omitempty"`
-	Rules  map[string]Terms `json:"rules,omitempty"`
+	Charge      string           `json:"charge,omitempty"`
+	PriceFactor string           `json:"price_factor,omitempty"`
+	Rules       map[string]Terms `json:"rules,omitempty"`
 }
 
 // OfPolicy shows a policy.
@@ -94,14 +85,8 @@ func OfPolicy(p *plans.Policy) Policy {
 	if p.KeepUsage > 0 {
 		v.UsageHistory = timetext.FormatDuration(p.KeepUsage)
 	}
-	for _, price := range p.Prices {
-		v.Prices = append(v.Prices, Price{
-			Models:      price.Models,
-			Input:       money.Format(price.Input),
-			CachedInput: money.Format(price.CachedInput),
-			CacheWrite:  money.Format(price.CacheWrite),
-			Output:      money.Format(price.Output),
-		})
+	for _, entry := range p.Prices.Entries() {
+		v.Prices = append(v.Prices, ofPrice(entry))
 	}
 	for _, rule := range p.Rules {
 		v.Rules = append(v.Rules, ofRule(rule))
@@ -139,6 +124,9 @@ func ofPlans(p *plans.Policy) []Plan {
 		v := Plan{Name: plan.Name, Keys: keys[plan.Name], Terms: OfTerms(plan.Terms), Rules: map[string]Terms{}}
 		if plan.Report != nil {
 			v.Charge = describeReport(plan.Report)
+		}
+		if plan.PriceFactor != 0 {
+			v.PriceFactor = plan.PriceFactor.String()
 		}
 		for rule, terms := range plan.RuleTerms {
 			v.Rules[rule.Name] = OfTerms(terms)

@@ -17,8 +17,7 @@ func printPolicy(c *console, policy *view.Policy) {
 		c.printf("\nprices, per million tokens\n")
 	}
 	for _, price := range policy.Prices {
-		c.printf("  %s: input %s, cached input %s, cache write %s, output %s\n",
-			strings.Join(price.Models, " or "), price.Input, price.CachedInput, price.CacheWrite, price.Output)
+		printPrice(c, price)
 	}
 	for _, plan := range policy.Plans {
 		printPlan(c, plan)
@@ -86,6 +85,23 @@ func describeClient(id view.Identity) string {
 	return "Envoy's peer; x-forwarded-for is ignored"
 }
 
+func printPrice(c *console, price view.Price) {
+	models := strings.Join(price.Models, " or ")
+	if price.From != "" {
+		models += ", from " + price.From
+	}
+	c.printf("  %s: %s\n", models, price.Describe())
+	for _, long := range price.Above {
+		c.printf("    above %d tokens: %s\n", long.Tokens, long.Describe())
+	}
+	for _, item := range slices.Sorted(maps.Keys(price.Each)) {
+		c.printf("    each %s: %s\n", item, price.Each[item])
+	}
+	for _, tier := range slices.Sorted(maps.Keys(price.Tiers)) {
+		c.printf("    tier %s: times %s\n", tier, price.Tiers[tier])
+	}
+}
+
 func printPlan(c *console, plan view.Plan) {
 	c.printf("\nplan %s (static keys: %d)\n", plan.Name, plan.Keys)
 	if len(plan.Limits) == 0 && plan.Concurrent == 0 {
@@ -93,6 +109,9 @@ func printPlan(c *console, plan view.Plan) {
 	}
 	printTerms(c, plan.Terms)
 	printField(c, "charge", plan.Charge)
+	if plan.PriceFactor != "" {
+		printField(c, "prices", "times "+plan.PriceFactor)
+	}
 	for _, rule := range slices.Sorted(maps.Keys(plan.Rules)) {
 		limits := plan.Rules[rule].Limits
 		if len(limits) == 0 {

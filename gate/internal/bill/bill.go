@@ -3,8 +3,8 @@
 package bill
 
 import (
+	"github.com/plangate/plangate/gate/internal/quote"
 	"github.com/plangate/plangate/keys"
-	"github.com/plangate/plangate/meter"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
@@ -16,8 +16,8 @@ type Bill struct {
 	Items []Item
 	// Days add to daily usage what no charge adds by itself.
 	Days []Day
-	// Call is set if a rule charges the request as a call to a language model.
-	Call *meter.Call
+	// Quote is set if a rule meters the request as a call to a language model.
+	Quote *quote.Quote
 	// Followed says that the request's holds are renewed and settled by a follower.
 	Followed bool
 	// Skipped says why a shadow rule could not be priced.
@@ -40,6 +40,8 @@ type Item struct {
 	Report *parsed.Report
 	// Model is the language model that the request names, if the rule reads that.
 	Model string
+	// Share is what the charge counts of the bill's quote. It is zero for any other charge.
+	Share quote.Share
 	// Parent is set if a parent of the caller's account pays the charge.
 	Parent *keys.Parent
 }
