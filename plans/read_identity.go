@@ -88,7 +88,7 @@ func parsePrefix(text string) (netip.Prefix, error) {
 
 func readCallers(v yamlread.Value) parsed.Callers {
 	var callers parsed.Callers
-	for item := range v.Items() {
+	for _, item := range v.List() {
 		addCaller(&callers, item)
 	}
 	return callers

@@ -18,7 +18,7 @@ func (l *loader) readKeys(v yamlread.Value) {
 	l.policy.JWT = readJWT(f.Get("jwt"), l.fileName)
 
 	lines := map[digest]int{}
-	for item := range f.Get("static").Items() {
+	for _, item := range f.Get("static").List() {
 		key, ok := l.readStaticKey(item)
 		if !ok {
 			continue

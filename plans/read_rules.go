@@ -9,7 +9,7 @@ import (
 const maxRules = 10_000
 
 func (l *loader) readRules(v yamlread.Value) {
-	for item := range v.Items() {
+	for _, item := range v.List() {
 		if len(l.policy.Rules) == maxRules {
 			v.Errorf("a policy has at most %d rules", maxRules)
 			return
