@@ -26,8 +26,9 @@ x-replica: &replica
   <<: *locked-down
   build: .
   command: [serve]
-  # A stopping replica follows the responses that are still running for up to 25 s.
-  stop_grace_period: 40s
+  # A stopping replica follows the responses that are still running for up to 10
+  # minutes, so that they are charged in full. With none running, it stops in 2 s.
+  stop_grace_period: 10m30s
   environment:
     PLANGATE_POLICY: /etc/plangate/plangate.yaml
     PLANGATE_STORE: redis://redis:6379

@@ -44,12 +44,15 @@ func EnvoyAddress(ctx context.Context, r *gate.Request) netip.Addr {
 	return clientaddr.Parse(CallMetadata(ctx, clientaddr.Header))
 }
 
-// Describe returns the entries of dynamic metadata that are meant for access logs.
+// Describe returns the entries of dynamic metadata that every door gives Envoy.
 // Those that do not apply have no value.
-func Describe(d *gate.Decision) [6]gate.Header {
-	status := ""
+func Describe(d *gate.Decision) [7]gate.Header {
+	status, metered := "", ""
 	if !d.Allowed() {
-		status = strconv.Itoa(d.Status)
+		status = strconv.Itoa(d.HTTPStatus())
+	}
+	if d.Metered {
+		metered = "true"
 	}
 	return [...]gate.Header{
 		{Name: MetadataPlan, Value: d.Plan},
@@ -58,6 +61,7 @@ func Describe(d *gate.Decision) [6]gate.Header {
 		{Name: MetadataLimit, Value: d.Limit},
 		{Name: MetadataShadow, Value: strings.Join(d.Shadowed, ",")},
 		{Name: MetadataStatus, Value: status},
+		{Name: MetadataMetered, Value: metered},
 	}
 }
 
@@ -71,9 +75,6 @@ func AddMetadata(m wire.Message, number wire.Number, d *gate.Decision) wire.Mess
 		m = m.StructText(MetadataFollow, d.Ticket)
 	} else {
 		m = m.StructText(MetadataTicket, d.Ticket)
-	}
-	if d.ReadsBody && !d.Followed {
-		m = m.StructText(MetadataReadsBody, "true")
 	}
 	if !d.Allowed() {
 		return m.Close(start)

@@ -1,4 +1,4 @@
-// Package door has what the two gRPC doors share.
+// Package door has what the doors share.
 package door
 
 import (

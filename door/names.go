@@ -34,8 +34,23 @@ const (
 	DefaultBuffers = 512 << 20
 )
 
-// Namespace is where the ext_proc door and the module put their dynamic metadata.
-const Namespace = "plangate"
+// MaxBodyPrefix starts the word of a declaration that says how many bytes of one
+// body Envoy can hold for ext_proc. Without it, that is DefaultMaxBody.
+const (
+	MaxBodyPrefix  = "max_body."
+	DefaultMaxBody = 1 << 20
+)
+
+// BodyOnRequest is the word of a declaration by which ext_authz offers to ask again,
+// with the body, if it is answered with MetadataWantsBody.
+const BodyOnRequest = "body_on_request"
+
+// Where each door puts its dynamic metadata. Namespace is that of ext_proc and the module.
+const (
+	Namespace          = "plangate"
+	ExtAuthzNamespace  = "envoy.filters.http.ext_authz"
+	RateLimitNamespace = "envoy.filters.http.ratelimit"
+)
 
 // ModuleMetadataKey is the filter state in which Envoy gives the module, as JSON,
 // the dynamic metadata that the policy reads.
@@ -67,8 +82,8 @@ const (
 	// MetadataMetered is "true" where the response decides a charge. Envoy must
 	// not follow a redirect for such a request, as nobody would read the last response.
 	MetadataMetered = "metered"
-	// MetadataReadsBody is "true" where settling needs the response's body.
-	MetadataReadsBody = "reads_body"
+	// MetadataWantsBody is "true" where ext_authz must ask again, with the body.
+	MetadataWantsBody = "wants_body"
 	// MetadataCORSOrigin and MetadataCORSCredentials are the values of the CORS
 	// headers that an admitted request's response gets, unless the API sends its own.
 	MetadataCORSOrigin      = "cors_origin"

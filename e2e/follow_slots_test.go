@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plangate/plangate/internal/testing/mockllm"
 	"github.com/plangate/plangate/internal/testing/testenv"
 	"github.com/plangate/plangate/store"
 )
@@ -105,7 +104,7 @@ func expectSlotsBackAfterEnvoyDies(s shop, backend *api) {
 
 func TestALongRequestKeepsItsSlot(t *testing.T) {
 	t.Parallel()
-	for _, door := range []string{"extauthz", "ratelimit", "middleware"} {
+	for _, door := range []string{"extproc", "ratelimit", "middleware"} {
 		t.Run(door, func(t *testing.T) {
 			t.Parallel()
 			backend := &api{}
@@ -152,8 +151,8 @@ func TestEndingAReplicaCutsNoResponse(t *testing.T) {
 					equal(t, "the answer", fmt.Sprint(string(body), err), fmt.Sprint(before+after, nil))
 				})
 			}
-			s.stack.replicas[i].Kill()
-			equal(t, "exit status", s.stack.replicas[1-i].Stop(), 0)
+			s.stack.replicas[i%2].Kill()
+			equal(t, "exit status", s.stack.replicas[1-i%2].Stop(), 0)
 			close(gone)
 			reading.Wait()
 
@@ -163,13 +162,10 @@ func TestEndingAReplicaCutsNoResponse(t *testing.T) {
 	}
 }
 
-func TestAConfigThatDoesNotFollowStillSettles(t *testing.T) {
+func TestAConfigThatDoesNotFollowTakesNoSlots(t *testing.T) {
 	t.Parallel()
 	withoutFollows := func(config string) string { return strings.ReplaceAll(config, " follows", "") }
-	s := openShop(t, setup{policy: oneSlot, door: "extauthz", editEnvoy: withoutFollows}, &mockllm.API{})
-	c := s.newCustomer()
-	for range 3 {
-		c.until("/", hasStatus(400))
-	}
-	contains(t, s.stack.logs(), "follows")
+	s := start(t, setup{policy: oneSlot, door: "extauthz", editEnvoy: withoutFollows})
+	contains(t, s.key("key-c0").expect("/", 503).body, "follows", "plan p")
+	equal(t, "calls to the API", s.api.calls.Load(), 0)
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // bodyDoors are those that are given a request's body.
-var bodyDoors = andModule("extauthz", "middleware")
+var bodyDoors = andModule("extproc", "extauthz", "middleware")
 
 const llmPrices = `
 prices:

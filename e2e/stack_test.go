@@ -14,10 +14,12 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-// doors are those on which Envoy calls the service, and envoyDoors adds the module.
+// ticketDoors hand a followed request to another stream. doors are all those on which
+// Envoy calls the service, and envoyDoors adds the module.
 var (
-	doors      = []string{"extauthz", "ratelimit"}
-	envoyDoors = andModule(doors...)
+	ticketDoors = []string{"extauthz", "ratelimit"}
+	doors       = []string{"extauthz", "ratelimit", "extproc"}
+	envoyDoors  = andModule(doors...)
 )
 
 // andModule adds the module's door, unless the tests run on an Envoy that is too old for it.
@@ -155,10 +157,10 @@ func onDoors(t *testing.T, doors []string, config setup, test func(*testing.T, *
 	}
 }
 
-// everywhere runs a test on both doors with memory, and on every door with Redis.
+// everywhere runs a test on one door with memory, and on every door with Redis.
 func everywhere(t *testing.T, config setup, test func(*testing.T, *stack)) {
 	t.Parallel()
-	t.Run("memory", func(t *testing.T) { onBothDoors(t, config, test) })
+	t.Run("memory", func(t *testing.T) { onDoors(t, doors[:1], config, test) })
 	config.redis = true
 	t.Run("redis", func(t *testing.T) { onEveryDoor(t, config, test) })
 }

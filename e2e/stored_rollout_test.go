@@ -58,7 +58,7 @@ func hasUsed(name string, used int) func(reply) bool {
 
 func TestExtraOldAndNewReplicasServeSideBySide(t *testing.T) {
 	oldBinary := buildFirstRelease(t)
-	forEachDoor(t, func(t *testing.T, door string) {
+	forDoors(t, ticketDoors, func(t *testing.T, door string) {
 		s := &stack{api: &api{}, policyFile: testenv.WriteFile(t, "policy.yaml", rolloutPolicy)}
 		s.t = t
 		upstream := httptest.NewServer(s.api)

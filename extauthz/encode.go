@@ -44,7 +44,7 @@ func encodeRefusal(d *gate.Decision) wire.Message {
 	// Envoy decides by this code alone.
 	m := addCode(newMessage(d), responseStatus, uint64(codes.PermissionDenied))
 	m, start := m.Open(responseDenied)
-	m = addCode(m, deniedStatus, uint64(d.Status))
+	m = addCode(m, deniedStatus, uint64(d.HTTPStatus()))
 	for _, h := range d.Headers {
 		m = addHeader(m, deniedHeaders, h)
 	}
@@ -72,6 +72,12 @@ func encodeAdmission(d *gate.Decision, rewrite gate.Rewrite) wire.Message {
 		m = addHeaderWith(m, okResponseHeaders, h, actionOf[h.Merge()])
 	}
 	return door.AddMetadata(m.Close(start), responseMetadata, d)
+}
+
+// encodeBodyRequest writes a CheckResponse that changes nothing, and has the next filter ask with the body.
+func encodeBodyRequest() wire.Message {
+	m, start := addCode(nil, responseStatus, uint64(codes.OK)).Open(responseMetadata)
+	return m.StructText(door.MetadataWantsBody, "true").Close(start)
 }
 
 // escapeInvalidUTF8 percent-encodes the bytes for which Envoy would drop the whole reply.

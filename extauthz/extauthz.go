@@ -35,8 +35,12 @@ func check(ctx context.Context, g *gate.Gate, message []byte) (wire.Message, err
 	if declared != "" {
 		request.Declared = gate.ParseDeclaration(declared)
 	}
+	request.BodyOnRequest = request.Declared != gate.DeclaresAll && request.Declared.Has(door.BodyOnRequest)
 
 	decision := g.Decide(ctx, request)
+	if decision.Reason == gate.NeedsBody {
+		return encodeBodyRequest(), nil
+	}
 	if !decision.Allowed() {
 		return encodeRefusal(decision), nil
 	}

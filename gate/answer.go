@@ -2,8 +2,10 @@ package gate
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/plangate/plangate/gate/answer"
+	"github.com/plangate/plangate/gate/internal/bill"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
@@ -24,10 +26,17 @@ func answerOutcome(a *assessment, spent *receipt) *Decision {
 	d := answer.FromOutcome(&to, &a.bill, spent.Outcome)
 	d.Ticket = spent.ticket
 	d.Followed = a.bill.Followed && spent.ticket != ""
-	d.ReadsBody = spent.ticket != "" && readsAnyResponseBody(&a.bill)
+	d.Metered = spent.ticket != "" && isMetered(&a.bill)
 	d.Err = cmp.Or(spent.storeErr, a.bill.Skipped, a.matches.skipped)
 	d.Degraded = spent.storeErr != nil
 	return d
+}
+
+// isMetered reports whether the response decides any of a bill's amounts.
+func isMetered(b *bill.Bill) bool {
+	inItem := func(purpose bill.Item) bool { return purpose.Report != nil }
+	inDay := func(day bill.Day) bool { return inItem(day.Item) }
+	return slices.ContainsFunc(b.Items, inItem) || slices.ContainsFunc(b.Days, inDay)
 }
 
 // answerRefusal is the decision on a request that a stage refused.

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"encoding/json"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -182,7 +183,11 @@ refusal: {status: 503, body: {a: b}}
 plans: {p: {limits: 1/min}}
 keys: {static: {key: k, plan: p}}`)
 	d := r.expect(request("POST /a.B/C", "content-type:application/grpc+proto", "x-api-key:k"), 200, 503)
-	equal(t, header(d, "grpc-status")+" "+d.Body, "8 The limit p/minute (1 per minute) is used up. Try again in 60 s.")
+	sentence, _ := url.PathUnescape(header(d, "grpc-message"))
+	equal(t, header(d, "grpc-status")+" "+sentence, "8 The limit p/minute (1 per minute) is used up. Try again in 60 s.")
+	equal(t, d.HTTPStatus(), 200)
+	equal(t, d.Body, "")
+	equal(t, header(r.expect(request("POST /a.B/C", "content-type:application/grpc-web-text", "x-api-key:k"), 503), "grpc-status"), "8")
 	equal(t, header(r.expect(request("POST /a.B/C", "content-type:application/grpc"), 401), "grpc-status"), "16")
 }
 

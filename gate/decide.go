@@ -18,18 +18,39 @@ func (g *Gate) Decide(ctx context.Context, request *Request) *Decision {
 	assessed := assessment{policy: g.current.Load(), request: request}
 	refused := g.assess(ctx, &assessed, g.budgetOf)
 	d := g.conclude(ctx, &assessed, refused)
+	if d.Reason == NeedsBody {
+		return d
+	}
 	answer.AddCORSHeaders(d, assessed.policy.CORS, request)
-	return g.observed(ctx, request, began, d)
+	d = g.observed(ctx, request, began, d)
+	if request.Inline && d.Ticket != "" {
+		d.Follower, _ = g.Follow(d.Ticket) // This gate has just written the ticket.
+		d.Ticket = ""
+	}
+	return d
 }
 
 // Misconfigured refuses, with 503, a request that a proxy sent in a form that
 // cannot be counted.
 func (g *Gate) Misconfigured(ctx context.Context, request *Request, detail string) *Decision {
 	began := time.Now()
-	assessed := assessment{policy: g.current.Load(), request: request}
-	d := answerRefusal(&assessed, misconfigured(detail))
-	answer.AddCORSHeaders(d, assessed.policy.CORS, request)
+	d := g.refuse(request, misconfigured(detail))
 	return g.observed(ctx, request, began, d)
+}
+
+// TurnAway refuses, with 503, a request that its door cannot serve at the moment.
+// It is no decision of the gate's, so it is not observed.
+func (g *Gate) TurnAway(request *Request, detail string) *Decision {
+	refused := unavailable(detail, nil)
+	refused.RetryAfter = time.Second
+	return g.refuse(request, refused)
+}
+
+func (g *Gate) refuse(request *Request, refused *refusal) *Decision {
+	assessed := assessment{policy: g.current.Load(), request: request}
+	d := answerRefusal(&assessed, refused)
+	answer.AddCORSHeaders(d, assessed.policy.CORS, request)
+	return d
 }
 
 // Rewrite lists what the API must not get of an admitted request.
@@ -61,6 +82,10 @@ func (g *Gate) assess(ctx context.Context, a *assessment, budget budgetFunc) *re
 	policy, request := a.policy, a.request
 	caller := &a.caller.Caller
 
+	falseWord := request.FalseWord(&policy.Identity)
+	if falseWord != "" {
+		return declaredFalsely(falseWord)
+	}
 	caller.Address = request.ClientAddress(&policy.Identity)
 	a.probe = answer.IsProbe(request)
 	if a.probe {
@@ -79,7 +104,7 @@ func (g *Gate) assess(ctx context.Context, a *assessment, budget budgetFunc) *re
 	}
 
 	// Exempt rules come first, as an exempt request's key is not read.
-	refused = a.matches.try(isExempt, caller)
+	refused = a.tryRules(isExempt)
 	a.exempt = refused == nil && a.matches.grants(isExempt)
 	if refused != nil || a.exempt {
 		return refused
@@ -92,7 +117,7 @@ func (g *Gate) assess(ctx context.Context, a *assessment, budget budgetFunc) *re
 		return refused
 	}
 
-	refused = a.matches.try(triedBeforeAccess, caller)
+	refused = a.tryRules(triedBeforeAccess)
 	if refused != nil {
 		return refused
 	}
@@ -103,7 +128,7 @@ func (g *Gate) assess(ctx context.Context, a *assessment, budget budgetFunc) *re
 		return refused
 	}
 
-	refused = a.matches.try(triedAfterAccess, caller)
+	refused = a.tryRules(triedAfterAccess)
 	if refused != nil {
 		return refused
 	}
@@ -115,6 +140,8 @@ func (g *Gate) assess(ctx context.Context, a *assessment, budget budgetFunc) *re
 // conclude runs the stages from the store on.
 func (g *Gate) conclude(ctx context.Context, a *assessment, refused *refusal) *Decision {
 	switch {
+	case refused == bodyNeeded:
+		return g.askForBody(ctx, a)
 	case refused != nil:
 		banned := g.countOffence(ctx, a, refused.Reason, nil)
 		if banned != nil {

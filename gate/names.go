@@ -61,6 +61,7 @@ const (
 	Admitted        = answer.Admitted
 	Exempt          = answer.Exempt
 	Answered        = answer.Answered
+	NeedsBody       = answer.NeedsBody
 	Limited         = answer.Limited
 	Banned          = answer.Banned
 	Blocked         = answer.Blocked

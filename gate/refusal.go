@@ -37,6 +37,12 @@ func notSupplied(fact parsed.Fact, neededBy string) *refusal {
 	return misconfigured(fmt.Sprintf(format, fact, neededBy))
 }
 
+// declaredFalsely refuses a request that disproves a word of the proxy's declaration.
+func declaredFalsely(word parsed.Fact) *refusal {
+	const format = "The proxy's config declares %q, which is not true of this request. Generate it again with plangate envoy."
+	return misconfigured(fmt.Sprintf(format, word))
+}
+
 // shadowSkipped is what the log gets in place of a shadow rule's refusal, as such
 // a rule refuses nothing. It is nil where the fault is the client's.
 func shadowSkipped(rule *parsed.Rule, refused *refusal) error {

@@ -11,14 +11,14 @@ import (
 	"runtime/cgo"
 	"unsafe"
 
-	"github.com/plangate/plangate/cmd/internal/module"
+	"github.com/plangate/plangate/door/inline"
 	"github.com/plangate/plangate/gate"
 )
 
 // maxKeptText is the largest buffer that an encoder keeps for its next answer, in bytes.
 const maxKeptText = 16 << 10
 
-var verdicts = [...]C.verdict{module.Refuse: C.REFUSE, module.Admit: C.ADMIT, module.ReadBody: C.READ_BODY}
+var verdicts = [...]C.verdict{inline.Refuse: C.REFUSE, inline.Admit: C.ADMIT, inline.ReadBody: C.READ_BODY}
 
 // encoder puts an answer in the form that C.deliver takes, so that it crosses in one call.
 type encoder struct {
@@ -28,7 +28,7 @@ type encoder struct {
 }
 
 // deliver gives a stream its answer. The stream must not be used afterwards.
-func (e *encoder) deliver(stream *C.stream, answer *module.Answer) {
+func (e *encoder) deliver(stream *C.stream, answer *inline.Answer) {
 	e.encode(answer)
 	if answer.Exchange != nil {
 		e.outline.exchange = C.uintptr_t(cgo.NewHandle(answer.Exchange))
@@ -44,7 +44,7 @@ func (e *encoder) deliver(stream *C.stream, answer *module.Answer) {
 }
 
 // encode adds the lists in the order of C's list_name.
-func (e *encoder) encode(a *module.Answer) {
+func (e *encoder) encode(a *inline.Answer) {
 	e.outline = C.outline{verdict: verdicts[a.Verdict], status: C.uint32_t(a.Status), max_body: C.size_t(a.MaxBody)}
 	e.sizes = e.sizes[:0]
 	e.text = e.text[:0]

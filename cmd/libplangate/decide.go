@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/plangate/plangate/cmd/internal/module"
+	"github.com/plangate/plangate/door/inline"
 	"github.com/plangate/plangate/gate"
 )
 
@@ -62,8 +62,8 @@ func dispatchSubmitted() {
 
 // decider answers one request after another, and reuses its buffers.
 type decider struct {
-	request module.Request
-	answer  module.Answer
+	request inline.Request
+	answer  inline.Answer
 	encoder encoder
 }
 
@@ -79,8 +79,8 @@ func (d *decider) run(first *C.stream) {
 func (d *decider) decide(stream *C.stream) {
 	c := findConfig(stream.config)
 	if c != nil {
-		d.read(stream.request, c.settings.Declared)
-		c.door.Decide(&d.request, &d.answer)
+		metadata := d.read(stream.request, c.settings.Declared)
+		c.door.DecideWith(metadata, &d.request, &d.answer)
 	}
 	// Without a config the request has ended, and this only frees its stream.
 	d.encoder.deliver(stream, &d.answer)
@@ -88,14 +88,14 @@ func (d *decider) decide(stream *C.stream) {
 	d.answer.Reset()
 }
 
-var bodyStates = [...]module.BodyState{
-	C.BODY_WHOLE:     module.BodyWhole,
-	C.BODY_NOT_READ:  module.BodyNotRead,
-	C.BODY_TOO_LARGE: module.BodyTooLarge,
+var bodyStates = [...]inline.BodyState{
+	C.BODY_WHOLE:     inline.BodyWhole,
+	C.BODY_NOT_READ:  inline.BodyNotRead,
+	C.BODY_TOO_LARGE: inline.BodyTooLarge,
 }
 
 // read copies a request into Go's memory, as the gate may keep parts of it.
-func (d *decider) read(from *C.request_copy, declared *gate.Declaration) {
+func (d *decider) read(from *C.request_copy, declared *gate.Declaration) (metadata string) {
 	text := string(bytesOf(from.text))
 	part := func(of C.envoy_text) string {
 		start := uintptr(unsafe.Pointer(of.data)) - uintptr(unsafe.Pointer(from.text.data))
@@ -106,7 +106,6 @@ func (d *decider) read(from *C.request_copy, declared *gate.Declaration) {
 	r.Declared = declared
 	r.Address = gate.ParseAddress(part(from.client))
 	r.Peer = gate.ParseAddress(part(from.peer))
-	r.Metadata = part(from.metadata)
 	for _, header := range unsafe.Slice(from.headers, from.header_count) {
 		r.AddHeader(part(header.name), part(header.value))
 	}
@@ -114,4 +113,5 @@ func (d *decider) read(from *C.request_copy, declared *gate.Declaration) {
 	if from.body.size > 0 {
 		r.Body = bytes.Clone(bytesOf(from.body))
 	}
+	return part(from.metadata)
 }

@@ -9,13 +9,14 @@ import (
 	"bytes"
 	"runtime/cgo"
 
-	"github.com/plangate/plangate/cmd/internal/module"
+	"github.com/plangate/plangate/door/inline"
+	"github.com/plangate/plangate/gate"
 )
 
-// A worker calls the functions in this file, for a request that is followed.
+// A worker calls the functions in this file, for a request that has an exchange.
 
-func exchangeOf(handle C.uintptr_t) *module.Exchange {
-	return cgo.Handle(handle).Value().(*module.Exchange)
+func exchangeOf(handle C.uintptr_t) *inline.Exchange {
+	return cgo.Handle(handle).Value().(*inline.Exchange)
 }
 
 //export showRequestBody
@@ -27,8 +28,9 @@ func showRequestBody(handle C.uintptr_t, filter *C.envoy_filter, which C.envoy_b
 }
 
 //export showResponseHeaders
-func showResponseHeaders(handle C.uintptr_t, filter *C.envoy_filter, isLast C.bool) {
-	changesLength := exchangeOf(handle).ResponseHeaders(lookUpIn(filter, C.ENVOY_RESPONSE_HEADERS), bool(isLast))
+func showResponseHeaders(handle C.uintptr_t, filter *C.envoy_filter, flags C.uint64_t, isLast C.bool) {
+	head := inline.ResponseHead{Header: lookUpIn(filter, C.ENVOY_RESPONSE_HEADERS), Flags: uint64(flags), IsLast: bool(isLast)}
+	changesLength := exchangeOf(handle).ResponseHeaders(head)
 	if changesLength {
 		C.envoy_set_header(filter, C.ENVOY_RESPONSE_HEADERS, textOf("content-length"), C.envoy_text{})
 	}
@@ -59,7 +61,11 @@ func showResponseTrailers(handle C.uintptr_t, filter *C.envoy_filter) {
 
 //export closeExchange
 func closeExchange(handle C.uintptr_t, wasSent C.bool) {
-	exchangeOf(handle).Close(bool(wasSent))
+	ending := gate.NotSent
+	if wasSent {
+		ending = gate.Aborted
+	}
+	exchangeOf(handle).End(ending)
 	cgo.Handle(handle).Delete()
 }
 

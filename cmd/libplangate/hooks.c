@@ -68,11 +68,14 @@ envoy_status HOOK(http_filter_request_trailers)(envoy_filter *filter, stream *s)
 
 // check_body submits the request again once its body is whole or too large.
 static void check_body(stream *s) {
-  if (envoy_body_size(s->filter, ENVOY_HELD_REQUEST) > s->answer->outline.max_body) {
-    submit(s, BODY_TOO_LARGE);
-  } else if (s->request_ended) {
-    submit(s, BODY_WHOLE);
+  bool is_too_large = envoy_body_size(s->filter, ENVOY_HELD_REQUEST) > s->answer->outline.max_body;
+  if (!is_too_large && !s->request_ended) {
+    return;
   }
+  // This exchange held only the room for the body.
+  closeExchange(s->answer->outline.exchange, false);
+  s->answer->outline.exchange = 0;
+  submit(s, is_too_large ? BODY_TOO_LARGE : BODY_WHOLE);
 }
 
 static void read_body(stream *s) {
@@ -127,7 +130,9 @@ envoy_status HOOK(http_filter_response_headers)(envoy_filter *filter, stream *s,
     return ENVOY_CONTINUE;
   }
   if (exchange_of(s) != 0) {
-    showResponseHeaders(exchange_of(s), filter, is_last);
+    uint64_t flags = 0;
+    envoy_get_number(filter, ENVOY_RESPONSE_FLAGS, &flags);
+    showResponseHeaders(exchange_of(s), filter, flags, is_last);
   }
   edit_response(filter, s->answer);
   return ENVOY_CONTINUE;

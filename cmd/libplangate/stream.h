@@ -52,7 +52,7 @@ typedef struct {
   // status goes with REFUSE, and max_body with READ_BODY.
   uint32_t status;
   size_t max_body;
-  // exchange is Go's handle for an admitted request that it follows, or 0.
+  // exchange is Go's handle for a request that it follows, or for the room that READ_BODY took. It may be 0.
   uintptr_t exchange;
   size_t counts[LIST_COUNT];
 } outline;

@@ -6,6 +6,7 @@ import (
 
 	"github.com/plangate/plangate/gate/internal/bill"
 	"github.com/plangate/plangate/gate/message"
+	"github.com/plangate/plangate/gate/settle"
 	"github.com/plangate/plangate/store"
 )
 
@@ -21,6 +22,10 @@ const (
 // Answered is a request that plangate answers in the API's place: one for
 // usage_path, or a CORS preflight.
 const Answered Reason = "answered"
+
+// NeedsBody is no decision yet: nothing is charged, and the sender must ask again
+// with the body. Only a request with BodyOnRequest gets it.
+const NeedsBody Reason = "needs_body"
 
 // The reasons to refuse.
 const (
@@ -43,8 +48,10 @@ type Decision struct {
 	Ticket string
 	// Followed says that Envoy's ext_proc filter settles the ticket.
 	Followed bool
-	// ReadsBody says that settling needs the response's JSON.
-	ReadsBody bool
+	// Follower takes the place of Ticket for an Inline request. It must be ended.
+	Follower *settle.Follower
+	// Metered says that the response decides a charge.
+	Metered bool
 	// Tightest is the limit that the headers show.
 	Tightest Gauge
 	// Shadowed names the shadow limits that would have refused.
@@ -67,10 +74,21 @@ type Decision struct {
 	charges   []store.Charge
 	items     []bill.Item
 	standings []store.Standing
+	// isGRPC says that a refusal is in gRPC's form.
+	isGRPC bool
 }
 
 // Allowed reports whether the request may go on to the API.
 func (d *Decision) Allowed() bool { return d.Reason == Admitted || d.Reason == Exempt }
+
+// HTTPStatus is the status to send with a refusal. It is Status, but for gRPC and
+// gRPC-Web, whose clients read their own status only from the headers of a 200.
+func (d *Decision) HTTPStatus() int {
+	if d.isGRPC {
+		return http.StatusOK
+	}
+	return d.Status
+}
 
 // longestRetry is the longest wait that a client should sit out by itself. It
 // leaves room for a limit per minute, whose wait can be just over one.

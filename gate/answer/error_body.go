@@ -3,9 +3,9 @@ package answer
 import (
 	"encoding/json"
 	"net/http"
+	"net/url"
 	"strings"
 
-	"github.com/plangate/plangate/gate/message"
 	"github.com/plangate/plangate/plans/parsed"
 )
 
@@ -13,10 +13,13 @@ import (
 // own format; without one, the policy's errors decide.
 func (w *writer) setErrorBody(template *parsed.Body, shown Gauge) {
 	d := w.decision
-	if isGRPC(w.request) {
-		// Envoy sends the body as grpc-message, which clients show as it is.
-		d.Body = d.Detail
+	contentType, _ := w.request.Header("content-type")
+	protocol, _, _ := strings.Cut(contentType, "+")
+	if isGRPC(protocol) {
+		d.isGRPC = true
+		d.addHeader("content-type", protocol)
 		d.addHeader("grpc-status", grpcStatus(d.Reason))
+		d.addHeader("grpc-message", url.PathEscape(d.Detail))
 		return
 	}
 	format := w.policy.Errors
@@ -128,10 +131,9 @@ func newAnthropicError(d *Decision) anthropicError {
 	return body
 }
 
-// isGRPC is true of the requests to which Envoy gives a gRPC answer.
-func isGRPC(r *message.Request) bool {
-	contentType, _ := r.Header("content-type")
-	return contentType == "application/grpc" || strings.HasPrefix(contentType, "application/grpc+")
+// isGRPC takes a content type without the message format that may follow its "+".
+func isGRPC(protocol string) bool {
+	return protocol == "application/grpc" || protocol == "application/grpc-web" || protocol == "application/grpc-web-text"
 }
 
 // grpcStatus goes by the reason, as a policy may have chosen any HTTP status.

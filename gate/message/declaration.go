@@ -2,6 +2,7 @@ package message
 
 import (
 	"maps"
+	"strconv"
 	"strings"
 	"sync/atomic"
 
@@ -15,6 +16,8 @@ type Declaration struct {
 	// all declares every fact of a request, besides those in facts.
 	all   bool
 	facts map[parsed.Fact]bool
+	// numbers are by their prefix.
+	numbers map[string]int64
 	// trust names the settings by which Envoy finds the client, or is "".
 	trust string
 }
@@ -23,9 +26,6 @@ type Declaration struct {
 // reads, settles its tickets, and adds nothing to x-forwarded-for.
 var DeclaresAll = &Declaration{all: true}
 
-// FollowsAll is DeclaresAll for a sender that also follows its requests.
-var FollowsAll = &Declaration{all: true, facts: map[parsed.Fact]bool{parsed.FactFollows: true}}
-
 // Has reports whether a fact is declared.
 func (d *Declaration) Has(fact parsed.Fact) bool {
 	if d == nil {
@@ -33,6 +33,14 @@ func (d *Declaration) Has(fact parsed.Fact) bool {
 	}
 	describesSender := fact == parsed.FactAppends || fact == parsed.FactUnixPeer || fact == parsed.FactFollows
 	return d.all && !describesSender || d.facts[fact]
+}
+
+// Number returns N from a word that is a prefix and then N, or 0. The prefix ends in a dot.
+func (d *Declaration) Number(prefix string) int64 {
+	if d == nil {
+		return 0
+	}
+	return d.numbers[prefix]
 }
 
 // maxCachedDeclarations is far more than the Envoy configs that call one replica.
@@ -69,11 +77,16 @@ func parseDeclaration(text string) *Declaration {
 	if text == "*" {
 		return DeclaresAll
 	}
-	d := &Declaration{facts: map[parsed.Fact]bool{}}
+	d := &Declaration{facts: map[parsed.Fact]bool{}, numbers: map[string]int64{}}
 	for word := range strings.FieldsSeq(text) {
 		d.facts[parsed.Fact(word)] = true
 		if trust, ok := strings.CutPrefix(word, parsed.TrustPrefix); ok {
 			d.trust = trust
+		}
+		name, digits, _ := strings.Cut(word, ".")
+		number, err := strconv.ParseInt(digits, 10, 64)
+		if err == nil && number > 0 {
+			d.numbers[name+"."] = number
 		}
 	}
 	return d

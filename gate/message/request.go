@@ -2,7 +2,9 @@
 package message
 
 import (
+	"net/http"
 	"net/netip"
+	"strconv"
 	"strings"
 
 	"github.com/plangate/plangate/internal/clientaddr"
@@ -27,6 +29,9 @@ type Request struct {
 	// Body is needed only where a rule reads it. BodyIsCut says that it is only a first part.
 	Body      []byte
 	BodyIsCut bool
+	// BodyOnRequest says that a body may follow, and has not been read. If a rule needs
+	// it, the decision is NeedsBody, and the sender asks again with the body.
+	BodyOnRequest bool
 	// Attributes are the request's metadata and verified claims.
 	Attributes []Attribute
 
@@ -46,6 +51,9 @@ type Request struct {
 	Declared *Declaration
 	// HasAllHeaders declares the method, host, path and every header.
 	HasAllHeaders bool
+	// Inline says that the sender sees the whole request and response, and follows the
+	// request itself. Its decision has a Follower in place of a Ticket.
+	Inline bool
 }
 
 // ParseAddress reads an address as proxies write them: bare, with a port, in
@@ -91,9 +99,61 @@ func (r *Request) ClientAddress(id *parsed.Identity) netip.Addr {
 	return r.Arrival(id).Client(clientaddr.Trust{Hops: id.TrustedHops, Proxies: id.TrustedProxies})
 }
 
-// Supplies reports whether the request has a fact, or is known to lack it.
+// StatedLength is the request's content-length, or 0 if it has none.
+func (r *Request) StatedLength() int64 {
+	header, stated := r.Header("content-length")
+	if !stated {
+		return 0
+	}
+	length, _ := strconv.ParseInt(header, 10, 64) // The proxy has checked it.
+	return length
+}
+
+// Supplies reports whether the request has a fact, or is known to lack it. A
+// declaration does not count where the request shows it to be false.
 func (r *Request) Supplies(fact parsed.Fact) bool {
+	_, inResponse := parsed.ResponseHeader.Name(fact)
+	switch {
+	case r.Inline && (inResponse || fact == parsed.FactBody || fact == parsed.FactSettles || fact == parsed.FactFollows):
+		return true
+	case r.Declared != DeclaresAll && r.disproves(fact):
+		return false
+	}
 	return r.has(fact) || r.Declared.Has(fact)
+}
+
+// disproves reports whether the request must have a fact that did not come with it.
+func (r *Request) disproves(fact parsed.Fact) bool {
+	switch fact {
+	case parsed.FactBody:
+		return int64(len(r.Body)) < r.StatedLength()
+	case parsed.FactPath:
+		return !r.has(fact) && r.Method != http.MethodConnect
+	case parsed.FactMethod, parsed.FactHost:
+		return !r.has(fact)
+	}
+	return false
+}
+
+// FalseWord returns a word of the declaration about the proxy's peer that the request
+// disproves, or "". Believing it would let a client choose its own address.
+func (r *Request) FalseWord(id *parsed.Identity) parsed.Fact {
+	if id.TrustedHops == 0 && len(id.TrustedProxies) == 0 || !r.Peer.IsValid() {
+		return ""
+	}
+	if r.Declared.Has(parsed.FactUnixPeer) {
+		return parsed.FactUnixPeer
+	}
+	// Envoy's own answer, where there is one, does not rest on the word.
+	if !r.Declared.Has(parsed.FactAppends) || r.Address.IsValid() || r.Peer.IsLoopback() {
+		return ""
+	}
+	forwardedFor, _ := r.Header(clientaddr.Header)
+	_, last := clientaddr.CutLast(forwardedFor)
+	if last != clientaddr.Plain(r.Peer) {
+		return parsed.FactAppends
+	}
+	return ""
 }
 
 func (r *Request) has(fact parsed.Fact) bool {

@@ -19,16 +19,14 @@ import (
 // Gate is what the middleware needs of a gate.Gate.
 type Gate interface {
 	Policy() *plans.Policy
-	NeedsBody(*message.Request) bool
 	Decide(context.Context, *message.Request) *answer.Decision
 	Rewrite(*message.Request, message.Caller) message.Rewrite
-	Follow(ticket string) (*settle.Follower, error)
 }
 
 // Middleware puts handlers behind a gate.
 type Middleware struct {
 	Gate Gate
-	// Failed hears of failures to follow or settle.
+	// Failed hears of failures to settle.
 	Failed func(error)
 	// ReportsDecisions has Failed hear of each Decision.Err too.
 	ReportsDecisions bool
@@ -67,15 +65,20 @@ func FromHTTP(r *http.Request) *message.Request {
 func (m Middleware) Wrap(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		request := FromHTTP(r)
-		request.Declared = message.FollowsAll
-		body := m.readBody(r, request)
+		request.Inline = true
+		request.BodyOnRequest = r.Body != nil && r.Body != http.NoBody
+		body := r.Body
 		d := m.Gate.Decide(r.Context(), request)
+		if d.Reason == answer.NeedsBody {
+			body = m.readBody(r, request)
+			d = m.Gate.Decide(r.Context(), request)
+		}
 		if d.Err != nil && m.ReportsDecisions {
 			m.Failed(d.Err)
 		}
 		if !d.Allowed() {
 			setHeaders(w, d.Headers)
-			w.WriteHeader(d.Status)
+			w.WriteHeader(d.HTTPStatus())
 			_, _ = io.WriteString(w, d.Body) // The client may have gone.
 			return
 		}
@@ -91,18 +94,11 @@ func (m Middleware) Wrap(next http.Handler) http.Handler {
 	})
 }
 
-// readBody gives the gate a request's body, if a rule may need it. It returns the
-// body for the handler, which still has all of its bytes.
+// readBody gives the gate a request's body. It returns the body for the handler,
+// which still has all of its bytes.
 func (m Middleware) readBody(r *http.Request, request *message.Request) io.ReadCloser {
-	if r.Body == nil || r.Body == http.NoBody {
-		return r.Body
-	}
-	// A body that is not read must not pass for an empty one, even if a reload adds a rule now.
-	request.BodyIsCut = true
+	request.BodyOnRequest = false
 	limit := int64(m.Gate.Policy().MaxBody)
-	if r.ContentLength > limit || !m.Gate.NeedsBody(request) {
-		return r.Body
-	}
 	var err error
 	request.Body, err = io.ReadAll(io.LimitReader(r.Body, limit+1))
 	request.BodyIsCut = err != nil || int64(len(request.Body)) > limit
@@ -117,21 +113,15 @@ func (m Middleware) serve(next http.Handler, w http.ResponseWriter, r *http.Requ
 	writer := &responseWriter{ResponseWriter: w, headers: d.Headers}
 	// This stands if the handler panics.
 	ending := settle.Aborted
-	if d.Ticket != "" {
-		follower, err := m.Gate.Follow(d.Ticket)
-		if err != nil {
-			m.Failed(err)
-			http.Error(w, "The rate limiter has failed.", http.StatusServiceUnavailable)
-			return
-		}
+	if d.Follower != nil {
 		defer func() {
-			err := follower.End(r.Context(), ending)
+			err := d.Follower.End(r.Context(), ending)
 			if err != nil {
 				m.Failed(err)
 			}
 		}()
-		writer.follower = follower
-		showRequest(follower, r)
+		writer.follower = d.Follower
+		showRequest(d.Follower, r)
 	}
 
 	next.ServeHTTP(writer, r)

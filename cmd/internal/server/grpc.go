@@ -16,6 +16,7 @@ import (
 	"github.com/plangate/plangate/cmd/internal/process"
 	"github.com/plangate/plangate/cmd/internal/tlsfiles"
 	"github.com/plangate/plangate/door"
+	"github.com/plangate/plangate/door/inline"
 	"github.com/plangate/plangate/extauthz"
 	"github.com/plangate/plangate/extproc"
 	"github.com/plangate/plangate/internal/bypass"
@@ -54,8 +55,10 @@ func newGRPCPort(config Config, e engines, o *observers, ready *process.Readines
 	if tlsConfig != nil {
 		options = append(options, grpc.Creds(credentials.NewTLS(tlsConfig)))
 	}
+	var trace grpc.UnaryServerInterceptor
 	if o.tracer != nil {
-		options = append(options, grpc.UnaryInterceptor(o.tracer.Intercept))
+		trace = o.tracer.Intercept
+		options = append(options, grpc.UnaryInterceptor(trace))
 	}
 	server := grpc.NewServer(options...)
 
@@ -67,7 +70,8 @@ func newGRPCPort(config Config, e engines, o *observers, ready *process.Readines
 	ratelimit.Register(guard.Around(server), e.gate, rateLimitOptions)
 	var following *extproc.Service
 	if e.gate != nil {
-		following = newFollowing(guard.Around(server), e.gate, env)
+		limits := inline.Options{MaxInFlight: config.MaxInFlight, OnShed: guard.Shed, Log: env.Sampled}
+		following = newExtProc(guard.Around(server), e.gate, trace, limits, env)
 	}
 	// Health checks bypass the guard, so that a busy replica is not taken for dead.
 	healthpb.RegisterHealthServer(server, ready.Health)
@@ -88,7 +92,12 @@ func newGRPCPort(config Config, e engines, o *observers, ready *process.Readines
 				return
 			}
 			awaitFollowed(following, followUntil, env.Log)
-			following.Stop(server.Stop)
+			// Envoy lets the remaining responses go on unseen. Each is charged as if
+			// its client had left, so that an upgrade overcharges nobody.
+			server.Stop()
+			settling, cancel := context.WithTimeout(context.Background(), finishWithin)
+			defer cancel()
+			following.Stop(settling)
 		},
 	}, nil
 }

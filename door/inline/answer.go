@@ -1,6 +1,8 @@
-package module
+package inline
 
 import (
+	"strconv"
+
 	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/gate"
 )
@@ -33,7 +35,7 @@ type Answer struct {
 	Metadata []gate.Header
 	// Body is a refusal's. With Admit it replaces the request's, unless it is "".
 	Body string
-	// Exchange is set if an admitted request must be followed. It must be closed.
+	// Exchange is set with ReadBody, and if an admitted request must be followed. It must be ended.
 	Exchange *Exchange
 }
 
@@ -61,19 +63,32 @@ func (a *Answer) admit(d *gate.Decision, rewrite gate.Rewrite) {
 
 func (a *Answer) refuse(d *gate.Decision) {
 	a.Verdict = Refuse
-	a.Status = d.Status
+	a.Status = d.HTTPStatus()
 	a.Response[gate.Append] = append(a.Response[gate.Append], d.Headers...)
 	a.Body = d.Body
 	a.describe(d)
 }
 
-// fail replaces whatever the answer holds by a 503.
-func (a *Answer) fail(detail string) {
-	if a.Exchange != nil {
-		a.Exchange.Close(false)
+// prepareRequest adds the changes that a follower needs in the request's headers.
+func (a *Answer) prepareRequest() {
+	if a.Exchange != nil && a.Exchange.needs.PlainBody {
+		a.SetOnRequest = append(a.SetOnRequest, gate.Header{Name: "accept-encoding", Value: "identity"})
+		a.RemoveFromRequest = append(a.RemoveFromRequest, "range")
 	}
-	a.Reset()
-	a.refuse(unavailable(detail))
+}
+
+// EditsBody reports whether the API is to get another body than the client sent.
+func (a *Answer) EditsBody() bool { return a.Exchange != nil && a.Exchange.needs.EditRequest }
+
+// EditBody takes the request's whole body. After TakeUp it must be called if EditsBody says so.
+func (a *Answer) EditBody(body []byte) {
+	a.Body = string(a.Exchange.follower.EditRequest(body))
+	a.SetOnRequest = append(a.SetOnRequest, gate.Header{Name: "content-length", Value: strconv.Itoa(len(a.Body))})
+}
+
+// EditsResponse reports whether the API's response gets any headers.
+func (a *Answer) EditsResponse() bool {
+	return len(a.Response[gate.Replace])+len(a.Response[gate.Append])+len(a.Response[gate.IfAbsent]) > 0
 }
 
 func (a *Answer) describe(d *gate.Decision) {

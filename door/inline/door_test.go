@@ -1,10 +1,9 @@
-package module
+package inline
 
 import (
 	"context"
 	"net/http"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -38,7 +37,6 @@ func newDoor(t *testing.T, options gate.Options) *Door {
 func request(method, target string, headers ...string) *Request {
 	r := new(Request)
 	r.Address = gate.ParseAddress("192.0.2.1")
-	r.Declared = gate.ParseDeclaration("body settles follows response_header.x-tokens")
 	for header := range slices.Chunk(append(headers, ":method", method, ":path", target), 2) {
 		r.AddHeader(header[0], header[1])
 	}
@@ -47,7 +45,7 @@ func request(method, target string, headers ...string) *Request {
 
 func ask(d *Door, r *Request) *Answer {
 	answer := new(Answer)
-	d.Decide(r, answer)
+	d.Decide(context.Background(), r, answer)
 	return answer
 }
 
@@ -82,21 +80,21 @@ func TestAPanicInAResponseLetsItPassAndFreesTheSlot(t *testing.T) {
 	exchange := ask(d, request("GET", "/slot")).Exchange
 	expect(t, ask(d, request("GET", "/slot")), Refuse, http.StatusTooManyRequests)
 
-	exchange.ResponseHeaders(func(string) string { panic("a bug") }, false)
+	exchange.ResponseHeaders(ResponseHead{Header: func(string) string { panic("a bug") }})
 	passed := exchange.ResponseBody([]byte("text"), true)
-	exchange.Close(true)
+	exchange.End(gate.Aborted)
 	if string(passed) != "text" {
 		t.Errorf("the client got %q", passed)
 	}
 	awaitSettled(t, d)
 	next := ask(d, request("GET", "/slot"))
 	expect(t, next, Admit, 0)
-	next.Exchange.Close(false)
+	next.Exchange.End(gate.NotSent)
 }
 
 func TestAPanicWhileSettlingEndsTheFollowing(t *testing.T) {
 	d := newDoor(t, gate.Options{Settled: func(string, gate.Basis) { panic("a bug") }})
-	ask(d, request("GET", "/slot")).Exchange.Close(true)
+	ask(d, request("GET", "/slot")).Exchange.End(gate.Aborted)
 	awaitSettled(t, d)
 }
 
@@ -133,24 +131,5 @@ func TestABodyIsAwaitedOnlyIfARuleCanUseIt(t *testing.T) {
 			c.request.BodyState = BodyNotRead
 			expect(t, ask(newDoor(t, gate.Options{}), c.request), c.verdict, c.status)
 		})
-	}
-}
-
-func TestOnlyStringsOfTheMetadataAreKept(t *testing.T) {
-	r := request("GET", "/")
-	r.Metadata = `{"shop": {"tenant": "a", "size": 3}, "absent": null,
-		"envoy.filters.http.jwt_authn": {"claims": {"sub": "ann", "exp": 1, "roles": ["x"]}, "failure": {"message": "old"}}}`
-	err := r.complete()
-	if err != nil {
-		t.Fatal(err)
-	}
-	var kept []string
-	for _, attribute := range r.Attributes {
-		kept = append(kept, string(attribute.Fact)+"="+attribute.Value)
-	}
-	slices.Sort(kept)
-	got, want := strings.Join(kept, " "), "claim.sub=ann jwt.failure=old metadata.shop:tenant=a"
-	if got != want {
-		t.Errorf("kept %q, want %q", got, want)
 	}
 }
