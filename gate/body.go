@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/plangate/plangate/meter"
@@ -81,9 +80,7 @@ func appendNew(list []string, item string) []string {
 // checkBodySize refuses a body past max_body. Envoy sends none, or only a part,
 // of such a body, so its headers tell.
 func checkBodySize(r *Request, maxBody int) *refusal {
-	header, _ := r.Header("content-length")
-	announced, _ := strconv.ParseInt(header, 10, 64) // Without a length it is 0.
-	if !r.BodyIsCut && len(r.Body) <= maxBody && announced <= int64(maxBody) {
+	if !r.BodyIsCut && len(r.Body) <= maxBody && r.StatedLength() <= int64(maxBody) {
 		return nil
 	}
 	detail := fmt.Sprintf("The body is larger than the %d bytes that this path takes.", maxBody)
@@ -107,13 +104,3 @@ func fitOfBody(m *match) fit {
 
 // countedBodyValue is the one value under which all spellings of a body's field are counted.
 func countedBodyValue(value string) string { return strings.ToLower(strings.TrimSpace(value)) }
-
-// NeedsBody reports whether a rule that reads the body may match a request.
-func (g *Gate) NeedsBody(r *Request) bool {
-	rules := &g.current.Load().rules
-	if !rules.readsBodies {
-		return false
-	}
-	found, refused := rules.candidates(r)
-	return refused == nil && len(found.list) > 0 && len(found.list[0].readings.bodyRules) > 0
-}

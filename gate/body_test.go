@@ -50,8 +50,6 @@ rules:
 func TestACallerWithoutAKeyHasNoBodyRead(t *testing.T) {
 	r := newRig(t, "plans: {p: {limits: 1/h}}\nrules: {name: r, match: {path: /v1/**}, by: 'body:model', limits: 9/h}")
 	r.expect(post("/v1/chat", "junk"), 401)
-	equal(t, r.NeedsBody(request("POST /V1//chat")), true)
-	equal(t, r.NeedsBody(request("POST /upload")), false)
 }
 
 func TestAnExpressionReadsTheBody(t *testing.T) {

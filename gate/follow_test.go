@@ -9,7 +9,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/plangate/plangate/gate/message"
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/memstore"
 )
@@ -24,7 +23,7 @@ const (
 // llmRequest has an estimated input of 2 tokens, so its default reserve is 3 + 500.
 func llmRequest(fields string) *Request {
 	r := request("POST /v1/chat/completions")
-	r.Declared = message.FollowsAll
+	r.Declared = ParseDeclaration("body settles follows")
 	r.Body = []byte(`{"model":"m","prompt":"a","max_tokens":500` + fields + `}`)
 	return r
 }

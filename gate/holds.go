@@ -1,8 +1,6 @@
 package gate
 
 import (
-	"slices"
-
 	"github.com/plangate/plangate/gate/internal/bill"
 	"github.com/plangate/plangate/gate/settle"
 	"github.com/plangate/plangate/plans/parsed"
@@ -42,11 +40,4 @@ func (p *pricer) chooseFollowing(b *bill.Bill) {
 func markFollowed(charge *store.Charge, report *parsed.Report, followed bool) {
 	charge.Followed = followed && charge.Holds()
 	charge.RefundUnclaimed = charge.Followed && report != nil && report.LLM != "" && !report.ReserveWritten
-}
-
-// readsAnyResponseBody reports whether settling a bill needs the response's body.
-func readsAnyResponseBody(b *bill.Bill) bool {
-	inItem := func(purpose bill.Item) bool { return settle.ReadsResponseBody(purpose.Report) }
-	inDay := func(day bill.Day) bool { return inItem(day.Item) }
-	return slices.ContainsFunc(b.Items, inItem) || slices.ContainsFunc(b.Days, inDay)
 }

@@ -133,8 +133,8 @@ func (p *pricer) addPlan(b *bill.Bill, found *matches) *refusal {
 		return nil
 	case c.lacksAddress:
 		return notSupplied(factAddress, "the anonymous plan")
-	case c.Holds() && !p.settles():
-		return notSupplied(parsed.FactSettles, "plan "+plan.Name)
+	case p.missingToHold(&c) != "":
+		return notSupplied(p.missingToHold(&c), "plan "+plan.Name)
 	}
 	p.addCharge(b, &c, purpose)
 	return nil

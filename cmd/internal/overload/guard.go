@@ -64,6 +64,9 @@ func NewGuard(maxInFlight int, longestCall time.Duration, env process.Env) *Guar
 	}
 }
 
+// Shed reports a request that something other than the guard has turned away.
+func (g *Guard) Shed() { g.onShed() }
+
 // NewShedReporter returns a function to call for each call that is turned away.
 func NewShedReporter(env process.Env) func() {
 	shed := promauto.With(env.Metrics).NewCounter(prometheus.CounterOpts{

@@ -16,7 +16,7 @@ type Config struct {
 	Admin  string `default:"127.0.0.1:8080" placeholder:"IP:PORT" help:"The admin port, with /healthz, /readyz and /metrics (default: ${default})."`
 
 	Drain         time.Duration `default:"2s" placeholder:"DURATION" help:"How long to go on answering after SIGTERM, while health checks fail (default: ${default})."`
-	Finish        time.Duration `default:"25s" placeholder:"DURATION" help:"How long after the drain to go on following responses that are still running, so that they are charged in full (default: ${default})."`
+	Finish        time.Duration `default:"10m" placeholder:"DURATION" help:"How long after the drain to go on following responses that are still running, so that they are charged in full (default: ${default})."`
 	MaxInFlight   int           `default:"4096" placeholder:"N" help:"Turn calls away past this many in flight. Half may wait for the store (default: ${default})."`
 	ConnectionAge time.Duration `default:"30s" placeholder:"DURATION" help:"Ask Envoy to connect again after this long, so that new replicas get their share of calls. No call is cut. 0 never asks (default: ${default})."`
 

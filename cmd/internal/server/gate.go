@@ -19,13 +19,9 @@ func newGate(
 	observe door.Observer, refusals *operator.RefusalLog, env process.Env,
 ) *gate.Gate {
 	var g *gate.Gate
-	advice := &followAdvice{log: env.Log}
 	options := gate.Options{
 		Keys: keyOptions,
 		Observe: func(ctx context.Context, r *gate.Request, d *gate.Decision) {
-			if d.Ticket != "" {
-				advice.check(g.Policy(), r, d)
-			}
 			observe(ctx, door.EventOf(g.Policy(), r, d))
 			if refusals != nil {
 				refusals.Observe(ctx, r, d)
