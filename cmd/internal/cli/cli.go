@@ -66,6 +66,9 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		kong.Name("plangate"),
 		kong.Description(description),
 		kong.DefaultEnvars(variablePrefix),
+		emptyValues,
+		textFlags,
+		textPointerFlags,
 		kong.Writers(stdout, stderr),
 		// Kong would exit after it has printed help.
 		kong.Exit(func(int) { helped = true }),
