@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // document is a user's bootstrap. It is written back in the form in which it was
@@ -20,17 +22,20 @@ type document struct {
 	indentsLists bool
 }
 
-func readDocument(source []byte) (*document, error) {
-	source = bytes.TrimPrefix(source, []byte("\ufeff"))
+func readDocument(saved []byte) (*document, error) {
+	source, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), saved)
+	if err != nil {
+		return nil, err
+	}
 	source = bytes.ReplaceAll(source, []byte("\r\n"), []byte("\n"))
-	d := &document{tree: new(yaml.Node), isJSON: json.Valid(source)}
 	if len(bytes.TrimSpace(source)) == 0 {
 		return nil, errors.New("the file is empty; to change a file in place, use --out, as the shell's > empties it first")
 	}
-	err := yaml.Load(source, d.tree)
-	syntax, ok := errors.AsType[*yaml.LoadError](err)
-	if ok && syntax.Mark.Line > 0 {
-		return nil, fmt.Errorf("line %d is not valid YAML or JSON: %s", syntax.Mark.Line, syntax.Message)
+	d := &document{isJSON: json.Valid(source)}
+	if d.isJSON {
+		d.tree, err = readJSON(source)
+	} else {
+		d.tree, err = readYAML(source)
 	}
 	if err != nil {
 		return nil, err
@@ -38,10 +43,22 @@ func readDocument(source []byte) (*document, error) {
 	if !d.root().isMap() {
 		return nil, errors.New("this is not an Envoy bootstrap, which is a map")
 	}
-	lines := strings.Split(string(source), "\n")
-	markBlankLines(d.tree, lines)
 	d.indentsLists = indentsLists(d.root())
 	return d, nil
+}
+
+func readYAML(source []byte) (*yaml.Node, error) {
+	tree := new(yaml.Node)
+	err := yaml.Load(source, tree)
+	syntax, ok := errors.AsType[*yaml.LoadError](err)
+	if ok && syntax.Mark.Line > 0 {
+		return nil, fmt.Errorf("line %d is not valid YAML or JSON: %s", syntax.Mark.Line, syntax.Message)
+	}
+	if err != nil {
+		return nil, err
+	}
+	markBlankLines(tree, strings.Split(string(source), "\n"))
+	return tree, nil
 }
 
 func (d *document) root() node {
@@ -98,44 +115,4 @@ func (d *document) text() ([]byte, error) {
 	}
 	text, err := yaml.Dump(d.tree, yaml.WithIndent(2), yaml.WithCompactSeqIndent(!d.indentsLists), yaml.WithLineWidth(-1))
 	return repeatedBlankLines.ReplaceAll(text, []byte("\n\n")), err
-}
-
-func indentedJSON(root node) ([]byte, error) {
-	var out bytes.Buffer
-	err := json.Indent(&out, appendJSON(nil, root), "", "  ")
-	if err != nil {
-		return nil, fmt.Errorf("writing JSON: %w", err)
-	}
-	return append(out.Bytes(), '\n'), nil
-}
-
-// appendJSON keeps the order of fields and the digits of numbers, as decoding would not.
-func appendJSON(out []byte, n node) []byte {
-	switch n.Kind {
-	case yaml.MappingNode:
-		out = append(out, '{')
-		for name, value := range n.fields() {
-			out = append(appendJSONString(out, name), ':')
-			out = append(appendJSON(out, value), ',')
-		}
-		return append(bytes.TrimSuffix(out, []byte(",")), '}')
-	case yaml.SequenceNode:
-		out = append(out, '[')
-		for _, item := range n.items() {
-			out = append(appendJSON(out, item), ',')
-		}
-		return append(bytes.TrimSuffix(out, []byte(",")), ']')
-	}
-	if n.ShortTag() == "!!str" {
-		return appendJSONString(out, n.Value)
-	}
-	return append(out, n.Value...)
-}
-
-func appendJSONString(out []byte, text string) []byte {
-	buffer := bytes.NewBuffer(out)
-	encoder := json.NewEncoder(buffer)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // A string always encodes, and a Buffer takes all.
-	return buffer.Bytes()
 }
