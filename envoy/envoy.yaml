@@ -137,7 +137,6 @@ static_resources:
                             cluster: api
                             # Streams run on, until they are idle for too long.
                             timeout: 0s
-                # A rate limit service cannot pick its status, so plangate names it in metadata.
                 local_reply_config:
                   mappers:
                     - status_code: 200

@@ -121,8 +121,13 @@ func ownName(item node) string {
 	return ""
 }
 
-// ownMapper identifies one of the local reply mappers that status_mapper writes.
+// ownMapper identifies one of the local reply mappers that wiring.Mappers writes.
 func ownMapper(mapper node) string {
+	for _, condition := range mapper.field("filter", "and_filter", "filters").items() {
+		if condition.field("header_filter", "header", "name").text() == door.PendingHeader {
+			return door.PendingHeader
+		}
+	}
 	matcher := mapper.field("filter", "metadata_filter", "matcher")
 	path := matcher.field("path").items()
 	if matcher.field("filter").text() != RateLimit.namespace() || len(path) != 1 {
@@ -151,15 +156,9 @@ func (m manager) apply(w wiring) {
 
 	m.raiseLimits(w)
 
-	var mappers []string
-	if w.Door == RateLimit {
-		m.config.ensure("local_reply_config", yaml.MappingNode)
-		for _, status := range w.Statuses {
-			mappers = append(mappers, render("status_mapper", status))
-		}
-	}
+	m.config.ensure("local_reply_config", yaml.MappingNode)
 	// The first mapper that matches is the one that counts.
-	ownList{m.config.field("local_reply_config"), "mappers", ownMapper}.put(0, mappers)
+	ownList{m.config.field("local_reply_config"), "mappers", ownMapper}.put(0, w.Mappers())
 	m.config.dropIfEmpty("local_reply_config")
 }
 
@@ -168,18 +167,41 @@ func (m manager) apply(w wiring) {
 // After grpc_web, a browser's call is plain gRPC, and is refused and charged as such.
 var comeFirst = []string{corsType, jwtType, healthCheckType, grpcWebType}
 
+// changeEncoding are the types of the filters that must stand between the client and plangate
+// where that reads bodies. plangate asks the API for a plain response. A compressor after
+// it would take that for the client's wish, and a decompressor would ask for gzip again.
+var changeEncoding = []string{compressorType, decompressorType}
+
 // placeOfFilters returns the index of the user's filter before which plangate's go.
 func placeOfFilters(theirs []node, w wiring) int {
 	// The last filter is the router. Any other may write the metadata that a rule reads.
-	last := len(theirs) - 1
+	others := theirs[:len(theirs)-1]
 	if w.metadataReadBy != "" {
-		return last
+		return len(others)
 	}
+	if w.readsResponse || w.ReadsBody() {
+		return placeAfter(others, slices.Concat(comeFirst, changeEncoding))
+	}
+	return placeAfter(others, comeFirst)
+}
+
+// placeAfter returns the index after the last filter that has one of some types, or 0.
+func placeAfter(filters []node, types []string) int {
 	place := 0
-	for i, filter := range theirs[:last] {
-		if slices.ContainsFunc(comeFirst, func(wanted string) bool { return configOf(filter, wanted).exists() }) {
+	for i, filter := range filters {
+		if holdsAny(filter, types) {
 			place = i + 1
 		}
 	}
 	return place
+}
+
+// holdsAny reports whether a filter has one of some types, or may run one that has, as a composite filter does.
+func holdsAny(filter node, types []string) bool {
+	for part := range filter.descendants() {
+		if slices.ContainsFunc(types, func(wanted string) bool { return configOf(part, wanted).exists() }) {
+			return true
+		}
+	}
+	return false
 }

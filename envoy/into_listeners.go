@@ -10,16 +10,18 @@ import (
 
 // The ends of the type URLs of the filters that Into looks for.
 const (
-	managerType     = ".HttpConnectionManager"
-	corsType        = ".cors.v3.Cors"
-	jwtType         = ".jwt_authn.v3.JwtAuthentication"
-	healthCheckType = ".health_check.v3.HealthCheck"
-	grpcWebType     = ".grpc_web.v3.GrpcWeb"
-	rateLimitType   = ".http.ratelimit.v3.RateLimit"
-	extProcType     = ".ext_proc.v3.ExternalProcessor"
-	moduleType      = ".dynamic_modules.v3.DynamicModuleFilter"
-	xffType         = ".xff.v3.XffConfig"
-	cacheType       = ".cache.v3.CacheConfig"
+	managerType      = ".HttpConnectionManager"
+	corsType         = ".cors.v3.Cors"
+	jwtType          = ".jwt_authn.v3.JwtAuthentication"
+	healthCheckType  = ".health_check.v3.HealthCheck"
+	grpcWebType      = ".grpc_web.v3.GrpcWeb"
+	rateLimitType    = ".http.ratelimit.v3.RateLimit"
+	extProcType      = ".ext_proc.v3.ExternalProcessor"
+	moduleType       = ".dynamic_modules.v3.DynamicModuleFilter"
+	xffType          = ".xff.v3.XffConfig"
+	compressorType   = ".http.compressor.v3.Compressor"
+	decompressorType = ".http.decompressor.v3.Decompressor"
+	cacheType        = ".cache.v3.CacheConfig"
 )
 
 // configOf returns an extension's settings, if it is of a type. It sees through a

@@ -3,6 +3,7 @@ package envoy
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/plangate/plangate/door"
 )
@@ -27,6 +28,7 @@ func (m manager) review(n *needs, options IntoOptions) (wiring, findings) {
 	w := newWiring(n, cmp.Or(options.Door, m.door(), ExtAuthz), options.Service.Domain)
 	w.Module = m.moduleSettings(options.Module)
 	w.CarriesGRPC = true
+	w.MayRedirect = true
 	w.ResolvesClient = true
 	w.peer = m.reviewTrust(&n.Identity, &found)
 	err := w.check()
@@ -52,6 +54,7 @@ func (m manager) reviewFilters(w wiring, found *findings) {
 			continue
 		}
 		place := placeOfFilters(theirs, w)
+		reviewPlace(theirs[:place], w, found)
 		for i, filter := range theirs {
 			name := filter.field("name").text()
 			if callsPlangate(filter) {
@@ -68,6 +71,23 @@ func (m manager) reviewFilters(w wiring, found *findings) {
 				reviewTokenFilter(name, configOf(filter, jwtType), found)
 			}
 		}
+	}
+}
+
+// reviewPlace names the filters that come before plangate's only because a compressor or a decompressor does.
+func reviewPlace(before []node, w wiring, found *findings) {
+	if w.metadataReadBy != "" {
+		return
+	}
+	var names []string
+	for _, filter := range before[placeAfter(before, comeFirst):] {
+		if !holdsAny(filter, changeEncoding) {
+			names = append(names, filter.field("name").text())
+		}
+	}
+	if len(names) > 0 {
+		found.note("plangate's filters follow your compression filters, so that it reads plain bodies. "+
+			"A request that is answered before them, by %s, is not limited", strings.Join(names, " or "))
 	}
 }
 

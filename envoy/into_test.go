@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -139,6 +140,41 @@ func TestPlangateGoesAfterCORSAndJWT(t *testing.T) {
 	expectSame(t, "the filters", filterNames(t, config)[0], "cors jwt tenant "+ours+" router")
 }
 
+func TestPlangateGoesAfterCompressionWhereItReadsBodies(t *testing.T) {
+	source := shopConfig(t, "- &router", `- {name: gzip, typed_config: {"@type": a.filters.http.compressor.v3.Compressor}}`+"\n          - &router")
+	config, notes := into(t, source, llmPolicy, IntoOptions{})
+	contains(t, filterNames(t, config)[0], "cors jwt tenant gzip plangate.")
+	contains(t, notes, "answered before them, by tenant, is not limited")
+
+	config, _ = into(t, source, simplePolicy, IntoOptions{})
+	contains(t, filterNames(t, config)[0], "cors jwt plangate.")
+}
+
+func TestIntoRaisesOnlyTheLimitsThatAreTooLow(t *testing.T) {
+	options := IntoOptions{Door: ExtProc, Listeners: []string{"public"}}
+	limitsOf := func(edits ...string) (limits, notes string) {
+		config, notes := into(t, shopConfig(t, edits...), llmPolicy, options)
+		m := managersOf(t, config)[0]
+		buffer := m.listener.field("per_connection_buffer_limit_bytes")
+		window := m.config.field("http2_protocol_options", "initial_stream_window_size")
+		return fmt.Sprintf("%s,%s,%s", buffer.text(), window.text(), m.config.field("stream_idle_timeout").text()), notes
+	}
+	limits, notes := limitsOf()
+	expectSame(t, "the limits", limits, "8388608,,900s")
+	contains(t, notes, "give each route to a model timeout: 0s")
+
+	limits, notes = limitsOf(slices.Concat(
+		withSettings("stream_idle_timeout: 60s", "http2_protocol_options: {initial_stream_window_size: 65536}"),
+		[]string{"    address:", "    per_connection_buffer_limit_bytes: 9000000\n    address:"},
+		[]string{firstRoute, "route: {cluster: shop, timeout: 0s}"},
+	)...)
+	expectSame(t, "the limits", limits, "9000000,8388608,60s")
+	contains(t, notes, "raise stream_idle_timeout to 900s")
+	if strings.Contains(notes, "each route") {
+		t.Errorf("a route without a timeout has a note: %s", notes)
+	}
+}
+
 const richPolicy = `
 identity: {key_query: key, strip_key: true}
 plans: {pro: {limits: 10/s, concurrent: 2}}
@@ -188,6 +224,32 @@ func TestIntoKeepsJSONAsJSON(t *testing.T) {
 	expectEnvoyAccepts(t, "envoy.json", config)
 }
 
+func TestIntoKeepsEveryValueOfAnyJSON(t *testing.T) {
+	const listeners = `"static_resources": {"listeners": [{"filter_chains": [{"filters": [{"typed_config": {` +
+		`"@type": "a.HttpConnectionManager", "http_filters": [{"name": "router"}]}}]}]}]}`
+	decode := func(text string) any {
+		var file struct{ Node any }
+		decoder := json.NewDecoder(strings.NewReader(text))
+		decoder.UseNumber()
+		err := decoder.Decode(&file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return file.Node
+	}
+	for _, value := range []string{
+		`"\ud83d\udc4b"`, `"\u0000\b\f\/"`, "\"\x7f\u0085\u2028\ufeff\uffff\"", `"a: b # c"`, `["true", "null", "1", "", "~"]`,
+		`[1E400, -0, 0.10, 12345678901234567890123]`, `[null, true, {}, [], [[]]]`, "{\"a\"\n:\t1}", `{"<<": {"a": 1}, "": 2}`,
+		`{"` + strings.Repeat("a", 2000) + `": 1}`, strings.Repeat("[", 500) + strings.Repeat("]", 500),
+	} {
+		source := "\t{\"node\": " + value + ", " + listeners + "}"
+		config, _ := into(t, source, simplePolicy, IntoOptions{})
+		if !reflect.DeepEqual(decode(config), decode(source)) {
+			t.Errorf("%.100s became %.100v", value, decode(config))
+		}
+	}
+}
+
 func TestIntoReadsAFileSavedOnWindows(t *testing.T) {
 	clean, _ := into(t, shopConfig(t), simplePolicy, IntoOptions{})
 	saved, _ := into(t, "\ufeff"+strings.ReplaceAll(shopConfig(t), "\n", "\r\n"), simplePolicy, IntoOptions{})
@@ -205,7 +267,12 @@ func TestAnUpgradesOwnFiltersAreLimitedToo(t *testing.T) {
 	source := shopConfig(t, withSettings("upgrade_configs: [{upgrade_type: websocket, filters: [{name: r, typed_config: "+
 		`{"@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router}}]}]`)...)
 	config, _ := into(t, source, richPolicy, IntoOptions{Listeners: []string{"public"}})
-	n := strings.Count(config, "name: plangate.decide")
+	n := 0
+	for _, list := range managersOf(t, config)[0].filterLists() {
+		if slices.ContainsFunc(list.parent.field(list.name).items(), func(filter node) bool { return ownName(filter) == decideFilter }) {
+			n++
+		}
+	}
 	if n != 2 {
 		t.Errorf("plangate decides in %d lists of filters, want 2", n)
 	}

@@ -151,6 +151,9 @@ func (n *needs) addSettling(owner string, terms *store.Terms, report *parsed.Rep
 // ReadsBody reports whether a rule reads the request's body.
 func (n *needs) ReadsBody() bool { return n.bodyReadBy != "" }
 
+// chargesByResponse reports whether a response can change what its request is charged.
+func (n *needs) chargesByResponse() bool { return n.readsResponse || n.ChargesByStatus }
+
 // DefaultDoor is the door that suits the policy.
 func (n *needs) DefaultDoor() Door {
 	if n.ReadsBody() || n.follows {

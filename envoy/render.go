@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/door"
+	"github.com/plangate/plangate/gate/message"
 	"github.com/plangate/plangate/plans/parsed"
 )
 
@@ -47,6 +48,8 @@ var constants = map[string]string{
 	"responseHeaderEntry": string(parsed.ResponseHeader),
 	"ticketKey":           door.MetadataTicket,
 	"statusKey":           door.MetadataStatus,
+	"meteredKey":          door.MetadataMetered,
+	"planHeader":          message.PlanHeader,
 	"followKey":           door.MetadataFollow,
 	"originKey":           door.MetadataCORSOrigin,
 	"credentialsKey":      door.MetadataCORSCredentials,

@@ -38,6 +38,8 @@ type Options struct {
 	UpstreamCA string
 	// KeepHost sends an HTTPS upstream the client's Host header, not its own name.
 	KeepHost bool
+	// UpstreamKey is nil where the API takes the customer's own key, or none.
+	UpstreamKey *UpstreamKey
 
 	// Service is for the gRPC doors, and Module for the module door.
 	Service Service
@@ -88,7 +90,7 @@ func (o *Options) validateUpstreams() error {
 	if o.UpstreamCA != "" && o.protocol() != HTTPS {
 		return errors.New("an authority is only for an upstream that starts with https://")
 	}
-	return checkOneCluster("upstreams", o.upstreamAddresses())
+	return cmp.Or(o.UpstreamKey.validate(), checkOneCluster("upstreams", o.upstreamAddresses()))
 }
 
 func (o *Options) protocol() Protocol { return o.Upstreams[0].Protocol }
@@ -122,6 +124,18 @@ type standaloneListener struct {
 // IdleTimeout is that of the options, or the default.
 func (l standaloneListener) IdleTimeout() time.Duration {
 	return *cmp.Or(l.Options.IdleTimeout, new(DefaultIdleTimeout))
+}
+
+// UpstreamScripts are the Lua scripts that give the API the seller's key, and none of the customer's.
+func (l standaloneListener) UpstreamScripts() []string {
+	if l.Options.UpstreamKey == nil {
+		return nil
+	}
+	scripts := []string{render("swap_key.lua", l.Options.UpstreamKey.swap(l.Identity.KeyHeaders))}
+	if l.Identity.KeyQuery != "" && !l.Identity.StripKey {
+		scripts = append(scripts, render("strip_query_key.lua", l))
+	}
+	return scripts
 }
 
 // route is where a request goes once it is admitted.

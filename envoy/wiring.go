@@ -37,6 +37,9 @@ type wiring struct {
 	InMesh bool
 	// CarriesGRPC says that the API may speak gRPC.
 	CarriesGRPC bool
+	// MayRedirect says that Envoy may run its filters a second time for one request,
+	// as it does for an internal redirect.
+	MayRedirect bool
 	// LacksMetadataMatcher says that this build of Envoy cannot skip a filter by
 	// dynamic metadata, as Istio's cannot.
 	LacksMetadataMatcher bool
@@ -126,6 +129,20 @@ func (w wiring) LookAlikes() []headerPattern {
 	return lookAlikePatterns(w.Protected)
 }
 
+// Mappers returns what must change Envoy's own replies, each as a YAML map.
+func (w wiring) Mappers() []string {
+	var mappers []string
+	if w.Door == RateLimit {
+		for _, status := range w.Statuses {
+			mappers = append(mappers, render("status_mapper", status))
+		}
+	}
+	if w.Door == ExtProc {
+		mappers = append(mappers, render("pending_mapper", w))
+	}
+	return mappers
+}
+
 // Filters returns the HTTP filters that the policy needs, in their order, each as a
 // YAML map. It returns no others, as each one costs Envoy time on every request.
 func (w wiring) Filters() []string {
@@ -136,11 +153,14 @@ func (w wiring) Filters() []string {
 		}
 	}
 
+	addOnce := func(name string) { filters = append(filters, w.onFirstPass(render(name, w))) }
+
 	add("verify_token", w.JWT != nil)
 	if w.Door == ExtProc {
-		add("mark_pending", true)
-		add("decide_by_extproc", true)
+		addOnce("mark_pending")
+		addOnce("decide_by_extproc")
 		add("refuse_pending", true)
+		add("forbid_redirects", w.MayRedirect && w.chargesByResponse())
 		return filters
 	}
 	// Envoy reports a request's end only from a filter that the request reached.
@@ -148,7 +168,8 @@ func (w wiring) Filters() []string {
 	add("choose_body", w.Door == ExtAuthz && w.bodyReadBy != "")
 	add("decide_with_body", w.Door == ExtAuthz && w.bodyReadBy != "")
 	add("share_metadata", w.Door == Module && len(w.Metadata) > 0)
-	add("decide_by_"+string(w.Door), true)
+	addOnce("decide_by_" + string(w.Door))
+	add("forbid_redirects", w.MayRedirect && w.chargesByResponse())
 
 	add("remove_headers", !w.OwnsRoutes && !w.InMesh && (w.Identity.StripKey || len(w.OwnHeaders) > 0))
 	if w.Door == Module {
@@ -164,4 +185,20 @@ func (w wiring) Filters() []string {
 	add("follow", w.follows)
 	add("unmark_followed", w.follows && w.LacksMetadataMatcher)
 	return filters
+}
+
+// wrappedFilter is the data of the template on_first_pass.
+type wrappedFilter struct {
+	wiring
+	Name string
+	// Filter is a YAML map.
+	Filter string
+}
+
+// onFirstPass makes Envoy skip a filter for a request that plangate has admitted already.
+func (w wiring) onFirstPass(filter string) string {
+	if !w.MayRedirect {
+		return filter
+	}
+	return render("on_first_pass", wrappedFilter{w, ownName(parseOwn(filter)), filter})
 }

@@ -39,14 +39,16 @@ type envoyServiceFlags struct {
 
 // envoyBootstrapFlags describe a whole new config.
 type envoyBootstrapFlags struct {
-	Upstream      []envoy.Upstream `group:"A new config" placeholder:"URL" help:"The API: HOST:PORT, unix:PATH, or a URL with http://, https:// or h2c://. Repeat it for each server."`
-	UpstreamCA    string           `group:"A new config" name:"upstream-ca" placeholder:"FILE" help:"The authority that signs an https upstream's certificate (default: the public ones)."`
-	KeepHost      bool             `group:"A new config" help:"Send an https upstream the client's Host header, not its own name."`
-	Listen        *envoy.Address   `group:"A new config" placeholder:"IP:PORT" help:"Where Envoy takes requests, or unix:PATH (default: 0.0.0.0:10000)."`
-	ListenTLSCert string           `group:"A new config" name:"listen-tls-cert" placeholder:"FILE" help:"Take requests over TLS, with this certificate."`
-	ListenTLSKey  string           `group:"A new config" name:"listen-tls-key" placeholder:"FILE" help:"Its private key."`
-	IdleTimeout   *time.Duration   `group:"A new config" placeholder:"DURATION" help:"End a request or WebSocket on which nothing moves for so long; 0 ends none (default: 15m)."`
-	EnvoyAdmin    *envoy.Address   `group:"A new config" placeholder:"IP:PORT" help:"Open Envoy's admin port, which has no password. Off by default."`
+	Upstream          []envoy.Upstream `group:"A new config" placeholder:"URL" help:"The API: HOST:PORT, unix:PATH, or a URL with http://, https:// or h2c://. Repeat it for each server."`
+	UpstreamCA        string           `group:"A new config" name:"upstream-ca" placeholder:"FILE" help:"The authority that signs an https upstream's certificate (default: the public ones)."`
+	UpstreamKeyEnv    string           `group:"A new config" placeholder:"VARIABLE" help:"Send the API your own key in place of the customer's. Envoy reads it from this variable when it starts."`
+	UpstreamKeyHeader string           `group:"A new config" placeholder:"NAME" help:"The header for that key, such as x-api-key (default: authorization, as a Bearer token)."`
+	KeepHost          bool             `group:"A new config" help:"Send an https upstream the client's Host header, not its own name."`
+	Listen            *envoy.Address   `group:"A new config" placeholder:"IP:PORT" help:"Where Envoy takes requests, or unix:PATH (default: 0.0.0.0:10000)."`
+	ListenTLSCert     string           `group:"A new config" name:"listen-tls-cert" placeholder:"FILE" help:"Take requests over TLS, with this certificate."`
+	ListenTLSKey      string           `group:"A new config" name:"listen-tls-key" placeholder:"FILE" help:"Its private key."`
+	IdleTimeout       *time.Duration   `group:"A new config" placeholder:"DURATION" help:"End a request or WebSocket on which nothing moves for so long; 0 ends none (default: 15m)."`
+	EnvoyAdmin        *envoy.Address   `group:"A new config" placeholder:"IP:PORT" help:"Open Envoy's admin port, which has no password. Off by default."`
 }
 
 // envoyMeshFlags describe a mesh's manifests.
@@ -165,6 +167,9 @@ func (cmd *envoyCommand) printBootstrap(c *console) error {
 		Service:      cmd.service(),
 		Module:       cmd.moduleSettings(),
 		Admin:        cmd.EnvoyAdmin,
+	}
+	if cmd.UpstreamKeyEnv != "" || cmd.UpstreamKeyHeader != "" {
+		options.UpstreamKey = &envoy.UpstreamKey{Variable: cmd.UpstreamKeyEnv, Header: cmd.UpstreamKeyHeader}
 	}
 	err = options.Validate()
 	if err != nil {

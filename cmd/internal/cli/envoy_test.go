@@ -19,6 +19,8 @@ func TestEnvoyRefusesFlagsThatWouldDoNothing(t *testing.T) {
 		"envoy --upstream a:1 --upstream-ca ca.pem":             "https://",
 		"envoy --upstream a:1 --listen-tls-cert a.pem":          "its key",
 		"envoy --upstream a:1 --listen unix:/run/a --door both": "needs a port",
+		"envoy --upstream a:1 --upstream-key-env sk-abc":        "the name of a variable",
+		"envoy --upstream a:1 --upstream-key-header x-api-key":  "the name of a variable",
 		"envoy --for linkerd":                                   "envoy-gateway",
 		"envoy --for istio --door ratelimit":                    "extauthz",
 		"envoy --for istio --gateway edge":                      "NAMESPACE/NAME",
