@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -139,12 +138,7 @@ func TestDescriptorFilesBehindAStockEnvoy(t *testing.T) {
 		`ratelimit_service_total_requests{grpc_method="ShouldRateLimit"} 60`,
 		`ratelimit_service_response_time_seconds_count{grpc_method="ShouldRateLimit"} 60`, "ratelimit_service_config_load_success 1")
 
-	rewrite := func(content string) {
-		err := os.WriteFile(filepath.Join(dir, "edge.yaml"), []byte(content), 0o600)
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
+	rewrite := func(content string) { replaceFile(t, filepath.Join(dir, "edge.yaml"), content) }
 	rewrite("domain: [")
 	testenv.Eventually(t, "the bad file is rejected", func() bool { return strings.Contains(metrics(), "ratelimit_service_config_load_error 1") })
 	ann.expect("/", 429)

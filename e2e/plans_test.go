@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,12 +21,7 @@ func keyed(plan string) string {
 // anonymous is a policy with one plan, which everyone has.
 func anonymous(plan string) string { return "anonymous: free\nplans: {free: " + plan + "}\n" }
 
-func (s *stack) writePolicy(policy string) {
-	err := os.WriteFile(s.policyFile, []byte(policy), 0o600)
-	if err != nil {
-		s.t.Fatal(err)
-	}
-}
+func (s *stack) writePolicy(policy string) { replaceFile(s.t, s.policyFile, policy) }
 
 func TestWithoutAnAnonymousPlanAKeyIsRequired(t *testing.T) {
 	policy := strings.Replace(testenv.ReadFile(t, "plangate.yaml"), "anonymous: free", "", 1)

@@ -11,7 +11,8 @@ import (
 	"github.com/plangate/plangate/store"
 )
 
-// MaxFileSize is the largest policy, in bytes: room for 250,000 keys.
+// MaxFileSize is the largest policy, in bytes: room for 250,000 keys. Loading
+// one takes up to 45 times its size in memory.
 const MaxFileSize = 32 << 20
 
 // defaultLease is how long a request whose end is never reported keeps its slot.

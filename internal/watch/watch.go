@@ -5,8 +5,6 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"slices"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -22,8 +20,9 @@ const (
 	pollEvery = 500 * time.Millisecond
 	// settleFor is how long a change must stand before it is loaded.
 	settleFor = time.Second
-	// awaitWriterFor bounds the wait for a program that has a file open for writing.
-	awaitWriterFor = 30 * time.Second
+	// settleShorterFor takes its place for a file that has lost lines in place. Its
+	// writer may only have paused, and the first half of a policy is often valid.
+	settleShorterFor = 30 * time.Second
 )
 
 // Source is some files that are loaded together.
@@ -49,13 +48,14 @@ type Watcher struct {
 
 type watched struct {
 	Source
-	// loaded is the content of the last attempt, and seen that of the last poll.
-	loaded, seen Fingerprint
-	seenSince    time.Time
-	rejected     atomic.Bool
+	// The files as they are in force, as they were last tried, and as the last poll saw them.
+	inForce, tried, seen *Snapshot
+	// settledAt is when the files that were last seen count as whole.
+	settledAt time.Time
+	rejected  atomic.Bool
 }
 
-// New returns a watcher. From now on SIGHUP does not end the process.
+// New returns a watcher without sources.
 func New(log *zap.Logger, metrics prometheus.Registerer) *Watcher {
 	w := &Watcher{log: log, hangups: make(chan os.Signal, 1)}
 	w.reloads = promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
@@ -64,13 +64,15 @@ func New(log *zap.Logger, metrics prometheus.Registerer) *Watcher {
 	w.failing = promauto.With(metrics).NewGaugeVec(prometheus.GaugeOpts{
 		Name: "plangate_reload_failing", Help: "1 while the files on disk are rejected, and older ones are in force.",
 	}, []string{"source"})
-	signal.Notify(w.hangups, syscall.SIGHUP)
 	return w
 }
 
+// ReloadOnHangup makes SIGHUP load all sources, and no longer end the process.
+func (w *Watcher) ReloadOnHangup() { signal.Notify(w.hangups, syscall.SIGHUP) }
+
 // Add loads a source for the first time. It must be called before Run.
 func (w *Watcher) Add(source Source) error {
-	content := FingerprintOf(source.Paths...)
+	content := Read(source.Paths...)
 	apply, err := source.Load()
 	if err == nil {
 		err = apply()
@@ -82,9 +84,9 @@ func (w *Watcher) Add(source Source) error {
 	return nil
 }
 
-// AddLoaded is Add for a source that the caller has loaded, after taking its fingerprint.
-func (w *Watcher) AddLoaded(source Source, content Fingerprint) {
-	w.sources = append(w.sources, &watched{Source: source, loaded: content, seen: content})
+// AddLoaded is Add for a source that the caller has loaded, after it took the snapshot.
+func (w *Watcher) AddLoaded(source Source, content *Snapshot) {
+	w.sources = append(w.sources, &watched{Source: source, inForce: content, tried: content, seen: content})
 	w.reloads.WithLabelValues(source.Name, "ok")
 	w.reloads.WithLabelValues(source.Name, "error")
 	w.failing.WithLabelValues(source.Name)
@@ -119,43 +121,37 @@ func (w *Watcher) Run(ctx context.Context) {
 // poll loads what has changed and settled. SIGHUP (hangup) says that all is written.
 func (w *Watcher) poll(now time.Time, hangup bool) {
 	for _, s := range w.sources {
-		current := read(s.Paths)
-		if current.fingerprint != s.seen {
-			s.seen = current.fingerprint
-			s.seenSince = now
+		current := Read(s.Paths...)
+		if !current.equals(s.seen) {
+			s.settledAt = now.Add(w.timeToSettle(s, current))
 		}
-		changed := s.seen != s.loaded
-		if hangup || changed && hasSettled(current.files, now.Sub(s.seenSince)) {
+		s.seen = current
+		if hangup || !s.seen.equals(s.tried) && !now.Before(s.settledAt) {
 			w.reload(s)
 		}
 	}
 }
 
-// hasSettled reports whether files that have not changed for some time are completely written.
-func hasSettled(files []string, unchangedFor time.Duration) bool {
-	if len(files) > 0 && !slices.ContainsFunc(files, mayBeHalfWritten) {
-		return true
+// timeToSettle is how long a source's changed files must stand before they count as whole.
+func (w *Watcher) timeToSettle(s *watched, changed *Snapshot) time.Duration {
+	switch {
+	case changed.isKubernetesVolume():
+		return 0
+	case changed.looksHalfWritten(s.inForce, s.seen):
+		w.log.Info("a file has lost lines, and may be half written; without SIGHUP, it must stand for longer",
+			zap.String("source", s.Name), zap.Stringer("for", settleShorterFor))
+		return settleShorterFor
 	}
-	if unchangedFor < settleFor {
-		return false
-	}
-	return unchangedFor >= awaitWriterFor || !slices.ContainsFunc(files, hasWriter)
-}
-
-// mayBeHalfWritten is false for a file in a Kubernetes volume. The kubelet writes
-// all of those first, and then shows them at once by moving the link "..data".
-func mayBeHalfWritten(file string) bool {
-	target, err := os.Readlink(file)
-	return err != nil || !strings.HasPrefix(target, "..data/")
+	return settleFor
 }
 
 func (w *Watcher) reload(s *watched) {
 	apply, err := panics.CatchWithResult(s.Load)
-	if FingerprintOf(s.Paths...) != s.seen {
+	if !Read(s.Paths...).equals(s.seen) {
 		// The files changed while they were read. A later poll loads them.
 		return
 	}
-	s.loaded = s.seen
+	s.tried = s.seen
 	if err == nil {
 		err = panics.Catch(apply)
 	}
@@ -166,6 +162,7 @@ func (w *Watcher) reload(s *watched) {
 		w.reloads.WithLabelValues(s.Name, "error").Inc()
 		return
 	}
+	s.inForce = s.seen
 	w.log.Info("reloaded", zap.String("source", s.Name))
 	w.failing.WithLabelValues(s.Name).Set(0)
 	w.reloads.WithLabelValues(s.Name, "ok").Inc()

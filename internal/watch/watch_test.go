@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -78,18 +77,30 @@ func TestAFileThatChangesWhileItLoadsIsNotApplied(t *testing.T) {
 	r.after(time.Minute, "second")
 }
 
-func TestAFileOpenForWritingWaits(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("only Linux tells")
-	}
+func TestAFileWhoseWriterPausesIsNotLoadedHalfWritten(t *testing.T) {
 	r := newRig(t)
-	file, err := os.Create(r.file)
-	r.must(err)
-	_, err = file.WriteString("second")
-	r.must(err)
-	r.after(awaitWriterFor / 2)
-	r.must(file.Close())
-	r.after(pollEvery, "second")
+	r.write("plans\nkeys\n")
+	r.after(2*settleFor, "plans\nkeys\n")
+	r.must(os.Remove(r.file))
+	r.after(pollEvery, "plans\nkeys\n")
+	for _, part := range []string{"", "other plans\n", "other plans\nke"} {
+		r.write(part)
+		r.after(settleShorterFor, "plans\nkeys\n")
+	}
+	r.write("other plans\nkeys\n")
+	r.after(2*settleFor, "plans\nkeys\n", "other plans\nkeys\n")
+}
+
+func TestAShorterFileLoadsSoonIfItIsRenamedIntoPlaceAndElseLater(t *testing.T) {
+	r := newRig(t)
+	r.write("a\nb\nc\n")
+	r.after(2*settleFor, "a\nb\nc\n")
+	other := filepath.Join(t.TempDir(), "other")
+	r.must(os.WriteFile(other, []byte("a\nb\n"), 0o600))
+	r.must(os.Rename(other, r.file))
+	r.after(2*settleFor, "a\nb\nc\n", "a\nb\n")
+	r.write("a\n")
+	r.after(settleShorterFor+pollEvery, "a\nb\nc\n", "a\nb\n", "a\n")
 }
 
 func TestAFolderChangesWithItsVisibleFiles(t *testing.T) {

@@ -52,8 +52,6 @@ type File struct {
 	// omitted counts the problems past maxProblems.
 	omitted int
 	visits  int
-	// longLists has the text of each list that is parsed only as it is read.
-	longLists map[*yaml.Node]*longList
 }
 
 // Parse returns the file's one document. After a syntax error, or in an empty
@@ -70,9 +68,9 @@ func ParseLiteral(name string, data []byte) (*File, Value) {
 }
 
 func (f *File) parse(data []byte) Value {
-	documents, err := f.parseAroundLongLists(data)
+	documents, err := parseDocuments(data)
 	if err != nil {
-		f.syntaxError(err, 0)
+		f.syntaxError(err)
 		return Value{}
 	}
 	var root Value
@@ -93,8 +91,8 @@ func (f *File) parse(data []byte) Value {
 }
 
 // parseDocuments returns the top node of each document.
-func parseDocuments(data []byte, options ...yaml.Option) ([]*yaml.Node, error) {
-	loader, err := yaml.NewLoader(bytes.NewReader(data), options...)
+func parseDocuments(data []byte) ([]*yaml.Node, error) {
+	loader, err := yaml.NewLoader(bytes.NewReader(data))
 	if err != nil {
 		return nil, err
 	}
@@ -112,26 +110,24 @@ func parseDocuments(data []byte, options ...yaml.Option) ([]*yaml.Node, error) {
 	}
 }
 
-// syntaxError reports the parser's error for text that starts after some lines of the file.
-func (f *File) syntaxError(err error, linesBefore int) {
+// syntaxError reports the parser's error.
+func (f *File) syntaxError(err error) {
 	var load *yaml.LoadError
 	if !errors.As(err, &load) {
-		f.add(linesBefore+1, "not valid YAML: "+err.Error())
+		f.add(1, "not valid YAML: "+err.Error())
 		return
 	}
 	message := load.Message
-	if isUnknownAnchor(err) {
+	if strings.Contains(message, "unknown anchor") {
 		// The parser quotes the name, which may be a key that starts with "*".
 		message = "a value starts with * but names no anchor"
 	}
 	if load.ContextMark.Line > 0 && load.ContextMark.Line != load.Mark.Line {
-		message += fmt.Sprintf(" (%s on line %d)", load.ContextMsg, linesBefore+load.ContextMark.Line)
+		message += fmt.Sprintf(" (%s on line %d)", load.ContextMsg, load.ContextMark.Line)
 	}
 	const advice = "; indent with spaces, and quote values that hold { } [ ] * or ${NAME}"
-	f.add(linesBefore+max(load.Mark.Line, 1), "not valid YAML: "+message+advice)
+	f.add(max(load.Mark.Line, 1), "not valid YAML: "+message+advice)
 }
-
-func isUnknownAnchor(err error) bool { return strings.Contains(err.Error(), "unknown anchor") }
 
 // Err returns the problems in order of line, or nil.
 func (f *File) Err() error {

@@ -3,7 +3,6 @@ package yamlread
 import (
 	"encoding/json"
 	"fmt"
-	"iter"
 	"os"
 	"regexp"
 	"slices"
@@ -66,28 +65,18 @@ func (v Value) isNull() bool {
 }
 
 // List returns a list's items. Any other value stands for a list of itself.
-func (v Value) List() []Value { return slices.Collect(v.Items()) }
-
-// Items is List for a list that may be long. It holds only some of its items in memory at a time.
-func (v Value) Items() iter.Seq[Value] {
-	return func(yield func(Value) bool) {
-		if v.isNull() {
-			return
-		}
-		if !v.IsList() {
-			yield(v)
-			return
-		}
-		nodes := slices.Values(v.node.Content)
-		if list := v.file.longLists[v.node]; list != nil {
-			nodes = v.file.items(list)
-		}
-		for node := range nodes {
-			if !yield(v.file.value(node)) {
-				return
-			}
-		}
+func (v Value) List() []Value {
+	if v.isNull() {
+		return nil
 	}
+	if !v.IsList() {
+		return []Value{v}
+	}
+	var items []Value
+	for _, node := range v.node.Content {
+		items = append(items, v.file.value(node))
+	}
+	return items
 }
 
 // Some is List where an empty list would be a mistake.

@@ -16,7 +16,7 @@ import (
 // policyFile is the policy as it was at the start.
 type policyFile struct {
 	path    string
-	content watch.Fingerprint
+	content *watch.Snapshot
 	// policy is nil where descriptor files stand alone.
 	policy *plans.Policy
 	// needsNewConfig compares two policies on the server's doors.
@@ -24,8 +24,8 @@ type policyFile struct {
 }
 
 func loadPolicy(config Config) (policyFile, error) {
-	// The fingerprint comes first, so that an edit made meanwhile counts as a change.
-	file := policyFile{path: config.Policy, content: watch.FingerprintOf(config.Policy)}
+	// The snapshot comes first, so that an edit made meanwhile counts as a change.
+	file := policyFile{path: config.Policy, content: watch.Read(config.Policy)}
 	file.needsNewConfig = envoy.Differs
 	if config.module != nil {
 		file.needsNewConfig = envoy.Module.Differs

@@ -20,6 +20,10 @@ import (
 func Run(ctx context.Context, config Config, log *zap.Logger) (err error) {
 	gctune.Start()
 	env := process.NewEnv(log)
+	// Inside Envoy the signals are Envoy's.
+	if config.module == nil {
+		env.Watcher.ReloadOnHangup()
+	}
 
 	policyFile, err := loadPolicy(config)
 	if err != nil {

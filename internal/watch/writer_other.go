@@ -1,6 +1,0 @@
-//go:build !linux
-
-package watch
-
-// hasWriter cannot tell outside Linux.
-func hasWriter(string) bool { return false }
