@@ -14,7 +14,7 @@ import (
 
 func readPrices(v yamlread.Value) price.List {
 	var list price.List
-	for item := range v.Items() {
+	for _, item := range v.List() {
 		list.Add(readPrice(item))
 	}
 	return list
