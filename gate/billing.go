@@ -28,6 +28,7 @@ func (p *pricer) notify(c *counters) *store.Notify {
 // addCharge adds a priced charge to a bill, and to the account's daily usage. A charge
 // on an account's own record gets that account's credit, and has its thresholds reported.
 func (p *pricer) addCharge(b *bill.Bill, c *counters, purpose bill.Item) {
+	reserve(&c.Charge, purpose)
 	c.Credit = p.credit(c, purpose)
 	c.Notify = p.notify(c)
 	// Only a charge that names its day has credit and overage told apart in it.
@@ -47,7 +48,8 @@ func (p *pricer) addDay(b *bill.Bill, amount int64, purpose bill.Item) {
 		return
 	}
 	charge := daily.Charge(amount)
-	charge.Hold = purpose.Report != nil
+	giveLease(&charge, purpose)
+	reserve(&charge, purpose)
 	b.Days = append(b.Days, bill.Day{Charge: charge, Item: purpose})
 }
 

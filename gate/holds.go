@@ -1,43 +1,76 @@
 package gate
 
 import (
+	"slices"
+
 	"github.com/plangate/plangate/gate/internal/bill"
 	"github.com/plangate/plangate/gate/settle"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
-// markHold keeps a charge in flight if the response decides its amount, or it takes a slot.
-func markHold(charge *store.Charge, purpose bill.Item) {
-	charge.Hold = purpose.Report != nil
-	charge.Slot = !charge.Hold && charge.Terms.Concurrent > 0
+// giveLease keeps a charge in flight if the response decides its amount, or it takes a slot.
+func giveLease(charge *store.Charge, purpose bill.Item) {
+	if purpose.Report != nil || charge.Terms.Concurrent > 0 {
+		charge.Lease = store.LongLease
+	}
 }
 
-// chooseFollowing has a request followed if it takes a slot, or its response must
-// be read. All of its holds then go to the follower. For other charges Envoy's
-// one call at the end is cheaper, and losing that call only keeps the reserve.
+// reserve makes the cost of a charge a reserve, if the response decides its amount.
+func reserve(charge *store.Charge, purpose bill.Item) {
+	if purpose.Report != nil {
+		charge.Reserve = charge.Cost
+	}
+}
+
+// chooseFollowing decides whether a request is followed. Its leases are then short,
+// if the store can renew them.
 func (p *pricer) chooseFollowing(b *bill.Bill) {
-	if !p.follows() {
+	b.Followed = p.follows() && needsFollower(b)
+	if !b.Followed {
+		return
+	}
+	_, canRenew := store.As[store.Renewer](p.gate.store)
+	if !canRenew {
 		return
 	}
 	for i := range b.Charges {
-		takesSlot := b.Charges[i].Holds() && b.Charges[i].Terms.Concurrent > 0
-		b.Followed = b.Followed || takesSlot || settle.ReadsResponseBody(b.Items[i].Report)
-	}
-	for _, day := range b.Days {
-		b.Followed = b.Followed || settle.ReadsResponseBody(day.Item.Report)
-	}
-	for i := range b.Charges {
-		markFollowed(&b.Charges[i], b.Items[i].Report, b.Followed)
+		shortenLease(&b.Charges[i], b.Items[i].Report)
 	}
 	for i := range b.Days {
-		markFollowed(&b.Days[i].Charge, b.Days[i].Item.Report, b.Followed)
+		shortenLease(&b.Days[i].Charge, b.Days[i].Item.Report)
 	}
 }
 
-// markFollowed also has the store refund a default reserve that no follower takes
-// up, as it may be far above what the request would have cost.
-func markFollowed(charge *store.Charge, report *parsed.Report, followed bool) {
-	charge.Followed = followed && charge.Holds()
-	charge.RefundUnclaimed = charge.Followed && report != nil && report.LLM != "" && !report.ReserveWritten
+// needsFollower reports whether a request takes a slot, or its response must be read.
+// All of its holds then go to the follower. For other charges Envoy's one call at
+// the end is cheaper, and losing that call only keeps the reserve.
+func needsFollower(b *bill.Bill) bool {
+	takesSlot := func(charge store.Charge) bool { return charge.Holds() && charge.Terms.Concurrent > 0 }
+	readsBody := func(purpose bill.Item) bool { return settle.ReadsResponseBody(purpose.Report) }
+	dayReadsBody := func(day bill.Day) bool { return readsBody(day.Item) }
+	return slices.ContainsFunc(b.Charges, takesSlot) || slices.ContainsFunc(b.Items, readsBody) || slices.ContainsFunc(b.Days, dayReadsBody)
+}
+
+func shortenLease(charge *store.Charge, report *parsed.Report) {
+	if !charge.Holds() {
+		return
+	}
+	charge.Lease = store.ShortLease
+	if report != nil && report.LLM != "" && !report.ReserveWritten {
+		// A default reserve may be far above what the request costs, so no failure may leave it charged.
+		charge.Lease = store.RefundingLease
+	}
+}
+
+// handOver gives what an admitted request holds to its sender: as a follower if the
+// sender follows it in this process, and otherwise as text.
+func (g *Gate) handOver(d *Decision, ticket *settle.Ticket, request *Request) {
+	switch {
+	case ticket == nil:
+	case request.Inline:
+		d.Follower = g.settler.Follow(ticket)
+	default:
+		d.Ticket = ticket.Text()
+	}
 }

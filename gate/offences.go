@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/plangate/plangate/gate/internal/bill"
 	"github.com/plangate/plangate/plans/parsed"
@@ -31,12 +30,17 @@ func (g *Gate) countOffence(ctx context.Context, a *assessment, reason Reason, s
 	if !slices.ContainsFunc(a.matches.list, namesStatus) {
 		return nil
 	}
-	offence := *a
-	offence.bill = g.pricer(ctx, a).priceOffence(a.matches, status, offended(&a.bill, standings))
-	if len(offence.bill.Charges) == 0 {
+	offences, items := g.pricer(ctx, a).listOffences(a.matches, status, offended(&a.bill, standings))
+	if len(offences) == 0 {
 		return nil
 	}
-	outcome, err := g.store.Decide(ctx, store.Txn{Charges: offence.bill.Charges, Peek: a.request.Peek})
+	offender := *a
+	offender.bill = bill.Bill{Charges: offences.Charges(), Items: items}
+	send := offences.Send
+	if a.request.Peek {
+		send = store.Peek(offender.bill.Charges).Send
+	}
+	outcome, err := send(ctx, g.store)
 	if err != nil {
 		// The request is refused all the same.
 		g.options.Failed(err)
@@ -44,7 +48,7 @@ func (g *Gate) countOffence(ctx context.Context, a *assessment, reason Reason, s
 	if err != nil || outcome.Verdict != store.Banned {
 		return nil
 	}
-	return answerOutcome(&offence, &receipt{Outcome: outcome})
+	return answerOutcome(&offender, &receipt{Outcome: outcome})
 }
 
 // offended lists the rules under which the store counted an offence.
@@ -58,13 +62,10 @@ func offended(b *bill.Bill, standings []store.Standing) []*parsed.Rule {
 	return rules
 }
 
-// noRoom refuses every charge, which makes the store count an offence.
-var noRoom = []store.Limit{{Period: time.Second, Hidden: true}}
-
-func (p *pricer) priceOffence(found matches, status int, counted []*parsed.Rule) bill.Bill {
-	var b bill.Bill
+// listOffences also says under which rule each offence counts.
+func (p *pricer) listOffences(found matches, status int, counted []*parsed.Rule) (offences store.Offences, items []bill.Item) {
 	if p.caller.isIn(&p.policy.NeverLimit) {
-		return b
+		return nil, nil
 	}
 	for i := range found.list {
 		m := &found.list[i]
@@ -79,10 +80,8 @@ func (p *pricer) priceOffence(found matches, status int, counted []*parsed.Rule)
 		if refused != nil || c.Offender.Name == "" {
 			continue
 		}
-		terms := &store.Terms{Limits: noRoom, Ban: c.Terms.Ban}
-		charge := store.Charge{Record: c.Offender, Offender: c.Offender, Terms: terms, Need: 1, Own: true}
-		charge.Notify = p.notify(&c)
-		b.Add(&charge, p.ruleItem(rule))
+		offences = append(offences, store.Offence{Offender: c.Offender, Ban: c.Terms.Ban, Notify: p.notify(&c)})
+		items = append(items, p.ruleItem(rule))
 	}
-	return b
+	return offences, items
 }

@@ -1,6 +1,10 @@
 package gate
 
-import "context"
+import (
+	"context"
+
+	"github.com/plangate/plangate/gate/settle"
+)
 
 // Settle frees a ticket's slots and makes its final charges. It reports whether
 // that was still to do: any replica can settle a ticket, at most once. It runs to
@@ -13,7 +17,13 @@ func (g *Gate) Settle(ctx context.Context, ticket string, response Response) (bo
 }
 
 // Follow starts to follow the request that has a ticket. Its only error is ErrBadTicket.
-func (g *Gate) Follow(ticket string) (*Follower, error) { return g.settler.Follow(ticket) }
+func (g *Gate) Follow(ticket string) (*Follower, error) {
+	t, err := settle.ParseTicket(ticket)
+	if err != nil {
+		return nil, err
+	}
+	return g.settler.Follow(t), nil
+}
 
 // Unsettled counts the settlements that have failed and wait to be sent again.
 func (g *Gate) Unsettled() int { return g.settler.Unsettled() }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -74,22 +73,6 @@ func TestASettlementThatCannotLandIsReported(t *testing.T) {
 			equal(t, fmt.Sprint(name, r.Unsettled(), len(failures)), fmt.Sprint(name, 0, 1))
 		})
 	}
-}
-
-func TestAReleasedPolicyKeepsItsTicketFormat(t *testing.T) {
-	r := newRig(t, chargeByHeader)
-	ticket := r.expect(request("GET /"), 200).Ticket
-	// A replica that knows only version 1 ignores the rule's name.
-	equal(t, strings.HasPrefix(ticket, `{"v":1,"id":"`), true)
-	equal(t, strings.Contains(ticket, `"reserve":100,"report":{"sources":["response_header.x-tokens"]`), true)
-
-	released := strings.NewReplacer(`,"rule":"r"`, "", `,"reserve_written":true`, "").Replace(ticket)
-	for _, want := range []bool{true, false} {
-		found, err := r.Settle(t.Context(), released, costing(7))
-		equal(t, err, nil)
-		equal(t, found, want)
-	}
-	equal(t, r.used(), 7)
 }
 
 func TestBadTicketsAreRefused(t *testing.T) {

@@ -20,7 +20,7 @@ const (
 // the follower knows of it, so its next request can overtake the settlement.
 func (g *Gate) decideInStore(ctx context.Context, txn store.Txn, followed bool) (store.Outcome, error) {
 	outcome, err := g.store.Decide(ctx, txn)
-	if err != nil || !followed || txn.Peek || !lacksOnlyASlot(outcome) {
+	if err != nil || !followed || txn.Op == store.OpPeek || !lacksOnlyASlot(outcome) {
 		return outcome, err
 	}
 	waiting := g.waitingForSlots.Add(1)
@@ -36,8 +36,8 @@ func (g *Gate) decideInStore(ctx context.Context, txn store.Txn, followed bool) 
 	}
 }
 
-// lacksOnlyASlot reports whether a refusal was for a slot, and by no limit or
-// penalty. Such a refusal has changed nothing in the store.
+// lacksOnlyASlot reports whether a request lacked a slot, and met no limit or
+// penalty. It has then changed nothing in the store.
 func lacksOnlyASlot(outcome store.Outcome) bool {
 	if outcome.Verdict != store.Limited {
 		return false

@@ -18,8 +18,8 @@ type receipt struct {
 	store.Outcome
 	// storeErr is why the store did not answer, where the request went on all the same.
 	storeErr error
-	// ticket is what must be settled when the response has ended, or "".
-	ticket string
+	// ticket is what must be settled when the response has ended, or nil.
+	ticket *settle.Ticket
 }
 
 // uncounted admits a request that the store was not asked about, or could not count.
@@ -29,7 +29,10 @@ func uncounted(storeErr error) receipt {
 
 // spend makes the one call to the store.
 func (g *Gate) spend(ctx context.Context, a *assessment) (receipt, *refusal) {
-	txn := store.Txn{Charges: a.bill.Charges, Ticket: rand.Uint64(), Peek: a.request.Peek}
+	txn := store.Txn{Charges: a.bill.Charges, Ticket: rand.Uint64()}
+	if a.request.Peek {
+		txn.Op = store.OpPeek
+	}
 	for _, day := range a.bill.Days {
 		txn.Charges = append(txn.Charges, day.Charge)
 	}
@@ -65,11 +68,11 @@ func (g *Gate) spend(ctx context.Context, a *assessment) (receipt, *refusal) {
 
 	outcome.Standings = outcome.Standings[:len(a.bill.Charges)]
 	spent := receipt{Outcome: outcome, storeErr: storeErr}
-	if outcome.Verdict != store.Admitted || txn.Peek {
+	if outcome.Verdict != store.Admitted || a.request.Peek {
 		return spent, nil
 	}
 	spent.ticket = settle.NewTicket(txn.Ticket, &a.bill, outcome.Standings, storeErr != nil)
-	if spent.ticket != "" && ctx.Err() != nil {
+	if spent.ticket != nil && ctx.Err() != nil {
 		// The sender has gone, so the API is not called and nobody will settle.
 		g.settler.Release(ctx, spent.ticket)
 		return receipt{}, unavailable("The request was cancelled.", ctx.Err())

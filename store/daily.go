@@ -12,15 +12,15 @@ const MaxModels = 64
 type Daily struct {
 	// Record stands for one account, day and meter. It has the same owner as the
 	// charge's Record; where that is another's, use Charge.
-	Record Key
+	Record Key `json:"record"`
 	// Keep is how long the record lasts after its first charge, in whole seconds.
-	Keep time.Duration
+	Keep time.Duration `json:"-"`
 	// Model, if set, gives the amount a row of its own. It is cut to MaxLabel bytes.
-	Model string
+	Model string `json:"model,omitempty"`
 }
 
-// Charge returns a charge that only adds an amount to the day. Set its Hold if the
-// amount is a reserve.
+// Charge returns a charge that only adds an amount to the day. Set its Lease and
+// Reserve if the amount is a reserve.
 func (d Daily) Charge(amount int64) Charge {
 	if d.Model == "" {
 		// The total is all that changes, and a store that knows no Daily can count that.

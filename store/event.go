@@ -10,7 +10,7 @@ import (
 type Notify struct {
 	// At has at most MaxShares percentages from 1 to MaxShare, in rising order. They
 	// apply to enforced limits of NotifyFrom or longer, and count no reserve in flight.
-	At []int
+	At []int `json:"at,omitempty"`
 }
 
 // The bounds of a Notify.

@@ -19,7 +19,8 @@ type Inspector interface {
 
 // Amendment is an operator's change to a record.
 type Amendment struct {
-	// Reset clears the counters and frees the slots. Requests in flight can still be settled.
+	// Reset clears the counters and frees the slots. Requests in flight can still be
+	// settled, and one that is renewed takes its slot again.
 	Reset bool
 	// Pardon clears bans, offences and backoff.
 	Pardon bool

@@ -63,32 +63,32 @@ const (
 // Limit is a count per period.
 type Limit struct {
 	// Name labels the limit in headers and refusals. Stores only copy it into events and bans.
-	Name string
+	Name string `json:"name,omitempty"`
 	// Money says that the amounts are millionths, and Hidden that no header shows
 	// the limit. Stores ignore both.
-	Money, Hidden bool
+	Money, Hidden bool `json:"-"`
 
-	Count  int64
-	Period time.Duration
-	Window Window
+	Count  int64         `json:"count"`
+	Period time.Duration `json:"-"`
+	Window Window        `json:"window,omitempty"`
 	// Burst is what a Bucket holds; 0 means Count.
-	Burst int64
+	Burst int64 `json:"burst,omitempty"`
 	// Zone places a Calendar window; nil means UTC.
-	Zone *time.Location
+	Zone *time.Location `json:"-"`
 	// Renews moves the start of a Calendar month or year to a billing day.
-	Renews Anniversary
+	Renews Anniversary `json:"renews,omitzero"`
 	// Aligned makes a Calendar window count whole periods from 1970, of any
 	// length: a Month is then 30 days, and a Week starts on Thursday.
-	Aligned bool
+	Aligned bool `json:"aligned,omitempty"`
 	// Shadow counts and reports, but refuses nothing.
-	Shadow bool
+	Shadow bool `json:"shadow,omitempty"`
 	// Salt gives limits that are otherwise alike their own counters in one record.
-	Salt uint32
+	Salt uint32 `json:"salt,omitempty"`
 	// Beyond needs a Calendar or Fixed window, as the excess belongs to one period.
-	Beyond Beyond
+	Beyond Beyond `json:"beyond,omitempty"`
 	// Cap is the most that a period admits with BeyondOverage, the Count included;
 	// 0 means no cap.
-	Cap int64
+	Cap int64 `json:"cap,omitempty"`
 }
 
 // Capacity is the most that the limit admits at once.

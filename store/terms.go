@@ -11,10 +11,9 @@ const (
 	// MaxHolds is the most requests that one record keeps in flight. It is the
 	// concurrency limit of terms that state none.
 	MaxHolds = 100_000
-	// FollowedLease is how long a followed hold keeps its slot without a Renew.
+	// FollowedLease is how long a short lease lasts without a Renewal.
 	FollowedLease = 3 * time.Second
-	// SettleWithin is how long a hold can be settled, if its lease is shorter. For
-	// a followed hold it starts when the last lease ends.
+	// SettleWithin is how long a hold can be settled after its lease has lapsed.
 	SettleWithin = time.Hour
 	// BanMemory is how long after its end a ban makes the next one longer.
 	BanMemory = 24 * time.Hour
@@ -31,7 +30,7 @@ type Terms struct {
 	Concurrent int
 	// ShadowConcurrent reports that no slot is free, but admits.
 	ShadowConcurrent bool
-	// Lease is how long an unsettled hold takes a concurrency slot, unless it is followed.
+	// Lease is how long a LongLease lasts.
 	Lease time.Duration
 	Ban   Ban
 	// MaxBackoff turns backoff on, and is the longest wait that it imposes.

@@ -5,20 +5,30 @@ import "strings"
 // MaxCharges is the most charges in one Txn.
 const MaxCharges = 1000
 
+// Op says what Store.Decide does with the charges of a Txn.
+type Op uint8
+
+// The operations. The types Peek and Offences send the last two.
+const (
+	// OpCharge makes all of the charges, or none.
+	OpCharge Op = iota
+	// OpPeek only gives the outcome.
+	OpPeek
+	// OpOffend counts an offence of each charge's Offender.
+	OpOffend
+)
+
 // Txn is everything that one request asks of a store.
 type Txn struct {
+	Op Op
 	// Charges each name a different Record. Two may share one if neither holds,
 	// neither has an Offender, and they have no limit ID in common.
 	Charges []Charge
 	// Ticket names the holds of this request. It must be random.
 	Ticket uint64
-	// Peek gives the outcome, but charges and punishes nothing.
-	Peek bool
 }
 
 // Charge is what a request owes under one plan or rule.
-//
-// Settle, Renew and Refund read only Record, Terms.Limits, Cost, Credit, Daily and Notify.
 type Charge struct {
 	// Record has the counters and holds.
 	Record Key
@@ -29,24 +39,17 @@ type Charge struct {
 	// where a request reserves nothing, yet must not pass a spent limit.
 	Need int64
 
-	// Hold keeps the request in flight until it is settled. It takes a
-	// concurrency slot, and its Cost is a reserve that Settle replaces.
-	Hold bool
-	// Slot is a hold whose Cost is final: it only takes a concurrency slot.
-	// Settle it with a Cost of 0, or with no limits and no Daily.
-	Slot bool
-	// Followed gives the hold a lease of FollowedLease, which Renew extends, in
-	// place of Terms.Lease.
-	Followed bool
-	// RefundUnclaimed gives a followed hold's reserve back if its first lease ends
-	// before any Renew or Settle.
-	RefundUnclaimed bool
+	// Lease, if it has one, keeps the request in flight until it is settled.
+	Lease Lease
+	// Reserve is the part of Cost that settling replaces: all of it, or 0 where the
+	// request is held only for its slot.
+	Reserve int64
 
 	// Offender is the record with the caller's bans and backoff under these
 	// terms, and any ban by an operator. It may equal Record, or be zero.
 	Offender Key
-	// Own says that only the offender spends Record, which makes a refusal by a
-	// spent limit an offence.
+	// Own says that only the offender spends Record, which makes it an offence to
+	// ask more of a spent limit.
 	Own bool
 	// Alternative charges refuse only when none of them has room. Those that
 	// have none are not made.
@@ -71,7 +74,7 @@ type Charge struct {
 const MaxLabel = 200
 
 // Holds reports whether an admitted charge stays in flight until it is settled.
-func (c *Charge) Holds() bool { return c.Hold || c.Slot }
+func (c *Charge) Holds() bool { return c.Lease != NoLease }
 
 // Keys lists the records that the charge names. Those that it lacks are zero.
 func (c *Charge) Keys() [4]Key { return [4]Key{c.Record, c.Offender, c.Credit, c.Daily.Record} }
@@ -80,9 +83,9 @@ func (c *Charge) Keys() [4]Key { return [4]Key{c.Record, c.Offender, c.Credit, c
 type Key struct {
 	// Name is a namespace, the record's owner between "{" and "}", and any suffix.
 	// The owner is the name's hash tag in Redis.
-	Name string
+	Name string `json:"name"`
 	// Class is the same in every use of a name.
-	Class Class
+	Class Class `json:"class,omitempty"`
 }
 
 // AccountOwner starts the owner of every record that belongs to an account.

@@ -11,48 +11,43 @@ import (
 )
 
 const (
-	// renewSlotEvery lets a slot's lease outlast one renewal that fails.
-	renewSlotEvery = store.FollowedLease / 3
-	// renewReserveEvery is for holds with no slot, which only must not be forgotten.
-	renewReserveEvery = time.Minute
+	// renewOften lets a lease outlast one renewal that fails.
+	renewOften = store.FollowedLease / 3
+	// renewRarely is for holds that lose nothing by lapsing, and only must not be forgotten.
+	renewRarely = time.Minute
 )
 
 // lease renews the holds of a followed request until it is stopped.
 type lease struct {
-	store store.Renewer
-	holds store.Txn
-	every time.Duration
+	store   store.Renewer
+	renewal store.Renewal
+	every   time.Duration
 
 	mu sync.Mutex
 	// timer is nil once the lease is stopped.
 	timer *time.Timer
 }
 
-// startLease returns nil if the store has no short leases.
-func startLease(s store.Store, t *ticket, holds store.Txn) *lease {
+// startLease calls no store, so a request that ends before its first renewal pays
+// nothing for it. It returns nil if the store has no short leases.
+func startLease(s store.Store, t *Ticket) *lease {
 	renewer, ok := store.As[store.Renewer](s)
 	if !ok {
 		return nil
 	}
-	l := &lease{store: renewer, holds: holds, every: renewReserveEvery}
-	if slices.ContainsFunc(t.Held, func(h heldCharge) bool { return h.Slot }) {
-		l.every = renewSlotEvery
-	}
-	// Most requests end before their first renewal. But a reserve that nobody has
-	// claimed would be refunded if this replica died, so that is claimed at once.
-	first := l.every
-	if slices.ContainsFunc(t.Held, func(h heldCharge) bool { return h.Unclaimed }) {
-		first = 0
+	l := &lease{store: renewer, renewal: store.Renewal{Ticket: t.ID, Holds: t.holds()}, every: renewRarely}
+	if slices.ContainsFunc(t.Held, func(h heldCharge) bool { return h.Slot || h.Refundable }) {
+		l.every = renewOften
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.timer = time.AfterFunc(first, func() { panics.Log(l.renew) })
+	l.timer = time.AfterFunc(l.every, func() { panics.Log(l.renew) })
 	return l
 }
 
 func (l *lease) renew() {
 	began := time.Now()
-	found, err := l.store.Renew(context.Background(), l.holds)
+	found, err := l.renewal.Send(context.Background(), l.store)
 	next := l.every - time.Since(began)
 	if err != nil {
 		// Decisions fail in the same way, and report it.
@@ -60,7 +55,7 @@ func (l *lease) renew() {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	// Holds that are not found have been settled or reset.
+	// Holds that are not found have been settled.
 	if l.timer != nil && (found || err != nil) {
 		l.timer.Reset(next)
 	}

@@ -24,8 +24,8 @@ const (
 // retry is a settlement that has failed. It is safe to send again, as a store
 // settles a ticket at most once.
 type retry struct {
-	store store.Store
-	txn   store.Txn
+	store      store.Store
+	settlement store.Settlement
 	// until is when the store may have forgotten the holds.
 	until time.Time
 }
@@ -43,11 +43,11 @@ type retryQueue struct {
 }
 
 // add queues a settlement. failed hears of any that is given up.
-func (q *retryQueue) add(s store.Store, txn store.Txn, failed func(error)) {
+func (q *retryQueue) add(s store.Store, settlement store.Settlement, failed func(error)) {
 	q.mu.Lock()
 	accepted := !q.closed && len(q.waiting) < maxRetries
 	if accepted {
-		q.waiting = append(q.waiting, retry{store: s, txn: txn, until: time.Now().Add(store.SettleWithin)})
+		q.waiting = append(q.waiting, retry{store: s, settlement: settlement, until: time.Now().Add(store.SettleWithin)})
 	}
 	if accepted && q.stop == nil {
 		ctx, stop := context.WithCancel(context.Background())
@@ -62,7 +62,7 @@ func (q *retryQueue) add(s store.Store, txn store.Txn, failed func(error)) {
 }
 
 func errGivenUp(count int) error {
-	return fmt.Errorf("gave up settling %d requests, which stay charged at their reserves", count)
+	return fmt.Errorf("gave up settling %d requests: a default reserve comes back, and any other stays charged", count)
 }
 
 func (q *retryQueue) length() int {
@@ -124,7 +124,7 @@ func sendAgain(ctx context.Context, batch []retry) []retry {
 	errs := make([]error, len(batch))
 	var all sync.WaitGroup
 	for i, r := range batch {
-		settle := func() { _, errs[i] = r.store.Settle(ctx, r.txn) }
+		settle := func() { _, errs[i] = r.settlement.Send(ctx, r.store) }
 		all.Go(func() { panics.Log(settle) })
 	}
 	all.Wait()

@@ -4,7 +4,6 @@ package settle
 
 import (
 	"context"
-	"slices"
 
 	"github.com/plangate/plangate/gate/message"
 	"github.com/plangate/plangate/store"
@@ -40,34 +39,28 @@ type Response struct {
 // Settle makes a ticket's final charges from what a sender says of the response.
 // It reports whether that was still to do. After an error it keeps trying.
 func (s *Settler) Settle(ctx context.Context, ticket string, response Response) (bool, error) {
-	t, txn, err := parseTicket(ticket)
+	t, err := ParseTicket(ticket)
 	if err != nil {
 		return false, err
 	}
-	return s.settle(ctx, t, txn, &outcome{Response: response})
+	return s.settle(ctx, t, &outcome{Response: response})
 }
 
 // Release settles at no cost a ticket whose request never reached the API.
-func (s *Settler) Release(ctx context.Context, ticket string) {
-	t, txn, err := parseTicket(ticket)
-	if err == nil {
-		_, err = s.send(ctx, t, txn)
-	}
+func (s *Settler) Release(ctx context.Context, t *Ticket) {
+	_, err := s.send(ctx, t, nil)
 	if err != nil {
 		s.Failed(err)
 	}
 }
 
-func (s *Settler) settle(ctx context.Context, t *ticket, holds store.Txn, o *outcome) (bool, error) {
-	// A renewal may still be reading the holds.
-	txn := store.Txn{Ticket: holds.Ticket, Charges: slices.Clone(holds.Charges)}
+func (s *Settler) settle(ctx context.Context, t *Ticket, o *outcome) (bool, error) {
+	costs := make([]int64, len(t.Held))
 	bases := make([]Basis, len(t.Held))
 	for i := range t.Held {
-		var cost int64
-		cost, bases[i] = o.cost(&t.Held[i])
-		txn.Charges[i].Cost = min(max(cost, 0), store.MaxCount)
+		costs[i], bases[i] = o.cost(&t.Held[i])
 	}
-	found, err := s.send(ctx, t, txn)
+	found, err := s.send(ctx, t, costs)
 	if !found && err == nil {
 		return found, err
 	}
@@ -80,16 +73,17 @@ func (s *Settler) settle(ctx context.Context, t *ticket, holds store.Txn, o *out
 }
 
 // send gives a settlement to the store, and queues it if that fails.
-func (s *Settler) send(ctx context.Context, t *ticket, txn store.Txn) (bool, error) {
+func (s *Settler) send(ctx context.Context, t *Ticket, costs []int64) (bool, error) {
 	counters := s.storeOf(t)
-	found, err := counters.Settle(context.WithoutCancel(ctx), txn)
+	settlement := store.Settlement{Ticket: t.ID, Holds: t.holds(), Costs: costs}
+	found, err := settlement.Send(context.WithoutCancel(ctx), counters)
 	if err != nil {
-		s.retries.add(counters, txn, s.Failed)
+		s.retries.add(counters, settlement, s.Failed)
 	}
 	return found, err
 }
 
-func (s *Settler) storeOf(t *ticket) store.Store {
+func (s *Settler) storeOf(t *Ticket) store.Store {
 	if t.Local {
 		return s.Local
 	}

@@ -59,16 +59,16 @@ func peek(ctx context.Context, counters store.Store, charges []store.Charge) ([]
 	}
 	// The store takes each balance once, so the first charge to name one reads it for all.
 	readerOf := map[store.Key]int{}
-	txn := store.Txn{Peek: true}
+	var asked store.Peek
 	for i, charge := range charges {
 		if _, isRead := readerOf[charge.Credit]; isRead {
 			charge.Credit = store.Key{}
 		} else {
 			readerOf[charge.Credit] = i
 		}
-		txn.Charges = append(txn.Charges, charge)
+		asked = append(asked, charge)
 	}
-	outcome, err := counters.Decide(ctx, txn)
+	outcome, err := asked.Send(ctx, counters)
 	if err != nil {
 		return nil, err
 	}

@@ -143,7 +143,7 @@ func (l *Limiter) listCharges(counters []counter) []store.Charge {
 		c.firstLimit = len(joined.Terms.Limits)
 		joined.Terms = l.joiner.join(joined.Terms, charge.Terms)
 	}
-	return l.appendCheckMarks(charges, counters)
+	return l.appendCheckFlags(charges, counters)
 }
 
 func listRefunds(counters []counter) (refunds []store.Charge) {

@@ -45,8 +45,8 @@ type domain struct {
 	rules []*rule
 	// limitOwners maps each limit's ID to the keysDigest of the first rule that has it.
 	limitOwners map[uint32]string
-	// firstCallMarked is like a rule's field of that name, for overrides that match no rule.
-	firstCallMarked atomic.Int64
+	// firstCallFlagged is like a rule's field of that name, for overrides that match no rule.
+	firstCallFlagged atomic.Int64
 }
 
 // Entry is one key and value of a descriptor.
@@ -111,9 +111,9 @@ type rule struct {
 	// series and shownAs are nil until they are first needed, so that a large config loads quickly.
 	series  atomic.Pointer[series]
 	shownAs atomic.Pointer[shownRule]
-	// firstCallMarked is when this replica last wrote the rule's mark, in Unix
-	// seconds. reports.go explains marks.
-	firstCallMarked atomic.Int64
+	// firstCallFlagged is when this replica last raised the rule's flag, in Unix
+	// seconds. reports.go explains flags.
+	firstCallFlagged atomic.Int64
 }
 
 // entries is the rule's path as the config has it.

@@ -46,7 +46,7 @@ func (l *Limiter) Usage(ctx context.Context, selector Selector) (CounterView, er
 	if err != nil {
 		return CounterView{}, err
 	}
-	outcome, err := l.store.Decide(ctx, store.Txn{Charges: []store.Charge{charge}, Peek: true})
+	outcome, err := store.Peek{charge}.Send(ctx, l.store)
 	if err != nil {
 		return CounterView{}, err
 	}

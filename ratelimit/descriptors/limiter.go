@@ -144,6 +144,6 @@ func (l *Limiter) spend(ctx context.Context, r *Request, in *domain) (bool, erro
 	if outcome.Verdict != store.Admitted && !l.options.Shadow {
 		return false, nil
 	}
-	l.markFirstCalls(ctx, r, in, outcome.Now)
+	l.flagFirstCalls(ctx, r, in, outcome.Now)
 	return outcome.Verdict == store.Admitted, nil
 }

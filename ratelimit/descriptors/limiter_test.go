@@ -62,7 +62,7 @@ func TestEqualValuesShareARecordButNoCounter(t *testing.T) {
 		h.expect(all, "pass 8 4"+strings.Repeat(" 8", 2*store.MaxLimits-2))
 		h.expect("k1=x", "pass 3")
 		if h.redis != nil && len(h.records("ns:{d:*")) != 2 {
-			h.t.Error("want one record for the value, and the mark of its check")
+			h.t.Error("want one record for the value, and the flag of its check")
 		}
 	})
 }

@@ -18,8 +18,8 @@ import (
 //	NAMESPACE:{d:VALUES}:DOMAIN        the record that descriptors with equal values share
 //	NAMESPACE:{d:VALUES}:KEYS          a descriptor that needs a record of its own
 //	NAMESPACE:{q:DOMAIN}:KEYS:VALUES   a quota; a domain's quotas share a Cluster slot
-//	RECORD:?KEYS                       the mark that a check left on a counter in one of those
-//	NAMESPACE:{m:RULE}                 the mark that first calls left on a rule
+//	RECORD:?KEYS                       the flag that a check left on a counter in one of those
+//	NAMESPACE:{m:RULE}                 the flag that first calls left on a rule
 //
 // Each capitalised part after the namespace is a digest. KEYS covers the domain, and
 // RULE covers the domain and the rule's keys and values. An override that shares no
@@ -60,10 +60,10 @@ func digestKeys(domain string, entries []Entry) string {
 
 func saltOf(keysDigest string) uint32 { return crc32.ChecksumIEEE([]byte(keysDigest)) }
 
-func checkMarkName(record, keysDigest string) string { return record + ":?" + keysDigest }
+func checkFlagName(record, keysDigest string) string { return record + ":?" + keysDigest }
 
-// ruleMarkName takes a nil rule for the overrides that match none.
-func ruleMarkName(namespace string, in *domain, r *rule) string {
+// ruleFlagName takes a nil rule for the overrides that match none.
+func ruleFlagName(namespace string, in *domain, r *rule) string {
 	b := appendSized(nil, in.name)
 	if r != nil {
 		for _, n := range r.path {

@@ -18,84 +18,86 @@ import (
 // A refusal is normally free. But a report that does not fit must be charged, or the
 // counter would never fill. Envoy does not say which calls are reports.
 //
-// So a first call leaves a "mark" in the store, where any replica can see it. When own
-// hits are refused and there is a mark, they are charged after all. Marks have two kinds:
+// So a first call raises a flag in the store, where any replica can see it. When own
+// hits are refused and a flag is raised, they are charged after all. Flags have two kinds:
 //
-//   - A first call that charges 0, a check, marks its counter.
-//   - A first call that charges 1 looks like any ordinary request, and a mark for each
-//     of those would double the store's work. It marks its rule, once in remarkEvery.
+//   - A first call that charges 0, a check, flags its counter.
+//   - A first call that charges 1 looks like any ordinary request, and a flag for each
+//     of those would double the store's work. It flags its rule, once in raiseAgainAfter.
 
-// remarkEvery is how often a replica writes a rule's mark again.
-const remarkEvery = 10 * time.Minute
+// raiseAgainAfter is how often a replica raises a rule's flag again.
+const raiseAgainAfter = 10 * time.Minute
 
-// Marks are counters that last for as long as a response may take.
+// A flag stays raised for as long as a response may take.
 var (
-	checkMarkTerms = store.Terms{Limits: []store.Limit{{Count: store.MaxCount, Period: store.SettleWithin}}}
-	ruleMarkTerms  = store.Terms{Limits: []store.Limit{{Count: store.MaxCount, Period: store.SettleWithin + remarkEvery}}}
+	checkFlagTerms = store.FlagTerms(store.SettleWithin)
+	ruleFlagTerms  = store.FlagTerms(store.SettleWithin + raiseAgainAfter)
 )
 
-// checkMark has the counter's hash tag, so it takes no further trip on Cluster.
-func (c *counter) checkMark() store.Charge {
-	record := store.Key{Name: checkMarkName(c.record.Name, c.keysDigest), Class: c.record.Class}
-	return store.Charge{Record: record, Terms: &checkMarkTerms, Cost: 1, Need: 1, Own: record.Class == store.ByAnyone}
+// checkFlag has the counter's hash tag, so it takes no further trip on Cluster.
+func (c *counter) checkFlag() store.Flag {
+	record := store.Key{Name: checkFlagName(c.record.Name, c.keysDigest), Class: c.record.Class}
+	return store.Flag{Record: record, Terms: checkFlagTerms}
 }
 
-func (l *Limiter) ruleMark(c *counter, in *domain) store.Charge {
-	record := store.Key{Name: ruleMarkName(l.options.Namespace, in, c.rule), Class: store.Pinned}
-	return store.Charge{Record: record, Terms: &ruleMarkTerms, Cost: 1, Need: 1}
+func (l *Limiter) ruleFlag(c *counter, in *domain) store.Flag {
+	record := store.Key{Name: ruleFlagName(l.options.Namespace, in, c.rule), Class: store.Pinned}
+	return store.Flag{Record: record, Terms: ruleFlagTerms}
 }
 
-// ruleMarkedAt is when this replica last wrote the mark of the counter's rule, in Unix seconds.
-func (c *counter) ruleMarkedAt(in *domain) *atomic.Int64 {
+// ruleFlaggedAt is when this replica last raised the flag of the counter's rule, in Unix seconds.
+func (c *counter) ruleFlaggedAt(in *domain) *atomic.Int64 {
 	if c.rule == nil {
-		return &in.firstCallMarked
+		return &in.firstCallFlagged
 	}
-	return &c.rule.firstCallMarked
+	return &c.rule.firstCallFlagged
 }
 
-func (c *counter) sinceRuleMarked(in *domain, now time.Time) time.Duration {
-	return now.Sub(time.Unix(c.ruleMarkedAt(in).Load(), 0))
+func (c *counter) sinceRuleFlagged(in *domain, now time.Time) time.Duration {
+	return now.Sub(time.Unix(c.ruleFlaggedAt(in).Load(), 0))
 }
 
-// appendCheckMarks adds marks to a request's charges, so they are left only if it is admitted.
-func (l *Limiter) appendCheckMarks(charges []store.Charge, counters []counter) []store.Charge {
+// appendCheckFlags adds flags to a request's charges, so they are raised only if it is admitted.
+func (l *Limiter) appendCheckFlags(charges []store.Charge, counters []counter) []store.Charge {
 	if l.options.Overdraft {
 		return charges
 	}
 	for i := range counters {
 		if counters[i].isCheck && len(charges) < store.MaxCharges {
-			charges = append(charges, counters[i].checkMark())
+			charge := counters[i].checkFlag().Raise()
+			charge.Own = charge.Record.Class == store.ByAnyone
+			charges = append(charges, charge)
 		}
 	}
 	return charges
 }
 
-// markFirstCalls writes the marks that are due for the rules of a request that passes.
+// flagFirstCalls raises the flags that are due for the rules of a request that passes.
 // That is decided already, so a failure is only logged, and the next request tries again.
-func (l *Limiter) markFirstCalls(ctx context.Context, r *Request, in *domain, now time.Time) {
+func (l *Limiter) flagFirstCalls(ctx context.Context, r *Request, in *domain, now time.Time) {
 	if l.options.Overdraft {
 		return
 	}
-	var marks []store.Charge
+	var flags store.Flags
 	var times []*atomic.Int64
 	for i := range r.counters {
 		c := &r.counters[i]
-		markedAt := c.ruleMarkedAt(in)
-		if c.isFirstCall && c.sinceRuleMarked(in, now) >= remarkEvery && !slices.Contains(times, markedAt) {
-			marks = append(marks, l.ruleMark(c, in))
-			times = append(times, markedAt)
+		flaggedAt := c.ruleFlaggedAt(in)
+		if c.isFirstCall && c.sinceRuleFlagged(in, now) >= raiseAgainAfter && !slices.Contains(times, flaggedAt) {
+			flags = append(flags, l.ruleFlag(c, in))
+			times = append(times, flaggedAt)
 		}
 	}
-	if len(marks) == 0 {
+	if len(flags) == 0 {
 		return
 	}
-	_, err := l.store.Decide(context.WithoutCancel(ctx), store.Txn{Charges: marks})
+	err := flags.Raise(context.WithoutCancel(ctx), l.store)
 	if err != nil {
-		l.options.Log.Error("cannot mark a rule as one that may get reports of usage", zap.Error(err))
+		l.options.Log.Error("cannot flag a rule as one that may get reports of usage", zap.Error(err))
 		return
 	}
-	for _, markedAt := range times {
-		markedAt.Store(now.Unix())
+	for _, flaggedAt := range times {
+		flaggedAt.Store(now.Unix())
 	}
 }
 
@@ -146,14 +148,14 @@ func (c *counter) limitsLeftOut() *store.Terms {
 }
 
 // findReports sets reported in the counters whose own hits are usage: under Overdraft,
-// or where a first call has left a mark.
+// or where a first call has raised a flag.
 func (l *Limiter) findReports(ctx context.Context, counters []*counter, in *domain, now time.Time) error {
-	var marks []store.Charge
+	var flags store.Flags
 	covered := map[string][]*counter{}
-	lookFor := func(mark store.Charge, c *counter) {
-		name := mark.Record.Name
+	lookFor := func(flag store.Flag, c *counter) {
+		name := flag.Record.Name
 		if covered[name] == nil {
-			marks = append(marks, mark)
+			flags = append(flags, flag)
 		}
 		covered[name] = append(covered[name], c)
 	}
@@ -163,22 +165,22 @@ func (l *Limiter) findReports(ctx context.Context, counters []*counter, in *doma
 			c.reported = !l.options.SpareOthers || slices.ContainsFunc(c.usage, lacksRoom)
 		case c.isFirstCall:
 			// Own hits of 1 are a report only after a check. Otherwise they are a first call.
-			lookFor(c.checkMark(), c)
-		case c.sinceRuleMarked(in, now) < store.SettleWithin:
+			lookFor(c.checkFlag(), c)
+		case c.sinceRuleFlagged(in, now) < store.SettleWithin:
 			c.reported = true
 		default:
-			lookFor(c.checkMark(), c)
-			lookFor(l.ruleMark(c, in), c)
+			lookFor(c.checkFlag(), c)
+			lookFor(l.ruleFlag(c, in), c)
 		}
 	}
-	for some := range slices.Chunk(marks, store.MaxCharges) {
-		found, err := l.store.Decide(ctx, store.Txn{Charges: some, Peek: true})
+	for some := range slices.Chunk(flags, store.MaxCharges) {
+		raised, err := some.Raised(ctx, l.store)
 		if err != nil {
 			return err
 		}
-		for i, mark := range some {
-			for _, c := range covered[mark.Record.Name] {
-				c.reported = c.reported || found.Standings[i].Limits[0].Used > 0
+		for i, flag := range some {
+			for _, c := range covered[flag.Record.Name] {
+				c.reported = c.reported || raised[i]
 			}
 		}
 	}

@@ -24,7 +24,7 @@ type Breaker struct {
 
 	failures atomic.Int64
 	mu       sync.Mutex
-	refusal  error
+	notTried error
 	failedAt time.Time
 	onTrial  bool
 }
@@ -38,7 +38,7 @@ func (b *Breaker) Allow() (trial bool, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.onTrial || time.Since(b.failedAt) < Pause {
-		return false, b.refusal
+		return false, b.notTried
 	}
 	b.onTrial = true
 	return true, nil
@@ -64,10 +64,10 @@ func (b *Breaker) Report(err error) {
 	var changed bool
 	if err == nil {
 		changed = b.failures.Swap(0) >= Threshold
-		b.refusal = nil
+		b.notTried = nil
 	} else {
 		changed = b.failures.Add(1) == Threshold
-		b.refusal = fmt.Errorf("not tried, as the last calls failed: %w", err)
+		b.notTried = fmt.Errorf("not tried, as the last calls failed: %w", err)
 		b.failedAt = time.Now()
 	}
 	if changed && b.OnChange != nil {

@@ -50,16 +50,16 @@ func (q *Queue) Decide(ctx context.Context, txn store.Txn) (store.Outcome, error
 	}
 	if waiting == 1 {
 		// A store that nobody has asked is idle, not silent.
-		q.markAlive()
+		q.noteAlive()
 	}
 	outcome, err := q.Store.Decide(ctx, txn)
 	if err == nil {
-		q.markAlive()
+		q.noteAlive()
 	}
 	return outcome, err
 }
 
-func (q *Queue) markAlive() { q.lastAlive.Store(int64(time.Since(q.started))) }
+func (q *Queue) noteAlive() { q.lastAlive.Store(int64(time.Since(q.started))) }
 
 func (q *Queue) whyFull() error {
 	silence := time.Since(q.started) - time.Duration(q.lastAlive.Load())

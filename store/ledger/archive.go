@@ -21,7 +21,7 @@ func Archive(data []byte, deposits []store.Deposit, now time.Time) ([]byte, erro
 	r.list.clear()
 	for _, e := range r.entries {
 		switch e.id {
-		case format.IDHoldSet:
+		case format.IDHoldSet, format.IDMember:
 			e.clear()
 		case format.IDDeposited, format.IDCorrected:
 			e.used = 0

@@ -9,7 +9,9 @@ import (
 
 // book is the open records of one call. Nothing reaches the store before save.
 type book struct {
-	store   Records
+	store Records
+	// sets is nil if the store has none.
+	sets    Sets
 	now     int64
 	records []*record
 	charges []openCharge
@@ -31,6 +33,7 @@ var books = sync.Pool{New: func() any { return new(book) }}
 func newBook(records Records, now time.Time) *book {
 	b := books.Get().(*book)
 	b.store = records
+	b.sets, _ = records.(Sets)
 	b.now = now.UnixMilli()
 	return b
 }
@@ -39,12 +42,6 @@ func (b *book) release() {
 	clear(b.charges)
 	*b = book{charges: b.charges[:0], spare: b.spare}
 	books.Put(b)
-}
-
-// sets returns nil if the store has none.
-func (b *book) sets() Sets {
-	sets, _ := b.store.(Sets)
-	return sets
 }
 
 // openCharges opens every record that the charges name.
@@ -95,11 +92,14 @@ func (b *book) save() {
 		if !r.changed {
 			continue
 		}
+		remove, add := r.memberChanges()
+		if b.sets == nil {
+			r.changeOwnMembers(remove, add)
+		}
 		data, expires := r.encode(b.now)
 		b.store.Put(r.key, data, time.UnixMilli(expires))
-		remove, add := r.memberChanges()
-		if len(remove)+len(add) > 0 {
-			b.sets().ChangeMembers(r.key, remove, add)
+		if b.sets != nil && len(remove)+len(add) > 0 {
+			b.sets.ChangeMembers(r.key, remove, add)
 		}
 	}
 	if len(b.events) == 0 {

@@ -22,12 +22,18 @@ func Decide(records Records, now time.Time, txn store.Txn) (store.Outcome, error
 	}
 	b.spreadOverGroups()
 	verdict := b.verdict(standings)
+	if txn.Op == store.OpOffend && verdict != store.Banned {
+		verdict = store.Limited
+	}
 	for i := range b.charges {
 		c, standing := &b.charges[i], &standings[i]
-		if !txn.Peek {
+		switch {
+		case txn.Op == store.OpCharge:
 			b.apply(verdict, c, standing, txn.Ticket)
+		case txn.Op == store.OpOffend && verdict == store.Limited && c.offender != nil:
+			b.offend(c, standing)
 		}
-		b.report(c, standing, txn.Peek)
+		b.report(c, standing, txn.Op == store.OpPeek)
 	}
 	b.save()
 	return store.Outcome{Verdict: verdict, Now: time.UnixMilli(b.now), Standings: standings}, nil
@@ -42,11 +48,12 @@ func (b *book) assess(c *openCharge, standing *store.Standing) {
 	// Terms that only look for a ban lack the limits to which reserves go back.
 	if len(terms.Limits) > 0 || c.countsSlots() {
 		b.endLeases(c)
+		c.record.moveListToSet(terms.Lease.Milliseconds(), b.now)
 	}
 	if c.offender != nil {
 		standing.Ban, standing.Backoff = c.offender.penalties(terms, b.now)
 	}
-	standing.NoFreeSlot = c.Holds() && c.record.slotsInUse(terms, b.now) >= terms.Slots()
+	standing.NoFreeSlot = c.Holds() && c.record.slotsInUse() >= terms.Slots()
 	c.lacksRoom = standing.Backoff > 0 || standing.NoFreeSlot && !terms.ShadowConcurrent
 	for i := range terms.Limits {
 		limit, usage := &terms.Limits[i], &standing.Limits[i]
@@ -64,7 +71,7 @@ func (b *book) assessLimit(c *openCharge, counter counter, usage *store.Usage) {
 	if c.Need == 0 || lacking <= 0 {
 		return
 	}
-	refundable := c.record.refundable(counter, c.Terms.Lease.Milliseconds())
+	refundable := c.record.refundable(counter)
 	if counter.limit.Beyond == store.BeyondCredit {
 		most += refundable
 	}
@@ -122,7 +129,7 @@ func (b *book) apply(verdict store.Verdict, c *openCharge, standing *store.Stand
 		b.punish(c, standing)
 	}
 	if verdict == store.Limited && c.Notify != nil {
-		b.noteRefusal(c, standing)
+		b.noteLackOfCredit(c, standing)
 	}
 }
 
@@ -132,9 +139,7 @@ func (b *book) admit(c *openCharge, standing *store.Standing, ticket uint64) {
 		r.arrange(c.Terms.Limits)
 	}
 	if c.Holds() {
-		// A shadow limit without room is not charged, so it must not be refunded.
-		allCharged := !slices.ContainsFunc(standing.Limits, func(u store.Usage) bool { return u.Wait > 0 })
-		b.addHold(c, ticket, c.RefundUnclaimed && allCharged)
+		b.startHold(c, standing, ticket)
 	}
 	if c.Cost > 0 {
 		b.take(c, c.Cost, standing.Limits)
@@ -151,7 +156,7 @@ func (b *book) admit(c *openCharge, standing *store.Standing, ticket uint64) {
 // report completes a standing with the state that the decision leaves.
 func (b *book) report(c *openCharge, standing *store.Standing, peek bool) {
 	if c.countsSlots() {
-		standing.SlotsInUse = c.record.slotsInUse(c.Terms, b.now)
+		standing.SlotsInUse = c.record.slotsInUse()
 	}
 	for i := range c.Terms.Limits {
 		limit, usage := &c.Terms.Limits[i], &standing.Limits[i]

@@ -19,7 +19,7 @@ func (b *book) noteUsage(c *openCharge) {
 		limit := &c.Terms.Limits[i]
 		counter := c.record.counter(limit, b.now)
 		// A reserve may yet come back, so it is left out.
-		reserved := c.record.refundable(counter, store.SettleWithin.Milliseconds())
+		reserved := c.record.refundable(counter)
 		for _, share := range format.Shares(c.Notify, limit) {
 			if counter.inUse()-reserved >= format.Threshold(limit, share) {
 				b.noteShare(c, counter, share, counter.inUse()-reserved)
@@ -32,8 +32,8 @@ func (b *book) noteUsage(c *openCharge) {
 	}
 }
 
-// noteRefusal records the end of the credit, if the charge lacked some that no refund could bring back.
-func (b *book) noteRefusal(c *openCharge, standing *store.Standing) {
+// noteLackOfCredit records the end of the credit, if the charge lacked some that no refund could bring back.
+func (b *book) noteLackOfCredit(c *openCharge, standing *store.Standing) {
 	for i, usage := range standing.Limits {
 		limit := &c.Terms.Limits[i]
 		if limit.Beyond == store.BeyondCredit && (usage.Spent || usage.Wait == store.Never) {

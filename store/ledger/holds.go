@@ -1,114 +1,101 @@
 package ledger
 
 import (
+	"math"
+	"slices"
+
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/internal/format"
 )
 
 // hasHolds reports whether any request in flight may yet be refunded.
-func (r *record) hasHolds() bool { return r.listLength() > 0 || r.totals().count > 0 }
+func (r *record) hasHolds() bool { return r.totals().count > 0 || len(r.list.tail) > 0 }
 
-// slotsInUse counts the holds within their lease.
-func (r *record) slotsInUse(terms *store.Terms, now int64) int {
-	listed := r.listLength() - r.listedUntil(now-terms.Lease.Milliseconds())
-	return listed + int(r.totals().slots)
-}
+// slotsInUse counts the holds that have not lapsed.
+func (r *record) slotsInUse() int { return int(r.totals().slots) }
 
-// refundable is the most that could come back to a counter from the reserves
-// that are within their lease. That of a listed hold is given, in milliseconds.
-func (r *record) refundable(c counter, lease int64) int64 {
-	since := c.countsSince()
-	var sum int64
-	for i := r.listedUntil(max(since-1, c.now-lease)); i < r.listLength(); i++ {
-		sum += r.listed(i).reserve
-	}
+// refundable is the most that could come back to a counter from the holds that have not lapsed.
+func (r *record) refundable(c counter) int64 {
 	totals := r.totals()
-	if totals.latestReserve >= since {
-		sum += totals.reserves
+	if totals.latestReserve < c.countsSince() {
+		return 0
 	}
-	return sum
+	return totals.reserves
 }
 
-// addHold keeps an admitted request in flight. With refundUnclaimed, its reserve
-// comes back unless the hold is claimed.
-func (b *book) addHold(c *openCharge, ticket uint64, refundUnclaimed bool) {
-	r := c.record
-	r.changed = true
-	h := setHold{ticket: ticket, state: format.Leased, chargedAt: b.now}
-	if c.Hold {
-		h.reserve = c.Cost
+// startHold keeps an admitted request in flight.
+func (b *book) startHold(c *openCharge, standing *store.Standing, ticket uint64) {
+	lease := store.FollowedLease.Milliseconds()
+	if c.Lease == store.LongLease {
+		lease = max(c.Terms.Lease.Milliseconds(), 1)
 	}
-	fitsList := max(int(r.totals().count), r.listLength()) < format.ListLimit(c.Terms.Concurrent)
-	if fitsList && !c.Followed || b.sets() == nil {
-		r.addToList(c.Terms, ticket, h.reserve, b.now)
-		return
+	// A shadow limit without room is not charged, so it must not be refunded.
+	allCharged := !slices.ContainsFunc(standing.Limits, func(u store.Usage) bool { return u.Wait > 0 })
+	h := &hold{ticket: ticket, chargedAt: b.now, reserve: c.Reserve, due: b.now + lease, daily: c.Daily}
+	h.refunds = c.Lease == store.RefundingLease && c.Reserve > 0 && allCharged
+	c.record.addHold(h, b.now)
+}
+
+// findHold returns a ticket's hold, or nil if the record's totals count none.
+func (b *book) findHold(r *record, ticket uint64) *hold {
+	r.moveListToSet(0, b.now)
+	totals := r.totals()
+	if totals.count == 0 {
+		return nil
 	}
-	if c.Followed {
-		h.due = b.now + store.FollowedLease.Milliseconds()
-		if refundUnclaimed && h.reserve > 0 {
-			h.state = format.Unclaimed
-			h.daily = c.Daily
-		}
+	var h *hold
+	opened := slices.IndexFunc(r.holds, func(other *hold) bool { return other.ticket == ticket })
+	if opened >= 0 {
+		h = r.holds[opened]
 	} else {
-		r.moveListToSet(c.Terms.Lease.Milliseconds(), b.now)
-		h.due = b.now + max(c.Terms.Lease.Milliseconds(), 1)
+		h = b.readHold(r, ticket)
 	}
-	r.addToSet(new(h), b.now)
+	if h == nil || h.ended || !totals.counts(h) {
+		return nil
+	}
+	return h
 }
 
-// moveListToSet leaves each listed hold its lease, and the time that it has left to be settled.
-func (r *record) moveListToSet(lease, now int64) {
-	for i := range r.listLength() {
-		listed := r.listed(i)
-		h := &setHold{ticket: listed.ticket, chargedAt: listed.chargedAt, reserve: listed.reserve}
-		h.due = listed.chargedAt + lease
-		if h.due <= now {
-			h.state = format.Lapsed
-			h.due += store.SettleWithin.Milliseconds()
-		}
-		if h.due > now {
-			r.addToSet(h, now)
-		}
-	}
-	r.list.clear()
-}
-
-// freeSlots ends every lease of a record. With sets, the holds can still be settled.
+// freeSlots lets the leases of a record lapse now. It leaves those that refund,
+// as that takes the terms. They are short, and lapse by themselves.
 func (b *book) freeSlots(r *record) {
-	if b.sets() == nil {
-		r.list.clear()
-		return
+	if r.totals().slots > 0 {
+		for _, member := range b.members(r, format.HoldMember, format.AfterHoldMembers, math.MaxInt32) {
+			r.openHold(member)
+		}
 	}
 	r.moveListToSet(0, b.now)
 	totals := r.totals()
-	if totals.count > 0 {
-		totals.generation++
-		totals.slots = 0
-		totals.reserves = 0
-		r.setTotals(totals)
+	for _, h := range r.holds {
+		if totals.counts(h) && !h.lapsed && !h.refunds {
+			totals.exclude(h)
+			h.lapsed = true
+			h.due = b.now + store.SettleWithin.Milliseconds()
+			totals.include(h)
+		}
 	}
+	r.setTotals(totals)
 }
 
-// endLeases deals with the holds of the record's set that are due: it frees their
-// slots, refunds those that nobody claimed, and forgets those too old to settle.
+// endLeases deals with the holds of the charge's record that are due.
 func (b *book) endLeases(c *openCharge) {
 	r := c.record
 	totals := r.totals()
-	if totals.count == 0 || totals.nextDue > b.now || b.sets() == nil {
+	if totals.count == 0 || totals.nextDue > b.now {
 		return
 	}
 	if len(r.holds) > 0 {
 		// Another charge of this call has done it, and the set does not show that yet.
 		return
 	}
-	due := b.sets().Members(r.key, format.DueMember, duePrefix(b.now+1), format.MaxLapses)
+	due := b.members(r, format.DueMember, duePrefix(b.now+1), format.MaxLapses)
 	totals.nextDue = b.nextDue(r)
 	if len(due) == format.MaxLapses {
 		totals.nextDue = b.now
 	}
 	for _, member := range due {
 		_, ticket := parseDueMember(member)
-		h := b.findInSet(r, ticket)
+		h := b.readHold(r, ticket)
 		if h != nil {
 			b.endLease(c, h, &totals)
 		}
@@ -122,7 +109,7 @@ func (b *book) endLeases(c *openCharge) {
 
 // nextDue is when the first of the holds that are not due yet will be.
 func (b *book) nextDue(r *record) int64 {
-	later := b.sets().Members(r.key, duePrefix(b.now+1), duePrefix(format.EndOfTime), 1)
+	later := b.members(r, duePrefix(b.now+1), duePrefix(format.EndOfTime), 1)
 	if len(later) == 0 {
 		return format.EndOfTime
 	}
@@ -130,32 +117,28 @@ func (b *book) nextDue(r *record) int64 {
 	return due
 }
 
-func (b *book) endLease(c *openCharge, h *setHold, totals *holdTotals) {
-	if h.state == format.Unclaimed {
-		b.refundUnclaimed(c, h)
+// endLease lets a hold lapse, or forgets one that is too old to settle.
+func (b *book) endLease(c *openCharge, h *hold, totals *holdTotals) {
+	if h.refunds && !h.lapsed {
+		b.refundLapsed(c, h)
 	}
 	counted := totals.counts(h)
 	if counted {
 		totals.exclude(h)
 	}
 	forgetAt := h.due + store.SettleWithin.Milliseconds()
-	if !counted || h.state > format.Unclaimed || forgetAt <= b.now {
-		h.changed = true
+	if !counted || h.lapsed || forgetAt <= b.now {
 		h.ended = true
 		return
 	}
-	if h.state == format.Unclaimed {
-		h.state = format.Refunded
-	} else {
-		h.state = format.Lapsed
-	}
+	h.lapsed = true
 	h.due = forgetAt
 	totals.include(h)
 }
 
-// refundUnclaimed gives a reserve back under the terms of the present charge, and
+// refundLapsed gives a reserve back under the terms of the present charge, and
 // to the day that the hold names.
-func (b *book) refundUnclaimed(c *openCharge, h *setHold) {
+func (b *book) refundLapsed(c *openCharge, h *hold) {
 	held := openCharge{Charge: &store.Charge{Terms: c.Terms, Daily: h.daily}, record: c.record, credit: c.credit}
 	if h.daily.Record.Name != "" {
 		day := b.open(h.daily.Record)

@@ -24,8 +24,8 @@ type Records interface {
 }
 
 // Sets is Records that also keep an ordered set of byte strings with each record.
-// A set goes when its record does. With sets, holds can be followed, their cost
-// does not grow with their number, and a store can take deposits.
+// A set goes when its record does. With sets, the cost of a hold does not grow
+// with their number, and a store can take deposits.
 //
 // The ledger may then also open a store.Daily record that an earlier call named.
 // It has the same owner as a record of this call.

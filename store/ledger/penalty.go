@@ -36,10 +36,7 @@ func (b *book) punish(c *openCharge, standing *store.Standing) {
 	broken, spentWait := c.brokenLimit(standing)
 	standing.Offence = broken != nil
 	if standing.Offence && terms.Ban.After > 0 {
-		bannedUntil := c.offender.countOffence(&terms.Ban, broken, b.now)
-		if bannedUntil > 0 && c.Notify != nil {
-			b.noteBan(c.offender, bannedUntil)
-		}
+		b.countOffence(c, broken.Name)
 	}
 	if terms.MaxBackoff > 0 {
 		c.offender.backOff(terms.MaxBackoff.Milliseconds(), spentWait.Milliseconds(), b.now)
@@ -47,7 +44,7 @@ func (b *book) punish(c *openCharge, standing *store.Standing) {
 	standing.Ban, standing.Backoff = c.offender.penalties(terms, b.now)
 }
 
-// brokenLimit returns the first limit that makes a refusal an offence, or nil. It
+// brokenLimit returns the first limit that makes the request an offence, or nil. It
 // also returns the longest wait of those that are spent.
 func (c *openCharge) brokenLimit(standing *store.Standing) (broken *store.Limit, spentWait time.Duration) {
 	for i, usage := range standing.Limits {
@@ -66,14 +63,24 @@ func (c *openCharge) brokenLimit(standing *store.Standing) (broken *store.Limit,
 	return broken, spentWait
 }
 
+// offend counts an offence that no limit saw.
+func (b *book) offend(c *openCharge, standing *store.Standing) {
+	standing.Offence = true
+	if c.Terms.Ban.After > 0 {
+		b.countOffence(c, "")
+	}
+	standing.Ban, standing.Backoff = c.offender.penalties(c.Terms, b.now)
+}
+
 // countOffence starts a ban if this offence is the last that the terms allow. It
-// returns the end of that ban, or 0.
-func (r *record) countOffence(terms *store.Ban, broken *store.Limit, now int64) (bannedUntil int64) {
+// takes the name of the limit that was broken, if any.
+func (b *book) countOffence(c *openCharge, limit string) {
+	r, terms, now := c.offender, &c.Terms.Ban, b.now
 	r.changed = true
 	offences := newCounter(r.entry(format.IDOffences), &store.Limit{Period: terms.Within}, now)
 	offences.add(1, false)
 	if offences.used < terms.After {
-		return 0
+		return
 	}
 	offences.clear()
 	ban := r.entry(format.IDBan)
@@ -81,12 +88,14 @@ func (r *record) countOffence(terms *store.Ban, broken *store.Limit, now int64) 
 	ban.mark = now + terms.For[ban.used-1].Milliseconds()
 	ban.expires = ban.mark + store.BanMemory.Milliseconds()
 	cause := r.entry(format.IDBanCause)
-	*cause = entry{id: cause.id, expires: ban.mark, used: terms.After, mark: now, tail: format.PadName(broken.Name)}
-	return ban.mark
+	*cause = entry{id: cause.id, expires: ban.mark, used: terms.After, mark: now, tail: []byte(format.CutLabel(limit))}
+	if c.Notify != nil {
+		b.noteBan(r, ban.mark)
+	}
 }
 
 // backOff doubles a wait that the caller cut short. Otherwise it starts one as
-// long as limitWait, which is 0 if the refusal was no offence.
+// long as limitWait, which is 0 if the request was no offence.
 func (r *record) backOff(longest, limitWait, now int64) {
 	wait := r.entry(format.IDBackoff)
 	switch {

@@ -26,10 +26,10 @@ type record struct {
 	key store.Key
 	// entries are pointers, as callers keep them while others are added.
 	entries []*entry
-	// list has the holds that the record lists itself.
+	// list has the holds that an earlier format listed in the record itself.
 	list entry
 	// holds has those of the record's set that this call has looked at or made.
-	holds []*setHold
+	holds []*hold
 	// deposit is a member that this call adds to the set.
 	deposit string
 
@@ -85,7 +85,7 @@ func (e *entry) tailIsWhole() bool {
 		return len(e.tail)%format.ListedHoldSize == 0
 	case format.IDHoldSet:
 		return len(e.tail) == format.HoldSetSize
-	case format.IDLabel:
+	case format.IDLabel, format.IDBanCause, format.IDMember:
 		return true
 	case format.IDDailyRow:
 		return len(e.tail) >= format.DailyRowSize

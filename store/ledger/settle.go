@@ -13,7 +13,7 @@ func Settle(records Records, now time.Time, txn store.Txn) (bool, error) {
 }
 
 // Renew implements store.Renewer's Renew.
-func Renew(records SetRecords, now time.Time, txn store.Txn) (bool, error) {
+func Renew(records Records, now time.Time, txn store.Txn) (bool, error) {
 	return forEachHold(records, now, txn, (*book).renew)
 }
 
@@ -35,15 +35,20 @@ func forEachHold(records Records, now time.Time, txn store.Txn, change func(*boo
 }
 
 func (b *book) settle(c *openCharge, ticket uint64) (found bool) {
-	h, found := b.endHold(c.record, ticket)
-	if !found {
+	r := c.record
+	h := b.findHold(r, ticket)
+	if h == nil {
 		return false
 	}
-	if c.Cost > h.reserve {
-		b.take(c, c.Cost-h.reserve, nil)
+	totals := r.totals()
+	totals.exclude(h)
+	r.setTotals(totals)
+	h.ended = true
+	if c.Cost > h.charged() {
+		b.take(c, c.Cost-h.charged(), nil)
 	}
-	if c.Cost < h.reserve {
-		b.giveBack(c, h.reserve-c.Cost, h.chargedAt)
+	if c.Cost < h.charged() {
+		b.giveBack(c, h.charged()-c.Cost, h.chargedAt)
 	}
 	if c.Notify != nil {
 		b.noteUsage(c)
@@ -51,59 +56,25 @@ func (b *book) settle(c *openCharge, ticket uint64) (found bool) {
 	return true
 }
 
-// endHold removes a ticket's hold, and returns it with the reserve that is still charged.
-func (b *book) endHold(r *record, ticket uint64) (listedHold, bool) {
-	if i := r.findListed(ticket); i >= 0 {
-		listed := r.listed(i)
-		r.removeListed(i)
-		r.changed = true
-		return listed, true
-	}
-	totals := r.totals()
-	h := b.findCounted(r, &totals, ticket)
-	if h == nil {
-		return listedHold{}, false
-	}
-	totals.exclude(h)
-	r.setTotals(totals)
-	h.ended = true
-	if h.state == format.Refunded {
-		return listedHold{chargedAt: h.chargedAt}, true
-	}
-	return listedHold{chargedAt: h.chargedAt, reserve: h.reserve}, true
-}
-
-// findCounted returns a ticket's hold from the set, or nil if the totals know none.
-func (b *book) findCounted(r *record, totals *holdTotals, ticket uint64) *setHold {
-	if totals.count == 0 || b.sets() == nil {
-		return nil
-	}
-	h := b.findInSet(r, ticket)
-	if h == nil || !totals.counts(h) {
-		return nil
-	}
-	return h
-}
-
 func (b *book) renew(c *openCharge, ticket uint64) (found bool) {
 	r := c.record
-	totals := r.totals()
-	h := b.findCounted(r, &totals, ticket)
+	h := b.findHold(r, ticket)
 	if h == nil {
-		// A listed hold is not followed, and keeps the lease of its terms.
-		return r.findListed(ticket) >= 0
+		return false
 	}
-	wasRefunded := h.state == format.Refunded
+	refunded := h.reserve - h.charged()
+	totals := r.totals()
 	totals.exclude(h)
-	h.state = format.Leased
+	h.lapsed = false
 	h.due = b.now + store.FollowedLease.Milliseconds()
-	if wasRefunded {
+	if refunded > 0 {
 		h.chargedAt = b.now
+		h.daily = c.Daily
 	}
 	totals.include(h)
 	r.setTotals(totals)
-	if wasRefunded {
-		b.take(c, h.reserve, nil)
+	if refunded > 0 {
+		b.take(c, refunded, nil)
 	}
 	return true
 }

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"strings"
 	"time"
 
 	"github.com/plangate/plangate/store"
@@ -68,7 +69,7 @@ func (s *Summary) readEarnedBan(r *record, now int64) {
 	cause := r.find(format.IDBanCause)
 	if cause != nil && cause.expires == ban.mark {
 		s.BannedSince = time.UnixMilli(cause.mark)
-		s.BanLimit = format.UnpadName(cause.tail)
+		s.BanLimit = strings.TrimRight(string(cause.tail), "\x00") // Format 2 put zeros after it.
 		s.BanOffences = cause.used
 	}
 }

@@ -78,14 +78,17 @@ func TestEachWindowFollowsItsTimeline(t *testing.T) {
 		terms := &store.Terms{Limits: []store.Limit{{Count: 10, Period: time.Minute, Window: window}}, Lease: time.Minute}
 		for _, want := range timeline {
 			now := start.Add(seconds(want.at))
-			charge := store.Charge{Record: store.Key{Name: "a"}, Terms: terms, Cost: want.cost, Need: want.cost, Hold: want.reserves != 0}
+			charge := store.Charge{Record: store.Key{Name: "a"}, Terms: terms, Cost: want.cost, Need: want.cost}
+			if want.reserves != 0 {
+				charge.Lease, charge.Reserve = store.LongLease, want.cost
+			}
 			txn := store.Txn{Charges: []store.Charge{charge}, Ticket: want.reserves + want.settles}
 			if want.settles != 0 {
 				found, err := Settle(record, now, txn)
 				if !found || err != nil {
 					t.Fatalf("%v at %v: settled %v, %v", window, want.at, found, err)
 				}
-				txn.Charges[0].Need, txn.Peek = 0, true
+				txn.Charges[0].Need, txn.Op = 0, store.OpPeek
 			}
 			outcome, err := Decide(record, now, txn)
 			if err != nil {
@@ -122,7 +125,7 @@ func TestARecordHasTheDocumentedBytes(t *testing.T) {
 func TestAnArchivedRecordHoldsNothingAndAgreesWithItsDeposits(t *testing.T) {
 	record := new(oneRecord)
 	terms := &store.Terms{Limits: []store.Limit{{Count: 10, Period: time.Hour}}, Lease: time.Minute}
-	_, err := Decide(record, start, store.Txn{Charges: []store.Charge{{Record: store.Key{Name: "a"}, Terms: terms, Cost: 4, Hold: true}}})
+	_, err := Decide(record, start, store.Txn{Charges: []store.Charge{{Record: store.Key{Name: "a"}, Terms: terms, Cost: 4, Lease: store.LongLease, Reserve: 4}}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/store"
-	"github.com/plangate/plangate/store/internal/unclaimed"
+	"github.com/plangate/plangate/store/internal/lapses"
 	"github.com/plangate/plangate/store/ledger"
 )
 
@@ -31,9 +31,9 @@ type Options struct {
 
 // Store is a store.Store in memory. It has all of the optional parts but store.Vault.
 type Store struct {
-	clock     func() time.Time
-	records   records
-	unclaimed *unclaimed.Watcher
+	clock   func() time.Time
+	records records
+	lapses  *lapses.Watcher
 }
 
 // New returns an empty store.
@@ -41,7 +41,7 @@ func New(options Options) *Store {
 	s := &Store{clock: options.Clock}
 	if s.clock == nil {
 		s.clock = time.Now
-		s.unclaimed = unclaimed.NewWatcher(s)
+		s.lapses = lapses.NewWatcher(s)
 	}
 	s.records.seed = maphash.MakeSeed()
 	for i := range s.records.shards {
@@ -57,7 +57,7 @@ func (s *Store) Decide(_ context.Context, txn store.Txn) (store.Outcome, error) 
 	defer s.unlock(locked)
 	outcome, err := ledger.Decide(&s.records, now, txn)
 	if outcome.Verdict == store.Admitted {
-		s.unclaimed.Note(txn)
+		s.lapses.Note(txn)
 	}
 	return outcome, err
 }
@@ -88,7 +88,7 @@ func (s *Store) Refund(_ context.Context, refund store.Refund) error {
 
 // Close implements store.Store.
 func (s *Store) Close() error {
-	s.unclaimed.Close()
+	s.lapses.Close()
 	return nil
 }
 

@@ -63,7 +63,8 @@ func compare(b *testing.B, server *testenv.Redis, s *Store, warmUps int, workloa
 	}
 }
 
-// BenchmarkDecisions has batches of 64 calls, from 10,000 accounts in turn.
+// BenchmarkDecisions has batches of 64 calls, from 10,000 accounts in turn. The last
+// workloads have one caller, whose costs sums.lua adds together.
 func BenchmarkDecisions(b *testing.B) {
 	server := testenv.StartRedis(b)
 	s := open(b, server.URL(), nil)
@@ -90,6 +91,14 @@ func BenchmarkDecisions(b *testing.B) {
 			return batch
 		}}
 	}
+	hot := func(size int) workload {
+		return workload{fmt.Sprint("one caller, ", size, " at once"), func() (batch []*call) {
+			for range size {
+				batch = append(batch, &call{txn: store.Txn{Charges: []store.Charge{charge("n:{a:hot}", plan)}}})
+			}
+			return batch
+		}}
+	}
 	compare(b, server, s, accounts/64,
 		withPlan("plan alone", func(string, int) []store.Charge { return nil }),
 		withPlan("two rules", func(account string, _ int) []store.Charge {
@@ -101,31 +110,28 @@ func BenchmarkDecisions(b *testing.B) {
 			parent.Credit = store.KeyOf(parent.Record.Name + ":credit")
 			return []store.Charge{parent}
 		}),
+		hot(64), hot(8), hot(1),
 	)
 }
 
 // BenchmarkHeld admits and settles one request at a time, on a counter that has others in flight.
 func BenchmarkHeld(b *testing.B) {
-	for _, followed := range []bool{true, false} {
-		b.Run(fmt.Sprint("followed=", followed), func(b *testing.B) {
-			server := testenv.StartRedis(b)
-			now := time.Now()
-			s := open(b, server.URL(), func() time.Time { return now })
-			var workloads []workload
-			for _, held := range []int{0, 60, 10_000} {
-				account := fmt.Sprint(held, " held")
-				hold(b, s, account, held, followed)
-				var turn uint64
-				workloads = append(workloads, workload{account, func() []*call {
-					c := &call{txn: heldTxn(account, turn/2, followed)}
-					if turn%2 == 1 {
-						c.operation = opSettle
-					}
-					turn++
-					return []*call{c}
-				}})
+	server := testenv.StartRedis(b)
+	now := time.Now()
+	s := open(b, server.URL(), func() time.Time { return now })
+	var workloads []workload
+	for _, held := range []int{0, 60, 10_000} {
+		account := fmt.Sprint(held, " held")
+		hold(b, s, account, held)
+		var turn uint64
+		workloads = append(workloads, workload{account, func() []*call {
+			c := &call{txn: heldTxn(account, turn/2)}
+			if turn%2 == 1 {
+				c.operation = opSettle
 			}
-			compare(b, server, s, 0, workloads...)
-		})
+			turn++
+			return []*call{c}
+		}})
 	}
+	compare(b, server, s, 0, workloads...)
 }

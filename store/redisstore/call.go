@@ -11,14 +11,21 @@ import (
 type operation byte
 
 const (
-	opDecide operation = iota
-	opPeek
+	opDecide = operation(store.OpCharge)
+	opPeek   = operation(store.OpPeek)
+	opOffend = operation(store.OpOffend)
+	// opVeto is a decision that another shard has already turned down. It charges
+	// nothing, but counts its own offences.
+	opVeto operation = iota
 	opSettle
 	opRenew
 	opRefund
 	opAmend
 	opAddCredit
 )
+
+// hasOutcome reports whether the operation is answered with a store.Outcome.
+func (op operation) hasOutcome() bool { return op <= opVeto }
 
 // call is one operation on its way to Redis and back.
 type call struct {
@@ -29,6 +36,9 @@ type call struct {
 	// change is the argument of opAmend and opAddCredit.
 	change *recordChange
 
+	// moreKeys are those that the script has asked for, after finding that it needs them.
+	moreKeys []string
+
 	queued time.Time
 	done   sync.WaitGroup
 
@@ -36,10 +46,11 @@ type call struct {
 	// found says that a settlement or a renewal found a hold, or that a deposit was new.
 	found   bool
 	balance store.Balance
-	// quickCharges counts the charges that the quick path made, and summedCharges
-	// those of them that it added to their record together with other calls'.
-	quickCharges, summedCharges int
-	err                         error
+	// wasQuick says that the quick path made the charges. summedCharges counts those
+	// that it added to their record together with other calls'.
+	wasQuick      bool
+	summedCharges int
+	err           error
 }
 
 // recordChange is an operation on one record.

@@ -26,6 +26,7 @@ func TestCluster(t *testing.T) {
 	})
 	t.Run("transactions across slots agree with the ledger", func(t *testing.T) { spanningAgreesWithTheLedger(t, nodes) })
 	t.Run("a script that is turned away takes no other with it", func(t *testing.T) { pipelineKeepsResultsApart(t, nodes) })
+	t.Run("a share is crossed while its slot moves", func(t *testing.T) { shareIsCrossedDuringAMove(t, nodes) })
 	t.Run("a plain URL says what is wrong", func(t *testing.T) {
 		other := nodes[(nodes.Owner(t, "a")+1)%len(nodes)]
 		_, err := open(t, other.URL(), nil).Decide(t.Context(), txn("a", hourly))
@@ -52,10 +53,16 @@ func spanningAgreesWithTheLedger(t *testing.T, nodes testenv.Cluster) {
 		}
 		for step := range 60 {
 			now = now.Add(time.Duration(random.Int64N([]int64{1, 40, 900, 9000}[random.IntN(4)])) * time.Millisecond)
-			txn := store.Txn{Charges: slices.Clone(all[random.IntN(3):]), Ticket: random.Uint64(), Peek: random.IntN(10) == 0}
+			txn := store.Txn{Charges: slices.Clone(all[random.IntN(3):]), Ticket: random.Uint64()}
+			if oneIn(random, 10) {
+				txn.Op = store.OpPeek
+			}
 			for i := range txn.Charges {
 				txn.Charges[i].Cost = random.Int64N(3)
 				txn.Charges[i].Need = max(txn.Charges[i].Cost, random.Int64N(2))
+				if txn.Charges[i].Holds() {
+					txn.Charges[i].Reserve = txn.Charges[i].Cost
+				}
 			}
 			got, err := s.Decide(t.Context(), txn)
 			want, _ := ledger.Decide(twin, now, txn)
@@ -121,6 +128,39 @@ func pipelineKeepsResultsApart(t *testing.T, nodes testenv.Cluster) {
 	if err != nil || turnedAway != 2 || outcome.Standings[1].Limits[0].Used != 3 {
 		t.Errorf("turned away %d times, and then %+v, %v", turnedAway, outcome, err)
 	}
+}
+
+// The event needs a key that does not exist yet, which Redis makes only once the slot has moved.
+func shareIsCrossedDuringAMove(t *testing.T, nodes testenv.Cluster) {
+	s := open(t, nodes.URL(), nil)
+	request := txn("n:{a:crossing}", store.Limit{Count: 10, Period: store.Day})
+	request.Charges[0].Record.Class = store.Pinned
+	request.Charges[0].Notify = &store.Notify{At: []int{30}}
+	admitted(t, s, request)
+	owner := nodes[nodes.Owner(t, "{a:crossing}")]
+	owner.Do(t, "config", "resetstat")
+	var crossing chan error
+	nodes.Move(t, "{a:crossing}", func() {
+		if crossing != nil {
+			return
+		}
+		if admitted(t, s, request) != 1 {
+			t.Error("a request below the share did not pass during the move")
+		}
+		crossing = make(chan error, 1)
+		go func() {
+			_, err := s.Decide(t.Context(), request)
+			crossing <- err
+		}()
+		testenv.Eventually(t, "the crossing meets the move", func() bool {
+			return len(crossing) > 0 || owner.Says(t, "errorstat_TRYAGAIN") || owner.Says(t, "errorstat_ASK")
+		})
+	})
+	must(t, <-crossing)
+	testenv.Eventually(t, "the event is in the outbox", func() bool {
+		events, err := s.TakeEvents(t.Context(), "n", 9, time.Minute)
+		return err == nil && len(events) == 1 && events[0].Amount == 3
+	})
 }
 
 func TestClusterWithAWrongPasswordSaysSo(t *testing.T) {

@@ -20,13 +20,14 @@ func fuzzTxns() []store.Txn {
 	}
 	plain, held := txn("fuzzed", limits...), txn("fuzzed", limits...)
 	c := &held.Charges[0]
-	c.Hold, c.Own, c.Offender, held.Ticket = true, true, c.Record, 7
+	c.Lease, c.Reserve = store.LongLease, 1
+	c.Own, c.Offender, held.Ticket = true, c.Record, 7
 	c.Terms.Lease, c.Terms.MaxBackoff = time.Minute, time.Hour
 	c.Terms.Ban = store.Ban{After: 2, Within: time.Hour, For: []time.Duration{time.Minute}}
 	followed := txn("fuzzed", limits...)
 	followed.Ticket = 8
 	c = &followed.Charges[0]
-	c.Hold, c.Followed, c.RefundUnclaimed, c.Label = true, true, true, "label"
+	c.Lease, c.Reserve, c.Label = store.RefundingLease, 1, "label"
 	c.Terms.Limits = slices.Clone(limits)
 	c.Terms.Limits[store.Fixed].Beyond = store.BeyondOverage
 	c.Terms.Limits[store.Fixed].Count = 1
@@ -77,7 +78,7 @@ func FuzzStoredState(f *testing.F) {
 				t.Fatalf("the ledger: %v, but its summary: %v", err, unreadable)
 			}
 			server.Do(t, "set", "fuzzed", data)
-			err = s.exchange(t.Context(), []*call{c})
+			err = s.send([]*call{c}, s.exchange)
 			if err != nil {
 				t.Fatalf("the script failed: %v", err)
 			}

@@ -22,7 +22,7 @@ func randomCharge(random *rand.Rand, name string) store.Charge {
 			Name: period.String(), Count: count, Period: period, Window: store.Window(random.IntN(4)), Shadow: oneIn(random, 6),
 		})
 	}
-	c := store.Charge{Record: store.Key{Name: name}, Terms: terms, Hold: oneIn(random, 3), Own: !oneIn(random, 4), Alternative: oneIn(random, 3)}
+	c := store.Charge{Record: store.Key{Name: name}, Terms: terms, Lease: pick(random, store.NoLease, store.NoLease, store.LongLease), Own: !oneIn(random, 4), Alternative: oneIn(random, 3)}
 	if oneIn(random, 2) {
 		terms.Ban = store.Ban{After: 4, Within: time.Minute, For: []time.Duration{time.Second, 3 * time.Second}}
 		terms.MaxBackoff = pick(random, 0, 5*time.Second)
@@ -150,20 +150,21 @@ func (h *history) decision() *call {
 	random := h.random
 	c := &call{txn: store.Txn{Charges: slices.Clone(h.charges[:1+random.IntN(2)]), Ticket: random.Uint64()}}
 	if oneIn(random, 12) {
-		c.operation = opPeek
+		c.operation = pick(random, opPeek, opPeek, opOffend)
 	}
 	for i := range c.txn.Charges {
 		charge := &c.txn.Charges[i]
 		charge.Cost = pick[int64](random, 0, 1, 1, 1, 2, 3) * h.scale
 		charge.Need = max(charge.Cost, random.Int64N(2))
 		isPlain := random.IntN(10) < h.plainness
-		charge.Hold = !isPlain && oneIn(random, 2)
+		charge.Lease = store.NoLease
 		if isPlain {
 			continue
 		}
-		charge.Slot = !charge.Hold && oneIn(random, 2)
-		charge.Followed = charge.Holds() && oneIn(random, 2)
-		charge.RefundUnclaimed = charge.Followed && oneIn(random, 2)
+		charge.Lease = pick(random, store.NoLease, store.LongLease, store.ShortLease, store.RefundingLease)
+		if charge.Holds() && !oneIn(random, 3) {
+			charge.Reserve = charge.Cost
+		}
 		charge.Label = pick(random, "", "", "", "label")
 		if charge.Daily.Record.Name != "" {
 			charge.Daily.Model = pick(random, "", "small", "large")

@@ -73,7 +73,9 @@ type index struct {
 // namespace is what a store knows of one index.
 type namespace struct {
 	name string
-	// scanned says that a scan has listed the records from before the index.
+	// lists has the keys of indexDue, indexNames and indexBans.
+	lists [3]string
+	// scanned says that a scan has listed the records of format 1, which had no index.
 	scanned atomic.Bool
 	// Only scanUntil uses these.
 	nextScan  time.Time
@@ -87,18 +89,21 @@ func (x *index) namespace(name string) *namespace {
 	found, known := x.namespaces.Load(name)
 	if !known {
 		name = strings.Clone(name)
-		found, _ = x.namespaces.LoadOrStore(name, &namespace{name: name})
+		lists := [3]string{indexKey(name, indexDue), indexKey(name, indexNames), indexKey(name, indexBans)}
+		found, _ = x.namespaces.LoadOrStore(name, &namespace{name: name, lists: lists})
 	}
 	return found.(*namespace)
 }
 
-// noteNamespaceOf is called for each call, so the usual case takes no lookup.
-func (x *index) noteNamespaceOf(record string) {
+// namespaceOf is called for each call, so the usual case takes no lookup.
+func (x *index) namespaceOf(record string) *namespace {
 	name := store.Namespace(record)
 	latest := x.latest.Load()
 	if latest == nil || latest.name != name {
-		x.latest.Store(x.namespace(name))
+		latest = x.namespace(name)
+		x.latest.Store(latest)
 	}
+	return latest
 }
 
 func (x *index) allNamespaces() []*namespace {

@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -84,7 +85,7 @@ func TestKeptRecordsGoWhenTheyEnd(t *testing.T) {
 		now := time.Date(2028, 1, 10, 12, 0, 0, 0, time.UTC)
 		s := open(t, url, func() time.Time { return now })
 		slot := accountTxn("slot")
-		slot.Charges[0].Slot, slot.Charges[0].Followed, slot.Charges[0].Daily = true, true, store.Daily{}
+		slot.Charges[0].Lease, slot.Charges[0].Daily = store.ShortLease, store.Daily{}
 		admitted(t, s, slot)
 		admitted(t, s, accountTxn("acme", onceAMonth))
 		must(t, s.Amend(t.Context(), store.KeyOf("n:{ip:192.0.2.1}"), store.Amendment{BanFor: store.Day}))
@@ -107,7 +108,7 @@ func TestKeptRecordsGoWhenTheyEnd(t *testing.T) {
 	}
 }
 
-func TestRecordsFromBeforeTheIndexAreKeptAndListed(t *testing.T) {
+func TestRecordsOfFormat1AreKeptAndListed(t *testing.T) {
 	server := testenv.StartRedis(t)
 	s := open(t, server.URL(), time.Now)
 	admitted(t, s, accountTxn("acme", onceAMonth))
@@ -173,22 +174,21 @@ func TestAFullOutboxCountsWhatItDrops(t *testing.T) {
 	}
 }
 
-func TestTheFirstReleasesACLStillCounts(t *testing.T) {
+func TestCheckNamesWhatTheACLLacks(t *testing.T) {
 	server := testenv.StartRedis(t)
-	server.Do(t, "acl", "setuser", "old", "on", ">secret", "~n:*", "+eval", "+evalsha", "+time", "+mget", "+set", "+ping")
-	s := open(t, "redis://old:secret@"+server.Address, time.Now)
-	held := accountTxn("acme", hourly)
-	c := &held.Charges[0]
-	c.Slot, c.Followed, c.Notify = true, true, &store.Notify{At: []int{1}}
-	c.Terms.Concurrent, c.Terms.Lease = 1, time.Hour
-	if got := admitted(t, s, held) + admitted(t, s, held); got != 1 {
-		t.Errorf("admitted %d, want 1", got)
+	server.Do(t, "acl", "setuser", "limited", "on", ">secret", "~n:*", "+eval", "+evalsha", "+time", "+mget", "+set", "+ping")
+	s := open(t, "redis://limited:secret@"+server.Address, time.Now)
+	const lacking = "+get +pttl +del +persist +pexpire +mset +scan +zadd +zrem +zrange +zscore +zcard +hget +hset +hdel +hincrby"
+	err := s.Check(t.Context(), "n")
+	expectError(t, err, "lacks "+lacking+";")
+	if !errors.Is(err, ErrUnsuitable) {
+		t.Errorf("%v is no reason to stop", err)
 	}
-	if ttl := server.Client.TTL(t.Context(), c.Record.Name).Val(); ttl < time.Minute {
-		t.Errorf("no sweeper can delete the record, yet its expiry is %v", ttl)
+	for command := range strings.FieldsSeq(lacking) {
+		server.Do(t, "acl", "setuser", "limited", command)
 	}
-	_, _, err := s.AddCredit(t.Context(), store.KeyOf("n:{a:acme}:credit"), store.Deposit{ID: "pay", Amount: 1})
-	expectError(t, err, "ACL")
+	must(t, s.Check(t.Context(), "n"))
+	testenv.Eventually(t, "no key is left", func() bool { return len(keysLeft(t, s)) == 0 })
 }
 
 // writtenBy is how many bytes Redis sends to its replicas and its log for some calls.
@@ -204,19 +204,19 @@ func writtenBy(t testing.TB, server *testenv.Redis, calls func()) int {
 }
 
 // heldTxn reserves on an account's counter.
-func heldTxn(account string, ticket uint64, followed bool) store.Txn {
+func heldTxn(account string, ticket uint64) store.Txn {
 	held := accountTxn(account, store.Limit{Count: store.MaxCount, Period: time.Hour})
 	held.Ticket = ticket * 0x9E3779B97F4A7C15
 	c := &held.Charges[0]
-	c.Hold, c.Followed, c.Daily, c.Terms.Lease = true, followed, store.Daily{}, time.Hour
+	c.Lease, c.Reserve, c.Daily = store.ShortLease, 1, store.Daily{}
 	return held
 }
 
 // hold leaves some requests in flight.
-func hold(t testing.TB, s *Store, account string, count int, followed bool) {
+func hold(t testing.TB, s *Store, account string, count int) {
 	var calls []*call
 	for i := range count {
-		calls = append(calls, &call{txn: heldTxn(account, 1<<40+uint64(i), followed)})
+		calls = append(calls, &call{txn: heldTxn(account, 1<<40+uint64(i))})
 	}
 	for batch := range slices.Chunk(calls, maxBatch) {
 		must(t, s.exchange(t.Context(), batch))
@@ -227,27 +227,20 @@ func TestARequestWritesLittleHoweverManyAreHeld(t *testing.T) {
 	server := testenv.StartRedis(t, "--appendonly", "yes", "--appendfsync", "no")
 	now := time.Now()
 	s := open(t, server.URL(), func() time.Time { return now })
-	for _, followed := range []bool{true, false} {
-		written := map[int]int{}
-		for _, held := range []int{0, 100, 10_000} {
-			account := fmt.Sprintf("%v-%05d", followed, held)
-			hold(t, s, account, held, followed)
-			written[held] = writtenBy(t, server, func() {
-				for ticket := range uint64(50) {
-					request := heldTxn(account, ticket, followed)
-					admitted(t, s, request)
-					_, err := s.Settle(t.Context(), request)
-					must(t, err)
-				}
-			})
-		}
-		// A few holds that are not followed stay in their record, which is cheaper than any set.
-		few := written[100]
-		if followed {
-			few = written[0]
-		}
-		if few == 0 || written[10_000] > few*5/4 {
-			t.Errorf("followed: %v; bytes written, by the requests held: %v", followed, written)
-		}
+	written := map[int]int{}
+	for _, held := range []int{0, 10_000} {
+		account := fmt.Sprintf("%05d", held)
+		hold(t, s, account, held)
+		written[held] = writtenBy(t, server, func() {
+			for ticket := range uint64(50) {
+				request := heldTxn(account, ticket)
+				admitted(t, s, request)
+				_, err := s.Settle(t.Context(), request)
+				must(t, err)
+			}
+		})
+	}
+	if written[0] == 0 || written[10_000] > written[0]*5/4 {
+		t.Errorf("bytes written, by the requests held: %v", written)
 	}
 }

@@ -54,9 +54,15 @@ func recordHistory(t *testing.T, replicas []*Store, seed uint64) []porcupine.Ope
 		clients.Go(func() {
 			s, random := replicas[id/2], rand.New(rand.NewPCG(seed, uint64(id)))
 			do := func(in step, ticket uint64) (out seen) {
-				txn := store.Txn{Ticket: ticket, Peek: in.peek, Charges: []store.Charge{
-					{Record: store.Key{Name: fmt.Sprint("history", seed)}, Terms: terms, Cost: in.cost, Need: in.cost, Hold: in.hold},
+				txn := store.Txn{Ticket: ticket, Charges: []store.Charge{
+					{Record: store.Key{Name: fmt.Sprint("{history}", seed)}, Terms: terms, Cost: in.cost, Need: in.cost},
 				}}
+				if in.peek {
+					txn.Op = store.OpPeek
+				}
+				if in.hold {
+					txn.Charges[0].Lease, txn.Charges[0].Reserve = store.LongLease, in.cost
+				}
 				called := time.Since(began)
 				if in.settles {
 					settled, err := s.Settle(t.Context(), txn)

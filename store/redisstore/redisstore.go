@@ -16,7 +16,7 @@ import (
 
 	"github.com/plangate/plangate/internal/panics"
 	"github.com/plangate/plangate/store"
-	"github.com/plangate/plangate/store/internal/unclaimed"
+	"github.com/plangate/plangate/store/internal/lapses"
 )
 
 // DefaultTimeout lets a call wait its turn and then run within Envoy's timeout
@@ -56,8 +56,8 @@ type Store struct {
 	// skew is Redis's clock less ours, as of the last reply.
 	skew atomic.Int64
 
-	index     *index
-	unclaimed *unclaimed.Watcher
+	index  *index
+	lapses *lapses.Watcher
 	// stop ends the work in the background, and background waits for it.
 	stop       context.CancelFunc
 	background sync.WaitGroup
@@ -83,7 +83,7 @@ func Open(address string, options Options) (*Store, error) {
 	var ctx context.Context
 	ctx, s.stop = context.WithCancel(context.Background())
 	if s.clock == nil {
-		s.unclaimed = unclaimed.NewWatcher(s)
+		s.lapses = lapses.NewWatcher(s)
 		s.background.Go(func() { panics.Restart(ctx, s.index.sweepUntil) })
 		s.background.Go(func() { panics.Restart(ctx, s.index.scanUntil) })
 	}
@@ -95,15 +95,13 @@ func Open(address string, options Options) (*Store, error) {
 func (s *Store) Decide(ctx context.Context, txn store.Txn) (store.Outcome, error) {
 	c := calls.Get().(*call)
 	c.txn = txn
-	if txn.Peek {
-		c.operation = opPeek
-	}
+	c.operation = operation(txn.Op)
 	err := s.do(ctx, c)
 	outcome := c.outcome
 	*c = call{}
 	calls.Put(c)
 	if err != nil || outcome.Verdict == store.Admitted {
-		s.unclaimed.Note(txn)
+		s.lapses.Note(txn)
 	}
 	return outcome, err
 }
@@ -139,7 +137,7 @@ func (s *Store) Ping(ctx context.Context) error {
 // Close implements store.Store.
 func (s *Store) Close() error {
 	s.stop()
-	s.unclaimed.Close()
+	s.lapses.Close()
 	s.index.flushBeforeClosing()
 	err := s.client.Close()
 	s.background.Wait()

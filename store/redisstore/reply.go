@@ -19,15 +19,17 @@ const (
 	statusUnreadable
 	statusDepositDiffers
 	statusTooMuchCredit
-	statusForbidden
+	// statusUndeclared goes on with the names of some keys.
+	statusUndeclared
 )
 
 var (
 	// errStale says that Redis's clock was outside the calendar window that was
 	// sent, so the script left the call alone.
-	errStale     = errors.New("the clock of Redis keeps jumping between calendar windows")
-	errForbidden = errors.New("the ACL of this Redis user does not allow the commands that credit needs; docs/operations.md lists them")
-	errBadReply  = errors.New("the script's reply is malformed")
+	errStale = errors.New("the clock of Redis keeps jumping between calendar windows")
+	// errUndeclared says that the call needs its moreKeys, so the script left it alone.
+	errUndeclared = errors.New("the call keeps needing more keys")
+	errBadReply   = errors.New("the script's reply is malformed")
 )
 
 // These bytes start an item that has more than a record.
@@ -44,8 +46,7 @@ const (
 //   - If the full path ran it, one string: a zero byte, a status, and any more that
 //     its operation returns.
 //   - Otherwise it is an admitted decision, with an item for each charge: the new
-//     record, perhaps after summed or withCredit, or "" if the full path made the
-//     charge. If any is "", one more string has the standings of those.
+//     record, perhaps after summed or withCredit.
 type reply struct {
 	items []string
 	// item is what is unread of the current string.
@@ -94,16 +95,14 @@ func (r *reply) answer(c *call, now time.Time) {
 func (r *reply) readSteps(c *call, now time.Time) (failure error) {
 	standings := store.NewStandings(c.txn.Charges)
 	c.outcome = store.Outcome{Verdict: store.Admitted, Now: now, Standings: standings}
-	rest := make([]int, 0, maxSteps)
+	c.wasQuick = true
 	for i := range c.txn.Charges {
 		if i > 0 {
 			r.next()
 		}
 		if len(r.item.Rest) == 0 {
-			rest = append(rest, i)
-			continue
+			return errBadReply
 		}
-		c.quickCharges++
 		var charged ledger.Charged
 		switch r.item.Rest[0] {
 		case summed:
@@ -120,12 +119,6 @@ func (r *reply) readSteps(c *call, now time.Time) (failure error) {
 			failure = errBadReply
 		}
 	}
-	if len(rest) > 0 {
-		r.next()
-	}
-	for _, i := range rest {
-		r.readStanding(&standings[i])
-	}
 	return failure
 }
 
@@ -137,14 +130,19 @@ func (r *reply) readStatus(c *call, now time.Time) error {
 		return errStale
 	case statusUnreadable:
 		return ledger.ErrUnreadable
+	case statusUndeclared:
+		for len(r.item.Rest) > 0 {
+			c.moreKeys = append(c.moreKeys, r.item.Text())
+		}
+		return errUndeclared
 	}
-	switch c.operation {
-	case opDecide, opPeek:
+	switch {
+	case c.operation.hasOutcome():
 		c.outcome = store.Outcome{Verdict: store.Verdict(status), Now: now, Standings: store.NewStandings(c.txn.Charges)}
 		for i := range c.outcome.Standings {
 			r.readStanding(&c.outcome.Standings[i])
 		}
-	case opAddCredit:
+	case c.operation == opAddCredit:
 		c.balance = store.Balance{Added: r.item.Int(8), Used: r.item.Int(8)}
 	}
 	c.found = status == statusDone
@@ -153,8 +151,6 @@ func (r *reply) readStatus(c *call, now time.Time) error {
 		return store.ErrDepositDiffers
 	case statusTooMuchCredit:
 		return store.ErrTooMuchCredit
-	case statusForbidden:
-		return errForbidden
 	}
 	return nil
 }

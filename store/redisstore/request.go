@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"encoding/binary"
+	"strings"
 	"time"
 
 	"github.com/plangate/plangate/store"
@@ -12,20 +13,17 @@ import (
 // are milliseconds, and indexes start at 1, as in Lua.
 //
 // A call is a head, some steps and a body. The head has the number of steps (1
-// byte) and the body's length (4). The steps are for the quick path, and a decision
-// has one for each charge. A step has a record, its terms, its credit, a daily record
-// and that one's terms (2 each), and a cost (6). A record of 0 is none. The body is for
-// the full path, which makes the charges that the quick path does not.
+// byte) and the body's length (4). The steps are for the quick path: a decision that
+// may take it has one for each charge. A step has a record, its terms, its credit, a
+// daily record and that one's terms (2 each), and a cost (6). A record of 0 is none.
+// The body is for the full path.
 type request struct {
 	// now is the best guess of Redis's time. Lua knows no time zones, so calendar
 	// windows are worked out here.
 	now time.Time
-	// inCluster has the request name the sets that it may use, as Redis then
-	// makes sure that they are on the same server as their records.
-	inCluster bool
-
-	keys     []string
-	keyIndex map[string]int64
+	// keys are the records, and otherKeys all else that the script may touch.
+	keys, otherKeys []string
+	keyIndex        map[string]int64
 	// kept has a byte for each key: evictable or one of its kin.
 	kept []byte
 
@@ -70,20 +68,6 @@ const (
 	keptByName
 )
 
-// What a charge holds.
-const (
-	holdsNothing = iota
-	holdsSlot
-	holdsReserve
-)
-
-// How a hold is followed.
-const (
-	notFollowed = iota
-	followed
-	refundUnclaimed
-)
-
 func newRequest() *request {
 	return &request{keyIndex: map[string]int64{}, knownTerms: map[termsKey]int64{}}
 }
@@ -93,6 +77,7 @@ func (r *request) reset(now time.Time) {
 	clear(r.knownTerms)
 	r.now = now
 	r.keys = r.keys[:0]
+	r.otherKeys = r.otherKeys[:0]
 	r.kept = r.kept[:0]
 	r.terms = r.terms[:0]
 	r.termsEnds = r.termsEnds[:0]
@@ -109,6 +94,7 @@ func (r *request) add(c *call) {
 	}
 	body := len(r.calls)
 	r.addBody(c)
+	r.declare(c.moreKeys)
 	r.calls[head] = byte(steps)
 	binary.LittleEndian.PutUint32(r.calls[head+1:], uint32(len(r.calls)-body))
 }
@@ -126,17 +112,18 @@ func (r *request) findKeys(charges []store.Charge) {
 	}
 }
 
-// addSteps adds a step for each charge, or none if there are too many. It returns their number.
+// addSteps adds a step for each charge, or none if any needs the full path. It returns their number.
 func (r *request) addSteps(charges []store.Charge) int {
 	if len(charges) > maxSteps {
 		return 0
 	}
 	for i := range charges {
-		c, keys := &charges[i], r.chargeKeys[i]
-		if !isSimple(c) || r.sharesRecord(i) {
-			r.calls = append(r.calls, make([]byte, stepSize)...)
-			continue
+		if !isSimple(&charges[i]) || r.sharesRecord(i) {
+			return 0
 		}
+	}
+	for i := range charges {
+		c, keys := &charges[i], r.chargeKeys[i]
 		var dailyTerms int64
 		if keys.daily != 0 {
 			dailyTerms = r.dailyTerms(c.Daily)
@@ -203,8 +190,8 @@ func (r *request) appendCharges(b []byte, c *call) []byte {
 		charge := &c.txn.Charges[i]
 		keys := r.chargeKeys[i]
 		b = appendInts(b, 2, keys.record, keys.offender, keys.credit, keys.daily, r.termsOf(charge))
-		b = appendInts(b, 6, charge.Cost, charge.Need)
-		b = append(b, holdKind(charge), followKind(charge), bit(charge.Own))
+		b = appendInts(b, 6, charge.Cost, charge.Need, charge.Reserve)
+		b = append(b, byte(charge.Lease), bit(charge.Own))
 		b = appendInts(b, 4, groupNumber(charge, i), int64(charge.Daily.Keep/time.Second))
 		b = format.AppendText(b, format.CutLabel(charge.Daily.Model))
 		b = format.AppendText(b, format.CutLabel(charge.Label))
@@ -213,26 +200,6 @@ func (r *request) appendCharges(b []byte, c *call) []byte {
 		}
 	}
 	return b
-}
-
-func holdKind(c *store.Charge) byte {
-	switch {
-	case c.Hold:
-		return holdsReserve
-	case c.Slot:
-		return holdsSlot
-	}
-	return holdsNothing
-}
-
-func followKind(c *store.Charge) byte {
-	switch {
-	case !c.Followed:
-		return notFollowed
-	case c.RefundUnclaimed:
-		return refundUnclaimed
-	}
-	return followed
 }
 
 // groupNumber is 0 unless the charge is an alternative. One with no Group gets a number of its own.
@@ -275,10 +242,21 @@ func (r *request) optionalKey(key store.Key) int64 {
 	return r.key(key)
 }
 
+// declareSet names a record's set where a call is likely to use it. The script asks
+// for any other key beside a record when it needs it: while a cluster moves a slot,
+// a call that names a key which does not exist has to wait for the move.
 func (r *request) declareSet(record store.Key) {
-	// A name with no hash tag shares its slot with no other.
-	if r.inCluster && store.Owner(record.Name) != record.Name {
-		r.key(store.Key{Name: record.Name + setSuffix})
+	r.otherKeys = append(r.otherKeys, record.Name+setSuffix)
+}
+
+// declare adds the keys that the script has asked for.
+func (r *request) declare(names []string) {
+	for _, name := range names {
+		if strings.HasSuffix(name, setSuffix) || strings.HasSuffix(name, eventsSuffix) {
+			r.otherKeys = append(r.otherKeys, name)
+		} else {
+			r.key(store.KeyOf(name))
+		}
 	}
 }
 

@@ -83,7 +83,6 @@ func quickCapacity(limit *store.Limit, notify *store.Notify) int64 {
 // appendDetails appends the rest of some terms, which the script reads only if a call needs it.
 func appendDetails(b []byte, terms *store.Terms, notify *store.Notify) []byte {
 	b = format.AppendInt(b, int64(terms.Slots()), 4)
-	b = format.AppendInt(b, int64(format.ListLimit(terms.Concurrent)), 2)
 	b = format.AppendInt(b, terms.Lease.Milliseconds(), 6)
 	b = append(b, bit(terms.Concurrent > 0), bit(terms.ShadowConcurrent), bit(notify != nil))
 	b = appendInts(b, 6, terms.MaxBackoff.Milliseconds(), terms.Ban.After)

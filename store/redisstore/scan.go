@@ -12,10 +12,9 @@ import (
 	"github.com/plangate/plangate/store/ledger"
 )
 
-// A scan finds the records that the index lacks. A replica of the release that had
-// no index wrote them, or in a cluster one that died before it could list them.
-// Both happen around the start of a replica, so scans come often at first, and
-// ever more rarely while they find nothing.
+// A scan finds the records that the index lacks. One server needs one, for data of
+// format 1. In a cluster a replica may also die before it has listed a record. Another
+// then starts, so there scans come often at first, and ever more rarely while they find nothing.
 const (
 	firstScanPause = 5 * time.Second
 	lastScanPause  = store.Day
@@ -93,6 +92,9 @@ func (x *index) scanUntil(ctx context.Context) {
 func (x *index) scanInTurn(ctx context.Context, n *namespace) error {
 	key := indexKey(n.name, indexScans)
 	n.nextScan = time.Now().Add(firstScanPause)
+	if x.store.cluster == nil {
+		return x.complete(ctx, n.name)
+	}
 	notBefore, err := x.store.client.HGet(ctx, key, fieldNotBefore).Int64()
 	if err != nil && !errors.Is(err, redis.Nil) {
 		return err

@@ -64,10 +64,14 @@ func (s *Store) guessNow() time.Time {
 func (s *Store) encode(batch []*call) *request {
 	r := s.requests.Get().(*request)
 	r.reset(s.guessNow())
-	r.inCluster = s.cluster != nil
+	var last *namespace
 	for _, c := range batch {
 		r.add(c)
-		s.index.noteNamespaceOf(c.name())
+		n := s.index.namespaceOf(c.name())
+		if n != last && s.cluster == nil {
+			r.otherKeys = append(r.otherKeys, n.lists[:]...)
+		}
+		last = n
 	}
 	return r
 }
@@ -89,18 +93,22 @@ func (s *Store) command(ctx context.Context, r *request, withSource bool) onceCm
 		now = strconv.FormatInt(s.clock().UnixMilli(), 10)
 	}
 	margin := int(s.expiryMargin() / time.Second)
-	args := make([]any, 0, len(r.keys)+9)
+	keyCount := len(r.keys) + len(r.otherKeys)
+	args := make([]any, 0, keyCount+9)
 	if withSource {
-		args = append(args, "eval", script, len(r.keys))
+		args = append(args, "eval", script, keyCount)
 	} else {
-		args = append(args, "evalsha", scriptHash, len(r.keys))
+		args = append(args, "evalsha", scriptHash, keyCount)
 	}
 	for i := range r.keys {
 		// A pointer goes into an interface with no allocation.
 		args = append(args, &r.keys[i])
 	}
+	for i := range r.otherKeys {
+		args = append(args, &r.otherKeys[i])
+	}
 	args = append(args, now, margin, r.terms, r.calls, r.kept)
-	if r.inCluster {
+	if s.cluster != nil {
 		// The client finds the slot only in a string.
 		args[3] = r.keys[0]
 		args = append(args, "1")

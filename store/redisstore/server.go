@@ -51,12 +51,17 @@ func (primary *server) do(c *call) {
 	}
 }
 
-// maxAttempts is how often a call that was not charged is sent.
-const maxAttempts = 3
+// maxAttempts is how often a call that was not charged is sent. It may ask for more
+// keys three times: for a set, for a day that a hold in it names, and for events.
+const maxAttempts = 6
 
-// send runs a batch. Two kinds of call were not charged, and go again: one whose
-// calendar window was stale, now with the time that Redis gave, and one that met
-// a former primary, now on another connection.
+// wasLeftAlone reports whether a call changed nothing, and is likely to pass when it
+// goes again: with the time that Redis gave, with more keys, or on a connection to the new primary.
+func wasLeftAlone(err error) bool {
+	return err != nil && (errors.Is(err, errStale) || errors.Is(err, errUndeclared) || redis.IsReadOnlyError(err))
+}
+
+// send runs a batch, and again those of its calls that were left alone.
 func (s *Store) send(batch []*call, trip func(context.Context, []*call) error) (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), s.options.Timeout)
 	defer cancel()
@@ -64,7 +69,7 @@ func (s *Store) send(batch []*call, trip func(context.Context, []*call) error) (
 		err = survivePanic(ctx, batch, trip)
 		var again []*call
 		for _, c := range batch {
-			if c.err != nil && (errors.Is(c.err, errStale) || redis.IsReadOnlyError(c.err)) {
+			if wasLeftAlone(c.err) {
 				again = append(again, c)
 			}
 		}

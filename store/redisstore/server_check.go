@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strings"
 	"syscall"
 
 	"github.com/redis/go-redis/v9"
@@ -42,30 +43,60 @@ return found`
 )
 
 // Check says why decisions in a namespace would fail or be wrong: Redis is out of
-// reach, takes no writes, or is a proxy that plangate cannot use. It leaves no key behind.
+// reach, takes no writes, denies a command, or is a proxy that plangate cannot use.
+// It leaves no key behind.
 func (s *Store) Check(ctx context.Context, namespace string) error {
 	keys := make([]string, probeKeys)
 	for i := range keys {
 		keys[i] = namespace + ":{probe:" + rand.Text() + "}"
 	}
-	// A check takes three trips, and perhaps a dial.
-	ctx, cancel := context.WithTimeout(ctx, 4*s.options.Timeout)
+	// A check takes four trips, and perhaps a dial.
+	ctx, cancel := context.WithTimeout(ctx, 5*s.options.Timeout)
 	defer cancel()
 	_, isCluster := s.client.(*redis.ClusterClient)
 	if isCluster {
-		// The client sends each script to the right shard, so only writing is left to check.
-		return s.client.Eval(ctx, dropKeys, keys[:1]).Err()
+		// The client sends each script to the right shard, so there is no proxy to find.
+		keys = keys[:1]
 	}
 	err := s.client.Eval(ctx, writeKeys, keys).Err()
 	switch {
 	case err == nil:
-		return s.checkOneShard(ctx, keys)
+		return errors.Join(s.checkACL(ctx, keys[0]), s.checkOneShard(ctx, keys))
+	case isCluster:
+		return err
 	case redis.HasErrorPrefix(err, "CROSSSLOT"):
 		return errSharded
 	case isHangUp(err) && s.hangsUpOnHello(ctx):
 		return errTwemproxy
 	}
 	return err
+}
+
+// checkACL tries each command that counting needs, apart from those of Check's own
+// scripts. It takes a string that expires, which none of them changes.
+func (s *Store) checkACL(ctx context.Context, key string) error {
+	absent := key + setSuffix
+	pipeline := s.client.Pipeline()
+	for _, args := range [][]any{
+		{"get", key}, {"pttl", key}, {"del", absent}, {"persist", absent}, {"pexpire", absent, 1},
+		// Each of these fails if the ACL allows it, as its key is a string or an argument is wrong.
+		{"mset", key, "", key}, {"scan", "none"},
+		{"zadd", key, 0, ""}, {"zrem", key, ""}, {"zrange", key, 0, 0}, {"zscore", key, ""}, {"zcard", key},
+		{"hget", key, ""}, {"hset", key, "", ""}, {"hdel", key, ""}, {"hincrby", key, "", 0},
+	} {
+		pipeline.Do(ctx, args...)
+	}
+	commands, _ := pipeline.Exec(ctx) // Each command keeps its error.
+	var denied []string
+	for _, command := range commands {
+		if redis.IsPermissionError(command.Err()) {
+			denied = append(denied, "+"+command.Name())
+		}
+	}
+	if len(denied) > 0 {
+		return fmt.Errorf("%w: the ACL of its user lacks %s; docs/operations.md has the whole rule", ErrUnsuitable, strings.Join(denied, " "))
+	}
+	return nil
 }
 
 // checkOneShard takes keys that one script wrote. A sharding proxy sends a script

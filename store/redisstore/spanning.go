@@ -68,7 +68,7 @@ func (l *leg) punishes() bool {
 }
 
 // spanning is a transaction that no one script can run. It is charged leg by
-// leg and undone on a refusal. So for a moment others may see a charge that does
+// leg and undone if a later leg has no room. So for a moment others may see a charge that does
 // not stay, but they never miss one that does.
 type spanning struct {
 	cluster *cluster
@@ -78,7 +78,7 @@ type spanning struct {
 
 func (k *cluster) doSpanning(c *call) {
 	s := spanning{cluster: k, txn: c.txn, legs: splitIntoLegs(c.txn.Charges)}
-	if c.operation != opDecide && c.operation != opPeek {
+	if !c.operation.hasOutcome() {
 		s.repeatForEachLeg(c)
 		return
 	}
@@ -99,8 +99,11 @@ func (s *spanning) repeatForEachLeg(c *call) {
 }
 
 func (s *spanning) decide() error {
-	if s.txn.Peek {
+	switch s.txn.Op {
+	case store.OpPeek:
 		return s.peek(s.legs)
+	case store.OpOffend:
+		return s.offend()
 	}
 	// A ban in a later leg must keep an earlier one from counting an offence.
 	if s.legs[1].isPersonal() && slices.ContainsFunc(s.legs, (*leg).punishes) {
@@ -131,6 +134,18 @@ func (s *spanning) decide() error {
 	return nil
 }
 
+// offend counts the offences of each leg, unless any has a ban.
+func (s *spanning) offend() error {
+	err := s.peek(s.legs)
+	if err != nil || s.verdict() == store.Banned {
+		return err
+	}
+	for _, l := range s.legs {
+		err = errors.Join(err, s.ask(l, opOffend, l.charges))
+	}
+	return err
+}
+
 // refuse undoes the legs that were charged, and gets the standings of all.
 func (s *spanning) refuse(charged []*leg, verdict store.Verdict, rest []*leg) error {
 	err := errors.Join(s.undo(charged), s.peek(charged))
@@ -139,15 +154,10 @@ func (s *spanning) refuse(charged []*leg, verdict store.Verdict, rest []*leg) er
 			err = errors.Join(err, s.ask(l, opPeek, l.charges))
 			continue
 		}
-		// A charge that never fits keeps the leg from being charged, but not from counting its offences.
-		veto := store.Charge{Record: l.charges[0].Record, Terms: noRoom, Need: 1}
-		err = errors.Join(err, s.ask(l, opDecide, append(slices.Clip(l.charges), veto)))
+		err = errors.Join(err, s.ask(l, opVeto, l.charges))
 	}
 	return err
 }
-
-// noRoom has a salt, so that it shares its counter with no real limit.
-var noRoom = &store.Terms{Limits: []store.Limit{{Period: time.Second, Salt: 1 << 31}}}
 
 // makeUndoable turns into reserves the charges for which a refund would not do.
 func (l *leg) makeUndoable() {
@@ -159,8 +169,8 @@ func (l *leg) makeUndoable() {
 		c.Terms = c.Terms.Clone()
 		c.Terms.Concurrent = 0
 		c.Terms.Lease = time.Minute
-		c.Hold = true
-		c.Followed = false
+		c.Lease = store.LongLease
+		c.Reserve = c.Cost
 		l.provisional = append(l.provisional, *c)
 	}
 }
@@ -182,7 +192,7 @@ func (s *spanning) undo(legs []*leg) (err error) {
 			if c.Holds() {
 				holds = append(holds, back)
 			}
-			if !c.Hold && made && c.Cost > 0 {
+			if c.Reserve == 0 && made && c.Cost > 0 {
 				back.Cost = c.Cost
 				refunds = append(refunds, back)
 			}

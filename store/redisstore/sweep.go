@@ -201,6 +201,5 @@ func (x *index) reschedule(ctx context.Context, namespace string, inspections []
 		}
 		args = append(args, in.name, in.oldDue, due, in.next.kept, in.next.banned)
 	}
-	keys := []string{indexKey(namespace, indexDue), indexKey(namespace, indexNames), indexKey(namespace, indexBans)}
-	return x.store.client.Eval(ctx, rescheduleScript, keys, args...).Err()
+	return x.store.client.Eval(ctx, rescheduleScript, x.namespace(namespace).lists[:], args...).Err()
 }

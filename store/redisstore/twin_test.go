@@ -2,6 +2,8 @@ package redisstore
 
 import (
 	"bytes"
+	"context"
+	"crypto/sha1"
 	"errors"
 	"fmt"
 	"maps"
@@ -66,9 +68,9 @@ func (w *twin) AddEvent(event store.Event) {
 func (w *twin) run(c *call, now time.Time) *call {
 	result := new(call)
 	switch c.operation {
-	case opDecide, opPeek:
+	case opDecide, opPeek, opOffend:
 		txn := c.txn
-		txn.Peek = c.operation == opPeek
+		txn.Op = store.Op(c.operation)
 		result.outcome, result.err = ledger.Decide(w, now, txn)
 	case opSettle:
 		result.found, result.err = ledger.Settle(w, now, c.txn)
@@ -104,11 +106,10 @@ func (seen coverage) noteBatch(batch []*call) {
 		if c.operation != opDecide {
 			continue
 		}
-		paths[c.quickCharges > 0] = true
+		paths[c.wasQuick] = true
 		seen["a summed charge"] += c.summedCharges
-		seen.note("a call on both paths", c.quickCharges > 0 && c.quickCharges < len(c.txn.Charges))
 		for i := range c.txn.Charges {
-			seen.noteCharge(&c.txn.Charges[i], c.outcome.Standings[i], c.quickCharges == len(c.txn.Charges))
+			seen.noteCharge(&c.txn.Charges[i], c.outcome.Standings[i], c.wasQuick)
 		}
 	}
 	seen.note("a batch on both paths", len(paths) == 2)
@@ -126,6 +127,7 @@ func (seen coverage) noteCharge(c *store.Charge, standing store.Standing, wasQui
 }
 
 func TestScriptAndLedgerAgreeToTheByte(t *testing.T) {
+	forbidUndeclaredKeys(t)
 	server := testenv.StartRedis(t)
 	now := time.Date(2028, 2, 28, 23, 58, 0, 0, time.UTC)
 	s := open(t, server.URL(), func() time.Time { return now })
@@ -143,10 +145,7 @@ func TestScriptAndLedgerAgreeToTheByte(t *testing.T) {
 			for i := range batch {
 				batch[i] = h.nextCall(now)
 			}
-			err := s.exchange(t.Context(), batch)
-			if err == nil {
-				err = twin.compareResults(batch, now)
-			}
+			err := twin.compareBatch(s, batch, now)
 			if err == nil {
 				err = twin.compareStored(t, server.Client, now, began)
 			}
@@ -172,8 +171,50 @@ func (w *twin) ageRecords(t *testing.T, client *redis.Client, now time.Time) {
 	}
 }
 
+// forbidUndeclaredKeys makes the script fail if it touches a key that is not in KEYS.
+// One server allows that, and a cluster does until the slot moves.
+func forbidUndeclaredKeys(t *testing.T) {
+	const guard = `
+local isDeclared = {}
+for _, key in ipairs(KEYS) do isDeclared[key] = true end
+local function guarded(send)
+  return function(command, key, ...)
+    if key == nil then return send(command) end
+    if not isDeclared[key] then error(command .. ' on the undeclared key ' .. key) end
+    return send(command, key, ...)
+  end
+end
+local redis = { call = guarded(redis.call), pcall = guarded(redis.pcall) }
+`
+	source, hash := script, scriptHash
+	t.Cleanup(func() { script, scriptHash = source, hash })
+	script = guard + source
+	scriptHash = fmt.Sprintf("%x", sha1.Sum([]byte(script)))
+}
+
+// compareBatch runs calls in Redis and in the ledger. One that is sent again comes later in both.
+func (w *twin) compareBatch(s *Store, batch []*call, now time.Time) error {
+	var differences error
+	err := s.send(batch, func(ctx context.Context, calls []*call) error {
+		err := s.exchange(ctx, calls)
+		if err == nil {
+			differences = errors.Join(differences, w.compareResults(calls, now))
+		}
+		return err
+	})
+	for _, c := range batch {
+		if wasLeftAlone(c.err) {
+			return c.err
+		}
+	}
+	return errors.Join(err, differences)
+}
+
 func (w *twin) compareResults(batch []*call, now time.Time) error {
 	for i, got := range batch {
+		if wasLeftAlone(got.err) {
+			continue
+		}
 		want := w.run(got, now)
 		if !errors.Is(got.err, want.err) || got.found != want.found || got.balance != want.balance || !reflect.DeepEqual(got.outcome, want.outcome) {
 			return fmt.Errorf("call %d, operation %d:\n got %w %v %v %+v\nwant %w %v %v %+v", i, got.operation,

@@ -112,7 +112,7 @@ const vouchAdvice = "if it does keep its data and evicts no key that lacks an ex
 func checkDurable(ctx context.Context, server redis.Cmdable) error {
 	info, err := server.Info(ctx).Result()
 	// A server that refuses INFO hides its settings.
-	if _, isRefusal := errors.AsType[redis.Error](err); err != nil && !isRefusal {
+	if _, isErrorReply := errors.AsType[redis.Error](err); err != nil && !isErrorReply {
 		return fmt.Errorf("cannot read the settings of Redis: %w", err)
 	}
 	settings := map[string]string{}

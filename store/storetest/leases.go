@@ -10,13 +10,13 @@ import (
 // test if the store gives none.
 func (r *rig) followed(slots int, c store.Charge) store.Charge {
 	part[store.Renewer](r)
-	c.Slot, c.Followed, c.Terms.Concurrent = !c.Hold, true, slots
+	c.Lease, c.Terms.Concurrent = store.ShortLease, slots
 	return c
 }
 
 func (r *rig) renew(x result, c store.Charge) bool {
 	r.Helper()
-	found, err := part[store.Renewer](r).Renew(r.Context(), store.Txn{Ticket: x.ticket, Charges: []store.Charge{c}})
+	found, err := store.Renewal{Ticket: x.ticket, Holds: []store.Hold{c.Hold(nil)}}.Send(r.Context(), part[store.Renewer](r))
 	r.noError(err)
 	return found
 }
@@ -55,34 +55,49 @@ var leaseTests = map[string]func(*rig){
 		equal(r, "slots", r.slotsInUse(c), 2)
 	},
 
-	"a reserve is refunded only if nobody claims it": func(r *rig) {
+	"a refunding lease gives its reserve back whenever it lapses": func(r *rig) {
 		c := r.followed(0, metered("model", reserving(100, accountCharge("a", per(1000, time.Hour, store.Fixed)))))
-		c.RefundUnclaimed = true
-		claimed, late, lost := r.expect(store.Admitted, c), r.expect(store.Admitted, c), r.expect(store.Admitted, c)
-		r.renew(claimed, c)
-		r.wait(time.Minute)
+		c.Lease = store.RefundingLease
+		renewed, late, lost := r.expect(store.Admitted, c), r.expect(store.Admitted, c), r.expect(store.Admitted, c)
+		r.wait(2 * time.Second)
+		r.renew(renewed, c)
+		r.wait(2 * time.Second)
 		equal(r, "used", r.peek(c).usage().Used, 100)
 		r.expectDay(c, "[{model 100 0 0}]")
 		r.renew(late, c)
-		equal(r, "used after a late claim", r.peek(c).usage().Used, 200)
+		equal(r, "used after a late renewal", r.peek(c).usage().Used, 200)
 		r.settle(lost, c, 7)
 		equal(r, "used after a late settlement", r.peek(c).usage().Used, 207)
-		r.expectDay(c, "[{model 207 0 0}]")
+		r.wait(time.Minute)
+		equal(r, "used after the renewals have stopped", r.peek(c).usage().Used, 7)
+		r.expectDay(c, "[{model 7 0 0}]")
+	},
+
+	"a lapsed reserve goes back to its credit and its own day, though the next call is days later": func(r *rig) {
+		c := r.followed(0, metered("model", reserving(60, monthly("a", 0, store.BeyondCredit))))
+		c.Lease, c.Daily.Keep = store.RefundingLease, store.Week
+		r.deposit(c, "pay", 100)
+		r.expect(store.Admitted, c)
+		r.wait(2 * store.Day)
+		next := costing(100, monthly("a", 0, store.BeyondCredit))
+		r.expect(store.Admitted, next)
+		r.expectDay(c, "[]")
 	},
 
 	"a reset frees the slots, and their requests still settle": func(r *rig) {
-		for name, isFollowed := range map[string]bool{"followed": true, "not followed": false} {
+		for name, lease := range map[string]store.Lease{"short": store.ShortLease, "long": store.LongLease} {
 			c := r.followed(2, reserving(0, charge(name, per(100, time.Hour, store.Fixed))))
-			c.Followed = isFollowed
+			c.Lease = lease
 			first, second := r.expect(store.Admitted, c), r.expect(store.Admitted, c)
 			equal(r, "slots", r.slotsInUse(c), 2)
 			r.amend(c, store.Amendment{Reset: true})
 			equal(r, "slots after a reset", r.slotsInUse(c), 0)
 			r.admits(2, 3, c)
-			r.renew(second, c)
 			equal(r, "settled", r.settle(first, c, 5), true)
 			equal(r, "slots", r.slotsInUse(c), 2)
 			equal(r, "used", r.peek(c).usage().Used, 5)
+			r.renew(second, c)
+			equal(r, "slots once a request that still runs is renewed", r.slotsInUse(c), 3)
 		}
 	},
 

@@ -101,10 +101,12 @@ func (r *rig) checkHistory(seed uint64) {
 			continue
 		}
 		next := costing(1+random.Int64N(4), c)
-		next.Hold = random.IntN(3) == 0
+		if random.IntN(3) == 0 {
+			next = reserving(next.Cost, next)
+		}
 		x := r.decide(next)
 		events, wait := r.checkDecision(models, next, x)
-		if next.Hold && x.Verdict == store.Admitted {
+		if next.Holds() && x.Verdict == store.Admitted {
 			open = append(open, inFlight{x, events})
 		}
 		// Some refused callers wait as they were told, and the others come back sooner.

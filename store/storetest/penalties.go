@@ -15,6 +15,23 @@ func punished(c store.Charge, ban store.Ban, maxBackoff time.Duration) store.Cha
 var threeStrikes = store.Ban{After: 3, Within: 10 * time.Minute, For: []time.Duration{2 * time.Minute, 10 * time.Minute}}
 
 var penaltyTests = map[string]func(*rig){
+	"offences that no limit saw earn a ban, and none counts during it": func(r *rig) {
+		ban := store.Ban{After: 2, Within: time.Hour, For: []time.Duration{time.Minute}}
+		address, account := charge("address").Record, charge("account").Record
+		send := func(offences store.Offences) store.Verdict {
+			outcome, err := offences.Send(r.Context(), r.store)
+			r.noError(err)
+			return outcome.Verdict
+		}
+		first, second := store.Offence{Offender: address, Ban: ban}, store.Offence{Offender: account, Ban: ban}
+		equal(r, "verdict", send(store.Offences{first}), store.Limited)
+		equal(r, "verdict", send(store.Offences{second, first}), store.Limited)
+		equal(r, "verdict during the ban", send(store.Offences{second, first}), store.Banned)
+		standings := r.peek(store.Offences{first, second}.Charges()...).Standings
+		equal(r, "the address's ban", standings[0].Ban, time.Minute)
+		equal(r, "the account's ban", standings[1].Ban, 0)
+	},
+
 	"bans grow, and are forgotten after a day": func(r *rig) {
 		c := punished(charge("a", per(1, time.Second, store.Sliding)), threeStrikes, 0)
 		offend := func(want time.Duration) {
@@ -35,7 +52,7 @@ var penaltyTests = map[string]func(*rig){
 
 	"an unsettled request keeps no ban from starting": func(r *rig) {
 		c := punished(charge("a", per(2, time.Minute, store.Sliding)), threeStrikes, 0)
-		c.Slot, c.Terms.Concurrent = true, 10
+		c.Lease, c.Terms.Concurrent = store.LongLease, 10
 		r.admits(2, 5, c)
 		r.expect(store.Banned, c)
 	},

@@ -84,7 +84,7 @@ func (r *rig) decide(charges ...store.Charge) result {
 
 func (r *rig) peek(charges ...store.Charge) result {
 	r.Helper()
-	return r.send(store.Txn{Charges: charges, Peek: true})
+	return r.send(store.Txn{Charges: charges, Op: store.OpPeek})
 }
 
 func (r *rig) expect(verdict store.Verdict, charges ...store.Charge) result {
@@ -112,8 +112,8 @@ func (r *rig) admits(want, of int, charges ...store.Charge) {
 
 func (r *rig) settle(x result, charge store.Charge, cost int64) bool {
 	r.Helper()
-	charge.Cost = cost
-	settled, err := r.store.Settle(r.Context(), store.Txn{Ticket: x.ticket, Charges: []store.Charge{charge}})
+	settlement := store.Settlement{Ticket: x.ticket, Holds: []store.Hold{charge.Hold(nil)}, Costs: []int64{cost}}
+	settled, err := settlement.Send(r.Context(), r.store)
 	if err != nil {
 		r.Fatal(err)
 	}
@@ -157,7 +157,8 @@ func costing(cost int64, c store.Charge) store.Charge {
 }
 
 func reserving(reserve int64, c store.Charge) store.Charge {
-	c.Cost, c.Need, c.Hold = reserve, max(reserve, 1), true
+	c.Cost, c.Need = reserve, max(reserve, 1)
+	c.Lease, c.Reserve = store.LongLease, reserve
 	return c
 }
 

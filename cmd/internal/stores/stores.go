@@ -13,8 +13,8 @@ import (
 	"github.com/plangate/plangate/store/breaker"
 	"github.com/plangate/plangate/store/memstore"
 	"github.com/plangate/plangate/store/redisstore"
-	"github.com/plangate/plangate/store/refusals"
 	"github.com/plangate/plangate/store/sqlitestore"
+	"github.com/plangate/plangate/store/verdicts"
 )
 
 // Stores are the ways to reach the one store that --store names.
@@ -24,7 +24,7 @@ type Stores struct {
 	Backend store.Store
 	// Redis is Backend if that is Redis, and otherwise nil.
 	Redis *redisstore.Store
-	// Guarded is Backend behind a bounded queue and a cache of refusals. Decisions use it.
+	// Guarded is Backend behind a bounded queue and a cache of verdicts. Decisions use it.
 	Guarded store.Store
 }
 
@@ -50,7 +50,7 @@ func Open(config Config, env process.Env) (Stores, error) {
 	}
 	queue := breaker.NewQueue(backend, config.MaxWaiting)
 	redis, _ := backend.(*redisstore.Store)
-	return Stores{Kind: kind, Backend: backend, Redis: redis, Guarded: refusals.Wrap(queue)}, nil
+	return Stores{Kind: kind, Backend: backend, Redis: redis, Guarded: verdicts.Wrap(queue)}, nil
 }
 
 func openBackend(config Config, kind, path string, env process.Env) (store.Store, error) {
@@ -76,7 +76,7 @@ func (s Stores) Probe(ctx context.Context, namespace string) error {
 		err = s.Redis.Check(ctx, namespace)
 	}
 	if err == nil {
-		_, err = s.Backend.Decide(ctx, store.Txn{Peek: true, Charges: []store.Charge{{Record: record, Terms: new(store.Terms)}}})
+		_, err = store.Peek{{Record: record, Terms: new(store.Terms)}}.Send(ctx, s.Backend)
 	}
 	if err != nil {
 		return fmt.Errorf("in the namespace %s: %w", namespace, err)

@@ -1,7 +1,6 @@
 package format
 
 import (
-	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -40,16 +39,3 @@ func Shares(notify *store.Notify, limit *store.Limit) []int {
 func Threshold(limit *store.Limit, share int) int64 {
 	return CeilDiv(limit.Capacity()*int64(share), 100)
 }
-
-// PadName cuts a limit's name, and fills it up with zero bytes to whole pairs. In
-// a tail, the first release then takes it for a list that it need not understand.
-func PadName(name string) []byte {
-	padded := []byte(CutLabel(name))
-	for len(padded)%PairSize != 0 {
-		padded = append(padded, 0)
-	}
-	return padded
-}
-
-// UnpadName undoes PadName.
-func UnpadName(tail []byte) string { return strings.TrimRight(string(tail), "\x00") }

@@ -29,13 +29,14 @@ const (
 
 	IDLabel    = 2<<28 + 0
 	IDDailyRow = 2<<28 + 1
+	IDMember   = 2<<28 + 2
 
 	// FirstLimitID is the lowest ID of a limit's counter.
 	FirstLimitID = 1 << 31
 )
 
 // TailShape is 0 for an entry whose tail lists sliding slots. Any other lists
-// pairs, except for a label and a daily row.
+// pairs, unless its ID gives it a tail of its own.
 func TailShape(id uint32) uint32 { return id >> 28 & 3 }
 
 // Sizes in bytes.
@@ -48,8 +49,6 @@ const (
 	ListedHoldSize = 8 + 6 + 6
 	// HoldSetSize is the tail of the entry IDHoldSet.
 	HoldSetSize = 4 + 4 + 6 + 6 + 6
-	// SetHoldSize is a hold's member of a set, up to its daily record.
-	SetHoldSize = 1 + 8 + 1 + 6 + 6 + 6 + 6
 	// DailyRowSize is the overage and credit that start a daily row's tail.
 	DailyRowSize = 8 + 8
 	// NarrowSlotSize is a sliding slot's expiry and amount. WideSlotSize adds
@@ -60,7 +59,7 @@ const (
 
 // The bounds of the arithmetic. Lua's numbers are doubles, and hold all of them exactly.
 const (
-	// WideAmount marks a sliding slot whose amount does not fit two bytes.
+	// WideAmount stands for a sliding slot's amount that does not fit two bytes.
 	WideAmount = 0xFFFF
 	// TickWrap is where the expiry of a sliding slot wraps around, in ticks.
 	TickWrap = 0x10000
@@ -76,10 +75,13 @@ const (
 	MaxWait = 100 * 365 * Day
 	// EndOfTime is the latest time that the format holds.
 	EndOfTime = 1<<48 - 1
-	// BurstGrace is how long refusals count as one burst, which doubles no backoff.
+	// BurstGrace is how long offences count as one burst, which doubles no backoff.
 	BurstGrace = 1000
 	// ExcessMemory is how long after its period a reserve can still go back to credit.
 	ExcessMemory = Day
+	// RefundWithin is how long a reserve whose lease has lapsed waits for the next
+	// call on its record, which gives it back.
+	RefundWithin = 32 * Day
 	// MaxLapses is the most ended leases that one call clears up in a record.
 	MaxLapses = 500
 
@@ -94,23 +96,17 @@ const (
 	DueMember = "d"
 	// HoldMember goes on with the ticket and the rest of the hold.
 	HoldMember = "t"
+	// AfterHoldMembers sorts after each of those.
+	AfterHoldMembers = "u"
 )
 
-// The states of a hold in a set.
+// The bits of a hold's flags.
 const (
-	// Leased takes a slot until it is due.
-	Leased = iota
-	// Unclaimed takes a slot until it is due, and is then refunded.
-	Unclaimed
-	// Lapsed takes no slot, and can be settled until it is due.
-	Lapsed
-	// Refunded is like Lapsed, but its reserve is no longer charged.
-	Refunded
+	// HoldRefunds says that the reserve is given back when the lease lapses.
+	HoldRefunds = 1
+	// HoldLapsed says that the hold takes no slot, and can be settled until it is due.
+	HoldLapsed = 2
 )
-
-// ListLimit is how many holds a record lists itself, before they move to its set.
-// A list is cheaper while it is short, and the release that knew no sets reads it.
-func ListLimit(concurrent int) int { return min(max(concurrent, 64), 1000) }
 
 // ticksPerPeriod keeps all live slots of a sliding window within one TickWrap.
 const ticksPerPeriod = 60_000

@@ -1,114 +1,117 @@
--- Runs the calls in order. reply.go has the layout of the reply.
+-- Runs the calls in order. A decision tries the quick path first, and any call that
+-- does not pass there runs whole on the full path. reply.go has the layout of the reply.
 ---@type string[], integer
 local reply, replyCount = { pack('<I6', now) }, 1
 
---- The full path, once a call needs it.
----@type FullPath?
-local fullPath
+--- A draft is what a cost makes of a record, before it is known that all charges of
+--- its call fit. It has a key, terms, a cost, and the record with its old and new
+--- expiry. A cost that goes into a sum has none of the last three.
+---@alias Draft [integer, Terms|false, integer, string|false, integer|false, integer|false]
+---@type Draft[], integer
+local drafts, draftCount = {}, 0
 
---- Works out what a cost makes of a record, but writes nothing. Returns its item of
---- the reply and, unless the cost goes into a sum, the other results of addCostQuickly.
---- Returns nothing if it takes the full path.
+---@param key integer
+---@param terms Terms|false
+---@param cost integer
+---@param data string|false
+---@param oldExpiry integer|false
+---@param newExpiry integer|false
+local function addDraft(key, terms, cost, data, oldExpiry, newExpiry)
+  draftCount = draftCount + 1
+  local d = drafts[draftCount]
+  if d then
+    d[1], d[2], d[3], d[4], d[5], d[6] = key, terms, cost, data, oldExpiry, newExpiry
+  else
+    drafts[draftCount] = { key, terms, cost, data, oldExpiry, newExpiry }
+  end
+end
+
+--- Drafts a cost. Returns its item of the reply, and any excess that addCostQuickly
+--- found. Returns nothing if it takes the full path.
 ---@param key integer
 ---@param terms Terms
 ---@param cost integer
----@return string?, integer?, integer?, integer?
-local function draft(key, terms, cost)
+---@return string?, integer?
+local function draftCost(key, terms, cost)
   local sum = sums[key]
-  if sum then
-    local fits = sum.terms == terms and sum.cost + cost <= sum.room
-    if fits then return pack('<BI6c0', SUMMED, sum.cost + cost, stored[key]) end
-    closeSum(key)
+  if sum and sum.terms == terms and sum.cost + cost <= sum.room then
+    addDraft(key, terms, cost, false, false, false)
+    return pack('<BI6c0', SUMMED, sum.cost + cost, stored[key])
   end
+  if sum then closeSum(key) end
   if terms.stale then return end
   local readable, data, oldExpiry, newExpiry, excess = pcall(addCostQuickly, stored[key], terms, cost)
-  if readable then return data, oldExpiry, newExpiry, excess end
-end
-
---- Takes the arguments and the results of draft.
----@param key integer
----@param terms Terms
----@param cost integer
----@param data string
----@param oldExpiry integer?
----@param newExpiry integer?
-local function commit(key, terms, cost, data, oldExpiry, newExpiry)
-  if not newExpiry then
-    sums[key].cost = sums[key].cost + cost
-    return
-  end
+  if not readable or not data then return end
   -- Terms with no limits write nothing.
-  if newExpiry == 0 then return end
-  stored[key], newExpiries[key] = data, newExpiry
-  if oldExpiries[key] then noteRepeat(key, terms, cost) else oldExpiries[key] = oldExpiry end
+  if newExpiry > 0 then addDraft(key, terms, cost, data, oldExpiry, newExpiry) end
+  return data, excess
 end
 
---- Makes a call's charges from one step on, or none of them. Each is drafted on the way
---- down, and committed on the way back. At the bottom, the full path makes those that
---- have no draft. Returns where the call's items end in the reply, or nothing.
----@param step integer which step this is
----@param steps integer how many the call has
----@param at integer where this step is in the input
----@param drafted integer how many earlier steps have a draft
----@return integer?
-local function makeSteps(step, steps, at, drafted)
-  local key, termsIndex, credit, day, dayTerms, cost, rest = unpackFrom('<I2I2I2I2I2I6', input, at)
-  local terms = allTerms[termsIndex]
-  local item, oldExpiry, newExpiry, excess
-  if key > 0 then item, oldExpiry, newExpiry, excess = draft(key, terms, cost) end
-  local beyond = excess and terms[terms.beyondPlace].beyond
+--- Makes all charges of a decision on the quick path, or none. Reports which it did.
+---@param at integer where the first step is in the input
+---@param steps integer
+---@return boolean
+local function admitQuickly(at, steps)
+  draftCount = 0
+  for step = 1, steps do
+    local key, termsIndex, credit, day, dayTerms, cost = unpackFrom('<I2I2I2I2I2I6', input, at + (step - 1) * STEP_SIZE)
+    local terms = allTerms[termsIndex]
+    local item, excess = draftCost(key, terms, cost)
+    if not item then return false end
+    local beyond = excess and terms[terms.beyondPlace].beyond
 
-  local dayItem, oldDayExpiry, newDayExpiry
-  if item and day > 0 then
-    if beyond then closeSum(day) end
-    dayItem, oldDayExpiry, newDayExpiry = draft(day, allTerms[dayTerms], cost)
-    if dayItem and beyond and excess > 0 then dayItem = othersPath.addExcessToDay(dayItem, beyond, excess) end
-    item = dayItem and item
+    if day > 0 then
+      if beyond then closeSum(day) end
+      local dayData = draftCost(day, allTerms[dayTerms], cost)
+      if dayData and beyond and excess > 0 then
+        dayData = othersPath.addExcessToDay(dayData, beyond, excess)
+        drafts[draftCount][4] = dayData or false
+      end
+      if not dayData then return false end
+    end
+
+    if beyond == BEYOND_CREDIT then
+      local creditData, left = othersPath.drawCreditQuickly(stored[credit], excess)
+      if not creditData then return false end
+      addDraft(credit, false, 0, creditData, END_OF_TIME, END_OF_TIME)
+      item = pack('<Bi8', WITH_CREDIT, left) .. item
+    end
+    reply[replyCount + step] = item
   end
 
-  local newCredit, creditLeft
-  if item and beyond == BEYOND_CREDIT then
-    newCredit, creditLeft = othersPath.drawCreditQuickly(stored[credit], excess)
-    item = newCredit and item
-  end
-
-  local last = replyCount + step
-  reply[last] = newCredit and pack('<Bi8', WITH_CREDIT, creditLeft) .. item or item or ''
-  if item then drafted = drafted + 1 end
-
-  if step < steps then
-    last = makeSteps(step + 1, steps, rest, drafted)
-  elseif drafted < steps then
-    fullPath = fullPath or loadFullPath()
-    local standings = drafted > 0 and fullPath.admitRest(rest, reply, replyCount)
-    if not standings then return end
-    last = last + 1
-    reply[last] = standings
-  end
-
-  if last and item then
-    commit(key, terms, cost, item, oldExpiry, newExpiry)
-    if dayItem then commit(day, allTerms[dayTerms], cost, dayItem, oldDayExpiry, newDayExpiry) end
-    if newCredit then
-      stored[credit], newExpiries[credit] = newCredit, END_OF_TIME
-      oldExpiries[credit] = oldExpiries[credit] or END_OF_TIME
+  for i = 1, draftCount do
+    local d = drafts[i]
+    local key = d[1]
+    if d[4] then
+      stored[key], newExpiries[key] = d[4], d[6]
+      if not oldExpiries[key] then
+        oldExpiries[key] = d[5]
+      elseif d[2] then
+        noteRepeat(key, d[2], d[3])
+      end
+    else
+      sums[key].cost = sums[key].cost + d[3]
     end
   end
-  return last
+  return true
 end
+
+--- The full path, once a call needs it.
+---@type (fun(at: integer): string)?
+local runInFull
 
 local at, inputSize = 1, #input
 while at <= inputSize do
   local steps, length, firstStep = unpackFrom('<BI4', input, at)
   local body = firstStep + steps * STEP_SIZE
-  local last = steps > 0 and makeSteps(1, steps, firstStep, 0)
-  if not last then
+  if steps > 0 and admitQuickly(firstStep, steps) then
+    replyCount = replyCount + steps
+  else
     for i = 1, steps do reply[replyCount + i] = nil end
-    fullPath = fullPath or loadFullPath()
-    last = replyCount + 1
-    reply[last] = fullPath.run(body)
+    runInFull = runInFull or loadFullPath()
+    replyCount = replyCount + 1
+    reply[replyCount] = runInFull(body)
   end
-  replyCount = last
   at = body + length
 end
 

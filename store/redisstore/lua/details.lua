@@ -12,7 +12,6 @@
 ---@field slots integer
 ---@field hasConcurrent boolean
 ---@field shadowConcurrent boolean
----@field listLimit integer
 ---@field lease integer
 ---@field banAfter integer
 ---@field offences Limit
@@ -26,7 +25,7 @@
 local function readDetails(terms)
   local data = terms.details
   local hasConcurrent, shadowConcurrent, notify, at
-  terms.slots, terms.listLimit, terms.lease, hasConcurrent, shadowConcurrent, notify, at = unpackFrom('<I4I2I6BBB', data)
+  terms.slots, terms.lease, hasConcurrent, shadowConcurrent, notify, at = unpackFrom('<I4I6BBB', data)
   terms.hasConcurrent = hasConcurrent == 1
   terms.shadowConcurrent = shadowConcurrent == 1
   terms.notify = notify == 1
@@ -70,7 +69,7 @@ local function tailIsWhole(id, tail)
   if id == ID_HOLD_LIST then return #tail % LISTED_HOLD_SIZE == 0 end
   if id == ID_HOLD_SET then return #tail == HOLD_SET_SIZE end
   if id == ID_DAILY_ROW then return #tail >= DAILY_ROW_SIZE end
-  if id == ID_LABEL or tail == '' then return true end
+  if id == ID_LABEL or id == ID_BAN_CAUSE or id == ID_MEMBER or tail == '' then return true end
   if floor(id / 2 ^ 28) % 4 == 0 then return slotsAreWhole(tail) end
   return #tail % PAIR_SIZE == 0
 end

@@ -2,11 +2,11 @@
 -- capitals are constants: constants.go replaces each by its value in Go. Times are
 -- Unix milliseconds.
 --
--- KEYS     every record of the batch, once each
+-- KEYS     every record of the batch, once each, and then all other keys that it may touch
 -- ARGV[1]  the time, or '' for Redis's
 -- ARGV[2]  seconds that an expiring record outlives its last entry
 -- ARGV[3]  the terms, and ARGV[4] the calls; request.go has their layout
--- ARGV[5]  a byte for each key, which says whether Redis may evict its record
+-- ARGV[5]  a byte for each record, which says whether Redis may evict it
 -- ARGV[6]  '1' in a cluster, where the index is out of the script's reach
 
 local pack, unpackFrom, sub, byte, concat = struct.pack, struct.unpack, string.sub, string.byte, table.concat
@@ -60,14 +60,12 @@ local function readTerms(data)
 end
 
 local allTerms = readTerms(ARGV[3])
-local input = ARGV[4]
+local input, keeping = ARGV[4], ARGV[5]
 
--- A record is known by its index in names, here called its key.
----@type string[]
-local names = KEYS
+-- A record is known by its index in KEYS, here called its key.
 --- Each record as the calls so far have left it.
 ---@type (string|false)[]
-local stored = redis.call('MGET', unpack(KEYS))
+local stored = redis.call('MGET', unpack(KEYS, 1, #keeping))
 --- For each changed record: when it expired before the batch, and when it does now; 0 if it is empty.
 ---@type integer[], integer[]
 local oldExpiries, newExpiries = {}, {}

@@ -27,20 +27,14 @@ end
 ---@param expires integer
 ---@param extra Extras
 local function writeWithExpiry(key, expires, extra)
-  local name, data = names[key], stored[key]
-  local kept = extra.operatorBan or byte(ARGV[5], key) ~= EVICTABLE
+  local name, data = KEYS[key], stored[key]
+  local kept = extra.operatorBan or byte(keeping, key) ~= EVICTABLE
   local banned = extra.banStarted or false
   local needsSweep = banned or extra.needsSweep
-  if kept or needsSweep then
-    local ttl = redis.pcall('PTTL', name)
-    if type(ttl) ~= 'number' then
-      -- An ACL that denies this denies the index too. The record can still count.
-      kept = false
-    elseif needsSweep then
-      addToIndex(name, now, kept, banned)
-    elseif ttl ~= -1 then
-      addToIndex(name, min(max(expires, now), now + SWEEP_AGAIN), true, false)
-    end
+  if needsSweep then
+    addToIndex(name, now, kept, banned)
+  elseif kept and call('PTTL', name) ~= -1 then
+    addToIndex(name, min(max(expires, now), now + SWEEP_AGAIN), true, false)
   end
   if kept then
     call('SET', name, data)
@@ -67,7 +61,7 @@ local function write(key)
   local before, expires = oldExpiries[key], newExpiries[key]
   expires = expires + -expires % EXPIRY_GRID
   if expires > 0 and expires == before + -before % EXPIRY_GRID and not extras[key] then
-    call('SET', names[key], stored[key], 'KEEPTTL')
+    call('SET', KEYS[key], stored[key], 'KEEPTTL')
   else
     writeWithExpiry(key, expires, extras[key] or noExtras)
   end
@@ -75,23 +69,18 @@ end
 
 -- An account's record that exists is in the index already, or a scan will list it.
 -- So all such records are written by one command.
----@type integer[], string[], integer
-local together, arguments, count = {}, {}, 0
-local keeping = ARGV[5]
-for key = 1, #names do
+---@type string[], integer
+local arguments, count = {}, 0
+for key = 1, #keeping do
   if newExpiries[key] then
     if count < MAX_WRITTEN_TOGETHER and oldExpiries[key] > 0 and byte(keeping, key) == KEPT_BY_NAME and not extras[key] then
       count = count + 1
-      together[count], arguments[2 * count - 1], arguments[2 * count] = key, names[key], stored[key]
+      arguments[2 * count - 1], arguments[2 * count] = KEYS[key], stored[key]
     else
       write(key)
     end
   end
 end
--- An ACL from before the index forbids MSET, and its records need their expiries.
-local writtenTogether = count == 0 or not redis.pcall('MSET', unpack(arguments)).err
-if not writtenTogether then
-  for _, key in ipairs(together) do write(key) end
-end
+if count > 0 then call('MSET', unpack(arguments)) end
 
 return reply

@@ -9,8 +9,13 @@
 ---@field key integer
 ---@field oldExpiry integer
 ---@field changed boolean
----@field list Entry? the listed holds
+---@field list Entry? the holds that an earlier format listed
 ---@field totals Totals? those of the set's holds, once they are read
+---@field holds table<string, Hold>? those that this call has looked at or made, by ticket
+---@field deposit string? a member that this call adds to the set
+---@field events string[]? those that this call records
+---@field banStarted boolean?
+---@field amended boolean?
 
 --- Reads the live entries, and raises an error if the data is unreadable.
 ---@param key integer

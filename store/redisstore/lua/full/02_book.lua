@@ -1,6 +1,24 @@
--- The records that the present call has opened, in order and by key.
+-- The records that the present call has opened, in order and by key. A call writes
+-- nothing before closeBook, so it can be dropped at any point.
 ---@type Record[], integer, Record[]
 local book, bookSize, opened = {}, 0, {}
+
+--- The place of each name in KEYS.
+---@type table<string, integer>
+local keysByName = {}
+for key = 1, #KEYS do keysByName[KEYS[key]] = keysByName[KEYS[key]] or key end
+
+--- The keys that the present call needs but the batch has not declared, packed for
+--- the reply. If there are any, the call is dropped, and sent again with them.
+local missing = ''
+
+--- Returns the place of a name in KEYS, or notes it as missing.
+---@param name string
+---@return integer?
+local function declared(name)
+  if not keysByName[name] then missing = missing .. pack('<I2c0', #name, name) end
+  return keysByName[name]
+end
 
 --- Returns nil if the record is unreadable.
 ---@param key integer
@@ -16,27 +34,6 @@ local function open(key)
   return record
 end
 
----@type table<string, integer>?
-local keysByName
-
---- Opens a record that the batch may not have named. It has the hash tag of one that it has.
----@param name string
----@return Record?
-local function openByName(name)
-  if not keysByName then
-    keysByName = {}
-    names = { unpack(KEYS) }
-    for key, known in ipairs(names) do keysByName[known] = key end
-  end
-  if not keysByName[name] then
-    local key = #names + 1
-    names[key] = name
-    keysByName[name] = key
-    stored[key] = redis.call('MGET', name)[1]
-  end
-  return open(keysByName[name])
-end
-
 ---@param record Record
 ---@return Extras
 local function extrasOf(record)
@@ -45,41 +42,15 @@ local function extrasOf(record)
   return extras[key]
 end
 
---- Hands the changed records on to later calls and to the final write, and empties the book.
-local function closeBook()
-  for i = 1, bookSize do
-    local record = book[i]
-    local key = record.key
-    opened[key] = nil
-    if record.changed then
-      stored[key], newExpiries[key] = encode(record)
-      oldExpiries[key] = oldExpiries[key] or record.oldExpiry
-      local ban = byte(ARGV[5], key) == EVICTABLE and find(record, ID_OPERATOR_BAN)
-      if ban then extrasOf(record).operatorBan = ban[EXPIRES] > now end
-    end
-  end
-  bookSize = 0
-end
-
--- A record's set is a sorted set whose scores are all 0. Unlike a record, it is
--- written at once.
-
----@type boolean?
-local setsAllowed
-
---- Reports whether the user's ACL allows the commands for sets.
----@return boolean
-local function hasSets()
-  if setsAllowed == nil then setsAllowed = type(redis.pcall('PTTL', KEYS[1])) == 'number' end
-  return setsAllowed
-end
-
---- Returns up to limit members m with from <= m < to.
+--- Returns up to limit members m of a record's set with from <= m < to. The set is
+--- a sorted set whose scores are all 0.
 ---@param record Record
 ---@param from string
 ---@param to string
----@param limit integer
+---@param limit integer -1 for all
 ---@return string[]
 local function members(record, from, to, limit)
-  return redis.call('ZRANGE', names[record.key] .. SET_SUFFIX, '[' .. from, '(' .. to, 'BYLEX', 'LIMIT', '0', limit)
+  local set = KEYS[record.key] .. SET_SUFFIX
+  if not declared(set) then return {} end
+  return redis.call('ZRANGE', set, '[' .. from, '(' .. to, 'BYLEX', 'LIMIT', '0', limit)
 end

@@ -1,12 +1,8 @@
 -- The twin of daily.go and amounts.go.
 
 ---@class Charge
----@field recordKey integer
----@field offenderKey integer 0 if it has none, as with the next two
----@field creditKey integer
----@field dailyKey integer
 ---@field record Record
----@field offender Record|false
+---@field offender Record|false false if it has none, as with the next two
 ---@field credit Record|false
 ---@field daily Record|false
 ---@field keep integer the seconds that the daily record lasts
@@ -15,8 +11,8 @@
 ---@field terms Terms
 ---@field cost integer
 ---@field need integer
----@field hold integer whether it holds nothing, a slot or a reserve
----@field follow integer whether it is followed, and refunded if unclaimed
+---@field reserve integer
+---@field lease integer its kind
 ---@field own boolean
 ---@field group integer 0 unless the charge is an alternative
 ---@field lacksRoom boolean

@@ -1,18 +1,16 @@
 ---@param record Record
----@param terms Terms
 ---@return integer
-local function slotsInUse(record, terms)
+local function slotsInUse(record)
   local totals = totalsOf(record)
-  return listLength(record) - listedUntil(record, now - terms.lease) + (totals and totals.slots or 0)
+  return totals and totals.slots or 0
 end
 
---- The most that could come back to a counter from the reserves within their lease.
+--- The most that could come back to a counter from the holds that have not lapsed.
 ---@param record Record
 ---@param e Entry
 ---@param limit Limit
----@param lease integer that of a listed hold
 ---@return integer
-local function refundable(record, e, limit, lease)
+local function refundable(record, e, limit)
   local since = END_OF_TIME
   if limit.window == BUCKET then
     since = 0
@@ -21,83 +19,72 @@ local function refundable(record, e, limit, lease)
   elseif e[USED] > 0 then
     since = e[MARK]
   end
-  local sum = 0
-  for i = listedUntil(record, max(since - 1, now - lease)), listLength(record) - 1 do
-    local _, _, reserve = listed(record, i)
-    sum = sum + reserve
-  end
   local totals = totalsOf(record)
-  if totals and totals.latestReserve >= since then sum = sum + totals.reserves end
-  return sum
+  return totals and totals.latestReserve >= since and totals.reserves or 0
 end
 
----@param record Record
----@param lease integer
-local function moveListToSet(record, lease)
-  for i = 0, listLength(record) - 1 do
-    local ticket, chargedAt, reserve = listed(record, i)
-    local h = { ticket = ticket, state = LEASED, chargedAt = chargedAt, reserve = reserve, due = chargedAt + lease }
-    if h.due <= now then
-      h.state = LAPSED
-      h.due = h.due + SETTLE_WITHIN
-    end
-    if h.due > now then addToSet(record, h) end
-  end
-  record.list = nil
+--- Returns a charge's day as a hold keeps it.
+---@param charge Charge
+---@return string
+local function packDaily(charge)
+  if not charge.daily then return '' end
+  local name = KEYS[charge.daily.key]
+  return pack('<I4I2c0I2c0', charge.keep, #name, name, #charge.model, charge.model)
 end
 
 ---@param charge Charge
 ---@param ticket string
----@param refundUnclaimed boolean
-local function addHold(charge, ticket, refundUnclaimed)
-  local record, terms = charge.record, charge.terms
-  record.changed = true
-  local reserve = charge.hold == HOLDS_RESERVE and charge.cost or 0
-  local followed = charge.follow ~= NOT_FOLLOWED
+---@param waits integer[]
+local function startHold(charge, ticket, waits)
+  local refunds = charge.lease == REFUNDING_LEASE and charge.reserve > 0
+  for i = 1, #charge.terms do
+    refunds = refunds and waits[charge.first + i] == 0
+  end
+  local lease = charge.lease == LONG_LEASE and max(charge.terms.lease, 1) or FOLLOWED_LEASE
+  addHold(charge.record, {
+    ticket = ticket, chargedAt = now, reserve = charge.reserve, due = now + lease, since = 0,
+    lapsed = false, refunds = refunds, daily = refunds and packDaily(charge) or '',
+  })
+end
+
+--- Returns a ticket's hold and the totals that count it; or nothing.
+---@param record Record
+---@param ticket string
+---@return Hold?, Totals?
+local function findHold(record, ticket)
+  moveListToSet(record, 0)
   local totals = totalsOf(record)
-  local fitsList = max(totals and totals.count or 0, listLength(record)) < terms.listLimit
-  if fitsList and not followed or not hasSets() then
-    addToList(record, terms, ticket, reserve)
-    return
-  end
-  local h = { ticket = ticket, state = LEASED, chargedAt = now, reserve = reserve, daily = '', due = 0, generation = 0 }
-  if followed then
-    h.due = now + FOLLOWED_LEASE
-    if refundUnclaimed and reserve > 0 then h.state = UNCLAIMED end
-    if h.state == UNCLAIMED and charge.daily then
-      local name = names[charge.daily.key]
-      h.daily = pack('<I4I2c0I2c0', charge.keep, #name, name, #charge.model, charge.model)
-    end
-  else
-    moveListToSet(record, terms.lease)
-    h.due = now + max(terms.lease, 1)
-  end
-  addToSet(record, h)
+  local h = totals and (record.holds and record.holds[ticket] or readHold(record, ticket))
+  if h and not h.ended and counts(totals, h) then return h, totals end
 end
 
 ---@param record Record
 local function freeSlots(record)
-  if not hasSets() then
-    record.list = nil
-    return
+  if slotsInUse(record) > 0 then
+    for _, member in ipairs(members(record, HOLD_MEMBER, AFTER_HOLD_MEMBERS, -1)) do openHold(record, member) end
   end
   moveListToSet(record, 0)
   local totals = totalsOf(record)
-  if totals then
-    totals.generation = totals.generation + 1
-    totals.slots = 0
-    totals.reserves = 0
-    setTotals(record, totals)
+  if not totals then return end
+  for _, h in pairs(record.holds or {}) do
+    if counts(totals, h) and not h.lapsed and not h.refunds then
+      exclude(totals, h)
+      h.lapsed = true
+      h.due = now + SETTLE_WITHIN
+      include(totals, h)
+    end
   end
+  setTotals(record, totals)
 end
 
 ---@param charge Charge
----@param h SetHold
-local function refundUnclaimed(charge, h)
+---@param h Hold
+local function refundLapsed(charge, h)
   local held = { record = charge.record, terms = charge.terms, credit = charge.credit }
   if h.daily ~= '' then
     local keep, name, model = unpackFrom('<I4I2c0I2c0', h.daily)
-    held.daily = openByName(name)
+    local key = declared(name)
+    held.daily = key and open(key)
     held.keep = keep
     held.model = model
   end
@@ -105,34 +92,33 @@ local function refundUnclaimed(charge, h)
 end
 
 ---@param charge Charge
----@param h SetHold
+---@param h Hold
 ---@param totals Totals
 local function endLease(charge, h, totals)
-  if h.state == UNCLAIMED then refundUnclaimed(charge, h) end
+  if h.refunds and not h.lapsed then refundLapsed(charge, h) end
   local counted = counts(totals, h)
   if counted then exclude(totals, h) end
   local forgetAt = h.due + SETTLE_WITHIN
-  if not counted or h.state > UNCLAIMED or forgetAt <= now then
-    deleteHold(charge.record, h)
+  if not counted or h.lapsed or forgetAt <= now then
+    h.ended = true
     return
   end
-  h.state = h.state == UNCLAIMED and REFUNDED or LAPSED
+  h.lapsed = true
   h.due = forgetAt
   include(totals, h)
-  putHold(charge.record, h)
 end
 
 ---@param charge Charge
 local function endLeases(charge)
   local record = charge.record
   local totals = totalsOf(record)
-  if not totals or totals.nextDue > now then return end
+  if not totals or totals.nextDue > now or record.holds then return end
   local due = members(record, DUE_MEMBER, duePrefix(now + 1), MAX_LAPSES)
   local later = members(record, duePrefix(now + 1), duePrefix(END_OF_TIME), 1)[1]
   totals.nextDue = later and unpackFrom('>I6', later, 2) or END_OF_TIME
   if #due == MAX_LAPSES then totals.nextDue = now end
   for _, member in ipairs(due) do
-    local h = findInSet(record, sub(member, -8))
+    local h = readHold(record, sub(member, -8))
     if h then endLease(charge, h, totals) end
   end
   if totals.nextDue == END_OF_TIME then totals.count = 0 end

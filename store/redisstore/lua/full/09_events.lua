@@ -13,14 +13,13 @@
 ---@param record Record
 ---@param event Event
 local function addEvent(record, event)
-  local name, label, limit = names[record.key], event.label or '', event.limit or ''
+  local name, label, limit = KEYS[record.key], event.label or '', event.limit or ''
   local numbers = pack('<BI6I2I6i8I6', event.kind, now, event.share or 0, event.capacity or 0, event.amount or 0, event.ends or 0)
   local texts = pack('<I2c0I2c0I2c0', #name, name, #label, label, #limit, limit)
-  -- An ACL that forbids this must not fail the whole batch. The sweeper reports it.
-  if hasSets() then redis.call('ZADD', name .. EVENTS_SUFFIX, '0', numbers .. texts) end
+  record.events = record.events or {}
+  record.events[#record.events + 1] = numbers .. texts
   -- Writing the record is what tells the sweeper.
   record.changed = true
-  extrasOf(record).needsSweep = true
 end
 
 ---@param record Record
@@ -72,18 +71,12 @@ local function noteUsage(charge)
   local record = charge.record
   for _, limit in ipairs(charge.terms) do
     local e, inUse = counter(record, limit)
-    -- Summing the reserves takes time, so it waits until it can matter.
-    local reserved = nil
+    local reserved = refundable(record, e, limit)
     for at = 1, #limit.shares, SHARE_SIZE do
       local share, threshold = unpackFrom('<I2I6', limit.shares, at)
-      if inUse >= threshold then
-        reserved = reserved or refundable(record, e, limit, SETTLE_WITHIN)
-        if inUse - reserved >= threshold then noteShare(record, e, limit, share, inUse - reserved) end
-      end
+      if inUse - reserved >= threshold then noteShare(record, e, limit, share, inUse - reserved) end
     end
-    if limit.beyond == BEYOND_CREDIT and excessOf(record, e, limit) > 0 then
-      local left = creditLeft(charge.credit)
-      if left <= 0 and left + refundable(record, e, limit, SETTLE_WITHIN) <= 0 then noteEndOfCredit(charge, limit) end
-    end
+    local drewCredit = limit.beyond == BEYOND_CREDIT and excessOf(record, e, limit) > 0
+    if drewCredit and creditLeft(charge.credit) + reserved <= 0 then noteEndOfCredit(charge, limit) end
   end
 end

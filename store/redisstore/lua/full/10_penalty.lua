@@ -21,14 +21,14 @@ end
 ---@param ends integer
 ---@param notify boolean
 local function noteBan(record, ends, notify)
-  extrasOf(record).banStarted = true
+  record.banStarted = true
   if notify then addEvent(record, { kind = BAN_STARTED, ends = ends }) end
 end
 
 ---@param record Record
 ---@param terms Terms
----@param broken Limit
-local function countOffence(record, terms, broken)
+---@param limitName string
+local function countOffence(record, terms, limitName)
   record.changed = true
   local offences = counter(record, terms.offences)
   add(offences, terms.offences, 1, false)
@@ -40,7 +40,7 @@ local function countOffence(record, terms, broken)
   ban[EXPIRES] = ban[MARK] + BAN_MEMORY
   local cause = entry(record, ID_BAN_CAUSE)
   cause[EXPIRES], cause[USED], cause[MARK] = ban[MARK], terms.banAfter, now
-  cause[TAIL] = broken.name .. string.rep('\0', -#broken.name % PAIR_SIZE)
+  cause[TAIL] = limitName
   noteBan(record, ban[MARK], terms.notify)
 end
 
@@ -77,7 +77,15 @@ local function punish(charge, waits, spents)
     end
   end
   charge.offence = broken ~= nil
-  if broken and terms.banAfter > 0 then countOffence(offender, terms, broken) end
+  if broken and terms.banAfter > 0 then countOffence(offender, terms, broken.name) end
   if terms.maxBackoff > 0 then backOff(offender, terms.maxBackoff, spentWait) end
   charge.ban, charge.backoff = penalties(offender, terms)
+end
+
+--- Counts an offence that no limit saw.
+---@param charge Charge
+local function offend(charge)
+  charge.offence = true
+  if charge.terms.banAfter > 0 then countOffence(charge.offender, charge.terms, '') end
+  charge.ban, charge.backoff = penalties(charge.offender, charge.terms)
 end

@@ -16,7 +16,7 @@ local answer, answerSize = {}, 0
 ---@param most integer what the limit would admit if it were unused
 ---@return integer, boolean
 local function assessLack(charge, e, limit, inUse, lacking, most)
-  local mayReturn = refundable(charge.record, e, limit, charge.terms.lease)
+  local mayReturn = refundable(charge.record, e, limit)
   if limit.beyond == BEYOND_CREDIT then most = most + mayReturn end
   if charge.need > most or e[USED] == 0 then return NEVER, false end
   return timeToFree(e, limit, inUse, lacking), lacking > mayReturn
@@ -25,12 +25,15 @@ end
 ---@param charge Charge
 local function assess(charge)
   local record, terms, need = charge.record, charge.terms, charge.need
-  local holds = charge.hold ~= HOLDS_NOTHING
-  if #terms > 0 or holds or terms.hasConcurrent then endLeases(charge) end
+  local holds = charge.lease ~= NO_LEASE
+  if #terms > 0 or holds or terms.hasConcurrent then
+    endLeases(charge)
+    moveListToSet(record, terms.lease)
+  end
   charge.ban, charge.backoff = 0, 0
   if charge.offender then charge.ban, charge.backoff = penalties(charge.offender, terms) end
   charge.offence = false
-  charge.noFreeSlot = holds and slotsInUse(record, terms) >= terms.slots
+  charge.noFreeSlot = holds and slotsInUse(record) >= terms.slots
   local lacksRoom = charge.backoff > 0 or charge.noFreeSlot and not terms.shadowConcurrent
   for i = 1, #terms do
     local limit, place = terms[i], charge.first + i
@@ -81,13 +84,7 @@ end
 local function admit(charge, ticket)
   local record, terms = charge.record, charge.terms
   if charge.cost > 0 then arrange(record, terms) end
-  if charge.hold ~= HOLDS_NOTHING then
-    local mayRefund = charge.follow == REFUND_UNCLAIMED
-    for i = 1, #terms do
-      mayRefund = mayRefund and waits[charge.first + i] == 0
-    end
-    addHold(charge, ticket, mayRefund)
-  end
+  if charge.lease ~= NO_LEASE then startHold(charge, ticket, waits) end
   if charge.cost > 0 then take(charge, charge.cost, waits) end
   if charge.label ~= '' and record.changed then entry(record, ID_LABEL)[TAIL] = charge.label end
   if terms.notify and charge.cost > 0 then noteUsage(charge) end
@@ -109,7 +106,7 @@ end
 local function report(charge, peek)
   local record, terms = charge.record, charge.terms
   local slots, credit = 0, 0
-  if charge.hold ~= HOLDS_NOTHING or terms.hasConcurrent then slots = slotsInUse(record, terms) end
+  if charge.lease ~= NO_LEASE or terms.hasConcurrent then slots = slotsInUse(record) end
   for i = 1, #terms do
     local limit, place = terms[i], charge.first + i
     local e, wait = counters[place], waits[place]
@@ -130,34 +127,31 @@ local function report(charge, peek)
   answerSize = answerSize + 1 + #terms
 end
 
---- Returns the verdict.
+--- Runs a decision, a peek, a veto or some offences. Returns the verdict and the standings.
+---@param operation integer
 ---@param charges Charge[]
 ---@param count integer
----@return integer
-local function assessAll(charges, count)
+---@param ticket string
+---@return integer, string
+local function decide(operation, charges, count, ticket)
   local first = 0
   for i = 1, count do
     charges[i].first = first
     assess(charges[i])
     first = first + #charges[i].terms
   end
-  return reachVerdict(charges, count)
-end
-
---- Acts on the verdict, unless this is a peek, and returns the standings.
----@param charges Charge[]
----@param count integer
----@param verdict integer
----@param ticket string
----@param peek boolean
----@return string
-local function conclude(charges, count, verdict, ticket, peek)
+  local verdict = reachVerdict(charges, count)
+  if verdict == ADMITTED and (operation == VETO or operation == OFFEND) then verdict = LIMITED end
   answerSize = 0
   for i = 1, count do
     local charge = charges[i]
-    if not peek and verdict == ADMITTED and not charge.lacksRoom then admit(charge, ticket) end
-    if not peek and verdict == LIMITED then refuse(charge) end
-    report(charge, peek)
+    if operation == OFFEND then
+      if verdict == LIMITED and charge.offender then offend(charge) end
+    elseif operation ~= PEEK then
+      if verdict == ADMITTED and not charge.lacksRoom then admit(charge, ticket) end
+      if verdict == LIMITED then refuse(charge) end
+    end
+    report(charge, operation == PEEK)
   end
-  return concat(answer, '', 1, answerSize)
+  return verdict, concat(answer, '', 1, answerSize)
 end

@@ -1,33 +1,10 @@
 -- The twin of settle.go and amend.go, and of AddCredit.
 
---- Returns a ticket's hold from the set, and the totals that count it; or nothing.
----@param record Record
----@param ticket string
----@return SetHold?, Totals?
-local function findCounted(record, ticket)
-  local totals = totalsOf(record)
-  local h = totals and findInSet(record, ticket)
-  if h and counts(totals, h) then return h, totals end
-end
-
---- Removes a ticket's hold, and returns its time and the reserve that is still charged; or nothing.
----@param record Record
----@param ticket string
----@return integer?, integer?
-local function endHold(record, ticket)
-  local index = findListed(record, ticket)
-  if index then
-    local _, chargedAt, reserve = listed(record, index)
-    removeListed(record, index)
-    record.changed = true
-    return chargedAt, reserve
-  end
-  local h, totals = findCounted(record, ticket)
-  if not h then return end
-  exclude(totals, h)
-  setTotals(record, totals)
-  deleteHold(record, h)
-  return h.chargedAt, h.state == REFUNDED and 0 or h.reserve
+--- Returns what of a hold's reserve is charged now.
+---@param h Hold
+---@return integer
+local function charged(h)
+  return h.lapsed and h.refunds and 0 or h.reserve
 end
 
 --- Reports whether the hold was found.
@@ -35,10 +12,13 @@ end
 ---@param ticket string
 ---@return boolean
 local function settle(charge, ticket)
-  local chargedAt, reserve = endHold(charge.record, ticket)
-  if not chargedAt then return false end
-  if charge.cost > reserve then take(charge, charge.cost - reserve) end
-  if charge.cost < reserve then giveBack(charge, reserve - charge.cost, chargedAt) end
+  local h, totals = findHold(charge.record, ticket)
+  if not h then return false end
+  exclude(totals, h)
+  setTotals(charge.record, totals)
+  h.ended = true
+  if charge.cost > charged(h) then take(charge, charge.cost - charged(h)) end
+  if charge.cost < charged(h) then giveBack(charge, charged(h) - charge.cost, h.chargedAt) end
   if charge.terms.notify then noteUsage(charge) end
   return true
 end
@@ -48,18 +28,19 @@ end
 ---@param ticket string
 ---@return boolean
 local function renew(charge, ticket)
-  local record = charge.record
-  local h, totals = findCounted(record, ticket)
-  if not h then return findListed(record, ticket) ~= nil end
-  local wasRefunded = h.state == REFUNDED
+  local h, totals = findHold(charge.record, ticket)
+  if not h then return false end
+  local refunded = h.reserve - charged(h)
   exclude(totals, h)
-  h.state = LEASED
+  h.lapsed = false
   h.due = now + FOLLOWED_LEASE
-  if wasRefunded then h.chargedAt = now end
+  if refunded > 0 then
+    h.chargedAt = now
+    h.daily = packDaily(charge)
+  end
   include(totals, h)
-  setTotals(record, totals)
-  putHold(record, h)
-  if wasRefunded then take(charge, h.reserve) end
+  setTotals(charge.record, totals)
+  if refunded > 0 then take(charge, refunded) end
   return true
 end
 
@@ -82,7 +63,7 @@ local function amend(record, reset, pardon, banFor, notify)
   end
   record.changed = true
   -- The record may now end sooner than the index says.
-  extrasOf(record).needsSweep = true
+  record.amended = true
 end
 
 --- Returns a status.
@@ -91,7 +72,6 @@ end
 ---@param amount integer
 ---@return integer
 local function addCredit(credit, id, amount)
-  if not hasSets() then return FORBIDDEN end
   local prefix = DEPOSIT_MEMBER .. id
   local earlier = members(credit, prefix .. '\0', prefix .. '\1', 1)[1]
   if earlier then
@@ -99,7 +79,7 @@ local function addCredit(credit, id, amount)
   end
   local sum = amount > 0 and ID_DEPOSITED or ID_CORRECTED
   if sumOf(credit, sum) + math.abs(amount) > MAX_SUM then return TOO_MUCH_CREDIT end
-  redis.call('ZADD', names[credit.key] .. SET_SUFFIX, '0', prefix .. '\0' .. pack('<i8I6', amount, now))
+  credit.deposit = prefix .. '\0' .. pack('<i8I6', amount, now)
   addToSum(credit, sum, math.abs(amount))
   entry(credit, sum)[MARK] = 0
   return DONE

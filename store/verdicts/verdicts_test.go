@@ -1,4 +1,4 @@
-package refusals
+package verdicts
 
 import (
 	"context"
@@ -76,7 +76,7 @@ func TestFreedSlotAndRefundWorkAtOnce(t *testing.T) {
 	slot.Charges[0].Terms.Concurrent = 1
 	for _, txn := range []store.Txn{reserve, slot} {
 		r := newRig(t)
-		txn.Charges[0].Hold = true
+		txn.Charges[0].Lease, txn.Charges[0].Reserve = store.LongLease, 1
 		r.expect(store.Admitted, 1, txn)
 		r.expect(store.Limited, 2, txn)
 		refund := txn.Charges[0]

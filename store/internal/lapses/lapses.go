@@ -1,7 +1,7 @@
-// Package unclaimed has a store refund unclaimed reserves on time. A store ends
-// leases only when it next opens their record, so a record that has fallen idle
-// needs one more look.
-package unclaimed
+// Package lapses has a store give back the reserves of lapsed leases on time.
+// A store ends leases only when it next opens their record, so a record that has
+// fallen idle needs one more look.
+package lapses
 
 import (
 	"context"
@@ -15,7 +15,7 @@ import (
 // delay is a little longer than a lease, as the store has a clock of its own.
 const delay = store.FollowedLease + 250*time.Millisecond
 
-// Watcher peeks at a record once its latest unclaimed lease has ended. A nil
+// Watcher peeks at a record once its latest store.RefundingLease could have lapsed. A nil
 // Watcher does nothing.
 type Watcher struct {
 	store store.Store
@@ -36,11 +36,11 @@ func NewWatcher(s store.Store) *Watcher { return &Watcher{store: s, pending: map
 
 // Note is called with each decision that the store may have admitted.
 func (w *Watcher) Note(txn store.Txn) {
-	if w == nil || txn.Peek {
+	if w == nil || txn.Op != store.OpCharge {
 		return
 	}
 	for i := range txn.Charges {
-		if txn.Charges[i].RefundUnclaimed {
+		if txn.Charges[i].Lease == store.RefundingLease {
 			w.schedule(txn.Charges[i])
 		}
 	}
@@ -70,7 +70,7 @@ func (w *Watcher) peek(l *look) {
 	}
 	w.mu.Unlock()
 	// If this fails, the next call on the record makes the refund.
-	_, _ = w.store.Decide(context.Background(), store.Txn{Charges: []store.Charge{l.charge}, Peek: true})
+	_, _ = store.Peek{l.charge}.Send(context.Background(), w.store)
 }
 
 // Close drops the peeks that still wait.

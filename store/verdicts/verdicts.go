@@ -1,6 +1,6 @@
-// Package refusals keeps a flood of refused requests off a remote store, by
-// repeating a refusal that cannot have changed. It never admits anything.
-package refusals
+// Package verdicts keeps a flood off a remote store, by repeating a verdict of
+// Limited or Banned that cannot have changed. It never admits anything.
+package verdicts
 
 import (
 	"context"
@@ -12,25 +12,27 @@ import (
 	"github.com/plangate/plangate/store"
 )
 
-// Lifetime is the longest that a refusal is repeated, and so how late a counter
+// Lifetime is the longest that a verdict is repeated, and so how late a counter
 // reset or a lifted ban can take effect.
 const Lifetime = 250 * time.Millisecond
 
-// Cache is a store.Store in front of another. Its memory is fixed: a refusal
+// Cache is a store.Store in front of another. Its memory is fixed: a verdict
 // replaces whichever other one hashed to its place.
 type Cache struct {
 	store.Store
 	clock func() time.Time
 	seed  maphash.Seed
-	// refunds counts those made through this cache; each ends the refusals before it.
+	// refunds counts those made through this cache; each ends the verdicts before it.
 	refunds atomic.Uint64
-	places  [4096]atomic.Pointer[refusal]
+	places  [4096]atomic.Pointer[kept]
 }
 
-type refusal struct {
+// kept is an outcome that may be repeated.
+type kept struct {
+	op      store.Op
 	charges []store.Charge
 	outcome store.Outcome
-	// answered is when the store's reply came. The refusal is good until a time
+	// answered is when the store's reply came. The verdict is good until a time
 	// counted from when it was asked, so never past its wait.
 	answered, until time.Time
 	refunds         uint64
@@ -42,9 +44,9 @@ func Wrap(inner store.Store) *Cache {
 }
 
 // Decide implements store.Store. Only the same charges, on equal terms, get a
-// repeated refusal, so a change of plan or policy works at once.
+// repeated verdict, so a change of plan or policy works at once.
 func (c *Cache) Decide(ctx context.Context, txn store.Txn) (store.Outcome, error) {
-	if txn.Peek {
+	if txn.Op == store.OpPeek {
 		return c.Store.Decide(ctx, txn)
 	}
 	place := c.placeOf(txn.Charges)
@@ -52,7 +54,7 @@ func (c *Cache) Decide(ctx context.Context, txn store.Txn) (store.Outcome, error
 	refunds := c.refunds.Load()
 	known := place.Load()
 	isCurrent := known != nil && asked.Before(known.until) && known.refunds == refunds
-	if isCurrent && slices.EqualFunc(known.charges, txn.Charges, isSameCharge) {
+	if isCurrent && known.op == txn.Op && slices.EqualFunc(known.charges, txn.Charges, isSameCharge) {
 		return aged(known.outcome, known.charges, max(asked.Sub(known.answered), 0)), nil
 	}
 	outcome, err := c.Store.Decide(ctx, txn)
@@ -61,15 +63,15 @@ func (c *Cache) Decide(ctx context.Context, txn store.Txn) (store.Outcome, error
 	}
 	lasts := min(certainFor(outcome, txn.Charges), Lifetime)
 	if lasts > 0 {
-		place.Store(&refusal{
-			charges: cloneCharges(txn.Charges), outcome: aged(outcome, txn.Charges, 0),
+		place.Store(&kept{
+			op: txn.Op, charges: cloneCharges(txn.Charges), outcome: aged(outcome, txn.Charges, 0),
 			answered: c.clock(), until: asked.Add(lasts), refunds: refunds,
 		})
 	}
 	return outcome, nil
 }
 
-func (c *Cache) placeOf(charges []store.Charge) *atomic.Pointer[refusal] {
+func (c *Cache) placeOf(charges []store.Charge) *atomic.Pointer[kept] {
 	var hash uint64
 	for i := range charges {
 		hash ^= maphash.String(c.seed, charges[i].Record.Name)
@@ -92,7 +94,7 @@ func cloneCharges(charges []store.Charge) []store.Charge {
 	return clones
 }
 
-// certainFor is how long the store would give the same refusal and change
+// certainFor is how long the store would give the same verdict and change
 // nothing. A slot or a reserve can be freed at any moment, so those are never
 // certain, nor are alternatives; and the store must count each offence that leads to a ban.
 func certainFor(outcome store.Outcome, charges []store.Charge) time.Duration {
@@ -135,7 +137,7 @@ func aged(outcome store.Outcome, charges []store.Charge, age time.Duration) stor
 	return store.Outcome{Verdict: outcome.Verdict, Now: outcome.Now.Add(age), Standings: standings}
 }
 
-// Refund implements store.Refunder. A refund can undo any refusal of its records.
+// Refund implements store.Refunder. A refund can undo any verdict of its records.
 func (c *Cache) Refund(ctx context.Context, refund store.Refund) error {
 	defer c.refunds.Add(1)
 	return refund.Send(ctx, c.Store)

@@ -1,0 +1,135 @@
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/plangate/plangate/internal/timetext"
+)
+
+// Lease says for how long an admitted charge stays in flight, unless it is settled.
+// While its lease runs, it takes a concurrency slot. When the lease has lapsed, it
+// can still be settled for SettleWithin.
+type Lease uint8
+
+// The kinds of lease. Only a Renewer may be asked for the last two.
+const (
+	// NoLease is for a charge that is final, and takes no slot.
+	NoLease Lease = iota
+	// LongLease lasts for Terms.Lease. If it lapses, the reserve stays charged.
+	LongLease
+	// ShortLease lasts for FollowedLease, and again from each Renewal. If it lapses,
+	// the reserve stays charged.
+	ShortLease
+	// RefundingLease is a ShortLease whose reserve is given back if it lapses.
+	RefundingLease
+)
+
+// Hold is what a request in flight has in one record: all that renewing or settling
+// it takes, whatever the policy says by then. Its JSON is part of the gate's ticket.
+type Hold struct {
+	// Record and Class are those of the charge's Record.
+	Record string `json:"record"`
+	Class  Class  `json:"class,omitempty"`
+	// Reserve is what was charged to each of the Limits, and what settling replaces.
+	Reserve int64   `json:"reserve,omitempty"`
+	Limits  []Limit `json:"limits,omitempty"`
+	Credit  Key     `json:"credit,omitzero"`
+	Daily   Daily   `json:"daily,omitzero"`
+	Notify  *Notify `json:"notify,omitempty"`
+}
+
+// Hold returns the hold that a charge left when it was admitted. It leaves out each
+// limit whose usage has a Wait: that is a shadow limit, which was not charged.
+func (c *Charge) Hold(usage []Usage) Hold {
+	h := Hold{Record: c.Record.Name, Class: c.Record.Class, Reserve: c.Reserve, Credit: c.Credit, Daily: c.Daily, Notify: c.Notify}
+	for i, limit := range c.Terms.Limits {
+		if i >= len(usage) || usage[i].Wait == 0 {
+			h.Limits = append(h.Limits, limit)
+		}
+	}
+	return h
+}
+
+// charge names the hold's records to a store.
+func (h *Hold) charge() Charge {
+	record := Key{Name: h.Record, Class: h.Class}
+	return Charge{Record: record, Terms: &Terms{Limits: h.Limits}, Credit: h.Credit, Daily: h.Daily, Notify: h.Notify}
+}
+
+// Validate checks what a store takes on trust, for a hold that was read from text.
+func (h *Hold) Validate() error {
+	switch {
+	case h.Record == "", max(h.Class, h.Credit.Class, h.Daily.Record.Class) > Pinned:
+		return errors.New("a hold names no valid record")
+	case h.Reserve < 0, h.Reserve > MaxCount+1:
+		return errors.New("a hold's reserve is out of range")
+	case len(h.Limits) > MaxLimits, h.Notify != nil && len(h.Notify.At) > MaxShares:
+		return errors.New("a hold has too many limits or shares")
+	case h.Daily.Record.Name != "" && h.Daily.Keep <= 0:
+		return errors.New("a hold's day is not kept")
+	}
+	for i := range h.Limits {
+		err := h.Limits[i].Validate()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// These have the fields of their types, without the methods.
+type (
+	limitFields Limit
+	dailyFields Daily
+)
+
+// limitJSON and dailyJSON add the fields that have another form in JSON.
+type (
+	limitJSON struct {
+		*limitFields
+		Seconds int32  `json:"seconds"`
+		Zone    string `json:"zone,omitempty"`
+	}
+	dailyJSON struct {
+		*dailyFields
+		Seconds int32 `json:"seconds"`
+	}
+)
+
+// MarshalJSON writes the period in seconds, and the zone by its name.
+func (l Limit) MarshalJSON() ([]byte, error) {
+	written := limitJSON{limitFields: (*limitFields)(&l), Seconds: int32(l.Period / time.Second)}
+	if l.Zone != nil {
+		written.Zone = l.Zone.String()
+	}
+	return json.Marshal(written)
+}
+
+// UnmarshalJSON reads what MarshalJSON wrote.
+func (l *Limit) UnmarshalJSON(data []byte) error {
+	read := limitJSON{limitFields: (*limitFields)(l)}
+	err := json.Unmarshal(data, &read)
+	if err != nil {
+		return err
+	}
+	l.Period = time.Duration(read.Seconds) * time.Second
+	if read.Zone != "" {
+		l.Zone, err = timetext.LoadZone(read.Zone)
+	}
+	return err
+}
+
+// MarshalJSON writes Keep in seconds.
+func (d Daily) MarshalJSON() ([]byte, error) {
+	return json.Marshal(dailyJSON{dailyFields: (*dailyFields)(&d), Seconds: int32(d.Keep / time.Second)})
+}
+
+// UnmarshalJSON reads what MarshalJSON wrote.
+func (d *Daily) UnmarshalJSON(data []byte) error {
+	read := dailyJSON{dailyFields: (*dailyFields)(d)}
+	err := json.Unmarshal(data, &read)
+	d.Keep = time.Duration(read.Seconds) * time.Second
+	return err
+}
