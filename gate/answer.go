@@ -24,9 +24,8 @@ func answerOutcome(a *assessment, spent *receipt) *Decision {
 		to.Format = generalRefusal(a)
 	}
 	d := answer.FromOutcome(&to, &a.bill, spent.Outcome)
-	d.Ticket = spent.ticket
-	d.Followed = a.bill.Followed && spent.ticket != ""
-	d.Metered = spent.ticket != "" && isMetered(&a.bill)
+	d.Followed = a.bill.Followed && spent.ticket != nil
+	d.Metered = spent.ticket != nil && isMetered(&a.bill)
 	d.Err = cmp.Or(spent.storeErr, a.bill.Skipped, a.matches.skipped)
 	d.Degraded = spent.storeErr != nil
 	return d

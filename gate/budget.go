@@ -90,7 +90,7 @@ func (b *lookupBudget) namedClient() netip.Addr {
 func (b *lookupBudget) charges() []store.Charge {
 	reserve := func(suffix string, terms *store.Terms) store.Charge {
 		record := b.policy.names.Address(b.address, records.UnknownKeys+suffix)
-		return store.Charge{Record: record, Terms: terms, Cost: 1, Need: 1, Hold: true}
+		return store.Charge{Record: record, Terms: terms, Cost: 1, Need: 1, Lease: store.LongLease, Reserve: 1}
 	}
 	named := b.namedClient()
 	if !named.IsValid() {

@@ -22,12 +22,7 @@ func (g *Gate) Decide(ctx context.Context, request *Request) *Decision {
 		return d
 	}
 	answer.AddCORSHeaders(d, assessed.policy.CORS, request)
-	d = g.observed(ctx, request, began, d)
-	if request.Inline && d.Ticket != "" {
-		d.Follower, _ = g.Follow(d.Ticket) // This gate has just written the ticket.
-		d.Ticket = ""
-	}
-	return d
+	return g.observed(ctx, request, began, d)
 }
 
 // Misconfigured refuses, with 503, a request that a proxy sent in a form that
@@ -165,7 +160,9 @@ func (g *Gate) conclude(ctx context.Context, a *assessment, refused *refusal) *D
 		// A ban that this starts holds from the next request on.
 		g.countOffence(ctx, a, Limited, spent.Standings)
 	}
-	return answerOutcome(a, &spent)
+	d := answerOutcome(a, &spent)
+	g.handOver(d, spent.ticket, a.request)
+	return d
 }
 
 func (g *Gate) observed(ctx context.Context, request *Request, began time.Time, d *Decision) *Decision {

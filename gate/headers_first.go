@@ -44,7 +44,7 @@ func (g *Gate) askForBody(ctx context.Context, a *assessment) *Decision {
 		return asking
 	}
 	// The decision on the body will report a failure of the store.
-	outcome, err := g.store.Decide(ctx, store.Txn{Charges: a.bill.Charges, Peek: true})
+	outcome, err := store.Peek(a.bill.Charges).Send(ctx, g.store)
 	if err != nil || outcome.Verdict != store.Banned {
 		return asking
 	}

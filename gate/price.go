@@ -127,7 +127,7 @@ func (p *pricer) addPlan(b *bill.Bill, found *matches) *refusal {
 	}
 	c.Cost = cost
 	c.Need = cost
-	markHold(&c.Charge, purpose)
+	giveLease(&c.Charge, purpose)
 	switch {
 	case c.lacksAddress && isIdle(c.Terms) && !c.Holds():
 		return nil

@@ -52,7 +52,7 @@ func (p *pricer) addRuleCharge(b *bill.Bill, c *counters, rule *parsed.Rule, inp
 	if isSettled && !call.isUncharged() {
 		purpose.Report = rule.Report
 	}
-	markHold(&c.Charge, purpose)
+	giveLease(&c.Charge, purpose)
 	refused = p.checkCountable(c, purpose)
 	if refused != nil {
 		return refused

@@ -9,7 +9,6 @@ import (
 	"github.com/plangate/plangate/gate/message"
 	"github.com/plangate/plangate/meter"
 	"github.com/plangate/plangate/plans/parsed"
-	"github.com/plangate/plangate/store"
 )
 
 // Ending is how a followed request came to its end.
@@ -35,8 +34,7 @@ const (
 // time. Only CountInput may be called from another. End must be called, once.
 type Follower struct {
 	settler *Settler
-	ticket  *ticket
-	holds   store.Txn
+	ticket  *Ticket
 	lease   *lease
 
 	askedForUsage bool
@@ -52,17 +50,12 @@ type Follower struct {
 }
 
 // Follow starts to follow the request that has a ticket. Any replica can do so.
-// Its only error is ErrBadTicket.
-func (s *Settler) Follow(ticket string) (*Follower, error) {
-	t, holds, err := parseTicket(ticket)
-	if err != nil {
-		return nil, err
-	}
-	f := &Follower{settler: s, ticket: t, holds: holds}
+func (s *Settler) Follow(t *Ticket) *Follower {
+	f := &Follower{settler: s, ticket: t}
 	if t.Followed {
-		f.lease = startLease(s.storeOf(t), t, holds)
+		f.lease = startLease(s.storeOf(t), t)
 	}
-	return f, nil
+	return f
 }
 
 // Needs is what a follower must be shown, besides the end of the request.
@@ -184,7 +177,7 @@ func (f *Follower) End(ctx context.Context, ending Ending) error {
 	for path, value := range o.body.Values {
 		o.Amounts = append(o.Amounts, message.Attribute{Fact: parsed.ResponseJSON.Fact(path), Value: value})
 	}
-	_, err := f.settler.settle(ctx, f.ticket, f.holds, o)
+	_, err := f.settler.settle(ctx, f.ticket, o)
 	return err
 }
 

@@ -11,7 +11,7 @@ import (
 
 // readVersion2Call gives a ticket of version 2 the quote that it lacks. During a
 // rolling upgrade, a new replica may follow a call that an old one admitted.
-func (t *ticket) readVersion2Call(text string) {
+func (t *Ticket) readVersion2Call(text string) {
 	var old struct {
 		Call *struct {
 			Input        int64 `json:"input"`

@@ -59,7 +59,7 @@ func request(account int) store.Txn {
 	name := fmt.Sprintf("n:{a:%d}", account)
 	return store.Txn{Ticket: 1, Charges: []store.Charge{{
 		Record: store.KeyOf(name), Credit: store.KeyOf(name + ":@credit"), Cost: 1, Need: 1,
-		Terms: &store.Terms{Limits: []store.Limit{limit}, Concurrent: 1}, Slot: true, Followed: true,
+		Terms: &store.Terms{Limits: []store.Limit{limit}, Concurrent: 1}, Lease: store.ShortLease,
 	}}}
 }
 

@@ -21,7 +21,7 @@ import (
 	"github.com/plangate/plangate/internal/panics"
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/breaker"
-	"github.com/plangate/plangate/store/internal/unclaimed"
+	"github.com/plangate/plangate/store/internal/lapses"
 	"github.com/plangate/plangate/store/ledger"
 )
 
@@ -57,9 +57,9 @@ type Store struct {
 	lastCommit atomic.Int64
 	breaker    breaker.Breaker
 
-	unclaimed *unclaimed.Watcher
-	stop      context.CancelFunc
-	sweeper   sync.WaitGroup
+	lapses  *lapses.Watcher
+	stop    context.CancelFunc
+	sweeper sync.WaitGroup
 }
 
 // Open opens a file, and makes it if it is absent.
@@ -74,7 +74,7 @@ func Open(path string, options Options) (*Store, error) {
 	s := &Store{clock: options.Clock, timeout: cmp.Or(options.Timeout, DefaultTimeout), turn: make(chan struct{}, 1)}
 	if s.clock == nil {
 		s.clock = time.Now
-		s.unclaimed = unclaimed.NewWatcher(s)
+		s.lapses = lapses.NewWatcher(s)
 	}
 	s.counters = connect(absolute, "NORMAL", s.timeout)
 	s.db = connect(absolute, "FULL", patientTimeout)
@@ -137,7 +137,7 @@ func (s *Store) Decide(ctx context.Context, txn store.Txn) (outcome store.Outcom
 		return err
 	})
 	if err == nil && outcome.Verdict == store.Admitted {
-		s.unclaimed.Note(txn)
+		s.lapses.Note(txn)
 	}
 	return outcome, err
 }
@@ -168,7 +168,7 @@ func (s *Store) Refund(ctx context.Context, refund store.Refund) error {
 // Close implements store.Store.
 func (s *Store) Close() error {
 	s.stop()
-	s.unclaimed.Close()
+	s.lapses.Close()
 	s.sweeper.Wait()
 	return errors.Join(s.counters.Close(), s.db.Close())
 }
