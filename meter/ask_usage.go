@@ -5,12 +5,34 @@ import (
 	"slices"
 )
 
-var usageFields = fieldTree([]string{includeUsagePath})
+// maxEdited is a last bound on a body that ReadRequest has already held to its MaxBody.
+const maxEdited = 256 << 20
+
+var includeUsageField = fieldTree([]string{includeUsagePath})
 
 // AskForUsage returns a copy of a body whose Call.OmitsUsage is set, in which
-// stream_options.include_usage is true. All other bytes stay as they are.
+// stream_options.include_usage is true. All other bytes stay as they are, and a
+// compressed body is compressed again in the same encoding.
 func AskForUsage(body []byte) ([]byte, error) {
-	found, err := findValues(body, usageFields)
+	for _, c := range compressions {
+		if !bytes.HasPrefix(body, []byte(c.magic)) {
+			continue
+		}
+		expanded, err := c.expand(body, maxEdited)
+		if err != nil {
+			return nil, err
+		}
+		edited, err := setIncludeUsage(expanded)
+		if err != nil {
+			return nil, err
+		}
+		return c.compress(edited)
+	}
+	return setIncludeUsage(body)
+}
+
+func setIncludeUsage(body []byte) ([]byte, error) {
+	found, err := findValues(body, includeUsageField)
 	if err != nil {
 		return nil, err
 	}

@@ -2,17 +2,35 @@ package meter
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
 // DefaultOutputLimit stands for the output limit of a request that sets none.
 const DefaultOutputLimit = 1024
+
+// What a reserve assumes where a request does not say.
+const (
+	// reasoningOutputLimit replaces DefaultOutputLimit for a model that is asked to think.
+	reasoningOutputLimit = 4096
+	// templateTokens is what a server wraps a conversation in. It is the least margin on its input.
+	templateTokens = 80
+	// imageTokens is a square image of high quality.
+	imageTokens = 4160
+	// audioBytesPerSecond is speech at 32 kbit/s, less than most recordings take.
+	audioBytesPerSecond  = 4000
+	audioTokensPerSecond = 20
+	// charactersPerSecond is the pace of generated speech.
+	charactersPerSecond = 14
+	// defaultToolUses is how often a model is expected to run one of the vendor's tools.
+	defaultToolUses = 3
+)
 
 const (
 	modelPath         = "model"
@@ -21,34 +39,25 @@ const (
 	includeUsagePath  = "stream_options.include_usage"
 	backgroundPath    = "background"
 	promptPath        = "prompt"
+	formatPath        = "response_format"
+	speechPath        = "input"
+	speechFormatPath  = "stream_format"
 )
 
-// limitPaths bound the tokens of one answer. Gemini takes each name in two spellings.
-var limitPaths = []string{
-	"max_tokens", "max_completion_tokens", "max_output_tokens", "options.num_predict",
-	"generationConfig.maxOutputTokens", "generationConfig.max_output_tokens",
-	"generation_config.maxOutputTokens", "generation_config.max_output_tokens",
-}
+var (
+	limitPaths   = fromVendors(func(v vendor) []string { return v.outputLimits })
+	answersPaths = fromVendors(func(v vendor) []string { return v.answerCounts })
+	tierPaths    = fromVendors(func(v vendor) []string { return v.tiers })
 
-// answersPaths ask for several answers.
-var answersPaths = []string{
-	"n", "best_of",
-	"generationConfig.candidateCount", "generationConfig.candidate_count",
-	"generation_config.candidateCount", "generation_config.candidate_count",
-}
-
-var callPaths = slices.Concat(
-	[]string{modelPath, streamPath, includeUsagePath, backgroundPath, promptPath}, limitPaths, answersPaths)
-
-var callFields = fieldTree(callPaths)
-
-// storedAnswerPath is where OpenAI keeps the answer to an earlier call. It has
-// none of the characters at which an API might cut a path short.
-var storedAnswerPath = regexp.MustCompile(`^[\w./-]*/(responses/resp_|completions/chatcmpl-)[\w-]+(/cancel)?$`)
+	// callPaths are read of every call.
+	callPaths = slices.Concat(
+		[]string{modelPath, streamPath, includeUsagePath, backgroundPath, promptPath}, limitPaths, answersPaths, tierPaths)
+	callFields = fieldTree(callPaths)
+)
 
 // Call is a request to a language model.
 type Call struct {
-	// Work says whether the call can be metered. All but Model is set only if it can.
+	// Work says whether the call can be metered. All but the models is set only if it can.
 	Work Work
 	// Model is "" if the request names none.
 	Model string
@@ -63,57 +72,157 @@ type Call struct {
 	Kinds []Kind
 	// Items has the expected count of each item that the request asks for.
 	Items map[Item]int64
+	// Implied has those of the items that are billed once even if the answer does not state them.
+	Implied []Item
+	// InputEstimate is the likely number of input tokens.
+	InputEstimate int64
 	// MaxInput and MaxOutput are the most tokens that the call is expected to use:
 	// its input with a margin, and its output limit for each answer that it asks for.
 	MaxInput, MaxOutput int64
-	// InputEstimate is the likely number of input tokens.
-	InputEstimate int64
-	// Reserve is the most that the call is expected to use: its input, with a
-	// margin, and its output limit for each answer that it asks for.
-	Reserve Tokens
 	// OmitsUsage says that the answer is a stream which reports no usage, unless
 	// the request passes through AskForUsage.
 	OmitsUsage bool
-	// Background says that the work goes on after the response has ended.
-	Background bool
-	// RepeatsUsage says that the request fetches or cancels a stored answer. No
-	// model runs, and the usage in the response is that of an earlier call.
-	RepeatsUsage bool
 }
 
-func readCall(body []byte, found values, target string) (Call, error) {
-	streams, err := found.boolean(streamPath)
+// wantedPaths are the fields that are read of a call to the endpoint, besides callPaths.
+func (e *endpoint) wantedPaths() []string {
+	switch {
+	case e.unlessField != "":
+		return []string{e.unlessField}
+	case e.statingFormats != nil:
+		return []string{formatPath}
+	case e.output == speechOutput:
+		return []string{speechPath, speechFormatPath}
+	}
+	return nil
+}
+
+// work is that of the endpoint, unless the body changes it.
+func (r *requestReader) work() (Work, error) {
+	_, runsModel := r.found[r.endpoint.unlessField]
+	if r.endpoint.work != Metered && !runsModel {
+		return r.endpoint.work, nil
+	}
+	formats := r.endpoint.statingFormats
+	if formats != nil && !slices.Contains(formats, r.found[formatPath].text) {
+		return NoUsage, nil
+	}
+	// The image API has a field of this name, with words for values.
+	if r.endpoint.output == imageOutput && r.found[backgroundPath].kind == '"' {
+		return Metered, nil
+	}
+	inBackground, err := r.found.boolean(backgroundPath)
+	if inBackground {
+		return Background, nil
+	}
+	return Metered, err
+}
+
+// readCall reads only the models, unless the request is to be metered.
+func (r *requestReader) readCall(model string) (Call, error) {
+	signs := readSigns(r.body)
+	call := Call{Model: model}
+	call.Fallbacks, call.Helpers = signs.modelsBesides(model)
+	if signs.err != nil || !r.options.LLM {
+		return call, signs.err
+	}
+	work, err := r.work()
+	if err != nil || work != Metered {
+		call.Work = work
+		return call, err
+	}
+	streams, err := r.found.boolean(streamPath)
 	if err != nil {
 		return Call{}, err
 	}
-	background, err := found.boolean(backgroundPath)
-	if err != nil {
-		// The image API has a field of this name, with words for values.
-		background = !strings.Contains(pathOf(target), "/images/")
+	call.OmitsUsage = streams && slices.Contains(r.path.lower, "completions") && r.found[includeUsagePath].kind != 't'
+	call.Tier = r.tier()
+	call.InputEstimate = signs.input.Tokens()
+	r.addOutput(&call, signs)
+	call.addSigns(signs)
+	margin := call.InputEstimate / 2
+	if signs.isChat && r.endpoint.output == textOutput {
+		margin = max(margin, templateTokens)
 	}
-	var input InputCounter
-	input.Add(body)
-	estimate := input.Tokens()
-
-	path := strings.ToLower(pathOf(target))
-	call := Call{
-		InputEstimate: estimate,
-		Reserve:       Tokens{Input: estimate + estimate/2},
-		OmitsUsage:    streams && strings.Contains(path, "/completions") && found[includeUsagePath].kind != 't',
-		Background:    background,
-		RepeatsUsage:  len(body) == 0 && storedAnswerPath.MatchString(path),
-	}
-	if len(body) > 0 && !generatesNothing(path) {
-		call.Reserve.Output = outputLimit(body, found)
-	}
-	call.MaxInput, call.MaxOutput = call.Reserve.Input, call.Reserve.Output
-	switch {
-	case call.Background:
-		call.Work = Background
-	case call.RepeatsUsage:
-		call.Work = Free
-	}
+	call.MaxInput = call.InputEstimate + margin + signs.unseenInput
 	return call, nil
+}
+
+// tier returns the first tier that the body or a header asks for.
+func (r *requestReader) tier() string {
+	var tier string
+	for _, path := range tierPaths {
+		// The speech API has a number named speed.
+		if r.found[path].kind == '"' && r.endpoint.output != speechOutput {
+			tier = cmp.Or(tier, tierNamed(r.found[path].text))
+		}
+	}
+	if r.options.Header != nil {
+		for _, name := range tierHeaders {
+			tier = cmp.Or(tier, tierNamed(r.options.Header(name)))
+		}
+	}
+	return tier
+}
+
+// addOutput adds what the endpoint produces. Where some models are priced by the
+// token and others by the piece, it adds both.
+func (r *requestReader) addOutput(call *Call, signs *signReader) {
+	switch r.endpoint.output {
+	case textOutput:
+		if len(r.body) > 0 {
+			call.MaxOutput = outputLimit(r.body, r.found, signs.defaultOutputLimit())
+		}
+	case rankingOutput:
+		call.Items = map[Item]int64{SearchUnit: 1}
+	case imageOutput:
+		images := int64(min(max(r.found.largest(answersPaths), 1), maxTokens/imageTokens))
+		call.Kinds = []Kind{ImageOutput}
+		call.Items = map[Item]int64{Image: images}
+		call.InputEstimate += r.files.count * attachmentTokens
+		call.MaxOutput = images * imageTokens
+	case speechOutput:
+		characters := int64(utf8.RuneCountInString(r.found[speechPath].text))
+		call.Items = map[Item]int64{Character: characters}
+		// Only a stream of events states tokens.
+		if r.found[speechFormatPath].text == "sse" {
+			call.Kinds = []Kind{AudioOutput}
+			call.MaxOutput = characters * audioTokensPerSecond / charactersPerSecond
+		}
+	case transcriptOutput:
+		seconds := r.files.bytes/audioBytesPerSecond + 1
+		call.Kinds = []Kind{AudioInput}
+		call.Items = map[Item]int64{AudioSecond: seconds}
+		call.InputEstimate += seconds * audioTokensPerSecond
+		call.MaxOutput = seconds * audioTokensPerSecond / 4
+	}
+}
+
+func (r *signReader) defaultOutputLimit() float64 {
+	switch {
+	case slices.Contains(r.kinds, ImageOutput):
+		return imageTokens
+	case r.reasons:
+		return reasoningOutputLimit
+	}
+	return DefaultOutputLimit
+}
+
+func (c *Call) addSigns(signs *signReader) {
+	if signs.hasImageTool {
+		c.MaxOutput += imageTokens
+	}
+	for _, kind := range signs.kinds {
+		c.Kinds = appendNew(c.Kinds, kind)
+	}
+	for _, item := range signs.items {
+		uses := cmp.Or(signs.toolUses, defaultToolUses)
+		if item == CodeSession || slices.Contains(signs.implied, item) {
+			uses = 1
+		}
+		c.Items = withItem(c.Items, item, uses)
+	}
+	c.Implied = signs.implied
 }
 
 // boolean refuses "true" and 1, which some APIs take for true and others do not.
@@ -139,10 +248,10 @@ func (v values) largest(paths []string) float64 {
 	return largest
 }
 
-func outputLimit(body []byte, found values) int64 {
+func outputLimit(body []byte, found values, byDefault float64) int64 {
 	limit := found.largest(limitPaths)
 	if limit < 1 {
-		limit = DefaultOutputLimit
+		limit = byDefault
 	}
 	answers := max(found.largest(answersPaths), 1)
 	prompts := 1
@@ -165,15 +274,4 @@ func countPrompts(list []byte) int {
 		err = decoder.SkipValue()
 	}
 	return prompts
-}
-
-// generatesNothing reports whether a path, in lower case, is for embedding or counting a text.
-func generatesNothing(path string) bool {
-	operation := path[strings.LastIndexAny(path, "/:")+1:]
-	switch operation {
-	case "embeddings", "embed", "embedcontent", "batchembedcontents", "count_tokens", "counttokens", "input_tokens":
-		// An API would cut the path at these, and run what stands before.
-		return !strings.ContainsAny(path, ";#?")
-	}
-	return false
 }

@@ -14,6 +14,8 @@ type documents struct {
 	completed int
 	// began says that more than white space has been read.
 	began bool
+	// hasBareText says that there was text outside any document.
+	hasBareText bool
 
 	vendor  cursor
 	current document
@@ -39,10 +41,11 @@ type documents struct {
 
 // document is what has been read of the current document.
 type document struct {
-	eventKind
-	counts, wrappedCounts counts
-	text                  weight
-	hasChoice             bool
+	event
+	// own is what it states at its top, and wrapped what it states of an answer that it holds.
+	own, wrapped statement
+	text         weight
+	hasChoice    bool
 }
 
 func newDocuments(paths []string) documents {
@@ -106,9 +109,11 @@ func (d *documents) startsDocument(t *token) bool {
 		d.inList = true
 	case containerEnd:
 		d.inList = false
-	case literalValue:
+	default:
 		// OpenAI's last event is [DONE], which scans as a list of one word.
-		d.sawLast = d.sawLast || d.inList && string(t.head) == "DONE"
+		isDone := d.inList && string(t.head) == "DONE"
+		d.sawLast = d.sawLast || isDone
+		d.hasBareText = d.hasBareText || !isDone
 	}
 	return false
 }
@@ -118,12 +123,10 @@ func (d *documents) readVendorValue(p *place, t *token) {
 	isString := t.kind == stringValue
 	isLiteral := t.kind == literalValue
 	switch {
-	case p.role.isCount() && (isLiteral || isString):
-		if isWrapped(p.path) {
-			current.wrappedCounts.set(p.role, t.head)
-		} else {
-			current.counts.set(p.role, t.head)
-		}
+	case p.isWrapped:
+		current.wrapped.read(&p.answerField, t, &d.usage)
+	case p.role.isStated():
+		current.own.read(&p.answerField, t, &d.usage)
 	case p.role == generatedText && isString:
 		current.text += t.weight
 	case p.role == finishReason && isString && t.length > 0:
@@ -132,11 +135,11 @@ func (d *documents) readVendorValue(p *place, t *token) {
 		current.isLast = true
 	case p.role == eventType && isString:
 		d.isOpenAIs = d.isOpenAIs || bytes.HasPrefix(t.head, []byte("response."))
-		kind := kindOfEvent(t.head)
-		if kind != (eventKind{}) {
-			current.eventKind = kind
+		known, isKnown := eventTypes[string(t.head)]
+		if isKnown {
+			current.event = known
 		}
-	case p.role == failure && !isLiteral:
+	case p.role == failure && (t.kind == objectStart || isString && t.length > 0):
 		d.failed = true
 	case p.role == choiceList:
 		d.isOpenAIs = true
@@ -150,7 +153,7 @@ func (d *documents) readWantedValue(p *place, t *token) {
 	switch {
 	case t.kind == objectStart || t.kind == arrayStart || t.length > maxHead:
 		value = NotAValue
-	case t.kind == literalValue && value == "null", value == "":
+	case t.isNull(), value == "":
 		return
 	}
 	if d.values == nil {
@@ -161,9 +164,14 @@ func (d *documents) readWantedValue(p *place, t *token) {
 
 func (d *documents) endDocument() {
 	current := &d.current
-	if current.wrapsUsage {
-		current.counts.update(&current.wrappedCounts)
+	stated := &current.own
+	if current.wrapsAnswer {
+		stated.update(&current.wrapped)
 	}
+	if current.adds != 0 {
+		d.usage.stated.counts.add(current.adds, 1)
+	}
+	stated.isSound = current.isSound && stated.counts.hasTokens()
 	if current.text > 0 && !current.isSound {
 		// Most servers send a token an event, so this rounds down, but not to nothing.
 		d.usage.uncounted += max(int64(current.text/oneToken), 1)
@@ -172,12 +180,13 @@ func (d *documents) endDocument() {
 	}
 	d.finished = d.finished || current.finishes
 	d.sawLast = d.sawLast || current.isLast
+	d.failed = d.failed || current.fails
 
-	hasCounts := !current.counts.isEmpty()
+	d.usage.update(stated)
+	hasCounts := stated.counts.isUsage()
 	if hasCounts {
-		d.usage.counts.update(&current.counts)
 		d.countedAtFinish = d.finished
-		if current.counts.coverOutput() {
+		if stated.counts.coverOutput() {
 			d.usage.uncounted = 0
 		}
 	}

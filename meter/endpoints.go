@@ -1,5 +1,10 @@
 package meter
 
+import (
+	"net/http"
+	"strings"
+)
+
 // Work says whether a request runs a model, and whether its response tells the cost.
 type Work string
 
@@ -19,16 +24,130 @@ const (
 	Background Work = "background"
 	Batches    Work = "batches"
 	FineTuning Work = "fine_tuning"
+	// NoUsage asks for an answer in a format that states no usage, such as subtitles.
+	NoUsage Work = "no_usage"
 )
 
 // Unmetered lists the kinds of work that cannot be metered.
-var Unmetered = []Work{WebSocket, Background, Batches, FineTuning}
+var Unmetered = []Work{WebSocket, Background, Batches, FineTuning, NoUsage}
 
 // WorkOf tells a request's work without its body, which may still turn Metered
-// into Background. Target is the path and query as sent, and upgrade is that header.
+// into another. Target is the path and query as sent, and upgrade is that header.
+// A method of "" is one that is in doubt, and is never Free.
 func WorkOf(method, target, upgrade string) Work {
-	if upgrade != "" {
-		return WebSocket
+	e := findEndpoint(method, parsePath(target), upgrade)
+	if e.unlessField != "" {
+		return Metered
 	}
-	return Metered
+	return e.work
+}
+
+// output is what a metered endpoint produces.
+type output uint8
+
+const (
+	textOutput output = iota
+	// noOutput is for embeddings, which are billed by their input alone.
+	noOutput
+	rankingOutput
+	imageOutput
+	speechOutput
+	transcriptOutput
+)
+
+// endpoint describes some paths of an API. The zero value is a plain call to a model.
+type endpoint struct {
+	// paths are patterns in lower case, with white space between them, for what
+	// follows the API's version. "*" is any text within a segment, and a final
+	// "**" is any number of segments.
+	paths string
+	// reads says that the row is for GET, HEAD and DELETE, and not for other methods.
+	reads bool
+	work  Work
+	// unlessField, if a body has it, makes Free work Metered.
+	unlessField string
+
+	output output
+	// takesForm says that the body may be multipart, which other metered ones may not.
+	takesForm bool
+	// statingFormats, if set, are the only values of response_format whose answer
+	// states its usage.
+	statingFormats []string
+}
+
+// route is one pattern of an endpoint.
+type route struct {
+	pattern []string
+	*endpoint
+}
+
+var freeRoutes, chargedRoutes = func() (free, charged []route) {
+	for _, e := range fromVendors(func(v vendor) []endpoint { return v.endpoints }) {
+		for pattern := range strings.FieldsSeq(e.paths) {
+			r := route{strings.Split(pattern, "/"), &e}
+			if e.work == Free {
+				free = append(free, r)
+			} else {
+				charged = append(charged, r)
+			}
+		}
+	}
+	return free, charged
+}()
+
+// findEndpoint errs on the side of a charge. A row that costs something fits any
+// path that ends as it does. A free one must fit the whole of a plain path.
+func findEndpoint(method string, path urlPath, upgrade string) endpoint {
+	if method == http.MethodConnect || strings.Contains(strings.ToLower(upgrade), "websocket") {
+		return endpoint{work: WebSocket}
+	}
+	reads := onlyReads(method)
+	for _, r := range chargedRoutes {
+		start := len(path.lower) - len(r.pattern)
+		if r.reads == reads && start >= 0 && fitsPattern(r.pattern, path.lower[start:]) {
+			return *r.endpoint
+		}
+	}
+	if path.isAmbiguous || method == "" {
+		return endpoint{}
+	}
+	inAPI := path.withinAPI()
+	for _, r := range freeRoutes {
+		if r.reads == reads && fitsPattern(r.pattern, inAPI) && !hidesOperation(r.pattern, inAPI) {
+			return *r.endpoint
+		}
+	}
+	return endpoint{}
+}
+
+// onlyReads reports whether a method starts no work.
+func onlyReads(method string) bool {
+	return method == http.MethodGet || method == http.MethodHead || method == http.MethodDelete
+}
+
+func fitsPattern(pattern, segments []string) bool {
+	for i, wanted := range pattern {
+		if wanted == "**" {
+			return true
+		}
+		if i == len(segments) || !fitsSegment(wanted, segments[i]) {
+			return false
+		}
+	}
+	return len(pattern) == len(segments)
+}
+
+func fitsSegment(pattern, segment string) bool {
+	before, after, hasStar := strings.Cut(pattern, "*")
+	if !hasStar {
+		return pattern == segment
+	}
+	rest, starts := strings.CutPrefix(segment, before)
+	return starts && strings.HasSuffix(rest, after)
+}
+
+// hidesOperation reports whether a wildcard stands for the end of a path such as
+// models/NAME:generateContent, where the operation follows a colon.
+func hidesOperation(pattern, segments []string) bool {
+	return strings.Contains(segments[len(segments)-1], ":") && !strings.Contains(pattern[len(pattern)-1], ":")
 }

@@ -45,6 +45,9 @@ const (
 	attachmentBytesPerToken = 256
 )
 
+// sealedBytesPerToken is for earlier reasoning, which a client sends back encrypted and in base64.
+const sealedBytesPerToken = 6
+
 // InputCounter estimates the input tokens of a JSON request as it passes, in
 // constant memory. The zero value is ready for use.
 type InputCounter struct {
@@ -58,6 +61,8 @@ type InputCounter struct {
 	// minAttachment is the length from which a value of the current field is an
 	// attachment; 0 if the field holds none.
 	minAttachment int64
+	// isSealed says that the current field holds reasoning that only the vendor can read.
+	isSealed bool
 }
 
 // Add counts the next part of the body.
@@ -83,6 +88,7 @@ func (c *InputCounter) readToken(t *token) {
 	case containerEnd:
 		c.depth--
 		c.minAttachment = 0
+		c.isSealed = false
 	case fieldName:
 		c.startField(t.head)
 		if c.depth > 1 {
@@ -93,9 +99,12 @@ func (c *InputCounter) readToken(t *token) {
 			c.total += oneToken
 		}
 	case stringValue:
-		if c.minAttachment > 0 && t.length >= c.minAttachment && !t.hasSpace {
+		switch {
+		case c.minAttachment > 0 && t.length >= c.minAttachment && !t.hasSpace:
 			c.total += weight(attachmentTokens+t.length/attachmentBytesPerToken) * oneToken
-		} else {
+		case c.isSealed && !t.hasSpace:
+			c.total += weight(t.length/sealedBytesPerToken) * oneToken
+		default:
 			c.total += max(t.weight, oneToken)
 		}
 	}
@@ -114,6 +123,7 @@ func (c *InputCounter) startField(name []byte) {
 		c.textOnlyDepth = c.depth
 	}
 	c.minAttachment = 0
+	c.isSealed = c.textOnlyDepth == 0 && slices.Contains(sealedFields, string(name))
 	if c.textOnlyDepth == 0 {
 		c.minAttachment = minAttachment(name)
 	}
@@ -131,13 +141,14 @@ func holdsOnlyText(field []byte, depth int) bool {
 var (
 	conversationFields = []string{"messages", "input", "content", "contents", "images", "requests"}
 	toolFields         = []string{"tools", "parameters", "arguments", "args", "input", "response"}
+	sealedFields       = []string{"signature", "thoughtSignature", "thought_signature", "encrypted_content"}
 )
 
 func minAttachment(field []byte) int64 {
 	switch string(field) {
-	case "url", "image_url", "file_url", "file_id", "fileUri", "file_uri":
+	case "url", "image_url", "file_url", "file_id", "fileUri", "file_uri", "uri":
 		return 1
-	case "data", "file_data", "images":
+	case "data", "file_data", "images", "bytes":
 		return 64
 	}
 	return 0

@@ -90,3 +90,15 @@ type Use struct {
 	// Items has no count of 0, and is nil if there are none.
 	Items map[Item]int64
 }
+
+// withItem sets an item's count, unless that is 0, in a map that may be nil.
+func withItem(items map[Item]int64, item Item, count int64) map[Item]int64 {
+	if count <= 0 {
+		return items
+	}
+	if items == nil {
+		items = map[Item]int64{}
+	}
+	items[item] = count
+	return items
+}

@@ -1,5 +1,8 @@
 // Package meter reads what a request asks for and what its response used.
 //
+// What each vendor's API looks like is data: see the type vendor, and the files
+// named after vendors.
+//
 // ReadRequest takes fields from a JSON request. It is strict, because the client
 // writes the request: a body that two parsers could read differently is an error.
 // It is built on jsontext.
@@ -10,15 +13,6 @@
 // need the whole document or pull from a reader, hold each string whole, and
 // give up on NaN or deep nesting.
 package meter
-
-// Tokens are the token counts of one call to a language model.
-type Tokens struct {
-	// Input counts all input tokens. Of those, CachedInput were read from the
-	// vendor's cache, and CacheWrite were written to it.
-	Input, CachedInput, CacheWrite int64
-	// Output includes reasoning tokens.
-	Output int64
-}
 
 // maxTokens bounds each count that a request or response states, so that sums
 // and products of counts cannot overflow.

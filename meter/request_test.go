@@ -16,7 +16,7 @@ const chatPath = "/v1/chat/completions"
 
 func mustRead(t *testing.T, target, body string) Request {
 	t.Helper()
-	request, err := ReadRequest([]byte(body), RequestOptions{Target: target, LLM: true})
+	request, err := ReadRequest([]byte(body), RequestOptions{Method: "POST", Target: target, LLM: true})
 	if err != nil {
 		t.Fatalf("%.100s: %v", body, err)
 	}
@@ -78,14 +78,30 @@ func TestAmbiguousRequestsAreRefused(t *testing.T) {
 		{body: `{"model":`, want: "not valid JSON"},
 		{RequestOptions{Paths: []string{"user"}}, `{"user":["a"]}`, `"user" in the body must be`},
 		{RequestOptions{RawPaths: []string{"user"}}, `{"user":[{"a":1,"a":2}]}`, `twice inside "user"`},
-		{RequestOptions{ContentEncoding: "gzip"}, small, "compressed"},
+		{RequestOptions{ContentEncoding: "gzip"}, small, "not valid gzip"},
+		{RequestOptions{ContentEncoding: "gzip"}, gzipped(small)[:20], "not valid gzip"},
+		{RequestOptions{ContentEncoding: "gzip"}, gzipped(small) + gzipped(small), "goes on"},
+		{RequestOptions{ContentEncoding: "zstd"}, gzipped(small), "not valid zstd"},
+		{RequestOptions{ContentEncoding: "gzip,gzip"}, gzipped(gzipped(small)), "only once"},
+		{RequestOptions{ContentEncoding: "br"}, small, "gzip or zstd"},
+		{body: `{"Service_Tier":"flex"}`, want: "another spelling"},
+		{body: `{"service_tier":"flex","serviceTier":"priority"}`, want: "twice"},
+		{body: `{"background":"true"}`, want: "true or false"},
+		{body: `{"models":["large "]}`, want: "no space"},
+		{body: `{"models":["` + strings.Repeat("x", 257) + `"]}`, want: "at most 256"},
+		{body: `{"models":["a","b","c","d","e"],"fallbacks":["f","g","h","i"]}`, want: "more than 8"},
 		{RequestOptions{ContentType: "application/json; charset=utf-7"}, small, "UTF-8"},
 		{RequestOptions{ContentType: "application/json," + form}, small, "repeated"},
 		{RequestOptions{ContentType: "multipart/form-data; boundary=x"}, small, "multipart"},
 		{RequestOptions{ContentType: form}, `{"model":"small","x":"&m%6fdel=large&"}`, "application/json"},
 		{RequestOptions{Target: "/v1beta/models/large:generateContent"}, small, "different models"},
-		{RequestOptions{Target: "/openai/deployments/large/chat/completions"}, small, "different models"},
-		{RequestOptions{Target: "/v1/models/small:x/../large:x/models/large:x"}, `{}`, "different models"},
+		{RequestOptions{Target: "/openai/deployments/large/responses"}, small, "different models"},
+		{RequestOptions{Target: chatPath + "/openai/deployments/large/completions"}, small, "different models"},
+		{RequestOptions{Target: "/model/large/invoke"}, small, "different models"},
+		{RequestOptions{Target: chatPath + ";/embeddings"}, small, "more than one way"},
+		{RequestOptions{Target: "/v1/files/../batches"}, small, "more than one way"},
+		{RequestOptions{Target: "/v1/b%2561tches"}, small, "more than one way"},
+		{RequestOptions{Target: "/v1/models/small:x/models/large:x"}, `{}`, "different models"},
 		{RequestOptions{Target: "/v1/engines/large/completions"}, small, "different models"},
 		{RequestOptions{Target: chatPath + "?model=large"}, small, "the query"},
 	} {
@@ -103,13 +119,15 @@ func TestTheModelMayBeInThePath(t *testing.T) {
 	for target, body := range map[string]string{
 		"/v1beta/models/large-2:streamGenerateContent?alt=sse": `{}`,
 		"/v1beta/models/l%61rge-2%3AgenerateContent":           `{"model":"models/large-2"}`,
-		"/openai/deployments/large-2/chat/completions":         `{"model":"large-2"}`,
-		"/v1/models/other": `{"model":"large-2"}`,
+		"/openai/deployments/large-2/chat/completions":         `{"model":"any-name"}`,
+		"/bedrock/model/large-2/converse-stream":               `{}`,
+		"/v1/models/other":                                     `{"model":"large-2"}`,
 	} {
 		request := mustRead(t, target, body)
 		equal(t, target, request.Model, "large-2")
 		equal(t, target+": field", request.Fields["model"], "large-2")
 	}
+	equal(t, "an ARN", mustRead(t, "/model/arn%3Aaws%3Aprofile%2Fa1/converse", `{}`).Model, "arn:aws:profile/a1")
 }
 
 func TestTheOutputLimitCoversEveryAnswer(t *testing.T) {
@@ -124,12 +142,21 @@ func TestTheOutputLimitCoversEveryAnswer(t *testing.T) {
 		`{"max_tokens":10,"prompt":[1,2,3]}`:                               10,
 		`{"generation_config":{"maxOutputTokens":10,"candidate_count":4}}`: 40,
 		`{"max_tokens":1e999,"n":1e999}`:                                   maxTokens,
+		`{"inferenceConfig":{"maxTokens":7}}`:                              7,
+		`{"inferenceConfig":{"max_new_tokens":7}}`:                         7,
+		`{"textGenerationConfig":{"maxTokenCount":7}}`:                     7,
+		`{"max_gen_len":7}`:                                                7,
+		`{"max_tokens_to_sample":7}`:                                       7,
+		`{"reasoning_effort":"high"}`:                                      4096,
+		`{"reasoning":{"effort":"high"},"max_output_tokens":7}`:            7,
+		`{"reasoning":{"effort":"high"}}`:                                  4096,
+		`{"generationConfig":{"thinkingConfig":{}}}`:                       4096,
+		`{"tools":[{"type":"image_generation"}]}`:                          1024 + 4160,
 		`{"max_tokens":"NaN"}`:                                             1024,
 	} {
-		equal(t, body, mustRead(t, chatPath, body).Reserve.Output, want)
+		equal(t, body, mustRead(t, chatPath, body).MaxOutput, want)
 	}
-	equal(t, "embeddings", mustRead(t, "/v1/embeddings", `{"input":"a"}`).Reserve.Output, 0)
-	equal(t, "a disguised path", mustRead(t, chatPath+";/embeddings", `{}`).Reserve.Output, 1024)
+	equal(t, "embeddings", mustRead(t, "/v1/embeddings", `{"input":"a"}`).MaxOutput, 0)
 }
 
 func TestTheInputEstimate(t *testing.T) {
@@ -142,6 +169,8 @@ func TestTheInputEstimate(t *testing.T) {
 		{`"` + strings.Repeat(`你\u597d`, 500) + `"`, 1000, 1020},
 		{`[{"image_url":{"url":"data:image/png;base64,` + image + `"}}]`, 2600, 2650},
 		{`[{"image_url":{"url":"https://example.com/a.png"}}]`, 1600, 1650},
+		{`[{"image":{"source":{"bytes":"` + image + `"}}}]`, 2600, 2650},
+		{`[{"signature":"` + image + `"}]`, 42000, 43000},
 		// Text cannot pass for an attachment.
 		{`"data:image/png;base64,` + image + `"`, 64000, 128000},
 		{`[{"data":"` + image + ` and more"}]`, 64000, 128000},
@@ -155,7 +184,7 @@ func TestTheInputEstimate(t *testing.T) {
 		if request.InputEstimate < c.low || request.InputEstimate > c.high {
 			t.Errorf("%.50s: %d tokens, want %d to %d", c.content, request.InputEstimate, c.low, c.high)
 		}
-		equal(t, "the reserve has a margin", request.Reserve.Input > request.InputEstimate*5/4, true)
+		equal(t, "the reserve has a margin", request.MaxInput > request.InputEstimate*5/4, true)
 	}
 }
 
@@ -170,21 +199,6 @@ func TestOnlyJSONCountsAsInput(t *testing.T) {
 		}
 		equal(t, body[:20], input.Tokens(), want)
 	}
-}
-
-func TestOnlyAStoredAnswerRepeatsUsage(t *testing.T) {
-	for target, want := range map[string]bool{
-		"/v1/responses/resp_1a?stream=true": true,
-		"/v1/responses/resp_1a/cancel":      true,
-		chatPath + "/chatcmpl-1A":           true,
-		"/v1/responses":                     false,
-		"/v1/responses/resp_1a/..":          false,
-		"/generate;/v1/responses/resp_1a":   false,
-		"/generate?x=/v1/responses/resp_1a": false,
-	} {
-		equal(t, target, mustRead(t, target, "").RepeatsUsage, want)
-	}
-	equal(t, "with a body", mustRead(t, "/v1/responses/resp_1a", "{}").RepeatsUsage, false)
 }
 
 func TestAskForUsageChangesNothingElse(t *testing.T) {
@@ -203,11 +217,6 @@ func TestAskForUsageChangesNothingElse(t *testing.T) {
 	}
 	equal(t, "no stream", mustRead(t, chatPath, `{"stream":false}`).OmitsUsage, false)
 	equal(t, "Anthropic's stream", mustRead(t, "/v1/messages", `{"stream":true}`).OmitsUsage, false)
-}
-
-func TestBackgroundWork(t *testing.T) {
-	equal(t, "a response", mustRead(t, "/v1/responses", `{"background":true}`).Background, true)
-	equal(t, "an image", mustRead(t, "/v1/images/generations", `{"background":"opaque"}`).Background, false)
 }
 
 func BenchmarkReadRequest(b *testing.B) {

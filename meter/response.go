@@ -17,6 +17,9 @@ const maxHeld = 16 << 10
 type ResponseOptions struct {
 	// ContentType and ContentEncoding are the response's headers.
 	ContentType, ContentEncoding string
+	// Header, if set, returns any other header by its name in lower case, or "".
+	// It is not called after NewResponse has returned.
+	Header func(name string) string
 	// Paths are the fields to read, such as "usage.total_tokens".
 	Paths []string
 	// HideUsage removes the event that AskForUsage brings about.
@@ -33,15 +36,19 @@ const (
 	singleJSON framing = iota
 	jsonLines
 	serverSentEvents
+	amazonEvents
 )
 
-// Response reads a response's body as it passes, in constant memory. It is not
-// safe for concurrent use, and End must be called.
+// Response reads a response's body as it passes, and keeps none of its text. It is
+// not safe for concurrent use, and End must be called.
 type Response struct {
 	framing   framing
 	gunzipper *gunzipper
 	events    eventStream
+	amazon    amazonStream
 	documents documents
+	// inHeaders is what the headers stated.
+	inHeaders statement
 
 	hidesUsage bool
 	// held is the start of the current event, where that was held back.
@@ -60,6 +67,8 @@ func NewResponse(options ResponseOptions) *Response {
 	switch {
 	case mediaType == "text/event-stream":
 		r.framing = serverSentEvents
+	case mediaType == "application/vnd.amazon.eventstream":
+		r.framing = amazonEvents
 	case jsonLinesType.MatchString(mediaType):
 		r.framing = jsonLines
 	case mediaType == "", strings.Contains(mediaType, "json"):
@@ -74,6 +83,9 @@ func NewResponse(options ResponseOptions) *Response {
 		r.gunzipper = newGunzipper(r.read)
 	default:
 		return nil
+	}
+	if options.Header != nil {
+		r.inHeaders.readHeaders(options.Header)
 	}
 	return r
 }
@@ -118,6 +130,8 @@ func (r *Response) read(data []byte) {
 			used, _ := r.events.read(data, &r.documents)
 			data = data[used:]
 		}
+	case amazonEvents:
+		r.amazon.read(data, &r.documents)
 	}
 }
 
@@ -177,10 +191,13 @@ func (r *Response) End(ended bool) Reading {
 		r.gunzipper.stop()
 		readToEnd = ended && !r.gunzipper.failed
 	}
+	readToEnd = readToEnd && !r.amazon.isBroken
 	// Some servers send JSON Lines as application/json.
 	isStream := r.framing != singleJSON || d.inList || d.completed > 1
 	isClosed := !isStream && d.betweenDocuments()
 	d.cut()
+	d.usage.addHeaders(&r.inHeaders)
+	isEmpty := readToEnd && (!d.began || d.sawLast && d.completed == 0 && !d.hasBareText)
 	whole := readToEnd || isClosed || isStream && (d.sawLast || d.countedAtFinish)
 	// The text of a stream in an unknown shape has not been counted.
 	isKnownStream := isStream && (d.isOpenAIs || d.usage.Found())
@@ -190,8 +207,8 @@ func (r *Response) End(ended bool) Reading {
 		Usage:      d.usage,
 		Whole:      whole,
 		Writing:    wasCut && (!d.began || isKnownStream && !d.finished),
-		Recognized: d.usage.Found() || isStream && (d.finished || d.failed),
+		Recognized: d.usage.Found() || isStream && (d.finished || d.failed || d.isOpenAIs),
 		Finished:   isStream && d.finished,
-		Failed:     d.failed,
+		Failed:     d.failed || isEmpty,
 	}
 }

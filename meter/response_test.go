@@ -35,6 +35,14 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 	}
 }
 
+// tokens are the counts of a call with only text and one model.
+type tokens struct{ Input, CachedInput, CacheWrite, Output int64 }
+
+func tokensOf(reading Reading, inputEstimate int64) tokens {
+	counts := reading.Usage.Uses(inputEstimate)[0].Tokens
+	return tokens{counts.Input(), counts[CachedInput], counts[CacheWrite], counts.Output()}
+}
+
 func events(data ...string) string { return "data: " + strings.Join(data, "\n\ndata: ") + "\n\n" }
 
 func gzipped(text string) string {
@@ -93,7 +101,7 @@ func TestAnAmountIsReadWhateverElseTheAnswerHolds(t *testing.T) {
 				inChunks(options, c.body, true, func(reading Reading, passed string) {
 					what := name + " in " + framing
 					equal(t, what, reading.Values[totalPath], "70")
-					equal(t, what+": tokens", reading.Usage.Tokens(0), Tokens{Output: 70})
+					equal(t, what+": tokens", tokensOf(reading, 0), tokens{Output: 70})
 					equal(t, what+": unchanged", passed == c.body, true)
 				})
 			}
@@ -133,16 +141,16 @@ func TestEachVendorsUsage(t *testing.T) {
 	const geminiWord = `{"candidates":[{"content":{"parts":[{"text":"word"}]}}],"usageMetadata":{"promptTokenCount":880,"totalTokenCount":880}}`
 	const geminiLast = `{"candidates":[{"content":{"parts":[{"text":"."}]},"finishReason":"STOP"}],"usageMetadata":{"promptTokenCount":880,` +
 		`"toolUsePromptTokenCount":20,"cachedContentTokenCount":400,"candidatesTokenCount":30,"thoughtsTokenCount":10,"totalTokenCount":940}}`
-	cached := Tokens{Input: 900, CachedInput: 400, Output: 40}
-	written := Tokens{Input: 900, CachedInput: 400, CacheWrite: 50, Output: 40}
+	cached := tokens{Input: 900, CachedInput: 400, Output: 40}
+	written := tokens{Input: 900, CachedInput: 400, CacheWrite: 50, Output: 40}
 	for name, c := range map[string]struct {
 		contentType, body string
-		want              Tokens
+		want              tokens
 	}{
 		"chat":          {jsonType, `{"choices":[{"message":{"content":"Hi"}}],` + chatCounts + `}`, cached},
 		"chat, stream":  {eventsType, events(chatWord, chatFinish, chatUsage), cached},
-		"embeddings":    {jsonType, `{"data":[{"embedding":[0.1]}],"usage":{"prompt_tokens":900,"total_tokens":900}}`, Tokens{Input: 900}},
-		"only in total": {jsonType, `{"usage":{"prompt_tokens":900,"completion_tokens":5,"total_tokens":940}}`, Tokens{Input: 900, Output: 40}},
+		"embeddings":    {jsonType, `{"data":[{"embedding":[0.1]}],"usage":{"prompt_tokens":900,"total_tokens":900}}`, tokens{Input: 900}},
+		"only in total": {jsonType, `{"usage":{"prompt_tokens":900,"completion_tokens":5,"total_tokens":940}}`, tokens{Input: 900, Output: 40}},
 		"a gateway's mix": {jsonType,
 			`{"usage":{"prompt_tokens":900,"completion_tokens":40,"total_tokens":940,"cache_read_input_tokens":400}}`, cached},
 		"Responses": {jsonType, `{` + responses + `,"output":[{"content":[{"text":"Hi"}]}]}`, cached},
@@ -158,11 +166,11 @@ func TestEachVendorsUsage(t *testing.T) {
 		"Gemini, list":   {jsonType, "[" + geminiWord + ",\n" + geminiLast, cached},
 		"Gemini, events": {eventsType, events(geminiWord, geminiLast), cached},
 		"Ollama": {linesType, `{"message":{"content":"Hi"},"done":false}` + "\n" +
-			`{"done":true,"prompt_eval_count":900,"eval_count":40}` + "\n", Tokens{Input: 900, Output: 40}},
+			`{"done":true,"prompt_eval_count":900,"eval_count":40}` + "\n", tokens{Input: 900, Output: 40}},
 	} {
 		// The client leaves before the body ends, but after the usage.
 		inChunks(ResponseOptions{ContentType: c.contentType}, c.body, false, func(reading Reading, _ string) {
-			equal(t, name, reading.Usage.Tokens(5), c.want)
+			equal(t, name, tokensOf(reading, 5), c.want)
 			equal(t, name+": whole and counted", reading.Whole && reading.Usage.Counted(), true)
 		})
 	}
@@ -172,24 +180,24 @@ func TestAStreamWithNoFinalUsageIsEstimated(t *testing.T) {
 	words := strings.Repeat(events(chatWord), 10)
 	for name, c := range map[string]struct {
 		body           string
-		want           Tokens
+		want           tokens
 		whole, writing bool
 	}{
-		"cut":               {words, Tokens{Input: 5, Output: 10}, false, true},
-		"cut at the finish": {words + events(chatFinish), Tokens{Input: 5, Output: 10}, false, false},
-		"only comments":     {": working\n\n", Tokens{Input: 5}, false, true},
-		"still thinking":    {events(`{"type":"response.created"}`), Tokens{Input: 5}, false, true},
-		"an unknown shape":  {events(`{"piece":" word"}`), Tokens{Input: 5}, false, false},
+		"cut":               {words, tokens{Input: 5, Output: 10}, false, true},
+		"cut at the finish": {words + events(chatFinish), tokens{Input: 5, Output: 10}, false, false},
+		"only comments":     {": working\n\n", tokens{Input: 5}, false, true},
+		"still thinking":    {events(`{"type":"response.created"}`), tokens{Input: 5}, false, true},
+		"an unknown shape":  {events(`{"piece":" word"}`), tokens{Input: 5}, false, false},
 		"cut after a tool's call": {events(`{"type":"response.function_call_arguments.delta","delta":"{}"}`,
-			`{"type":"response.function_call_arguments.done"}`), Tokens{Input: 5, Output: 1}, false, false},
-		"one of two finished": {events(chatFinish) + words, Tokens{Input: 5, Output: 10}, false, true},
-		"left at [DONE]":      {words + events(chatFinish) + "data: [DONE]", Tokens{Input: 5, Output: 10}, true, false},
+			`{"type":"response.function_call_arguments.done"}`), tokens{Input: 5, Output: 1}, false, false},
+		"one of two finished": {events(chatFinish) + words, tokens{Input: 5, Output: 10}, false, true},
+		"left at [DONE]":      {words + events(chatFinish) + "data: [DONE]", tokens{Input: 5, Output: 10}, true, false},
 		"Anthropic, cut": {events(messageStart) + strings.Repeat(events(messageWord), 10),
-			Tokens{Input: 900, CachedInput: 400, CacheWrite: 50, Output: 11}, false, true},
-		"sound": {words + events(`{"delta":"AAAAAAAAAAAAAAAA","type":"response.audio.delta"}`), Tokens{Input: 5, Output: 10}, false, true},
+			tokens{Input: 900, CachedInput: 400, CacheWrite: 50, Output: 11}, false, true},
+		"sound": {words + events(`{"delta":"AAAAAAAAAAAAAAAA","type":"response.audio.delta"}`), tokens{Input: 5, Output: 10}, false, true},
 	} {
 		inChunks(ResponseOptions{ContentType: eventsType}, c.body, false, func(reading Reading, _ string) {
-			equal(t, name, reading.Usage.Tokens(5), c.want)
+			equal(t, name, tokensOf(reading, 5), c.want)
 			equal(t, name+": whole", reading.Whole, c.whole)
 			equal(t, name+": writing", reading.Writing, c.writing)
 			equal(t, name+": counted", reading.Usage.Counted(), false)
@@ -208,7 +216,7 @@ func TestTheUsageEventIsHiddenAndNothingElse(t *testing.T) {
 	} {
 		inChunks(options, sent, true, func(reading Reading, passed string) {
 			equal(t, "passed", passed, want)
-			equal(t, "output", reading.Usage.Tokens(0).Output, 40)
+			equal(t, "output", tokensOf(reading, 0).Output, 40)
 		})
 		inChunks(options, strings.ReplaceAll(sent, "\n", "\r\n"), true, func(_ Reading, passed string) {
 			equal(t, "events with CRLF", fmt.Sprint(strings.Fields(passed)), fmt.Sprint(strings.Fields(want)))

@@ -33,6 +33,9 @@ type token struct {
 	hasSpace bool
 }
 
+func (t *token) isScalar() bool { return t.kind == stringValue || t.kind == literalValue }
+func (t *token) isNull() bool   { return t.kind == literalValue && string(t.head) == "null" }
+
 type tokenReader interface {
 	readToken(*token)
 }

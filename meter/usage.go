@@ -1,52 +1,10 @@
 package meter
 
 import (
-	"math"
-	"strconv"
+	"cmp"
+	"slices"
+	"strings"
 )
-
-// counts has the latest value of each count that an answer has stated.
-type counts struct {
-	value  [totalCount + 1]int64
-	stated [totalCount + 1]bool
-}
-
-// set ignores a text that is not a count, such as null.
-func (c *counts) set(r role, text []byte) {
-	number, err := strconv.ParseFloat(string(text), 64)
-	if err == nil && number >= 0 {
-		c.value[r] = int64(min(math.Ceil(number), maxTokens))
-		c.stated[r] = true
-	}
-}
-
-// update takes the counts of a later event. Vendors' counts are cumulative, so
-// they replace the earlier ones.
-func (c *counts) update(later *counts) {
-	for r, stated := range later.stated {
-		if stated {
-			c.value[r] = later.value[r]
-			c.stated[r] = true
-		}
-	}
-}
-
-func (c *counts) isEmpty() bool { return c.stated == counts{}.stated }
-
-func (c *counts) input() int64 {
-	// Some gateways add Anthropic's cache counts to OpenAI's, where the input
-	// already includes them. The total tells.
-	if c.stated[totalCount] && c.value[totalCount] == c.value[inputCount]+c.value[outputCount] {
-		return c.value[inputCount]
-	}
-	return c.value[inputCount] + c.value[cacheReadCount] + c.value[cacheWriteCount] + c.value[toolInputCount]
-}
-
-// coverOutput reports whether the counts account for the text that has passed.
-// Until its last event, Gemini may state a total that is only the input.
-func (c *counts) coverOutput() bool {
-	return c.value[outputCount] > 0 || c.value[totalCount] > c.input()
-}
 
 // Usage is what a language model's answer has shown of its cost.
 type Usage struct {
@@ -57,43 +15,111 @@ type Usage struct {
 	Tier       string
 	StatesTier bool
 
-	counts counts
+	stated statement
 	// uncounted estimates the tokens of the text that passed after the latest output count.
 	uncounted int64
 }
 
-// Found reports whether the answer had any count or any generated text.
-func (u *Usage) Found() bool { return !u.counts.isEmpty() || u.uncounted > 0 }
-
-// Counted reports whether the answer stated counts, and no text passed after them.
-func (u *Usage) Counted() bool { return !u.counts.isEmpty() && u.uncounted == 0 }
-
-// Tokens returns the counts that the answer stated, with estimates for those
-// that it did not.
-func (u *Usage) Tokens(inputEstimate int64) Tokens {
-	c := &u.counts
-	output := c.value[outputCount] + c.value[thoughtsCount]
-	input := c.input()
-	switch {
-	case c.stated[inputCount]:
-	case c.stated[totalCount] && c.stated[outputCount]:
-		input = max(c.value[totalCount]-output, 0)
-	case c.stated[totalCount]:
-		input = min(c.value[totalCount], inputEstimate)
-	default:
-		input = inputEstimate
-	}
-	// Some servers count reasoning only in the total.
-	output = max(output, c.value[totalCount]-input)
-	cached := min(max(c.value[cachedCount], c.value[cacheReadCount]), input)
-	written := min(max(c.value[writtenCount], c.value[cacheWriteCount]), input-cached)
-	return Tokens{Input: input, CachedInput: cached, CacheWrite: written, Output: output + u.uncounted}
+func (u *Usage) update(later *statement) {
+	u.stated.update(later)
+	u.Model = u.stated.model
+	u.Tier = cmp.Or(u.stated.tier, u.stated.region)
+	u.StatesTier = u.stated.statesTier || u.Tier != ""
 }
 
+// addHeaders takes the counts in the headers, unless the body has stated its input and output.
+func (u *Usage) addHeaders(headers *statement) {
+	isComplete := u.Counted() && u.stated.counts.statesInput() && u.stated.counts.coverOutput()
+	if headers.counts.hasTokens() && !isComplete {
+		u.stated.counts.update(&headers.counts)
+		u.uncounted = 0
+	}
+	u.update(&statement{tier: cmp.Or(u.stated.tier, headers.tier), statesTier: headers.statesTier})
+}
+
+// Found reports whether the answer had any count or any generated text.
+func (u *Usage) Found() bool { return u.stated.counts.stated != 0 || u.uncounted > 0 }
+
+// Counted reports whether the answer stated its usage, and no text passed after that.
+func (u *Usage) Counted() bool { return u.stated.counts.isUsage() && u.uncounted == 0 }
+
 // Uses returns what the answer stated, with estimates for what it did not. The
-// first is always that of the model which the call went to.
+// first is that of the model which answered. Any others are runs that the vendor
+// bills apart, such as a compaction or an advisor's message.
 func (u *Usage) Uses(inputEstimate int64) []Use {
-	t := u.Tokens(inputEstimate)
-	plain := t.Input - t.CachedInput - t.CacheWrite
-	return []Use{{Tokens: Counts{Input: plain, CachedInput: t.CachedInput, CacheWrite: t.CacheWrite, Output: t.Output}}}
+	own := u.ownUse(inputEstimate)
+	var others []Use
+	for _, p := range u.stated.parts {
+		if p.partType == fallbackPart {
+			own.Model = p.model
+		}
+	}
+	for _, p := range u.stated.parts {
+		// A model that declines is billed only if it had begun to write.
+		declined := p.partType == turnPart && own.Model != "" && p.model != own.Model && p.counts.value[outputCount] > 0
+		if p.partType == extraPart || declined {
+			others = append(others, Use{Model: p.model, Tokens: p.counts.byKind(0, Output)})
+		}
+	}
+	drawn := u.imageToolUse()
+	if drawn.Tokens != (Counts{}) || drawn.Items != nil {
+		others = append(others, drawn)
+	}
+	return append([]Use{own}, others...)
+}
+
+func (u *Usage) ownUse(inputEstimate int64) Use {
+	counts := &u.stated.counts
+	outputKind := Output
+	switch {
+	case u.stated.inputOnly && counts.has(totalCount):
+		inputEstimate = counts.value[totalCount]
+	case u.stated.isSound:
+		outputKind = AudioOutput
+	case counts.has(imageCount):
+		outputKind = ImageOutput
+	}
+	use := Use{Tokens: counts.byKind(inputEstimate, outputKind)}
+	use.Tokens[Output] += u.uncounted
+
+	use.Items = withItem(use.Items, WebSearch, u.searches())
+	use.Items = withItem(use.Items, FileSearch, counts.value[fileSearchCalls])
+	use.Items = withItem(use.Items, CodeSession, min(counts.value[codeCalls], 1))
+	use.Items = withItem(use.Items, SearchUnit, counts.value[searchUnitCount])
+	if counts.isByThePiece() {
+		use.Items = withItem(use.Items, Image, counts.value[imageCount])
+		use.Items = withItem(use.Items, AudioSecond, counts.value[secondsCount])
+	}
+	return use
+}
+
+func (u *Usage) searches() int64 {
+	counts := &u.stated.counts
+	searches := counts.value[searchCalls]
+	if counts.has(searchCount) {
+		searches = counts.value[searchCount]
+	}
+	if slices.ContainsFunc(billsOneSearch, func(start string) bool { return strings.HasPrefix(u.Model, start) }) {
+		return min(searches, 1)
+	}
+	return searches
+}
+
+// imageToolUse is the tokens of the image tool's model, or else the images that it drew.
+func (u *Usage) imageToolUse() Use {
+	use := Use{Model: cmp.Or(u.stated.imageModel, defaultImageModel)}
+	for _, p := range u.stated.parts {
+		if p.partType == imageToolPart {
+			use.Tokens = p.counts.byKind(0, ImageOutput)
+		}
+	}
+	images := u.stated.counts.value[imageToolCalls]
+	switch {
+	case use.Tokens != Counts{}:
+	case u.Counted():
+		use.Items = withItem(nil, Image, images)
+	default:
+		use.Tokens[ImageOutput] = images * imageTokens
+	}
+	return use
 }

@@ -1,174 +1,44 @@
 package meter
 
-import "strings"
+// vendor describes one API. No setting names the vendor of a call, so the rows of
+// all vendors apply to every call, and a vendor lists only what no other has.
+//
+// A field's path has dots between its names. In an answer, "[]" after a name
+// stands for each item of that list.
+type vendor struct {
+	// endpoints are the paths that are not plain calls to a model.
+	endpoints []endpoint
+	// outputLimits are the fields of a request that bound the tokens of one answer,
+	// answerCounts those that ask for several, and tiers those that ask for a tier.
+	outputLimits, answerCounts, tiers []string
+	// tierHeaders ask for a tier, or say which the call got.
+	tierHeaders []string
+	signs       []sign
 
-// role is what a value in a language model's answer means.
-type role uint8
-
-const (
-	// The counts. A vendor reports some of them. The zero role means nothing.
-	inputCount role = iota + 1
-	// These two are part of inputCount.
-	cachedCount
-	writtenCount
-	// These three are input beside inputCount.
-	cacheReadCount
-	cacheWriteCount
-	toolInputCount
-	outputCount
-	// thoughtsCount is output beside outputCount.
-	thoughtsCount
-	totalCount
-
-	generatedText
-	// finishReason is not null once the model has stopped writing.
-	finishReason
-	// doneFlag is true on the last line of Ollama's answer.
-	doneFlag
-	eventType
-	// choiceList has each choice of OpenAI's chat and completions.
-	choiceList
-	choice
-	// failure is not null where the API reports an error in the body.
-	failure
-)
-
-func (r role) isCount() bool { return inputCount <= r && r <= totalCount }
-
-// usageCounts are the fields of the usage object of OpenAI's chat and Responses
-// APIs, and of Anthropic's Messages.
-var usageCounts = map[string]role{
-	"prompt_tokens":                            inputCount,
-	"prompt_tokens_details.cached_tokens":      cachedCount,
-	"prompt_tokens_details.cache_write_tokens": writtenCount,
-	"input_tokens_details.cache_write_tokens":  writtenCount,
-	"completion_tokens":                        outputCount,
-	"input_tokens":                             inputCount,
-	"input_tokens_details.cached_tokens":       cachedCount,
-	"cache_read_input_tokens":                  cacheReadCount,
-	"cache_creation_input_tokens":              cacheWriteCount,
-	"output_tokens":                            outputCount,
-	"total_tokens":                             totalCount,
+	// usageObjects are where an answer has an object with usageFields in it.
+	usageObjects []string
+	usageFields  map[string]role
+	// parts are more such objects, for work that the answer's own usage leaves out.
+	parts map[string]partType
+	// fields are the other fields of an answer, or of an event in a stream.
+	fields     map[string]role
+	breakdowns []breakdown
+	tallies    []tally
+	// countHeaders are the response's headers that state a count.
+	countHeaders map[string]role
+	// wrapper is the field in which an event holds the whole answer.
+	wrapper string
+	// events has the types of event that matter.
+	events map[string]event
 }
 
-var otherRoles = map[string]role{
-	// OpenAI's chat and completions.
-	"error":                   failure,
-	"choices":                 choiceList,
-	"choices[]":               choice,
-	"choices[].text":          generatedText,
-	"choices[].finish_reason": finishReason,
+var vendors = []vendor{openAI, anthropic, google, bedrock, cohere, openAICompatible, ollama}
 
-	// OpenAI's Responses and Assistants.
-	"type":                       eventType,
-	"delta":                      generatedText,
-	"delta.content[].text.value": generatedText,
-	"output[].arguments":         generatedText,
-	"output[].content[].text":    generatedText,
-
-	// Anthropic.
-	"content[].text":     generatedText,
-	"content[].thinking": generatedText,
-	"delta.text":         generatedText,
-	"delta.thinking":     generatedText,
-	"delta.partial_json": generatedText,
-	"delta.stop_reason":  finishReason,
-
-	// Gemini.
-	"candidates[].content.parts[].text":     generatedText,
-	"candidates[].finishReason":             finishReason,
-	"usageMetadata.promptTokenCount":        inputCount,
-	"usageMetadata.cachedContentTokenCount": cachedCount,
-	"usageMetadata.toolUsePromptTokenCount": toolInputCount,
-	"usageMetadata.candidatesTokenCount":    outputCount,
-	"usageMetadata.thoughtsTokenCount":      thoughtsCount,
-	"usageMetadata.totalTokenCount":         totalCount,
-
-	// Ollama.
-	"response":          generatedText,
-	"thinking":          generatedText,
-	"message.content":   generatedText,
-	"message.thinking":  generatedText,
-	"done":              doneFlag,
-	"prompt_eval_count": inputCount,
-	"eval_count":        outputCount,
-
-	// Where other servers commonly put their text.
-	"text":       generatedText,
-	"content":    generatedText,
-	"completion": generatedText,
-	"token.text": generatedText,
-}
-
-// messageTexts are the texts of a chat message, or of its delta in a stream.
-var messageTexts = []string{
-	"content", "refusal", "reasoning", "reasoning_content", "audio.transcript",
-	"function_call.arguments", "tool_calls[].function.arguments",
-}
-
-// vendorPlaces has every place that has a role.
-var vendorPlaces = func() *place {
-	top := &place{}
-	for path, role := range otherRoles {
-		top.add(path).role = role
+// fromVendors joins one list of all vendors.
+func fromVendors[T any](list func(vendor) []T) []T {
+	var all []T
+	for _, v := range vendors {
+		all = append(all, list(v)...)
 	}
-	for path, role := range usageCounts {
-		top.add("usage." + path).role = role
-		top.add("message.usage." + path).role = role
-		top.add("response.usage." + path).role = role
-	}
-	for _, path := range messageTexts {
-		top.add("choices[].message." + path).role = generatedText
-		top.add("choices[].delta." + path).role = generatedText
-	}
-	return top
-}()
-
-// isWrapped reports whether a count is inside the message or response that an event wraps.
-func isWrapped(path string) bool {
-	return strings.HasPrefix(path, "message.") || strings.HasPrefix(path, "response.")
-}
-
-// eventKind is what the type of an event says about it.
-type eventKind struct {
-	// wrapsUsage says that the event's message or response has the call's usage.
-	wrapsUsage bool
-	// isSound says that its delta is not text.
-	isSound bool
-	// finishes says that the model may have stopped writing, and isLast that no event follows.
-	finishes, isLast bool
-}
-
-func kindOfEvent(eventType []byte) eventKind {
-	switch string(eventType) {
-	case "message_start":
-		return eventKind{wrapsUsage: true}
-	case "message_stop":
-		return eventKind{isLast: true}
-	case "response.completed", "response.incomplete", "response.failed":
-		return eventKind{wrapsUsage: true, isLast: true}
-	case "response.output_text.done", "response.function_call_arguments.done", "response.custom_tool_call_input.done":
-		return eventKind{finishes: true}
-	case "response.audio.delta":
-		return eventKind{isSound: true}
-	}
-	return eventKind{}
-}
-
-// CountedBy reports whether any of the paths is where a vendor counts input
-// tokens, and whether any is where one counts output tokens. A total is both.
-func CountedBy(paths []string) (input, output bool) {
-	for _, path := range paths {
-		p := vendorPlaces
-		for name := range strings.SplitSeq(path, ".") {
-			if p != nil {
-				p = p.fields[name]
-			}
-		}
-		if p != nil {
-			input = input || p.role == inputCount || p.role == totalCount
-			output = output || p.role == outputCount || p.role == totalCount
-		}
-	}
-	return input, output
+	return all
 }

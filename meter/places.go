@@ -9,9 +9,12 @@ type place struct {
 	// path leads here from the top, with dots between names and "[]" for any
 	// item of a list. It is "" for a place that only leads to others.
 	path   string
-	role   role
 	fields map[string]*place
 	items  *place
+
+	// signs are what a value here says in a request, and answerField what it says in an answer.
+	signs []sign
+	answerField
 }
 
 // add returns the place at a path below p, and makes it if need be.
@@ -36,10 +39,12 @@ func (p *place) add(path string) *place {
 	return p
 }
 
-// cursor follows the tokens of a document through a tree of places. Its memory
-// is bounded by the depth of the tree, not that of the document.
+// cursor follows the tokens of a document through a tree of places. It keeps
+// nothing for the containers that are outside the tree.
 type cursor struct {
 	top *place
+	// foldsNames says that the tree has folded names, and that "*" in it is any other.
+	foldsNames bool
 	// open has the containers that are open and in the tree. Inside the last of
 	// them, skipped more are open that are not.
 	open    []container
@@ -53,14 +58,14 @@ type container struct {
 	isList bool
 }
 
-func (c *cursor) reset() { *c = cursor{top: c.top, open: c.open[:0]} }
+func (c *cursor) reset() { *c = cursor{top: c.top, foldsNames: c.foldsNames, open: c.open[:0]} }
 
 // step returns the place of the value that a token is or starts, or nil.
 func (c *cursor) step(t *token) *place {
 	switch t.kind {
 	case fieldName:
 		if c.skipped == 0 && len(c.open) > 0 {
-			c.field = c.open[len(c.open)-1].fields[string(t.head)]
+			c.field = c.named(c.open[len(c.open)-1].place, t.head)
 		}
 		return nil
 	case containerEnd:
@@ -83,13 +88,27 @@ func (c *cursor) step(t *token) *place {
 	return here
 }
 
+func (c *cursor) named(parent *place, name []byte) *place {
+	if !c.foldsNames || parent.fields == nil {
+		return parent.fields[string(name)]
+	}
+	var buffer [64]byte
+	child := parent.fields[string(appendFolded(buffer[:0], name))]
+	if child == nil {
+		return parent.fields["*"]
+	}
+	return child
+}
+
+func (c *cursor) inList() bool { return c.open[len(c.open)-1].isList }
+
 func (c *cursor) here() *place {
 	switch {
 	case c.skipped > 0:
 		return nil
 	case len(c.open) == 0:
 		return c.top
-	case c.open[len(c.open)-1].isList:
+	case c.inList():
 		return c.open[len(c.open)-1].items
 	}
 	return c.field
