@@ -11,6 +11,7 @@ package gate
 import (
 	"context"
 	"log/slog"
+	"math/rand/v2"
 	"sync/atomic"
 
 	"github.com/plangate/plangate/gate/internal/records"
@@ -79,7 +80,7 @@ func New(policy *plans.Policy, counters store.Store, options Options) *Gate {
 		keys:    newKeyring(options.Keys),
 		options: options,
 	}
-	g.settler = settle.Settler{Shared: g.store, Local: g.local, Failed: options.Failed, Settled: g.settled}
+	g.settler = settle.Settler{Shared: g.store, Local: g.local, Replica: rand.Uint64(), Failed: options.Failed, Settled: g.settled}
 	g.SetPolicy(policy)
 	return g
 }

@@ -71,6 +71,6 @@ func (g *Gate) handOver(d *Decision, ticket *settle.Ticket, request *Request) {
 	case request.Inline:
 		d.Follower = g.settler.Follow(ticket)
 	default:
-		d.Ticket = ticket.Text()
+		d.Ticket = g.settler.Text(ticket)
 	}
 }

@@ -2,8 +2,6 @@ package gate
 
 import (
 	"context"
-
-	"github.com/plangate/plangate/gate/settle"
 )
 
 // Settle frees a ticket's slots and makes its final charges. It reports whether
@@ -18,7 +16,7 @@ func (g *Gate) Settle(ctx context.Context, ticket string, response Response) (bo
 
 // Follow starts to follow the request that has a ticket. Its only error is ErrBadTicket.
 func (g *Gate) Follow(ticket string) (*Follower, error) {
-	t, err := settle.ParseTicket(ticket)
+	t, err := g.settler.Receive(ticket)
 	if err != nil {
 		return nil, err
 	}

@@ -58,9 +58,9 @@ func (g *Gate) spend(ctx context.Context, a *assessment) (receipt, *refusal) {
 		return uncounted(storeErr), nil
 	case onStoreError(a) == parsed.Local:
 		var err error
-		outcome, err = g.local.Decide(ctx, txn)
+		outcome, err = g.decideLocally(ctx, txn)
 		if err != nil {
-			return receipt{}, storeFailed(err)
+			return receipt{}, storeFailed(errors.Join(storeErr, err))
 		}
 	default:
 		return receipt{}, storeFailed(storeErr)
@@ -78,14 +78,4 @@ func (g *Gate) spend(ctx context.Context, a *assessment) (receipt, *refusal) {
 		return receipt{}, unavailable("The request was cancelled.", ctx.Err())
 	}
 	return spent, nil
-}
-
-// onStoreError is the strictest choice among the matching rules that have one, or else the policy's.
-func onStoreError(a *assessment) parsed.OnStoreError {
-	for _, choice := range []parsed.OnStoreError{parsed.Deny, parsed.Local, parsed.Allow} {
-		if a.matches.first(func(rule *parsed.Rule) bool { return rule.OnStoreError == choice }) != nil {
-			return choice
-		}
-	}
-	return a.policy.OnStoreError
 }

@@ -58,6 +58,15 @@ func (h *Hold) charge() Charge {
 	return Charge{Record: record, Terms: &Terms{Limits: h.Limits}, Credit: h.Credit, Daily: h.Daily, Notify: h.Notify}
 }
 
+// Again returns a charge that takes the hold in another store. It always has room.
+func (h *Hold) Again() Charge {
+	charge := h.charge()
+	charge.Cost = h.Reserve
+	charge.Reserve = h.Reserve
+	charge.Lease = LongLease
+	return charge
+}
+
 // Validate checks what a store takes on trust, for a hold that was read from text.
 func (h *Hold) Validate() error {
 	switch {

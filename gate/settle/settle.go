@@ -13,6 +13,8 @@ import (
 type Settler struct {
 	// Shared has the holds of most tickets, and Local those that were taken while it failed.
 	Shared, Local store.Store
+	// Replica is a random number that tells this Local from those of other replicas.
+	Replica uint64
 	// Failed hears of settlements that were given up.
 	Failed func(error)
 	// Settled hears where a rule's amount came from. A ticket may name any rule.
@@ -39,7 +41,7 @@ type Response struct {
 // Settle makes a ticket's final charges from what a sender says of the response.
 // It reports whether that was still to do. After an error it keeps trying.
 func (s *Settler) Settle(ctx context.Context, ticket string, response Response) (bool, error) {
-	t, err := ParseTicket(ticket)
+	t, err := s.Receive(ticket)
 	if err != nil {
 		return false, err
 	}

@@ -28,8 +28,10 @@ type Ticket struct {
 	Version int    `json:"v"`
 	ID      uint64 `json:"id,string"`
 	// Local says that the holds are in the memory of the replica that wrote the ticket.
-	Local bool         `json:"local,omitempty"`
-	Held  []heldCharge `json:"held"`
+	Local bool `json:"local,omitempty"`
+	// Replica names that replica.
+	Replica uint64       `json:"replica,string,omitempty"`
+	Held    []heldCharge `json:"held"`
 	// Followed says that the holds have short leases, which a follower must renew.
 	Followed bool `json:"followed,omitempty"`
 	// Quote is set where the gate read the request as a call to a language model.
@@ -92,8 +94,7 @@ func newHeldCharge(charge *store.Charge, purpose bill.Item, usage []store.Usage)
 	return h
 }
 
-// Text returns the ticket as it travels to another replica.
-func (t *Ticket) Text() string {
+func (t *Ticket) text() string {
 	text, _ := json.Marshal(t) // Strings and numbers always marshal.
 	return string(text)
 }
@@ -106,8 +107,7 @@ func (t *Ticket) holds() []store.Hold {
 	return holds
 }
 
-// ParseTicket reads a ticket's Text. Its only error is ErrBadTicket.
-func ParseTicket(text string) (*Ticket, error) {
+func parseTicket(text string) (*Ticket, error) {
 	t := &Ticket{}
 	err := json.Unmarshal([]byte(text), t)
 	if err != nil || !t.isValid() {
