@@ -75,16 +75,10 @@ type endpoint struct {
 	statingFormats []string
 }
 
-// route is one pattern of an endpoint.
-type route struct {
-	pattern []string
-	*endpoint
-}
-
 var freeRoutes, chargedRoutes = func() (free, charged []route) {
 	for _, e := range fromVendors(func(v vendor) []endpoint { return v.endpoints }) {
 		for pattern := range strings.FieldsSeq(e.paths) {
-			r := route{strings.Split(pattern, "/"), &e}
+			r := newRoute(pattern, &e)
 			if e.work == Free {
 				free = append(free, r)
 			} else {
@@ -103,8 +97,7 @@ func findEndpoint(method string, path urlPath, upgrade string) endpoint {
 	}
 	reads := onlyReads(method)
 	for _, r := range chargedRoutes {
-		start := len(path.lower) - len(r.pattern)
-		if r.reads == reads && start >= 0 && fitsPattern(r.pattern, path.lower[start:]) {
+		if r.reads == reads && r.fitsEnd(path.lower) {
 			return *r.endpoint
 		}
 	}
@@ -113,7 +106,7 @@ func findEndpoint(method string, path urlPath, upgrade string) endpoint {
 	}
 	inAPI := path.withinAPI()
 	for _, r := range freeRoutes {
-		if r.reads == reads && fitsPattern(r.pattern, inAPI) && !hidesOperation(r.pattern, inAPI) {
+		if r.reads == reads && r.fits(inAPI) && !r.hidesOperation(inAPI) {
 			return *r.endpoint
 		}
 	}
@@ -123,31 +116,4 @@ func findEndpoint(method string, path urlPath, upgrade string) endpoint {
 // onlyReads reports whether a method starts no work.
 func onlyReads(method string) bool {
 	return method == http.MethodGet || method == http.MethodHead || method == http.MethodDelete
-}
-
-func fitsPattern(pattern, segments []string) bool {
-	for i, wanted := range pattern {
-		if wanted == "**" {
-			return true
-		}
-		if i == len(segments) || !fitsSegment(wanted, segments[i]) {
-			return false
-		}
-	}
-	return len(pattern) == len(segments)
-}
-
-func fitsSegment(pattern, segment string) bool {
-	before, after, hasStar := strings.Cut(pattern, "*")
-	if !hasStar {
-		return pattern == segment
-	}
-	rest, starts := strings.CutPrefix(segment, before)
-	return starts && strings.HasSuffix(rest, after)
-}
-
-// hidesOperation reports whether a wildcard stands for the end of a path such as
-// models/NAME:generateContent, where the operation follows a colon.
-func hidesOperation(pattern, segments []string) bool {
-	return strings.Contains(segments[len(segments)-1], ":") && !strings.Contains(pattern[len(pattern)-1], ":")
 }
