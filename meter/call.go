@@ -239,8 +239,12 @@ func (v values) boolean(path string) (bool, error) {
 func (v values) largest(paths []string) float64 {
 	var largest float64
 	for _, path := range paths {
+		value, present := v[path]
+		if !present {
+			continue
+		}
 		// A text that is no number gives 0, and one out of range is infinite.
-		number, _ := strconv.ParseFloat(strings.TrimSpace(v[path].text), 64)
+		number, _ := strconv.ParseFloat(strings.TrimSpace(value.text), 64)
 		if number > largest {
 			largest = number
 		}

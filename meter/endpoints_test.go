@@ -24,7 +24,8 @@ func TestTheWorkOfEachPath(t *testing.T) {
 			/v1/publishers/google/models/m:countTokens /v1/publishers/google/models/m:computeTokens
 			/v1/projects/p/locations/l/publishers/google/models/m:countTokens
 			/v1/projects/p/locations/l/publishers/google/models/m:computeTokens
-			/model/m%3A0/count-tokens /openai/files /openai/v1/files /shop/anthropic/v1/messages/count_tokens`},
+			/model/m%3A0/count-tokens /model/arn%3Aaws%3Aprofile%2Fa1/count-tokens
+			/openai/files /openai/v1/files /shop/anthropic/v1/messages/count_tokens`},
 		{"GET", Free, `/v1/models /v1/models/org/m /v1/responses/resp_1?stream=true /v1/responses/resp_1/input_items
 			/v1/chat/completions/chatcmpl-1 /v1/files/f/content /v1/conversations/c /v1/vector_stores /v1/containers /v1/assistants
 			/v1/threads/t/runs /v1/skills /v1/batches /v1/messages/batches/b/results /v1/fine_tuning/jobs /v1/evals /v1/videos/v

@@ -46,6 +46,7 @@ const (
 	searchCalls
 	fileSearchCalls
 	codeCalls
+	advisorCalls
 	imageToolCalls
 
 	// What else an answer states of its cost.

@@ -6,6 +6,9 @@ import (
 	"strings"
 )
 
+// unnamedAdvisor is the model of an advisor that the answer has not yet named.
+const unnamedAdvisor = "advisor"
+
 // Usage is what a language model's answer has shown of its cost.
 type Usage struct {
 	// Model is the model that the answer names as its author, or "".
@@ -60,6 +63,11 @@ func (u *Usage) Uses(inputEstimate int64) []Use {
 		if p.partType == extraPart || declined {
 			others = append(others, Use{Model: p.model, Tokens: p.counts.byKind(0, Output)})
 		}
+	}
+	advice := u.stated.counts.value[advisorCalls]
+	if advice > 0 && len(u.stated.parts) == 0 {
+		// The stream was cut before it stated the advisor's use. Each time, it read the whole conversation.
+		others = append(others, Use{Model: unnamedAdvisor, Tokens: Counts{Input: min(own.Tokens.Input(), maxTokens/advice) * advice}})
 	}
 	drawn := u.imageToolUse()
 	if drawn.Tokens != (Counts{}) || drawn.Items != nil {

@@ -181,6 +181,8 @@ func TestToolsThatRanBeforeAStreamWasCutAreCounted(t *testing.T) {
 		"input=5 web_search=1 file_search=1 code_session=1": events(`{"type":"response.web_search_call.completed"}`,
 			`{"type":"response.file_search_call.completed"}`, `{"type":"response.code_interpreter_call.completed"}`),
 		"input=5; gpt-image-1 image_output=4160": events(`{"type":"response.image_generation_call.generating"}`),
+		"input=9 output=1; advisor input=9": events(`{"type":"message_start","message":{"usage":{"input_tokens":9,"output_tokens":1}}}`,
+			`{"type":"content_block_start","content_block":{"type":"advisor_tool_result"}}`),
 		"input=9 output=1 web_search=1": events(
 			`{"type":"message_start","message":{"usage":{"input_tokens":9,"output_tokens":1,"server_tool_use":{"web_search_requests":0}}}}`,
 			`{"type":"content_block_start","content_block":{"type":"web_search_tool_result"}}`),

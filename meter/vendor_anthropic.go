@@ -54,6 +54,7 @@ var anthropic = vendor{
 	events: map[string]event{
 		"message_start":          {wrapsAnswer: true},
 		"message_stop":           {isLast: true},
+		"advisor_tool_result":    {adds: advisorCalls},
 		"web_search_tool_result": {adds: searchCount},
 	},
 }

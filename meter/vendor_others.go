@@ -7,7 +7,7 @@ var bedrock = vendor{
 		{work: Background, paths: "async-invoke"},
 		{work: Batches, paths: "model-invocation-job"},
 		{work: FineTuning, paths: "model-customization-jobs"},
-		{work: Free, paths: "model/*/count-tokens"},
+		{work: Free, paths: "model/*/count-tokens model/arn:*/*/count-tokens"},
 	},
 	outputLimits: []string{
 		"inferenceConfig.maxTokens", "inferenceConfig.max_new_tokens", "textGenerationConfig.maxTokenCount", "max_gen_len",
