@@ -47,6 +47,7 @@ var anthropic = vendor{
 		"delta.text":         generatedText,
 		"delta.thinking":     generatedText,
 		"delta.partial_json": generatedText,
+		"delta.content":      generatedText,
 		"delta.stop_reason":  finishReason,
 		"content_block.type": eventType,
 	},
