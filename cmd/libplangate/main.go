@@ -22,7 +22,15 @@ package main
 // #include "stream.h"
 import "C"
 
-import "unsafe"
+import (
+	"os/signal"
+	"syscall"
+	"unsafe"
+)
+
+// Envoy ignores SIGPIPE. Unless Go is told so, it ends the process when a write to
+// the standard error finds no reader.
+func init() { signal.Ignore(syscall.SIGPIPE) }
 
 // main never runs, but a library needs one.
 func main() {}

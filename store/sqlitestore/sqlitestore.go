@@ -9,6 +9,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -16,7 +17,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	_ "modernc.org/sqlite" // The driver.
+	"modernc.org/sqlite"
 
 	"github.com/plangate/plangate/internal/panics"
 	"github.com/plangate/plangate/store"
@@ -67,6 +68,9 @@ func Open(path string, options Options) (*Store, error) {
 	if path == "" {
 		return nil, errors.New("write sqlite:PATH, with the path of a file")
 	}
+	// These locks hold even if other code in the process opens and closes the file. Only
+	// Linux has them, and a program that has already used the driver keeps POSIX locks.
+	_, _ = sqlite.OFDLocking(true)
 	absolute, err := createPrivately(path)
 	if err != nil {
 		return nil, err
@@ -88,18 +92,31 @@ func Open(path string, options Options) (*Store, error) {
 	return s, nil
 }
 
+// creating keeps one Open from locking a new file that another has not closed yet.
+var creating sync.Mutex
+
 // createPrivately makes the file if it is absent, as SQLite would let everyone read
-// it. It returns the absolute path.
+// it. It returns the absolute path. It never opens a file that exists: closing that
+// would drop the POSIX locks that the process holds on it.
 func createPrivately(path string) (string, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return "", err
+	creating.Lock()
+	defer creating.Unlock()
+	_, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = createEmpty(path)
 	}
-	err = file.Close()
 	if err != nil {
 		return "", err
 	}
 	return filepath.Abs(path)
+}
+
+func createEmpty(path string) error {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	return file.Close()
 }
 
 func connect(path, synchronous string, timeout time.Duration) *sql.DB {
