@@ -1,6 +1,6 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: build module demo test test-extra lint bench soak tools generate profile
+.PHONY: build module demo quick test test-extra lint bench soak tools generate profile
 
 build: ## Build bin/plangate.
 	go build -o bin/ ./cmd/plangate
@@ -19,15 +19,15 @@ test: tools ## Run the tests, with the race detector. On Debian it needs only Go
 
 # An extra test has the build tag "extra", and a name that starts with TestExtra.
 EXTRA_PACKAGES = $(sort $(dir $(shell grep -rlx --include '*_test.go' --exclude-dir .tools '//go:build extra' .)))
-test-extra: ## Run the tests that need more: the Helm chart, packaging, and other builds of Redis.
+test-extra: ## Run the tests that need more: the soak, memory, the Helm chart, packaging, and other builds of Redis.
 	@scripts/tools.sh --extra
 	go test -race -p 1 -timeout 60m -tags extra -run '^TestExtra' $(EXTRA_PACKAGES)
 
 lint: ## Run the linters and the type check.
 	@scripts/tools.sh golangci-lint
-	golangci-lint run --build-tags extra,install ./...
+	golangci-lint run --build-tags extra,install,peer ./...
 	cd deploy/validate && golangci-lint run ./...
-	go vet -tags extra,install ./...
+	go vet -tags extra,install,peer ./...
 	go vet -C deploy/validate ./...
 
 BENCH ?= .
@@ -40,7 +40,7 @@ profile: ## Take the CPU profile that guides the build.
 
 SOAK ?= 10m
 soak: tools ## Run mixed load with random faults for SOAK.
-	go test ./e2e -run '^TestSoak' -v -count 1 -timeout 24h -args -soak $(SOAK)
+	go test -tags extra ./e2e -run '^TestExtraSoak' -v -count 1 -timeout 24h -args -soak $(SOAK)
 
 tools: ## Fetch the programs that make test needs.
 	@scripts/tools.sh

@@ -1,3 +1,5 @@
+//go:build peer
+
 package e2e
 
 import (
@@ -39,7 +41,7 @@ const (
 // half, the peer is not sent the calls that plangate refuses, and must still agree.
 func TestDifferential(t *testing.T) {
 	if *peerProgram == "" {
-		t.Skip("needs -peer; see docs/migrating.md")
+		t.Fatal("needs -peer; see docs/migrating.md")
 	}
 	compare := func(name string, domains func(*testing.T, uint64) []*generator, serve func(*testing.T, []*generator) []string) {
 		counts := map[string]int{}

@@ -1,13 +1,13 @@
+//go:build extra
+
 package e2e
 
 import (
 	"context"
 	"fmt"
-	"io"
 	"maps"
 	"math/rand/v2"
 	"net"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -28,66 +28,11 @@ func moduleSoakPolicy(version int) string {
   - {name: version, match: {path: /version}, limits: %d/day}`, moduleSoakSlots, quota, 1+version))
 }
 
-// moduleSoak is an Envoy with the module, whose listener comes from a file that the test replaces.
+// moduleSoak harms a module at random.
 type moduleSoak struct {
-	*stack
-	random *rand.Rand
-	module *testenv.Plangate
-	// envoyAdmin is the address of Envoy's own admin port.
-	envoyAdmin string
-	// listener is the generated one, as an item of a YAML list.
-	listener, listenerFile string
-	updates                int
-	hangUps                atomic.Int64
-}
-
-func startModuleSoak(t *testing.T) *moduleSoak {
-	s := &moduleSoak{
-		stack:        &stack{api: &api{}, redisServer: testenv.StartRedis(t)},
-		random:       rand.New(rand.NewPCG(*soakSeed, 0)),
-		envoyAdmin:   testenv.Loopback(testenv.FreePort()),
-		listenerFile: testenv.WriteFile(t, "listeners.yaml", ""),
-	}
-	s.client = newClient(t, testenv.Loopback(testenv.FreePort()))
-	s.policyFile = testenv.WriteFile(t, "policy.yaml", moduleSoakPolicy(0))
-	s.apiAddress = serveLocally(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// Go's server notices that a client has left only once it has read the body.
-		_, _ = io.Copy(io.Discard, r.Body)
-		s.api.ServeHTTP(w, r)
-	}))
-	admin := testenv.Loopback(testenv.FreePort())
-	config := s.envoyConfig([]string{"envoy", "--door", "module", "--policy", s.policyFile, "--upstream", s.apiAddress,
-		"--listen", s.address, "--store", s.redisServer.URL(), "--admin", admin, "--envoy-admin", s.envoyAdmin})
-
-	head, rest, _ := strings.Cut(config, "  listeners:\n")
-	listener, clusters, _ := strings.Cut(rest, "\n  clusters:\n")
-	s.listener = strings.Replace(listener, "- name:", "- \"@type\": type.googleapis.com/envoy.config.listener.v3.Listener\n      name:", 1)
-	replaceFile(t, s.listenerFile, "resources:\n"+s.listener)
-	bootstrap := fmt.Sprintf("%s  clusters:\n%s\nnode: {id: soak, cluster: soak}\n"+
-		"dynamic_resources: {lds_config: {path_config_source: {path: %q}}}\n", head, clusters, s.listenerFile)
-	s.module = testenv.StartModule(t, bootstrap, s.address, admin, nil, "--drain-time-s", "1", "--drain-strategy", "immediate")
-	return s
-}
-
-func (s *moduleSoak) envoyStat(name string) int {
-	_, page := testenv.Get("http://" + s.envoyAdmin + "/stats?filter=" + name)
-	return numberAfter(name+":", page)
-}
-
-// updateListener returns once Envoy has accepted or rejected a listener with some more settings.
-func (s *moduleSoak) updateListener(result string, settings ...string) {
-	s.updates++
-	stat := "listener_manager.lds.update_" + result
-	before := s.envoyStat(stat)
-	listener := strings.Replace(s.listener, "stat_prefix: module", fmt.Sprintf("stat_prefix: module\n                server_name: v%d", s.updates), 1)
-	replaceFile(s.t, s.listenerFile, "resources:\n"+withSettings(listener, settings...))
-	testenv.Eventually(s.t, stat+" rises", func() bool { return s.envoyStat(stat) > before })
-}
-
-func (s *moduleSoak) awaitDrained() {
-	testenv.Eventually(s.t, "the old listeners are gone", func() bool {
-		return s.envoyStat("listener_manager.total_filter_chains_draining") == 0
-	})
+	*dynamicModule
+	random  *rand.Rand
+	hangUps atomic.Int64
 }
 
 func (s *moduleSoak) pause(longest time.Duration) {
@@ -187,9 +132,11 @@ func (s *moduleSoak) atRest() (goroutines, bytes int) {
 	return seriesValue(s.module, "go_goroutines"), numberAfter("allocated:", strings.NewReplacer(`"`, "", "\n ", "\n").Replace(memory))
 }
 
-func TestSoakOfTheModule(t *testing.T) {
+func TestExtraSoakOfTheModule(t *testing.T) {
 	t.Parallel()
-	s := startModuleSoak(t)
+	redis := testenv.StartRedis(t)
+	s := &moduleSoak{dynamicModule: startDynamicModule(t, moduleSoakPolicy(0), redis.URL()), random: rand.New(rand.NewPCG(*soakSeed, 0))}
+	s.redisServer = redis
 	faults := s.faults()
 	names := slices.Sorted(maps.Keys(faults))
 	// The first load meets each fault once, and fills the caches.
@@ -250,14 +197,4 @@ func (s *moduleSoak) expectEverySlotFree() {
 		all.Wait()
 		return refused == 0
 	})
-}
-
-func TestAListenerUpdateKeepsTheModulesServer(t *testing.T) {
-	t.Parallel()
-	s := startModuleSoak(t)
-	s.key("key-a").expect("/", 200)
-	s.updateListener("success")
-	s.awaitDrained()
-	s.key("key-a").expect("/", 200)
-	equal(t, "decisions that the server has seen", seriesValue(s.module, "plangate_decision_seconds_count"), 2)
 }

@@ -237,12 +237,14 @@ func TestRedisAbsentLoadingOrFull(t *testing.T) {
 
 func TestLocalHoldsAreSettledInMemory(t *testing.T) {
 	t.Parallel()
-	policy := meteredPolicy("on_store_error: local", "rules: [{name: one, concurrent: 1}]")
+	// A slot would come back by itself. But only a settlement leaves room for a second reserve.
+	policy := meteredPolicy("on_store_error: local",
+		"rules: [{name: one, concurrent: 1, limits: 100/h, charge: {response_header: x-rows, reserve: 60}}]")
 	onEveryDoor(t, setup{policy: policy, store: "redis://" + testenv.Loopback(testenv.FreePort())}, func(t *testing.T, s *stack) {
-		reached, finish := s.overlap(s.key("key-a"), "/", 3)
+		reached, finish := s.overlap(s.key("key-a").with(answerHeader, "x-rows:7"), "/", 3)
 		equal(t, "in the API at once", reached, 1)
 		finish()
-		s.key("key-a").until("/", hasStatus(200))
+		equal(t, "remaining", s.key("key-a").until("/", hasStatus(200)).remaining(), 100-7-60)
 	})
 }
 

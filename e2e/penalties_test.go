@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"testing"
 	"time"
+
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 func testIP(i int) string { return fmt.Sprint("127.0.3.", i+1) }
@@ -28,14 +30,21 @@ func TestBansGrowAndHoldOnBothDoors(t *testing.T) {
 func TestBackoffDoublesButNotForOneBurst(t *testing.T) {
 	policy := withRules("  - {name: api, limits: 1/4s, backoff: {max: 10s}}")
 	onRedis(t, setup{policy: policy}, func(t *testing.T, s *stack) {
-		s.expect("/", 200)
-		began := time.Now()
-		s.expectBurst("/", tally{429: 10})
-		if wait := s.expect("/", 429).number("retry-after"); wait > 4 && time.Since(began) < time.Second {
-			t.Errorf("one burst raised the wait to %d", wait)
-		}
+		// Only the refusals of one second are a burst, so a slow machine tries again from another address.
+		var c client
+		var wait, tries int
+		testenv.Eventually(t, "a burst takes under a second", func() bool {
+			tries++
+			c = s.from(testIP(tries))
+			began := time.Now()
+			c.expect("/", 200)
+			c.burst("/", 10)
+			wait = c.do("/").number("retry-after")
+			return time.Since(began) < time.Second
+		})
+		between(t, "the wait after one burst", wait, 3, 4)
 		for _, want := range []int{8, 10} {
-			r := s.until("/", func(r reply) bool { return r.number("retry-after") > want-2 })
+			r := c.until("/", func(r reply) bool { return r.number("retry-after") > want-2 })
 			between(t, "retry-after", r.number("retry-after"), want-1, want)
 			contains(t, r.body, "api/backoff")
 		}

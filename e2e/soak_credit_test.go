@@ -1,3 +1,5 @@
+//go:build extra
+
 package e2e
 
 import (

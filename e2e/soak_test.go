@@ -1,3 +1,5 @@
+//go:build extra
+
 package e2e
 
 import (
@@ -15,8 +17,8 @@ import (
 )
 
 var (
-	soakFor  = flag.Duration("soak", 5*time.Second, "how long TestSoak runs")
-	soakSeed = flag.Uint64("soak-seed", 1, "picks TestSoak's faults")
+	soakFor  = flag.Duration("soak", 5*time.Second, "how long TestExtraSoak runs")
+	soakSeed = flag.Uint64("soak-seed", 1, "picks TestExtraSoak's faults")
 )
 
 // soakShared is the limit of the rule for all, which the load spends early.
@@ -97,7 +99,7 @@ func (s *soak) listFaults() {
 	}
 }
 
-func TestSoak(t *testing.T) {
+func TestExtraSoak(t *testing.T) {
 	t.Run("server", func(t *testing.T) {
 		t.Parallel()
 		server := testenv.StartRedis(t)

@@ -130,14 +130,6 @@ func seriesValue(p *testenv.Plangate, series string) int {
 	return numberAfter(series, page)
 }
 
-// peakMegabytes is the most memory that a process has had resident.
-func peakMegabytes(t *testing.T, p *testenv.Process) int {
-	t.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
-	noError(t, err)
-	return numberAfter("VmHWM:", string(status)) * 1024 / 1e6
-}
-
 func noError(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
