@@ -21,6 +21,10 @@
 typedef struct envoy_filter envoy_filter;
 // An envoy_scheduler runs a filter's scheduled hook on that filter's worker.
 typedef struct envoy_scheduler envoy_scheduler;
+// An envoy_config is Envoy's side of one filter in its configuration.
+typedef struct envoy_config envoy_config;
+// An envoy_config_scheduler runs a config's scheduled hook on the main thread.
+typedef struct envoy_config_scheduler envoy_config_scheduler;
 
 typedef struct {
   const char *data;
@@ -101,3 +105,9 @@ envoy_scheduler *envoy_new_scheduler(envoy_filter *filter) CALLBACK(http_filter_
 // envoy_schedule may be called from any thread. It does nothing once the request has ended.
 void envoy_schedule(envoy_scheduler *scheduler, uint64_t event) CALLBACK(http_filter_scheduler_commit);
 void envoy_delete_scheduler(envoy_scheduler *scheduler) CALLBACK(http_filter_scheduler_delete);
+
+envoy_config_scheduler *envoy_new_config_scheduler(envoy_config *config) CALLBACK(http_filter_config_scheduler_new);
+// envoy_schedule_on_main takes effect even if its scheduler is deleted before the hook runs.
+void envoy_schedule_on_main(envoy_config_scheduler *scheduler, uint64_t event)
+    CALLBACK(http_filter_config_scheduler_commit);
+void envoy_delete_config_scheduler(envoy_config_scheduler *scheduler) CALLBACK(http_filter_config_scheduler_delete);

@@ -8,7 +8,8 @@
 const char *HOOK(program_init)(void) { return ENVOY_ABI_VERSION; }
 
 // A result of NULL makes Envoy reject its config.
-void *HOOK(http_filter_config_new)(void *envoy_config, envoy_text name, envoy_text settings) {
+void *HOOK(http_filter_config_new)(envoy_config *config, envoy_text name, envoy_text settings) {
+  adapt_signal_handlers_later(config);
   return (void *)openConfig(settings, envoy_only_validates());
 }
 

@@ -107,6 +107,9 @@ bool leads_turn(const stream *s);
 void end_turn(void);
 stream *take_submitted(void);
 
+// signals.c
+void adapt_signal_handlers_later(envoy_config *config);
+
 // exit.c
 void delay_exit(void);
 void allow_exit(void);
