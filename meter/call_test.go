@@ -16,7 +16,7 @@ func asks(call Call) string {
 	var words []string
 	for _, word := range []string{
 		fmt.Sprint("or ", call.Fallbacks), fmt.Sprint("with ", call.Helpers), "tier " + call.Tier,
-		fmt.Sprint(call.Kinds), fmt.Sprint(call.Items), fmt.Sprint("implied ", call.Implied),
+		fmt.Sprintf("%v", call.Kinds), fmt.Sprint(call.Items), fmt.Sprint("implied ", call.Implied),
 	} {
 		if !strings.HasSuffix(word, "[]") && word != "tier " {
 			words = append(words, word)
@@ -150,7 +150,7 @@ func zstdOf(t *testing.T, text string) string {
 
 func TestACompressedBodyIsReadAndEdited(t *testing.T) {
 	const body = `{"model":"large","stream":true,"max_tokens":7}`
-	for encoding, compressed := range map[string]string{"gzip": gzipped(body), " X-Gzip": gzipped(body), "zstd": zstdOf(t, body)} {
+	for encoding, compressed := range map[string]string{"gzip": gzipped(body), "X-Gzip": gzipped(body), "zstd": zstdOf(t, body)} {
 		options := RequestOptions{Target: chatPath, ContentEncoding: encoding, LLM: true}
 		request, err := ReadRequest([]byte(compressed), options)
 		equal(t, encoding+": error", err, nil)
