@@ -17,11 +17,16 @@ import (
 	"github.com/plangate/plangate/store/ledger"
 )
 
-// A file is JSON Lines in gzip, whose checksum and length show any damage. The first
-// line is a header, and each other an Item.
+// A file is JSON Lines in gzip, whose checksum shows any damage. The first line is a
+// header, and the last a trailer, which shows lines that were lost while the file was
+// unpacked. Each other line is an Item.
 
-// fileVersion is that of the format.
-const fileVersion = 1
+const (
+	// fileVersion is that of the format.
+	fileVersion = 2
+	// trailerSince is the first version with a trailer.
+	trailerSince = 2
+)
 
 // maxLine is the most bytes in an item's line.
 const maxLine = 2 << 20
@@ -31,7 +36,15 @@ type header struct {
 	Began   time.Time `json:"began"`
 }
 
-var errNoBackup = errors.New("it is not a file that plangate backup wrote")
+type trailer struct {
+	// Total counts the items. It is nil in any other line.
+	Total *int64 `json:"total_items"`
+}
+
+var (
+	errNoBackup = errors.New("it is not a file that plangate backup wrote")
+	errCutShort = errors.New("it is cut short")
+)
 
 // Writer writes a file.
 type Writer struct {
@@ -62,7 +75,13 @@ func (w *Writer) Write(items []Item) error {
 }
 
 // Close ends the backup. A file without that end counts as cut.
-func (w *Writer) Close() error { return w.compressor.Close() }
+func (w *Writer) Close() error {
+	err := w.encoder.Encode(trailer{Total: new(w.Counts.Total())})
+	if err != nil {
+		return err
+	}
+	return w.compressor.Close()
+}
 
 // Contents describes a whole file.
 type Contents struct {
@@ -99,42 +118,63 @@ func Read(file io.Reader, visit func(Item) error) (began time.Time, err error) {
 	lines := bufio.NewScanner(text)
 	lines.Buffer(nil, maxLine)
 	lines.Scan()
-	began, err = readHeader(lines.Bytes())
+	head, err := readHeader(lines.Bytes())
 	if err != nil {
 		return began, err
 	}
+	hasTrailer, err := readItems(lines, visit)
+	if err == nil && !hasTrailer && head.Version >= trailerSince {
+		err = errCutShort
+	}
+	return head.Began, err
+}
+
+func readHeader(line []byte) (head header, err error) {
+	err = json.Unmarshal(line, &head)
+	if err != nil || head.Version < 1 {
+		return head, errNoBackup
+	}
+	if head.Version > fileVersion {
+		return head, fmt.Errorf("its format has version %d, from a later plangate; this one reads up to %d", head.Version, fileVersion)
+	}
+	return head, nil
+}
+
+// readItems reads all that follows the header.
+func readItems(lines *bufio.Scanner, visit func(Item) error) (hasTrailer bool, err error) {
+	var count int64
 	for lines.Scan() {
-		var item Item
-		err = json.Unmarshal(lines.Bytes(), &item)
-		if err != nil {
-			return began, damaged(errors.Join(lines.Err(), err))
+		var line struct {
+			Item
+			trailer
 		}
-		err = visit(item)
+		err = json.Unmarshal(lines.Bytes(), &line)
+		switch {
+		case err != nil:
+			return false, damaged(errors.Join(lines.Err(), err))
+		case hasTrailer:
+			return false, damaged(errors.New("there are lines after its end"))
+		case line.Total == nil:
+			count++
+			err = visit(line.Item)
+		case *line.Total != count:
+			err = damaged(fmt.Errorf("it was written with %d items, and has %d", *line.Total, count))
+		default:
+			hasTrailer = true
+		}
 		if err != nil {
-			return began, err
+			return false, err
 		}
 	}
 	if lines.Err() != nil {
-		return began, damaged(lines.Err())
+		return false, damaged(lines.Err())
 	}
-	return began, nil
-}
-
-func readHeader(line []byte) (began time.Time, err error) {
-	var head header
-	err = json.Unmarshal(line, &head)
-	if err != nil || head.Version < 1 {
-		return began, errNoBackup
-	}
-	if head.Version > fileVersion {
-		return began, fmt.Errorf("its format has version %d, from a later plangate; this one reads up to %d", head.Version, fileVersion)
-	}
-	return head.Began, nil
+	return hasTrailer, nil
 }
 
 func damaged(cause error) error {
 	if errors.Is(cause, io.ErrUnexpectedEOF) {
-		return errors.New("it is cut short")
+		return errCutShort
 	}
 	return fmt.Errorf("it is damaged: %w", cause)
 }

@@ -66,6 +66,13 @@ func TestEachFormatIsReadHoweverItsFileWasSaved(t *testing.T) {
 	combined.User = "ann"
 	combined.UserAgent = `a \"b\" c`
 	common := Entry{Start: noon, Status: 200, Method: "GET", Target: "/", Peer: "192.0.2.1"}
+	hosted := combined
+	hosted.Host = "api.example:443"
+	hosted.ForwardedFor = ""
+	balanced := Entry{
+		Start: noon, Duration: 25 * time.Millisecond, HasDuration: true, Status: 404,
+		Method: "POST", Target: "/a?b=c", Host: "api.example:443", Peer: "2001:db8::1", UserAgent: "a | b",
+	}
 
 	const start = `[2026-03-01T12:00:00.000Z] "POST /a?b=c HTTP/2" 404 NR `
 	const rest = `0 9 25 - "192.0.2.1,10.0.0.1" "a "b"c d" "id" "api.example" "-"`
@@ -81,8 +88,18 @@ func TestEachFormatIsReadHoweverItsFileWasSaved(t *testing.T) {
 
 		`2001:db8::1 - ann [01/Mar/2026:05:00:00 -0700] "POST /a?b=c HTTP/1.1" 404 9 "-" "a \"b\" c" "192.0.2.1,10.0.0.1"`: combined,
 		`192.0.2.1 - - [01/Mar/2026:12:00:00 +0000] "GET / HTTP/1.0" 200 -`:                                                common,
+
+		`api.example:443 2001:db8::1 - ann [01/Mar/2026:05:00:00 -0700] "POST /a?b=c HTTP/1.1" 404 9 "-" "a \"b\" c"`: hosted,
+
+		`h2 2026-03-01T12:00:00.025000Z app/shop/1a2b 2001:db8::1:5000 10.0.0.2:80 0.001 0.023 0.001 404 404 9 9 ` +
+			`"POST https://api.example:443/a?b=c HTTP/2.0" "a | b" TLS_AES_128_GCM_SHA256 TLSv1.3 arn:targets "Root=1-2-3" ` +
+			`"api.example" "arn:certificate" 0 2026-03-01T12:00:00.000000Z "forward" "-" "-" "10.0.0.2:80" "404" "-" "-" TID_1`: balanced,
 	} {
-		for _, text := range []string{line, "\ufeff" + line + " \r\n\r\n", gzipped(t, line+"\n")} {
+		const stamp = "2026-03-01T12:00:01.000000000Z "
+		for _, text := range []string{
+			line, "\ufeff" + line + " \r\n\r\n", gzipped(t, line+"\n"),
+			"envoy-1  | " + line + "\nenvoy-1  | \n", "shop_envoy.1 | " + stamp + line, stamp + line, "[pod/edge-5d/envoy] " + line,
+		} {
 			entries, unreadable, err := readAll(text)
 			if err != nil || unreadable != nil || !reflect.DeepEqual(entries, []Entry{want}) {
 				t.Errorf("%q:\n got %+v, %v, %v\nwant %+v", text, entries, unreadable, err, want)
@@ -96,6 +113,7 @@ func TestABadLineIsReportedAndTheRestAreRead(t *testing.T) {
 	for line, cause := range map[string]error{
 		strings.TrimSpace(good) + "\r" + good:              errCarriageReturn,
 		"a secret\n":                                       errFormat,
+		"https " + good[:60] + "\n":                        errFormat,
 		good[:60] + "\n":                                   errFormat,
 		strings.Repeat("x", 3*maxLine) + "\n":              errTooLong,
 		strings.Replace(good, "2026", "then", 1):           errTime,

@@ -1,5 +1,5 @@
-// Package accesslog reads the access logs of Envoy and of web servers, and gives
-// their requests in the order in which they began.
+// Package accesslog reads the access logs of Envoy, web servers and balancers, and
+// gives their requests in the order in which they began.
 package accesslog
 
 import (
@@ -38,7 +38,7 @@ func (e *Entry) End() time.Time { return e.Start.Add(e.Duration) }
 
 // These errors repeat nothing of the line, which may hold a key.
 var (
-	errFormat   = errors.New("it is not in Envoy's default format, in JSON or in the combined format")
+	errFormat   = errors.New("it is not in Envoy's default format, JSON, the combined format or that of AWS's ALB")
 	errTime     = errors.New("it has no time that can be read")
 	errRequest  = errors.New("it has no method and path")
 	errStatus   = errors.New("its status is not a number up to 999")

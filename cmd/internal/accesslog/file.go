@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 )
 
@@ -29,6 +30,10 @@ var (
 	gzipMagic     = []byte{0x1f, 0x8b}
 	byteOrderMark = []byte("\ufeff")
 )
+
+// containerPrefix is what docker compose logs and kubectl logs --prefix put before a
+// line, and then the time that --timestamps adds.
+var containerPrefix = regexp.MustCompile(`^(?:[\w.-]+ +\|(?: +|$)|\[pod/\S+\] )?(?:\d{4}-\d\d-\d\dT\S+ )?`)
 
 // file gives one log's entries in the order of its lines.
 type file struct {
@@ -80,7 +85,8 @@ func (f *file) next() (*Entry, error) {
 	}
 }
 
-// readLine returns a line without the space around it. It passes over the rest of one that is too long.
+// readLine returns a line without the space around it, or a container's prefix. It
+// passes over the rest of one that is too long.
 func (f *file) readLine() (string, error) {
 	line, err := f.lines.ReadSlice('\n')
 	isTooLong := errors.Is(err, bufio.ErrBufferFull)
@@ -95,18 +101,22 @@ func (f *file) readLine() (string, error) {
 	if isTooLong {
 		return "", errTooLong
 	}
-	return string(bytes.TrimSpace(bytes.TrimPrefix(line, byteOrderMark))), nil
+	line = bytes.TrimSpace(bytes.TrimPrefix(line, byteOrderMark))
+	prefix := containerPrefix.Find(line)
+	return string(line[len(prefix):]), nil
 }
 
 func (f *file) parse(line string, entry *Entry) error {
 	if strings.Contains(line, "\r") {
 		return errCarriageReturn
 	}
-	switch line[0] {
-	case '{':
+	switch {
+	case line[0] == '{':
 		return f.json.parse(line, entry)
-	case '[':
+	case line[0] == '[':
 		return f.text.parseEnvoy(line, entry)
+	case isALB(line):
+		return f.text.parseALB(line, entry)
 	}
 	return f.text.parseCombined(line, entry)
 }

@@ -126,6 +126,11 @@ func (p *textParser) parseCombined(line string, e *Entry) error {
 	if len(fields) < commonFields {
 		return errFormat
 	}
+	// Apache's vhost_combined puts HOST:PORT first. Otherwise the second field is identd's, which is not in use.
+	if len(fields) > commonFields && fields[1] != absent && strings.Contains(fields[0], ":") {
+		e.Host = fields[0]
+		fields = fields[1:]
+	}
 	if fields[combinedTime] != p.lastTimeText {
 		start, err := time.Parse(combinedTimeLayout, fields[combinedTime])
 		if err != nil {

@@ -14,11 +14,11 @@ var starterPolicy []byte
 type initCommand struct{ policyFlag }
 
 func (initCommand) Help() string {
-	return "It never overwrites a file. Only you can read the new one, as it may come to hold keys."
+	return "It never overwrites a file. Every user can read the new one, as a container's user must; so give keys as ${VARIABLES} or as digests."
 }
 
 func (cmd *initCommand) Run(c *console) error {
-	file, err := os.OpenFile(cmd.Policy, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := os.OpenFile(cmd.Policy, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s already exists; name another file with --policy", cmd.Policy)
 	}

@@ -17,7 +17,7 @@ type replayCommand struct {
 }
 
 func (replayCommand) Help() string {
-	return `It decides each logged request at its own time, and says who would be refused, by which limit and when. It reads Envoy's default format, JSON lines and the combined format. It asks no server and no store.
+	return `It decides each logged request at its own time, and says who would be refused, by which limit and when. It reads Envoy's default format, JSON lines, the combined format and AWS's ALB logs. It asks no server and no store.
 
   plangate replay --policy draft.yaml access.log access.log.1.gz
   plangate replay --policy plangate.yaml --policy draft.yaml access.log`
