@@ -87,7 +87,7 @@ func TestExtraChartRefuses(t *testing.T) {
 }
 
 func TestExtraChartGivesAStoppingPodTimeToFinish(t *testing.T) {
-	contains(t, render(t, ""), "--finish=300s", "terminationGracePeriodSeconds: 320")
+	contains(t, render(t, ""), "--finish=600s", "terminationGracePeriodSeconds: 620")
 	contains(t, render(t, "finishSeconds: 0"), "--finish=0s", "terminationGracePeriodSeconds: 20")
 	contains(t, render(t, "store: {url: 'sqlite:/data/a', claim: c}"), "--finish=15s", "terminationGracePeriodSeconds: 35")
 }

@@ -5,7 +5,6 @@ package deploy
 import (
 	"cmp"
 	"crypto/tls"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"os"
@@ -81,16 +80,9 @@ type secrets map[string]map[string]string
 func (own secrets) add(t *testing.T, stream string) {
 	policy := testenv.Manifest[struct {
 		Metadata struct{ Name string }
-		Data     map[string]string
+		Data     map[string]string `yaml:"stringData"`
 	}](t, stream, "Secret")
-	own[policy.Metadata.Name] = map[string]string{}
-	for key, encoded := range policy.Data {
-		text, err := base64.StdEncoding.DecodeString(encoded)
-		if err != nil {
-			t.Fatal(err)
-		}
-		own[policy.Metadata.Name][key] = string(text)
-	}
+	own[policy.Metadata.Name] = policy.Data
 }
 
 // startPod runs the chart's container as a process, with its volumes in folders

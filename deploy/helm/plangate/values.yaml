@@ -62,7 +62,7 @@ disruptionBudget:
   maxUnavailable: 1
 
 # How long a stopping pod goes on following responses that are still running, so that
-# they are charged in full. Null is 300, or 15 on SQLite, where the new pod must wait.
+# they are charged in full. Null is 600, or 15 on SQLite, where the new pod must wait.
 finishSeconds: null
 
 # There is no CPU limit: throttling would delay every request to the API.

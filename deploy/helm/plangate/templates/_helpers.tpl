@@ -1,5 +1,11 @@
+{{- /* A Service's name must start with a letter and have no dot. A release's need not. */ -}}
 {{- define "plangate.name" -}}
-{{- ternary .Release.Name (printf "%s-plangate" .Release.Name) (contains "plangate" .Release.Name) -}}
+{{- $release := .Release.Name | replace "." "-" -}}
+{{- if regexMatch "^[0-9]" $release -}}
+plangate-{{ $release }}
+{{- else -}}
+{{- ternary $release (printf "%s-plangate" $release) (contains "plangate" $release) -}}
+{{- end -}}
 {{- end -}}
 
 {{- define "plangate.selector" -}}

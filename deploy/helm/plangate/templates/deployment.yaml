@@ -1,7 +1,7 @@
 {{- $store := .Values.store -}}
 {{- $hasPolicy := include "plangate.hasPolicy" . -}}
 {{- $isSQLite := eq (include "plangate.storeKind" .) "sqlite" -}}
-{{- $finishSeconds := ternary 15 300 $isSQLite -}}
+{{- $finishSeconds := ternary 15 600 $isSQLite -}}
 {{- if not (kindIs "invalid" .Values.finishSeconds) -}}
 {{- $finishSeconds = int .Values.finishSeconds -}}
 {{- end -}}
