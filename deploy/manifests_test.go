@@ -56,32 +56,40 @@ func printed(t *testing.T, mesh, policy string, args ...string) string {
 	return testenv.Output(t, testenv.Command(t, args...))
 }
 
-func meshManifests(t *testing.T) (stream string) {
-	for _, dir := range controlPlanes {
-		files, _ := filepath.Glob(dir + "/*.yaml")
-		for _, file := range files {
-			if filepath.Base(file) != "values.yaml" {
-				stream += "---\n" + testenv.ReadFile(t, "deploy/"+file)
-			}
+// objectsIn returns the files of a folder that hold Kubernetes objects, as one stream.
+func objectsIn(t *testing.T, dir string) (stream string) {
+	files, _ := filepath.Glob(dir + "/*.yaml")
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if strings.Contains(string(text), "\nkind: ") {
+			stream += "---\n" + string(text)
 		}
 	}
 	return stream
 }
 
-func TestManifestsFitTheirAPIs(t *testing.T) {
+// meshManifests returns the bundled manifests, and others that use each part of the templates.
+func meshManifests(t *testing.T) (stream string) {
+	for _, dir := range controlPlanes {
+		stream += objectsIn(t, dir)
+	}
 	contourDir := t.TempDir()
 	printed(t, "contour", "plans: {pro: {limits: 1/s}}\nrules: {name: m, by: 'body:model', limits: 1/h}", "--out-dir", contourDir)
-	withBody, err := os.ReadFile(filepath.Join(contourDir, "http-proxy.yaml"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	contains(t, string(withBody), "withRequestBody")
+	withBody := objectsIn(t, contourDir)
+	contains(t, withBody, "withRequestBody")
 
-	stream := meshManifests(t) + "---\n" + string(withBody) +
+	return stream + withBody +
 		printed(t, "istio", demandingPolicy, "--gateway", "123/edge", "--selector", "app=true") +
-		printed(t, "envoy-gateway", demandingPolicy, "--listener", "http", "--listener", "https")
-	expectValid(t, stream, "meshConfig", "AuthorizationPolicy/", "EnvoyFilter/",
-		"SecurityPolicy/", "ReferenceGrant/", "EnvoyPatchPolicy/", "ExtensionService/", "HTTPProxy/")
+		printed(t, "istio", demandingPolicy, "--selector", "app=My_Edge") +
+		printed(t, "envoy-gateway", demandingPolicy, "--gateway", "123/1", "--listener", "http", "--listener", "https") +
+		printed(t, "envoy-gateway", demandingPolicy, "--gateway-class", "shared", "--listener", "tcp-80")
+}
+
+func TestManifestsFitTheirAPIs(t *testing.T) {
+	expectValid(t, meshManifests(t), "EnvoyFilter/", "EnvoyPatchPolicy/", "ValidatingAdmissionPolicy/", "ExtensionService/", "HTTPProxy/")
 }
 
 func TestManifestsAreTheGeneratorsOutput(t *testing.T) {
@@ -102,18 +110,13 @@ func TestManifestsAreTheGeneratorsOutput(t *testing.T) {
 
 func TestValidatorFindsFaults(t *testing.T) {
 	stream := strings.NewReplacer(
-		"envoyExtAuthzGrpc:", "envoyExtAuthGrpc:",
-		"action: CUSTOM", "action: CUSTOMARY",
 		"workloadSelector:", "workloadSelectors:",
-		"op: add", "op: append",
-		"failOpen: false\n    grpc:", "failopen: false\n    grpc:",
-		"protocol: h2c", "protocol: grpc",
-		"responseTimeout: 2s", "responseTimeout: soon",
+		"jsonPatches:", "jsonpatches:",
+		"failOpen:", "failsOpen:",
 	).Replace(meshManifests(t)) + "---\n{apiVersion: apps/v1, kind: Deployment, spec: {replicaCount: 2}}"
 	output, err := validate(stream)
 	if err == nil {
 		t.Error("the validator passed faulty manifests")
 	}
-	contains(t, output, `unknown field "envoyExtAuthGrpc"`, "CUSTOMARY", `unknown field "workloadSelectors"`,
-		"/operation/op'", "spec.extAuth.failopen", "/spec/protocol'", "/responseTimeout'", "spec.replicaCount")
+	contains(t, output, `unknown field "workloadSelectors"`, "spec.jsonpatches", "authorization.failsOpen", "spec.replicaCount")
 }

@@ -25,8 +25,11 @@ type meshEnvoy struct {
 	Port, APIPort, ServicePort uint16
 	// Manager is lines of the connection manager's settings.
 	Manager []string
-	// Cluster is the control plane's name for plangate's Service.
-	Cluster string
+	// BufferLimit and StreamWindow bound what Envoy holds of a request over HTTP/1 and HTTP/2, in bytes.
+	BufferLimit, StreamWindow int
+	// Cluster is the control plane's name for plangate's Service, and Protocols what a patch sets on it.
+	Cluster   string
+	Protocols object
 	// Route is the route's config for each filter.
 	Route object
 	// Filters end with the router.
@@ -43,18 +46,17 @@ func parseObject(t *testing.T, format string, args ...any) (parsed object) {
 }
 
 // manifestsFor returns all of a mesh's files for a policy, as one stream.
-func manifestsFor(t *testing.T, mesh, policyFile string) string {
+func manifestsFor(t *testing.T, g gateway, policyFile string) string {
 	dir := t.TempDir()
-	testenv.Output(t, testenv.Command(t, "envoy", "--for", mesh, "--policy", policyFile, "--out-dir", dir))
+	args := append([]string{"envoy", "--for", g.name, "--policy", policyFile, "--out-dir", dir}, g.flags...)
+	testenv.Output(t, testenv.Command(t, args...))
 	files, err := filepath.Glob(filepath.Join(dir, "*.yaml"))
 	noError(t, err)
 	var stream string
 	for _, file := range files {
-		if filepath.Base(file) != "values.yaml" {
-			text, err := os.ReadFile(file)
-			noError(t, err)
-			stream += "---\n" + string(text)
-		}
+		text, err := os.ReadFile(file)
+		noError(t, err)
+		stream += "---\n" + string(text)
 	}
 	return stream
 }
@@ -67,177 +69,125 @@ var router = object{
 	"typed_config": object{"@type": "type.googleapis.com/envoy.extensions.filters.http.router.v3.Router"},
 }
 
-// patchFilter puts a filter before the one with a name, or in its place.
-func (e *meshEnvoy) patchFilter(t *testing.T, name string, filter object, replaces bool) {
+// Envoy's own defaults for meshEnvoy.BufferLimit and StreamWindow.
+const (
+	envoysBufferLimit  = 1 << 20
+	envoysStreamWindow = 16 << 20
+)
+
+// insertBefore puts a filter before the first that has a name.
+func (e *meshEnvoy) insertBefore(t *testing.T, name string, filter object) {
 	i := slices.IndexFunc(e.Filters, func(filter object) bool { return filter["name"] == name })
-	switch {
-	case i < 0:
+	if i < 0 {
 		t.Fatalf("a patch names the filter %s, which the listener lacks", name)
-	case replaces:
-		e.Filters[i] = filter
-	default:
-		e.Filters = slices.Insert(e.Filters, i, filter)
 	}
+	e.Filters = slices.Insert(e.Filters, i, filter)
 }
 
 const extAuthzType = "type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthz"
 
-// istio is an ingress gateway. A CUSTOM policy becomes a shadow RBAC rule, whose
-// match switches ext_authz on.
+// ownLogin is a gateway's own filter, under the name that Istio and its users give
+// theirs. It refuses /private without the header x-login.
+func ownLogin(t *testing.T) object {
+	return parseObject(t, `
+name: envoy.filters.http.ext_authz
+typed_config:
+  "@type": type.googleapis.com/envoy.extensions.filters.http.fault.v3.HTTPFault
+  headers: [{name: ":path", string_match: {prefix: /private}}, {name: x-login, present_match: true, invert_match: true}]
+  abort: {http_status: 401, percentage: {numerator: 100}}`)
+}
+
+// istioPatch is one of an EnvoyFilter's configPatches.
+type istioPatch struct {
+	ApplyTo string `yaml:"applyTo"`
+	Match   struct {
+		Proxy struct {
+			Version string `yaml:"proxyVersion"`
+		}
+		Cluster  struct{ Name string }
+		Listener struct {
+			Chain struct {
+				Filter struct {
+					Sub struct{ Name string } `yaml:"subFilter"`
+				}
+			} `yaml:"filterChain"`
+		}
+	}
+	Patch struct {
+		Operation string
+		Value     object
+	}
+}
+
+// istio is an ingress gateway that has a login of its own.
 func istio(version string) controlPlane {
 	return func(t *testing.T, stream string) meshEnvoy {
-		e := istioProvider(t, stream)
-		applyEnvoyFilter(t, &e, stream, version)
+		// Istio's build of Envoy has none of these extensions.
+		lacks(t, stream, "DynamicMetadataInput", "FilterStateInput", "input_matchers.metadata")
+		e := meshEnvoy{
+			Cluster:      "outbound|8081||plangate.plangate.svc.cluster.local",
+			Manager:      []string{"use_remote_address: true", "normalize_path: true"},
+			BufferLimit:  envoysBufferLimit,
+			StreamWindow: envoysStreamWindow,
+			Filters:      []object{ownLogin(t), router},
+		}
+		envoyFilter := testenv.Manifest[struct {
+			Spec struct {
+				Patches []istioPatch `yaml:"configPatches"`
+			}
+		}](t, stream, "EnvoyFilter")
+		for _, p := range envoyFilter.Spec.Patches {
+			if regexp.MustCompile(p.Match.Proxy.Version).MatchString(version) {
+				e.applyIstioPatch(t, p)
+			}
+		}
 		return e
 	}
 }
 
-func istioProvider(t *testing.T, stream string) meshEnvoy {
-	type provider struct {
-		Service, Timeout string
-		Port             int
-		StatusOnError    string `yaml:"statusOnError"`
-		FailOpen         bool   `yaml:"failOpen"`
-	}
-	named := testenv.Manifest[struct {
-		MeshConfig struct {
-			Providers []struct {
-				Name string
-				GRPC provider `yaml:"envoyExtAuthzGrpc"`
-			} `yaml:"extensionProviders"`
-		} `yaml:"meshConfig"`
-	}](t, stream, "").MeshConfig.Providers[0]
-	policy := testenv.Manifest[struct {
-		Spec struct {
-			Action   string
-			Provider struct{ Name string }
-			Rules    []object
-		}
-	}](t, stream, "AuthorizationPolicy").Spec
-	if policy.Action != "CUSTOM" || policy.Provider.Name != named.Name || len(policy.Rules) != 1 || len(policy.Rules[0]) != 0 {
-		t.Fatalf("%+v does not send every request to the provider %s", policy, named.Name)
-	}
-
-	p := named.GRPC
-	e := meshEnvoy{
-		Cluster: fmt.Sprintf("outbound|%d||%s", p.Port, p.Service),
-		Manager: []string{"use_remote_address: true", "normalize_path: true"},
-	}
-	e.Filters = []object{parseObject(t, `
-name: envoy.filters.http.rbac
-typed_config:
-  "@type": type.googleapis.com/envoy.extensions.filters.http.rbac.v3.RBAC
-  shadow_rules_stat_prefix: istio_ext_authz_
-  shadow_rules:
-    action: DENY
-    policies: {istio-ext-authz-plangate: {permissions: [{any: true}], principals: [{any: true}]}}`), parseObject(t, `
-name: envoy.filters.http.ext_authz
-typed_config:
-  "@type": %s
-  transport_api_version: V3
-  grpc_service: {envoy_grpc: {cluster_name: %q, authority: %q}, timeout: %s}
-  status_on_error: {code: %s}
-  failure_mode_allow: %t
-  filter_enabled_metadata:
-    filter: envoy.filters.http.rbac
-    path: [{key: istio_ext_authz_shadow_effective_policy_id}]
-    value: {string_match: {prefix: istio-ext-authz}}`,
-		extAuthzType, e.Cluster, p.Service, p.Timeout, p.StatusOnError, p.FailOpen), router}
-	return e
-}
-
-func applyEnvoyFilter(t *testing.T, e *meshEnvoy, stream, version string) {
-	// Istio's build of Envoy has neither of these extensions.
-	lacks(t, stream, "DynamicMetadataInput", "input_matchers.metadata")
-	type patch struct {
-		ApplyTo string `yaml:"applyTo"`
-		Match   struct {
-			Proxy struct {
-				Version string `yaml:"proxyVersion"`
-			}
-			Listener struct {
-				Chain struct {
-					Filter struct {
-						Sub struct{ Name string } `yaml:"subFilter"`
-					}
-				} `yaml:"filterChain"`
-			}
-		}
-		Patch struct {
-			Operation string
-			Value     object
-		}
-	}
-	envoyFilter := testenv.Manifest[struct {
-		Spec struct {
-			Patches []patch `yaml:"configPatches"`
-		}
-	}](t, stream, "EnvoyFilter")
-	for _, p := range envoyFilter.Spec.Patches {
-		if !regexp.MustCompile(p.Match.Proxy.Version).MatchString(version) {
-			continue
-		}
-		switch what := p.ApplyTo + " " + p.Patch.Operation; what {
-		case "HTTP_FILTER INSERT_BEFORE", "HTTP_FILTER REPLACE":
-			e.patchFilter(t, p.Match.Listener.Chain.Filter.Sub.Name, p.Patch.Value, p.Patch.Operation == "REPLACE")
-		case "CLUSTER ADD":
-			e.Clusters = append(e.Clusters, p.Patch.Value)
-		default:
-			t.Fatalf("the test cannot apply %s", what)
-		}
+func (e *meshEnvoy) applyIstioPatch(t *testing.T, p istioPatch) {
+	value := p.Patch.Value
+	switch what := p.ApplyTo + " " + p.Patch.Operation; what {
+	case "HTTP_FILTER INSERT_FIRST":
+		e.Filters = slices.Insert(e.Filters, 0, value)
+	case "HTTP_FILTER INSERT_BEFORE":
+		e.insertBefore(t, p.Match.Listener.Chain.Filter.Sub.Name, value)
+	case "CLUSTER ADD":
+		e.Clusters = append(e.Clusters, value)
+	case "CLUSTER MERGE":
+		equal(t, "the cluster that is patched", p.Match.Cluster.Name, e.Cluster)
+		e.Protocols = value["typed_extension_protocol_options"].(object)
+	case "LISTENER MERGE":
+		e.BufferLimit = value["per_connection_buffer_limit_bytes"].(int)
+	case "NETWORK_FILTER MERGE":
+		http2 := value["typed_config"].(object)["http2_protocol_options"].(object)
+		e.StreamWindow = http2["initial_stream_window_size"].(int)
+	default:
+		t.Fatalf("the test cannot apply %s", what)
 	}
 }
 
-// envoyGateway names the filter after its policy, and enables it route by route.
-// This one has EnvoyPatchPolicy switched off, as it is by default.
+// filterByName is the form of JSONPath by which a patch finds a filter.
+var filterByName = regexp.MustCompile(`^\.\.http_filters\[\?\(@\.name=='([^']+)'\)\]$`)
+
+// envoyGateway is the listener default/eg/http, with a login of its own.
 func envoyGateway(t *testing.T, stream string) meshEnvoy {
-	auth := testenv.Manifest[struct {
-		Spec struct {
-			ExtAuth struct {
-				Timeout       string
-				StatusOnError int      `yaml:"statusOnError"`
-				FailOpen      bool     `yaml:"failOpen"`
-				Headers       []string `yaml:"headersToExtAuth"`
-			} `yaml:"extAuth"`
-		}
-	}](t, stream, "SecurityPolicy").Spec.ExtAuth
-	if len(auth.Headers) > 0 {
-		t.Fatal("headersToExtAuth hides the other headers from plangate")
-	}
-	const filter = "envoy.filters.http.ext_authz/securitypolicy/default/plangate"
 	e := meshEnvoy{
-		Cluster: "securitypolicy/default/plangate/extauth/0",
 		Manager: []string{
 			"use_remote_address: true", "normalize_path: true", "merge_slashes: true",
 			"path_with_escaped_slashes_action: UNESCAPE_AND_REDIRECT",
 			"common_http_protocol_options: {headers_with_underscores_action: REJECT_REQUEST}",
 		},
-		Route: object{filter: object{"@type": extAuthzType + "PerRoute", "check_settings": object{}}},
+		BufferLimit:  32 << 10,
+		StreamWindow: 64 << 10,
+		Filters:      []object{ownLogin(t), router},
 	}
-	e.Filters = []object{parseObject(t, `
-name: %s
-disabled: true
-typed_config:
-  "@type": %s
-  transport_api_version: V3
-  grpc_service: {envoy_grpc: {cluster_name: %s, authority: "plangate.plangate:8081"}, timeout: %s}
-  status_on_error: {code: %d}
-  failure_mode_allow: %t`, filter, extAuthzType, e.Cluster, auth.Timeout, auth.StatusOnError, auth.FailOpen), router}
-	return e
-}
-
-// filterByName is the one form of JSONPath that the patches use.
-var filterByName = regexp.MustCompile(`^\.\.http_filters\[\?\(@\.name=='([^']+)'\)\]$`)
-
-// patchedEnvoyGateway also applies the EnvoyPatchPolicy.
-func patchedEnvoyGateway(t *testing.T, stream string) meshEnvoy {
-	e := envoyGateway(t, stream)
 	type patch struct {
-		Type, Name string
-		Operation  struct {
-			Op       string
+		Name      string
+		Operation struct {
+			Op, Path string
 			JSONPath string `yaml:"jsonPath"`
-			Value    object
+			Value    any
 		}
 	}
 	policy := testenv.Manifest[struct {
@@ -246,12 +196,20 @@ func patchedEnvoyGateway(t *testing.T, stream string) meshEnvoy {
 		}
 	}](t, stream, "EnvoyPatchPolicy")
 	for _, p := range policy.Spec.Patches {
-		target := filterByName.FindStringSubmatch(p.Operation.JSONPath)
+		equal(t, "a patch's operation", p.Operation.Op, "add")
+		place := p.Operation.JSONPath + p.Operation.Path
+		filter := filterByName.FindStringSubmatch(place)
 		switch {
-		case strings.HasSuffix(p.Type, ".Cluster") && p.Operation.Op == "add":
-			e.Clusters = append(e.Clusters, p.Operation.Value)
-		case strings.HasSuffix(p.Type, ".Listener") && p.Name == "default/eg/http" && target != nil:
-			e.patchFilter(t, target[1], p.Operation.Value, p.Operation.Op == "replace")
+		case place == "":
+			e.Clusters = append(e.Clusters, p.Operation.Value.(object))
+		case p.Name != "default/eg/http":
+			t.Fatalf("there is no listener %s", p.Name)
+		case filter != nil:
+			e.insertBefore(t, filter[1], p.Operation.Value.(object))
+		case place == "/per_connection_buffer_limit_bytes":
+			e.BufferLimit = p.Operation.Value.(int)
+		case place == "..http2_protocol_options/initial_stream_window_size":
+			e.StreamWindow = p.Operation.Value.(int)
 		default:
 			t.Fatalf("the test cannot apply %+v", p)
 		}
@@ -281,32 +239,51 @@ func trustingOneHop(plane controlPlane) controlPlane {
 	}
 }
 
+// contourAuthorization is a host's authorization, or Contour's globalExtAuth.
+type contourAuthorization struct {
+	Extension objectName               `yaml:"extensionRef"`
+	Service   string                   `yaml:"extensionService"`
+	Timeout   string                   `yaml:"responseTimeout"`
+	FailOpen  bool                     `yaml:"failOpen"`
+	Body      object                   `yaml:"withRequestBody"`
+	Policy    struct{ Context object } `yaml:"authPolicy"`
+}
+
+type objectName struct{ Name, Namespace string }
+
 // contour is a virtual host with authorization, without its TLS.
 func contour(t *testing.T, stream string) meshEnvoy {
-	type reference struct{ Name, Namespace string }
-	service := testenv.Manifest[struct {
-		Metadata reference
-		Spec     struct{ Protocol string }
-	}](t, stream, "ExtensionService")
 	auth := testenv.Manifest[struct {
 		Spec struct {
-			VirtualHost struct {
-				Authorization struct {
-					Extension reference                `yaml:"extensionRef"`
-					Timeout   string                   `yaml:"responseTimeout"`
-					FailOpen  bool                     `yaml:"failOpen"`
-					Body      object                   `yaml:"withRequestBody"`
-					Policy    struct{ Context object } `yaml:"authPolicy"`
-				}
-			}
+			VirtualHost struct{ Authorization contourAuthorization }
 		}
 	}](t, stream, "HTTPProxy").Spec.VirtualHost.Authorization
-	if auth.Extension != service.Metadata || service.Spec.Protocol != "h2c" {
+	auth.Service = auth.Extension.Namespace + "/" + auth.Extension.Name
+	return contourWith(t, stream, auth)
+}
+
+// globalContour is the listener for plain HTTP, with globalExtAuth.
+func globalContour(t *testing.T, stream string) meshEnvoy {
+	// The values of the chart have no kind either, and come later.
+	config, _, _ := strings.Cut(strings.TrimPrefix(stream, "---\n"), "---\n")
+	return contourWith(t, stream, testenv.Manifest[struct {
+		Auth contourAuthorization `yaml:"globalExtAuth"`
+	}](t, config, "").Auth)
+}
+
+func contourWith(t *testing.T, stream string, auth contourAuthorization) meshEnvoy {
+	service := testenv.Manifest[struct {
+		Metadata objectName
+		Spec     struct{ Protocol string }
+	}](t, stream, "ExtensionService")
+	if auth.Service != service.Metadata.Namespace+"/"+service.Metadata.Name || service.Spec.Protocol != "h2c" {
 		t.Fatalf("%+v does not reach %+v without TLS", auth, service)
 	}
 	e := meshEnvoy{
-		Cluster: "extension/" + service.Metadata.Namespace + "/" + service.Metadata.Name,
-		Manager: []string{"use_remote_address: true", "normalize_path: true", "merge_slashes: true"},
+		Cluster:      "extension/" + auth.Service,
+		Manager:      []string{"use_remote_address: true", "normalize_path: true", "merge_slashes: true"},
+		BufferLimit:  envoysBufferLimit,
+		StreamWindow: envoysStreamWindow,
 	}
 	e.Filters = []object{parseObject(t, `
 name: envoy.filters.http.ext_authz

@@ -59,7 +59,7 @@ func TestInstallFromArchive(t *testing.T) {
 	}
 	runIn(t, filepath.Join(clone, "dist"), "sha256sum", "--check", "checksums.txt")
 	unpacked := t.TempDir()
-	contains(t, runIn(t, unpacked, "tar", "-xvzf", archives[0]), "LICENSE", "plangate.schema.json", "docs/installing.md", "deploy/istio/settling.yaml")
+	contains(t, runIn(t, unpacked, "tar", "-xvzf", archives[0]), "LICENSE", "plangate.schema.json", "docs/installing.md", "deploy/istio/envoy-filter.yaml")
 	err := os.RemoveAll(clone)
 	if err != nil {
 		t.Fatal(err)

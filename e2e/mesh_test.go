@@ -15,7 +15,7 @@ import (
 	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
-// limitsPolicy needs nothing of a mesh but its own external authorization.
+// limitsPolicy needs only a request's headers.
 const limitsPolicy = `
 anonymous: free
 identity: {key_query: key, strip_key: true, %s}
@@ -28,10 +28,13 @@ rules:
   - {name: mode, match: {header: {x-mode: bulk}}, limits: 1/h}
 `
 
-// settlingRules, added to that policy, need a patch.
-const settlingRules = `
+// chargingRules, added to that policy, need to know how a request ends.
+const chargingRules = `
   - {name: logins, match: {path: /login}, limits: 2/h, charge: {status: 401}}
-  - {name: tokens, match: {path: /chat}, limits: 1000000/h, charge: {response_header: x-tokens, reserve: 10}}
+  - {name: tokens, match: {path: /chat}, limits: 1000000/h, charge: {response_header: x-tokens, reserve: 10}}`
+
+// settlingRules also need the ext_proc door.
+const settlingRules = chargingRules + `
   - {name: answers, match: {path: /answer}, limits: 1000000/h, charge: {response_json: usage.total_tokens, reserve: 10}}
   - {name: models, match: {path: /model}, by: "body:model", limits: 1/h}
   - {name: exports, match: {path: /export}, concurrent: 1, lease: 1h}
@@ -62,12 +65,14 @@ type mesh struct {
 type gateway struct {
 	name  string
 	plane controlPlane
+	// flags are more flags of plangate envoy.
+	flags []string
 }
 
 func (g gateway) start(t *testing.T, policy string, b balancer) mesh {
 	t.Helper()
 	policyFile := testenv.WriteFile(t, "policy.yaml", policy)
-	e := g.plane(t, manifestsFor(t, g.name, policyFile))
+	e := g.plane(t, manifestsFor(t, g, policyFile))
 	m := mesh{api: &api{}, plangate: testenv.StartPlangate(t, "--policy", policyFile)}
 	backend := httptest.NewServer(m.api)
 	t.Cleanup(func() {
@@ -118,44 +123,81 @@ func (e meshEnvoy) config(t *testing.T) string {
 }
 
 var (
-	oldestIstio    = gateway{"istio", istio("1.28.0")}
-	patchedGateway = gateway{"envoy-gateway", patchedEnvoyGateway}
-	contourGateway = gateway{"contour", contour}
+	oldestIstio    = gateway{name: "istio", plane: istio("1.28.0")}
+	plainGateway   = gateway{name: "envoy-gateway", plane: envoyGateway}
+	contourGateway = gateway{name: "contour", plane: contour}
 )
+
+func (g gateway) with(setting func(controlPlane) controlPlane) gateway {
+	g.plane = setting(g.plane)
+	return g
+}
+
+func (g gateway) onDoor(door string) gateway {
+	g.flags = []string{"--door", door}
+	return g
+}
+
+// testMeshWithFilters has the tests that Istio and Envoy Gateway share.
+func testMeshWithFilters(t *testing.T, g gateway) {
+	t.Run("its own login", func(t *testing.T) { testMeshKeepsItsLogin(t, g) })
+	t.Run("its own login on extproc", func(t *testing.T) { testMeshKeepsItsLogin(t, g.onDoor("extproc")) })
+	t.Run("settling", func(t *testing.T) { testMeshSettles(t, g) })
+	t.Run("settling without following", func(t *testing.T) {
+		expectMeshCharges(g.start(t, inARange.policy()+chargingRules, inARange).balanced.key("pro-key"))
+	})
+	t.Run("bodies", func(t *testing.T) { testMeshSendsBodies(t, g) })
+	t.Run("tokens", func(t *testing.T) { testMeshVerifiesTokens(t, g) })
+}
 
 func TestIstio(t *testing.T) {
 	t.Parallel()
-	plain := gateway{"istio", istioProvider}
-	t.Run("limits", func(t *testing.T) { testMeshLimits(t, plain, onLoopback, 503) })
-	t.Run("numTrustedProxies", func(t *testing.T) {
-		testMeshLimits(t, gateway{"istio", trustingOneHop(istioProvider)}, oneHopAway, 503)
-	})
-	t.Run("what the API gets", func(t *testing.T) { testMeshPassesOn(t, plain) })
-	t.Run("settling", func(t *testing.T) { testMeshSettles(t, oldestIstio) })
-	t.Run("too old", func(t *testing.T) { testMeshFailsLoudly(t, gateway{"istio", istio("1.27.3")}) })
-	t.Run("tokens", func(t *testing.T) { testMeshVerifiesTokens(t, oldestIstio) })
+	tooOld := gateway{name: "istio", plane: istio("1.27.3")}
+	t.Run("limits", func(t *testing.T) { testMeshLimits(t, oldestIstio, onLoopback, 503) })
+	t.Run("limits on extproc", func(t *testing.T) { testMeshLimits(t, oldestIstio.onDoor("extproc"), onLoopback, 503) })
+	t.Run("numTrustedProxies", func(t *testing.T) { testMeshLimits(t, oldestIstio.with(trustingOneHop), oneHopAway, 503) })
+	t.Run("what the API gets", func(t *testing.T) { testMeshPassesOn(t, oldestIstio) })
+	t.Run("limits before 1.28", func(t *testing.T) { testMeshLimits(t, tooOld, inARange, 503) })
+	t.Run("no more before 1.28", func(t *testing.T) { testMeshFailsLoudly(t, tooOld) })
+	testMeshWithFilters(t, oldestIstio)
 }
 
 func TestEnvoyGateway(t *testing.T) {
 	t.Parallel()
-	plain := gateway{"envoy-gateway", envoyGateway}
-	detecting := gateway{"envoy-gateway", detectingClients(envoyGateway)}
-	t.Run("limits", func(t *testing.T) { testMeshLimits(t, plain, inARange, 503) })
+	detecting := plainGateway.with(detectingClients)
+	t.Run("limits", func(t *testing.T) { testMeshLimits(t, plainGateway, inARange, 503) })
 	t.Run("clientIPDetection", func(t *testing.T) { testMeshLimits(t, detecting, oneHopAway, 503) })
+	t.Run("clientIPDetection on extproc", func(t *testing.T) { testMeshLimits(t, detecting.onDoor("extproc"), inARange, 503) })
 	t.Run("clientIPDetection and a range", func(t *testing.T) { testMeshLimits(t, detecting, inARange, 503) })
 	t.Run("a proxy on loopback", func(t *testing.T) { testMeshLimits(t, detecting, oneHopOnLoopback, 503) })
-	t.Run("settling", func(t *testing.T) { testMeshSettles(t, patchedGateway) })
-	t.Run("patches switched off", func(t *testing.T) { testMeshFailsLoudly(t, plain) })
-	t.Run("tokens", func(t *testing.T) { testMeshVerifiesTokens(t, patchedGateway) })
+	testMeshWithFilters(t, plainGateway)
 }
 
 func TestContour(t *testing.T) {
 	t.Parallel()
 	t.Run("limits", func(t *testing.T) { testMeshLimits(t, contourGateway, inARange, 403) })
 	t.Run("a proxy on loopback", func(t *testing.T) { testMeshLimits(t, contourGateway, oneHopOnLoopback, 403) })
-	t.Run("num-trusted-hops", func(t *testing.T) {
-		testMeshLimits(t, gateway{"contour", trustingOneHop(contour)}, oneHopAway, 403)
-	})
+	t.Run("num-trusted-hops", func(t *testing.T) { testMeshLimits(t, contourGateway.with(trustingOneHop), oneHopAway, 403) })
+	t.Run("bodies", func(t *testing.T) { testMeshSendsBodies(t, contourGateway) })
+	t.Run("globalExtAuth", func(t *testing.T) { testMeshSendsBodies(t, gateway{name: "contour", plane: globalContour}) })
+}
+
+func testMeshKeepsItsLogin(t *testing.T, g gateway) {
+	c := g.start(t, inARange.policy(), inARange).direct
+	c.expect("/private", 401, 401)
+	expectProbe(t, 1, "a login of its own", "http://"+c.address+"/private")
+	expectProbe(t, 0, "decided by plangate", "--header", "x-login: yes", "http://"+c.address+"/private")
+	// Neither those refusals nor the probe was charged, and this request is charged once.
+	equal(t, "what is left of 3", c.with("x-login", "yes").expect("/private", 200).remaining(), 2)
+}
+
+func testMeshSendsBodies(t *testing.T, g gateway) {
+	const rules = "  - {name: large, match: {path: /chat, body: {model: large}}, limits: 1/h}\n"
+	c := g.start(t, inARange.policy()+rules, inARange).direct.key("pro-key")
+	equal(t, "the first status", c.postBody("/chat", askingFor("large", 0)).status, 200)
+	equal(t, "the second status", c.postBody("/chat", askingFor("large", 2_000_000)).status, 429)
+	equal(t, "the status over HTTP/2", c.overHTTP2().postBody("/chat", askingFor("large", 2_000_000)).status, 429)
+	equal(t, "the status of another model", c.postBody("/chat", askingFor("small", 2_000_000)).status, 200)
 }
 
 func testMeshLimits(t *testing.T, g gateway, b balancer, statusWithoutPlangate int) {
@@ -199,7 +241,7 @@ func testMeshPassesOn(t *testing.T, g gateway) {
 	equal(t, "the target", seen.Target, "/s?z=two%20words&a=x%26export%3D1&b")
 }
 
-// testMeshFailsLoudly takes a mesh that leaves the patch out.
+// testMeshFailsLoudly takes a mesh whose filter declares nothing.
 func testMeshFailsLoudly(t *testing.T, g gateway) {
 	caller := g.start(t, inARange.policy()+settlingRules, inARange).balanced.key("pro-key")
 	contains(t, caller.expect("/export", 503).body, "rule exports", "settles")
@@ -221,11 +263,10 @@ func testMeshVerifiesTokens(t *testing.T, g gateway) {
 	equal(t, "the plan of an unsigned token", unsigned.Headers["x-plangate-plan"], "free")
 }
 
-func testMeshSettles(t *testing.T, g gateway) {
-	m := g.start(t, inARange.policy()+settlingRules, inARange)
-	caller := m.balanced.key("pro-key")
-	isSpent := func(r reply) bool { return r.status == 429 && r.number("retry-after") > 3000 }
+func isSpentForTheHour(r reply) bool { return r.status == 429 && r.number("retry-after") > 3000 }
 
+// expectMeshCharges takes a caller under chargingRules.
+func expectMeshCharges(caller client) {
 	// Each success gives back its reserve, so a third finds room in a limit of two.
 	for range 3 {
 		caller.until("/login", hasStatus(200))
@@ -233,13 +274,19 @@ func testMeshSettles(t *testing.T, g gateway) {
 	for range 2 {
 		caller.with(answerStatus, "401").until("/login", hasStatus(401))
 	}
-	caller.until("/login", isSpent)
+	caller.until("/login", isSpentForTheHour)
 
 	caller.with(answerHeader, "x-tokens:1000000").expect("/chat", 200)
-	caller.with(answerHeader, "x-tokens:0").until("/chat", isSpent)
+	caller.with(answerHeader, "x-tokens:0").until("/chat", isSpentForTheHour)
+}
+
+func testMeshSettles(t *testing.T, g gateway) {
+	m := g.start(t, inARange.policy()+settlingRules, inARange)
+	caller := m.balanced.key("pro-key")
+	expectMeshCharges(caller)
 
 	caller.answeringJSON(`{"usage": {"total_tokens": 1000000}}`).expect("/answer", 200)
-	caller.answeringJSON(`{"usage": {"total_tokens": 0}}`).until("/answer", isSpent)
+	caller.answeringJSON(`{"usage": {"total_tokens": 0}}`).until("/answer", isSpentForTheHour)
 
 	held := make(chan reply)
 	go func() { held <- caller.with(answerLate, "before").do("/export") }()
@@ -248,6 +295,6 @@ func testMeshSettles(t *testing.T, g gateway) {
 	m.api.release()
 	export := <-held
 	equal(t, "the held export's status", export.status, 200)
-	lacks(t, export.body, "x-plangate-follow")
+	lacks(t, export.body, "x-plangate-pending")
 	caller.until("/export", hasStatus(200))
 }

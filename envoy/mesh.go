@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/plangate/plangate/plans"
@@ -24,13 +25,17 @@ const (
 // names that the mesh's and the chart's own instructions give.
 type MeshOptions struct {
 	Mesh Mesh
-	// Gateway is NAMESPACE/NAME: of an Istio gateway, whose pods have the label
-	// istio: NAME, of a Gateway, or of an HTTPProxy.
+	// Door may be ExtProc for a policy that would get ExtAuthz.
+	Door Door
+	// Gateway is NAMESPACE/NAME: of an Istio gateway's Deployment, of a Gateway, or of an HTTPProxy.
 	Gateway string
-	// Selector is KEY=VALUE, a label of an Istio gateway's pods in place of that one.
+	// Selector is KEY=VALUE, a label of an Istio gateway's pods. By default it is
+	// the one that Istio gives a gateway of that name.
 	Selector string
 	// Listeners are those of an Envoy Gateway's Gateway.
 	Listeners []string
+	// GatewayClass is set where Envoy Gateway merges the Gateways of that class.
+	GatewayClass string
 	// Service has at most one replica: plangate's Kubernetes Service, by its DNS name.
 	Service Service
 }
@@ -42,8 +47,20 @@ type Manifest struct {
 	ByHand bool
 }
 
+// meshFile is a manifest before it is written. Its template is MESH/NAME.
+type meshFile struct {
+	name   string
+	byHand bool
+}
+
+var meshFiles = map[Mesh][]meshFile{
+	Istio:        {{"values", true}, {"envoy-filter", false}},
+	EnvoyGateway: {{"values", true}, {"patch-policy", false}, {"admission-policy", false}},
+	Contour:      {{"values", true}, {"extension-service", false}, {"contour-config", true}, {"http-proxy", true}},
+}
+
 var defaultGateways = map[Mesh]string{
-	Istio:        "istio-system/ingressgateway",
+	Istio:        "istio-system/istio-ingressgateway",
 	EnvoyGateway: "default/eg",
 	Contour:      "default/api",
 }
@@ -53,39 +70,45 @@ var defaultService = Address{Host: "plangate.plangate.svc.cluster.local", Port: 
 // objectName is a Kubernetes object's place.
 type objectName struct{ Namespace, Name string }
 
+func (o objectName) String() string { return o.Namespace + "/" + o.Name }
+
 // meshConfig is the data of the meshes' templates.
 type meshConfig struct {
 	wiring
 	Gateway, Service objectName
 	// ServiceAddress has the Service's whole DNS name.
 	ServiceAddress Address
+	// Name is that of the resource with plangate's filters. Each gateway's differs,
+	// so that applying one never takes the limits off another.
+	Name     string
+	Clusters []addedCluster
+
 	// LabelKey and LabelValue select an Istio gateway's pods.
 	LabelKey, LabelValue string
+
 	// Listeners are Envoy's names for an Envoy Gateway's listeners.
-	Listeners []string
-	Clusters  []addedCluster
+	Listeners    []string
+	GatewayClass string
 }
 
 // addedCluster is a cluster that a patch adds. Its text is a YAML map.
 type addedCluster struct{ Name, Text string }
 
 // Manifests returns the files that put a policy in front of a mesh's gateway, and
-// notes on what that mesh does less well. What it cannot do at all is an error.
+// notes on what the user must still see to. What the mesh cannot do at all is an error.
 //
-// The mesh's own resource for external authorization asks plangate. Where a policy
-// needs more, a patch swaps that resource's filter for plangate's filters. Only
-// these declare what they supply. So if the patch is not applied, plangate refuses
-// the requests that need it, and says why.
+// On Istio and Envoy Gateway, one resource inserts plangate's filters before the
+// router, and changes no other filter. Their resources for external authorization
+// will not do: a gateway has room for only one, which its own login may need.
 func Manifests(policy *plans.Policy, options MeshOptions) (files []Manifest, notes []string, err error) {
 	config, err := options.config(needsOf(policy))
 	if err != nil {
 		return nil, nil, err
 	}
-	err = config.checkPolicy(options.Mesh)
-	if err != nil {
-		return nil, nil, err
+	if options.Mesh == Contour {
+		err = config.checkForContour()
 	}
-	err = config.JWT.inlineKeys()
+	err = cmp.Or(err, config.JWT.inlineKeys())
 	if err != nil {
 		return nil, nil, err
 	}
@@ -93,41 +116,22 @@ func Manifests(policy *plans.Policy, options MeshOptions) (files []Manifest, not
 		config.Clusters = append(config.Clusters, addedCluster{jwksCluster, config.JWT.clusterText()})
 	}
 
-	add := func(name string, byHand bool) {
-		text := render(string(options.Mesh)+"/"+name, config)
-		files = append(files, Manifest{Name: name + ".yaml", Text: text + "\n", ByHand: byHand})
+	for _, file := range meshFiles[options.Mesh] {
+		text := render(string(options.Mesh)+"/"+file.name, config)
+		files = append(files, Manifest{Name: file.name + ".yaml", Text: text + "\n", ByHand: file.byHand})
 	}
-	needsPatch := cmp.Or(config.settledBy, config.bodyReadBy, config.claimsReadBy) != ""
-	add("values", true)
-	switch options.Mesh {
-	case Istio:
-		add("mesh-config", true)
-		add("authorization-policy", false)
-	case EnvoyGateway:
-		add("security-policy", false)
-	case Contour:
-		add("extension-service", false)
-		add("http-proxy", true)
-		needsPatch = false
-		if config.bodyReadBy != "" {
-			notes = append(notes, fmt.Sprintf("%s reads the request's body, so Contour buffers every request to the host, "+
-				"and refuses one over max_body. Serve uploads and gRPC streams from another host.", config.bodyReadBy))
-		}
-	}
-	if needsPatch {
-		add("settling", false)
-	}
-	return files, notes, nil
+	// The template has one note a line.
+	return files, strings.Split(render(string(options.Mesh)+"/notes", config), "\n"), nil
 }
 
-// checkPolicy names the first thing in the policy that a mesh cannot do.
-func (c *meshConfig) checkPolicy(mesh Mesh) error {
+// checkForContour names the first thing in the policy that Contour cannot do.
+func (c *meshConfig) checkForContour() error {
 	switch {
 	case c.metadataReadBy != "":
-		return fmt.Errorf("%s reads metadata, but %s asks plangate before any filter writes some", c.metadataReadBy, mesh)
-	case mesh == Contour && c.settledBy != "":
+		return fmt.Errorf("%s reads metadata, which Contour cannot pass on", c.metadataReadBy)
+	case c.settledBy != "":
 		return fmt.Errorf("%s needs to know how a request ends, which Contour cannot report", c.settledBy)
-	case mesh == Contour && c.claimsReadBy != "":
+	case c.claimsReadBy != "":
 		return fmt.Errorf("%s needs the claims of a token, which Contour cannot pass on", c.claimsReadBy)
 	}
 	return nil
@@ -141,10 +145,13 @@ func (o MeshOptions) Validate() error {
 
 var (
 	namespacedName = regexp.MustCompile(`^([a-z0-9-]+)/([a-z0-9.-]+)$`)
+	className      = regexp.MustCompile(`^[a-z0-9.-]*$`)
 	serviceName    = regexp.MustCompile(`^([a-z0-9-]+)\.([a-z0-9-]+)(\.svc(\..+)?)?$`)
 	label          = regexp.MustCompile(`^([\w./-]+)=([\w.-]+)$`)
+	// listenerName is a listener's own name, or NAMESPACE/GATEWAY/NAME.
+	listenerName = regexp.MustCompile(`^[a-z0-9./-]+$`)
 	// portName is how Envoy Gateway names a listener under its flag XDSNameSchemeV2.
-	portName = regexp.MustCompile(`^tcp-\d+$`)
+	portName = regexp.MustCompile(`^(tcp|udp)-\d+$`)
 )
 
 func (o MeshOptions) config(n *needs) (*meshConfig, error) {
@@ -153,26 +160,41 @@ func (o MeshOptions) config(n *needs) (*meshConfig, error) {
 		return nil, fmt.Errorf("unknown mesh %q", o.Mesh)
 	case o.Service.TLS != nil || len(o.Service.Replicas) > 1:
 		return nil, errors.New("a mesh calls one Kubernetes Service, without TLS of plangate's own")
+	case o.Door != "" && o.Door != ExtAuthz && o.Door != ExtProc:
+		return nil, errors.New("a mesh uses the extauthz or the extproc door")
+	case o.Door == ExtProc && o.Mesh == Contour:
+		return nil, errors.New("the only door that Contour has is extauthz")
+	case o.Door == ExtAuthz && o.Mesh != Contour && n.DefaultDoor() == ExtProc:
+		return nil, errors.New("in a mesh, a policy that reads bodies or follows requests needs the extproc door")
 	case o.Selector != "" && o.Mesh != Istio:
 		return nil, errors.New("a selector is only for Istio")
 	case len(o.Listeners) > 0 && o.Mesh != EnvoyGateway:
 		return nil, errors.New("of the meshes, only Envoy Gateway takes the names of listeners")
+	case o.GatewayClass != "" && o.Mesh != EnvoyGateway:
+		return nil, errors.New("a gateway class is only for Envoy Gateway")
 	}
-	c := &meshConfig{wiring: newWiring(n, ExtAuthz, o.Service.Domain)}
+	gateway := namespacedName.FindStringSubmatch(cmp.Or(o.Gateway, defaultGateways[o.Mesh]))
+	if gateway == nil {
+		return nil, fmt.Errorf("the gateway is NAMESPACE/NAME, such as %s", defaultGateways[o.Mesh])
+	}
+
+	c := &meshConfig{
+		wiring:  newWiring(n, cmp.Or(o.Door, n.DefaultDoor()), o.Service.Domain),
+		Gateway: objectName{Namespace: gateway[1], Name: gateway[2]},
+	}
 	c.InMesh = true
 	c.CarriesGRPC = true
-	err := cmp.Or(c.setService(o.Service), c.setGateway(o))
+	err := c.setService(o.Service)
 	if err != nil {
 		return nil, err
 	}
-	if o.Mesh == Istio {
-		c.Cluster = fmt.Sprintf("outbound|%d||%s", c.ServiceAddress.Port, c.ServiceAddress.Host)
-		c.LacksMetadataMatcher = true
-	} else {
-		service := Service{Replicas: []Address{c.ServiceAddress}}
-		c.Clusters = []addedCluster{{serviceCluster, service.clusterText()}}
+	switch o.Mesh {
+	case Istio:
+		err = c.setUpIstio(o.Selector)
+	case EnvoyGateway:
+		err = c.setUpEnvoyGateway(o.Listeners, o.GatewayClass)
 	}
-	return c, nil
+	return c, err
 }
 
 func (c *meshConfig) setService(service Service) error {
@@ -193,49 +215,57 @@ func (c *meshConfig) setService(service Service) error {
 	return nil
 }
 
-func (c *meshConfig) setGateway(o MeshOptions) error {
-	gateway := cmp.Or(o.Gateway, defaultGateways[o.Mesh])
-	parts := namespacedName.FindStringSubmatch(gateway)
+func (c *meshConfig) setUpIstio(selector string) error {
+	parts := label.FindStringSubmatch(cmp.Or(selector, istioLabel(c.Gateway.Name)))
 	if parts == nil {
-		return fmt.Errorf("the gateway is NAMESPACE/NAME, such as %s", defaultGateways[o.Mesh])
-	}
-	c.Gateway = objectName{Namespace: parts[1], Name: parts[2]}
-
-	selector := label.FindStringSubmatch(cmp.Or(o.Selector, "istio="+c.Gateway.Name))
-	if selector == nil {
 		return errors.New("the selector is one label, as KEY=VALUE")
 	}
-	c.LabelKey = selector[1]
-	c.LabelValue = selector[2]
-
-	listeners := o.Listeners
-	if len(listeners) == 0 {
-		listeners = []string{"http"}
-	}
-	for _, name := range sortedSet(listeners) {
-		if !portName.MatchString(name) && !strings.Contains(name, "/") {
-			name = gateway + "/" + name
-		}
-		c.Listeners = append(c.Listeners, name)
-	}
+	c.LabelKey = parts[1]
+	c.LabelValue = parts[2]
+	// A label may have capitals and underscores, and a name may not.
+	c.Name = "plangate-" + strings.ReplaceAll(strings.ToLower(c.LabelValue), "_", "-")
+	// istiod makes this cluster for the Service, and keeps its list of pods current.
+	c.Cluster = fmt.Sprintf("outbound|%d||%s", c.ServiceAddress.Port, c.ServiceAddress.Host)
 	return nil
 }
 
-// filterPatch puts one of plangate's filters before the mesh's own ext_authz
-// filter, or in its place.
-type filterPatch struct {
-	// Filter is a YAML map.
-	Filter   string
-	Replaces bool
+// istioLabel returns the label that Istio gives the pods of a gateway's Deployment.
+func istioLabel(deployment string) string {
+	// For a Gateway of the Gateway API, istiod makes the Deployment NAME-istio.
+	gateway, isOfGatewayAPI := strings.CutSuffix(deployment, "-istio")
+	if isOfGatewayAPI {
+		return "gateway.networking.k8s.io/gateway-name=" + gateway
+	}
+	return "istio=" + strings.TrimPrefix(deployment, "istio-")
 }
 
-// Patches swap the mesh's own ext_authz filter for plangate's filters. These stay
-// together: a filter between them could hold a request back until its slot lapsed.
-func (c *meshConfig) Patches() []filterPatch {
-	filters := c.Filters()
-	var patches []filterPatch
-	for i, filter := range filters {
-		patches = append(patches, filterPatch{Filter: filter, Replaces: i == len(filters)-1})
+func (c *meshConfig) setUpEnvoyGateway(listeners []string, class string) error {
+	if !className.MatchString(class) {
+		return fmt.Errorf("%q is not the name of a GatewayClass", class)
 	}
-	return patches
+	c.GatewayClass = class
+	c.Name = "plangate-" + cmp.Or(class, c.Gateway.Name)
+	service := Service{Replicas: []Address{c.ServiceAddress}}
+	c.Clusters = []addedCluster{{serviceCluster, service.clusterText()}}
+
+	if len(listeners) == 0 {
+		listeners = []string{"http"}
+	}
+	for _, name := range listeners {
+		if !listenerName.MatchString(name) {
+			return fmt.Errorf("%q is not the name of a listener", name)
+		}
+		if !portName.MatchString(name) && !strings.Contains(name, "/") {
+			name = c.Gateway.String() + "/" + name
+		}
+		c.Listeners = append(c.Listeners, name)
+	}
+	// A listener that was patched twice would charge twice.
+	c.Listeners = sortedSet(c.Listeners)
+	return nil
+}
+
+// NamesPorts reports whether every listener is named by its port.
+func (c *meshConfig) NamesPorts() bool {
+	return !slices.ContainsFunc(c.Listeners, func(name string) bool { return !portName.MatchString(name) })
 }

@@ -1,4 +1,5 @@
-# Copy authorization into each HTTPProxy to limit. Contour authorizes only hosts with TLS.
+# Or copy authorization into each HTTPProxy to limit. This covers only TLS.
+# A host has one authorization. If it has a login there, do not replace it.
 apiVersion: projectcontour.io/v1
 kind: HTTPProxy
 metadata:

@@ -1,8 +1,9 @@
 // Command validate checks the manifests on its standard input without a cluster,
-// against the API types and CRD schemas of the projects that define them. It
-// prints each object that passes, and runs in this folder.
+// against the API types of the projects that define them. It prints each object
+// that passes.
 //
-// It is a module of its own, so that plangate does not depend on Kubernetes.
+// It is a module of its own, so that plangate does not depend on Kubernetes. The
+// tests also take those projects' CRDs from the modules that it requires.
 package main
 
 import (
@@ -50,18 +51,12 @@ func check(document []byte) error {
 	if err != nil {
 		return err
 	}
-	kind, known := kinds[object.APIVersion+" "+object.Kind]
+	decodeStrictly, known := decoders[object.APIVersion+" "+object.Kind]
 	if !known {
 		return fmt.Errorf("unknown kind %s %s", object.APIVersion, object.Kind)
 	}
 	name := object.Kind + "/" + object.Name
-	if object.Kind == "" {
-		name = "meshConfig"
-	}
-	err = kind.decode(document)
-	if kind.crds.module != "" {
-		err = errors.Join(err, kind.crds.validate(object.GroupVersionKind(), document))
-	}
+	err = decodeStrictly(document)
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}

@@ -9,13 +9,24 @@ import (
 	"github.com/plangate/plangate/envoy"
 )
 
+// envoyMeshFlags describe a mesh's manifests.
+type envoyMeshFlags struct {
+	For          string `group:"A mesh" enum:",istio,envoy-gateway,contour" default:"" placeholder:"MESH" help:"Print the manifests for istio, envoy-gateway or contour."`
+	Gateway      string `group:"A mesh" placeholder:"NAMESPACE/NAME" help:"The Istio gateway's Deployment, the Gateway or the HTTPProxy (default: istio-system/istio-ingressgateway, default/eg or default/api)."`
+	Selector     string `group:"A mesh" placeholder:"KEY=VALUE" help:"A label of the Istio gateway's pods (default: the one that Istio gives a gateway of that name)."`
+	GatewayClass string `group:"A mesh" placeholder:"NAME" help:"The GatewayClass, where Envoy Gateway has mergeGateways set."`
+	OutDir       string `group:"A mesh" placeholder:"DIR" help:"Write the manifests as files in this folder."`
+}
+
 func (cmd *envoyCommand) printManifests(c *console) error {
 	options := envoy.MeshOptions{
-		Mesh:      envoy.Mesh(cmd.For),
-		Gateway:   cmd.Gateway,
-		Selector:  cmd.Selector,
-		Listeners: cmd.Listener,
-		Service:   cmd.service(),
+		Mesh:         envoy.Mesh(cmd.For),
+		Door:         envoy.Door(cmd.Door),
+		Gateway:      cmd.Gateway,
+		Selector:     cmd.Selector,
+		Listeners:    cmd.Listener,
+		GatewayClass: cmd.GatewayClass,
+		Service:      cmd.service(),
 	}
 	err := options.Validate()
 	if err != nil {
