@@ -51,14 +51,6 @@ type envoyBootstrapFlags struct {
 	EnvoyAdmin        *envoy.Address   `group:"A new config" placeholder:"IP:PORT" help:"Open Envoy's admin port, which has no password. Off by default."`
 }
 
-// envoyMeshFlags describe a mesh's manifests.
-type envoyMeshFlags struct {
-	For      string `group:"A mesh" enum:",istio,envoy-gateway,contour" default:"" placeholder:"MESH" help:"Print the manifests for istio, envoy-gateway or contour."`
-	Gateway  string `group:"A mesh" placeholder:"NAMESPACE/NAME" help:"The Istio gateway, Gateway or HTTPProxy (default: istio-system/ingressgateway, default/eg or default/api)."`
-	Selector string `group:"A mesh" placeholder:"KEY=VALUE" help:"A label of the Istio gateway's pods (default: istio=NAME)."`
-	OutDir   string `group:"A mesh" placeholder:"DIR" help:"Write the manifests as files in this folder."`
-}
-
 func (envoyCommand) Help() string {
 	return `The config fails closed: without an answer from plangate, callers get 503. plangate logs when a changed policy needs it written again.
 
@@ -109,15 +101,13 @@ func (cmd *envoyCommand) checkFlags() error {
 	case !isNew && !reflect.ValueOf(cmd.envoyBootstrapFlags).IsZero():
 		return errors.New("--listen, --idle-timeout and the other flags of a new config need --upstream")
 	case !isMesh && cmd.envoyMeshFlags != envoyMeshFlags{}:
-		return errors.New("--gateway, --selector and --out-dir need --for")
+		return errors.New("--gateway, --out-dir and the other flags of a mesh need --for")
 	case cmd.Out != "" && cmd.OutDir != "":
 		return errors.New("give only one of --out and --out-dir")
 	case isNew && len(cmd.Listener) > 0:
 		return errors.New("--listener picks a listener that exists; for a new one, use --listen")
 	case isInto && cmd.Door == "both":
 		return errors.New("with --into, a listener has one door; to mix them, run it again with --listener")
-	case isMesh && cmd.Door != "" && cmd.Door != string(envoy.ExtAuthz):
-		return errors.New("a mesh uses the extauthz door")
 	}
 	return cmd.checkModuleFlags()
 }
