@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -34,22 +35,32 @@ func (r *readings) bodyFor(rule *parsed.Rule) *body {
 }
 
 func (r *readings) readBody(forShadowRules bool) *body {
-	options := meter.RequestOptions{Method: r.method(), Target: r.request.Target, Upgrade: r.upgrade()}
-	options.ContentType, _ = r.request.Header("content-type")
-	options.ContentEncoding, _ = r.request.Header("content-encoding")
+	header := func(name string) string {
+		value, _ := r.request.Header(name)
+		return value
+	}
+	options := meter.RequestOptions{
+		Method:          r.method(),
+		Target:          r.request.Target,
+		Upgrade:         r.upgrade(),
+		ContentType:     header("content-type"),
+		ContentEncoding: header("content-encoding"),
+		Header:          header,
+		MaxBody:         r.maxBody,
+	}
 	for _, rule := range r.bodyRules {
 		if rule.Shadow == forShadowRules {
 			addWantedFields(&options, rule)
 		}
 	}
 	read, err := meter.ReadRequest(r.request.Body, options)
+	if errors.Is(err, meter.ErrTooLarge) {
+		return &body{refused: bodyTooLarge(r.maxBody)}
+	}
 	if err != nil {
 		return &body{refused: badRequest(fmt.Sprintf("The request is refused, as %v.", err))}
 	}
-	if read.Work == meter.Free {
-		// Only a path and a method that every server reads alike make a call free.
-		read.Work = r.work()
-	}
+	read.Work = r.distrustIfFree(read.Work)
 	return &body{Request: read}
 }
 
@@ -83,6 +94,10 @@ func checkBodySize(r *Request, maxBody int) *refusal {
 	if !r.BodyIsCut && len(r.Body) <= maxBody && r.StatedLength() <= int64(maxBody) {
 		return nil
 	}
+	return bodyTooLarge(maxBody)
+}
+
+func bodyTooLarge(maxBody int) *refusal {
 	detail := fmt.Sprintf("The body is larger than the %d bytes that this path takes.", maxBody)
 	return &refusal{Reason: BadRequest, Status: http.StatusRequestEntityTooLarge, Detail: detail}
 }

@@ -172,8 +172,11 @@ func checkReadable(rule *parsed.Rule, read *readings) *refusal {
 			return refused
 		}
 	}
-	if missing := missingFact(read.request, rule.Facts); missing != "" {
-		return notSupplied(missing, "rule "+rule.Name)
+	for _, fact := range rule.Facts {
+		isNeeded := fact != parsed.FactBody || read.needsBody(rule)
+		if isNeeded && !read.request.Supplies(fact) {
+			return notSupplied(fact, "rule "+rule.Name)
+		}
 	}
 	if readsQuery(rule) {
 		err := read.parseQuery()

@@ -139,6 +139,10 @@ func unescapeQuery(text string) string { return pathmatch.Unescape(strings.Repla
 // host and path that it reads. The most usual reading comes first.
 func (m *match) inputs(x *expr.Expr, caller Caller) func(func(*expr.Input) bool) {
 	r := m.readings
+	if m.models != nil {
+		// An input remembers the body that it has shown, which had another model.
+		r.cachedInput = nil
+	}
 	input := r.input(x, caller)
 	if len(x.Body) > 0 {
 		input.Body = m.rawField

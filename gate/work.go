@@ -13,14 +13,17 @@ import (
 // work is what a request does at an LLM API, as far as its path and headers tell.
 func (r *readings) work() meter.Work {
 	if r.cachedWork == nil {
-		work := meter.WorkOf(r.method(), r.request.Target, r.upgrade())
-		if work == meter.Free && !r.path.Plain {
-			// The API may read another path.
-			work = meter.Metered
-		}
-		r.cachedWork = &work
+		r.cachedWork = new(r.distrustIfFree(meter.WorkOf(r.method(), r.request.Target, r.upgrade())))
 	}
 	return *r.cachedWork
+}
+
+// distrustIfFree meters a request whose path some server may read as another.
+func (r *readings) distrustIfFree(work meter.Work) meter.Work {
+	if work == meter.Free && !r.path.Plain {
+		return meter.Metered
+	}
+	return work
 }
 
 // upgrade is the protocol that the request offers to switch to, over HTTP/1.1 or HTTP/2.
@@ -33,7 +36,12 @@ func (r *readings) upgrade() string {
 // needsBody reports whether a rule reads this request's body. One with an LLM charge
 // has nothing to find in a call that it will not meter, such as a file's upload.
 func (r *readings) needsBody(rule *parsed.Rule) bool {
-	return rule.ReadsBody() && (!rule.ChargesLLM() || r.work() == meter.Metered)
+	if !rule.ChargesLLM() {
+		return rule.ReadsBody()
+	}
+	// A lax server would run a call that a GET has for its body.
+	onlyReads := r.method() == http.MethodGet || r.method() == http.MethodHead
+	return r.work() == meter.Metered || r.work() == meter.Free && onlyReads
 }
 
 // cannotMeter reports whether the rule has an LLM charge that would never learn the

@@ -126,6 +126,7 @@ func (f *Follower) ReadHeaders(status int, header func(name string) string) {
 		f.body = meter.NewResponse(meter.ResponseOptions{
 			ContentType:     header("content-type"),
 			ContentEncoding: header("content-encoding"),
+			Header:          header,
 			Paths:           paths,
 			HideUsage:       f.askedForUsage,
 		})

@@ -1,10 +1,18 @@
 package settle
 
-import "github.com/plangate/plangate/plans/parsed"
+import (
+	"slices"
+
+	"github.com/plangate/plangate/plans/parsed"
+)
 
 // ReadsResponseBody reports whether a charge's amount is in the response's body.
 func ReadsResponseBody(report *parsed.Report) bool {
 	return report != nil && (report.LLM != "" || len(namesOf(parsed.ResponseJSON, report.Sources)) > 0)
+}
+
+func (t *Ticket) chargesLLM() bool {
+	return slices.ContainsFunc(t.Held, func(h heldCharge) bool { return h.chargesLLM() })
 }
 
 func (h *heldCharge) chargesLLM() bool { return h.Report != nil && h.Report.LLM != "" }

@@ -69,7 +69,7 @@ func (d *draft) setEach(item meter.Item, amount float64) bool {
 // model would be free only because its prices were left out.
 func (d *draft) finish(m *model) (price.Price, bool) {
 	rates := price.Rates{meter.Input: 0, meter.Output: 0}
-	p := price.Price{Each: d.each, Tiers: maps.Clone(d.factors)}
+	p := price.Price{Tokens: rates, Each: d.each, Tiers: maps.Clone(d.factors)}
 	for _, threshold := range slices.Sorted(maps.Keys(d.base)) {
 		rates = maps.Clone(rates)
 		maps.Copy(rates, d.base[threshold])
@@ -98,7 +98,7 @@ func (d *draft) finish(m *model) (price.Price, bool) {
 }
 
 func (d *draft) withAudio(rates price.Rates) price.Rates {
-	if !d.hearsAudio || rates.Has(meter.AudioInput) {
+	if !d.hearsAudio || rates[meter.Input] == 0 || rates.Has(meter.AudioInput) {
 		return rates
 	}
 	rates = maps.Clone(rates)

@@ -120,6 +120,7 @@ func (source *genAIModel) read(provider string, now time.Time) *model {
 	m.patterns, isWhole = source.Match.patterns()
 	if !isWhole {
 		m.lacks("names that only a regular expression matches")
+		m.patterns = append(m.patterns, source.ID)
 	}
 	all := make([]genAIPrices, 1)
 	err := json.Unmarshal(source.Prices, &all[0].Fields)

@@ -138,12 +138,15 @@ func (about *liteLLMModel) draft(m *model, from time.Time, fields liteLLMFields)
 			m.lacks("the price of a web search by its context size; the highest applies")
 		}
 	}
-	fast, isFactor := factorFrom(number(about.Specific["fast"]))
-	if isFactor {
-		d.factors["fast"] = fast
+	for _, tier := range []string{"fast", "us"} {
+		factor, isFactor := factorFrom(number(about.Specific[tier]))
+		if isFactor {
+			d.factors[tier] = factor
+		}
 	}
-	if about.Specific["us"] != nil {
-		m.lacks("the surcharge for inference in the US")
+	if about.Provider == "openai" && d.tiers["priority"] != nil {
+		// OpenAI takes both names for one tier.
+		d.tiers["fast"] = d.tiers["priority"]
 	}
 	return d
 }

@@ -2,7 +2,6 @@ package quote
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
@@ -28,24 +27,49 @@ func (q *Quote) IsKnownInAdvance() bool { return q.Items[meter.Character] > 0 }
 // Amount is what a share of the call comes to. Unpriced says that it has something
 // for which the nearest price had to do.
 func (q *Quote) Amount(share Share, answer Answer) (amount int64, unpriced bool) {
-	tier := q.Tier
-	if answer.Usage.StatesTier {
-		tier = answer.Usage.Tier
-	}
-	uses := answer.Usage.Uses(q.InputEstimate)
-	runs := make([]run, len(uses))
-	for i, use := range uses {
-		name := cmp.Or(use.Model, answer.Usage.Model)
+	usage := answer.Usage
+	var runs []run
+	for _, use := range usage.Uses(q.InputEstimate) {
+		name := cmp.Or(use.Model, usage.Model)
 		model, isKnown := q.modelOf(use, name)
 		unpriced = unpriced || !isKnown && name != ""
-		runs[i] = run{model, use}
+		runs = append(runs, run{model, use})
 	}
-	q.addUnreadOutput(&runs[0], answer.Unread)
-	if share.Unit == parsed.LLMCost && runs[0].model.Price != nil {
-		q.addUnstatedItems(&runs[0], answer.Unread)
+	own := &runs[0]
+	if !q.IsKnownInAdvance() {
+		_, output := q.dearestKinds(own.model)
+		own.use.Tokens[output] += min(answer.Unread/bytesPerToken, q.MaxOutput)
 	}
-	amount, hasGap := share.total(runs, tier)
-	return amount, share.Unit == parsed.LLMCost && (unpriced || hasGap)
+	if share.Unit != parsed.LLMCost {
+		amount, _ = share.total(runs, "")
+		return amount, false
+	}
+
+	if own.model.Price != nil && (usage.Found() || answer.Unread > 0) {
+		q.addUnstatedItems(own)
+	}
+	for i := range runs {
+		if runs[i].model.Price != nil && runs[i].convertUnpriced() {
+			unpriced = true
+		}
+	}
+	var hasGap bool
+	if q.goesByStatedTier(usage, own.model) {
+		amount, hasGap = share.total(runs, usage.Tier)
+	} else {
+		amount, hasGap = share.totalInEitherTier(runs, q.Tier)
+	}
+	return amount, unpriced || hasGap
+}
+
+// goesByStatedTier is false if the answer names no tier, or has another name for the
+// one that was asked for, as OpenAI says "priority" for "fast".
+func (q *Quote) goesByStatedTier(usage *meter.Usage, m *Model) bool {
+	if !usage.StatesTier || m.Price == nil {
+		return usage.StatesTier
+	}
+	_, isPriced := m.Price.Tier(usage.Tier)
+	return isPriced || q.Tier == ""
 }
 
 // run is what one model used.
@@ -82,29 +106,14 @@ func (q *Quote) modelOf(use meter.Use, name string) (model *Model, isKnown bool)
 	return slices.MaxFunc(candidates, func(a, b *Model) int { return cmp.Compare(cost(a), cost(b)) }), false
 }
 
-// addUnreadOutput estimates the output in a body that could not be read by its size.
-func (q *Quote) addUnreadOutput(r *run, unread int64) {
-	if unread > 0 && !q.IsKnownInAdvance() {
-		_, output := q.dearestKinds(r.model.Price)
-		r.use.Tokens[output] += min(unread/bytesPerToken, q.MaxOutput)
+// totalInEitherTier is for a call that may not get the tier which it asks for.
+func (s Share) totalInEitherTier(runs []run, tier string) (amount int64, unpriced bool) {
+	amount, unpriced = s.total(runs, tier)
+	if tier != "" {
+		inBaseTier, _ := s.total(runs, "")
+		amount = max(amount, inBaseTier)
 	}
-}
-
-// addUnstatedItems takes the count of images, seconds or characters from the request,
-// where the price is by the item and the answer states only tokens, or nothing.
-func (q *Quote) addUnstatedItems(r *run, unread int64) {
-	tokens, p := &r.use.Tokens, r.model.Price
-	for item, count := range q.Items {
-		kind, mayBeTokens := tokensOfItem[item]
-		wasMade := unread > 0 || tokens[kind] > 0
-		if !mayBeTokens || !wasMade || q.isBilledAsTokens(item, p) || r.use.Items[item] > 0 {
-			continue
-		}
-		items := map[meter.Item]int64{item: count}
-		maps.Copy(items, r.use.Items)
-		r.use.Items = items
-		tokens[kind] = 0
-	}
+	return amount, unpriced
 }
 
 // total adds up the runs that a share counts.

@@ -18,10 +18,11 @@ import (
 // Quote is what a call asks for, as in meter.Call, with the price of each model.
 type Quote struct {
 	// Models has at least one. Those that may answer come before the helpers.
-	Models []Model              `json:"models"`
-	Tier   string               `json:"tier,omitempty"`
-	Kinds  []meter.Kind         `json:"kinds,omitempty"`
-	Items  map[meter.Item]int64 `json:"items,omitempty"`
+	Models  []Model              `json:"models"`
+	Tier    string               `json:"tier,omitempty"`
+	Kinds   []meter.Kind         `json:"kinds,omitempty"`
+	Items   map[meter.Item]int64 `json:"items,omitempty"`
+	Implied []meter.Item         `json:"implied,omitempty"`
 
 	InputEstimate int64 `json:"input"`
 	MaxInput      int64 `json:"max_input"`
@@ -56,6 +57,7 @@ func New(call *meter.Call, prices *price.List, at time.Time) *Quote {
 		Tier:          call.Tier,
 		Kinds:         call.Kinds,
 		Items:         call.Items,
+		Implied:       call.Implied,
 		InputEstimate: call.InputEstimate,
 		MaxInput:      call.MaxInput,
 		MaxOutput:     call.MaxOutput,
@@ -85,14 +87,6 @@ func New(call *meter.Call, prices *price.List, at time.Time) *Quote {
 func (q *Quote) IsValid() bool {
 	isUnknown := func(kind meter.Kind) bool { return kind >= meter.KindCount }
 	return len(q.Models) > 0 && !q.Models[0].IsHelper && q.InputEstimate >= 0 && !slices.ContainsFunc(q.Kinds, isUnknown)
-}
-
-// tokensOfItem has the items that some models bill as tokens. A call asks for both,
-// and the model needs a price for one.
-var tokensOfItem = map[meter.Item]meter.Kind{
-	meter.Image:       meter.ImageOutput,
-	meter.AudioSecond: meter.AudioInput,
-	meter.Character:   meter.AudioOutput,
 }
 
 // Check returns an error if a share is a cost, and the call asks for something that
@@ -126,12 +120,12 @@ func (q *Quote) unpriced(p *price.Price) string {
 	for _, item := range meter.Items {
 		_, isAsked := q.Items[item]
 		_, isPriced := p.Each[item]
-		kind, mayBeTokens := tokensOfItem[item]
+		tokens, mayBeTokens := tokensOfItem[item]
 		if isAsked && !isPriced && !q.isBilledAsTokens(item, p) {
 			return string(item)
 		}
 		if isAsked && isPriced && mayBeTokens {
-			pricedAsItems = append(pricedAsItems, kind)
+			pricedAsItems = append(pricedAsItems, tokens.kind)
 		}
 	}
 	for _, kind := range q.Kinds {
@@ -140,11 +134,6 @@ func (q *Quote) unpriced(p *price.Price) string {
 		}
 	}
 	return ""
-}
-
-func (q *Quote) isBilledAsTokens(item meter.Item, p *price.Price) bool {
-	kind, mayBeTokens := tokensOfItem[item]
-	return mayBeTokens && slices.Contains(q.Kinds, kind) && p.Tokens.Has(kind)
 }
 
 // Reserve is the most that a share is expected to come to. Check must have passed.
@@ -166,28 +155,29 @@ func (q *Quote) Reserve(share Share) int64 {
 // reserveFor takes all tokens at the highest price that they may have.
 func (q *Quote) reserveFor(m *Model, share Share) int64 {
 	var use meter.Use
-	input, output := q.dearestKinds(m.Price)
+	input, output := q.dearestKinds(m)
 	use.Tokens[input] = q.MaxInput
 	use.Tokens[output] = q.MaxOutput
 	if !m.IsHelper {
 		use.Items = q.Items
 	}
-	inTier, _ := share.total([]run{{m, use}}, q.Tier)
-	if q.Tier == "" {
-		return inTier
-	}
-	// A call that asks for a cheap tier may not get it.
-	inBaseTier, _ := share.total([]run{{m, use}}, "")
-	return max(inTier, inBaseTier)
+	amount, _ := share.totalInEitherTier([]run{{m, use}}, q.Tier)
+	return amount
 }
 
-// dearestKinds chooses among the kinds that the call may use. The price may be nil.
-func (q *Quote) dearestKinds(p *price.Price) (input, output meter.Kind) {
+// dearestKinds chooses among the kinds of token that a model may use in the call.
+func (q *Quote) dearestKinds(m *Model) (input, output meter.Kind) {
 	input, output = meter.Input, meter.Output
+	p := m.Price
 	if p == nil {
 		return input, output
 	}
-	for _, kind := range slices.Concat([]meter.Kind{meter.CachedInput, meter.CacheWrite}, q.Kinds) {
+	kinds := slices.Concat([]meter.Kind{meter.CachedInput, meter.CacheWrite}, q.Kinds)
+	if m.IsHelper {
+		// It may be the model of a tool that draws.
+		kinds = append(kinds, meter.ImageOutput)
+	}
+	for _, kind := range kinds {
 		dearest := &input
 		if kind >= meter.Output {
 			dearest = &output
