@@ -58,6 +58,16 @@ groups:
           summary: '{{ $value | humanizePercentage }} of the responses under the rule {{ $labels.rule }} state no amount.'
           description: They are charged an estimate or the reserve. Check the rule's charge, and that the API reports usage.
 
+      - alert: PlangateUsageUnpriced
+        # The second half sees the first such call, which makes a series that has no increase yet.
+        expr: >-
+          sum by (job, rule) (increase(plangate_settlements_total{amount="unpriced"}[1h]) > 0
+          or plangate_settlements_total{amount="unpriced"} unless plangate_settlements_total{amount="unpriced"} offset 1h)
+        labels: {severity: warning}
+        annotations:
+          summary: Calls under the rule {{ $labels.rule }} have used something that has no price.
+          description: It was charged at the nearest price, which may be too low. Add its kind, item or tier to the model's price.
+
       - alert: PlangateSettlementsFailing
         expr: sum by (job) (plangate_unsettled_requests) > 0
         for: 5m

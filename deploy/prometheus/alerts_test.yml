@@ -87,6 +87,21 @@ tests:
               description: An evicted caller gets a fresh limit. Give Redis more memory, or set maxmemory-policy noeviction.
       - {alertname: PlangateStoreEvictions, eval_time: 13m}
 
+  - name: one call with usage that has no price, for an hour
+    interval: 1m
+    input_series:
+      - {series: 'plangate_settlements_total{job="p", rule="spend", amount="unpriced"}', values: _x5 1x100}
+      - {series: 'plangate_settlements_total{job="p", rule="other", amount="reported"}', values: 0+30x105}
+    alert_rule_test:
+      - alertname: PlangateUsageUnpriced
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: p, rule: spend}
+            exp_annotations:
+              summary: Calls under the rule spend have used something that has no price.
+              description: It was charged at the nearest price, which may be too low. Add its kind, item or tier to the model's price.
+      - {alertname: PlangateUsageUnpriced, eval_time: 100m}
+
   - name: responses with no amount, but not clients that hang up; and settlements that fail
     interval: 1m
     input_series:
