@@ -5,7 +5,7 @@ for_tests+=(python-llm)
 get_python-llm() {
   python3 -c 'import ensurepip' 2>/dev/null || from_debian python3-venv
   python3 -m venv "$tools/llm"
-  "$tools/llm/bin/pip" install -q --only-binary :all: openai==3.77.0 anthropic==2.25.0
+  "$tools/llm/bin/pip" install -q --only-binary :all: openai==3.77.0 anthropic==2.25.0 websockets==17.4
   # A link would lead Python out of its environment.
   cat >"$tools/bin/python-llm" <<'EOF'
 #!/bin/sh

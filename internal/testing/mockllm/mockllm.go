@@ -3,7 +3,6 @@
 package mockllm
 
 import (
-	"encoding/json"
 	"io"
 	"net/http"
 	"strconv"
@@ -26,26 +25,25 @@ const (
 	// Stall makes the API wait for the client to leave: at the "start", or in a
 	// stream after the "words", or in OpenAI's chat stream after "finish" or "done".
 	Stall = "x-mock-stall"
+	// Fail makes the API fail under status 200: with an error "object", with an
+	// "event" that says so, with an "empty" stream, or with a body that is "cut".
+	Fail = "x-mock-fail"
 )
 
 // API is the handler. Its zero value is ready for use.
 type API struct {
 	// Calls counts the requests, and Stalled those that now wait for their client to leave.
 	Calls, Stalled atomic.Int64
+	// Book, if set, gets the work of OpenAI's and Anthropic's APIs.
+	Book *Book
 }
 
 // call is one request and its answer.
 type call struct {
-	api     *API
-	writer  http.ResponseWriter
-	request *http.Request
-	body    struct {
-		Model         string `json:"model"`
-		Stream        bool   `json:"stream"`
-		StreamOptions struct {
-			IncludeUsage bool `json:"include_usage"`
-		} `json:"stream_options"`
-	}
+	api                   *API
+	writer                http.ResponseWriter
+	request               *http.Request
+	body                  requestBody
 	input, cached, output int
 }
 
@@ -55,29 +53,56 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c.input = c.number(Input, 900)
 	c.cached = c.number(Cached, 0)
 	c.output = c.number(Output, 40)
-	body, _ := io.ReadAll(r.Body)
-	err := json.Unmarshal(body, &c.body)
+	path := r.URL.Path
+	if runsNoModel.MatchString(path) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		c.sendJSON(storedObject)
+		return
+	}
+	err := c.body.read(r)
 	if err != nil {
+		c.record(Run{Unseen: r.Method + " " + path})
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
+	// Azure runs the deployment, whatever the body names.
+	deployed, isAzure := strings.CutPrefix(path, "/openai/deployments/")
+	if isAzure {
+		c.body.Model, path, _ = strings.Cut(deployed, "/")
+		path = "/v1/" + path
+	}
 	c.stallAt("start")
-	path := r.URL.Path
-	switch {
-	case path == "/v1/chat/completions":
+	c.answer(path)
+}
+
+func (c *call) answer(path string) {
+	switch failure := c.request.Header.Get(Fail); {
+	case failure != "":
+		c.fail(failure)
+	case string(c.body.Background) == "true":
+		c.record(Run{Unseen: "background " + path})
+		c.sendJSON(`{"id":"resp_1","object":"response","status":"queued","output":[],"usage":null}`)
+	case path == "/v1/chat/completions", path == "/v1/completions":
 		c.chat()
 	case path == "/v1/embeddings":
 		c.embeddings()
-	case path == "/v1/responses":
+	case path == "/v1/responses", path == "/v1/responses/compact", path == "/v1/decisions":
 		c.responses()
 	case path == "/v1/messages":
 		c.messages()
+	case strings.HasPrefix(path, "/v1/images/"):
+		c.image()
+	case path == "/v1/audio/speech":
+		c.speech()
+	case path == "/v1/audio/transcriptions", path == "/v1/audio/translations":
+		c.transcript(path == "/v1/audio/translations")
 	case strings.HasPrefix(path, "/v1beta/models/"):
 		c.gemini()
 	case path == "/api/chat":
 		c.ollama()
 	default:
-		http.NotFound(w, r)
+		c.record(Run{Unseen: c.request.Method + " " + path})
+		http.NotFound(c.writer, c.request)
 	}
 }
 
