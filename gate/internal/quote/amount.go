@@ -29,10 +29,16 @@ func (q *Quote) IsKnownInAdvance() bool { return q.Items[meter.Character] > 0 }
 func (q *Quote) Amount(share Share, answer Answer) (amount int64, unpriced bool) {
 	usage := answer.Usage
 	var runs []run
-	for _, use := range usage.Uses(q.InputEstimate) {
+	for i, use := range usage.Uses(q.InputEstimate) {
 		name := cmp.Or(use.Model, usage.Model)
-		model, isKnown := q.modelOf(use, name)
-		unpriced = unpriced || !isKnown && name != ""
+		mayBeHelper := i > 0 && use.Model != ""
+		model := q.modelNamed(name, mayBeHelper)
+		if model == nil {
+			model = q.dearestModel(use, mayBeHelper)
+			// An answer that is cut short may not have named its models yet.
+			isOnlyChoice := use.Model == "" && len(q.answerers()) == 1
+			unpriced = unpriced || usage.Counted() && !isOnlyChoice
+		}
 		runs = append(runs, run{model, use})
 	}
 	own := &runs[0]
@@ -78,32 +84,40 @@ type run struct {
 	use   meter.Use
 }
 
-// modelOf finds the model that the answer names for a use. Vendors add a date to the
-// name that was asked for. If none fits, it is the dearest, as the client chose them all.
-func (q *Quote) modelOf(use meter.Use, name string) (model *Model, isKnown bool) {
-	var candidates []*Model
+// modelNamed finds the model that an answer names, or returns nil. Vendors add a date
+// to the name that was asked for.
+func (q *Quote) modelNamed(name string, mayBeHelper bool) *Model {
+	var found *Model
 	for i := range q.Models {
-		if use.Model != "" || !q.Models[i].IsHelper {
-			candidates = append(candidates, &q.Models[i])
+		m := &q.Models[i]
+		fits := (mayBeHelper || !m.IsHelper) && strings.HasPrefix(strings.ToLower(name), strings.ToLower(m.Name))
+		if fits && (found == nil || len(m.Name) > len(found.Name)) {
+			found = m
 		}
 	}
-	if len(candidates) == 1 && use.Model == "" {
-		return candidates[0], true
+	return found
+}
+
+// dearestModel stands for a model that the answer does not name, as the client chose them all.
+func (q *Quote) dearestModel(use meter.Use, mayBeHelper bool) *Model {
+	candidates := q.answerers()
+	if mayBeHelper && len(candidates) < len(q.Models) {
+		candidates = q.Models[len(candidates):]
 	}
-	for _, m := range candidates {
-		fits := m.Name != "" && strings.HasPrefix(strings.ToLower(name), strings.ToLower(m.Name))
-		if fits && (model == nil || len(m.Name) > len(model.Name)) {
-			model = m
-		}
-	}
-	if model != nil {
-		return model, true
-	}
-	cost := func(m *Model) int64 {
-		amount, _ := Share{Unit: parsed.LLMCost, Factor: price.One}.total([]run{{m, use}}, "")
+	cost := func(m Model) int64 {
+		amount, _ := Share{Unit: parsed.LLMCost, Factor: price.One}.total([]run{{&m, use}}, "")
 		return amount
 	}
-	return slices.MaxFunc(candidates, func(a, b *Model) int { return cmp.Compare(cost(a), cost(b)) }), false
+	return new(slices.MaxFunc(candidates, func(a, b Model) int { return cmp.Compare(cost(a), cost(b)) }))
+}
+
+// answerers are the models that may answer the call. The rest are its helpers.
+func (q *Quote) answerers() []Model {
+	firstHelper := slices.IndexFunc(q.Models, func(m Model) bool { return m.IsHelper })
+	if firstHelper < 0 {
+		return q.Models
+	}
+	return q.Models[:firstHelper]
 }
 
 // totalInEitherTier is for a call that may not get the tier which it asks for.
