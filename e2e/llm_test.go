@@ -154,7 +154,7 @@ func expectOddBodiesToBeRefused(t *testing.T, s shop, backend *mockllm.API) {
 	} {
 		contains(t, c.expectPost(chatPath, body, 400).body, reason)
 	}
-	contains(t, c.with("content-encoding", "gzip").expectPost(chatPath, `{"model":"small"}`, 400).body, "compressed")
+	contains(t, c.with("content-encoding", "gzip").expectPost(chatPath, `{"model":"small"}`, 400).body, "not valid gzip")
 	c.expectPost("/v1beta/models/large:generateContent", `{"model":"small"}`, 400)
 	equal(t, "calls to the API", backend.Calls.Load(), calls)
 	equal(t, "charged", c.used("tokens"), 0)

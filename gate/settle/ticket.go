@@ -18,7 +18,7 @@ var ErrBadTicket = errors.New("not a valid ticket")
 // does not know. It also reads version 1.
 const (
 	plainVersion = 2
-	// quoteVersion is for a ticket with a Quote.
+	// quoteVersion is for a ticket with an LLM charge. An earlier one has no Quote, and is refused.
 	quoteVersion = 3
 )
 
@@ -72,7 +72,7 @@ func NewTicket(id uint64, b *bill.Bill, standings []store.Standing, local bool) 
 		return nil
 	}
 	t := &Ticket{Version: plainVersion, ID: id, Local: local, Followed: b.Followed, Held: charges, Quote: b.Quote}
-	if t.Quote != nil {
+	if t.chargesLLM() {
 		t.Version = quoteVersion
 	}
 	return t
@@ -113,15 +113,12 @@ func parseTicket(text string) (*Ticket, error) {
 	if err != nil || !t.isValid() {
 		return nil, ErrBadTicket
 	}
-	if t.Version == plainVersion && slices.ContainsFunc(t.Held, func(h heldCharge) bool { return h.chargesLLM() }) {
-		t.readVersion2Call(text)
-	}
 	return t, nil
 }
 
 // isValid checks what a store takes on trust, as the admin API accepts any text for a ticket.
 func (t *Ticket) isValid() bool {
-	if t.Version < 1 || t.Version > quoteVersion {
+	if t.Version < 1 || t.Version > quoteVersion || t.Version < quoteVersion && t.chargesLLM() {
 		return false
 	}
 	if len(t.Held) == 0 || len(t.Held) > store.MaxCharges {

@@ -42,6 +42,7 @@ type commands struct {
 	Explain explainCommand `cmd:"" help:"Show how a request would be decided, without charging it."`
 	Replay  replayCommand  `cmd:"" help:"Run access logs through a draft policy, and say who would be refused."`
 	Envoy   envoyCommand   `cmd:"" help:"Print an Envoy config that puts the policy in front of an API."`
+	Prices  pricesCommand  `cmd:"" help:"Import the prices of language models."`
 	Probe   probeCommand   `cmd:"" help:"Send a request to your gateway, and say whether plangate decided it."`
 
 	adminCommands
