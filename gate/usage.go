@@ -12,7 +12,7 @@ import (
 // ErrNoPlan says that a subject has no limits to show.
 var ErrNoPlan = errors.New("no plan is known")
 
-// Usage reads the limits of an account or an address. It spends and writes nothing.
+// Usage reads the limits of an account or an address. It spends nothing.
 func (g *Gate) Usage(ctx context.Context, s Subject) (Usage, error) {
 	policy := g.current.Load()
 	caller, err := s.Caller(policy.Policy)

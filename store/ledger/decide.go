@@ -57,6 +57,9 @@ func (b *book) assess(c *openCharge, standing *store.Standing) {
 	c.lacksRoom = standing.Backoff > 0 || standing.NoFreeSlot && !terms.ShadowConcurrent
 	for i := range terms.Limits {
 		limit, usage := &terms.Limits[i], &standing.Limits[i]
+		if limit.Window == store.Calendar {
+			c.record.followCalendar(limit, b.now)
+		}
 		b.assessLimit(c, c.record.counter(limit, b.now), usage)
 		if usage.Wait > 0 && !limit.Shadow {
 			c.lacksRoom = true

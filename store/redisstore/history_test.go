@@ -99,6 +99,13 @@ func newShopHistory(seed uint64) *history {
 		}
 		// Its shares are reported for longer than the quota's.
 		monthly := store.Limit{Name: "monthly", Count: 2000, Period: store.Month}
+		if oneIn(random, 2) {
+			monthly.Window = store.Calendar
+		}
+		if oneIn(random, 4) {
+			quota := &c.Terms.Limits[len(c.Terms.Limits)-1]
+			quota.Period, monthly.Window = store.Month, store.Sliding
+		}
 		c.Terms.Limits = slices.Insert(c.Terms.Limits, 0, monthly)
 		if c.Notify != nil {
 			c.Notify.At = []int{1, 50, 100}
@@ -109,6 +116,7 @@ func newShopHistory(seed uint64) *history {
 }
 
 // changePlan doubles or halves a charge's last limit, and may drop or add one before it.
+// It also moves the billing day.
 func (h *history) changePlan() {
 	c := &h.charges[h.random.IntN(len(h.charges))]
 	c.Terms = c.Terms.Clone()
@@ -116,6 +124,9 @@ func (h *history) changePlan() {
 	last.Count = pick(h.random, 2*last.Count, last.Count/2+1)
 	if last.Cap > 0 {
 		last.Cap = max(last.Cap, last.Count)
+	}
+	for i := range c.Terms.Limits {
+		c.Terms.Limits[i].Renews.Day = pick(h.random, 0, 1+h.random.IntN(31))
 	}
 	weekly := store.Limit{Name: "weekly", Count: 5000 * h.scale, Period: store.Week}
 	switch {

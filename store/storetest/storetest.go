@@ -17,7 +17,7 @@ type Open func(t *testing.T, clock func() time.Time) store.Store
 // record as soon as the clock has reached its expiry: no test needs it after that.
 func Run(t *testing.T, open Open) {
 	for _, group := range []map[string]func(*rig){
-		windowTests, atomicityTests, holdTests, leaseTests, penaltyTests, operationTests,
+		windowTests, atomicityTests, holdTests, leaseTests, penaltyTests, operationTests, renewalTests,
 		creditTests, dailyTests, eventTests, listTests, vaultTests, journalTests, modelTests,
 	} {
 		for name, test := range group {

@@ -27,7 +27,8 @@ end
 ---@field quickCapacity integer the most usage that needs no look at the details
 ---@field tick integer the unit of a sliding slot's expiry
 ---@field width integer the time that one sliding slot covers
----@field ends integer the end of the current calendar window
+---@field starts integer the start of the current calendar window
+---@field ends integer its end
 
 ---@class Terms: { [integer]: Limit }
 ---@field stale boolean whether a calendar window was worked out for another time
@@ -49,6 +50,7 @@ local function readTerms(data)
         limit.tick = first
         limit.width = second
       elseif window == CALENDAR then
+        limit.starts = first
         limit.ends = second
         terms.stale = terms.stale or now < first or now >= second
       end

@@ -1,8 +1,8 @@
 -- The quick path admits the usual request without decoding its records into
 -- tables, at less than half the cost. It writes what the full path would, and
 -- leaves to that whatever is unusual: a limit without room, a wide slot, an event,
--- a penalty, a hold, or a record that does not start with the counters of the
--- terms, in their order.
+-- a penalty, a hold, a new billing day, or a record that does not start with the
+-- counters of the terms, in their order.
 
 --- The functions of quick_others.lua, once a record needs them.
 ---@type OthersPath?
@@ -75,6 +75,8 @@ local function addCostQuickly(data, terms, cost)
       if used == 0 then
         expires = window == FIXED and now + period or limit.ends
         mark = now
+      elseif window == CALENDAR and expires ~= limit.ends then
+        return
       end
       used = used + cost
     end

@@ -37,6 +37,7 @@ local function assess(charge)
   local lacksRoom = charge.backoff > 0 or charge.noFreeSlot and not terms.shadowConcurrent
   for i = 1, #terms do
     local limit, place = terms[i], charge.first + i
+    if limit.window == CALENDAR then followCalendar(record, limit) end
     local e, inUse = counter(record, limit)
     local room, most = limit.capacity - inUse, limit.capacity
     if limit.beyond ~= BEYOND_REFUSE then room, most = roomBeyond(charge, e, limit) end
