@@ -27,8 +27,9 @@ type EventKind uint8
 const (
 	// ShareReached comes once a period for each limit and share.
 	ShareReached EventKind = iota + 1
-	// CreditExhausted comes once after each deposit: when the balance is used up,
-	// or first proves too small for a request.
+	// CreditExhausted comes when a balance is used up, or proves too small for a request
+	// with at most half of it left since the last deposit. It comes again only
+	// after a deposit, or once nine tenths of what was then left have gone too.
 	CreditExhausted
 	// BanStarted is for a ban that was earned, or given by an operator.
 	BanStarted

@@ -9,8 +9,8 @@ import (
 )
 
 // A credit record has three sums that never expire: of the positive deposits, of
-// the negative ones, and of what was used. The mark of the first is 1 once the
-// end of the credit has been reported. The record's set lists the deposits.
+// the negative ones, and of what was used. The mark of the first is one more
+// than its lowBalance. The record's set lists the deposits.
 
 // balance is zero for a nil record.
 func (r *record) balance() store.Balance {
@@ -35,6 +35,24 @@ func (r *record) addToSum(id uint32, change int64) {
 	e := r.entry(id)
 	e.used = min(max(e.used+change, 0), format.MaxSum)
 	e.expires = format.EndOfTime
+	r.changed = true
+}
+
+// lowBalance is the balance below which a lack of credit is reported as its end.
+func (r *record) lowBalance() int64 {
+	deposited := r.find(format.IDDeposited)
+	switch {
+	case deposited == nil:
+		return 0
+	case deposited.mark == 0:
+		// No deposit has set one since format 2.
+		return deposited.used/2 + 1
+	}
+	return deposited.mark - 1
+}
+
+func (r *record) setLowBalance(low int64) {
+	r.entry(format.IDDeposited).mark = min(low, store.MaxCount) + 1
 	r.changed = true
 }
 
@@ -69,7 +87,10 @@ func AddCredit(records SetRecords, now time.Time, key store.Key, deposit store.D
 		return r.balance(), false, store.ErrTooMuchCredit
 	}
 	r.addToSum(id, size)
-	r.entry(id).mark = 0
+	if deposit.Amount > 0 {
+		// A balance that has paid for one request, and is too small for another like it, is under half.
+		r.setLowBalance(max(r.balance().Left(), 0)/2 + 1)
+	}
 	deposit.At = now
 	r.deposit = string(EncodeDeposit(deposit))
 	b.save()

@@ -27,7 +27,7 @@ func (b *book) noteUsage(c *openCharge) {
 		}
 		drewCredit := limit.Beyond == store.BeyondCredit && c.record.excess(counter) > 0
 		if drewCredit && c.credit.balance().Left()+reserved <= 0 {
-			b.noteEndOfCredit(c, limit)
+			b.noteEndOfCredit(c, limit, 0)
 		}
 	}
 }
@@ -37,7 +37,8 @@ func (b *book) noteLackOfCredit(c *openCharge, standing *store.Standing) {
 	for i, usage := range standing.Limits {
 		limit := &c.Terms.Limits[i]
 		if limit.Beyond == store.BeyondCredit && (usage.Spent || usage.Wait == store.Never) {
-			b.noteEndOfCredit(c, limit)
+			reserved := c.record.refundable(c.record.counter(limit, b.now))
+			b.noteEndOfCredit(c, limit, max(c.credit.balance().Left()+reserved, 0))
 		}
 	}
 }
@@ -63,16 +64,17 @@ func (b *book) noteShare(c *openCharge, counter counter, share int, used int64) 
 	})
 }
 
-func (b *book) noteEndOfCredit(c *openCharge, limit *store.Limit) {
+// noteEndOfCredit takes what would be left if every reserve came back. A request may
+// be too large for any balance, so only a low one counts as the end.
+func (b *book) noteEndOfCredit(c *openCharge, limit *store.Limit, left int64) {
 	if c.credit == nil {
 		return
 	}
-	deposited := c.credit.find(format.IDDeposited)
-	if deposited == nil || deposited.mark != 0 {
+	if left >= c.credit.lowBalance() {
 		return
 	}
-	deposited.mark = 1
-	c.credit.changed = true
+	// If the request was only too large, the real end is still to come.
+	c.credit.setLowBalance(format.CeilDiv(left, 10))
 	c.record.changed = true
 	b.addEvent(store.Event{
 		Kind: store.CreditExhausted, Record: c.record.key.Name, Label: c.record.label(), Limit: limit.Name,

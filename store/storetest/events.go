@@ -61,9 +61,23 @@ var eventTests = map[string]func(*rig){
 		r.deposit(c, "first", 2)
 		r.admits(2, 5, c)
 		r.expectEvents("credit 0 0")
-		r.deposit(c, "second", 3)
-		r.admits(0, 2, costing(4, c))
+		r.deposit(c, "second", 7)
+		r.admits(1, 3, costing(4, c))
 		r.expectEvents("credit 0 3")
+	},
+
+	"a request that is too large does not hide the real end of the credit": func(r *rig) {
+		c := notifying(monthly("a", 0, store.BeyondCredit))
+		r.deposit(c, "pay", 1000)
+		inFlight := r.expect(store.Admitted, reserving(900, c))
+		r.admits(0, 1, reserving(5000, c))
+		r.admits(0, 1, costing(5000, c))
+		r.expectEvents()
+		r.settle(inFlight, c, 600)
+		r.admits(0, 3, reserving(5000, c))
+		r.expectEvents("credit 0 400")
+		r.admits(13, 20, costing(30, c))
+		r.expectEvents("credit 0 10")
 	},
 
 	"earned and given bans are reported": func(r *rig) {

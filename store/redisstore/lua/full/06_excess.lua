@@ -30,6 +30,22 @@ local function addToSum(credit, id, change)
   credit.changed = true
 end
 
+---@param credit Record|false
+---@return integer
+local function lowBalance(credit)
+  local deposited = credit and find(credit, ID_DEPOSITED)
+  if not deposited then return 0 end
+  if deposited[MARK] == 0 then return floor(deposited[USED] / 2) + 1 end
+  return deposited[MARK] - 1
+end
+
+---@param credit Record
+---@param low integer
+local function setLowBalance(credit, low)
+  entry(credit, ID_DEPOSITED)[MARK] = min(low, MAX_COUNT) + 1
+  credit.changed = true
+end
+
 --- Returns the excess of the present period, for a limit that goes beyond its count.
 ---@param record Record
 ---@param e Entry the limit's counter

@@ -55,11 +55,10 @@ end
 
 ---@param charge Charge
 ---@param limit Limit
-local function noteEndOfCredit(charge, limit)
-  local deposited = charge.credit and find(charge.credit, ID_DEPOSITED)
-  if not deposited or deposited[MARK] ~= 0 then return end
-  deposited[MARK] = 1
-  charge.credit.changed = true
+---@param left integer
+local function noteEndOfCredit(charge, limit, left)
+  if left >= lowBalance(charge.credit) then return end
+  setLowBalance(charge.credit, ceil(left / 10))
   addEvent(charge.record, {
     kind = CREDIT_EXHAUSTED, label = labelOf(charge.record), limit = limit.name,
     capacity = limit.capacity, amount = creditLeft(charge.credit),
@@ -77,6 +76,6 @@ local function noteUsage(charge)
       if inUse - reserved >= threshold then noteShare(record, e, limit, share, inUse - reserved) end
     end
     local drewCredit = limit.beyond == BEYOND_CREDIT and excessOf(record, e, limit) > 0
-    if drewCredit and creditLeft(charge.credit) + reserved <= 0 then noteEndOfCredit(charge, limit) end
+    if drewCredit and creditLeft(charge.credit) + reserved <= 0 then noteEndOfCredit(charge, limit, 0) end
   end
 end

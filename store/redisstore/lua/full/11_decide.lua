@@ -97,7 +97,10 @@ local function refuse(charge)
   if not charge.terms.notify then return end
   for i, limit in ipairs(charge.terms) do
     local lacksCredit = spents[charge.first + i] or waits[charge.first + i] == NEVER
-    if limit.beyond == BEYOND_CREDIT and lacksCredit then noteEndOfCredit(charge, limit) end
+    if limit.beyond == BEYOND_CREDIT and lacksCredit then
+      local reserved = refundable(charge.record, counters[charge.first + i], limit)
+      noteEndOfCredit(charge, limit, max(creditLeft(charge.credit) + reserved, 0))
+    end
   end
 end
 

@@ -81,6 +81,6 @@ local function addCredit(credit, id, amount)
   if sumOf(credit, sum) + math.abs(amount) > MAX_SUM then return TOO_MUCH_CREDIT end
   credit.deposit = prefix .. '\0' .. pack('<i8I6', amount, now)
   addToSum(credit, sum, math.abs(amount))
-  entry(credit, sum)[MARK] = 0
+  if amount > 0 then setLowBalance(credit, floor(max(creditLeft(credit), 0) / 2) + 1) end
   return DONE
 end
