@@ -115,11 +115,15 @@ func Namespace(name string) string {
 // keeps the classes apart, so that a flood of one costs the others nothing.
 type Class uint8
 
+// MaxAccountValues bounds what one account's records of the class ByAccount take of a store.
+const MaxAccountValues = 40_000
+
 // The classes.
 const (
 	// ByAnyone is a record of an address, or of a value that a client picks.
 	ByAnyone Class = iota
-	// ByAccount is an account's record of a value that it picks.
+	// ByAccount is an account's record of a value that it picks. An account keeps
+	// about MaxAccountValues of them, and the least recently used start afresh.
 	ByAccount
 	// Pinned is a record of which the accounts and rules bound the number.
 	Pinned

@@ -67,3 +67,12 @@ func TestExpiredRecordsAreSwept(t *testing.T) {
 		t.Errorf("%d records, want 2000", s.count())
 	}
 }
+
+func TestOneAccountsValuesAreBounded(t *testing.T) {
+	var s *Store
+	open := func(_ *testing.T, clock func() time.Time) store.Store {
+		s = New(Options{Clock: clock})
+		return s
+	}
+	storetest.CheckValuesAreBounded(t, open, func() {}, func() int { return s.count() })
+}

@@ -7,6 +7,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/plangate/plangate/store"
+	"github.com/plangate/plangate/store/internal/uses"
 	"github.com/plangate/plangate/store/ledger"
 )
 
@@ -108,6 +109,9 @@ func (s *shard) file(it *item) {
 	}
 	switch {
 	case it.class == store.Pinned || given > s.now:
+		it.ring = nil
+		return
+	case it.class == store.ByAccount && !uses.MayDrop(it.data, time.UnixMilli(s.now)):
 		it.ring = nil
 		return
 	case banned:

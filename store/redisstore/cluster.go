@@ -4,7 +4,6 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -33,11 +32,9 @@ func (k *cluster) do(c *call) {
 		return
 	}
 	k.server(primary).do(c)
-	// A slot on the move turns a script away before it runs, so it can go again.
-	// Alone, it waits on no other call's keys, and the client follows it.
-	for pause := time.Duration(0); isRedirect(c.err) && ctx.Err() == nil; pause += 5 * time.Millisecond {
-		time.Sleep(pause)
-		_ = k.store.send([]*call{c}, k.store.exchange) // c keeps the error.
+	if isRedirect(c.err) {
+		deadline, _ := ctx.Deadline()
+		k.store.sendAlone(c, deadline)
 	}
 }
 

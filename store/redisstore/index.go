@@ -8,15 +8,16 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/plangate/plangate/store"
+	"github.com/plangate/plangate/store/internal/uses"
 )
 
 // The keys beside a record have its name and one of these suffixes.
 const (
 	setSuffix    = ":@set"
 	eventsSuffix = ":@events"
+	// valuesSuffix follows only the name of an account's own record.
+	valuesSuffix = ":@values"
 )
 
 // The keys of a namespace's index have its name, indexTag, and one of the parts.
@@ -68,6 +69,8 @@ type index struct {
 	wake     chan struct{}
 	// scanWanted says that entries may have been lost.
 	scanWanted atomic.Bool
+
+	uses uses.Log
 }
 
 // namespace is what a store knows of one index.
@@ -159,22 +162,21 @@ func (x *index) flushBeforeClosing() {
 	_ = x.flush(ctx) // A later scan finds what is lost here.
 }
 
-// add is the twin of addToIndex in lua/write.lua.
+var indexScript = readLua("tasks/index.lua")
+
 func (x *index) add(ctx context.Context, entries []indexEntry) error {
-	pipeline := x.store.client.Pipeline()
+	arguments := map[*namespace][]any{}
 	for _, entry := range entries {
-		namespace := store.Namespace(entry.name)
-		// The due time comes first: once it has changed, no sweeper takes the name off the other lists.
-		pipeline.ZAdd(ctx, indexKey(namespace, indexDue), redis.Z{Member: entry.name, Score: float64(entry.due)})
-		if entry.kept {
-			pipeline.ZAdd(ctx, indexKey(namespace, indexNames), redis.Z{Member: entry.name})
-		}
-		if entry.banned {
-			pipeline.ZAdd(ctx, indexKey(namespace, indexBans), redis.Z{Member: entry.name})
+		n := x.namespaceOf(entry.name)
+		arguments[n] = append(arguments[n], entry.name, entry.due, entry.kept, entry.banned)
+	}
+	for n, args := range arguments {
+		err := x.store.client.Eval(ctx, indexScript, n.lists[:], args...).Err()
+		if err != nil {
+			return err
 		}
 	}
-	_, err := pipeline.Exec(ctx)
-	return err
+	return nil
 }
 
 // report tells of a failure in the background, unless the store is closing.

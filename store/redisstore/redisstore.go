@@ -103,6 +103,7 @@ func (s *Store) Decide(ctx context.Context, txn store.Txn) (store.Outcome, error
 	if err != nil || outcome.Verdict == store.Admitted {
 		s.lapses.Note(txn)
 	}
+	s.index.uses.Note(txn, outcome)
 	return outcome, err
 }
 
@@ -153,9 +154,12 @@ func (s *Store) do(ctx context.Context, c *call) error {
 		return fmt.Errorf("a transaction has from 1 to %d charges", store.MaxCharges)
 	}
 	switch {
+	case c.change != nil:
+		// A full Redis fails decisions and opens the breaker, but still takes this.
+		s.sendAlone(c, time.Now().Add(s.options.Timeout))
 	case s.server != nil:
 		s.server.do(c)
-	case c.change == nil && spans(c.txn.Charges):
+	case spans(c.txn.Charges):
 		s.cluster.doSpanning(c)
 	default:
 		s.cluster.do(c)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -76,6 +77,19 @@ func (s *Store) send(batch []*call, trip func(context.Context, []*call) error) (
 		batch = again
 	}
 	return err
+}
+
+// sendAlone runs a call in a batch of its own, past any queue and breaker. A slot on
+// the move turns a script away before it runs, so it goes again until a deadline.
+// Alone, it waits on no other call's keys, and the client follows it.
+func (s *Store) sendAlone(c *call, deadline time.Time) {
+	for pause := 5 * time.Millisecond; ; pause += 5 * time.Millisecond {
+		_ = s.send([]*call{c}, s.exchange) // c keeps the error.
+		if !isRedirect(c.err) || time.Now().After(deadline) {
+			return
+		}
+		time.Sleep(pause)
+	}
 }
 
 // survivePanic makes a trip, and turns a panic into the error of every call. The

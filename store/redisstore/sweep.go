@@ -45,6 +45,7 @@ func (x *index) sweepUntil(ctx context.Context) {
 			}
 		case <-ticker.C:
 			wake = x.wake
+			x.report(ctx, x.boundValues(ctx))
 			for _, n := range x.allNamespaces() {
 				x.report(ctx, x.sweep(ctx, n.name))
 			}
@@ -163,6 +164,7 @@ func (in *inspection) act(ctx context.Context, pipeline redis.Pipeliner, now tim
 	}
 	if summary.Expires.IsZero() {
 		in.deleted = pipeline.Eval(ctx, deleteScript, []string{in.name, setName(in.name)}, in.data)
+		pipeline.ZRem(ctx, valuesKey(in.name), in.name)
 		return
 	}
 	in.next = entryFor(in.name, summary, in.persistent, now)

@@ -30,15 +30,16 @@ func noteKey(namespace, name string) string { return namespace + ":note:" + name
 // item and its last index, and then each write's name, old value and new value.
 //
 // A full Redis refuses a script's first write if that takes memory, but no later
-// one. So a script that adds no entry trims first, and a revocation always passes.
+// one. So a script that adds at most one entry trims first: a revocation or a
+// suspension always passes, and an import does not.
 const writeEntriesScript = `
-local adds = false
+local added = 0
 for i = 3, #ARGV, 3 do
   local stored = redis.call('HGET', KEYS[1], ARGV[i]) or ''
   if stored ~= ARGV[i + 1] then return 0 end
-  adds = adds or stored == ''
+  if stored == '' then added = added + 1 end
 end
-if not adds then redis.call('LTRIM', KEYS[2], 0, ARGV[2]) end
+if added <= 1 then redis.call('LTRIM', KEYS[2], 0, ARGV[2]) end
 redis.call('LPUSH', KEYS[2], ARGV[1])
 redis.call('LTRIM', KEYS[2], 0, ARGV[2])
 for i = 3, #ARGV, 3 do redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 2]) end

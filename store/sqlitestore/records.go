@@ -21,7 +21,7 @@ const (
 	putBan       = "INSERT OR REPLACE INTO bans VALUES (?, ?)"
 )
 
-var recordQueries = []string{getRecord, putRecord, deleteRecord, listMembers, addMember, deleteMember, putBan}
+var recordQueries = []string{getRecord, putRecord, deleteRecord, listMembers, addMember, deleteMember, putBan, putUse}
 
 // records is a transaction's ledger.Records, ledger.Sets and ledger.Events. Any
 // error undoes it all.

@@ -9,7 +9,7 @@ import (
 
 // migrations take the schema from each version to the next. The file's
 // user_version counts those that it has had.
-var migrations = []func(*sql.Tx) error{createTables, addSetsBansAndOutbox}
+var migrations = []func(*sql.Tx) error{createTables, addSetsBansAndOutbox, addUses}
 
 func migrate(tx *sql.Tx) error {
 	var version int

@@ -6,16 +6,23 @@ import (
 	"time"
 )
 
-const sweepEvery = time.Minute
+const (
+	sweepEvery = time.Minute
+	boundEvery = time.Second
+)
 
+// sweepUntil tries again whatever fails. Expired rows count for nothing meanwhile.
 func (s *Store) sweepUntil(ctx context.Context) {
+	sweeps, bounds := time.Tick(sweepEvery), time.Tick(boundEvery)
+	_ = s.sweep(ctx)
 	for {
-		// A sweep that fails is tried again, and expired rows count for nothing meanwhile.
-		_ = s.sweep(ctx)
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(sweepEvery):
+		case <-sweeps:
+			_ = s.sweep(ctx)
+		case <-bounds:
+			_ = s.boundValues(ctx)
 		}
 	}
 }

@@ -6,7 +6,7 @@
 local call = redis.call
 
 --- Lists a record in the index, for the sweeper to look at when it is due. In a
---- cluster the reply asks the caller to. index.go has the twin of this.
+--- cluster the reply asks the caller to. tasks/index.lua is the twin of this.
 ---@param name string
 ---@param due integer
 ---@param kept boolean

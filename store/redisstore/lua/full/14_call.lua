@@ -68,6 +68,9 @@ local function runRecordCall(operation, at)
   local key, fields = unpackFrom('<I2', input, at)
   local record = open(key)
   if not record then return UNREADABLE end
+  -- An operator's change must pass a Redis whose memory is full. That lets a script
+  -- through whose first write takes none.
+  redis.call('ZREM', KEYS[key] .. SET_SUFFIX, '')
   if operation == AMEND then
     local reset, pardon, notify, banFor = unpackFrom('<BBBI6', input, fields)
     amend(record, reset == 1, pardon == 1, banFor, notify == 1)

@@ -7,6 +7,10 @@
 
 local queue, events, operation, now = KEYS[1], KEYS[2], ARGV[1], ARGV[2]
 
+-- A Redis whose memory is full lets a script through whose first write takes none.
+-- An event that could not be moved would keep the sweeper from freeing any.
+redis.call('ZREM', queue, '')
+
 -- The most events that may wait, then the ID and data of each new one.
 if operation == 'add' then
   for i = 4, #ARGV, 2 do
