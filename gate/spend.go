@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/plangate/plangate/gate/internal/bill"
 	"github.com/plangate/plangate/gate/settle"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
@@ -29,7 +30,7 @@ func uncounted(storeErr error) receipt {
 
 // spend makes the one call to the store.
 func (g *Gate) spend(ctx context.Context, a *assessment) (receipt, *refusal) {
-	txn := store.Txn{Charges: a.bill.Charges, Ticket: rand.Uint64()}
+	txn := store.Txn{Charges: a.bill.Charges, Ticket: rand.Uint64(), Billed: isBilled(&a.bill)}
 	if a.request.Peek {
 		txn.Op = store.OpPeek
 	}
@@ -66,16 +67,57 @@ func (g *Gate) spend(ctx context.Context, a *assessment) (receipt, *refusal) {
 		return receipt{}, storeFailed(storeErr)
 	}
 
-	outcome.Standings = outcome.Standings[:len(a.bill.Charges)]
 	spent := receipt{Outcome: outcome, storeErr: storeErr}
+	spent.Standings = outcome.Standings[:len(a.bill.Charges)]
 	if outcome.Verdict != store.Admitted || a.request.Peek {
 		return spent, nil
 	}
 	spent.ticket = settle.NewTicket(txn.Ticket, &a.bill, outcome.Standings, storeErr != nil)
-	if spent.ticket != nil && ctx.Err() != nil {
+	if txn.Billed && ctx.Err() != nil {
 		// The sender has gone, so the API is not called and nobody will settle.
-		g.settler.Release(ctx, spent.ticket)
+		g.takeBack(context.WithoutCancel(ctx), txn, outcome, &spent)
 		return receipt{}, unavailable("The request was cancelled.", ctx.Err())
 	}
 	return spent, nil
+}
+
+// isBilled reports whether a request may cost money, or holds anything.
+func isBilled(b *bill.Bill) bool {
+	for i := range b.Charges {
+		c := &b.Charges[i]
+		if c.Holds() || c.Daily.Record.Name != "" {
+			return true
+		}
+		for j := range c.Terms.Limits {
+			if c.Terms.Limits[j].Money || c.Terms.Limits[j].Beyond != store.BeyondRefuse {
+				return true
+			}
+		}
+	}
+	return len(b.Days) > 0
+}
+
+// takeBack undoes a decision that admitted its request.
+func (g *Gate) takeBack(ctx context.Context, txn store.Txn, outcome store.Outcome, spent *receipt) {
+	if spent.ticket != nil {
+		g.settler.Release(ctx, spent.ticket)
+	}
+	refund := store.Refund{ChargedAt: outcome.Now}
+	for i, charge := range txn.Charges {
+		if charge.Cost > charge.Reserve {
+			charge.Terms = &store.Terms{Limits: charge.Hold(outcome.Standings[i].Limits).Limits}
+			refund.Charges = append(refund.Charges, charge)
+		}
+	}
+	if len(refund.Charges) == 0 {
+		return
+	}
+	counters := g.store
+	if spent.storeErr != nil {
+		counters = g.local
+	}
+	err := refund.Send(ctx, counters)
+	if err != nil && !errors.Is(err, errors.ErrUnsupported) {
+		g.options.Failed(err)
+	}
 }

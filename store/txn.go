@@ -26,6 +26,9 @@ type Txn struct {
 	Charges []Charge
 	// Ticket names the holds of this request. It must be random.
 	Ticket uint64
+	// Billed says that the charges cost money, or hold something. If Decide fails
+	// but has made them, the stores of this module take them back as soon as they can.
+	Billed bool
 }
 
 // Charge is what a request owes under one plan or rule.

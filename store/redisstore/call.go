@@ -20,6 +20,8 @@ const (
 	opSettle
 	opRenew
 	opRefund
+	// opCancel takes back a decision whose reply was lost.
+	opCancel
 	opAmend
 	opAddCredit
 )
@@ -30,14 +32,18 @@ func (op operation) hasOutcome() bool { return op <= opVeto }
 // call is one operation on its way to Redis and back.
 type call struct {
 	operation operation
-	// txn is the argument of all operations up to opRefund, which also has chargedAt.
+	// txn is the argument of all operations up to opCancel. opRefund also has chargedAt, and opCancel a receipt.
 	txn       store.Txn
 	chargedAt time.Time
+	receipt   *receipt
 	// change is the argument of opAmend and opAddCredit.
 	change *recordChange
 
 	// moreKeys are those that the script has asked for, after finding that it needs them.
 	moreKeys []string
+	// wasLate says that Redis found the call past its deadline while it was still
+	// awaited. So our guess of that clock is off, and the call goes again with none.
+	wasLate bool
 
 	queued time.Time
 	done   sync.WaitGroup

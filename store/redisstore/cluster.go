@@ -92,10 +92,12 @@ type part struct {
 // pipeline runs a batch on one primary, in one trip. It fails if every script does.
 func (k *cluster) pipeline(ctx context.Context, primary *redis.Client, batch []*call) error {
 	parts := splitByTag(batch)
+	book := k.store.receipts.take(batch)
+	defer k.store.receipts.putBack(book)
 	pipeline := primary.Pipeline()
 	for i := range parts {
 		p := &parts[i]
-		p.request = k.store.encode(p.calls)
+		p.request = k.store.encode(ctx, p.calls, book)
 		p.cmd = k.store.command(ctx, p.request, false)
 		_ = pipeline.Process(ctx, p.cmd) // This only queues it.
 	}
@@ -105,7 +107,7 @@ func (k *cluster) pipeline(ctx context.Context, primary *redis.Client, batch []*
 	var failure error
 	answered := false
 	for _, p := range parts {
-		k.store.decode(p.cmd, p.calls)
+		k.store.decode(p.cmd, p.request, p.calls)
 		k.store.requests.Put(p.request)
 		err := p.cmd.Err()
 		if err != nil {

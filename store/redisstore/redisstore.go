@@ -36,8 +36,8 @@ type Options struct {
 	// OnOutage is told why calls to a server now fail at once, and nil when they
 	// no longer do. Only a cluster's servers have a name.
 	OnOutage func(server string, cause error)
-	// OnSweepFailure is told why ended records could not be deleted, or events
-	// not moved to the outbox. The store tries again by itself.
+	// OnSweepFailure is told why ended records could not be deleted, events not
+	// moved to the outbox, or a failed decision not taken back.
 	OnSweepFailure func(cause error)
 	// Clock replaces Redis's clock. It is for tests: replicas must share one. The
 	// store then does no work in the background.
@@ -56,8 +56,9 @@ type Store struct {
 	// skew is Redis's clock less ours, as of the last reply.
 	skew atomic.Int64
 
-	index  *index
-	lapses *lapses.Watcher
+	receipts receipts
+	index    *index
+	lapses   *lapses.Watcher
 	// stop ends the work in the background, and background waits for it.
 	stop       context.CancelFunc
 	background sync.WaitGroup
@@ -91,7 +92,8 @@ func Open(address string, options Options) (*Store, error) {
 }
 
 // Decide implements store.Store. Once begun it ignores ctx and waits for Redis,
-// within the timeout, so that the caller learns what was charged.
+// within the timeout, so that the caller learns what was charged. If it fails, a
+// decision that is store.Txn.Billed is taken back.
 func (s *Store) Decide(ctx context.Context, txn store.Txn) (store.Outcome, error) {
 	c := calls.Get().(*call)
 	c.txn = txn
@@ -137,6 +139,7 @@ func (s *Store) Ping(ctx context.Context) error {
 
 // Close implements store.Store.
 func (s *Store) Close() error {
+	s.receipts.close(2 * s.options.Timeout)
 	s.stop()
 	s.lapses.Close()
 	s.index.flushBeforeClosing()

@@ -16,6 +16,7 @@ const (
 	statusNotFound = iota + 3
 	statusDone
 	statusStale
+	statusLate
 	statusUnreadable
 	statusDepositDiffers
 	statusTooMuchCredit
@@ -27,6 +28,8 @@ var (
 	// errStale says that Redis's clock was outside the calendar window that was
 	// sent, so the script left the call alone.
 	errStale = errors.New("the clock of Redis keeps jumping between calendar windows")
+	// errLate says that the decision was past its deadline, so the script left it alone.
+	errLate = errors.New("the call reached Redis too late; nothing was charged")
 	// errUndeclared says that the call needs its moreKeys, so the script left it alone.
 	errUndeclared = errors.New("the call keeps needing more keys")
 	errBadReply   = errors.New("the script's reply is malformed")
@@ -128,6 +131,9 @@ func (r *reply) readStatus(c *call, now time.Time) error {
 	switch status {
 	case statusStale:
 		return errStale
+	case statusLate:
+		c.wasLate = true
+		return errLate
 	case statusUnreadable:
 		return ledger.ErrUnreadable
 	case statusUndeclared:

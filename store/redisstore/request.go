@@ -21,6 +21,12 @@ type request struct {
 	// now is the best guess of Redis's time. Lua knows no time zones, so calendar
 	// windows are worked out here.
 	now time.Time
+	// deadline is when the caller stops waiting, on our clock.
+	deadline time.Time
+	// book is nil unless the script is to leave a receipt, under receiptKey.
+	book       *receiptBook
+	receiptKey string
+	head       []byte
 	// keys are the records, and otherKeys all else that the script may touch.
 	keys, otherKeys []string
 	keyIndex        map[string]int64
@@ -76,6 +82,7 @@ func (r *request) reset(now time.Time) {
 	clear(r.keyIndex)
 	clear(r.knownTerms)
 	r.now = now
+	r.book = nil
 	r.keys = r.keys[:0]
 	r.otherKeys = r.otherKeys[:0]
 	r.kept = r.kept[:0]
@@ -177,6 +184,13 @@ func (r *request) addBody(c *call) {
 	case opRefund:
 		b = format.AppendInt(b, format.RefundTime(c.chargedAt), 6)
 		b = r.appendCharges(b, c)
+	case opCancel:
+		b = format.AppendText(b, c.receipt.key)
+		b = format.AppendInt(b, c.receipt.number, 6)
+		b = append(b, byte(c.receipt.place))
+		b = binary.LittleEndian.AppendUint64(b, c.txn.Ticket)
+		b = r.appendCharges(b, c)
+		r.otherKeys = append(r.otherKeys, c.receipt.key)
 	default:
 		b = binary.LittleEndian.AppendUint64(b, c.txn.Ticket)
 		b = r.appendCharges(b, c)

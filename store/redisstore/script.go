@@ -6,6 +6,7 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -61,7 +62,8 @@ func (s *Store) guessNow() time.Time {
 }
 
 // encode returns a request from the pool, to be put back once it is answered.
-func (s *Store) encode(batch []*call) *request {
+// book may be nil.
+func (s *Store) encode(ctx context.Context, batch []*call, book *receiptBook) *request {
 	r := s.requests.Get().(*request)
 	r.reset(s.guessNow())
 	var last *namespace
@@ -73,7 +75,30 @@ func (s *Store) encode(batch []*call) *request {
 		}
 		last = n
 	}
+	billed := slices.IndexFunc(batch, (*call).isBilled)
+	if billed >= 0 {
+		r.book = book
+		r.receiptKey = s.receiptKey(book, batch[billed].name())
+		r.otherKeys = append(r.otherKeys, r.receiptKey)
+	}
+	r.deadline, _ = ctx.Deadline()
+	r.head = s.appendHead(r.head[:0], r, batch)
 	return r
+}
+
+// appendHead appends what lua/input.lua reads of the whole batch.
+func (s *Store) appendHead(b []byte, r *request, batch []*call) []byte {
+	var deadline, receiptNumber int64
+	wasLate := slices.ContainsFunc(batch, func(c *call) bool { return c.wasLate })
+	if s.clock == nil && !r.deadline.IsZero() && !wasLate {
+		// The skew is measured after a reply has travelled, so this errs on the early side.
+		deadline = r.deadline.Add(time.Duration(s.skew.Load())).UnixMilli()
+	}
+	if r.book != nil {
+		receiptNumber = r.book.number
+	}
+	b = append(b, bit(s.cluster != nil))
+	return appendInts(b, 6, int64(s.expiryMargin()/time.Second), deadline, receiptNumber)
 }
 
 // expiryMargin is how long a record outlives its entries, as Redis dates an expiry
@@ -92,9 +117,8 @@ func (s *Store) command(ctx context.Context, r *request, withSource bool) onceCm
 	if s.clock != nil {
 		now = strconv.FormatInt(s.clock().UnixMilli(), 10)
 	}
-	margin := int(s.expiryMargin() / time.Second)
 	keyCount := len(r.keys) + len(r.otherKeys)
-	args := make([]any, 0, keyCount+9)
+	args := make([]any, 0, keyCount+8)
 	if withSource {
 		args = append(args, "eval", script, keyCount)
 	} else {
@@ -107,11 +131,10 @@ func (s *Store) command(ctx context.Context, r *request, withSource bool) onceCm
 	for i := range r.otherKeys {
 		args = append(args, &r.otherKeys[i])
 	}
-	args = append(args, now, margin, r.terms, r.calls, r.kept)
+	args = append(args, now, r.head, r.terms, r.calls, r.kept)
 	if s.cluster != nil {
 		// The client finds the slot only in a string.
 		args[3] = r.keys[0]
-		args = append(args, "1")
 	}
 	cmd := redis.NewStringSliceCmd(ctx, args...)
 	cmd.SetFirstKeyPos(3)
@@ -119,11 +142,14 @@ func (s *Store) command(ctx context.Context, r *request, withSource bool) onceCm
 }
 
 // decode gives each call its result.
-func (s *Store) decode(cmd onceCmd, batch []*call) {
+func (s *Store) decode(cmd onceCmd, r *request, batch []*call) {
 	items, err := cmd.Result()
 	if err != nil {
 		for _, c := range batch {
 			c.err = err
+		}
+		if r.book != nil && mayHaveRun(err) {
+			s.cancelLater(r, batch)
 		}
 		if s.cluster != nil && !isRedirect(err) {
 			// The script may have run, and its entries for the index are lost with its reply.

@@ -59,7 +59,10 @@ const maxAttempts = 6
 // wasLeftAlone reports whether a call changed nothing, and is likely to pass when it
 // goes again: with the time that Redis gave, with more keys, or on a connection to the new primary.
 func wasLeftAlone(err error) bool {
-	return err != nil && (errors.Is(err, errStale) || errors.Is(err, errUndeclared) || redis.IsReadOnlyError(err))
+	if err == nil {
+		return false
+	}
+	return errors.Is(err, errStale) || errors.Is(err, errLate) || errors.Is(err, errUndeclared) || redis.IsReadOnlyError(err)
 }
 
 // send runs a batch, and again those of its calls that were left alone.
@@ -106,7 +109,9 @@ func survivePanic(ctx context.Context, batch []*call, trip func(context.Context,
 
 // exchange runs a batch as one script.
 func (s *Store) exchange(ctx context.Context, batch []*call) error {
-	r := s.encode(batch)
+	book := s.receipts.take(batch)
+	defer s.receipts.putBack(book)
+	r := s.encode(ctx, batch, book)
 	defer s.requests.Put(r)
 	cmd := s.command(ctx, r, false)
 	err := s.client.Process(ctx, cmd)
@@ -117,6 +122,6 @@ func (s *Store) exchange(ctx context.Context, batch []*call) error {
 	if s.cluster == nil && (isRedirect(cmd.Err()) || redis.HasErrorPrefix(cmd.Err(), "CROSSSLOT")) {
 		cmd.SetErr(fmt.Errorf("this server is part of a cluster, so the URL must start with redis+cluster:// (%w)", cmd.Err()))
 	}
-	s.decode(cmd, batch)
+	s.decode(cmd, r, batch)
 	return cmd.Err()
 }

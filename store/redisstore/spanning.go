@@ -223,7 +223,7 @@ func (s *spanning) send(c *call, charges []store.Charge) error {
 	if len(charges) == 0 {
 		return nil
 	}
-	c.txn = store.Txn{Charges: charges, Ticket: s.txn.Ticket}
+	c.txn = store.Txn{Charges: charges, Ticket: s.txn.Ticket, Billed: s.txn.Billed}
 	s.cluster.do(c)
 	return c.err
 }

@@ -100,19 +100,26 @@ end
 ---@type (fun(at: integer): string)?
 local runInFull
 
-local at, inputSize = 1, #input
+local isLate = deadline > 0 and now > deadline
+--- For the receipt: a byte with the place of each call that has no charge to take back.
+local notAdmitted = ''
+
+local at, inputSize, place = 1, #input, 0
 while at <= inputSize do
   local steps, length, firstStep = unpackFrom('<BI4', input, at)
   local body = firstStep + steps * STEP_SIZE
-  if steps > 0 and admitQuickly(firstStep, steps) then
+  if steps > 0 and not isLate and admitQuickly(firstStep, steps) then
     replyCount = replyCount + steps
   else
     for i = 1, steps do reply[replyCount + i] = nil end
     runInFull = runInFull or loadFullPath()
+    local answer = isLate and byte(input, body) == DECIDE and string.char(0, LATE) or runInFull(body)
+    if receiptNumber > 0 and byte(answer, 2) ~= ADMITTED then notAdmitted = notAdmitted .. string.char(place) end
     replyCount = replyCount + 1
-    reply[replyCount] = runInFull(body)
+    reply[replyCount] = answer
   end
   at = body + length
+  place = place + 1
 end
 
 for key in pairs(sums) do closeSum(key) end

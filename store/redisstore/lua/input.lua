@@ -4,10 +4,9 @@
 --
 -- KEYS     every record of the batch, once each, and then all other keys that it may touch
 -- ARGV[1]  the time, or '' for Redis's
--- ARGV[2]  seconds that an expiring record outlives its last entry
+-- ARGV[2]  the head, which is read below
 -- ARGV[3]  the terms, and ARGV[4] the calls; request.go has their layout
 -- ARGV[5]  a byte for each record, which says whether Redis may evict it
--- ARGV[6]  '1' in a cluster, where the index is out of the script's reach
 
 local pack, unpackFrom, sub, byte, concat = struct.pack, struct.unpack, string.sub, string.byte, table.concat
 local floor, ceil, min, max = math.floor, math.ceil, math.min, math.max
@@ -18,6 +17,12 @@ if not now then
   local time = redis.call('TIME')
   now = time[1] * 1000 + floor(time[2] / 1000)
 end
+
+--- Whether this is a cluster, where the index is out of the script's reach; the seconds
+--- that an expiring record outlives its last entry; the time after which nobody awaits
+--- a decision, or 0; and the number of the receipt to leave in the last key, or 0.
+---@type integer, integer, integer, integer
+local inCluster, expiryMargin, deadline, receiptNumber = unpackFrom('<BI6I6I6', ARGV[2])
 
 ---@class Limit
 ---@field id integer

@@ -12,7 +12,7 @@ local call = redis.call
 ---@param kept boolean
 ---@param banned boolean
 local function addToIndex(name, due, kept, banned)
-  if ARGV[6] == '1' then
+  if inCluster == 1 then
     reply[1] = reply[1] .. pack('<I6BBI2c0', due, kept and 1 or 0, banned and 1 or 0, #name, name)
     return
   end
@@ -43,11 +43,11 @@ local function writeWithExpiry(key, expires, extra)
     -- let the rest through after one that frees some.
     call('SET', name, data, 'PX', '1')
   else
-    local seconds = ceil((expires - now) / 1000) + ARGV[2]
+    local seconds = ceil((expires - now) / 1000) + expiryMargin
     call('SET', name, data, 'EX', string.format('%d', seconds))
   end
   if kept or not extra.setGrew then return end
-  local lifetime = expires - now + ARGV[2] * 1000
+  local lifetime = expires - now + expiryMargin * 1000
   if call('PTTL', name .. SET_SUFFIX) < lifetime then
     call('PEXPIRE', name .. SET_SUFFIX, string.format('%d', lifetime + SWEEP_AGAIN))
   end
@@ -82,5 +82,10 @@ for key = 1, #keeping do
   end
 end
 if count > 0 then call('MSET', unpack(arguments)) end
+
+-- receipts.go says what a receipt is for.
+if receiptNumber > 0 and next(newExpiries) then
+  call('SET', KEYS[#KEYS], pack('<I6I6', receiptNumber, now) .. notAdmitted, 'PX', SETTLE_WITHIN)
+end
 
 return reply

@@ -31,7 +31,7 @@ local function openCharges(at, count)
   return status
 end
 
---- Each of the three functions below returns a status, and any more of the answer.
+--- Each of the four functions below returns a status, and any more of the answer.
 ---@param operation integer
 ---@param at integer
 ---@return integer, string?
@@ -57,6 +57,29 @@ local function runRefund(at)
   if failure then return failure end
   for i = 1, count do
     giveBack(charges[i], charges[i].cost, chargedAt)
+  end
+  return DONE
+end
+
+--- Takes back a decision, if its batch's receipt shows that it was admitted.
+---@param at integer
+---@return integer
+local function runCancel(at)
+  local name, number, place, ticket, count, firstCharge = unpackFrom('<I2c0I6c1c8I2', input, at)
+  local receipt = redis.call('GET', name)
+  if not receipt then return NOT_FOUND end
+  local written, chargedAt, places = unpackFrom('<I6I6', receipt)
+  if written ~= number or string.find(receipt, place, places, true) then return NOT_FOUND end
+  local failure = openCharges(firstCharge, count)
+  if failure then return failure end
+  -- The call has declared all that it touches, so it will not be dropped after this.
+  redis.call('SET', name, receipt .. place, 'KEEPTTL')
+  for i = 1, count do
+    local charge = charges[i]
+    local final = charge.cost - charge.reserve
+    charge.cost = 0
+    if charge.lease ~= NO_LEASE then settle(charge, ticket) end
+    if final > 0 then giveBack(charge, final, chargedAt) end
   end
   return DONE
 end
@@ -90,6 +113,8 @@ local function run(at)
   local status, more
   if operation == AMEND or operation == ADD_CREDIT then
     status, more = runRecordCall(operation, at + 1)
+  elseif operation == CANCEL then
+    status = runCancel(at + 1)
   elseif operation == REFUND then
     status = runRefund(at + 1)
   else
