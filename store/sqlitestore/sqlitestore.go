@@ -23,6 +23,7 @@ import (
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/breaker"
 	"github.com/plangate/plangate/store/internal/lapses"
+	"github.com/plangate/plangate/store/internal/uses"
 	"github.com/plangate/plangate/store/ledger"
 )
 
@@ -59,6 +60,7 @@ type Store struct {
 	breaker    breaker.Breaker
 
 	lapses  *lapses.Watcher
+	uses    uses.Log
 	stop    context.CancelFunc
 	sweeper sync.WaitGroup
 }
@@ -156,6 +158,7 @@ func (s *Store) Decide(ctx context.Context, txn store.Txn) (outcome store.Outcom
 	if err == nil && outcome.Verdict == store.Admitted {
 		s.lapses.Note(txn)
 	}
+	s.uses.Note(txn, outcome)
 	return outcome, err
 }
 
