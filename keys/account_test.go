@@ -103,6 +103,7 @@ func TestARecordAppliesToKeysOfEverySource(t *testing.T) {
 func TestEditsOfTemporaryLimits(t *testing.T) {
 	standing := Account{Limits: "1/s"}
 	raised := Account{Limits: "1/s", Temporary: Temporary{Limits: "2/s", Until: "then"}}
+	twice := Account{Limits: "1/s", Earlier: []Temporary{raised.Temporary}, Temporary: Temporary{Limits: "9/h", Until: "later"}}
 	for name, c := range map[string]struct {
 		from Account
 		edit AccountEdit
@@ -113,10 +114,13 @@ func TestEditsOfTemporaryLimits(t *testing.T) {
 		"until alone moves a raise's end":  {raised, AccountEdit{Until: text("later")}, Account{Limits: "1/s", Temporary: Temporary{Limits: "2/s", Until: "later"}}},
 		"no until makes a raise last":      {raised, AccountEdit{Until: text("")}, Account{Limits: "2/s"}},
 		"new limits replace a raise":       {raised, AccountEdit{Limits: text("3/s")}, Account{Limits: "3/s"}},
+		"a second raise keeps the first":   {raised, AccountEdit{Limits: text("9/h"), Until: text("later")}, twice},
+		"the same raise again counts once": {twice, AccountEdit{Limits: text("9/h"), Until: text("later")}, twice},
+		"new limits replace every raise":   {twice, AccountEdit{Limits: text("3/s")}, Account{Limits: "3/s"}},
 		"no limits clears both":            {raised, AccountEdit{Limits: text("")}, Account{}},
 	} {
 		err := c.edit.applyTo(&c.from)
-		if err != nil || c.from != c.want {
+		if err != nil || !c.from.Equal(&c.want) {
 			t.Errorf("%s: %+v, want %+v: %v", name, c.from, c.want, err)
 		}
 	}

@@ -123,7 +123,9 @@ func (d *Directory) accountForGrant(ctx context.Context, name string, r *resolve
 	if err != nil {
 		return nil, err
 	}
-	r.endBy(account.Temporary.end())
+	for _, raise := range account.Raises() {
+		r.endBy(raise.end())
+	}
 	return account, nil
 }
 
@@ -170,10 +172,10 @@ const maxOwnPlans = 20_000
 // planRecipe is a plan of the policy, with overrides in the order in which they apply.
 type planRecipe struct {
 	// name is "" for a plan with no limits of its own.
-	name      string
-	account   parsed.Overrides
-	temporary parsed.Overrides
-	key       parsed.Overrides
+	name    string
+	account parsed.Overrides
+	raises  raiseList
+	key     parsed.Overrides
 }
 
 // ownPlan is the result of a planRecipe.
@@ -202,7 +204,8 @@ func (d *Directory) buildPlan(recipe planRecipe) (own ownPlan, err error) {
 			return ownPlan{}, err
 		}
 	}
-	for _, overrides := range []parsed.Overrides{recipe.account, recipe.temporary, recipe.key} {
+	layers := append([]parsed.Overrides{recipe.account}, recipe.raises.overrides()...)
+	for _, overrides := range append(layers, recipe.key) {
 		var dropped string
 		own.plan, dropped, err = d.policy.Override(own.plan, overrides)
 		if err != nil {

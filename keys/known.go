@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/plangate/plangate/internal/money"
@@ -13,20 +12,14 @@ import (
 
 // KnownKey is one of an account's keys, from any source.
 type KnownKey struct {
-	// ID is empty for a token.
-	ID string `json:"id,omitempty"`
-	// Name is a managed key's label.
-	Name string `json:"name,omitempty"`
-	// Source is "static", "managed", "lookup" or "token".
-	Source string `json:"source"`
-	// Status is "active", "expired" or "revoked".
-	Status string `json:"status"`
-	// Plan, Limits and Rules are the key's own, before the account's record applies.
-	Plan   string `json:"plan"`
-	Limits string `json:"limits,omitempty"`
-	Rules  string `json:"rules,omitempty"`
-	// Warning says where an active key does not get what its account has.
-	Warning string `json:"warning,omitempty"`
+	ID      string `json:"id,omitempty" doc:"Absent for a token."`
+	Name    string `json:"name,omitempty" doc:"A managed key's label."`
+	Source  string `json:"source" enum:"static,managed,lookup,token"`
+	Status  string `json:"status" enum:"active,expired,revoked"`
+	Plan    string `json:"plan" doc:"The key's own, before the account's record applies. So are its limits and rules."`
+	Limits  string `json:"limits,omitempty"`
+	Rules   string `json:"rules,omitempty"`
+	Warning string `json:"warning,omitempty" doc:"Where an active key does not get what its account has."`
 }
 
 // KeysOf returns an account's static keys, its 50 newest managed keys, and the
@@ -71,13 +64,13 @@ func (m *Manager) shortfall(account *Account, key keyFacts) string {
 // the same period, or that the account does not have at all.
 func lowerLimits(key, account *store.Terms) (lower []string) {
 	for _, own := range key.Limits {
-		i := slices.IndexFunc(account.Limits, func(l store.Limit) bool { return l.Period == own.Period && l.Shadow == own.Shadow })
+		shared, found := limitOfPeriod(account, own)
 		switch {
 		case own.Shadow:
-		case i < 0:
+		case !found:
 			lower = append(lower, fmt.Sprintf("%s is %s, where the account has no limit", own.Name, countText(own)))
-		case own.Count < account.Limits[i].Count:
-			lower = append(lower, fmt.Sprintf("%s is %s, not %s", own.Name, countText(own), countText(account.Limits[i])))
+		case own.Count < shared.Count:
+			lower = append(lower, fmt.Sprintf("%s is %s, not %s", own.Name, countText(own), countText(shared)))
 		}
 	}
 	return lower

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/internal/keytext"
@@ -14,12 +15,13 @@ import (
 
 // AccountEdit has the fields of an account to change. Those that are nil stay, and "" clears one.
 type AccountEdit struct {
-	Plan   *Text `json:"plan,omitempty"`
-	Limits *Text `json:"limits,omitempty" doc:"As a static key has them."`
-	Rules  *Text `json:"rules,omitempty" doc:"Limits by rule name."`
-	Until  *Text `json:"until,omitempty" doc:"Makes these limits and rules a raise, which ends then. By itself, it moves their end."`
-	Renews *Text `json:"renews,omitempty" doc:"A date."`
-	Parent *Text `json:"parent,omitempty" doc:"An account that each request is also charged to."`
+	Plan        *Text `json:"plan,omitempty"`
+	Limits      *Text `json:"limits,omitempty" doc:"As a static key has them."`
+	Rules       *Text `json:"rules,omitempty" doc:"Limits by rule name."`
+	Until       *Text `json:"until,omitempty" doc:"Makes these limits and rules a raise, which ends then. By itself, it moves their end."`
+	Renews      *Text `json:"renews,omitempty" doc:"A date."`
+	Parent      *Text `json:"parent,omitempty" doc:"An account that each request is also charged to."`
+	PriceFactor *Text `json:"price_factor,omitempty" doc:"Replaces the plan's, which multiplies the cost of a call to a language model."`
 }
 
 // applyTo changes a record, without checking the values.
@@ -27,44 +29,8 @@ func (edit AccountEdit) applyTo(account *Account) error {
 	account.Plan.set(edit.Plan)
 	account.Renews.set(edit.Renews)
 	account.Parent.set(edit.Parent)
-
-	temporary := &account.Temporary
-	givesLimits := edit.Limits != nil || edit.Rules != nil
-	givesEnd := edit.Until != nil && *edit.Until != ""
-	switch {
-	case givesLimits && givesEnd:
-		temporary.Limits.set(edit.Limits)
-		temporary.Rules.set(edit.Rules)
-	case givesLimits:
-		// The latest word counts, so temporary limits must not hide these.
-		if edit.Limits != nil {
-			account.Limits = *edit.Limits
-			temporary.Limits = ""
-		}
-		if edit.Rules != nil {
-			account.Rules = *edit.Rules
-			temporary.Rules = ""
-		}
-	case givesEnd && *temporary == Temporary{}:
-		*temporary = Temporary{Limits: account.Limits, Rules: account.Rules}
-		account.Limits = ""
-		account.Rules = ""
-	case edit.Until != nil && !givesEnd:
-		account.Limits = cmp.Or(temporary.Limits, account.Limits)
-		account.Rules = cmp.Or(temporary.Rules, account.Rules)
-		*temporary = Temporary{}
-	}
-
-	hasTemporary := temporary.Limits != "" || temporary.Rules != ""
-	switch {
-	case givesEnd && !hasTemporary:
-		return errors.New("until ends an account's limits and rules, so give some; a plan does not end by itself")
-	case givesEnd:
-		temporary.Until = *edit.Until
-	case !hasTemporary:
-		*temporary = Temporary{}
-	}
-	return nil
+	account.PriceFactor.set(edit.PriceFactor)
+	return edit.applyLimits(account)
 }
 
 // SetAccount changes an account's record, and makes one if there is none. Its usage stays.
@@ -75,6 +41,10 @@ func (m *Manager) SetAccount(ctx context.Context, name string, edit AccountEdit)
 	err := m.checkDurable(ctx)
 	if err != nil {
 		return Change[Account]{}, err
+	}
+	edit.Until, err = futureTime(edit.Until)
+	if err != nil {
+		return Change[Account]{}, invalid.Error{Err: err}
 	}
 	return m.changeAccount(ctx, name, func(account *Account) ([]store.Write, error) {
 		err := edit.applyTo(account)
@@ -90,6 +60,21 @@ func (m *Manager) SetAccount(ctx context.Context, name string, edit AccountEdit)
 		}
 		return m.checkParents(ctx, account)
 	})
+}
+
+// futureTime returns an edit's until as records hold it. nil and "" stay as they are.
+func futureTime(until *Text) (*Text, error) {
+	if until == nil || *until == "" {
+		return until, nil
+	}
+	end, err := until.time("until")
+	if err != nil {
+		return nil, err
+	}
+	if !end.Truncate(time.Second).After(time.Now()) {
+		return nil, errors.New("until is in the past; a date means the start of that day, in UTC")
+	}
+	return new(timeText(end)), nil
 }
 
 // Suspend makes an account's requests, and those of the accounts below it, get
@@ -150,7 +135,7 @@ func (m *Manager) changeAccount(ctx context.Context, name string, change func(*A
 		before := *account
 		writes, err := change(account)
 		changed = Change[Account]{Old: &before, New: account}
-		if err != nil || *account == before {
+		if err != nil || account.Equal(&before) {
 			return err
 		}
 		writes = append(writes, account.replacing(old))
@@ -165,12 +150,9 @@ func (m *Manager) changeAccount(ctx context.Context, name string, change func(*A
 
 // checkAccount normalizes a record, and checks it against the policy and the account's keys.
 func (m *Manager) checkAccount(ctx context.Context, account *Account, edit AccountEdit) error {
-	err := errors.Join(account.Renews.normalizeDate("renews"), account.Temporary.Until.normalizeTime("until"))
+	err := account.Renews.normalizeDate("renews")
 	if err != nil {
 		return invalid.Error{Err: err}
-	}
-	if edit.Until != nil && hasPassed(account.Temporary.end()) {
-		return invalid.Errorf("until is in the past; a date means the start of that day, in UTC")
 	}
 	d := m.directory
 	key, _, err := d.leadingKey(ctx, account.Name)

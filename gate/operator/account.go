@@ -16,15 +16,16 @@ var ErrNoAccount = errors.New("nothing is known of this account; check its spell
 
 // AccountPage is all that is known of an account.
 type AccountPage struct {
-	Record   *keys.Account   `json:"record"`
-	Usage    *gate.Usage     `json:"usage,omitempty" doc:"It has the parents' limits too. Absent if no plan is known for the account."`
-	Keys     []AccountKey    `json:"keys" doc:"Its static keys, its 50 newest managed keys, and its latest lookup or token."`
-	Parents  []*keys.Account `json:"parents" doc:"The accounts that are also charged, nearest first."`
-	Children []string        `json:"children"`
-	Credit   []Balance       `json:"credit"`
-	Bans     []Ban           `json:"bans"`
-	Warnings []string        `json:"warnings,omitempty" doc:"What keeps the account's requests from being decided."`
-	Refusals []Refusal       `json:"refusals" doc:"The latest 10 of the last day, newest first."`
+	Record    *keys.Account   `json:"record"`
+	Usage     *gate.Usage     `json:"usage,omitempty" doc:"It has the parents' limits too. Absent if no plan is known for the account."`
+	Keys      []AccountKey    `json:"keys" doc:"Its static keys, its 50 newest managed keys, and its latest lookup or token."`
+	Parents   []*keys.Account `json:"parents" doc:"The accounts that are also charged, nearest first."`
+	Children  []string        `json:"children"`
+	Credit    []Balance       `json:"credit"`
+	Bans      []Ban           `json:"bans"`
+	Warnings  []string        `json:"warnings,omitempty" doc:"What keeps the account's requests from being decided."`
+	Refusals  []Refusal       `json:"refusals" doc:"The latest 10 of the last day, newest first."`
+	Obstacles []gate.Obstacle `json:"obstacles,omitempty" doc:"The refusals that its keys would get now."`
 }
 
 // AccountKey is one of an account's keys.
@@ -62,10 +63,28 @@ func (o *Operator) Account(ctx context.Context, name string, refusals *RefusalLo
 		return AccountPage{}, err
 	}
 	page.Refusals, err = refusals.Latest(ctx, name)
+	if err != nil {
+		return AccountPage{}, err
+	}
+	page.Obstacles, err = o.gate.Obstacles(ctx, page.obstacleQuery())
 	if err == nil && page.isEmpty() {
 		err = o.checkHasRecords(ctx, name)
 	}
 	return page, err
+}
+
+// obstacleQuery asks about each of the account's keys, and about requests like those that were last refused.
+func (p *AccountPage) obstacleQuery() gate.ObstacleQuery {
+	query := gate.ObstacleQuery{Subject: gate.Subject{Account: p.Record.Name}, Needs: map[string]int64{}}
+	for _, key := range p.Keys {
+		query.KeyIDs = append(query.KeyIDs, key.ID)
+	}
+	for _, refusal := range slices.Backward(p.Refusals) {
+		if refusal.Needed > 0 {
+			query.Needs[refusal.Rule] = refusal.Needed
+		}
+	}
+	return query
 }
 
 // checkHasRecords fails with ErrNoAccount unless the store has counters or daily usage of an account.
@@ -78,7 +97,7 @@ func (o *Operator) checkHasRecords(ctx context.Context, account string) error {
 }
 
 func (p *AccountPage) isEmpty() bool {
-	return *p.Record == keys.Account{Name: p.Record.Name} && p.Usage == nil && len(p.Keys)+len(p.Credit)+len(p.Bans) == 0
+	return p.Record.Equal(&keys.Account{Name: p.Record.Name}) && p.Usage == nil && len(p.Keys)+len(p.Credit)+len(p.Bans) == 0
 }
 
 // usageOf returns nil for an account of which no plan is known.

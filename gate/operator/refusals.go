@@ -32,6 +32,7 @@ type Refusal struct {
 	Count int64     `json:"count" doc:"The requests in a row that had this cause."`
 	Cause
 	Detail string `json:"detail,omitempty"`
+	Needed int64  `json:"needed,omitempty" doc:"The room that the last of them needed under a limit; in millionths if that is money."`
 }
 
 // Cause is why a request was refused.
@@ -83,8 +84,9 @@ func (l *RefusalLog) Observe(_ context.Context, r *gate.Request, d *gate.Decisio
 	case i >= 0:
 		refusals[i].At = d.Began.UTC()
 		refusals[i].Count++
+		refusals[i].Needed = d.Needed()
 	case len(refusals) < keptRefusals:
-		refusal := Refusal{At: d.Began.UTC(), Count: 1, Cause: cause, Detail: strings.Clone(d.Detail)}
+		refusal := Refusal{At: d.Began.UTC(), Count: 1, Cause: cause, Detail: strings.Clone(d.Detail), Needed: d.Needed()}
 		l.unsaved[strings.Clone(d.Account)] = append(refusals, refusal)
 	}
 }

@@ -21,6 +21,7 @@ func TestEveryOperationIsHeldToItsRole(t *testing.T) {
 		"POST /v1/explain": "read", "POST /v1/check": "check", "POST /v1/settle": "check", "POST /v1/reset": "support",
 		"POST /v1/descriptors/usage": "read", "POST /v1/descriptors/reset": "support",
 		"POST /v1/bans": "support", "POST /v1/bans/lift": "support", "POST /v1/accounts/set": "support",
+		"POST /v1/accounts/end-raise": "support", "POST /v1/accounts/search": "read", "POST /v1/keys/search": "read",
 	}
 	for role, included := range mayCall {
 		holder := root.as(role)
@@ -53,6 +54,7 @@ func TestSupportMayGiveOnlyARaiseThatEnds(t *testing.T) {
 		`"until": "2099-01-01"`,
 		`"plan": "prepaid", "limits": "20/h", "until": "2099-01-01"`,
 		`"parent": "", "limits": "20/h", "until": "2099-01-01"`,
+		`"price_factor": 0.1, "limits": "20/h", "until": "2099-01-01"`,
 		`"renews": "2027-01-05", "limits": "20/h", "until": "2099-01-01"`,
 	} {
 		support.expect("POST /v1/accounts/set", `{"account": "acme", `+fields+`}`, 403, "needs the role admin")

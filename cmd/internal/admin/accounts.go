@@ -76,7 +76,7 @@ type AccountEdit struct {
 // ChangedAccount answers a change to an account.
 type ChangedAccount struct {
 	*keys.Account
-	Warnings []string `json:"warnings,omitempty" doc:"Where the change does not do what it may seem to."`
+	keys.Effects
 }
 
 func (a *API) setAccount(r *http.Request, edit AccountEdit) (ChangedAccount, error) {
@@ -91,30 +91,29 @@ func (a *API) setAccount(r *http.Request, edit AccountEdit) (ChangedAccount, err
 		return ChangedAccount{}, err
 	}
 	changed := a.accountChanged(r, "set account", change)
-	changed.Warnings = append(changed.Warnings, planWarnings(edit.AccountEdit, change.New)...)
+	effects := a.manager().EffectsOf(r.Context(), edit.AccountEdit, change)
+	changed.Raised = effects.Raised
+	changed.Warnings = append(changed.Warnings, effects.Warnings...)
 	return changed, nil
 }
 
 func isRaiseThatEnds(edit keys.AccountEdit) bool {
 	onlyLimits := keys.AccountEdit{Limits: edit.Limits, Rules: edit.Rules, Until: edit.Until}
-	return edit == onlyLimits && (edit.Limits != nil || edit.Rules != nil) && edit.Until != nil && *edit.Until != ""
+	return edit == onlyLimits && edit.GivesRaise()
 }
 
-// planWarnings says what a move to another plan leaves as it was.
-func planWarnings(edit keys.AccountEdit, account *keys.Account) (warnings []string) {
-	if edit.Plan == nil {
-		return nil
+// RaiseToEnd names one of an account's raises.
+type RaiseToEnd struct {
+	AccountName
+	Raise *keys.Temporary `json:"raise,omitempty" doc:"As the account's record shows it. The newest unless given."`
+}
+
+func (a *API) endRaise(r *http.Request, given RaiseToEnd) (ChangedAccount, error) {
+	change, err := a.manager().EndRaise(r.Context(), string(given.Account), given.Raise)
+	if err != nil {
+		return ChangedAccount{}, err
 	}
-	if edit.Limits == nil && account.Limits+account.Temporary.Limits != "" {
-		warnings = append(warnings, "The account's own limits still replace the plan's. An empty value for limits clears them.")
-	}
-	if edit.Rules == nil && account.Rules+account.Temporary.Rules != "" {
-		warnings = append(warnings, "The account's own rules still replace the plan's. An empty value for rules clears them.")
-	}
-	if edit.Until != nil && *edit.Until != "" {
-		warnings = append(warnings, "Only the limits and rules end at that time. The plan stays.")
-	}
-	return warnings
+	return a.accountChanged(r, "end raise", change), nil
 }
 
 // Suspension makes an account's requests get 402, with a reason.
@@ -141,8 +140,8 @@ func (a *API) resume(r *http.Request, given AccountName) (ChangedAccount, error)
 
 // accountChanged records a change to an account, unless it left the record as it was.
 func (a *API) accountChanged(r *http.Request, action string, change keys.Change[keys.Account]) ChangedAccount {
-	if *change.Old != *change.New {
+	if !change.Old.Equal(change.New) {
 		a.record(r, audit.Entry{Action: action, Account: change.New.Name, Old: audit.Value(change.Old), New: audit.Value(change.New)})
 	}
-	return ChangedAccount{Account: change.New, Warnings: a.operator.Warnings(r.Context(), change.New)}
+	return ChangedAccount{Account: change.New, Effects: keys.Effects{Warnings: a.operator.Warnings(r.Context(), change.New)}}
 }

@@ -34,6 +34,7 @@ func TestEveryOperationIsAsTheDescriptionSays(t *testing.T) {
 	c.expect("POST /v1/bans", `{"account": "a{b}", "for": "1h"}`, 200, "No key of the account")
 	next := c.expect("GET /v1/bans?limit=1", "", 200, "a{b}")["next"]
 	c.expect("GET /v1/bans?limit=1&cursor="+next, "", 200, "2001:db8::/64")
+	c.expect("GET /v1/obstacles?address=2001:db8::1", "", 200, `"reason":"banned"`)
 	c.expect("POST /v1/bans/lift", `{"address": "2001:db8::/64"}`, 200)
 	c.expectList("/v1/bans?", "account", "a{b}")
 
@@ -48,12 +49,15 @@ func TestEveryOperationIsAsTheDescriptionSays(t *testing.T) {
 		t.Errorf("%v", shown)
 	}
 	c.expect("GET /v1/keys", "", 200, "successor")
+	c.expect("POST /v1/keys/search", `{"search": "tri", "limit": 1}`, 200, `"total":2`)
 	c.expect("GET /v1/keys/export", "", 200, "sha256")
 	c.expect("POST /v1/keys/import", `{"keys": [{"sha256": "`+strings.Repeat("a", 64)+`", "plan": "pro", "account": "c"}]}`, 200, `"added":1`)
 	c.expect("POST /v1/keys/forget", `{"all": true}`, 200)
 
 	c.expect("POST /v1/accounts/set", `{"account": "org", "plan": "prepaid", "renews": "2027-01-31"}`, 200, `"plan":"prepaid"`)
 	c.expect("POST /v1/accounts/set", `{"account": "acme", "parent": "org", "limits": ["20/h"], "until": "2099-01-01"}`, 200, "temporary")
+	c.expect("POST /v1/accounts/end-raise", `{"account": "acme"}`, 200, `{"account":"acme","parent":"org"}`)
+	c.expect("POST /v1/accounts/search", `{"search": "OR", "top": 1}`, 200, `"account":"org"`)
 	c.expect("POST /v1/credit", `{"account": "org", "amount": 20, "id": "pay-1"}`, 200, `"left":20`, `"repeated":false`)
 	c.expect("GET /v1/credit?account=org", "", 200, `"meter":"plan"`)
 	c.expect("GET /v1/credit/deposits?account=org", "", 200, `"id":"pay-1"`)

@@ -42,6 +42,16 @@ func nameWithModel(limit gate.LimitStatus) string {
 	return limit.Name + " " + limit.Model
 }
 
+// OneAddress picks an address in a query.
+type OneAddress struct {
+	Address string `json:"address"`
+}
+
+func (a *API) listObstacles(r *http.Request, given OneAddress) (operator.Page[gate.Obstacle], error) {
+	obstacles, err := a.gate.Obstacles(r.Context(), gate.ObstacleQuery{Subject: gate.Subject{Address: given.Address}})
+	return newPage(obstacles, ""), err
+}
+
 // maxBanPage is the most bans on a page.
 const maxBanPage = 10_000
 

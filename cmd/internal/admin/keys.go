@@ -2,6 +2,7 @@ package admin
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"time"
 
@@ -15,13 +16,28 @@ import (
 // Key is a managed key without its digest.
 type Key struct {
 	keys.Record
-	Status string `json:"status" enum:"active,expired,revoked"`
-	Fault  string `json:"fault,omitempty" doc:"What the policy in force lacks for an active key."`
-	Key    string `json:"key,omitempty" doc:"The key itself, only in the answer that made it."`
+	Status      string   `json:"status" enum:"active,expired,revoked"`
+	Fault       string   `json:"fault,omitempty" doc:"What the policy in force lacks for an active key."`
+	Key         string   `json:"key,omitempty" doc:"The key itself, only in the answer that made it."`
+	AccountPlan string   `json:"account_plan,omitempty" doc:"The account's own plan, if it has one. The key then gets that, whatever its plan is."`
+	Warnings    []string `json:"warnings,omitempty" doc:"Only in the answer to a change: where the key does not get what its fields say."`
 }
 
-func (a *API) keyOf(record *keys.Record) Key {
-	return Key{Record: *withoutDigest(record), Status: record.Status(), Fault: a.manager().Fault(record)}
+func (a *API) keyOf(ctx context.Context, record *keys.Record) Key {
+	key := Key{Record: *withoutDigest(record), Status: record.Status(), Fault: a.manager().Fault(record)}
+	var err error
+	key.AccountPlan, err = a.manager().AccountPlan(ctx, string(record.Account))
+	if err != nil {
+		key.Fault = cmp.Or(key.Fault, "its account cannot be read: "+err.Error())
+	}
+	return key
+}
+
+// changedKey answers a change that leaves a key in use.
+func (a *API) changedKey(ctx context.Context, change keys.Change[keys.Record]) Key {
+	key := a.keyOf(ctx, change.New)
+	key.Warnings = a.manager().KeyWarnings(ctx, change)
+	return key
 }
 
 // withoutDigest returns nil for nil.
@@ -34,8 +50,7 @@ func withoutDigest(record *keys.Record) *keys.Record {
 	return &shown
 }
 
-// keyChanged records a change to a key, and returns the key as it is now.
-func (a *API) keyChanged(r *http.Request, action string, change keys.Change[keys.Record]) Key {
+func (a *API) recordKey(r *http.Request, action string, change keys.Change[keys.Record]) {
 	a.record(r, audit.Entry{
 		Action:  action,
 		Account: string(change.New.Account),
@@ -43,7 +58,6 @@ func (a *API) keyChanged(r *http.Request, action string, change keys.Change[keys
 		Old:     audit.Value(withoutDigest(change.Old)),
 		New:     audit.Value(withoutDigest(change.New)),
 	})
-	return a.keyOf(change.New)
 }
 
 func (a *API) exportKeys(r *http.Request, given PageQuery) (operator.Page[*keys.Record], error) {
@@ -87,7 +101,7 @@ func (a *API) listKeys(r *http.Request, given KeyQuery) (operator.Page[Key], err
 	})
 	var shown []Key
 	for _, record := range found.Records {
-		shown = append(shown, a.keyOf(record))
+		shown = append(shown, a.keyOf(r.Context(), record))
 	}
 	page := newPage(shown, found.Next)
 	page.Total = &found.Total
@@ -104,7 +118,7 @@ func (a *API) getKey(r *http.Request, given KeyID) (Key, error) {
 	if err != nil {
 		return Key{}, err
 	}
-	return a.keyOf(record), nil
+	return a.keyOf(r.Context(), record), nil
 }
 
 // NewKey is a key to make.
@@ -118,7 +132,9 @@ func (a *API) createKey(r *http.Request, given NewKey) (Key, error) {
 	if err != nil {
 		return Key{}, err
 	}
-	key := a.keyChanged(r, "create key", keys.Change[keys.Record]{New: record})
+	change := keys.Change[keys.Record]{New: record}
+	a.recordKey(r, "create key", change)
+	key := a.changedKey(r.Context(), change)
 	key.Key = secret
 	return key, nil
 }
@@ -142,8 +158,8 @@ func (a *API) rotateKey(r *http.Request, rotation Rotation) (Key, error) {
 	if err != nil {
 		return Key{}, err
 	}
-	a.keyChanged(r, "rotate key", change)
-	key := a.keyOf(successor)
+	a.recordKey(r, "rotate key", change)
+	key := a.changedKey(r.Context(), keys.Change[keys.Record]{New: successor})
 	key.Key = secret
 	return key, nil
 }
@@ -153,7 +169,8 @@ func (a *API) revokeKey(r *http.Request, given KeyID) (Key, error) {
 	if err != nil {
 		return Key{}, err
 	}
-	return a.keyChanged(r, "revoke key", change), nil
+	a.recordKey(r, "revoke key", change)
+	return a.keyOf(r.Context(), change.New), nil
 }
 
 // PlanChange moves a key to a plan.
@@ -181,7 +198,8 @@ func (a *API) applyEdit(r *http.Request, action string, given KeyEdit) (Key, err
 	if err != nil {
 		return Key{}, err
 	}
-	return a.keyChanged(r, action, change), nil
+	a.recordKey(r, action, change)
+	return a.changedKey(r.Context(), change), nil
 }
 
 func (a *API) forget(r *http.Request, what keys.Forgetting) (Done, error) {

@@ -113,9 +113,16 @@ func content(mediaType string, schemas huma.Registry, t reflect.Type) map[string
 // namePrefixes go before the names of some packages' types, which say too little without their package.
 var namePrefixes = map[string]string{"view": "Policy", "audit": "Audit", "backup": "Backup", "descriptors": "Descriptor"}
 
+// schemaNames has the types whose own names would mislead.
+var schemaNames = map[reflect.Type]string{reflect.TypeFor[keys.Record](): "KeyRecord", reflect.TypeFor[gate.Usage](): "Usage"}
+
 func schemaName(t reflect.Type, hint string) string {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
+	}
+	name, isRenamed := schemaNames[t]
+	if isRenamed {
+		return name
 	}
 	return namePrefixes[path.Base(t.PkgPath())] + huma.DefaultSchemaNamer(t, hint)
 }
@@ -153,5 +160,11 @@ type limit struct {
 // TransformSchema implements huma.SchemaTransformer. A check by rule has no method and no path.
 func (check) TransformSchema(_ huma.Registry, schema *huma.Schema) *huma.Schema {
 	schema.Required = nil
+	return schema
+}
+
+// TransformSchema implements huma.SchemaTransformer. A record that is imported may lack these fields, but a stored one has them.
+func (Key) TransformSchema(_ huma.Registry, schema *huma.Schema) *huma.Schema {
+	schema.Required = append(schema.Required, "id", "account")
 	return schema
 }

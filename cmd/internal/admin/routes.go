@@ -43,6 +43,10 @@ var (
 		id: "reset", pattern: "POST /v1/reset", role: access.Support, needs: needsPolicy,
 		summary: "Clear a caller's counters, and free their slots.",
 	}, (*API).reset)
+	_ = declare(route{
+		id: "listObstacles", pattern: "GET /v1/obstacles", role: access.Read, needs: needsPolicy,
+		summary: "The refusals that an address would get now without a key. An account's are in /v1/accounts/show.",
+	}, (*API).listObstacles)
 	ListBans = declare(route{
 		id: "listBans", pattern: "GET /v1/bans", role: access.Read, needs: needsPolicy,
 		summary: "The bans in force, of one caller or of all.",
@@ -67,12 +71,16 @@ var (
 
 // Accounts and their credit.
 var (
-	ListAccounts = declare(route{
+	_ = declare(route{
 		id: "listAccounts", pattern: "GET /v1/accounts", role: access.Read, needs: needsPolicy,
 		summary: "Accounts with their usage.",
 		description: "Accounts with a record, or a static or managed key, come first, by name. Those of a lookup or a token follow. " +
 			"limit, up to 2,000, is how many accounts a page looks at before near and top apply. " +
 			"For the largest of all, merge every page's top.",
+	}, (*API).listAccounts)
+	SearchAccounts = declare(route{
+		id: "searchAccounts", pattern: "POST /v1/accounts/search", role: access.Read, needs: needsPolicy,
+		summary: "As GET /v1/accounts. What a person types may be a key, and this keeps it out of the URL.",
 	}, (*API).listAccounts)
 	ShowAccount = declare(route{
 		id: "showAccount", pattern: "GET /v1/accounts/show", role: access.Read, needs: needsPolicy,
@@ -82,8 +90,13 @@ var (
 		id: "setAccount", pattern: "POST /v1/accounts/set", role: access.Support, needs: needsPolicy,
 		summary: "Change some of an account's fields. Its usage stays.",
 		description: "A field that is absent stays, and an empty string clears one. " +
+			"Limits or rules with an until are a raise, which is added to those in force. " +
 			"support may give only limits or rules, with an until. Any other change needs admin.",
 	}, (*API).setAccount)
+	EndRaise = declare(route{
+		id: "endRaise", pattern: "POST /v1/accounts/end-raise", role: access.Support, needs: needsPolicy,
+		summary: "End one of an account's raises, and change nothing else.",
+	}, (*API).endRaise)
 	SuspendAccount = declare(route{
 		id: "suspendAccount", pattern: "POST /v1/accounts/suspend", role: access.Admin, needs: needsPolicy,
 		summary: "Refuse the requests of an account, and of those below it, with 402.",
@@ -108,9 +121,13 @@ var (
 
 // Keys.
 var (
-	ListKeys = declare(route{
+	_ = declare(route{
 		id: "listKeys", pattern: "GET /v1/keys", role: access.Read, needs: needsPolicy,
 		summary: "Managed keys, in order, with their total.",
+	}, (*API).listKeys)
+	SearchKeys = declare(route{
+		id: "searchKeys", pattern: "POST /v1/keys/search", role: access.Read, needs: needsPolicy,
+		summary: "As GET /v1/keys. What a person types may be a key, and this keeps it out of the URL.",
 	}, (*API).listKeys)
 	CreateKey = declare(route{
 		id: "createKey", pattern: "POST /v1/keys", role: access.Admin, needs: needsPolicy,

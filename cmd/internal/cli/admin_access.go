@@ -117,6 +117,9 @@ func (cmd *auditCommand) Run(c *console) error {
 // errEnough ends a walk through a list early.
 var errEnough = errors.New("enough items")
 
+// namingFields say which balance, counter or token an entry is about, so they show though they do not change.
+var namingFields = []string{"meter", "descriptor", "name"}
+
 // describeChange shows the fields that differ, or both values whole if they are not objects.
 func describeChange(entry audit.Entry) string {
 	before, beforeIsObject := fieldsOf(entry.Old)
@@ -129,8 +132,11 @@ func describeChange(entry audit.Entry) string {
 	maps.Copy(both, after)
 	var changes []string
 	for _, name := range slices.Sorted(maps.Keys(both)) {
-		if !bytes.Equal(before[name], after[name]) {
+		switch {
+		case !bytes.Equal(before[name], after[name]):
 			changes = append(changes, name+": "+describeValues(before[name], after[name]))
+		case slices.Contains(namingFields, name):
+			changes = slices.Insert(changes, 0, name+": "+string(after[name]))
 		}
 	}
 	return strings.Join(changes, "; ")

@@ -12,11 +12,12 @@ import (
 )
 
 type accountsCommands struct {
-	List    accountsList    `cmd:"" help:"List accounts with their usage."`
-	Show    accountsShow    `cmd:"" help:"Show an account's limits, slots, keys, credit, bans and latest refusals."`
-	Set     accountsSet     `cmd:"" help:"Change an account's plan, limits, billing date or parent."`
-	Suspend accountsSuspend `cmd:"" help:"Refuse an account's requests with 402 and a reason."`
-	Resume  accountsResume  `cmd:"" help:"End an account's suspension."`
+	List     accountsList     `cmd:"" help:"List accounts with their usage."`
+	Show     accountsShow     `cmd:"" help:"Show an account's limits, slots, keys, credit, bans and latest refusals."`
+	Set      accountsSet      `cmd:"" help:"Change an account's plan, limits, billing date, parent or prices."`
+	EndRaise accountsEndRaise `cmd:"" help:"End an account's newest raise."`
+	Suspend  accountsSuspend  `cmd:"" help:"Refuse an account's requests with 402 and a reason."`
+	Resume   accountsResume   `cmd:"" help:"End an account's suspension."`
 }
 
 type accountArgument struct {
@@ -45,7 +46,7 @@ func (cmd *accountsList) Run(c *console) error {
 	if cmd.Top != 0 {
 		query.Top = json.Number(fmt.Sprint(cmd.Top))
 	}
-	accounts, err := getAll(c, &cmd.adminFlags, admin.ListAccounts, query)
+	accounts, err := getAll(c, &cmd.adminFlags, admin.SearchAccounts, query)
 	if err != nil {
 		return err
 	}
@@ -75,17 +76,18 @@ func stateOf(s operator.AccountSummary) string {
 
 type accountsSet struct {
 	accountArgument
-	Plan   *keys.Text `placeholder:"NAME" help:"A plan of the policy, which replaces that of each key."`
-	Limits *string    `placeholder:"RATE,..." help:"Limits that replace the plan's of the same period."`
-	Rules  *keys.Text `placeholder:"YAML" help:"The same for rules, such as '{search: 5/min}'."`
-	Until  *keys.Text `placeholder:"DATE" help:"When these limits and rules end: 2028-01-31, or 2028-01-31T12:00:00Z."`
-	Renews *keys.Text `placeholder:"DATE" help:"A billing date; monthly and yearly quotas renew on its day."`
-	Parent *keys.Text `placeholder:"ACCOUNT" help:"An account that each request is also charged to."`
+	Plan        *keys.Text `placeholder:"NAME" help:"A plan of the policy, which replaces that of each key."`
+	Limits      *string    `placeholder:"RATE,..." help:"Limits that replace the plan's of the same period."`
+	Rules       *keys.Text `placeholder:"YAML" help:"The same for rules, such as '{search: 5/min}'."`
+	Until       *keys.Text `placeholder:"DATE" help:"When these limits and rules end: 2028-01-31, or 2028-01-31T12:00:00Z."`
+	Renews      *keys.Text `placeholder:"DATE" help:"A billing date; monthly and yearly quotas renew on its day."`
+	Parent      *keys.Text `placeholder:"ACCOUNT" help:"An account that each request is also charged to."`
+	PriceFactor *keys.Text `placeholder:"N" help:"Multiplies the cost of each call to a language model, such as 1.2, in place of the plan's."`
 	adminFlags
 }
 
 func (accountsSet) Help() string {
-	return `It applies to all of the account's keys, whatever their source, within a second. Usage stays. An empty value clears a field.
+	return `It applies to all of the account's keys, whatever their source, within a second. Usage stays. An empty value clears a field. With --until, the limits are a raise, which is added to those in force.
 
   plangate accounts set acme --plan pro
   plangate accounts set acme --limits 50000/day --until 2028-02-01
@@ -94,14 +96,24 @@ func (accountsSet) Help() string {
 
 func (cmd *accountsSet) Run(c *console) error {
 	edit := keys.AccountEdit{
-		Plan:   cmd.Plan,
-		Limits: changedLimits(cmd.Limits),
-		Rules:  cmd.Rules,
-		Until:  cmd.Until,
-		Renews: cmd.Renews,
-		Parent: cmd.Parent,
+		Plan:        cmd.Plan,
+		Limits:      changedLimits(cmd.Limits),
+		Rules:       cmd.Rules,
+		Until:       cmd.Until,
+		Renews:      cmd.Renews,
+		Parent:      cmd.Parent,
+		PriceFactor: cmd.PriceFactor,
 	}
 	return changeAccount(c, &cmd.adminFlags, admin.SetAccount, admin.AccountEdit{AccountName: cmd.name(), AccountEdit: edit})
+}
+
+type accountsEndRaise struct {
+	accountArgument
+	adminFlags
+}
+
+func (cmd *accountsEndRaise) Run(c *console) error {
+	return changeAccount(c, &cmd.adminFlags, admin.EndRaise, admin.RaiseToEnd{AccountName: cmd.name()})
 }
 
 type accountsSuspend struct {
@@ -140,23 +152,30 @@ func changeAccount[In any](c *console, f *adminFlags, route admin.Route[In, admi
 		return printJSON(c, changed)
 	}
 	printRecord(c, changed.Account)
+	for _, sentence := range changed.Raised {
+		c.printf("%s\n", sentence)
+	}
 	return nil
 }
 
 func printRecord(c *console, account *keys.Account) {
-	temporary := account.Temporary
-	var raise string
-	if temporary.Until != "" {
-		raise = strings.TrimSpace(fmt.Sprintf("%s %s", temporary.Limits, temporary.Rules)) + " until " + string(temporary.Until)
+	var raises []string
+	for _, raise := range account.Raises() {
+		raises = append(raises, raise.String())
+	}
+	var priceFactor string
+	if account.PriceFactor != "" {
+		priceFactor = "times " + string(account.PriceFactor)
 	}
 	for _, field := range [][2]string{
 		{"account", account.Name},
 		{"plan", cmp.Or(string(account.Plan), "that of each key")},
 		{"limits", string(account.Limits)},
 		{"rules", string(account.Rules)},
-		{"temporary", raise},
+		{"temporary", strings.Join(raises, "; ")},
 		{"renews", string(account.Renews)},
 		{"parent", string(account.Parent)},
+		{"prices", priceFactor},
 		{"suspended", string(account.Suspended)},
 	} {
 		if field[1] != "" {

@@ -77,7 +77,10 @@ func changeKey[In any](c *console, f *adminFlags, route admin.Route[In, admin.Ke
 	case f.JSON:
 		return printJSON(c, key)
 	}
-	c.printf("Key %s of account %s is %s, on plan %s.\n", key.ID, key.Account, key.Status, key.Plan)
+	c.printf("Key %s of account %s is %s, on plan %s.\n", key.ID, key.Account, key.Status, planOf(key))
+	if key.Expires != "" && key.Status == "active" {
+		c.printf("It expires at %s.\n", key.Expires)
+	}
 	if key.Key != "" {
 		printSecret(c, key.Key)
 	}
@@ -85,20 +88,29 @@ func changeKey[In any](c *console, f *adminFlags, route admin.Route[In, admin.Ke
 		c.printf("Its successor, %s, is not changed.\n", key.Successor)
 	}
 	warn(c, key.Fault)
+	warn(c, key.Warnings...)
 	return nil
+}
+
+// planOf names the plan that a key really gets.
+func planOf(key admin.Key) string {
+	if key.AccountPlan == "" || key.AccountPlan == string(key.Plan) {
+		return string(key.Plan)
+	}
+	return fmt.Sprintf("%s (the account's; its own is %s)", key.AccountPlan, key.Plan)
 }
 
 type keysList struct {
 	Account string `placeholder:"NAME" help:"Only this account's."`
 	Search  string `placeholder:"TEXT" help:"Part of the key's account, name or id, in any letter case."`
-	Plan    string `placeholder:"NAME" help:"Only those on this plan."`
+	Plan    string `placeholder:"NAME" help:"Only those whose own plan this is."`
 	Status  string `placeholder:"STATUS" help:"Only those that are active, expired or revoked."`
 	adminFlags
 }
 
 func (cmd *keysList) Run(c *console) error {
 	query := admin.KeyQuery{PageQuery: admin.PageQuery{Account: cmd.Account}, Search: cmd.Search, Plan: cmd.Plan, Status: cmd.Status}
-	all, err := getAll(c, &cmd.adminFlags, admin.ListKeys, query)
+	all, err := getAll(c, &cmd.adminFlags, admin.SearchKeys, query)
 	if err != nil {
 		return err
 	}
@@ -106,7 +118,7 @@ func (cmd *keysList) Run(c *console) error {
 		if k.Fault != "" {
 			fmt.Fprintf(c.err, "warning: key %s: %s\n", k.ID, k.Fault)
 		}
-		return []string{k.ID, string(k.Account), string(k.Plan), k.Status, cmp.Or(string(k.Expires), "never"), string(k.Name)}
+		return []string{k.ID, string(k.Account), planOf(k), k.Status, cmp.Or(string(k.Expires), "never"), string(k.Name)}
 	})
 }
 
@@ -135,7 +147,7 @@ func (cmd *keysRotate) Run(c *console) error {
 	}
 	err = changeKey(c, &cmd.adminFlags, admin.RotateKey, admin.Rotation{KeyID: id, Grace: cmd.Grace})
 	if err == nil && !cmd.JSON {
-		c.printf("Key %s ends after its grace of %s.\n", cmd.ID, cmd.Grace)
+		c.printf("Key %s ends after its grace of %s, unless it expires sooner.\n", cmd.ID, cmd.Grace)
 	}
 	return err
 }

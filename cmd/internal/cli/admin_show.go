@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/plangate/plangate/cmd/internal/admin"
+	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/gate/operator"
 )
 
@@ -33,6 +35,9 @@ func (cmd *accountsShow) Run(c *console) error {
 	printKeys(c, page.Keys)
 	printSection(c, page.Credit, balanceHeading, balanceCells)
 	printSection(c, page.Bans, banHeading, banCells)
+	printSection(c, page.Obstacles, "REFUSED NOW WITH\tKEYS\tWHY", func(o gate.Obstacle) []string {
+		return []string{fmt.Sprint(o.Status, " ", o.Reason), cmp.Or(strings.Join(o.KeyIDs, ","), "all"), o.Detail}
+	})
 	printSection(c, page.Refusals, "LAST REFUSED\tTIMES\tSTATUS\tKEY\tWHY", func(r operator.Refusal) []string {
 		return []string{r.At.Format(time.RFC3339), fmt.Sprint(r.Count), fmt.Sprint(r.Status), r.KeyID, r.Detail}
 	})
