@@ -171,6 +171,7 @@ func (b browser) submit(label string, fields ...string) {
 func (b browser) change(button, label string, fields ...string) {
 	b.t.Helper()
 	b.click(button)
+	testenv.Eventually(b.t, "the dialog of "+button+" opens", func() bool { return b.count("dialog[open]") > 0 })
 	b.submit(label, fields...)
 	testenv.Eventually(b.t, "the dialog of "+button+" closes", func() bool { return b.count("dialog") == 0 })
 }

@@ -95,8 +95,8 @@ func TestDashboardAnswersWhyAnAccountIsRefused(t *testing.T) {
 	defer finish()
 
 	b.find("ACM")
-	b.see("The limit pro/hour (3 per hour) is used up.",
-		"Key "+pro.ID+" (website): The limit exports/hour (1 per hour) is used up.",
+	b.see("429 Key "+pro.ID+" (website): The limit pro/hour (3 per hour) is used up.",
+		"Key "+pro.ID+" (website), under the rule exports: The limit exports/hour (1 per hour) is used up.",
 		"The latest refusal was at", "gold/concurrent 10 at once 2 8", "2 429 limited pro/hour "+pro.ID, "1 429 limited exports/hour", "5 today, 5 in 30 days", "create key")
 	b.expectFitsAPhone("account")
 	b.resize(phoneWidth)
@@ -122,7 +122,7 @@ func TestDashboardChangesAnAccount(t *testing.T) {
 
 	customer.expect("/report", 402)
 	b.change("Add credit", "Add", "amount", "1.50", "id", "invoice-7")
-	b.see("reports 1.50 0.00 1.50")
+	b.see("reports 1.50 0.00 1.50", "add credit meter: reports")
 	customer.until("/report", hasStatus(200))
 	b.change("Add credit", "Add", "amount", "1.50", "id", "invoice-7")
 	b.see("Nothing was added", "reports 1.50 0.25 1.25", "0.25 today")
@@ -132,7 +132,7 @@ func TestDashboardChangesAnAccount(t *testing.T) {
 	customer.until("/", onPlan("gold"))
 
 	b.change("Suspend", "Suspend", "reason", "<b>Unpaid</b>")
-	b.see("Suspended: <b>Unpaid</b>")
+	b.see("402 This account is suspended: <b>Unpaid</b>")
 	customer.until("/", hasStatus(402))
 	equal(t, "elements made of a caller's text", b.count("main img, main b"), 0)
 	b.expectFitsAPhone("changed-account")

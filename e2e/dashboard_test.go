@@ -147,7 +147,7 @@ func TestDashboardShowsWhyABanBeganAndNeverOldData(t *testing.T) {
 	b.see("403 banned")
 
 	b.find("127.0.0.2")
-	b.see("Banned for another", "free/hour 1 per hour 1 0")
+	b.see("403 Under the rule login: You are banned", "free/hour 1 per hour 1 0")
 	b.change("Lift", "Lift")
 	b.see("No ban is in force.")
 	guesser.expect("POST /login", 429)

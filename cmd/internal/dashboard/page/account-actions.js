@@ -1,14 +1,22 @@
 // The buttons that change an account. Each is false where the token may not use it.
 
-import { may, post } from "./api.js";
+import { call, may } from "./api.js";
 import { amount, time } from "./format.js";
 import { ask, button, choice, field, showDone, timeField } from "./forms.js";
 import { meters, planNames } from "./policy.js";
 
-/** @typedef {import("./account.js").Account} Account */
-/** @typedef {import("./policy.js").Policy} Policy */
+/** @import { Account, ChangedAccount, Policy, Temporary } from "../api-types.js" */
 /** @typedef {import("./caller.js").Reload} Reload */
 /** @typedef {import("./forms.js").Values} Values */
+
+/**
+ * @param {string} done
+ * @param {ChangedAccount} answer
+ */
+const showChanged = (done, { raised = [], warnings = [] }) => showDone([done, ...raised].join(" "), ...warnings);
+
+/** @param {Pick<Temporary, "limits" | "rules">} overrides */
+export const overrideText = ({ limits, rules }) => [limits, rules].filter(Boolean).join(" ").replaceAll(/["{}]/g, "");
 
 /**
  * @param {Account} record
@@ -19,7 +27,7 @@ export function planButton({ account, plan }, policy, reload) {
   /** @param {Values} values */
   const make = async ({ plan = "" }) => {
     const done = plan ? `${account} is now on the plan ${plan}.` : `Each key of ${account} is now on its own plan.`;
-    showDone(done, await post("/v1/accounts/set", { account, plan }));
+    showChanged(done, await call("POST /v1/accounts/set", { account, plan }));
   };
   const open = () => {
     const fields = [choice("Plan", "plan", [["", "each key's own"], ...planNames(policy)], plan)];
@@ -29,45 +37,65 @@ export function planButton({ account, plan }, policy, reload) {
 }
 
 /**
- * Returns the limits by rule that a new raise must keep, as the API replaces them all at once.
- * @param {string | undefined} text
- * @returns {Record<string, string | string[]>}
+ * @param {Account} record
+ * @param {Policy} policy
+ * @param {Reload} reload
  */
-function raisedRules(text) {
-  try {
-    return JSON.parse(text ?? "{}");
-  } catch {
-    throw new Error(`The raise in force was written in YAML, so it cannot be added to here: ${text}`);
-  }
+export function priceFactorButton({ account, price_factor: current = "" }, policy, reload) {
+  /** @param {Values} values */
+  const make = async ({ factor = "" }) => {
+    const done = factor ? `Calls of ${account} now cost ${factor} times their price.` : `${account} now has the price factor of its plan.`;
+    showChanged(done, await call("POST /v1/accounts/set", { account, price_factor: factor }));
+  };
+  const open = () => {
+    const fields = [field("Price factor, such as 1.2; empty for the plan's", { name: "factor", value: current })];
+    const text = "It multiplies what each of its calls to a model costs, from now on.";
+    ask({ title: `Change the prices of ${account}`, text, fields, label: "Change", make, reload });
+  };
+  return may("admin") && policy.prices !== undefined && button("Change prices", open);
 }
+
+/**
+ * Splits a list of rates at its commas, but not within a number such as 5,000.
+ * @param {string} text
+ */
+const splitRates = (text) => text.split(/(?<!\d),|,(?!\d)/).map((rate) => rate.trim()).filter(Boolean);
 
 /**
  * @param {Account} record
  * @param {Policy} policy
  * @param {Reload} reload
  */
-export function raiseButtons(record, policy, reload) {
-  const { account, temporary } = record;
+export function raiseButton({ account }, policy, reload) {
   /** @param {Values} values */
-  const raise = async ({ rule, limits, until }) => {
-    const rates = limits.split(/,\s+/);
-    const edit = rule ? { rules: { ...raisedRules(temporary?.rules), [rule]: rates } } : { limits: rates };
-    showDone(`${account} has ${limits} until ${time(until)}.`, await post("/v1/accounts/set", { account, until, ...edit }));
+  const make = async ({ rule, limits, until }) => {
+    const rates = splitRates(limits);
+    if (rates.length === 0) throw new Error("Give a limit, such as 5000/day.");
+    const answer = await call("POST /v1/accounts/set", rule ? { account, until, rules: { [rule]: rates } } : { account, until, limits: rates });
+    showChanged(`The limits of ${account} are set until ${time(until)}.`, answer);
   };
-  const openRaise = () => {
+  const open = () => {
     const fields = [
       choice("Limits of", "rule", meters(policy)),
       field("New limits", { name: "limits", required: true, placeholder: "5000/day, 20/s" }),
       timeField("Until", { name: "until", required: true }),
     ];
-    const text = `Each replaces the limit of its period until that time.${temporary ? " The raise in force then ends too." : ""}`;
-    ask({ title: `Raise the limits of ${account}`, text, fields, label: "Raise", make: raise, reload });
+    const text = "Until then, each replaces the limit of its period, or is one more limit if there is none. Other raises keep their own ends.";
+    ask({ title: `Raise the limits of ${account}`, text, fields, label: "Raise", make, reload });
   };
-  // Setting the lasting limits again drops the temporary ones.
-  const lasting = { account, limits: record.limits ?? "", rules: record.rules ?? "" };
-  const endRaise = async () => showDone(`The raise of ${account} has ended.`, await post("/v1/accounts/set", lasting));
-  const openEnd = () => ask({ title: `End the raise of ${account}`, label: "End it", make: endRaise, reload });
-  return [may("support") && button("Raise limits", openRaise), may("admin") && temporary && button("End raise", openEnd)];
+  return may("support") && button("Raise limits", open);
+}
+
+/**
+ * @param {string} account
+ * @param {Temporary} raise
+ * @param {Reload} reload
+ */
+export function endRaiseButton(account, raise, reload) {
+  const limits = overrideText(raise);
+  const make = async () => showChanged(`The raise ${limits} has ended.`, await call("POST /v1/accounts/end-raise", { account, raise }));
+  const open = () => ask({ title: `End a raise of ${account}`, text: `Only ${limits} ends.`, label: "End it", make, reload });
+  return may("support") && button("End raise", open, limits);
 }
 
 /**
@@ -77,11 +105,10 @@ export function raiseButtons(record, policy, reload) {
  */
 export function creditButton({ account }, policy, reload) {
   /** @param {Values} values */
-  const make = async (values) => {
-    /** @type {import("./account.js").Balance & {repeated: boolean, warning?: string}} */
-    const balance = await post("/v1/credit", { account, ...values });
+  const make = async ({ rule, amount: added, id }) => {
+    const balance = await call("POST /v1/credit", { account, rule, amount: added, id });
     const done = balance.repeated ? "Nothing was added, as that reference was used before." : "The credit is added.";
-    showDone(`${done} ${account} has ${amount(balance.left, balance.money)} left.`, balance);
+    showDone(`${done} ${account} has ${amount(balance.left, balance.money)} left under ${balance.meter}.`, balance.warning);
   };
   const open = () => {
     const fields = [
@@ -101,11 +128,11 @@ export function creditButton({ account }, policy, reload) {
 export function suspensionButton({ account, suspended }, reload) {
   if (!may("admin")) return false;
   if (suspended) {
-    const make = async () => showDone(`${account} is resumed.`, await post("/v1/accounts/resume", { account }));
+    const make = async () => showChanged(`${account} is resumed.`, await call("POST /v1/accounts/resume", { account }));
     return button("Resume", () => ask({ title: `Resume ${account}`, label: "Resume", make, reload }));
   }
   /** @param {Values} values */
-  const make = async ({ reason }) => showDone(`${account} is suspended.`, await post("/v1/accounts/suspend", { account, reason }));
+  const make = async ({ reason }) => showChanged(`${account} is suspended.`, await call("POST /v1/accounts/suspend", { account, reason }));
   return button("Suspend", () => {
     const fields = [field("Reason, which its callers are told", { name: "reason", required: true })];
     ask({ title: `Suspend ${account}`, text: "Its requests get 402, as do those of the accounts below it.", fields, label: "Suspend", make, reload });

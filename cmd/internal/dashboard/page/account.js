@@ -1,74 +1,43 @@
 // The page of one account.
 
-import { creditButton, planButton, raiseButtons, suspensionButton } from "./account-actions.js";
-import { get } from "./api.js";
+import { creditButton, endRaiseButton, overrideText, planButton, priceFactorButton, raiseButton, suspensionButton } from "./account-actions.js";
+import { call } from "./api.js";
 import { banButton, banTable } from "./bans.js";
-import { asOfNow, reloadable, resetButton, verdict } from "./caller.js";
+import { asOfNow, reloadable, resetButton } from "./caller.js";
 import { changeList } from "./changes.js";
 import { dailyUsage } from "./daily.js";
 import { card, code, el, facts, failure, lines, muted, notice, row, stack, table, tag } from "./dom.js";
 import { amount, count, time } from "./format.js";
 import { button } from "./forms.js";
-import { createButton, keyButtons } from "./key-actions.js";
-import { limitTable, obstacles, spentLimits } from "./limits.js";
+import { createButton, keyButtons, planCell } from "./key-actions.js";
+import { limitTable } from "./limits.js";
 import { accountLink, fragment } from "./links.js";
 import { getPolicy } from "./policy.js";
+import { keyName, verdict } from "./verdict.js";
 
-/**
- * @typedef {object} Account
- * @property {string} account
- * @property {string} [plan]
- * @property {string} [limits]
- * @property {string} [rules]
- * @property {{limits?: string, rules?: string, until: string}} [temporary]
- * @property {string} [renews]
- * @property {string} [parent]
- * @property {string} [suspended] The reason.
- */
-
-/**
- * @typedef {object} AccountKey
- * @property {string} [id]
- * @property {string} [name]
- * @property {string} source
- * @property {string} status
- * @property {string} plan
- * @property {string} [warning]
- * @property {import("./limits.js").Limit[]} [own_limits] Those that the account's usage does not show.
- */
-
-/** @typedef {{at: string, count: number, reason: string, status: number, limit?: string, key_id?: string, detail?: string}} Refusal */
-/** @typedef {{meter: string, added: number, used: number, left: number, money?: boolean}} Balance */
-
-/**
- * @typedef {object} AccountPage
- * @property {Account} record
- * @property {import("./limits.js").Usage} [usage]
- * @property {AccountKey[]} keys
- * @property {string[]} children
- * @property {Balance[]} credit
- * @property {import("./bans.js").Ban[]} bans
- * @property {Refusal[]} refusals
- * @property {string[]} [warnings]
- */
-
-/** @typedef {import("./policy.js").Policy} Policy */
+/** @import { Account, AccountPage, Balance, Policy, Refusal } from "../api-types.js" */
 /** @typedef {import("./caller.js").Reload} Reload */
 
-/** @param {AccountKey} key */
-const keyName = (key) => `Key ${key.id}${key.name ? ` (${key.name})` : ""}`;
-
-/** @param {AccountPage} page */
-function whyRefused({ record, usage, keys, refusals }) {
-  const ofAccount = obstacles(usage ?? { limits: [], suspended: record.suspended });
-  const ofKeys = keys.flatMap((key) => spentLimits(key.own_limits ?? []).map((sentence) => `${keyName(key)}: ${sentence}`));
-  // A limit by address, or by a value in the request, shows only through its refusals.
-  const [latest] = refusals;
-  return verdict([...ofAccount, ...ofKeys], latest && `The latest refusal was at ${time(latest.at)}: ${latest.detail ?? latest.reason}`);
+/**
+ * Names the plans of an account that has none of its own.
+ * @param {AccountPage} page
+ */
+function plansOfKeys({ keys, usage }) {
+  const plans = new Set(keys.filter((key) => key.status === "active").map((key) => key.plan));
+  return plans.size > 1 ? `each key's own: ${[...plans].join(", ")}` : usage?.plan;
 }
 
-/** @param {{limits?: string, rules?: string}} overrides */
-const overrideText = ({ limits, rules }) => [limits, rules].filter(Boolean).join(" ").replaceAll(/["{}]/g, "");
+/**
+ * Lists the raises in force, oldest first.
+ * @param {Account} record
+ * @param {Reload} reload
+ */
+function raises({ account, earlier_raises = [], temporary }, reload) {
+  if (!temporary) return undefined;
+  const all = [...earlier_raises, temporary];
+  const rows = all.map((raise) => row(`${overrideText(raise)}, until ${time(raise.until ?? "")}`, endRaiseButton(account, raise, reload)));
+  return stack(...rows, all.length > 1 && muted("Where two have a limit of the same period, the later one counts while it lasts."));
+}
 
 /**
  * @param {AccountPage} page
@@ -76,27 +45,29 @@ const overrideText = ({ limits, rules }) => [limits, rules].filter(Boolean).join
  * @param {Reload} reload
  */
 function summary(page, policy, reload) {
-  const { record, usage, children } = page;
+  const { record, children } = page;
   const subject = { account: record.account };
   const known = facts([
-    ["Plan", usage?.plan ?? record.plan],
+    ["Plan", record.plan ?? plansOfKeys(page)],
     ["Own limits", overrideText(record)],
-    ["Raise", record.temporary && `${overrideText(record.temporary)}, until ${time(record.temporary.until)}`],
+    [record.earlier_raises ? "Raises" : "Raise", raises(record, reload)],
+    ["Price factor", record.price_factor],
     ["Renews", record.renews],
     ["Parent", record.parent && accountLink(record.parent)],
     ["Accounts below it", children.length > 0 && row(...children.map(accountLink))],
   ]);
   const actions = row(
     button("Refresh", reload),
-    ...raiseButtons(record, policy, reload),
+    raiseButton(record, policy, reload),
     resetButton(subject, reload),
     planButton(record, policy, reload),
+    priceFactorButton(record, policy, reload),
     creditButton(record, policy, reload),
     banButton(subject, reload),
     suspensionButton(record, reload),
   );
   const warnings = (page.warnings ?? []).map((warning) => notice("bad", warning));
-  return card(record.account, asOfNow(), whyRefused(page), ...warnings, known, actions);
+  return card(record.account, asOfNow(), verdict(page.obstacles ?? [], page.keys, page.refusals[0]), ...warnings, known, actions);
 }
 
 /** @param {AccountPage} page */
@@ -128,25 +99,25 @@ function credit(balances) {
  * @param {Policy} policy
  * @param {Reload} reload
  */
-function keys({ record, keys }, policy, reload) {
+function keys({ record, keys, usage }, policy, reload) {
   const { account } = record;
   const rows = keys.map(({ id = "", ...key }) => [
     row(id && code(id), key.name),
     key.source,
-    lines([key.plan, key.warning && muted(key.warning)]),
+    lines([planCell(key.plan, record.plan), key.warning && muted(key.warning)]),
     tag(key.status, key.status === "active" ? "admitted" : ""),
-    key.source === "managed" && keyButtons({ ...key, id, account }, policy, reload),
+    key.source === "managed" && keyButtons({ id, account, status: key.status }, policy, reload),
   ]);
   const all = el("a", { href: fragment("keys", { account }) }, "All its managed keys");
-  return card("Keys", all, table(["Key", "Source", "Plan", "Status", ""], rows, "It has no keys."), row(createButton(policy, reload, account)));
+  const create = createButton(policy, reload, account, record.plan ?? usage?.plan);
+  return card("Keys", all, table(["Key", "Source", "Plan", "Status", ""], rows, "It has no keys."), row(create));
 }
 
 /** @param {URLSearchParams} query */
 export function account(query) {
   const name = query.get("account") ?? "";
   return reloadable(async (reload) => {
-    /** @type {[AccountPage, Policy]} */
-    const [page, policy] = await Promise.all([get("/v1/accounts/show", { account: name }), getPolicy()]);
+    const [page, policy] = await Promise.all([call("GET /v1/accounts/show", { account: name }), getPolicy()]);
     const [daily, changes] = await Promise.all([dailyUsage(name, policy).catch(failure), changeList(name).catch(failure)]);
     return stack(
       summary(page, policy, reload),

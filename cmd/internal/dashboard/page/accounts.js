@@ -1,25 +1,15 @@
 // Lists accounts: those that a search finds, the largest, those near a limit, or all.
 
-import { get } from "./api.js";
+import { call } from "./api.js";
 import { card, el, failure, gauge, lines, muted, row, stack, table, tag } from "./dom.js";
 import { count, plural } from "./format.js";
 import { choice, form } from "./forms.js";
-import { accountLink, addressLink, fragment, go } from "./links.js";
+import { accountLink, addressLink, fragment, go, searchText } from "./links.js";
 import { pagedList } from "./list.js";
 import { getPolicy, meters } from "./policy.js";
 import { redraw } from "./redraw.js";
 
-/**
- * @typedef {object} Summary
- * @property {string} account
- * @property {number} used
- * @property {number} share What is used of the fullest limit; 1 is all of it.
- * @property {import("./limits.js").Limit} [fullest]
- * @property {string} [plan]
- * @property {string} [suspended]
- * @property {number} [banned_for]
- * @property {string} [fault]
- */
+/** @import { AccountQueryInput, AccountSummary as Summary } from "../api-types.js" */
 
 const headings = ["Account", "Plan", "Used", "Fullest limit"];
 const nearShare = 0.8;
@@ -39,9 +29,17 @@ function cells({ account, plan, used, share, fullest, suspended, banned_for, fau
 }
 
 /**
+ * @param {AccountQueryInput} query
+ * @param {string} ifEmpty
+ */
+function listByName(query, ifEmpty) {
+  return pagedList((paging) => call("POST /v1/accounts/search", { ...query, ...paging }), { noun: "account", headings, cells, ifEmpty });
+}
+
+/**
  * Ranks all accounts. The API ranks one page at a time, so the table fills while
  * the pages come in. That stops when the reader leaves.
- * @param {import("./api.js").Query} query
+ * @param {AccountQueryInput} query
  * @param {(summary: Summary) => number} score
  * @param {(found: number) => string} describe Says what the finished table has.
  */
@@ -54,8 +52,7 @@ async function ranking(query, score, describe) {
 
   /** @param {string} cursor */
   async function load(cursor) {
-    /** @type {import("./api.js").Page<Summary>} */
-    const { items, next } = await get("/v1/accounts", { ...query, cursor, limit: String(accountsPerCall) });
+    const { items, next } = await call("POST /v1/accounts/search", { ...query, cursor, limit: accountsPerCall });
     calls++;
     found += items.length;
     best = [...best, ...items].sort((a, b) => score(b) - score(a)).slice(0, rankingSize);
@@ -83,7 +80,7 @@ async function ranking(query, score, describe) {
  */
 async function list(meter, show) {
   if (show === "all") {
-    const all = await pagedList("/v1/accounts", { meter }, { noun: "account", headings, cells, ifEmpty: "There are no accounts." });
+    const all = await listByName({ meter }, "There are no accounts.");
     return all.element;
   }
   if (show === "near") {
@@ -92,7 +89,7 @@ async function list(meter, show) {
     return ranking({ meter, near: `${nearShare * 100}%` }, (summary) => summary.share, describe);
   }
   const describe = (/** @type {number} */ found) => (found > 0 ? "Those that used the most, of all accounts." : "There are no accounts.");
-  return ranking({ meter, top: String(rankingSize) }, (summary) => summary.used, describe);
+  return ranking({ meter, top: rankingSize }, (summary) => summary.used, describe);
 }
 
 /** @param {URLSearchParams} query */
@@ -117,13 +114,15 @@ const addressPattern = /^(\d{1,3}(\.\d{1,3}){3}|[\da-f]*:[\da-f]*:[\da-f:.]*)(\/
  * @param {URLSearchParams} query
  */
 export async function search(query) {
-  const text = query.get("search") ?? "";
+  const text = searchText(query);
+  if (!text) return accounts(query);
   const startedAt = location.hash;
   const ifEmpty = `No account has “${text}” in its name, and no key has it as its id.`;
-  const found = await pagedList("/v1/accounts", { search: text }, { noun: "account", headings, cells, ifEmpty });
+  const found = await listByName({ search: text }, ifEmpty);
   const isAddress = addressPattern.test(text);
   const results = found.items.map(({ account }) => fragment("account", { account }));
   if (isAddress) results.push(fragment("address", { address: text }));
   if (results.length === 1 && location.hash === startedAt) location.replace(results[0]);
-  return card(`Search for “${text}”`, "", isAddress && row("The address", addressLink(text)), found.element);
+  // The heading becomes the title, which the browser's history keeps.
+  return card("Search", `for “${text}”`, isAddress && row("The address", addressLink(text)), found.element);
 }

@@ -1,15 +1,21 @@
 // Calls the admin API. The token is kept for this tab only.
 
+/** @import { Holder } from "../api-types.js" */
+/** @import { Answer, Calls, Input } from "../calls.js" */
+
 const tokenItem = "plangate-token";
 const timeoutMilliseconds = 30_000;
 
-/** @typedef {"read" | "support" | "admin"} Role */
-/** @typedef {{name: string, role: Role}} Holder */
-/** @typedef {Record<string, string>} Query */
+/** @typedef {Holder["role"]} Role */
 
 /**
  * @template Item
  * @typedef {{items: Item[], next?: string, total?: number}} Page
+ */
+
+/**
+ * @template Item
+ * @typedef {(paging: {cursor: string, limit: number}) => Promise<Page<Item>>} ListReader
  */
 
 /** @type {Role[]} Each includes those before it. */
@@ -35,7 +41,7 @@ export function signOut(why) {
 
 /** Returns whose token this is. Only the first call asks the server. */
 export async function whoAmI() {
-  holder ??= /** @type {Holder} */ (await get("/v1/whoami"));
+  holder ??= await call("GET /v1/whoami", {});
   return holder;
 }
 
@@ -47,12 +53,10 @@ export const may = (role) => holder !== undefined && roles.indexOf(holder.role) 
 
 /**
  * Throws an Error whose message is for people. Its cause, if any, is the technical text.
- * @template T
  * @param {string} path
  * @param {RequestInit} init
- * @returns {Promise<T>}
  */
-async function call(path, init) {
+async function send(path, init) {
   // A header is bytes, and the token may be any text.
   const token = String.fromCharCode(...new TextEncoder().encode(sessionStorage.getItem(tokenItem) ?? ""));
   const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
@@ -69,36 +73,38 @@ async function call(path, init) {
 }
 
 /**
- * @template T
- * @param {string} path
- * @param {Query} query
- * @returns {Promise<T>}
+ * Makes a call, such as "POST /v1/keys/{id}/plan". The input's id goes in the
+ * path, where that has one. The rest is the query of a GET, or the body of a POST.
+ * @template {keyof Calls} Name
+ * @param {Name} name
+ * @param {Input<Name>} input
+ * @returns {Promise<Answer<Name>>}
  */
-export const get = (path, query = {}) => call(`${path}?${new URLSearchParams(query)}`, {});
-
-/**
- * @template T
- * @param {string} path
- * @param {object} body
- * @returns {Promise<T>}
- */
-export const post = (path, body = {}) => call(path, { method: "POST", body: JSON.stringify(body) });
+export function call(name, input) {
+  const [method, pattern] = name.split(" ");
+  const fields = new Map(Object.entries(input ?? {}));
+  let path = pattern;
+  if (pattern.includes("{id}")) {
+    path = pattern.replace("{id}", encodeURIComponent(fields.get("id")));
+    fields.delete("id");
+  }
+  if (method === "POST") return send(path, { method, body: JSON.stringify(Object.fromEntries(fields)) });
+  return send(`${path}?${new URLSearchParams([...fields])}`, {});
+}
 
 /**
  * Reads a list from a cursor on, until it has at least so many items or the list ends.
  * A page of the API may be short, or even empty, before the end.
  * @template Item
- * @param {string} path
- * @param {Query} query
+ * @param {ListReader<Item>} read
  * @param {number} wanted
  * @returns {Promise<Page<Item>>}
  */
-export async function getItems(path, query, wanted, cursor = "") {
+export async function getItems(read, wanted, cursor = "") {
   /** @type {Item[]} */
   const items = [];
   for (;;) {
-    /** @type {Page<Item>} */
-    const page = await get(path, { ...query, cursor, limit: String(wanted - items.length) });
+    const page = await read({ cursor, limit: wanted - items.length });
     items.push(...page.items);
     if (!page.next || items.length >= wanted) return { ...page, items };
     cursor = page.next;

@@ -1,6 +1,6 @@
 // Lists, gives and lifts bans.
 
-import { may, post } from "./api.js";
+import { call, may } from "./api.js";
 import { card, row, table } from "./dom.js";
 import { time } from "./format.js";
 import { ask, button, field, showDone } from "./forms.js";
@@ -9,7 +9,7 @@ import { pagedList } from "./list.js";
 
 /** @typedef {import("./links.js").Subject} Subject */
 /** @typedef {import("./caller.js").Reload} Reload */
-/** @typedef {Subject & {rule?: string, since?: string, until: string, cause: string}} Ban */
+/** @import { Ban } from "../api-types.js" */
 
 const headings = ["Covers", "Cause", "Since", "Until", ""];
 
@@ -23,7 +23,10 @@ function cells({ account, address, rule, cause, since, until }, reload) {
     title: `Lift the bans of ${name}`,
     text: "All of this caller's bans and backoff end, and their offences are forgotten.",
     label: "Lift",
-    make: async () => showDone(`Lifted every ban of ${name}.`, await post("/v1/bans/lift", { account, address })),
+    make: async () => {
+      const { warning } = await call("POST /v1/bans/lift", { account, address });
+      showDone(`Lifted every ban of ${name}.`, warning);
+    },
     reload,
   };
   const lift = may("support") && button("Lift", () => ask(change), `the bans of ${name}`);
@@ -43,10 +46,9 @@ export const banTable = (bans, reload) => table(headings, bans.map((ban) => cell
 export function banButton(subject, reload) {
   /** @param {import("./forms.js").Values} values */
   const make = async (values) => {
-    const ban = { ...subject, ...values };
-    /** @type {{until: string, warning?: string}} */
-    const answer = await post("/v1/bans", ban);
-    showDone(`${ban.account ?? ban.address} is banned until ${time(answer.until)}.`, answer);
+    const { account, address } = subject ?? values;
+    const { until, warning } = await call("POST /v1/bans", { account, address, for: values.for });
+    showDone(`${account ?? address} is banned until ${time(until)}.`, warning);
   };
   const open = () => {
     const who = subject ? [] : [field("Account", { name: "account" }), field("or address", { name: "address" })];
@@ -65,6 +67,6 @@ export async function bans() {
     cells: (ban, reload) => [subjectLink(ban), ...cells(ban, reload)],
     ifEmpty: "Nobody is banned.",
   };
-  const list = await pagedList("/v1/bans", {}, layout);
+  const list = await pagedList((paging) => call("GET /v1/bans", paging), layout);
   return card("Bans in force", "", row(button("Refresh", list.reload), banButton(undefined, list.reload)), list.element);
 }

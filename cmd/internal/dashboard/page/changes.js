@@ -1,16 +1,20 @@
 // Shows the audit trail.
 
+import { overrideText } from "./account-actions.js";
+import { call } from "./api.js";
 import { card, code, details, lines, row } from "./dom.js";
 import { plural, time } from "./format.js";
 import { subjectLink } from "./links.js";
 import { pagedList } from "./list.js";
 
-/** @typedef {import("./links.js").Subject & {at: string, who: string, action: string, key_id?: string, old?: object, new?: object}} Entry */
+/** @import { Account, AuditEntry as Entry } from "../api-types.js" */
 
 /** More changed fields than this are folded away. */
 const shownFields = 4;
 /** The row already shows these, and a key's time of creation is that of its entry. */
 const repeatedFields = new Set(["account", "id", "created"]);
+/** These say which balance, counter or token an entry is about, so they show though they do not change. */
+const namingFields = ["meter", "descriptor", "name"];
 
 /**
  * Lists the single values in some JSON, each under its path.
@@ -28,14 +32,26 @@ function flatten(value, path = "") {
 /** @param {string} text */
 const readable = (text) => (/^\d{4}-\d\d-\d\dT[\d:.]+Z$/.test(text) ? time(text) : text);
 
+/**
+ * Names each raise in an account's record by what it gives. By their places, all would seem to change when one is added.
+ * @param {unknown} value
+ */
+function withRaisesByText(value) {
+  const { temporary, earlier_raises = [], ...rest } = /** @type {Partial<Account>} */ (value ?? {});
+  if (!temporary) return value;
+  const raises = [...earlier_raises, temporary].map((raise) => [`raise ${overrideText(raise)} until`, raise.until]);
+  return { ...rest, ...Object.fromEntries(raises) };
+}
+
 /** @param {Entry} entry */
 function difference(entry) {
-  const before = new Map(flatten(entry.old));
-  const after = new Map(flatten(entry.new));
+  const before = new Map(flatten(withRaisesByText(entry.old)));
+  const after = new Map(flatten(withRaisesByText(entry.new)));
   const isRepeated = (/** @type {string} */ path) => path === "account" || (entry.key_id !== undefined && repeatedFields.has(path));
   const paths = [...new Set([...before.keys(), ...after.keys()])].filter((path) => before.get(path) !== after.get(path) && !isRepeated(path));
   const fields = lines(paths.map((path) => `${path}: ${readable(before.get(path) ?? "none")} → ${readable(after.get(path) ?? "none")}`));
-  return paths.length > shownFields ? details(plural(paths.length, "field"), fields) : fields;
+  const names = namingFields.filter((name) => after.has(name) && !paths.includes(name)).map((name) => `${name}: ${after.get(name)}`);
+  return lines([...names, paths.length > shownFields ? details(plural(paths.length, "field"), fields) : fields]);
 }
 
 /** @param {string} account "" for all. */
@@ -53,7 +69,7 @@ export async function changeList(account) {
     ifEmpty: "No change is on record.",
     pageSize: account ? 10 : 100,
   };
-  const list = await pagedList("/v1/audit", { account }, layout);
+  const list = await pagedList((paging) => call("GET /v1/audit", { account, ...paging }), layout);
   return list.element;
 }
 

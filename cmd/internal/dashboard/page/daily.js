@@ -1,11 +1,11 @@
 // An account's usage by day: a chart and a table for each meter.
 
-import { getItems } from "./api.js";
+import { call, getItems } from "./api.js";
 import { chart } from "./chart.js";
 import { details, el, muted, row, stack, table } from "./dom.js";
 import { amount } from "./format.js";
 
-/** @typedef {{date: string, meter: string, model: string, amount: number, overage: number, credit: number, money?: boolean}} Detail */
+/** @import { Policy, UsageDetail as Detail } from "../api-types.js" */
 
 const days = 30;
 const dayMilliseconds = 86_400_000;
@@ -53,13 +53,12 @@ function meterUsage(rows, dates) {
 
 /**
  * @param {string} account
- * @param {import("./policy.js").Policy} policy
+ * @param {Policy} policy
  */
 export async function dailyUsage(account, policy) {
   if (!policy.usage_history) return muted("The policy keeps no daily usage. To keep it, add a line such as usage_history: 90d.");
   const dates = lastDates();
-  /** @type {import("./api.js").Page<Detail>} */
-  const { items } = await getItems("/v1/usage/detail", { account, from: dates[0] }, mostRows);
+  const { items } = await getItems((paging) => call("GET /v1/usage/detail", { account, from: dates[0], ...paging }), mostRows);
   if (items.length === 0) return muted("It has used nothing.");
   // A rule's unit may have changed, and money cannot be added to a count.
   const byMeter = Map.groupBy(items, (detail) => `${detail.meter} ${detail.money}`);

@@ -1,6 +1,6 @@
 // Shows how a request would be decided now.
 
-import { post } from "./api.js";
+import { call } from "./api.js";
 import { card, details, el, facts, lines, stack, table, tag } from "./dom.js";
 import { amount } from "./format.js";
 import { field, form } from "./forms.js";
@@ -8,20 +8,7 @@ import { accountLink } from "./links.js";
 import { showTerms } from "./policy.js";
 import { focusOn } from "./redraw.js";
 
-/** @typedef {import("./policy.js").Terms & {rule?: string, parent?: string, cost: number, held: boolean}} Charge */
-
-/**
- * @typedef {object} Explanation
- * @property {string} reason
- * @property {number} [status]
- * @property {string} [detail]
- * @property {string} [address]
- * @property {string} [plan]
- * @property {string} [account]
- * @property {string} [key_id]
- * @property {{name: string, matched: boolean, why: string}[]} rules
- * @property {Charge[]} charges
- */
+/** @import { ExplainedCharge as Charge, Explanation } from "../api-types.js" */
 
 /** A cost in money comes in millionths. */
 const million = 1_000_000;
@@ -81,10 +68,11 @@ export async function explain() {
     field("Peer address", { name: "address", value: "192.0.2.1" }),
     el("label", {}, "Headers, one to a line", headerLines),
   ];
-  const question = form("Explain", fields, async ({ headers = "", ...request }) => {
+  const question = form("Explain", fields, async ({ method, path, key, address, headers = "" }) => {
     // An earlier answer must not stand if this call fails.
     output.replaceChildren();
-    output.append(result(await post("/v1/explain", { ...request, headers: headers.split("\n").filter((line) => line.trim()) })));
+    const filledLines = headers.split("\n").filter((line) => line.trim());
+    output.append(result(await call("POST /v1/explain", { method, path, key, address, headers: filledLines })));
     focusOn(output);
     output.querySelector("section")?.scrollIntoView({ block: "nearest" });
   });

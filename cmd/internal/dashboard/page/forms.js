@@ -1,6 +1,6 @@
 // Fields, forms and dialogs.
 
-import { el, failure, notice, part, row, stack } from "./dom.js";
+import { el, failure, lines, notice, part, row, stack } from "./dom.js";
 import { zone } from "./format.js";
 
 /** @typedef {import("./dom.js").Child} Child */
@@ -26,13 +26,14 @@ export const timeField = (label, properties) => field(`${label}, in ${zone}`, { 
  * @param {string} name
  * @param {(string | [value: string, text: string])[]} options
  * @param {string} [selected]
+ * @param {Properties} [properties]
  */
-export function choice(label, name, options, selected) {
+export function choice(label, name, options, selected, properties) {
   const elements = options.map((option) => {
     const [value, text] = typeof option === "string" ? [option, option] : option;
     return el("option", { value, selected: value === selected }, text);
   });
-  return el("label", {}, label, el("select", { name }, ...elements));
+  return el("label", {}, label, el("select", { name, ...properties }, ...elements));
 }
 
 /**
@@ -69,12 +70,19 @@ export function button(label, action, about) {
   return control;
 }
 
-/** @param {HTMLFormElement} element */
+/**
+ * @param {HTMLFormElement} element
+ * @throws If a required field has only spaces, which the browser lets pass.
+ */
 function valuesOf(element) {
   /** @type {Values} */
   const values = {};
   for (const input of /** @type {NodeListOf<HTMLInputElement>} */ (element.querySelectorAll("[name]"))) {
     const value = input.value.trim();
+    if (!value && input.required) {
+      input.focus();
+      throw new Error(`Fill in “${input.labels?.[0].firstChild?.textContent}”.`);
+    }
     if (value) values[input.name] = input.type === "datetime-local" ? new Date(value).toISOString() : value;
   }
   return values;
@@ -116,11 +124,10 @@ export function showResult(result) {
 /**
  * Says that a change was made, with the server's warnings about it.
  * @param {string} done
- * @param {{warning?: string, warnings?: string[]}} answer
+ * @param {...(string | undefined)} warnings
  */
-export function showDone(done, answer = {}) {
-  const warnings = answer.warnings ?? (answer.warning ? [answer.warning] : []);
-  showResult(notice(warnings.length > 0 ? "refused" : "admitted", [done, ...warnings].join(" ")));
+export function showDone(done, ...warnings) {
+  showResult(notice(warnings.some(Boolean) ? "refused" : "admitted", lines([done, ...warnings])));
 }
 
 /**

@@ -20,11 +20,10 @@ import { focusOn, redraw } from "./redraw.js";
  * Returns the list, its first items, and a function that loads all the rows on
  * show again, so that a change to one keeps the reader's place.
  * @template Item
- * @param {string} path
- * @param {import("./api.js").Query} query
+ * @param {import("./api.js").ListReader<Item>} read
  * @param {Layout<Item>} layout
  */
-export async function pagedList(path, query, { noun, headings, cells, ifEmpty, pageSize = 100 }) {
+export async function pagedList(read, { noun, headings, cells, ifEmpty, pageSize = 100 }) {
   const element = stack();
   /** @type {import("./api.js").Page<Item>} */
   let shown = { items: [] };
@@ -39,14 +38,13 @@ export async function pagedList(path, query, { noun, headings, cells, ifEmpty, p
   }
 
   async function reload() {
-    shown = await getItems(path, query, Math.max(shown.items.length, pageSize));
+    shown = await getItems(read, Math.max(shown.items.length, pageSize));
     draw();
   }
 
   async function showMore() {
     const before = shown.items;
-    /** @type {import("./api.js").Page<Item>} */
-    const more = await getItems(path, query, pageSize, shown.next);
+    const more = await getItems(read, pageSize, shown.next);
     shown = { ...more, items: [...before, ...more.items] };
     draw();
     const firstNewRow = element.querySelectorAll("tbody tr")[before.length];

@@ -10,7 +10,7 @@ import { card, failure, muted, notice, part, row, stack } from "./dom.js";
 import { explain } from "./explain.js";
 import { button, field, form, showResult } from "./forms.js";
 import { keys } from "./keys.js";
-import { fragment, go } from "./links.js";
+import { forgetTyped, fragment, go, hideTyped } from "./links.js";
 import { overview } from "./overview.js";
 import { policy } from "./policy.js";
 import { focusOn } from "./redraw.js";
@@ -83,13 +83,12 @@ function find(event) {
   event.preventDefault();
   const box = /** @type {HTMLInputElement} */ (part("#search input"));
   const text = box.value.trim();
-  // A search goes into the browser's history, where a key must not.
-  if (text.startsWith("pgk_")) {
-    box.value = "";
-    showResult(notice("refused", "That is a key, not its id. Explain takes a key, and shows its account."));
-    return;
+  box.value = "";
+  try {
+    go(text ? fragment("search", hideTyped(text)) : "#accounts");
+  } catch (error) {
+    showResult(failure(/** @type {Error} */ (error)));
   }
-  go(text ? fragment("search", { search: text }) : "#accounts");
 }
 
 /**
@@ -114,6 +113,7 @@ addEventListener("signedout", (event) => showSignIn(/** @type {CustomEvent<strin
 part("#search").addEventListener("submit", find);
 part("#sign-out").addEventListener("click", () => {
   forgetSecrets();
+  forgetTyped();
   signOut();
 });
 show();

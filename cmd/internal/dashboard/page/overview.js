@@ -1,21 +1,13 @@
 // Shows the traffic of all replicas, and what needs attention.
 
-import { get } from "./api.js";
+import { call } from "./api.js";
 import { chart } from "./chart.js";
 import { card, code, el, failure, gauge, muted, notice, stack, table } from "./dom.js";
 import { compact, count } from "./format.js";
 import { callerLink } from "./links.js";
 import { redrawIfChanged } from "./redraw.js";
 
-/**
- * @typedef {object} Activity
- * @property {number} at
- * @property {number} replicas
- * @property {{at: number, admitted?: number, refused?: number, failed?: number}[]} [seconds]
- * @property {{identity: string, refusals: number, plan?: string, cause: string}[]} [top]
- * @property {{address: string, evidence: string, setting: string, advice: string}[]} [shared_buckets]
- * @property {string[]} [warnings]
- */
+/** @import { Overview as Activity } from "../api-types.js" */
 
 const outcomes = /** @type {const} */ (["admitted", "refused", "failed"]);
 
@@ -98,8 +90,7 @@ export async function overview() {
   const view = stack(problem, warned, summary, callers);
   const refresh = async () => {
     try {
-      /** @type {Activity} */
-      const activity = await get("/dashboard/activity");
+      const activity = await call("GET /dashboard/activity", {});
       problem.replaceChildren();
       redrawIfChanged(warned, ...warnings(activity).children);
       summary.replaceChildren(figures(activity), traffic(activity));

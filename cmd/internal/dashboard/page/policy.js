@@ -1,56 +1,12 @@
 // Shows the policy in force, and what is wrong with it.
 
-import { get } from "./api.js";
+import { call } from "./api.js";
 import { card, code, el, facts, lines, muted, notice, row, stack, table, tag } from "./dom.js";
 import { count, time } from "./format.js";
 
-/**
- * @typedef {object} Limit
- * @property {string} rate
- * @property {string} window
- * @property {number} [burst]
- * @property {string} [zone]
- * @property {string} [beyond]
- * @property {number} [cap]
- * @property {boolean} [money]
- * @property {boolean} [hidden]
- * @property {boolean} [shadow]
- */
+/** @import { Policy, PolicyLimit as Limit, PolicyPrice as Price, PolicyTerms as Terms } from "../api-types.js" */
 
-/**
- * @typedef {object} Terms
- * @property {Limit[]} limits
- * @property {number} [concurrent]
- * @property {string} [ban]
- * @property {string} [backoff]
- */
-
-/**
- * @typedef {object} Policy
- * @property {string} namespace
- * @property {string} [anonymous]
- * @property {string} on_store_error
- * @property {{key_headers: string[], key_query?: string, unknown_key: string, trusted_hops: number, trusted_proxies?: string[], ipv6_prefix: number}} identity
- * @property {string[]} headers
- * @property {number} static_keys
- * @property {number} never_limit
- * @property {number} block
- * @property {string[]} [warnings]
- * @property {{at: string, problems: string[]}} [rejected] Why the file on disk is not in force.
- * @property {{models: string[], input: string, cached_input: string, cache_write: string, output: string}[]} [prices]
- * @property {string} [errors]
- * @property {string} [cors]
- * @property {string} [notify]
- * @property {string} [lookup]
- * @property {string} [jwt]
- * @property {string} [usage_path]
- * @property {string} [usage_history]
- * @property {(Terms & {name: string, keys: number, charge?: string, rules?: Record<string, Terms>})[]} plans
- * @property {(Terms & {name: string, match: string[], by: string[], charge: string, effects?: string[]})[]} rules
- */
-
-/** @returns {Promise<Policy>} */
-export const getPolicy = () => get("/v1/policy");
+export const getPolicy = () => call("GET /v1/policy", {});
 
 /** @param {Policy} policy */
 export const planNames = (policy) => policy.plans.map((plan) => plan.name);
@@ -125,17 +81,32 @@ function rejection({ at, problems }) {
   return notice("bad", heading, lines(problems));
 }
 
-/** @param {NonNullable<Policy["prices"]>} all */
+/** @param {Record<string, string | undefined>} amounts Each by the name of what it is for. */
+function listed(amounts) {
+  return Object.entries(amounts).map(([name, amount]) => `${name.replaceAll("_", " ")} ${amount}`).join(", ");
+}
+
+/** @param {Price} price */
+function priceCells({ models, from, input, cached_input, cache_write, output, each, above = [], tiers, ...otherKinds }) {
+  const others = lines([
+    listed(otherKinds),
+    each && `each: ${listed(each)}`,
+    ...above.map(({ tokens, ...rates }) => `above ${count(tokens)} tokens: ${listed(rates)}`),
+    tiers && `times, by tier: ${listed(tiers)}`,
+  ]);
+  return [lines([models.join(", "), from && muted(`from ${time(from)}`)]), input, cached_input, cache_write, output, others];
+}
+
+/** @param {Price[]} all */
 function prices(all) {
-  const rows = all.map((price) => [price.models.join(", "), price.input, price.cached_input, price.cache_write, price.output]);
-  return card("Prices", "for a million tokens", table(["Model", "Input", "Cached input", "Cache write", "Output"], rows, ""));
+  return card("Prices", "for a million tokens", table(["Model", "Input", "Cached input", "Cache write", "Output", "Others"], all.map(priceCells), ""));
 }
 
 export async function policy() {
   const p = await getPolicy();
   const plans = p.plans.map((plan) => [
     row(plan.name, plan.name === p.anonymous && tag("anonymous")),
-    lines([showTerms(plan), plan.charge && `charged ${plan.charge}`]),
+    lines([showTerms(plan), plan.charge && `charged ${plan.charge}`, plan.price_factor && `prices times ${plan.price_factor}`]),
     plan.rules && lines(Object.entries(plan.rules).map(([rule, terms]) => row(rule, showTerms(terms)))),
     count(plan.keys),
   ]);

@@ -1,19 +1,20 @@
 // A new key is shown only once. So it stays above every view until it is put away.
 
-import { el, muted, notice, part, row } from "./dom.js";
+import { el, lines, muted, notice, part, row } from "./dom.js";
 import { focusOn } from "./redraw.js";
 
 /**
  * @param {string} title
  * @param {string} secret
+ * @param {string[]} notes What else to know of the key.
  */
-export function showSecret(title, secret) {
+export function showSecret(title, secret, notes) {
   const text = el("input", { value: secret, readOnly: true, ariaLabel: title });
   const state = muted("Copy it now: it is not shown again.");
   state.role = "status";
   const copy = el("button", { type: "button" }, "Copy");
   const done = el("button", { type: "button" }, "Done");
-  const panel = notice("admitted", el("strong", {}, title), row(text, copy, done), state);
+  const panel = notice("admitted", el("strong", {}, title), lines(notes), row(text, copy, done), state);
 
   copy.onclick = () => {
     text.select();
