@@ -22,8 +22,9 @@ type Account struct {
 	// Limits and Rules override the plan's, as a key's do. A key's own come after them.
 	Limits Text `json:"limits,omitempty"`
 	Rules  Text `json:"rules,omitempty"`
-	// Temporary overrides those in turn, until it ends.
-	Temporary Temporary `json:"temporary,omitzero"`
+	// Temporary is the newest raise, and Earlier has the others, oldest first. They override those in turn.
+	Temporary Temporary   `json:"temporary,omitzero" doc:"The newest raise."`
+	Earlier   []Temporary `json:"earlier_raises,omitempty" doc:"The other raises in force, oldest first."`
 	// Renews is the billing date, and replaces that of each key.
 	Renews Text `json:"renews,omitempty"`
 	// PriceFactor replaces the plan's, which multiplies the cost of a call to a language model.
@@ -34,7 +35,7 @@ type Account struct {
 	Suspended Text `json:"suspended,omitempty"`
 }
 
-// Temporary is limits that an account has until some time.
+// Temporary is a raise: limits that an account has until some time.
 type Temporary struct {
 	Limits Text `json:"limits,omitempty"`
 	Rules  Text `json:"rules,omitempty"`
@@ -58,9 +59,7 @@ func parseAccount(name, text string) (*Account, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the record of account %q is damaged: %w", name, err)
 	}
-	if hasPassed(account.Temporary.end()) {
-		account.Temporary = Temporary{}
-	}
+	account.setRaises(account.Raises())
 	return account, nil
 }
 
@@ -79,10 +78,10 @@ func (a *Account) recipe(key keyFacts) planRecipe {
 	// The billing day comes last, so that it moves the limits of every override.
 	key.own.Renews = cmp.Or(parsed.AnniversaryOf(renews), key.own.Renews)
 	return planRecipe{
-		name:      cmp.Or(string(a.Plan), key.plan),
-		account:   parsed.Overrides{Limits: string(a.Limits), Rules: string(a.Rules), PriceFactor: string(a.PriceFactor)},
-		temporary: parsed.Overrides{Limits: string(a.Temporary.Limits), Rules: string(a.Temporary.Rules)},
-		key:       key.own,
+		name:    cmp.Or(string(a.Plan), key.plan),
+		account: parsed.Overrides{Limits: string(a.Limits), Rules: string(a.Rules), PriceFactor: string(a.PriceFactor)},
+		raises:  a.raiseList(),
+		key:     key.own,
 	}
 }
 

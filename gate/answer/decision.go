@@ -90,6 +90,18 @@ func (d *Decision) HTTPStatus() int {
 	return d.Status
 }
 
+// Needed is the room that a refused request needed under the limit that refused it. It is 0 after any other decision.
+func (d *Decision) Needed() int64 {
+	for i := range d.charges {
+		for _, limit := range d.charges[i].Terms.Limits {
+			if limit.Name == d.Limit {
+				return d.charges[i].Need
+			}
+		}
+	}
+	return 0
+}
+
 // longestRetry is the longest wait that a client should sit out by itself. It
 // leaves room for a limit per minute, whose wait can be just over one.
 const longestRetry = 2 * time.Minute

@@ -16,11 +16,9 @@ import (
 type LimitStatus struct {
 	Name   string `json:"name"`
 	Rate   string `json:"rate"`
-	Window string `json:"window"`
-	// Model is set where a rule counts each model apart.
-	Model string `json:"model,omitempty"`
-	// Parent is the account whose limit it is, if that is not the caller's.
-	Parent string `json:"parent,omitempty"`
+	Window string `json:"window" enum:"sliding,fixed,calendar,bucket"`
+	Model  string `json:"model,omitempty" doc:"Set where a rule counts each model apart."`
+	Parent string `json:"parent,omitempty" doc:"The account whose limit it is, if that is not the caller's."`
 	Money  bool   `json:"money,omitempty"`
 	Shadow bool   `json:"shadow,omitempty"`
 	Hidden bool   `json:"hidden,omitempty"`
@@ -30,11 +28,10 @@ type LimitStatus struct {
 	Used int64 `json:"-"`
 	// Remaining is what is left of Limit, without credit or overage.
 	Remaining int64 `json:"-"`
-	// Reset is the seconds until more remains.
-	Reset int64 `json:"reset"`
+	Reset     int64 `json:"reset" doc:"The seconds until more remains."`
 
 	// Beyond is "credit", "overage" or "". It says which of the next fields apply.
-	Beyond string `json:"beyond,omitempty"`
+	Beyond string `json:"beyond,omitempty" enum:"credit,overage"`
 	// CreditUsed is what this period has drawn, and Credit the balance. A usage
 	// report always has the balance; a decision has it once Remaining is 0.
 	CreditUsed, Credit int64 `json:"-"`

@@ -11,13 +11,11 @@ const ExampleAddress = "192.0.2.1"
 
 // Example is a request as a person types it.
 type Example struct {
-	Method string `json:"method"`
-	Path   string `json:"path"`
-	Key    string `json:"key,omitempty"`
-	// Address is the peer: x-forwarded-for counts as the policy says.
-	Address string `json:"address,omitempty"`
-	// Headers are each NAME:VALUE.
-	Headers []string `json:"headers,omitempty"`
+	Method  string   `json:"method" required:"false"`
+	Path    string   `json:"path" doc:"With any query."`
+	Key     string   `json:"key,omitempty"`
+	Address string   `json:"address,omitempty" doc:"The peer: x-forwarded-for counts as the policy says."`
+	Headers []string `json:"headers,omitempty" doc:"Each is NAME:VALUE."`
 }
 
 // Request returns the request, from a sender that supplies everything. Its

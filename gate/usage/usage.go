@@ -15,12 +15,10 @@ import (
 // caller, their key or a model, and of the account's parents.
 type Report struct {
 	message.Caller
-	Limits []answer.LimitStatus `json:"limits"`
-	Slots  []SlotStatus         `json:"slots,omitempty"`
-	// BannedFor is the seconds left of the longest ban.
-	BannedFor int64 `json:"banned_for,omitempty"`
-	// Suspended is the reason why the account, or a parent of it, is suspended.
-	Suspended string `json:"suspended,omitempty"`
+	Limits    []answer.LimitStatus `json:"limits"`
+	Slots     []SlotStatus         `json:"slots,omitempty"`
+	BannedFor int64                `json:"banned_for,omitempty" doc:"The seconds left of the longest ban."`
+	Suspended string               `json:"suspended,omitempty" doc:"The reason, if the account or a parent of it is suspended."`
 }
 
 // SlotStatus is one concurrency limit.
