@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -225,6 +226,7 @@ func TestAmbiguousFormsAreRefused(t *testing.T) {
 		"JSON before":      {`{"model":"large"}` + "\r\n" + form(small), "plain multipart"},
 		"a part after":     {form(small) + form(formField("model", "large")), "plain multipart"},
 		"a part within":    {form(small, formField("x", "\n--b\nContent-Disposition: form-data; name=model\n\nlarge")), "plain multipart"},
+		"too many parts":   {form(slices.Repeat([]string{formField("x", "1")}, 1001)...), "more than 1000"},
 		"cut short":        {strings.TrimSuffix(form(small), "--b--\r\n"), "plain multipart"},
 	} {
 		_, err := readForm("/v1/audio/transcriptions", c.body)

@@ -3,6 +3,7 @@ package meter
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"mime"
 	"mime/multipart"
@@ -11,6 +12,9 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 )
+
+// maxParts bounds the time that a form takes, as each part costs far more than its bytes.
+const maxParts = 1000
 
 var errForm = errors.New("the body is not a plain multipart form")
 
@@ -40,6 +44,9 @@ func formAsJSON(body []byte, boundary string) ([]byte, files, error) {
 		}
 		if err != nil {
 			return nil, files{}, errForm
+		}
+		if len(members) == maxParts {
+			return nil, files{}, fmt.Errorf("the form has more than %d parts", maxParts)
 		}
 		member, err := readPart(part, &found)
 		if err != nil {
