@@ -13,6 +13,9 @@ demo: build ## Run Envoy, plangate and an echo API, and show them limiting.
 	@scripts/tools.sh envoy curl
 	@scripts/demo.sh
 
+quick: ## Run the tests that need only Go, without the race detector.
+	go test -short $$(go list ./... | grep -Ev '/(e2e|bench)$$')
+
 # One package runs at a time, as tests with real servers need the CPU to keep to their timeouts.
 test: tools ## Run the tests, with the race detector. On Debian it needs only Go, Python and make.
 	go test -race -p 1 -timeout 60m ./...

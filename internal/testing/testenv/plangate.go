@@ -31,7 +31,7 @@ func Main(m *testing.M) {
 // Binary builds plangate once, with the race detector if the test has it.
 func Binary(t testing.TB) string {
 	t.Helper()
-	skipOnExternalStack(t)
+	skipUnlessProgramsMayRun(t)
 	root := Root(t)
 	built.once.Do(func() {
 		built.dir, built.err = os.MkdirTemp("", "plangate")

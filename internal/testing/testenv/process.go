@@ -1,5 +1,6 @@
 // Package testenv runs real servers on loopback for tests. Each ends with its
-// test, and a program that is missing fails the test.
+// test, and a program that is missing fails the test. With -short, as in make quick,
+// a test that needs one is skipped.
 package testenv
 
 import (
@@ -23,7 +24,10 @@ const Patience = 60 * time.Second
 // programs of their own are skipped.
 const ExternalStack = "E2E_LISTENERS"
 
-func skipOnExternalStack(t testing.TB) {
+func skipUnlessProgramsMayRun(t testing.TB) {
+	if testing.Short() {
+		t.Skip("needs another program; make test runs it")
+	}
 	if os.Getenv(ExternalStack) != "" {
 		t.Skip("needs a stack of its own")
 	}
@@ -48,7 +52,7 @@ const OtherEnvoy = "E2E_ENVOY"
 // Tool returns the path of a program: the one that make fetched, or else the one on PATH.
 func Tool(t testing.TB, name string) string {
 	t.Helper()
-	skipOnExternalStack(t)
+	skipUnlessProgramsMayRun(t)
 	if name == "envoy" && os.Getenv(OtherEnvoy) != "" {
 		return os.Getenv(OtherEnvoy)
 	}
