@@ -27,7 +27,7 @@ func readDocument(saved []byte) (*document, error) {
 	if err != nil {
 		return nil, err
 	}
-	source = bytes.ReplaceAll(source, []byte("\r\n"), []byte("\n"))
+	source = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(source)))
 	if len(bytes.TrimSpace(source)) == 0 {
 		return nil, errors.New("the file is empty; to change a file in place, use --out, as the shell's > empties it first")
 	}
@@ -50,6 +50,9 @@ func readDocument(saved []byte) (*document, error) {
 func readYAML(source []byte) (*yaml.Node, error) {
 	tree := new(yaml.Node)
 	err := yaml.Load(source, tree)
+	if err != nil && bytes.HasPrefix(bytes.TrimSpace(source), []byte("{")) {
+		return nil, faultInJSON(source)
+	}
 	syntax, ok := errors.AsType[*yaml.LoadError](err)
 	if ok && syntax.Mark.Line > 0 {
 		return nil, fmt.Errorf("line %d is not valid YAML or JSON: %s", syntax.Mark.Line, syntax.Message)

@@ -1,7 +1,6 @@
 package envoy
 
 import (
-	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -109,7 +108,7 @@ func (m manager) trust(wanted trust) (actual trust, appends, known bool) {
 
 // rangeIn writes one of Envoy's ranges as the policy's are written.
 func rangeIn(cidr node) string {
-	text := cidr.field("address_prefix").text() + "/" + cmp.Or(cidr.field("prefix_len").text(), "0")
+	text := fmt.Sprintf("%s/%d", cidr.field("address_prefix").text(), cidr.field("prefix_len").numberOr(0))
 	prefix, err := netip.ParsePrefix(text)
 	if err == nil {
 		return prefix.Masked().String()

@@ -3,6 +3,7 @@ package envoy
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"go.yaml.in/yaml/v4"
@@ -21,6 +22,16 @@ func readJSON(source []byte) (*yaml.Node, error) {
 	r := jsonReader{decoder: json.NewDecoder(bytes.NewReader(source)), source: source, line: 1}
 	r.decoder.UseNumber()
 	return r.value()
+}
+
+// faultInJSON says where a text stops being JSON.
+func faultInJSON(source []byte) error {
+	err := json.Unmarshal(source, new(json.RawMessage))
+	syntax, ok := errors.AsType[*json.SyntaxError](err)
+	if !ok {
+		return err
+	}
+	return fmt.Errorf("line %d is not valid JSON: %w", 1+bytes.Count(source[:syntax.Offset], []byte("\n")), err)
 }
 
 func (r *jsonReader) value() (*yaml.Node, error) {

@@ -45,13 +45,13 @@ func (n node) text() string {
 	return n.Value
 }
 
-// numberOr returns a whole number, or a default if the value is none.
+// numberOr returns a whole number, or a default if the value is none. Envoy takes 2.0 for 2.
 func (n node) numberOr(whenAbsent int) int {
-	number, err := strconv.Atoi(n.text())
+	number, err := strconv.ParseFloat(n.text(), 64)
 	if err != nil {
 		return whenAbsent
 	}
-	return number
+	return int(number)
 }
 
 func (n node) isTrue() bool {
