@@ -41,6 +41,14 @@ func (c client) postBody(target string, body io.Reader) reply {
 	return reply{response.StatusCode, response.Header, string(text)}
 }
 
+// postChunks sends a body without its length, and returns the status.
+func (c client) postChunks(target string, body io.Reader) int {
+	response, err := c.openWith(c.ctx, target, io.MultiReader(body))
+	noError(c.t, err)
+	defer response.Body.Close()
+	return response.StatusCode
+}
+
 func askingFor(model string, padding int) *strings.Reader {
 	return strings.NewReader(`{"messages": "` + strings.Repeat("a", padding) + `", "model": "` + model + `"}`)
 }
@@ -56,11 +64,14 @@ func (a arrivals) ServeHTTP(_ http.ResponseWriter, r *http.Request) {
 }
 
 func TestBodiesAreBufferedOnlyWhereARuleMayReadThem(t *testing.T) {
-	t.Parallel()
+	forDoors(t, ownBodyDoors, expectBufferingOnlyForRules)
+}
+
+func expectBufferingOnlyForRules(t *testing.T, door string) {
 	arrived := make(arrivals, 1)
 	upstream := httptest.NewServer(arrived)
 	t.Cleanup(upstream.Close)
-	c := startInFront(t, "max_body: 4000000\n"+withRules(bufferingRules), "--upstream", upstream.URL)
+	c := startInFront(t, "max_body: 4000000\n"+withRules(bufferingRules), "--door", door, "--upstream", upstream.URL).patient()
 
 	equal(t, "a large request", c.postBody("/v1/chat", askingFor("large", 3_000_000)).status, 200)
 	for _, spelling := range []string{
@@ -79,6 +90,10 @@ func TestBodiesAreBufferedOnlyWhereARuleMayReadThem(t *testing.T) {
 	tooLarge := func() io.Reader { return askingFor("small", 4_000_001) }
 	equal(t, "a body past max_body", c.postBody("/v1/chat", tooLarge()).status, 413)
 	equal(t, "one of unknown length", c.postBody("/v1/chat", io.MultiReader(tooLarge())).status, 413)
+	for _, c := range []client{c, c.overHTTP2()} {
+		atTheLimit := askingFor("small", 4_000_000-askingFor("small", 0).Len())
+		equal(t, "a body of max_body", c.postChunks("/v1/chat", atTheLimit), 200)
+	}
 
 	for _, upload := range []string{"/upload", "/v1/chat/files", "/v1/chats", "/v1/files/my%20notes.txt", "/run"} {
 		body, sender := io.Pipe()
@@ -93,6 +108,16 @@ func TestBodiesAreBufferedOnlyWhereARuleMayReadThem(t *testing.T) {
 		noError(t, sender.Close())
 		equal(t, "an upload past max_body to "+upload, <-status, 200)
 	}
+}
+
+// Such a body can fill Envoy's buffer while plangate still looks at the headers.
+func TestAFastBodyPastASmallMaxBodyIsRefused(t *testing.T) {
+	forDoors(t, ownBodyDoors, func(t *testing.T, door string) {
+		c := startInFront(t, "max_body: 1000\n"+withRules(bufferingRules), "--door", door, "--upstream", startNamedAPI(t, "api").URL).patient()
+		for _, padding := range []int{1000, 1 << 20, 3 << 20} {
+			equal(t, "the status", c.overHTTP2().postChunks("/v1/chat", askingFor("small", padding)), 413)
+		}
+	})
 }
 
 func TestTheRateLimitDoorCannotReadBodies(t *testing.T) {

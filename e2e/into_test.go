@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 
@@ -89,8 +90,12 @@ var routedLate = []string{
 }
 
 func TestARequestThatAFilterRoutesLateIsLimited(t *testing.T) {
-	t.Parallel()
-	shop := startShop(t, anonymous("{limits: 1/h}"), "extauthz", routedLate...).public
-	equal(t, "the server", shop.expect("/", 200).header.Get("x-server"), "shop")
-	shop.expect("/", 429)
+	// The extproc door needs no last route, so there the edit leaves it out.
+	edits := map[string][]string{"extauthz": routedLate, "extproc": slices.Clone(routedLate)}
+	edits["extproc"][1], _, _ = strings.Cut(routedLate[1], "\n              - {match")
+	forDoors(t, []string{"extauthz", "extproc"}, func(t *testing.T, door string) {
+		shop := startShop(t, anonymous("{limits: 1/h}"), door, edits[door]...).public
+		equal(t, "the server", shop.expect("/", 200).header.Get("x-server"), "shop")
+		shop.expect("/", 429)
+	})
 }

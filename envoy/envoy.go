@@ -32,13 +32,17 @@ const (
 func (d Door) namespace() string {
 	switch d {
 	case ExtAuthz:
-		return "envoy.filters.http.ext_authz"
+		return door.ExtAuthzNamespace
 	case RateLimit:
-		return "envoy.filters.http.ratelimit"
+		return door.RateLimitNamespace
 	default:
 		return door.Namespace
 	}
 }
+
+// seesResponse reports whether the deciding filter stays with a request to its end.
+// On the other doors, further filters report that end, or follow the request.
+func (d Door) seesResponse() bool { return d == ExtProc || d == Module }
 
 // validate takes "" too, which stands for the door that suits the policy.
 func (d Door) validate() error {

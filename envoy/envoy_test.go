@@ -72,6 +72,14 @@ func TestWhichChangesNeedANewConfig(t *testing.T) {
 
 const llmPolicy = simplePolicy + "rules: {name: tokens, match: {path: /v1/**}, limits: 1000/h, charge: {llm: total_tokens}}\n"
 
+func TestARulesPathsNeedNoNewConfig(t *testing.T) {
+	moved := strings.NewReplacer("/v1/**", "[/v2/chat, /ask]", "name: tokens", "name: words").Replace(llmPolicy)
+	if Differs(parsePolicy(t, llmPolicy), parsePolicy(t, moved)) {
+		t.Error("Differs asks for a new config")
+	}
+	expectSame(t, "the config", generate(t, moved, ""), generate(t, llmPolicy, ExtProc))
+}
+
 func TestEnvoyTakesTheConfigOfEachDoor(t *testing.T) {
 	for door, policy := range map[Door]string{ExtProc: llmPolicy, ExtAuthz: llmPolicy, RateLimit: richPolicy} {
 		expectEnvoyAccepts(t, "envoy.yaml", generate(t, policy, door))

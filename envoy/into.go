@@ -19,7 +19,8 @@ type IntoOptions struct {
 	// Listeners are the names or ports of the listeners to limit. With none, every
 	// HTTP listener is limited.
 	Listeners []string
-	// Door is the one to use. With "", a listener keeps the door that it has, or gets ExtAuthz.
+	// Door is the one to use. With "", a listener gets the door that suits the policy,
+	// unless it has another than ExtAuthz already.
 	Door Door
 	// Service is plangate. With no replicas and no TLS, a bootstrap keeps the cluster that it has.
 	Service Service

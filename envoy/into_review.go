@@ -25,7 +25,13 @@ func (f *findings) note(format string, args ...any) {
 // review compares the manager's settings with the policy, and returns the wiring that suits them.
 func (m manager) review(n *needs, options IntoOptions) (wiring, findings) {
 	var found findings
-	w := newWiring(n, cmp.Or(options.Door, m.door(), ExtAuthz), options.Service.Domain)
+	chosen := cmp.Or(options.Door, m.door())
+	if options.Door == "" && chosen == ExtAuthz && n.DefaultDoor() == ExtProc {
+		chosen = ExtProc
+		found.note("it moves to the extproc door, which suits a policy that reads bodies or follows requests; " +
+			"--door extauthz keeps it where it was")
+	}
+	w := newWiring(n, chosen, options.Service.Domain)
 	w.Module = m.moduleSettings(options.Module)
 	w.CarriesGRPC = true
 	w.MayRedirect = true
@@ -61,7 +67,7 @@ func (m manager) reviewFilters(w wiring, found *findings) {
 				found.conflict("the filter %s already calls the cluster %s, so each request would be charged twice; "+
 					"remove the filters that were copied in by hand", name, serviceCluster)
 			}
-			if i >= place && i < len(theirs)-1 && mayChooseRoute(filter) {
+			if i >= place && i < len(theirs)-1 && mayChooseRoute(filter) && !w.Door.seesResponse() {
 				m.reviewLateRouting(name, w, found)
 			}
 			if i < place && configOf(filter, cacheType).exists() {

@@ -20,8 +20,9 @@ func (m manager) reviewRoutes(w wiring, found *findings) {
 	mayAnswerItself := m.hasDynamicRoutes() || m.hasRouteWith("direct_response", "redirect")
 	if mayAnswerItself && w.Door == RateLimit {
 		found.note("the ratelimit door does not limit a direct_response or redirect route; --door extauthz does")
-	} else if mayAnswerItself && w.ChargesByStatus {
-		found.note("Envoy does not report the status of a direct_response or redirect route, so a charge keeps its reserve there")
+	} else if mayAnswerItself && w.Door == ExtAuthz && w.ChargesByStatus {
+		found.note("Envoy does not report the status of a direct_response or redirect route, so a charge keeps its reserve there; " +
+			"--door extproc reads it")
 	}
 }
 
@@ -59,7 +60,7 @@ func (m manager) hasRouteWith(fields ...string) bool {
 }
 
 // reviewLateRouting looks at a filter after plangate's that may choose a request's
-// route anew. Envoy does not ask plangate about a request that has no route yet.
+// route anew. ext_authz and the rate limit filter pass over a request that has no route yet.
 func (m manager) reviewLateRouting(filter string, w wiring, found *findings) {
 	// The ratelimit filter, which also settles, passes over a route that names no cluster.
 	needsCluster := w.Door == RateLimit || w.ChargesByStatus
@@ -68,7 +69,7 @@ func (m manager) reviewLateRouting(filter string, w wiring, found *findings) {
 		lastRoute = "{match: {prefix: /}, route: {cluster: YOUR_API}}"
 	}
 	advice := fmt.Sprintf("the filter %s may give a route to a request that had none, which plangate would not see. "+
-		`Have a virtual host for the domain "*", and end the routes of each virtual host with %s`, filter, lastRoute)
+		`Have a virtual host for the domain "*", and end the routes of each virtual host with %s; or use --door extproc`, filter, lastRoute)
 
 	switch {
 	case w.Door == RateLimit && (m.hasDynamicRoutes() || m.hasRouteWith("direct_response", "redirect", "cluster_header")):

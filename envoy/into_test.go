@@ -202,6 +202,20 @@ func TestASecondRunUpdatesOnlyPlangatesParts(t *testing.T) {
 	expectSame(t, "a run after a change of policy and door", changed, direct)
 }
 
+func TestIntoChoosesTheDoorThatSuitsThePolicy(t *testing.T) {
+	config := shopConfig(t)
+	for i, run := range []struct {
+		policy      string
+		given, want Door
+	}{
+		{simplePolicy, "", ExtAuthz}, {llmPolicy, "", ExtProc}, {simplePolicy, "", ExtProc}, {llmPolicy, ExtAuthz, ExtAuthz},
+		{richPolicy, RateLimit, RateLimit}, {richPolicy, "", RateLimit},
+	} {
+		config, _ = into(t, config, run.policy, IntoOptions{Door: run.given})
+		expectSame(t, fmt.Sprint("the door of run ", i), string(managersOf(t, config)[0].door()), string(run.want))
+	}
+}
+
 func TestIntoKeepsJSONAsJSON(t *testing.T) {
 	var tree map[string]any
 	err := yaml.Unmarshal([]byte(shopConfig(t)), &tree)
@@ -311,6 +325,7 @@ func TestIntoRefusesWhatWouldCountWrongly(t *testing.T) {
 		options    IntoOptions
 	}{
 		{name: "more hops", want: `Put "trusted_hops: 2" in the policy`, edits: withSettings("xff_num_trusted_hops: 2")},
+		{name: "hops with a point", want: `Put "trusted_hops: 2" in the policy`, edits: withSettings("xff_num_trusted_hops: 2.0")},
 		{name: "fewer hops", want: "by trusted_hops: 0, but the policy by trusted_hops: 1",
 			policy: simplePolicy + "identity: {trusted_hops: 1}"},
 		{name: "hops counted from 0", want: "by trusted_hops: 2, but", policy: simplePolicy + "identity: {trusted_hops: 1}",
@@ -338,10 +353,11 @@ func TestIntoRefusesWhatWouldCountWrongly(t *testing.T) {
 
 func TestIntoRefusesWhatIsNoBootstrap(t *testing.T) {
 	for source, want := range map[string]string{
-		"":                      "empty",
-		"# Only a comment.\n":   "",
-		"- a list":              "not an Envoy bootstrap",
-		"a: [":                  "line 2 is not valid",
+		"":                    "empty",
+		"# Only a comment.\n": "",
+		"- a list":            "not an Envoy bootstrap",
+		"a: [":                "line 2 is not valid",
+		"{\"a\": \"\\ud83d\\udc4b\",\n\"b\": 1,}": "line 2 is not valid JSON",
 		"admin: {}":             "nothing to limit",
 		"admin: {}\n---\na: {}": "document",
 	} {
@@ -362,6 +378,7 @@ func TestIntoRefusesAFilterThatCouldRouteAroundIt(t *testing.T) {
 		rules      string
 	}{
 		{name: "every request has a route", edits: withLua},
+		{name: "a door that needs no route", edits: slices.Concat(withLua, withoutLastRoute), door: ExtProc},
 		{name: "no filter chooses a route", edits: withoutLastRoute},
 		{name: "a path without a route", want: "end the routes of each", edits: slices.Concat(withLua, withoutLastRoute)},
 		{name: "a host without a route", want: `the domain "*"`, edits: slices.Concat(withLua, []string{"['*']", "[shop]"})},

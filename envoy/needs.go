@@ -23,9 +23,8 @@ type needs struct {
 	Metadata []metadataEntry
 	// Protected are the request headers whose look-alikes must not reach the API.
 	Protected []string
-	// BodyMatches select the requests whose body a rule may read, up to MaxBody bytes.
-	BodyMatches []bodyMatch
-	MaxBody     int
+	// MaxBody is the largest body that a rule reads, in bytes.
+	MaxBody int
 
 	// ResponseHeaders hold amounts to charge.
 	ResponseHeaders []string
@@ -125,7 +124,6 @@ func (n *needs) addRule(rule *parsed.Rule) {
 	n.addSettling(owner, rule.Terms, rule.Report)
 	if rule.ReadsBody() {
 		n.bodyReadBy = cmp.Or(n.bodyReadBy, owner)
-		n.BodyMatches = append(n.BodyMatches, bodyMatchesOf(rule)...)
 	}
 	if hasFamily(rule.Facts, parsed.Claim) {
 		n.claimsReadBy = cmp.Or(n.claimsReadBy, owner)
@@ -165,7 +163,7 @@ func (n *needs) DefaultDoor() Door {
 // envoysBufferLimit is what Envoy buffers of one HTTP/1 request by default, in bytes.
 const envoysBufferLimit = 1 << 20
 
-// BufferLimit is how many bytes of one request Envoy must be able to hold on the ExtProc door.
+// BufferLimit is how many bytes of one request Envoy must be able to hold.
 func (n *needs) BufferLimit() int { return max(n.MaxBody, envoysBufferLimit) }
 
 // Namespaces lists the dynamic metadata that Envoy must pass on.

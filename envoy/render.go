@@ -50,6 +50,7 @@ var constants = map[string]string{
 	"statusKey":           door.MetadataStatus,
 	"meteredKey":          door.MetadataMetered,
 	"planHeader":          message.PlanHeader,
+	"wantsBodyKey":        door.MetadataWantsBody,
 	"followKey":           door.MetadataFollow,
 	"originKey":           door.MetadataCORSOrigin,
 	"credentialsKey":      door.MetadataCORSCredentials,

@@ -196,7 +196,7 @@ func (o *Options) clusters(n *needs) []string {
 }
 
 func (o *Options) wire(n *needs, listener Listener) standaloneListener {
-	w := newWiring(n, cmp.Or(listener.Door, ExtAuthz), o.Service.Domain)
+	w := newWiring(n, listener.Door, o.Service.Domain)
 	w.Module = o.Module
 	w.ResolvesClient = true
 	w.OwnsRoutes = true

@@ -40,18 +40,16 @@ type wiring struct {
 	// MayRedirect says that Envoy may run its filters a second time for one request,
 	// as it does for an internal redirect.
 	MayRedirect bool
-	// LacksMetadataMatcher says that this build of Envoy cannot skip a filter by
-	// dynamic metadata, as Istio's cannot.
-	LacksMetadataMatcher bool
 }
 
+// newWiring takes "" for the door that suits the policy, and for the default domain.
 func newWiring(n *needs, d Door, domain string) wiring {
-	return wiring{needs: n, Door: d, Domain: cmp.Or(domain, ratelimit.DefaultDomain), Cluster: serviceCluster}
+	return wiring{needs: n, Door: cmp.Or(d, n.DefaultDoor()), Domain: cmp.Or(domain, ratelimit.DefaultDomain), Cluster: serviceCluster}
 }
 
 // check says what the policy needs that this door cannot do.
 func (w wiring) check() error {
-	if w.Door == RateLimit && w.bodyReadBy != "" {
+	if w.Door == RateLimit && w.ReadsBody() {
 		return fmt.Errorf("%s reads the request's body, which the ratelimit door cannot send; use --door extproc", w.bodyReadBy)
 	}
 	if w.peer == parsed.FactUnixPeer && len(w.Identity.TrustedProxies) > 0 {
@@ -74,6 +72,13 @@ func (w wiring) Key(name string) metadataKey { return metadataKey{w.Namespace(),
 
 // Declaration lists what the deciding filter supplies, with spaces between.
 func (w wiring) Declaration() string {
+	if w.Door == ExtAuthz && w.ReadsBody() {
+		return door.BodyOnRequest + " " + w.declarationOfHeaders()
+	}
+	return w.declarationOfHeaders()
+}
+
+func (w wiring) declarationOfHeaders() string {
 	facts := []parsed.Fact{parsed.FactPath, parsed.FactMethod, parsed.FactHost, parsed.FactSettles}
 	if w.follows {
 		facts = append(facts, parsed.FactFollows)
@@ -92,10 +97,12 @@ func (w wiring) Declaration() string {
 }
 
 // BodyDeclaration is the declaration of the filter that also sends the body.
-func (w wiring) BodyDeclaration() string { return string(parsed.FactBody) + " " + w.Declaration() }
+func (w wiring) BodyDeclaration() string {
+	return string(parsed.FactBody) + " " + w.declarationOfHeaders()
+}
 
-// StreamDeclaration is the declaration of the doors that see a request from its start
-// to its end: ExtProc and Module. It names no header, as they are given them all.
+// StreamDeclaration is the declaration of the doors that see the response. It names
+// none of the request's headers, as they are given them all.
 func (w wiring) StreamDeclaration() string {
 	w.needs = new(*w.needs)
 	w.follows = true
@@ -105,14 +112,17 @@ func (w wiring) StreamDeclaration() string {
 	})
 	words := []string{w.BodyDeclaration(), door.BuffersPrefix + strconv.Itoa(door.DefaultBuffers)}
 	if w.RaisesBuffers() {
-		words = append(words, "max_body."+strconv.Itoa(w.MaxBody))
+		words = append(words, door.MaxBodyPrefix+strconv.Itoa(w.MaxBody))
 	}
 	return strings.Join(words, " ")
 }
 
 // RaisesBuffers reports whether the listener's own limits must let a body of max_body
-// bytes in. ext_authz and the module raise the limit of one request, which ext_proc cannot.
-func (w wiring) RaisesBuffers() bool { return w.Door == ExtProc && w.ReadsBody() }
+// bytes in. The module raises the limit of one request itself.
+func (w wiring) RaisesBuffers() bool { return w.Door != Module && w.ReadsBody() }
+
+// PastMaxBody is the size of the least body that is too large.
+func (w wiring) PastMaxBody() int { return w.MaxBody + 1 }
 
 // HopsFromZero is the policy's trusted hops as Envoy's xff extension counts them.
 func (w wiring) HopsFromZero() int { return w.Identity.TrustedHops - 1 }
@@ -137,7 +147,7 @@ func (w wiring) Mappers() []string {
 			mappers = append(mappers, render("status_mapper", status))
 		}
 	}
-	if w.Door == ExtProc {
+	if w.Door == ExtProc || w.follows && !w.Door.seesResponse() {
 		mappers = append(mappers, render("pending_mapper", w))
 	}
 	return mappers
@@ -152,38 +162,40 @@ func (w wiring) Filters() []string {
 			filters = append(filters, render(name, w))
 		}
 	}
-
-	addOnce := func(name string) { filters = append(filters, w.onFirstPass(render(name, w))) }
+	addOnFirstPass := func(name string) { filters = append(filters, w.onFirstPass(render(name, w))) }
+	removesHeaders := !w.OwnsRoutes && !w.InMesh && (w.Identity.StripKey || len(w.OwnHeaders) > 0)
 
 	add("verify_token", w.JWT != nil)
-	if w.Door == ExtProc {
-		addOnce("mark_pending")
-		addOnce("decide_by_extproc")
+	switch w.Door {
+	case ExtProc:
+		addOnFirstPass("mark_pending")
+		addOnFirstPass("decide_by_extproc")
 		add("refuse_pending", true)
-		add("forbid_redirects", w.MayRedirect && w.chargesByResponse())
-		return filters
+	case Module:
+		add("share_metadata", len(w.Metadata) > 0)
+		addOnFirstPass("decide_by_module")
+		add("remove_headers", removesHeaders)
+	case ExtAuthz:
+		// Envoy reports a request's end only from a filter that the request reached.
+		add("settle", true)
+		addOnFirstPass("decide_by_extauthz")
+		add("decide_with_body", w.ReadsBody())
+		add("remove_headers", removesHeaders)
+	case RateLimit:
+		addOnFirstPass("decide_by_ratelimit")
+		add("remove_headers", removesHeaders)
+		// This door's reply can only add headers, so filters must do the rest.
+		add("allow_origin", w.hasCORS)
+		add("strip_query_key", w.Identity.StripKey && w.Identity.KeyQuery != "")
 	}
-	// Envoy reports a request's end only from a filter that the request reached.
-	add("settle", w.Door == ExtAuthz)
-	add("choose_body", w.Door == ExtAuthz && w.bodyReadBy != "")
-	add("decide_with_body", w.Door == ExtAuthz && w.bodyReadBy != "")
-	add("share_metadata", w.Door == Module && len(w.Metadata) > 0)
-	addOnce("decide_by_" + string(w.Door))
+	if !w.Door.seesResponse() {
+		add("read_response_headers", len(w.ResponseHeaders) > 0)
+		add("read_grpc_status", w.ReadsGRPCStatus())
+		add("mark_followed", w.follows)
+		add("follow", w.follows)
+		add("refuse_pending", w.follows)
+	}
 	add("forbid_redirects", w.MayRedirect && w.chargesByResponse())
-
-	add("remove_headers", !w.OwnsRoutes && !w.InMesh && (w.Identity.StripKey || len(w.OwnHeaders) > 0))
-	if w.Door == Module {
-		// The module sees the response itself.
-		return filters
-	}
-	// The ratelimit door's reply can only add headers, so filters must do the rest.
-	add("allow_origin", w.Door == RateLimit && w.hasCORS)
-	add("strip_query_key", w.Door == RateLimit && w.Identity.StripKey && w.Identity.KeyQuery != "")
-	add("read_response_headers", len(w.ResponseHeaders) > 0)
-	add("read_grpc_status", w.ReadsGRPCStatus())
-	add("mark_followed", w.follows && w.LacksMetadataMatcher)
-	add("follow", w.follows)
-	add("unmark_followed", w.follows && w.LacksMetadataMatcher)
 	return filters
 }
 

@@ -15,7 +15,7 @@ import (
 
 type envoyCommand struct {
 	policyFlag
-	Door string `placeholder:"DOOR" enum:",extproc,extauthz,ratelimit,both,module" default:"" help:"The filter that asks plangate: extauthz (the default), extproc, ratelimit, both, with ratelimit on the next port, or module, which runs plangate inside Envoy."`
+	Door string `placeholder:"DOOR" enum:",extproc,extauthz,ratelimit,both,module" default:"" help:"The filter that asks plangate: extproc, extauthz, ratelimit, or module, which runs plangate inside Envoy. The default is extproc for a policy that reads bodies or follows requests, else extauthz. With both, ratelimit is added on the next port."`
 
 	Listener []string `placeholder:"NAME" help:"With --into, limit only the listener with this name or port. With --for envoy-gateway, a listener of the Gateway (default: http). Repeat it for several."`
 	Out      string   `placeholder:"FILE" help:"Write to this file, which may be that of --into, and print nothing. After an error the file is unchanged."`
@@ -178,14 +178,14 @@ func (cmd *envoyCommand) listeners() ([]envoy.Listener, error) {
 		address = *cmd.Listen
 	}
 	if cmd.Door != "both" {
-		return []envoy.Listener{{Address: address, Door: cmp.Or(envoy.Door(cmd.Door), envoy.ExtAuthz)}}, nil
+		return []envoy.Listener{{Address: address, Door: envoy.Door(cmd.Door)}}, nil
 	}
 	if address.Socket != "" || address.Port == math.MaxUint16 {
 		return nil, errors.New("--door both needs a port after that of --listen")
 	}
 	next := address
 	next.Port++
-	return []envoy.Listener{{Address: address, Door: envoy.ExtAuthz}, {Address: next, Door: envoy.RateLimit}}, nil
+	return []envoy.Listener{{Address: address}, {Address: next, Door: envoy.RateLimit}}, nil
 }
 
 func (f envoyServiceFlags) service() envoy.Service {
