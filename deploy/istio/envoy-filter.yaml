@@ -66,12 +66,11 @@ spec:
             # A replica that dies must cut no response.
             failure_mode_allow: true
             message_timeout: 2s
-            # plangate asks for the bodies that it needs, request by request.
+            # plangate asks for the rest, request by request. So what an earlier filter answers opens no stream.
+            processing_mode: {request_header_mode: SEND, response_header_mode: SKIP}
             allow_mode_override: true
-            # Waiting for trailers keeps the call open until the response ends.
-            processing_mode: {request_header_mode: SEND, response_header_mode: SEND, response_trailer_mode: SEND}
             # These tell a timeout of Envoy's from a failure of the API's.
-            response_attributes: [response.flags]
+            response_attributes: [response.flags, response.code_details]
             # The call has no timeout, as it lasts as long as the request.
             grpc_service:
               envoy_grpc: {cluster_name: "outbound|8081||plangate.plangate.svc.cluster.local", authority: "plangate.plangate.svc.cluster.local"}
