@@ -14,6 +14,11 @@
 # A rule that reads request bodies works only on port 10000, so for such a policy
 # leave "--door both" out of that target's command.
 #
+# To upgrade with no gap, replace one replica at a time. Each first finishes its calls:
+#
+#   docker compose up -d --build --no-deps plangate-1
+#   docker compose up -d --build --no-deps plangate-2
+#
 # Set PLANGATE_ADMIN_TOKEN for the admin API and the dashboard, on 127.0.0.1:8080.
 name: plangate
 

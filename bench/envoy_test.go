@@ -23,7 +23,7 @@ func BenchmarkThroughEnvoy(b *testing.B) {
 	for _, p := range peers {
 		proxies = append(proxies, startEnvoyForPeer(b, api, p))
 	}
-	for _, door := range []string{"extauthz", "ratelimit"} {
+	for _, door := range []string{"extauthz", "ratelimit", "extproc"} {
 		proxies = append(proxies, startEnvoyForService(b, api, door))
 	}
 	proxies = append(proxies, startEnvoyWithModule(b, api))

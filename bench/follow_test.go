@@ -26,10 +26,10 @@ func amountRule(path string) string {
 }
 
 // behindEnvoy returns a replica on Redis, and its generated Envoy.
-func behindEnvoy(b *testing.B, name, rules, api string) (service, proxy) {
+func behindEnvoy(b *testing.B, name, door, rules, api string) (service, proxy) {
 	s := onRedis(b, policy(threeWindows, rules))
 	address := testenv.Loopback(testenv.FreePort())
-	generate := testenv.Command(b, "envoy", "--policy", s.policyFile, "--upstream", api, "--service", s.GRPC, "--listen", address)
+	generate := testenv.Command(b, "envoy", "--door", door, "--policy", s.policyFile, "--upstream", api, "--service", s.GRPC, "--listen", address)
 	envoy := testenv.StartEnvoy(b, testenv.Output(b, generate), address)
 	return s, proxy{name: name, address: address, processes: []int{envoy.PID(), s.PID(), s.redis.PID()}}
 }
@@ -38,18 +38,20 @@ func behindEnvoy(b *testing.B, name, rules, api string) (service, proxy) {
 const usageAnswer = `direct_response: {status: 200, body: {inline_string: '{"usage":{"total_tokens":70}}'}}, ` +
 	`response_headers_to_add: [{header: {key: content-type, value: application/json}, append_action: OVERWRITE_IF_EXISTS_OR_ADD}]`
 
-// BenchmarkFollowing shows what following costs a request that skips it, and one that does not.
+// BenchmarkFollowing shows what following costs on one stream, and behind ext_authz.
 func BenchmarkFollowing(b *testing.B) {
 	api := startPlainEnvoy(b, usageAnswer, "", "")
-	var proxies []proxy
+	_, plain := behindEnvoy(b, "extauthz: a policy that follows nothing", "extauthz", "", api)
+	proxies := []proxy{plain}
 	for _, row := range []struct{ name, rules string }{
-		{"a policy that follows nothing", ""},
-		{"not followed, under a policy that follows others", amountRule("/elsewhere")},
-		{"followed for a slot", slotRule("")},
 		{"followed for a slot and a JSON amount", amountRule("")},
+		{"followed for a slot", slotRule("")},
+		{"not followed, under a policy that follows others", amountRule("/elsewhere")},
 	} {
-		_, p := behindEnvoy(b, row.name, row.rules, api)
-		proxies = append(proxies, p)
+		for _, door := range []string{"extauthz", "extproc"} {
+			_, p := behindEnvoy(b, door+": "+row.name, door, row.rules, api)
+			proxies = append(proxies, p)
+		}
 	}
 	compareProxies(b, 64, *calls/5, proxies)
 }
@@ -106,7 +108,7 @@ func (s clockStream) nextDelay() time.Duration {
 
 // BenchmarkEventDelay times events on a stream that is read by plangate, and on one that is not.
 func BenchmarkEventDelay(b *testing.B) {
-	_, envoy := behindEnvoy(b, "", amountRule("/tokens"), startClock(b, 2*time.Millisecond))
+	_, envoy := behindEnvoy(b, "", "extproc", amountRule("/tokens"), startClock(b, 2*time.Millisecond))
 	paths := []string{"/", "/tokens/1"}
 	delays := make([][]time.Duration, len(paths))
 	for range *rounds {
@@ -131,7 +133,7 @@ func BenchmarkEventDelay(b *testing.B) {
 // BenchmarkOpenStreams shows a replica's peak memory while it follows many streams.
 func BenchmarkOpenStreams(b *testing.B) {
 	const events = 10
-	s, envoy := behindEnvoy(b, "", amountRule("/tokens"), startClock(b, time.Second))
+	s, envoy := behindEnvoy(b, "", "extproc", amountRule("/tokens"), startClock(b, time.Second))
 	streams := make([]clockStream, max(*calls/50, 10))
 	for i := range streams {
 		streams[i] = openClock(b, "http://"+envoy.address+"/tokens/1", i%baseCallers)

@@ -27,6 +27,9 @@ const PendingHeader = "x-plangate-pending"
 // FlagsAttribute is the response attribute that tells ext_proc of Envoy's own timeouts.
 const FlagsAttribute = "response.flags"
 
+// DetailsAttribute is the response attribute that tells ext_proc of Envoy's own timeouts.
+const DetailsAttribute = "response.code_details"
+
 // BuffersPrefix starts the word of a declaration that bounds the large request bodies
 // which a replica has Envoy hold at once, in bytes. The default is DefaultBuffers.
 const (

@@ -154,7 +154,7 @@ func TestAConfigThatSuppliesTooLittleFailsLoudly(t *testing.T) {
   - {name: tokens, match: {path: /chat}, limits: 10/h, charge: {response_header: x-tokens}}
 `)
 	stale := strings.NewReplacer(" settles", "", " response_header.x-tokens", "")
-	onEveryDoor(t, setup{policy: policy, editEnvoy: stale.Replace}, func(t *testing.T, s *stack) {
+	onBothDoors(t, setup{policy: policy, editEnvoy: stale.Replace}, func(t *testing.T, s *stack) {
 		contains(t, s.expect("/slow", 503).body, "settles", "rule slots")
 		s.expect("/chat", 503)
 		s.expect("/other", 200)

@@ -139,9 +139,9 @@ func (s *stack) envoyConfig(args []string) string {
 	return config
 }
 
-// onBothDoors runs a test on the doors of the service.
+// onBothDoors runs a test on ext_authz and the rate limit filter.
 func onBothDoors(t *testing.T, config setup, test func(*testing.T, *stack)) {
-	onDoors(t, doors, config, test)
+	onDoors(t, ticketDoors, config, test)
 }
 
 // onEveryDoor runs a test on the module too.

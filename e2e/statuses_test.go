@@ -62,10 +62,10 @@ func expectSameAnswers(t *testing.T, got, want map[int]reply) {
 func TestEveryStatusComesOutTheSameOnBothDoors(t *testing.T) {
 	t.Parallel()
 	want := answersOf(start(t, setup{policy: statusesPolicy, door: "extauthz"}).client)
-	t.Run("a new config", func(t *testing.T) {
-		expectSameAnswers(t, answersOf(start(t, setup{policy: statusesPolicy, door: "ratelimit"}).client), want)
+	onDoors(t, doors[1:], setup{policy: statusesPolicy}, func(t *testing.T, s *stack) {
+		expectSameAnswers(t, answersOf(s.client), want)
 	})
-	for _, door := range []string{"extauthz", "ratelimit"} {
+	for _, door := range doors {
 		t.Run("a user's config on "+door, func(t *testing.T) {
 			expectSameAnswers(t, answersOf(startShop(t, statusesPolicy, door).partners), want)
 		})

@@ -14,6 +14,9 @@ import (
 	"github.com/plangate/plangate/gate"
 )
 
+// attributesKey is where Envoy puts attributes, whatever name a config gives the filter.
+const attributesKey = "envoy.filters.http.ext_proc"
+
 // ticketOf looks in the metadata of whichever filter decided. It returns "" if none has.
 func ticketOf(first *extprocv3.ProcessingRequest) string {
 	for _, name := range []string{door.ExtAuthzNamespace, door.RateLimitNamespace} {
@@ -72,12 +75,9 @@ func readBody(r *inline.Request, body *extprocv3.HttpBody) {
 	}
 }
 
-// flagsOf returns Envoy's response flags, or 0 if the config does not send them.
-func flagsOf(message *extprocv3.ProcessingRequest) uint64 {
-	for _, attributes := range message.GetAttributes() {
-		return uint64(attributes.GetFields()[door.FlagsAttribute].GetNumberValue())
-	}
-	return 0
+// detailsOf says who answered a request and why, or is "" if the config does not send that.
+func detailsOf(message *extprocv3.ProcessingRequest) string {
+	return message.GetAttributes()[attributesKey].GetFields()[door.DetailsAttribute].GetStringValue()
 }
 
 // lookUpIn returns a function that gives a header's first value, or "".

@@ -166,7 +166,7 @@ func (s *stream) replyTo(message *extprocv3.ProcessingRequest) *extprocv3.Proces
 		s.countInput(part.RequestBody.GetBody())
 		return requestBodyReply(nil)
 	case *extprocv3.ProcessingRequest_ResponseHeaders:
-		return s.replyToResponseHeaders(part.ResponseHeaders, flagsOf(message))
+		return s.replyToResponseHeaders(part.ResponseHeaders, detailsOf(message))
 	case *extprocv3.ProcessingRequest_ResponseBody:
 		return s.replyToResponseBody(part.ResponseBody)
 	case *extprocv3.ProcessingRequest_ResponseTrailers:
@@ -185,17 +185,18 @@ func (s *stream) countInput(part []byte) {
 	}
 }
 
-func (s *stream) replyToResponseHeaders(headers *extprocv3.HttpHeaders, flags uint64) *extprocv3.ProcessingResponse {
+func (s *stream) replyToResponseHeaders(headers *extprocv3.HttpHeaders, details string) *extprocv3.ProcessingResponse {
 	s.hasResponse = true
 	mutation := responseMutation(&s.answer, headers.GetHeaders())
 	if s.isFollowed() {
 		exchange := s.answer.Exchange
-		head := inline.ResponseHead{Header: lookUpIn(headers.GetHeaders()), Flags: flags, IsLast: headers.GetEndOfStream()}
+		head := inline.ResponseHead{Header: lookUpIn(headers.GetHeaders()), Details: details, IsLast: headers.GetEndOfStream()}
 		changesLength := exchange.ResponseHeaders(head)
 		if changesLength {
 			mutation.RemoveHeaders = []string{"content-length"}
 		}
-		awaitsTrailers := strings.HasPrefix(head.Header("content-type"), "application/grpc")
+		protocol, _, _ := strings.Cut(head.Header("content-type"), "+")
+		awaitsTrailers := protocol == "application/grpc"
 		s.seenAll = !exchange.ReadsResponseBody() && !awaitsTrailers
 	}
 	return responseHeadersReply(mutation, modeFor(&s.answer))

@@ -99,7 +99,7 @@ func (g *Gate) assess(ctx context.Context, a *assessment, budget budgetFunc) *re
 	}
 
 	// Exempt rules come first, as an exempt request's key is not read.
-	refused = a.tryRules(isExempt)
+	refused = a.matches.try(isExempt, caller)
 	a.exempt = refused == nil && a.matches.grants(isExempt)
 	if refused != nil || a.exempt {
 		return refused

@@ -36,7 +36,7 @@ func (a *assessment) mayAskForBody() bool {
 func (g *Gate) askForBody(ctx context.Context, a *assessment) *Decision {
 	asking := &Decision{Reason: NeedsBody, Caller: a.caller.Caller}
 	length := a.request.StatedLength()
-	if length > 0 && length <= smallBody || a.mayBeExempt() {
+	if length > 0 && length <= smallBody {
 		return asking
 	}
 	a.bill = g.pricer(ctx, a).priceHeaders(a.matches)
@@ -49,11 +49,6 @@ func (g *Gate) askForBody(ctx context.Context, a *assessment) *Decision {
 		return asking
 	}
 	return answerOutcome(a, &receipt{Outcome: outcome})
-}
-
-// mayBeExempt reports whether the body may yet exempt the request. Its key has not been read then.
-func (a *assessment) mayBeExempt() bool {
-	return slices.ContainsFunc(a.matches.list[0].readings.bodyRules, isExempt)
 }
 
 // priceHeaders lists the charges that a request owes whatever its body says, for the

@@ -61,15 +61,14 @@ typedef enum {
 } envoy_status;
 
 // ENVOY_CLIENT_ADDRESS is the attribute source.address: the client as Envoy resolved it.
-// ENVOY_RESPONSE_FLAGS is response.flags.
-enum { ENVOY_RESPONSE_FLAGS = 17, ENVOY_CLIENT_ADDRESS = 24 };
+// ENVOY_RESPONSE_DETAILS is response.code_details.
+enum { ENVOY_RESPONSE_DETAILS = 16, ENVOY_CLIENT_ADDRESS = 24 };
 
 // envoy_only_validates is true under --mode validate. It is for the main thread.
 bool envoy_only_validates(void) CALLBACK(is_validation_mode);
 
 bool envoy_get_attribute(envoy_filter *filter, int attribute, envoy_text *value)
     CALLBACK(http_filter_get_attribute_string);
-bool envoy_get_number(envoy_filter *filter, int attribute, uint64_t *value) CALLBACK(http_filter_get_attribute_int);
 bool envoy_get_peer(envoy_filter *filter, envoy_text *address)
     CALLBACK(http_get_downstream_direct_remote_address);
 bool envoy_get_filter_state(envoy_filter *filter, envoy_text key, envoy_text *value)

@@ -28,8 +28,12 @@ func showRequestBody(handle C.uintptr_t, filter *C.envoy_filter, which C.envoy_b
 }
 
 //export showResponseHeaders
-func showResponseHeaders(handle C.uintptr_t, filter *C.envoy_filter, flags C.uint64_t, isLast C.bool) {
-	head := inline.ResponseHead{Header: lookUpIn(filter, C.ENVOY_RESPONSE_HEADERS), Flags: uint64(flags), IsLast: bool(isLast)}
+func showResponseHeaders(handle C.uintptr_t, filter *C.envoy_filter, details C.envoy_text, isLast C.bool) {
+	head := inline.ResponseHead{
+		Header:  lookUpIn(filter, C.ENVOY_RESPONSE_HEADERS),
+		Details: string(bytesOf(details)),
+		IsLast:  bool(isLast),
+	}
 	changesLength := exchangeOf(handle).ResponseHeaders(head)
 	if changesLength {
 		C.envoy_set_header(filter, C.ENVOY_RESPONSE_HEADERS, textOf("content-length"), C.envoy_text{})

@@ -131,9 +131,9 @@ envoy_status HOOK(http_filter_response_headers)(envoy_filter *filter, stream *s,
     return ENVOY_CONTINUE;
   }
   if (exchange_of(s) != 0) {
-    uint64_t flags = 0;
-    envoy_get_number(filter, ENVOY_RESPONSE_FLAGS, &flags);
-    showResponseHeaders(exchange_of(s), filter, flags, is_last);
+    envoy_text details = {0};
+    envoy_get_attribute(filter, ENVOY_RESPONSE_DETAILS, &details);
+    showResponseHeaders(exchange_of(s), filter, details, is_last);
   }
   edit_response(filter, s->answer);
   return ENVOY_CONTINUE;

@@ -2,6 +2,7 @@ package inline
 
 import (
 	"context"
+	"slices"
 	"strconv"
 
 	"go.uber.org/zap"
@@ -10,9 +11,11 @@ import (
 	"github.com/plangate/plangate/gate"
 )
 
-// timeouts has Envoy's response flags UT, SI, DT and UMSDR: the API took too long,
-// nothing moved for too long, or the request lasted too long for either side.
-const timeouts = 1<<2 | 1<<16 | 1<<22 | 1<<23
+// timeouts are the details of the answers that Envoy gives when it stops waiting for the API.
+var timeouts = []string{
+	"response_timeout", "upstream_per_try_timeout", "upstream_per_try_idle_timeout", "stream_idle_timeout",
+	"max_duration_timeout", "upstream_max_stream_duration_reached",
+}
 
 // Exchange is what a request holds between two steps: room for its body, or else its
 // follower, to which it shows the request and the response. End must be called.
@@ -53,8 +56,8 @@ func (e *Exchange) ReadsResponseHeaders() bool { return e.follower != nil && e.n
 type ResponseHead struct {
 	// Header returns a header's first value, or "".
 	Header func(name string) string
-	// Flags are Envoy's response flags.
-	Flags uint64
+	// Details is Envoy's response.code_details, which says who answered and why.
+	Details string
 	// IsLast says that nothing follows.
 	IsLast bool
 }
@@ -65,7 +68,7 @@ func (e *Exchange) ResponseHeaders(head ResponseHead) (changesLength bool) {
 		return false
 	}
 	defer e.door.survivePanic(e.abandon)
-	if e.needs.PlainBody && head.Flags&timeouts != 0 {
+	if e.needs.PlainBody && slices.Contains(timeouts, head.Details) {
 		// The answer is Envoy's own. The API has not failed, and was working until now.
 		e.End(gate.Aborted)
 		return false
