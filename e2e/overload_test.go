@@ -22,7 +22,7 @@ func TestOverloadIsShedThroughEnvoy(t *testing.T) {
 	config := setup{policy: meteredPolicy(), store: server.URL(), serve: []string{"--max-in-flight", "20", "--store-timeout", "1m"}, editEnvoy: func(config string) string {
 		return strings.ReplaceAll(config, "timeout: 2s", "timeout: 60s")
 	}}
-	onBothDoors(t, config, func(t *testing.T, s *stack) {
+	onDoors(t, doors, config, func(t *testing.T, s *stack) {
 		c := s.key("key-a")
 		before := c.charged() + 1
 		server.Signal(syscall.SIGSTOP)

@@ -148,7 +148,7 @@ func TestCountingResumesWhenRedisReturns(t *testing.T) {
 
 func TestEnvoyFailsClosed(t *testing.T) {
 	t.Parallel()
-	onBothDoors(t, setup{policy: anonymous("{limits: 5/h}")}, func(_ *testing.T, s *stack) {
+	onDoors(t, doors, setup{policy: anonymous("{limits: 5/h}")}, func(_ *testing.T, s *stack) {
 		s.replicas[0].Kill()
 		s.expect("/", 503)
 	})

@@ -129,17 +129,18 @@ func newSoak(t *testing.T, url string, servers []*testenv.Redis, relays []*teste
 
 func (s *soak) run() {
 	other, _ := s.startEnvoy("ratelimit")
-	envoys, paths := []client{s.client, other}, []string{"/", "/", "/", "/", "/held", "/held", "/shared", "/shared"}
+	oneStream, _ := s.startEnvoy("extproc")
+	envoys, paths := []client{s.client, other, oneStream}, []string{"/", "/", "/", "/", "/held", "/held", "/shared", "/shared"}
 	small := s.key("key-small").traffic("/", 1)
 	// Each account has one client, so that its replies show every step of its counter.
 	loads := make([]*traffic, len(meteredAccounts))
 	for i, account := range meteredAccounts {
-		loads[i] = envoys[i%2].key("key-"+account).traffic(paths[i], 1)
+		loads[i] = envoys[i%len(envoys)].key("key-"+account).traffic(paths[i], 1)
 	}
 	var streams []*streamer
 	var payers []*payer
 	for i, account := range meteredAccounts[:4] {
-		streams = append(streams, startStreamer(envoys[i%2].key("key-"+account), *soakSeed+uint64(i)))
+		streams = append(streams, startStreamer(envoys[i%len(envoys)].key("key-"+account), *soakSeed+uint64(i)))
 		payers = append(payers, startPayer(s.stack, account))
 	}
 	loads[0].await(10, 200)

@@ -53,7 +53,7 @@ func (o *outcome) cost(h *heldCharge) (int64, Basis) {
 	switch {
 	case report == nil:
 		return h.Reserve, ""
-	case o.notSent && h.chargesLLM() && o.floor(h) == 0:
+	case o.notSent:
 		return 0, ""
 	case o.Status != 0 && !report.Charges(o.Status):
 		return o.atLeastIfAborted(0, o.floor(h)), ""

@@ -23,7 +23,7 @@ const (
 	// Abandoned is a request that goes on, but can no longer be read. It is
 	// charged what had passed, and at least a reserve that the policy states.
 	Abandoned
-	// NotSent is a request that never reached the API. Its default reserves are refunded.
+	// NotSent is a request that never reached the API. Its reserves are refunded.
 	NotSent
 )
 
