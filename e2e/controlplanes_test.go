@@ -97,6 +97,15 @@ typed_config:
   abort: {http_status: 401, percentage: {numerator: 100}}`)
 }
 
+// removeToken is what Istio's RequestAuthentication does to a request that it lets pass.
+func removeToken(t *testing.T) object {
+	return parseObject(t, `
+name: envoy.filters.http.jwt_authn
+typed_config:
+  "@type": type.googleapis.com/envoy.extensions.filters.http.header_mutation.v3.HeaderMutation
+  mutations: {request_mutations: [{remove: authorization}]}`)
+}
+
 // istioPatch is one of an EnvoyFilter's configPatches.
 type istioPatch struct {
 	ApplyTo string `yaml:"applyTo"`
@@ -119,7 +128,7 @@ type istioPatch struct {
 	}
 }
 
-// istio is an ingress gateway that has a login of its own.
+// istio is an ingress gateway that has a login of its own, and a RequestAuthentication.
 func istio(version string) controlPlane {
 	return func(t *testing.T, stream string) meshEnvoy {
 		// Istio's build of Envoy has none of these extensions.
@@ -129,7 +138,7 @@ func istio(version string) controlPlane {
 			Manager:      []string{"use_remote_address: true", "normalize_path: true"},
 			BufferLimit:  envoysBufferLimit,
 			StreamWindow: envoysStreamWindow,
-			Filters:      []object{ownLogin(t), router},
+			Filters:      []object{ownLogin(t), removeToken(t), router},
 		}
 		envoyFilter := testenv.Manifest[struct {
 			Spec struct {
