@@ -5,8 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/plangate/plangate/gate/message"
 	"github.com/plangate/plangate/internal/pathmatch"
 	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 )
 
 const authorization = "authorization"
@@ -44,7 +46,7 @@ func readCredentials(r *Request, policy *plans.Policy) credentials {
 			}
 		}
 	}
-	found.hasToken = takesTokens && hasToken(r)
+	found.hasToken = takesTokens && hasToken(r, policy.JWT)
 	return found
 }
 
@@ -98,7 +100,12 @@ func parseAuthorization(value string) (key, password string) {
 	return token, ""
 }
 
-func hasToken(r *Request) bool {
+func hasToken(r *Request, jwt *parsed.JWT) bool {
+	// A later filter, such as Istio's, may remove a token that Envoy has verified.
+	_, isVerified := message.FindAttribute(r.Attributes, jwt.Account)
+	if isVerified {
+		return true
+	}
 	value, _ := r.Header(authorization)
 	for item := range strings.SplitSeq(value, ",") {
 		token, _ := parseAuthorization(strings.TrimSpace(item))
