@@ -14,8 +14,8 @@ import (
 func TestMain(m *testing.M) { testenv.Main(m) }
 
 // validate returns the objects that pass, and the faults of the others.
-func validate(stream string) (string, error) {
-	cmd := exec.Command("go", "run", "-C", "validate", ".")
+func validate(t *testing.T, stream string) (string, error) {
+	cmd := exec.Command(testenv.Tool(t, "go"), "run", "-C", "validate", ".")
 	cmd.Stdin = strings.NewReader(stream)
 	output, err := cmd.CombinedOutput()
 	return string(output), err
@@ -23,7 +23,7 @@ func validate(stream string) (string, error) {
 
 func expectValid(t *testing.T, stream string, objects ...string) {
 	t.Helper()
-	output, err := validate(stream)
+	output, err := validate(t, stream)
 	if err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
@@ -114,7 +114,7 @@ func TestValidatorFindsFaults(t *testing.T) {
 		"jsonPatches:", "jsonpatches:",
 		"failOpen:", "failsOpen:",
 	).Replace(meshManifests(t)) + "---\n{apiVersion: apps/v1, kind: Deployment, spec: {replicaCount: 2}}"
-	output, err := validate(stream)
+	output, err := validate(t, stream)
 	if err == nil {
 		t.Error("the validator passed faulty manifests")
 	}
