@@ -42,12 +42,12 @@ func (m *Manager) SetAccount(ctx context.Context, name string, edit AccountEdit)
 	if err != nil {
 		return Change[Account]{}, err
 	}
-	edit.Until, err = futureTime(edit.Until)
-	if err != nil {
-		return Change[Account]{}, invalid.Error{Err: err}
-	}
 	return m.changeAccount(ctx, name, func(account *Account) ([]store.Write, error) {
-		err := edit.applyTo(account)
+		edit.Until, err = futureTime(edit.Until)
+		if err != nil {
+			return nil, invalid.Error{Err: err}
+		}
+		err = edit.applyTo(account)
 		if err != nil {
 			return nil, invalid.Error{Err: err}
 		}
