@@ -1,9 +1,12 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
+
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 func TestDashboardKeepsEveryRaiseAndSaysWhatEachDoes(t *testing.T) {
@@ -70,6 +73,7 @@ func TestDashboardAsksTheGateWhyACallerIsRefused(t *testing.T) {
 
 	b.change("Add credit", "Add", "amount", "0.15", "id", "second")
 	b.see("A small request " + admitted)
+	contains(t, s.operate("audit --last 1"), `meter: "reports"`)
 	s.operate("keys edit " + key.ID + " --expires 2020-01-01")
 	b.click("Refresh")
 	lacks(t, b.see("401 Key "+key.ID+" (website): The API key has expired."), admitted)
@@ -92,4 +96,23 @@ func TestDashboardPutsNothingThatIsTypedInAURL(t *testing.T) {
 	seen := inBrowser(b, chromedp.Evaluate[string](traces))
 	contains(t, seen, "/v1/keys/search")
 	lacks(t, seen, "secret-key", managed.Key)
+}
+
+func TestDashboardShowsPricesAndSetsAnAccountsFactor(t *testing.T) {
+	s, b := signedIn(t, setup{store: sqliteStore(t)})
+	s.writePolicy(dashboardPolicy + `prices:
+  - {model: "large*", input: 3, output: 15, audio_input: 40, each: {web_search: 0.01}, above: {tokens: 200000, input: 6}, tiers: {flex: 0.5}}`)
+	testenv.Eventually(t, "the prices are loaded", func() bool {
+		b.click("Policy")
+		return strings.Contains(b.see("Settings"), "large*")
+	})
+	b.see("audio input 40.00", "each: web search 0.01", "above 200,000 tokens: input 6.00", "flex 0.5")
+	b.expectFitsAPhone("prices")
+
+	s.operate("accounts set acme --plan pro --price-factor 1.5")
+	b.find("acme")
+	b.see("Price factor 1.5")
+	b.change("Change prices", "Change", "factor", "1.2")
+	b.see("Price factor 1.2", "price_factor: 1.5 → 1.2")
+	contains(t, s.operate("accounts show acme"), "times 1.2")
 }
