@@ -71,4 +71,3 @@ func TestExtraMemoryIsBounded(t *testing.T) {
 		t.Logf("Redis uses %d bytes for each caller", int64(used)/server.Client.DBSize(t.Context()).Val())
 	})
 }
-

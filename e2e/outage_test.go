@@ -95,7 +95,7 @@ func TestFrozenRedis(t *testing.T) {
 	time.Sleep(time.Until(frozen.Add(frozenFor)))
 	for _, m := range modes {
 		between(t, m.name+": goroutines", seriesValue(m.replicas[0], "go_goroutines"), 1, m.peak+20)
-		between(t, m.name+": MB of heap", seriesValue(m.replicas[0], "go_memstats_heap_alloc_bytes")/1e6, 0, 100)
+		between(t, m.name+": bytes of heap", seriesValue(m.replicas[0], "go_memstats_heap_alloc_bytes"), 1, 100e6)
 	}
 	thawed := time.Now()
 	server.Signal(syscall.SIGCONT)

@@ -116,11 +116,11 @@ func (d *storedData) call(caller, path string, wantStatus int) *gate.Decision {
 	return decision
 }
 
-// expectUsed makes one more call, and compares what each limit then has.
-func (d *storedData) expectUsed(key, path, want string) {
+// expectUsed makes one more call with the static key, and compares what each limit then has.
+func (d *storedData) expectUsed(path, want string) {
 	d.t.Helper()
 	var used []int64
-	for _, limit := range d.call(key, path, 200).Limits() {
+	for _, limit := range d.call("static-key", path, 200).Limits() {
 		used = append(used, limit.Used)
 	}
 	equal(d.t, "used by "+path, fmt.Sprint(used), want)
@@ -155,16 +155,16 @@ func TestStoredDataOfVersion1(t *testing.T) {
 		// left the sliding hour, and the bucket has regained one token.
 		d := openStored(t, "v1", kind, copyStored(t, "v1"), time.Date(2026, 6, 10, 13, 10, 0, 0, time.UTC))
 		d.handedOut = readHandedOut(t, "v1", kind)
-		d.expectUsed("static-key", "/", "[4 6 6 5]")
-		d.expectUsed("static-key", "/tenant", "[6]")
-		d.expectUsed("static-key", "/shared", "[6]")
+		d.expectUsed("/", "[4 6 6 5]")
+		d.expectUsed("/tenant", "[6]")
+		d.expectUsed("/shared", "[6]")
 		equal(t, "earned ban", d.call("2001:db8::2", "/", 403).RetryAfter, 5*time.Hour+30*time.Minute)
 		equal(t, "operator's ban", d.call("192.0.2.1", "/", 403).RetryAfter, 23*time.Hour+35*time.Minute)
 		equal(t, "backoff", d.call("static-key", "/eager", 429).RetryAfter, 95*time.Minute)
 
 		d.call("static-key", "/tokens", 429)
 		d.settle(d.Ticket, 12)
-		d.expectUsed("static-key", "/tokens", "[70012]")
+		d.expectUsed("/tokens", "[70012]")
 		d.expectKeys()
 	})
 }
@@ -202,9 +202,9 @@ func (d *storedData) expectVersion2() {
 	d.expectHistory("acme,plan,,5,0,0", "acme,tenant,,5,0,0", "acme,many,,700,0,0", "globex,spend,large,0.506,0.00,0.506",
 		"initech,plan,,5,3,0", "initech-labs,plan,,5,0,0", "umbrella,plan,,4,0,3")
 	d.expectCredit("globex", "18.494")
-	d.expectUsed("static-key", "/", "[6 6 6 6]")
-	d.expectUsed("static-key", "/tenant", "[6]")
-	d.expectUsed("static-key", "/shared", "[6]")
+	d.expectUsed("/", "[6 6 6 6]")
+	d.expectUsed("/tenant", "[6]")
+	d.expectUsed("/shared", "[6]")
 
 	minutes := func(decision *gate.Decision) int { return int(decision.RetryAfter.Minutes()) }
 	equal(t, "earned ban", minutes(d.call("2001:db8::2", "/", 403)), 6*60-1)
@@ -242,9 +242,9 @@ func TestStoredDataOfVersion2(t *testing.T) {
 		d.expectHistory("acme,rows,,12,0,0", "acme,many,,693,0,0", "acme,stream,,535,0,0", "globex,spend,large,0.01,0.00,0.01")
 		d.expectCredit("globex", "18.99")
 		d.call("static-key", "/jobs", 200)
-		d.expectUsed("static-key", "/rows", "[70012]")
-		d.expectUsed("static-key", "/many", "[703]")
-		d.expectUsed("static-key", "/stream", "[1035]")
+		d.expectUsed("/rows", "[70012]")
+		d.expectUsed("/many", "[703]")
+		d.expectUsed("/stream", "[1035]")
 
 		// The other stream's follower was killed, so its slot comes back by itself.
 		d.call("static-key", "/stream", 429)
@@ -273,7 +273,7 @@ func TestStoredBackupsOfVersion2(t *testing.T) {
 
 		d.expectVersion2()
 		d.call("static-key", "/jobs", 200)
-		d.expectUsed("static-key", "/rows", "[140000]")
+		d.expectUsed("/rows", "[140000]")
 	})
 }
 

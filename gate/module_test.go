@@ -46,7 +46,7 @@ func TestAnotherModuleUsesTheGateWithoutEnvoyOrSQL(t *testing.T) {
 		}
 	}
 	run := func(args ...string) string {
-		cmd := exec.Command("go", args...)
+		cmd := exec.Command(testenv.Tool(t, "go"), args...)
 		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOPROXY=off", "GOWORK=off")
 		return testenv.Output(t, cmd)
 	}
