@@ -53,9 +53,9 @@ func (c cluster) command(t *testing.T, program string, args ...string) *exec.Cmd
 	return cmd
 }
 
-func (c cluster) run(t *testing.T, program string, args ...string) string {
+func (c cluster) kubectl(t *testing.T, args ...string) string {
 	t.Helper()
-	return testenv.Output(t, c.command(t, program, args...))
+	return testenv.Output(t, c.command(t, "kubectl", args...))
 }
 
 // apply gives a stream to kubectl apply, and returns all that it printed.
@@ -102,20 +102,20 @@ func (c cluster) addDefinitions(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		c.run(t, "kubectl", "create", "--filename", filepath.Join(downloaded.Dir, file))
+		c.kubectl(t, "create", "--filename", filepath.Join(downloaded.Dir, file))
 	}
 	c.mustApply(t, serviceMonitors)
-	c.run(t, "kubectl", "wait", "crd", "--all", "--for", "condition=Established", "--timeout", testenv.Patience.String())
+	c.kubectl(t, "wait", "crd", "--all", "--for", "condition=Established", "--timeout", testenv.Patience.String())
 }
 
 func TestExtraOnAnAPIServer(t *testing.T) {
 	c := startCluster(t)
 	c.addDefinitions(t)
 	for _, namespace := range []string{"plangate", "istio-system", "123"} {
-		c.run(t, "kubectl", "create", "namespace", namespace)
+		c.kubectl(t, "create", "namespace", namespace)
 	}
 	// The server then warns of a Deployment whose pods would have more rights than they need.
-	c.run(t, "kubectl", "label", "namespace", "plangate", "pod-security.kubernetes.io/warn=restricted")
+	c.kubectl(t, "label", "namespace", "plangate", "pod-security.kubernetes.io/warn=restricted")
 
 	t.Run("values", c.testValues)
 	t.Run("release names", c.testReleaseNames)
@@ -154,7 +154,7 @@ func (c cluster) testReleaseNames(t *testing.T) {
 		longest:     longest + "-plangate",
 	} {
 		c.install(t, release)
-		c.run(t, "kubectl", "get", "service", service, "--namespace", "plangate")
+		c.kubectl(t, "get", "service", service, "--namespace", "plangate")
 	}
 }
 
@@ -172,7 +172,7 @@ func largestPolicy(key func() string) string {
 func (c cluster) expectMounted(t *testing.T, release, policy string) {
 	t.Helper()
 	get := func(object, path string) string {
-		return c.run(t, "kubectl", "get", object, "--namespace", "plangate", "--output", "jsonpath="+path)
+		return c.kubectl(t, "get", object, "--namespace", "plangate", "--output", "jsonpath="+path)
 	}
 	secret := get("deployment/"+release+"-plangate", `{..volumes[?(@.name=="policy")].secret.secretName}`)
 	if get("secret/"+secret, `{.data.plangate\.yaml}`) != base64.StdEncoding.EncodeToString([]byte(policy)) {
@@ -193,7 +193,7 @@ func (c cluster) testPolicies(t *testing.T) {
 	// Helm cannot compress these enough to keep them. The commands are those of docs/kubernetes.md.
 	for range 2 {
 		policy := largestPolicy(func() string { return "key: " + rand.Text() + rand.Text() + rand.Text() })
-		secret := c.run(t, "kubectl", "--namespace", "plangate", "create", "secret", "generic", "policy",
+		secret := c.kubectl(t, "--namespace", "plangate", "create", "secret", "generic", "policy",
 			"--from-file", testenv.WriteFile(t, "plangate.yaml", policy), "--dry-run=client", "--output", "yaml")
 		c.mustApply(t, secret, "--server-side")
 		c.install(t, "large", "--set", "policySecret=policy")
