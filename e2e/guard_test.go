@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 // These tests hold what Envoy's config does about a replica that does not answer.
@@ -19,13 +21,16 @@ func TestARequestThatNoReplicaTakesUpIsRefused(t *testing.T) {
 		before, after, _ := strings.Cut(config, "ExternalProcessor")
 		return before + "ExternalProcessor" + strings.Replace(after, `cluster_name: "plangate"`, `cluster_name: "api"`, 1)
 	}
-	policy := anonymous(roomyPlan) + "rules: {name: slots, match: {path: /slot}, concurrent: 100}"
+	policy := "usage_path: /usage\n" + anonymous(roomyPlan) +
+		"rules: {name: tokens, match: {path: /chat}, limits: 10000/day, charge: {response_json: tokens, reserve: 500}}"
 	onDoors(t, doors, setup{policy: policy, editEnvoy: misdirect}, func(t *testing.T, s *stack) {
 		for _, c := range []client{s.client, s.with("x-plangate-pending", ""), s.with("connection", "x-plangate-pending")} {
-			equal(t, "the answer", c.expect("/slot", 503).body, "plangate did not answer\n")
+			equal(t, "the answer", c.expect("/chat", 503).body, "plangate did not answer\n")
 		}
 		if s.door != "extproc" {
 			lacks(t, s.with("x-plangate-pending", "forged").expect("/", 200).body, "x-plangate-pending")
+			anybody := customer{shop: shop{client: s.client, inFlight: s.unsettled}}
+			testenv.Eventually(t, "the reserves are refunded", func() bool { return anybody.used("tokens") == 0 })
 		}
 	})
 }

@@ -24,6 +24,10 @@ var mainTests = []string{
 	"TestOnlyFailedLoginsCount", "TestWhatAResponseIsCharged", "TestConcurrency",
 	"TestAWebSocketHoldsItsSlotUntilItCloses", "TestSlowDownloadsAreNotBuffered",
 	"TestWhatAnAnswerReportsIsCharged", "TestLLMCharges",
+	"TestARequestThatNoReplicaTakesUpIsRefused", "TestAFrozenReplicaHoldsUpNoResponse",
+	"TestAFastBodyPastASmallMaxBodyIsRefused", "TestTheAPIGetsTheSellersKeyAndNotTheCustomers",
+	// Beside Envoy's own features.
+	"TestAnInternalRedirectIsChargedOnce", "TestBesideEnvoysCompression", "TestACallThatEnvoyTimesOutIsNotFree",
 	// A user's config, and Istio 1.28, which is built on this Envoy.
 	"TestPlangateInAUsersOwnEnvoy", "TestIstio",
 }

@@ -282,8 +282,9 @@ func TestAGRPCWebClientIsRefusedInItsOwnTerms(t *testing.T) {
 func TestACallThatEnvoyTimesOutIsNotFree(t *testing.T) {
 	forDoors(t, ownBodyDoors, func(t *testing.T, door string) {
 		for name, own := range map[string]ownEnvoy{
-			"idle":  {manager: "stream_idle_timeout: 2s"},
-			"route": {route: "timeout: 2s"},
+			"idle":     {manager: "stream_idle_timeout: 2s"},
+			"route":    {route: "timeout: 2s"},
+			"duration": {route: "max_stream_duration: {max_stream_duration: 2s}"},
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()

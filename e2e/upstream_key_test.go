@@ -19,11 +19,11 @@ keys: {static: {key: customers-key, plan: pro}}
 )
 
 // reseller is an Envoy config that sends the API the key in the variable VENDOR_KEY.
-type reseller struct{ config, address, admin string }
+type reseller struct{ door, config, address, admin string }
 
 func newReseller(t *testing.T, door string, args ...string) reseller {
 	policyFile := testenv.WriteFile(t, "policy.yaml", resellersPolicy)
-	r := reseller{address: testenv.Loopback(testenv.FreePort()), admin: testenv.Loopback(testenv.FreePort())}
+	r := reseller{door: door, address: testenv.Loopback(testenv.FreePort()), admin: testenv.Loopback(testenv.FreePort())}
 	args = append(args, "--policy", policyFile, "--door", door, "--listen", r.address, "--envoy-admin", r.admin,
 		"--upstream", startNamedAPI(t, "vendor").URL, "--upstream-key-env", "VENDOR_KEY")
 	if door != "module" {
@@ -34,8 +34,12 @@ func newReseller(t *testing.T, door string, args ...string) reseller {
 }
 
 func (r reseller) envoy(t *testing.T, variables ...string) *exec.Cmd {
-	cmd := testenv.EnvoyWithModule(t, r.config, "--concurrency", "1", "--log-level", "debug")
-	cmd.Env = append(cmd.Env, variables...)
+	args := []string{"--concurrency", "1", "--log-level", "debug"}
+	cmd := exec.Command(testenv.Tool(t, "envoy"), append(args, "-c", testenv.WriteFile(t, "envoy.yaml", r.config), "--disable-hot-restart")...)
+	if r.door == "module" {
+		cmd = testenv.EnvoyWithModule(t, r.config, args...)
+	}
+	cmd.Env = append(cmd.Environ(), variables...)
 	return cmd
 }
 

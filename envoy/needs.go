@@ -38,8 +38,8 @@ type needs struct {
 	Statuses []int
 	hasCORS  bool
 
-	// follows says that some requests hold a slot, or have their response read.
-	follows bool
+	// Follows says that some requests hold a slot, or have their response read.
+	Follows bool
 	// readsResponse says that plangate reads the body of some responses.
 	readsResponse bool
 	// MetersLLM says that some requests are calls of a model, which may be silent for minutes.
@@ -142,7 +142,7 @@ func (n *needs) addSettling(owner string, terms *store.Terms, report *parsed.Rep
 	readsResponse := report != nil && (report.LLM != "" || hasFamily(report.Sources, parsed.ResponseJSON))
 	n.readsResponse = n.readsResponse || readsResponse
 	n.MetersLLM = n.MetersLLM || report != nil && report.LLM != ""
-	n.follows = n.follows || holdsSlots || readsResponse
+	n.Follows = n.Follows || holdsSlots || readsResponse
 	n.ChargesByStatus = n.ChargesByStatus || report != nil && !readsResponse
 }
 
@@ -154,7 +154,7 @@ func (n *needs) chargesByResponse() bool { return n.readsResponse || n.ChargesBy
 
 // DefaultDoor is the door that suits the policy.
 func (n *needs) DefaultDoor() Door {
-	if n.ReadsBody() || n.follows {
+	if n.ReadsBody() || n.Follows {
 		return ExtProc
 	}
 	return ExtAuthz

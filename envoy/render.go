@@ -35,7 +35,7 @@ var constants = map[string]string{
 	"addressMetadata":     door.AddressKey,
 	"peerMetadata":        door.PeerKey,
 	"pendingHeader":       door.PendingHeader,
-	"flagsAttribute":      door.FlagsAttribute,
+	"detailsAttribute":    door.DetailsAttribute,
 	"forwardedForEntry":   door.EntryForwardedFor,
 	"ticketEntry":         door.EntryTicket,
 	"statusEntry":         door.EntryStatus,

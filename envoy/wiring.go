@@ -80,7 +80,7 @@ func (w wiring) Declaration() string {
 
 func (w wiring) declarationOfHeaders() string {
 	facts := []parsed.Fact{parsed.FactPath, parsed.FactMethod, parsed.FactHost, parsed.FactSettles}
-	if w.follows {
+	if w.Follows {
 		facts = append(facts, parsed.FactFollows)
 	}
 	if w.peer != "" {
@@ -105,7 +105,7 @@ func (w wiring) BodyDeclaration() string {
 // none of the request's headers, as they are given them all.
 func (w wiring) StreamDeclaration() string {
 	w.needs = new(*w.needs)
-	w.follows = true
+	w.Follows = true
 	w.facts = slices.DeleteFunc(slices.Clone(w.facts), func(fact parsed.Fact) bool {
 		family, _ := splitFact(fact)
 		return family == parsed.Header
@@ -147,7 +147,7 @@ func (w wiring) Mappers() []string {
 			mappers = append(mappers, render("status_mapper", status))
 		}
 	}
-	if w.Door == ExtProc || w.follows && !w.Door.seesResponse() {
+	if w.Door == ExtProc || w.Follows && !w.Door.seesResponse() {
 		mappers = append(mappers, render("pending_mapper", w))
 	}
 	return mappers
@@ -191,9 +191,9 @@ func (w wiring) Filters() []string {
 	if !w.Door.seesResponse() {
 		add("read_response_headers", len(w.ResponseHeaders) > 0)
 		add("read_grpc_status", w.ReadsGRPCStatus())
-		add("mark_followed", w.follows)
-		add("follow", w.follows)
-		add("refuse_pending", w.follows)
+		add("mark_followed", w.Follows)
+		add("follow", w.Follows)
+		add("refuse_pending", w.Follows)
 	}
 	add("forbid_redirects", w.MayRedirect && w.chargesByResponse())
 	return filters
