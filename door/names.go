@@ -24,9 +24,6 @@ const PeerKey = "x-plangate-peer"
 // that still has this header.
 const PendingHeader = "x-plangate-pending"
 
-// FlagsAttribute is the response attribute that tells ext_proc of Envoy's own timeouts.
-const FlagsAttribute = "response.flags"
-
 // DetailsAttribute is the response attribute that tells ext_proc of Envoy's own timeouts.
 const DetailsAttribute = "response.code_details"
 

@@ -76,8 +76,8 @@ spec:
             # plangate asks for the rest, request by request. So what an earlier filter answers opens no stream.
             processing_mode: {request_header_mode: SEND, response_header_mode: SKIP}
             allow_mode_override: true
-            # These tell a timeout of Envoy's from a failure of the API's.
-            response_attributes: [response.flags, response.code_details]
+            # This tells a timeout of Envoy's from a failure of the API's.
+            response_attributes: [response.code_details]
             # The call has no timeout, as it lasts as long as the request.
             grpc_service:
               envoy_grpc: {cluster_name: "plangate", authority: "plangate.plangate.svc.cluster.local"}
