@@ -62,7 +62,7 @@ const (
 
 // Limit is a count per period.
 type Limit struct {
-	// Name labels the limit in headers and refusals. Stores only copy it into events and bans.
+	// Name labels the limit in what the gate answers. Stores only copy it into events and bans.
 	Name string `json:"name,omitempty"`
 	// Money says that the amounts are millionths, and Hidden that no header shows
 	// the limit. Stores ignore both.

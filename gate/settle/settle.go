@@ -64,7 +64,7 @@ func (s *Settler) settle(ctx context.Context, t *Ticket, o *outcome) (bool, erro
 	}
 	found, err := s.send(ctx, t, costs)
 	if !found && err == nil {
-		return found, err
+		return false, nil
 	}
 	for i, basis := range bases {
 		if basis != "" {

@@ -34,7 +34,7 @@ type moment struct {
 	reserves, settles uint64
 
 	used int64
-	// wait is that of a refusal, and ends is when the record expires.
+	// wait is that of a request without room, and ends is when the record expires.
 	wait, ends float64
 }
 

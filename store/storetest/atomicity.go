@@ -16,7 +16,7 @@ var atomicityTests = map[string]func(*rig){
 		}
 	},
 
-	"a refusal by one window uses none of the other": func(r *rig) {
+	"a lack of room in one window uses none of the other": func(r *rig) {
 		c := charge("a", per(10, time.Second, store.Sliding), per(25, store.Day, store.Sliding))
 		for _, want := range []int{10, 10, 5} {
 			r.admits(want, 30, c)
@@ -25,7 +25,7 @@ var atomicityTests = map[string]func(*rig){
 		equal(r, "used this second", r.expect(store.Limited, c).usage().Used, 0)
 	},
 
-	"a refusal by one record uses none of another": func(r *rig) {
+	"a lack of room in one record uses none of another": func(r *rig) {
 		shared := charge("all", per(10, time.Minute, store.Sliding))
 		r.admits(3, 50, shared, charge("greedy", per(3, time.Minute, store.Sliding)))
 		other := charge("other", per(100, time.Minute, store.Sliding))

@@ -108,7 +108,7 @@ var creditTests = map[string]func(*rig){
 		equal(r, "credit used", r.balance(c).Used, 5+2)
 	},
 
-	"a refusal by a parent costs no credit": func(r *rig) {
+	"a parent without room costs no credit": func(r *rig) {
 		team, parent := monthly("team", 0, store.BeyondCredit), accountCharge("parent", per(30, store.Month, store.Calendar))
 		r.deposit(team, "pay", 100)
 		r.admits(30, 40, team, parent)

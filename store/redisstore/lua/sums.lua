@@ -1,6 +1,7 @@
 -- Many calls of a batch may charge one record, such as that of a rule for all
 -- callers. Once it proves to have room for a whole batch, their costs are only
--- summed, and added to it together.
+-- summed, and added to it together. With one caller and batches of 64, that saves
+-- about two fifths of Redis's CPU time: see BenchmarkDecisions.
 
 ---@class Sum
 ---@field terms Terms those of every cost in the sum
