@@ -41,8 +41,8 @@ type moment struct {
 var timelines = map[store.Window][]moment{
 	store.Sliding: {
 		{at: 0, cost: 4, used: 4, ends: 60},
-		{at: 20, cost: 6, reserves: 1, used: 10, ends: 3620},
-		{at: 30, cost: 5, used: 10, wait: 50, ends: 3620},
+		{at: 20, cost: 6, reserves: 1, used: 10, ends: 3680},
+		{at: 30, cost: 5, used: 10, wait: 50, ends: 3680},
 		{at: 30, cost: 1, settles: 1, used: 5, ends: 80},
 		{at: 59, cost: 6, used: 5, wait: 1, ends: 80},
 		{at: 60, cost: 6, used: 7, ends: 120},
@@ -50,15 +50,15 @@ var timelines = map[store.Window][]moment{
 	},
 	store.Fixed: {
 		{at: 10, cost: 4, used: 4, ends: 70},
-		{at: 65, cost: 6, reserves: 1, used: 10, ends: 3665},
-		{at: 69, cost: 1, used: 10, wait: 1, ends: 3665},
-		{at: 75, cost: 3, used: 3, ends: 3665},
+		{at: 65, cost: 6, reserves: 1, used: 10, ends: 3725},
+		{at: 69, cost: 1, used: 10, wait: 1, ends: 3725},
+		{at: 75, cost: 3, used: 3, ends: 3725},
 		// The reserve went with its period, so nothing of it comes back.
 		{at: 76, cost: 0, settles: 1, used: 3, ends: 135},
 	},
 	store.Calendar: {
-		{at: 50, cost: 2, reserves: 1, used: 2, ends: 3650},
-		{at: 55, cost: 9, used: 2, wait: 5, ends: 3650},
+		{at: 50, cost: 2, reserves: 1, used: 2, ends: 3710},
+		{at: 55, cost: 9, used: 2, wait: 5, ends: 3710},
 		// What a settlement adds counts in the period in which it comes.
 		{at: 61, cost: 14, settles: 1, used: 12, ends: 120},
 		{at: 62, cost: 1, used: 12, wait: 58, ends: 120},
@@ -66,7 +66,7 @@ var timelines = map[store.Window][]moment{
 	store.Bucket: {
 		{at: 0, cost: 10, used: 10, ends: 60},
 		{at: 3, cost: 1, used: 10, wait: 3, ends: 60},
-		{at: 30, cost: 5, reserves: 1, used: 10, ends: 3630},
+		{at: 30, cost: 5, reserves: 1, used: 10, ends: 3690},
 		{at: 36, cost: 2, settles: 1, used: 6, ends: 72},
 		{at: 600, cost: 1, used: 1, ends: 606},
 	},
