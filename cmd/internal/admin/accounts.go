@@ -8,6 +8,7 @@ import (
 
 	"github.com/plangate/plangate/cmd/internal/access"
 	"github.com/plangate/plangate/cmd/internal/audit"
+	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/gate/operator"
 	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/keys"
@@ -90,11 +91,20 @@ func (a *API) setAccount(r *http.Request, edit AccountEdit) (ChangedAccount, err
 	if err != nil {
 		return ChangedAccount{}, err
 	}
+	if edit.Renews != nil {
+		a.moveCounters(r, string(edit.Account))
+	}
 	changed := a.accountChanged(r, "set account", change)
 	effects := a.manager().EffectsOf(r.Context(), edit.AccountEdit, change)
 	changed.Raised = effects.Raised
 	changed.Warnings = append(changed.Warnings, effects.Warnings...)
 	return changed, nil
+}
+
+// moveCounters gives an account's counters its new billing day, which any look at them
+// does. An idle account would otherwise get a fresh allowance at the old period's end.
+func (a *API) moveCounters(r *http.Request, account string) {
+	_, _ = a.gate.Usage(r.Context(), gate.Subject{Account: account}) // Its next request does the same.
 }
 
 func isRaiseThatEnds(edit keys.AccountEdit) bool {

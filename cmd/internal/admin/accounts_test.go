@@ -10,6 +10,8 @@ import (
 
 	"github.com/plangate/plangate/gate/operator"
 	"github.com/plangate/plangate/internal/testing/testenv"
+	"github.com/plangate/plangate/store"
+	"github.com/plangate/plangate/store/ledger"
 )
 
 func (c *client) raise(fields, until string, parts ...string) {
@@ -193,4 +195,18 @@ func TestABackoffIsAnObstacleThoughItsLimitHasRoom(t *testing.T) {
 	c.raise(`"limits": "100/min"`, "2099-01-01")
 	c.expect("POST /v1/check", `{"key": "k", "peek": true}`, 200, `"limit":"pro/backoff"`)
 	c.expectObstacles("acme", "429 limited pro/backoff")
+}
+
+func TestANewBillingDayReachesAnIdleAccount(t *testing.T) {
+	c := newClientWith(t, "plans: {pro: {limits: 10/month}}\nkeys: {static: {key: k, plan: pro, account: acme}}", nil)
+	c.expect("POST /v1/check", `{"key": "k", "path": "/"}`, 200)
+	now := time.Now().UTC()
+	c.expect("POST /v1/accounts/set", fmt.Sprintf(`{"account": "acme", "renews": %q}`, now.Format(time.DateOnly)), 200)
+
+	moved := store.Limit{Period: store.Month, Renews: store.Anniversary{Day: now.Day()}}
+	_, want := moved.CalendarSpan(now)
+	stored := must(ledger.Summarize(must(c.db.Read(t.Context(), []string{"plangate:{a:acme}"}))[0], now))
+	if stored.Used != 1 || !stored.Expires.Equal(want) {
+		t.Errorf("%d is used until %v, want 1 until %v", stored.Used, stored.Expires, want)
+	}
 }

@@ -26,6 +26,7 @@ import (
 type client struct {
 	t       *testing.T
 	gate    *gate.Gate
+	db      *sqlitestore.Store
 	api     *API
 	token   string
 	schemas *jsonschema.Compiler
@@ -63,7 +64,7 @@ func newClientWith(t *testing.T, policyText string, source keys.Source) *client 
 		Refusals: refusals, KeepAudit: audit.DefaultKeep, Log: zap.NewNop(),
 	})
 	api.SetOverview(func(context.Context) Overview { return Overview{} })
-	c := &client{t: t, gate: g, api: api, token: "root-s3cret", schemas: jsonschema.NewCompiler(), called: map[string]bool{}}
+	c := &client{t: t, gate: g, db: db, api: api, token: "root-s3cret", schemas: jsonschema.NewCompiler(), called: map[string]bool{}}
 	var document any
 	err := yaml.Load(must(OpenAPI()), &document)
 	if err == nil {

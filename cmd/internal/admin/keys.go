@@ -198,6 +198,9 @@ func (a *API) applyEdit(r *http.Request, action string, given KeyEdit) (Key, err
 	if err != nil {
 		return Key{}, err
 	}
+	if given.Renews != nil {
+		a.moveCounters(r, string(change.New.Account))
+	}
 	a.recordKey(r, action, change)
 	return a.changedKey(r.Context(), change), nil
 }
