@@ -20,6 +20,9 @@ func (g *Gate) Follow(ticket string) (*Follower, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !t.CanBeFollowed() {
+		return nil, ErrBadTicket
+	}
 	return g.settler.Follow(t), nil
 }
 

@@ -18,7 +18,7 @@ var ErrBadTicket = errors.New("not a valid ticket")
 // does not know. It also reads version 1.
 const (
 	plainVersion = 2
-	// quoteVersion is for a ticket with an LLM charge. An earlier one has no Quote, and is refused.
+	// quoteVersion is for a ticket with an LLM charge. An earlier one has no Quote.
 	quoteVersion = 3
 )
 
@@ -99,6 +99,9 @@ func (t *Ticket) text() string {
 	return string(text)
 }
 
+// CanBeFollowed is false of a ticket that lacks the prices by which a follower would charge its call.
+func (t *Ticket) CanBeFollowed() bool { return t.Version >= quoteVersion || !t.chargesLLM() }
+
 func (t *Ticket) holds() []store.Hold {
 	holds := make([]store.Hold, len(t.Held))
 	for i := range t.Held {
@@ -118,7 +121,7 @@ func parseTicket(text string) (*Ticket, error) {
 
 // isValid checks what a store takes on trust, as the admin API accepts any text for a ticket.
 func (t *Ticket) isValid() bool {
-	if t.Version < 1 || t.Version > quoteVersion || t.Version < quoteVersion && t.chargesLLM() {
+	if t.Version < 1 || t.Version > quoteVersion {
 		return false
 	}
 	if len(t.Held) == 0 || len(t.Held) > store.MaxCharges {
