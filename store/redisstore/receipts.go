@@ -42,7 +42,7 @@ type receipt struct {
 	place  int
 }
 
-// lostBatch has the cancellations of a batch whose reply was lost.
+// lostBatch has the calls that take back a batch whose reply was lost.
 type lostBatch struct {
 	calls []*call
 	// deadline is the time until which Redis may still run the batch.
@@ -119,6 +119,11 @@ func (s *Store) cancelLater(r *request, batch []*call) {
 		where := &receipt{key: r.receiptKey, number: r.book.number, place: place}
 		lost.calls = append(lost.calls, &call{operation: opCancel, txn: txn, receipt: where})
 	}
+	s.keepSending(lost)
+}
+
+// keepSending queues calls that are safe to send again, until they land.
+func (s *Store) keepSending(lost lostBatch) {
 	s.receipts.mu.Lock()
 	defer s.receipts.mu.Unlock()
 	s.receipts.lost = append(s.receipts.lost, lost)

@@ -197,9 +197,12 @@ func (s *spanning) undo(legs []*leg) (err error) {
 				refunds = append(refunds, back)
 			}
 		}
-		err = errors.Join(err,
-			s.send(&call{operation: opSettle}, holds),
-			s.send(&call{operation: opRefund, chargedAt: l.outcome.Now}, refunds))
+		release := &call{operation: opSettle}
+		failure := s.send(release, holds)
+		if failure != nil {
+			s.cluster.store.keepSending(lostBatch{calls: []*call{release}, deadline: time.Now()})
+		}
+		err = errors.Join(err, failure, s.send(&call{operation: opRefund, chargedAt: l.outcome.Now}, refunds))
 	}
 	return err
 }
