@@ -26,12 +26,13 @@ test-extra: ## Run the tests that need more: the soak, memory, the Helm chart, p
 	@scripts/tools.sh --extra
 	go test -race -p 1 -timeout 60m -tags extra -run '^TestExtra' $(EXTRA_PACKAGES)
 
-lint: ## Run the linters and the type check.
+lint: ## Run the linters and the type checks, of Go and of the dashboard.
 	@scripts/tools.sh golangci-lint
 	golangci-lint run --build-tags extra,install,peer ./...
 	cd deploy/validate && golangci-lint run ./...
 	go vet -tags extra,install,peer ./...
 	go vet -C deploy/validate ./...
+	scripts/check-dashboard.sh
 
 BENCH ?= .
 bench: ## Measure. BENCH picks benchmarks; ARGS is in docs/performance.md.
