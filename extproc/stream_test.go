@@ -86,9 +86,9 @@ func TestWhatAStreamThatEndsBeforeTheResponseCosts(t *testing.T) {
 		"the client leaves while the API works": {plain, &script{wait: time.Minute, end: io.EOF}, false, "the input"},
 		"the client leaves before the edit":     {edited, &script{end: io.EOF}, false, "nothing"},
 		"the client leaves after the edit":      {edited, &script{messages: body, end: io.EOF}, false, "the input"},
-		"the body is never read in time":        {edited, &script{wait: 2 * time.Second, end: io.EOF}, false, "the reserve"},
-		"the edit comes too late":               {edited, &script{wait: 2 * time.Second, messages: body, end: io.EOF}, false, "the reserve"},
-		"the body is too large":                 {edited, &script{end: tooLarge}, false, "the reserve"},
+		"the body is never read in time":        {edited, &script{wait: 2 * time.Second, end: io.EOF}, false, "the input"},
+		"the edit comes too late":               {edited, &script{wait: 2 * time.Second, messages: body, end: io.EOF}, false, "the input"},
+		"the body is too large":                 {edited, &script{end: tooLarge}, false, "the input"},
 		"the guard stops a late body":           {edited, &script{wait: 2 * time.Second, end: io.EOF}, true, "nothing"},
 		"the guard stops a large body":          {edited, &script{end: tooLarge}, true, "nothing"},
 	} {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/plangate/plangate/gate/answer"
 	"github.com/plangate/plangate/gate/internal/bill"
+	"github.com/plangate/plangate/gate/settle"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
@@ -22,7 +23,10 @@ func (g *Gate) Decide(ctx context.Context, request *Request) *Decision {
 		return d
 	}
 	answer.AddCORSHeaders(d, assessed.policy.CORS, request)
-	return g.observed(ctx, request, began, d)
+	d = g.observed(ctx, request, began, d)
+	// This comes last: after a panic nobody would end a follower, and it would keep its slots.
+	g.handOver(d, assessed.ticket, request)
+	return d
 }
 
 // Misconfigured refuses, with 503, a request that a proxy sent in a form that
@@ -54,7 +58,7 @@ func (g *Gate) Rewrite(r *Request, caller Caller) Rewrite {
 	return r.Rewrite(&policy.Identity, policy.headers, caller)
 }
 
-// assessment is all that is known of a request before the store is asked.
+// assessment is all that is known of a request on its way through the stages.
 type assessment struct {
 	policy  *snapshot
 	request *Request
@@ -69,6 +73,8 @@ type assessment struct {
 	// asksUsage says that the request is for the policy's usage_path.
 	asksUsage bool
 	bill      bill.Bill
+	// ticket is set once the store has admitted a request that holds something.
+	ticket *settle.Ticket
 }
 
 // assess runs the stages that come before the store, on an assessment that has only
@@ -160,9 +166,8 @@ func (g *Gate) conclude(ctx context.Context, a *assessment, refused *refusal) *D
 		// A ban that this starts holds from the next request on.
 		g.countOffence(ctx, a, Limited, spent.Standings)
 	}
-	d := answerOutcome(a, &spent)
-	g.handOver(d, spent.ticket, a.request)
-	return d
+	a.ticket = spent.ticket
+	return answerOutcome(a, &spent)
 }
 
 func (g *Gate) observed(ctx context.Context, request *Request, began time.Time, d *Decision) *Decision {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"go.uber.org/zap"
@@ -90,6 +91,24 @@ func TestAPanicInAResponseLetsItPassAndFreesTheSlot(t *testing.T) {
 	next := ask(d, request("GET", "/slot"))
 	expect(t, next, Admit, 0)
 	next.Exchange.End(gate.NotSent)
+}
+
+func TestAPanicInAnObserverLeavesNoSlotTaken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hasBug := true
+		d := newDoor(t, gate.Options{Observe: func(context.Context, *gate.Request, *gate.Decision) {
+			if hasBug {
+				panic("a bug")
+			}
+		}})
+		expect(t, ask(d, request("GET", "/slot")), Refuse, http.StatusServiceUnavailable)
+		hasBug = false
+		time.Sleep(time.Minute)
+		next := ask(d, request("GET", "/slot"))
+		expect(t, next, Admit, 0)
+		next.Exchange.End(gate.NotSent)
+		awaitSettled(t, d)
+	})
 }
 
 func TestAPanicWhileSettlingEndsTheFollowing(t *testing.T) {
