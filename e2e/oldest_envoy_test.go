@@ -16,14 +16,15 @@ var mainTests = []string{
 	// Deciding.
 	"TestKeysGetTheirPlans", "TestReplicasAreExactAndARaiseKeepsUsage", "TestEveryStatusComesOutTheSameOnBothDoors",
 	"TestEnvoyFailsClosed", "TestClientsBehindABalancer", "TestSignedInUsers", "TestBucketsByMetadata",
-	"TestBodiesAreBufferedOnlyWhereARuleMayReadThem",
+	"TestBodiesAreBufferedOnlyWhereARuleMayReadThem", "TestACallerIsRefusedBeforeItsBodyIsSent",
+	"TestABodyOfUnknownLengthEndsInAnAnswer",
 	// What reaches the API.
 	"TestTheAPIGetsWhatTheClientSent", "TestAListenerOnAUnixSocketLimits", "TestSeveralUpstreamsTakeTurns",
 	"TestAnHTTPSUpstreamIsVerified", "TestGRPCClients",
 	// Settling and following.
 	"TestOnlyFailedLoginsCount", "TestWhatAResponseIsCharged", "TestConcurrency",
 	"TestAWebSocketHoldsItsSlotUntilItCloses", "TestSlowDownloadsAreNotBuffered",
-	"TestWhatAnAnswerReportsIsCharged", "TestLLMCharges",
+	"TestWhatAnAnswerReportsIsCharged", "TestLLMCharges", "TestNoCallAfterAReplicaIsKilledIsFree",
 	"TestARequestThatNoReplicaTakesUpIsRefused", "TestAFrozenReplicaHoldsUpNoResponse",
 	"TestAFastBodyPastASmallMaxBodyIsRefused", "TestTheAPIGetsTheSellersKeyAndNotTheCustomers",
 	// Beside Envoy's own features.

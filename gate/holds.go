@@ -57,7 +57,7 @@ func shortenLease(charge *store.Charge, report *parsed.Report) {
 		return
 	}
 	charge.Lease = store.ShortLease
-	if report != nil && report.LLM != "" && !report.ReserveWritten {
+	if settle.ReadsResponseBody(report) && !report.ReserveWritten {
 		// A default reserve may be far above what the request costs, so no failure may leave it charged.
 		charge.Lease = store.RefundingLease
 	}
