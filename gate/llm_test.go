@@ -69,10 +69,12 @@ func TestWhatACallCosts(t *testing.T) {
 		"audio that came unasked": {chat, `"model":"large"`,
 			`{"usage":{"prompt_tokens":100,"completion_tokens":10,"prompt_tokens_details":{"audio_tokens":50}}}`, 300, AmountUnpriced},
 
-		"images by the piece":      {images, `"model":"by-piece","n":2`, `{"data":[{"url":"a"},{"url":"b"}]}`, 80_000, AmountReported},
-		"and stated as tokens":     {images, `"model":"by-piece","n":2`, `{"data":[{"url":"a"},{"url":"b"}],` + statedUsage, 80_000, AmountReported},
-		"images by the token":      {images, `"model":"by-token"`, `{"data":[{"url":"a"}],` + statedUsage, 500, AmountReported},
-		"and stated as pieces":     {images, `"model":"by-token"`, `{"data":[{"url":"a"}]}`, 166_400, AmountUnpriced},
+		"images by the piece":  {images, `"model":"by-piece","n":2`, `{"data":[{"url":"a"},{"url":"b"}]}`, 80_000, AmountReported},
+		"and stated as tokens": {images, `"model":"by-piece","n":2`, `{"data":[{"url":"a"},{"url":"b"}],` + statedUsage, 80_000, AmountReported},
+		"images by the token":  {images, `"model":"by-token"`, `{"data":[{"url":"a"}],` + statedUsage, 500, AmountReported},
+		"and stated as pieces": {images, `"model":"by-token"`, `{"data":[{"url":"a"}]}`, 166_400, AmountUnpriced},
+		"the image tool, unstated": {"/v1/responses", `"model":"large","tools":[{"type":"image_generation","model":"small"}]`,
+			`{"output":[{"type":"image_generation_call","result":"AAAA"}],` + statedUsage, 4460, AmountUnpriced},
 		"a speech":                 {"/v1/audio/speech", `"model":"by-piece","input":"héllo"`, "ID3 sound", 50, AmountReported},
 		"a transcript, no seconds": {"/v1/audio/transcriptions", `"model":"by-piece"`, `{"text":"` + strings.Repeat(" word", 30) + `"}`, 1200, AmountMissing},
 	} {

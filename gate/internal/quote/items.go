@@ -51,18 +51,17 @@ func (q *Quote) addUnstatedItems(r *run) {
 	}
 }
 
-// convertUnpriced turns items into tokens, or tokens into items, where the price
-// has only the other. It reports whether it did.
+// convertUnpriced turns an item with no price into tokens, and tokens with none into
+// an item that has one. It reports whether it did.
 func (r *run) convertUnpriced() (converted bool) {
 	p := r.model.Price
 	for item, tokens := range tokensOfItem {
 		_, pricesItem := p.Each[item]
 		switch {
-		case pricesItem == p.Tokens.Has(tokens.kind):
 		case !pricesItem && r.use.Items[item] > 0:
 			r.use.Tokens[tokens.kind] = max(r.use.Tokens[tokens.kind], r.use.Items[item]*tokens.count)
 			converted = true
-		case pricesItem && r.use.Tokens[tokens.kind] > 0:
+		case pricesItem && !p.Tokens.Has(tokens.kind) && r.use.Tokens[tokens.kind] > 0:
 			r.setItem(item, max(r.use.Items[item], r.use.Tokens[tokens.kind]/tokens.count, 1))
 			r.use.Tokens[tokens.kind] = 0
 			converted = true
