@@ -22,6 +22,8 @@ type draft struct {
 	each    map[meter.Item]int64
 	// hearsAudio says that the model takes sound, at the price of input unless it has another.
 	hearsAudio bool
+	// hasBadRate says that the price of some tokens is no amount that a policy takes.
+	hasBadRate bool
 }
 
 // ladder has rates by the number of input tokens above which they apply. The base is at 0.
@@ -41,6 +43,7 @@ func trillionths(amount float64) (int64, bool) {
 func (d *draft) setRate(tier string, threshold int64, kind meter.Kind, amount float64) bool {
 	rate, ok := trillionths(amount)
 	if !ok || rate > store.MaxCount || threshold < 0 || threshold > store.MaxCount {
+		d.hasBadRate = true
 		return false
 	}
 	steps := d.base
@@ -66,7 +69,7 @@ func (d *draft) setEach(item meter.Item, amount float64) bool {
 }
 
 // finish returns the price, and adds to the model's gaps. It returns false if the
-// model would be free only because its prices were left out.
+// model, or some of its tokens, would be free only because prices were left out.
 func (d *draft) finish(m *model) (price.Price, bool) {
 	rates := price.Rates{meter.Input: 0, meter.Output: 0}
 	p := price.Price{Tokens: rates, Each: d.each, Tiers: maps.Clone(d.factors)}
@@ -94,7 +97,7 @@ func (d *draft) finish(m *model) (price.Price, bool) {
 	isPaid := func(amount int64) bool { return amount > 0 }
 	costsSomething := slices.ContainsFunc(slices.Collect(maps.Values(p.Tokens)), isPaid) ||
 		slices.ContainsFunc(slices.Collect(maps.Values(p.Each)), isPaid)
-	return p, costsSomething || len(m.gaps) == 0
+	return p, !d.hasBadRate && (costsSomething || len(m.gaps) == 0)
 }
 
 func (d *draft) withAudio(rates price.Rates) price.Rates {

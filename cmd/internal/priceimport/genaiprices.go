@@ -62,15 +62,20 @@ type genAIModel struct {
 type genAIPrices struct {
 	When       map[string]string `json:"when"`
 	Constraint struct {
-		StartDate string `json:"start_date"`
+		StartDate date   `json:"start_date"`
 		StartTime string `json:"start_time"`
 	} `json:"constraint"`
 	Fields map[string]json.RawMessage `json:"prices"`
 }
 
-func (p *genAIPrices) from() time.Time {
-	from, _ := timetext.ParseTime(p.Constraint.StartDate) // Without a date it is zero.
-	return from
+func (p *genAIPrices) from() time.Time { return time.Time(p.Constraint.StartDate) }
+
+type date time.Time
+
+func (d *date) UnmarshalText(text []byte) error {
+	t, err := timetext.ParseTime(string(text))
+	*d = date(t)
+	return err
 }
 
 // readGenAIPrices puts each model's maker before those who resell it, as the first price of a name counts.
@@ -128,7 +133,7 @@ func (source *genAIModel) read(provider string, now time.Time) *model {
 		err = json.Unmarshal(source.Prices, &all)
 	}
 	if err != nil {
-		m.lacks("the whole model, as a field has an unexpected type")
+		m.lacks("the whole model, as its prices cannot be read: %v", err)
 		return m
 	}
 	for _, prices := range all {
@@ -136,6 +141,11 @@ func (source *genAIModel) read(provider string, now time.Time) *model {
 		// Gemini bills sound as input, unless the model has a price for it.
 		d.hearsAudio = provider == "google" && strings.HasPrefix(source.ID, "gemini")
 		readGenAIFields(m, d, "", prices.Fields)
+		rates := d.base[0]
+		if strings.HasPrefix(source.ID, "gpt-image") && rates.Has(meter.Output) && !rates.Has(meter.ImageOutput) {
+			// The table gives no second price for a model whose only output is images.
+			rates[meter.ImageOutput] = rates[meter.Output]
+		}
 		source.readVariants(m, d, now)
 		if prices.Constraint.StartTime == "" || len(m.drafts) == 0 {
 			m.drafts = append(m.drafts, d)
@@ -195,7 +205,7 @@ func readGenAIRate(d *draft, tier string, kind meter.Kind, raw json.RawMessage) 
 	var rate struct {
 		Base  json.RawMessage `json:"base"`
 		Steps []struct {
-			Start int64   `json:"start"`
+			Start float64 `json:"start"`
 			Price float64 `json:"price"`
 		} `json:"tiers"`
 	}
@@ -205,7 +215,7 @@ func readGenAIRate(d *draft, tier string, kind meter.Kind, raw json.RawMessage) 
 	}
 	isKept := d.setRate(tier, 0, kind, number(rate.Base)/million)
 	for _, step := range rate.Steps {
-		isKept = d.setRate(tier, step.Start, kind, step.Price/million) && isKept
+		isKept = d.setRate(tier, int64(step.Start), kind, step.Price/million) && isKept
 	}
 	return isKept
 }

@@ -99,7 +99,7 @@ func readLiteLLMModel(name string, raw json.RawMessage, fields liteLLMFields, op
 		m.patterns[0] = strings.TrimPrefix(name, about.Provider+"/")
 	}
 	if err != nil {
-		m.lacks("the whole model, as a field has an unexpected type")
+		m.lacks("the whole model, as its prices cannot be read: %v", err)
 		return m
 	}
 	m.drafts = append(m.drafts, about.draft(m, time.Time{}, fields))

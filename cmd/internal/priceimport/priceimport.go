@@ -128,7 +128,7 @@ func (r *Result) add(m *model, options Options) {
 	for _, d := range slices.Backward(m.drafts) {
 		finished, isUsable := d.finish(m)
 		if !isUsable || len(patterns) == 0 {
-			m.lacks("the whole model, as no price of it is left")
+			m.lacks("the whole model, as its main price is left out")
 			break
 		}
 		if !d.from.After(options.Now) {

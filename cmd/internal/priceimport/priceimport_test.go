@@ -1,6 +1,7 @@
 package priceimport_test
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -58,7 +59,7 @@ func TestLiteLLMsTable(t *testing.T) {
 		"output_cost_per_pixel: paint",
 		"the price of a web search by its context size; the highest applies: large large-latest",
 		"the priority tier's own price of cached_input; the tier's factor applies: large large-latest",
-		"the whole model, as no price of it is left: paint")
+		"the whole model, as its main price is left out: paint")
 
 	prices, gaps = importFile(t, "litellm.json", priceimport.Options{Provider: "Host", Models: []string{"SMALL*"}})
 	expectLines(t, prices,
@@ -76,6 +77,7 @@ func TestGenAIPricesTable(t *testing.T) {
 		`{model: "large*", from: "2027-06-01T00:00:00Z", input: 2.00, output: 10.00, tiers: {flex: 0.75}}`,
 		`{model: "large*", `+large,
 		`{model: "night", input: 0.20, output: 0.80}`,
+		`{model: "gpt-image-0", input: 5.00, output: 40.00, image_output: 40.00}`,
 		`{model: "odd", input: 1.00, output: 0.00}`)
 	expectLines(t, gaps,
 		"a second price for the same name; choose whose with --provider: large-1",
@@ -105,6 +107,20 @@ func TestWhatIsNoTableIsRefused(t *testing.T) {
 		_, err := priceimport.Read(strings.NewReader(table), priceimport.Options{Provider: "other"})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", table, err, want)
+		}
+	}
+}
+
+func TestAModelWithAPriceThatCannotBeReadIsLeftOut(t *testing.T) {
+	const genAI = `[{"id": "p", "models": [{"id": "m", "match": {"equals": "m"}, "prices": %s}]}]`
+	for _, table := range []string{
+		`{"m": {"litellm_provider": "p", "input_cost_per_token": "1e-06", "output_cost_per_token": 1e-06}}`,
+		fmt.Sprintf(genAI, `{"input_mtok": -1, "output_mtok": 1}`),
+		fmt.Sprintf(genAI, `[{"constraint": {"start_date": "01/06/2027"}, "prices": {"input_mtok": 1}}]`),
+	} {
+		result, err := priceimport.Read(strings.NewReader(table), priceimport.Options{})
+		if err != nil || len(result.Prices.Entries()) > 0 || !strings.Contains(fmt.Sprint(result.Gaps), "the whole model") {
+			t.Errorf("%s gives %v, %v", table, result, err)
 		}
 	}
 }
