@@ -144,6 +144,18 @@ func TestTheShopChargesWhatTheProviderBills(t *testing.T) {
 	}
 }
 
+func TestAnAccountAndItsParentPayByTheirOwnFactors(t *testing.T) {
+	t.Parallel()
+	s := openShop(t, setup{policy: llmShopPolicy(t, 2), door: "extproc"}, newMockLLM())
+	reseller, client := s.newCustomer(), s.newCustomer()
+	s.stack.operate("accounts set c0 --price-factor 0.8")
+	s.stack.operate("accounts set c1 --price-factor 1.5 --parent c0")
+	s.stack.awaitOnEachReplica("/v1/usage?account=c1", `"c0"`)
+	client.expectPost(chatPath, `{"model":"large"}`, 200)
+	equal(t, "the parent's cost", reseller.used("spend"), 2650*8/10)
+	contains(t, client.expect("/usage", 200).body, "0.003975")
+}
+
 func expectDearCallsToPay(t *testing.T, s shop, book *mockllm.Book) {
 	for _, call := range [][2]string{
 		{chatPath, `"model":"large","service_tier":"priority"`},

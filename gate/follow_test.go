@@ -76,6 +76,7 @@ func TestWhatEachEndingOfAnLLMCallCosts(t *testing.T) {
 		"an error after some text": {total, "", 200, events, tenWords + "data: {\"error\":{}}\n\n", Completed, 12, AmountCutShort},
 		"cut, and not charged":     {"{llm: total_tokens, status: 2xx}", "", 500, object, `{"err`, Aborted, 0, ""},
 		"an error":                 {total, "", 429, object, `{"error":{}}`, Completed, 0, ""},
+		"another protocol":         {total, "", 101, "", "", Completed, 503, AmountMissing},
 		"a redirect":               {total, "", 307, "", "", Completed, 0, ""},
 		"no response":              {total, "", 0, "", "", Aborted, 2, AmountCutShort},
 		"not sent":                 {total, "", 0, "", "", NotSent, 0, ""},

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/plans/view"
 	"github.com/plangate/plangate/store"
@@ -23,6 +24,23 @@ func expectLimits(t *testing.T, terms *store.Terms, want string) {
 	t.Helper()
 	if got := describe(terms); got != want {
 		t.Errorf("\n got %s\nwant %s", got, want)
+	}
+}
+
+func TestAnAccountsPriceFactorReplacesThePlans(t *testing.T) {
+	policy, err := plans.Parse("p.yaml", []byte("plans: {p: {limits: 1/s, price_factor: 1.2}}"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for text, want := range map[string]string{"": "1.2", "0.9": "0.9", "10.0": "10", "0": "", "1,2": "", "120%": ""} {
+		plan, _, err := policy.Override(policy.Plans[0], parsed.Overrides{PriceFactor: text})
+		got := ""
+		if err == nil {
+			got = plan.Factor().String()
+		}
+		if got != want {
+			t.Errorf("%q gives %q, want %q; %v", text, got, want, err)
+		}
 	}
 }
 

@@ -13,6 +13,9 @@ func (o *outcome) llmCost(h *heldCharge) (int64, Basis) {
 	isError := o.Status >= http.StatusMultipleChoices && !namesStatuses(h.Report)
 	isEmpty := o.followed && !o.isCutShort() && o.bodySize == 0
 	switch {
+	case o.Status == http.StatusSwitchingProtocols:
+		// The client has asked for a protocol in which nothing can be read.
+		return h.Reserve, AmountMissing
 	case (isError || isEmpty || o.body.Failed) && !usage.Found():
 		// No model ran.
 		return 0, ""

@@ -76,6 +76,22 @@ func TestWhatAUseCosts(t *testing.T) {
 	}
 }
 
+func TestAPriceThatIsUnclearIsRefused(t *testing.T) {
+	for fields, want := range map[string]string{
+		"each: {websearch: 1}": `did you mean "web_search"`,
+		"each: {image: $1}":    "no comma or currency sign",
+		"tiers: {auto: 2}":     "takes no factor",
+		"tiers: {flex: 50%}":   "a factor is a number",
+		"from: 01/02/2027":     "write a date",
+		"above: [{tokens: 9, input: 2}, {tokens: 9, input: 3}]": "two prices above 9 tokens",
+	} {
+		_, err := plans.Parse("policy.yaml", []byte("prices: {model: m, input: 1, output: 1, "+fields+"}"))
+		if !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %q", fields, err, want)
+		}
+	}
+}
+
 func TestTheFirstPriceInForceCounts(t *testing.T) {
 	list := readList(t, `
   - {model: "large*", from: 2027-01-15, input: 1, output: 0}
