@@ -180,3 +180,8 @@ keys: {static: [{key: k, plan: p}, {key: own, account: own, plan: p}]}`+llmPrice
 		r.expect(llmPost("/v1/responses", body, "x-api-key:own"), 200)
 	}
 }
+
+func TestACallThatHasNoQuoteIsNotFollowed(t *testing.T) {
+	_, err := newRig(t, open).Follow(`{"v":2,"id":"1","held":[{"record":"a","reserve":9,"report":{"llm":"cost"}}]}`)
+	equal(t, err, ErrBadTicket)
+}
