@@ -34,17 +34,18 @@ const (
 	optionAction = 3
 )
 
-func newMessage(d *gate.Decision) wire.Message {
-	return make(wire.Message, 0, 384+len(d.Body)+len(d.Ticket))
+// newResponse starts a CheckResponse. Envoy decides by this code alone.
+func newResponse(d *gate.Decision, code codes.Code) wire.Message {
+	m, start := make(wire.Message, 0, 384+len(d.Body)+len(d.Ticket)).Open(responseStatus)
+	return m.Uint(statusCode, uint64(code)).Close(start)
 }
 
 // encodeRefusal writes a CheckResponse. A 503 is a denial too, so that Envoy's
 // failure mode cannot undo it.
 func encodeRefusal(d *gate.Decision) wire.Message {
-	// Envoy decides by this code alone.
-	m := addCode(newMessage(d), responseStatus, uint64(codes.PermissionDenied))
-	m, start := m.Open(responseDenied)
-	m = addCode(m, deniedStatus, uint64(d.HTTPStatus()))
+	m, start := newResponse(d, codes.PermissionDenied).Open(responseDenied)
+	m, status := m.Open(deniedStatus)
+	m = m.Uint(statusCode, uint64(d.HTTPStatus())).Close(status)
 	for _, h := range d.Headers {
 		m = addHeader(m, deniedHeaders, h)
 	}
@@ -54,8 +55,7 @@ func encodeRefusal(d *gate.Decision) wire.Message {
 
 // encodeAdmission writes a CheckResponse.
 func encodeAdmission(d *gate.Decision, rewrite gate.Rewrite) wire.Message {
-	m := addCode(newMessage(d), responseStatus, uint64(codes.OK))
-	m, start := m.Open(responseOK)
+	m, start := newResponse(d, codes.OK).Open(responseOK)
 	for _, h := range d.Caller.Headers() {
 		if h.Value != "" {
 			m = addHeader(m, okHeaders, h)
@@ -75,8 +75,8 @@ func encodeAdmission(d *gate.Decision, rewrite gate.Rewrite) wire.Message {
 }
 
 // encodeBodyRequest writes a CheckResponse that changes nothing, and has the next filter ask with the body.
-func encodeBodyRequest() wire.Message {
-	m, start := addCode(nil, responseStatus, uint64(codes.OK)).Open(responseMetadata)
+func encodeBodyRequest(d *gate.Decision) wire.Message {
+	m, start := newResponse(d, codes.OK).Open(responseMetadata)
 	return m.StructText(door.MetadataWantsBody, "true").Close(start)
 }
 
@@ -93,11 +93,6 @@ func escapeInvalidUTF8(target string) string {
 		target = target[size:]
 	}
 	return escaped.String()
-}
-
-func addCode(m wire.Message, number wire.Number, code uint64) wire.Message {
-	m, start := m.Open(number)
-	return m.Uint(statusCode, code).Close(start)
 }
 
 // addHeader overwrites: by default Envoy would add to the API's own header.

@@ -39,7 +39,7 @@ func check(ctx context.Context, g *gate.Gate, message []byte) (wire.Message, err
 
 	decision := g.Decide(ctx, request)
 	if decision.Reason == gate.NeedsBody {
-		return encodeBodyRequest(), nil
+		return encodeBodyRequest(decision), nil
 	}
 	if !decision.Allowed() {
 		return encodeRefusal(decision), nil

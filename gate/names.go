@@ -11,7 +11,7 @@ import (
 
 // A program that uses the gate needs no other package of it: these are their names.
 
-// What the gate is told of a request. See package message.
+// Request is what the gate is told, and these are its parts. See package message.
 type (
 	Request     = message.Request
 	Header      = message.Header
@@ -48,7 +48,7 @@ func ParseDeclaration(text string) *Declaration { return message.ParseDeclaratio
 // ParseAddress reads an address as proxies write them. Anything else gives the zero Addr.
 func ParseAddress(text string) netip.Addr { return message.ParseAddress(text) }
 
-// What the gate answers. See package answer.
+// Decision is what the gate answers, and these are its parts. See package answer.
 type (
 	Decision    = answer.Decision
 	Reason      = answer.Reason
@@ -71,13 +71,13 @@ const (
 	Unavailable     = answer.Unavailable
 )
 
-// What a caller has used. See package usage.
+// Usage is what a caller has used. See package usage.
 type (
 	Usage      = usage.Report
 	SlotStatus = usage.SlotStatus
 )
 
-// How a request is followed and settled. See package settle.
+// Response is what a request is settled by, and a Follower learns it as it passes. See package settle.
 type (
 	Response = settle.Response
 	Follower = settle.Follower
