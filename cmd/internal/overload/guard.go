@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc/tap"
 
 	"github.com/plangate/plangate/cmd/internal/process"
+	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/internal/bypass"
 	"github.com/plangate/plangate/internal/panics"
 )
@@ -95,7 +96,9 @@ func (g *Guard) SpareStreams(server *grpc.Server) {
 // those are not yet in flight, though each holds its memory.
 func (g *Guard) Admit(ctx context.Context, info *tap.Info) (context.Context, error) {
 	method := info.FullMethodName
-	if g.isBacklogged() && !g.streaming[method] && method != healthpb.Health_Check_FullMethodName {
+	// Only an ext_proc stream that decides names a peer. Envoy answers 503 if it is turned away.
+	isSpared := g.streaming[method] && len(info.Header.Get(door.PeerKey)) == 0
+	if g.isBacklogged() && !isSpared && method != healthpb.Health_Check_FullMethodName {
 		return ctx, g.turnAway()
 	}
 	deadline, hasDeadline := ctx.Deadline()
@@ -177,8 +180,7 @@ func (g *Guard) await(receive func(any) error, message any) error {
 	return receive(message)
 }
 
-// wrapStream only catches panics. A stream is never turned away: its request would
-// go on with nobody to charge it.
+// wrapStream only catches panics. The ext_proc door counts its own decisions in flight.
 func (g *Guard) wrapStream(handler grpc.StreamHandler) grpc.StreamHandler {
 	return func(service any, stream grpc.ServerStream) error {
 		err := panics.Catch(func() error { return handler(service, stream) })
