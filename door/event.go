@@ -22,6 +22,9 @@ type Event struct {
 	Rule, Limit string
 	// Shadowed names the shadow limits that would have refused.
 	Shadowed []string
+	// Waited is the part of the time since Began in which the request waited for room under WaitedFor.
+	Waited    time.Duration
+	WaitedFor string
 	// Detail is what the caller was told of a failure, and Err is its cause.
 	Detail string
 	Err    error
@@ -45,16 +48,18 @@ type Observer func(context.Context, Event)
 // EventOf describes a decision that a gate made under a policy.
 func EventOf(policy *plans.Policy, r *gate.Request, d *gate.Decision) Event {
 	return Event{
-		Began:    d.Began,
-		Reason:   d.Reason,
-		Status:   d.Status,
-		Rule:     d.Rule,
-		Limit:    d.Limit,
-		Shadowed: d.Shadowed,
-		Detail:   d.Detail,
-		Err:      d.Err,
-		Caller:   d.Caller,
-		Policy:   policy,
-		Request:  r,
+		Began:     d.Began,
+		Reason:    d.Reason,
+		Status:    d.Status,
+		Rule:      d.Rule,
+		Limit:     d.Limit,
+		Shadowed:  d.Shadowed,
+		Waited:    d.Waited,
+		WaitedFor: d.WaitedFor,
+		Detail:    d.Detail,
+		Err:       d.Err,
+		Caller:    d.Caller,
+		Policy:    policy,
+		Request:   r,
 	}
 }

@@ -1,5 +1,7 @@
 package door
 
+import "time"
+
 // The names that an Envoy config and plangate must agree on. Descriptor entries
 // and the words of a declaration are also named by each parsed.Fact.
 
@@ -102,3 +104,6 @@ const (
 	FailureKey     = "failure"
 	FailureMessage = "message"
 )
+
+// AfterWait is the time that Envoy allows for a request's last decision, on top of its wait.
+const AfterWait = 3 * time.Second

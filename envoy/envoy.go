@@ -95,9 +95,10 @@ type TLS struct {
 // systemAuthorities is the file of public authorities in Envoy's and Istio's images.
 const systemAuthorities = "/etc/ssl/certs/ca-certificates.crt"
 
-// Differs reports whether two policies need different configs on any gRPC door. A
-// config for ExtProc holds nothing of a policy that the other two leave out.
-func Differs(a, b *plans.Policy) bool { return ExtAuthz.Differs(a, b) || RateLimit.Differs(a, b) }
+// Differs reports whether two policies need different configs on any gRPC door.
+func Differs(a, b *plans.Policy) bool {
+	return ExtAuthz.Differs(a, b) || RateLimit.Differs(a, b) || ExtProc.Differs(a, b)
+}
 
 // Differs reports whether two policies need different configs on this door.
 func (d Door) Differs(a, b *plans.Policy) bool { return sampleConfig(a, d) != sampleConfig(b, d) }

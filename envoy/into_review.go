@@ -28,7 +28,7 @@ func (m manager) review(n *needs, options IntoOptions) (wiring, findings) {
 	chosen := cmp.Or(options.Door, m.door())
 	if options.Door == "" && chosen == ExtAuthz && n.DefaultDoor() == ExtProc {
 		chosen = ExtProc
-		found.note("it moves to the extproc door, which suits a policy that reads bodies or follows requests; " +
+		found.note("it moves to the extproc door, which suits a policy that reads bodies, follows requests or has wait; " +
 			"--door extauthz keeps it where it was")
 	}
 	w := newWiring(n, chosen, options.Service.Domain)

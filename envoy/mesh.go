@@ -164,8 +164,10 @@ func (o MeshOptions) config(n *needs) (*meshConfig, error) {
 		return nil, errors.New("a mesh uses the extauthz or the extproc door")
 	case o.Door == ExtProc && o.Mesh == Contour:
 		return nil, errors.New("the only door that Contour has is extauthz")
+	case n.waits && o.Mesh == Contour:
+		return nil, errors.New("the policy has wait, and Contour has no door that can hold a request")
 	case o.Door == ExtAuthz && o.Mesh != Contour && n.DefaultDoor() == ExtProc:
-		return nil, errors.New("in a mesh, a policy that reads bodies or follows requests needs the extproc door")
+		return nil, errors.New("in a mesh, a policy that reads bodies, follows requests or has wait needs the extproc door")
 	case o.Selector != "" && o.Mesh != Istio:
 		return nil, errors.New("a selector is only for Istio")
 	case len(o.Listeners) > 0 && o.Mesh != EnvoyGateway:

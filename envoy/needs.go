@@ -40,6 +40,8 @@ type needs struct {
 
 	// Follows says that some requests hold a slot, or have their response read.
 	Follows bool
+	// waits says that some requests may wait for room.
+	waits bool
 	// readsResponse says that plangate reads the body of some responses.
 	readsResponse bool
 	// MetersLLM says that some requests are calls of a model, which may be silent for minutes.
@@ -75,6 +77,7 @@ func needsOf(policy *plans.Policy) *needs {
 		OwnHeaders: policy.ResponseHeaderNames(),
 		Statuses:   slices.DeleteFunc(statuses, isDefault),
 		hasCORS:    policy.CORS != nil,
+		waits:      policy.Waits,
 	}
 	if policy.JWT != nil {
 		n.claimsReadBy = "keys.jwt"
@@ -154,7 +157,7 @@ func (n *needs) chargesByResponse() bool { return n.readsResponse || n.ChargesBy
 
 // DefaultDoor is the door that suits the policy.
 func (n *needs) DefaultDoor() Door {
-	if n.ReadsBody() || n.Follows {
+	if n.ReadsBody() || n.Follows || n.waits {
 		return ExtProc
 	}
 	return ExtAuthz

@@ -2,6 +2,7 @@ package envoy
 
 import (
 	"embed"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,6 +35,7 @@ var constants = map[string]string{
 	"moduleMetadataKey":   door.ModuleMetadataKey,
 	"addressMetadata":     door.AddressKey,
 	"peerMetadata":        door.PeerKey,
+	"longestHold":         fmt.Sprint((parsed.MaxWait + door.AfterWait).Seconds(), "s"),
 	"pendingHeader":       door.PendingHeader,
 	"detailsAttribute":    door.DetailsAttribute,
 	"forwardedForEntry":   door.EntryForwardedFor,

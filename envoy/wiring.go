@@ -52,6 +52,9 @@ func (w wiring) check() error {
 	if w.Door == RateLimit && w.ReadsBody() {
 		return fmt.Errorf("%s reads the request's body, which the ratelimit door cannot send; use --door extproc", w.bodyReadBy)
 	}
+	if w.waits && !w.Door.seesResponse() {
+		return fmt.Errorf("the policy has wait, and the %s door cannot hold a request; use --door extproc", w.Door)
+	}
 	if w.peer == parsed.FactUnixPeer && len(w.Identity.TrustedProxies) > 0 {
 		return errSocketAndRanges
 	}

@@ -1,10 +1,13 @@
 package extproc
 
 import (
+	"time"
+
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	filterv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/ext_proc/v3"
 	extprocv3 "github.com/envoyproxy/go-control-plane/envoy/service/ext_proc/v3"
 	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
@@ -162,4 +165,9 @@ func responseBodyReply(changes *extprocv3.CommonResponse) *extprocv3.ProcessingR
 func responseTrailersReply() *extprocv3.ProcessingResponse {
 	reply := &extprocv3.ProcessingResponse_ResponseTrailers{ResponseTrailers: &extprocv3.TrailersResponse{}}
 	return &extprocv3.ProcessingResponse{Response: reply}
+}
+
+// moreTime replaces the time for which Envoy waits for the next reply.
+func moreTime(timeout time.Duration) *extprocv3.ProcessingResponse {
+	return &extprocv3.ProcessingResponse{OverrideMessageTimeout: durationpb.New(timeout)}
 }

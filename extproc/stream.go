@@ -74,9 +74,8 @@ func (s *stream) serve(first *extprocv3.ProcessingRequest) error {
 
 // decide answers the request's headers, and its body if a rule needs that.
 func (s *stream) decide(first *extprocv3.ProcessingRequest) error {
-	ctx := s.envoy.Context()
-	request := readRequest(ctx, first)
-	s.service.decide(ctx, request, &s.answer)
+	request := readRequest(s.envoy.Context(), first)
+	s.decideOrWait(request)
 	switch s.answer.Verdict {
 	case inline.Refuse:
 		return s.send(refusal(&s.answer))
@@ -91,12 +90,24 @@ func (s *stream) decide(first *extprocv3.ProcessingRequest) error {
 	readBody(request, body)
 	s.end(gate.NotSent) // This frees the room that the body had.
 	s.answer.Reset()
-	s.service.decide(ctx, request, &s.answer)
+	s.decideOrWait(request)
 	if s.answer.Verdict == inline.Refuse {
 		return s.send(refusal(&s.answer))
 	}
 	s.countInput(request.Body)
 	return s.send(admissionOnBody(&s.answer))
+}
+
+// decideOrWait has Envoy hold the request for as long as it may wait for room.
+func (s *stream) decideOrWait(request *inline.Request) {
+	ctx := s.envoy.Context()
+	s.service.decide(ctx, request, &s.answer)
+	if s.answer.Verdict != inline.Wait {
+		return
+	}
+	// If this fails, the stream has ended, and so the request leaves its line at once.
+	_ = s.send(moreTime(s.answer.Waiter.Longest() + door.AfterWait))
+	s.service.door.Wait(ctx, request, &s.answer)
 }
 
 // takeUp starts to follow a request that another door has admitted.

@@ -31,6 +31,8 @@ func (p *pricer) addCharge(b *bill.Bill, c *counters, purpose bill.Item) {
 	reserve(&c.Charge, purpose)
 	c.Credit = p.credit(c, purpose)
 	c.Notify = p.notify(c)
+	// Asking for room that may be waited for is no offence.
+	c.Own = c.Own && purpose.Wait == 0
 	// Only a charge that names its day has credit and overage told apart in it.
 	namesItsDay := purpose.Rule != nil || c.Terms.Beyond() != store.BeyondRefuse
 	if c.ofAccount && namesItsDay && len(c.Terms.Limits) > 0 {

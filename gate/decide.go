@@ -18,14 +18,18 @@ func (g *Gate) Decide(ctx context.Context, request *Request) *Decision {
 	began := time.Now()
 	assessed := assessment{policy: g.current.Load(), request: request}
 	refused := g.assess(ctx, &assessed, g.budgetOf)
-	d := g.conclude(ctx, &assessed, refused)
-	if d.Reason == NeedsBody {
+	return g.deliver(ctx, &assessed, began, g.conclude(ctx, &assessed, refused))
+}
+
+// deliver completes a decision, and tells the observer of it.
+func (g *Gate) deliver(ctx context.Context, a *assessment, began time.Time, d *Decision) *Decision {
+	if d.Reason == NeedsBody || d.Reason == MustWait {
 		return d
 	}
-	answer.AddCORSHeaders(d, assessed.policy.CORS, request)
-	d = g.observed(ctx, request, began, d)
+	answer.AddCORSHeaders(d, a.policy.CORS, a.request)
+	d = g.observed(ctx, a.request, began, d)
 	// This comes last: after a panic nobody would end a follower, and it would keep its slots.
-	g.handOver(d, assessed.ticket, request)
+	g.handOver(d, a.ticket, a.request)
 	return d
 }
 
@@ -157,17 +161,28 @@ func (g *Gate) conclude(ctx context.Context, a *assessment, refused *refusal) *D
 		return &Decision{Reason: Exempt, Caller: a.caller.Caller}
 	case a.asksUsage:
 		return g.answerUsage(ctx, a)
+	case a.mayMeetLines():
+		return g.spendInTurn(ctx, a)
 	}
-	spent, refused := g.spend(ctx, a)
+	return g.spendNow(ctx, a)
+}
+
+func (g *Gate) spendNow(ctx context.Context, a *assessment) *Decision {
+	spent, refused := g.spend(ctx, a, a.request.Peek)
 	if refused != nil {
 		return answerRefusal(a, refused)
 	}
+	return g.concludeSpent(ctx, a, &spent)
+}
+
+// concludeSpent runs the stages after the store.
+func (g *Gate) concludeSpent(ctx context.Context, a *assessment, spent *receipt) *Decision {
 	if spent.Verdict == store.Limited && spent.storeErr == nil {
 		// A ban that this starts holds from the next request on.
 		g.countOffence(ctx, a, Limited, spent.Standings)
 	}
 	a.ticket = spent.ticket
-	return answerOutcome(a, &spent)
+	return answerOutcome(a, spent)
 }
 
 func (g *Gate) observed(ctx context.Context, request *Request, began time.Time, d *Decision) *Decision {

@@ -29,6 +29,8 @@ type RuleRequest struct {
 	Cost int64
 	// Peek decides, but charges and counts nothing.
 	Peek bool
+	// MayWait is as in a Request.
+	MayWait bool
 }
 
 // DecideRule applies one rule, whatever it matches, on the counters that
@@ -44,7 +46,7 @@ func (g *Gate) DecideRule(ctx context.Context, r RuleRequest) (*Decision, error)
 	}
 	a := assessment{
 		policy:  policy,
-		request: &Request{Peek: r.Peek, Declared: DeclaresAll},
+		request: &Request{Peek: r.Peek, MayWait: r.MayWait, Declared: DeclaresAll},
 		matches: matches{list: []match{{rule: rule, fit: exact}}},
 	}
 	a.caller, err = r.identify(ctx, policy, rule)
@@ -55,7 +57,7 @@ func (g *Gate) DecideRule(ctx context.Context, r RuleRequest) (*Decision, error)
 	if refused == nil {
 		a.bill, refused = g.pricer(ctx, &a).priceRule(rule, statedInput{r, rule})
 	}
-	return g.observed(ctx, a.request, began, g.conclude(ctx, &a, refused)), nil
+	return g.deliver(ctx, &a, began, g.conclude(ctx, &a, refused)), nil
 }
 
 // checkStatedCaller refuses a direct call's caller who could not be found, or may make no request.

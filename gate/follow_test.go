@@ -122,10 +122,11 @@ func TestOnlyAReserveThatNobodyFollowsIsRefunded(t *testing.T) {
 func TestARequestThatOvertakesASettlementGetsTheSlot(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, open+"rules: {name: r, concurrent: 1, limits: 10/day}")
+		defer r.Close()
 		call := llmRequest("")
 		first := r.follow(call)
 		r.expect(call, 429)
-		time.AfterFunc(slotWait/2, func() { equal(t, first.End(t.Context(), Completed), nil) })
+		time.AfterFunc(slotGrace/2, func() { equal(t, first.End(t.Context(), Completed), nil) })
 		second := r.follow(call)
 		equal(t, second.End(t.Context(), Completed), nil)
 		equal(t, r.usedByRule(), 2)

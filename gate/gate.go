@@ -5,7 +5,7 @@
 // price, spend and answer. decide.go calls them in order.
 //
 // The gate's other jobs are packages below it: answer writes headers and bodies,
-// settle follows and settles, usage reports, and middleware serves net/http.
+// settle follows and settles, wait keeps lines, usage reports, and middleware serves net/http.
 package gate
 
 import (
@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"sync/atomic"
+	"time"
 
 	"github.com/plangate/plangate/gate/internal/records"
 	"github.com/plangate/plangate/gate/settle"
@@ -41,6 +42,8 @@ type Options struct {
 	// Settled hears where a rule's amount came from, each time that a request is
 	// settled by a header, a JSON field or an LLM's usage. It must be quick.
 	Settled func(rule string, basis Basis)
+	// Clock, if set, is the time by which requests wait. It is for a simulation: see ServeWaiters.
+	Clock func() time.Time
 }
 
 // Gate applies a policy. It is safe for concurrent use.
@@ -52,8 +55,7 @@ type Gate struct {
 	options Options
 	settler settle.Settler
 	current atomic.Pointer[snapshot]
-	// waitingForSlots counts the requests that decideInStore is holding back.
-	waitingForSlots atomic.Int64
+	waiting waiting
 	// clockSkew is the store's clock less ours, in nanoseconds. It dates daily usage.
 	clockSkew atomic.Int64
 }
@@ -80,7 +82,11 @@ func New(policy *plans.Policy, counters store.Store, options Options) *Gate {
 		keys:    newKeyring(options.Keys),
 		options: options,
 	}
-	g.settler = settle.Settler{Shared: g.store, Local: g.local, Replica: rand.Uint64(), Failed: options.Failed, Settled: g.settled}
+	g.settler = settle.Settler{
+		Shared: g.store, Local: g.local, Replica: rand.Uint64(),
+		Failed: options.Failed, Settled: g.settled, Ended: g.ended,
+	}
+	g.setUpWaiting()
 	g.SetPolicy(policy)
 	return g
 }
@@ -94,6 +100,11 @@ func (g *Gate) SetPolicy(policy *plans.Policy) {
 		keys:    g.keys.under(policy),
 		headers: policy.ProtectedHeaders(),
 	})
+	if policy.Waits {
+		// A replica with no waiters of its own must still know of the others'.
+		g.waiting.start()
+		g.waiting.hall.Wake()
+	}
 }
 
 // Policy returns the policy in force.
@@ -102,6 +113,7 @@ func (g *Gate) Policy() *plans.Policy { return g.current.Load().Policy }
 // Close ends the gate's own connections and background work. It leaves the store
 // open, and gives settlements that have failed a short time to land in it.
 func (g *Gate) Close() error {
+	g.waiting.close()
 	g.settler.Close()
 	return g.keys.close()
 }

@@ -52,6 +52,7 @@ func ParseAddress(text string) netip.Addr { return message.ParseAddress(text) }
 type (
 	Decision    = answer.Decision
 	Reason      = answer.Reason
+	Waiter      = answer.Waiter
 	Gauge       = answer.Gauge
 	LimitStatus = answer.LimitStatus
 )
@@ -62,6 +63,7 @@ const (
 	Exempt          = answer.Exempt
 	Answered        = answer.Answered
 	NeedsBody       = answer.NeedsBody
+	MustWait        = answer.MustWait
 	Limited         = answer.Limited
 	Banned          = answer.Banned
 	Blocked         = answer.Blocked

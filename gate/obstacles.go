@@ -191,7 +191,7 @@ func (s *obstacleSearch) tryNeed(ctx context.Context, a *assessment, charge stor
 	giveLease(&charge, purpose)
 	a.bill = bill.Bill{}
 	a.bill.Add(&charge, purpose)
-	spent, refused := s.gate.spend(ctx, a)
+	spent, refused := s.gate.spend(ctx, a, true)
 	if refused != nil {
 		return nil, refused.Err
 	}

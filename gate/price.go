@@ -37,7 +37,7 @@ func (p *pricer) planItem() bill.Item {
 }
 
 func (p *pricer) ruleItem(rule *parsed.Rule) bill.Item {
-	return bill.Item{Name: rule.Name, Rule: rule, Parent: p.parent}
+	return bill.Item{Name: rule.Name, Rule: rule, Wait: rule.Wait, Parent: p.parent}
 }
 
 func (g *Gate) pricer(ctx context.Context, a *assessment) *pricer {
@@ -122,6 +122,9 @@ func (p *pricer) addPlan(b *bill.Bill, found *matches) *refusal {
 		return refused
 	}
 	purpose := p.planItem()
+	if cost > 0 || plan.Terms.Concurrent > 0 {
+		purpose.Wait = plan.Wait
+	}
 	if cost > 0 {
 		purpose.Report = plan.Report
 	}

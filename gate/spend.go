@@ -28,10 +28,10 @@ func uncounted(storeErr error) receipt {
 	return receipt{Outcome: store.Outcome{Verdict: store.Admitted}, storeErr: storeErr}
 }
 
-// spend makes the one call to the store.
-func (g *Gate) spend(ctx context.Context, a *assessment) (receipt, *refusal) {
+// spend makes the one call to the store. With peek, that charges nothing.
+func (g *Gate) spend(ctx context.Context, a *assessment, peek bool) (receipt, *refusal) {
 	txn := store.Txn{Charges: a.bill.Charges, Ticket: rand.Uint64(), Billed: isBilled(&a.bill)}
-	if a.request.Peek {
+	if peek {
 		txn.Op = store.OpPeek
 	}
 	for _, day := range a.bill.Days {
@@ -41,7 +41,7 @@ func (g *Gate) spend(ctx context.Context, a *assessment) (receipt, *refusal) {
 		return uncounted(nil), nil
 	}
 
-	outcome, storeErr := g.decideInStore(ctx, txn, a.bill.Followed)
+	outcome, storeErr := g.store.Decide(ctx, txn)
 	switch {
 	case storeErr == nil:
 		if a.policy.KeepUsage > 0 {
@@ -69,7 +69,7 @@ func (g *Gate) spend(ctx context.Context, a *assessment) (receipt, *refusal) {
 
 	spent := receipt{Outcome: outcome, storeErr: storeErr}
 	spent.Standings = outcome.Standings[:len(a.bill.Charges)]
-	if outcome.Verdict != store.Admitted || a.request.Peek {
+	if outcome.Verdict != store.Admitted || peek {
 		return spent, nil
 	}
 	spent.ticket = settle.NewTicket(txn.Ticket, &a.bill, outcome.Standings, storeErr != nil)

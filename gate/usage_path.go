@@ -28,7 +28,7 @@ func (g *Gate) answerUsage(ctx context.Context, a *assessment) *Decision {
 	charge := store.Charge{Record: c.Record, Terms: c.Terms, Cost: 1, Need: 1}
 	metered := *a
 	metered.bill = bill.Bill{Charges: []store.Charge{charge}, Items: []bill.Item{{Name: "usage_path"}}}
-	spent, refused := g.spend(ctx, &metered)
+	spent, refused := g.spend(ctx, &metered, a.request.Peek)
 	if refused != nil {
 		return answerRefusal(a, refused)
 	}

@@ -29,6 +29,8 @@ type Account struct {
 	Renews Text `json:"renews,omitempty"`
 	// PriceFactor replaces the plan's, which multiplies the cost of a call to a language model.
 	PriceFactor Text `json:"price_factor,omitempty"`
+	// Weight replaces the plan's, by which waiting callers share a counter.
+	Weight Text `json:"weight,omitempty"`
 	// Parent is an account that each request is also charged to.
 	Parent Text `json:"parent,omitempty"`
 	// Suspended is the reason why the account's requests are refused, or "".
@@ -79,7 +81,7 @@ func (a *Account) recipe(key keyFacts) planRecipe {
 	key.own.Renews = cmp.Or(parsed.AnniversaryOf(renews), key.own.Renews)
 	return planRecipe{
 		name:    cmp.Or(string(a.Plan), key.plan),
-		account: parsed.Overrides{Limits: string(a.Limits), Rules: string(a.Rules), PriceFactor: string(a.PriceFactor)},
+		account: parsed.Overrides{Limits: string(a.Limits), Rules: string(a.Rules), PriceFactor: string(a.PriceFactor), Weight: string(a.Weight)},
 		raises:  a.raiseList(),
 		key:     key.own,
 	}

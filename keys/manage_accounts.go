@@ -22,6 +22,7 @@ type AccountEdit struct {
 	Renews      *Text `json:"renews,omitempty" doc:"A date."`
 	Parent      *Text `json:"parent,omitempty" doc:"An account that each request is also charged to."`
 	PriceFactor *Text `json:"price_factor,omitempty" doc:"Replaces the plan's, which multiplies the cost of a call to a language model."`
+	Weight      *Text `json:"weight,omitempty" doc:"Replaces the plan's, by which waiting callers share a counter."`
 }
 
 // applyTo changes a record, without checking the values.
@@ -30,6 +31,7 @@ func (edit AccountEdit) applyTo(account *Account) error {
 	account.Renews.set(edit.Renews)
 	account.Parent.set(edit.Parent)
 	account.PriceFactor.set(edit.PriceFactor)
+	account.Weight.set(edit.Weight)
 	return edit.applyLimits(account)
 }
 

@@ -52,6 +52,14 @@ func (p *Policy) Override(plan *parsed.Plan, o parsed.Overrides) (own *parsed.Pl
 		repriced.PriceFactor = factor
 		plan = &repriced
 	}
+	if o.Weight != "" {
+		reweighted := *plan
+		reweighted.Weight, err = parseWeight(o.Weight)
+		if err != nil {
+			return nil, "", fmt.Errorf("weight: %w", err)
+		}
+		plan = &reweighted
+	}
 	return p.renewing(plan, o.Renews), droppedRule, nil
 }
 

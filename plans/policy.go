@@ -34,6 +34,9 @@ type Policy struct {
 	// JWT is set if Envoy verifies tokens.
 	JWT *parsed.JWT
 
+	// Waits says that some plan or rule has a wait.
+	Waits bool
+
 	// MaxBody is the largest request body that a rule reads, in bytes.
 	MaxBody int
 	// Prices are what calls to language models cost.

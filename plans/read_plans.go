@@ -24,7 +24,7 @@ func (l *loader) declarePlans(v yamlread.Value) []yamlread.Value {
 
 func (l *loader) readPlan(plan *parsed.Plan, v yamlread.Value) {
 	problemsBefore := l.file.Count()
-	f := v.Fields("limits", "concurrent", "lease", "unlimited", "rules", "charge", "ban", "backoff", "price_factor")
+	f := v.Fields("limits", "concurrent", "lease", "unlimited", "rules", "charge", "ban", "backoff", "price_factor", "wait", "weight")
 	written := l.readTerms(f, limitReader{owner: plan.Name, readRefusal: l.readRefusal})
 	if len(written.banStatuses) > 0 {
 		f.Get("ban").Errorf("only a rule's ban can have status")
@@ -33,6 +33,8 @@ func (l *loader) readPlan(plan *parsed.Plan, v yamlread.Value) {
 	plan.BanOnly = &store.Terms{Ban: plan.Terms.Ban}
 	plan.Report = readPlanCharge(f.Get("charge"))
 	plan.PriceFactor, _ = read(f.Get("price_factor"), price.ParseFactor)
+	plan.Wait = l.readWait(f.Get("wait"))
+	plan.Weight, _ = read(f.Get("weight"), parseWeight)
 	plan.LimitRefusals = written.refusals
 	plan.RuleRefusals = map[*parsed.Rule]parsed.LimitRefusals{}
 	plan.RuleTerms = map[*parsed.Rule]*store.Terms{}

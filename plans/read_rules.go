@@ -20,7 +20,7 @@ func (l *loader) readRules(v yamlread.Value) {
 
 func (l *loader) readRule(v yamlread.Value) *parsed.Rule {
 	f := v.Fields("name", "match", "never_limit", "limits", "concurrent", "lease", "by", "charge", "plan_cost",
-		"skip_plan", "public", "exempt", "ban", "backoff", "shadow", "headers", "refusal", "on_store_error")
+		"skip_plan", "public", "exempt", "ban", "backoff", "shadow", "headers", "refusal", "on_store_error", "wait")
 	require(v, f, "a rule", "name")
 	rule := &parsed.Rule{
 		Match:        l.readMatch(f.Get("match")),
@@ -32,6 +32,7 @@ func (l *loader) readRule(v yamlread.Value) *parsed.Rule {
 		OnStoreError: readOnStoreError(f.Get("on_store_error"), ""),
 		Headers:      l.readHeaders(f.Get("headers")),
 		Refusal:      l.readRefusal(f.Get("refusal")),
+		Wait:         l.readWait(f.Get("wait")),
 	}
 	l.nameRule(rule, f.Get("name"))
 	rule.By = readBy(f.Get("by"), rule.Match.Paths)
@@ -51,9 +52,9 @@ func (l *loader) readRule(v yamlread.Value) *parsed.Rule {
 	if rule.Exempt {
 		checkExemptRule(rule, f)
 	}
-	if rule.Shadow && (rule.Exempt || rule.Public || rule.SkipPlan || rule.PlanCost != nil || rule.OnStoreError != "") {
-		v.Errorf("a shadow rule changes no answer, so it cannot have exempt, public, skip_plan, plan_cost " +
-			"or on_store_error; put shadow on its limits")
+	if rule.Shadow && (rule.Exempt || rule.Public || rule.SkipPlan || rule.PlanCost != nil || rule.OnStoreError != "" || rule.Wait > 0) {
+		v.Errorf("a shadow rule changes no answer, so it cannot have exempt, public, skip_plan, plan_cost, " +
+			"wait or on_store_error; put shadow on its limits")
 	}
 	return rule
 }
@@ -80,7 +81,7 @@ func ruleLimitReader(r *parsed.Rule, readRefusal func(yamlread.Value) *parsed.Re
 func checkExemptRule(rule *parsed.Rule, f yamlread.Fields) {
 	for _, name := range []string{
 		"limits", "concurrent", "by", "charge", "plan_cost", "ban", "backoff", "never_limit", "headers", "refusal",
-		"on_store_error",
+		"on_store_error", "wait",
 	} {
 		// Errorf says nothing of a field that is absent.
 		f.Get(name).Errorf("an exempt rule limits nothing, so it cannot have %s", name)

@@ -98,6 +98,10 @@ func (w *warnings) checkPrices(p *Policy) {
 func (w *warnings) checkPlan(p *Policy, plan *parsed.Plan) {
 	w.checkTerms("plan "+plan.Name, plan.Terms, 1)
 	w.checkChargedStatuses(p, "plan "+plan.Name, plan.Report, true)
+	w.addIf(plan.Wait > 0 && plan.Terms.Punishes(), "plan %s has wait, so its refusals are not offences", plan.Name)
+	w.addIf(plan.Wait > 0 && len(plan.Terms.Limits) == 0 && plan.Terms.Concurrent == 0,
+		"plan %s is unlimited, so its wait does nothing; to wait under a rule, put wait on the rule", plan.Name)
+	w.addIf(plan.Weight != 0 && !p.Waits, "plan %s has a weight, but nothing has wait", plan.Name)
 	for _, rule := range p.Rules {
 		if terms := plan.RuleTerms[rule]; terms != nil {
 			w.checkTerms("rule "+rule.Name+" on plan "+plan.Name, terms, rule.Charge.Number)
@@ -125,6 +129,7 @@ func (w *warnings) checkRule(rule *parsed.Rule, limited bool) {
 		"rule %s has no limits, so nobody can offend against it", rule.Name)
 	w.addIf(rule.Terms.Punishes() && !bansByStatus && rule.By[0].Kind > parsed.ByKey,
 		"rule %s shares its counters between callers, so its refusals are not offences; add caller or address to by", rule.Name)
+	w.addIf(rule.Wait > 0 && rule.Terms.Punishes() && !bansByStatus, "rule %s has wait, so its refusals are not offences", rule.Name)
 	w.addIf(rule.Exempt && len(rule.Facts) == 0 && rule.Match.When == nil,
 		"rule %s exempts every request, so no plan or rule ever applies", rule.Name)
 	for _, method := range rule.Match.Methods {

@@ -82,6 +82,9 @@ func (d *decider) decide(stream *C.stream) {
 		metadata := d.read(stream.request, c.settings.Declared)
 		c.door.DecideWith(metadata, &d.request, &d.answer)
 	}
+	if d.answer.Verdict == inline.Wait {
+		d.wait(stream, c.door)
+	}
 	// Without a config the request has ended, and this only frees its stream.
 	d.encoder.deliver(stream, &d.answer)
 	d.request.Reset()

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "_cgo_export.h"
+
 // allocate ends the process when memory runs out, as Envoy's own allocations do.
 void *allocate(size_t size) {
   void *memory = malloc(size);
@@ -39,9 +41,22 @@ uintptr_t close_stream(stream *s) {
     s->scheduler = NULL;
   }
   uintptr_t exchange = s->answer == NULL ? 0 : s->answer->outline.exchange;
+  bool waits = s->waits;
   pthread_mutex_unlock(&s->lock);
+  if (waits) {
+    stopWaiting(s);
+  }
   release(s);
   return exchange;
+}
+
+// start_waiting returns false if the request has ended already.
+bool start_waiting(stream *s) {
+  pthread_mutex_lock(&s->lock);
+  s->waits = true;
+  bool is_open = s->scheduler != NULL;
+  pthread_mutex_unlock(&s->lock);
+  return is_open;
 }
 
 // new_answer copies an answer out of Go's memory. text has each pair's name and

@@ -87,6 +87,8 @@ typedef struct stream {
   // scheduler is NULL once the filter is destroyed.
   envoy_scheduler *scheduler;
   answer *answer;
+  // waits says that the request has waited for room, so Go must be told if it ends.
+  bool waits;
 
   atomic_int owners;
 } stream;
@@ -95,6 +97,7 @@ typedef struct stream {
 void *allocate(size_t size);
 stream *new_stream(envoy_filter *filter, uintptr_t config);
 uintptr_t close_stream(stream *s);
+bool start_waiting(stream *s);
 bool deliver(stream *s, outline outline, const size_t *sizes, const char *text);
 
 // request.c

@@ -73,6 +73,8 @@ spec:
             # A replica that dies must cut no response.
             failure_mode_allow: true
             message_timeout: 2s
+            # plangate extends that for a request that waits for room.
+            max_message_timeout: 243s
             # plangate asks for the rest, request by request. So what an earlier filter answers opens no stream.
             processing_mode: {request_header_mode: SEND, response_header_mode: SKIP}
             allow_mode_override: true

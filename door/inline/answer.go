@@ -18,6 +18,8 @@ const (
 	Admit
 	// ReadBody shows the request again once its body is whole, or too large.
 	ReadBody
+	// Wait is not for Envoy to see: the request has a place in a line, and Door.Wait must be called.
+	Wait
 )
 
 // Answer tells Envoy what to do with a request.
@@ -37,6 +39,8 @@ type Answer struct {
 	Body string
 	// Exchange is set with ReadBody, and if an admitted request must be followed. It must be ended.
 	Exchange *Exchange
+	// Waiter is set with Wait.
+	Waiter gate.Waiter
 }
 
 // Reset empties the answer for another use.

@@ -30,6 +30,7 @@ type Door struct {
 	buffers buffers
 
 	deciding  atomic.Int64
+	waiting   atomic.Int64
 	following atomic.Int64
 	stopped   atomic.Bool
 }
@@ -43,8 +44,9 @@ func (d *Door) Following() int { return int(d.following.Load()) }
 // Stop refuses all later requests. It waits until the earlier ones are settled, or ctx ends.
 func (d *Door) Stop(ctx context.Context) {
 	d.stopped.Store(true)
-	// A request counts as followed before it stops counting as being decided.
-	for ctx.Err() == nil && (d.deciding.Load() > 0 || d.following.Load() > 0) {
+	d.gate.StopWaiting()
+	// A request counts at its next step before it stops counting at one.
+	for ctx.Err() == nil && (d.deciding.Load() > 0 || d.waiting.Load() > 0 || d.following.Load() > 0) {
 		time.Sleep(5 * time.Millisecond)
 	}
 }
@@ -67,8 +69,25 @@ func (d *Door) Decide(ctx context.Context, request *Request, answer *Answer) {
 
 func (d *Door) decide(ctx context.Context, request *Request, answer *Answer) {
 	request.complete()
-	decision := d.gate.Decide(ctx, &request.Request)
+	d.fillIn(ctx, request, d.gate.Decide(ctx, &request.Request), answer)
+}
+
+// Wait replaces an answer with the verdict Wait by the request's real one. The request
+// leaves its line if ctx ends. Meanwhile it does not count against MaxInFlight.
+func (d *Door) Wait(ctx context.Context, request *Request, answer *Answer) {
+	defer d.waiting.Add(-1)
+	defer d.survivePanic(func() { d.Fail(request, answer, "The rate limiter has failed.") })
+	waiter := answer.Waiter
+	answer.Reset()
+	d.fillIn(ctx, request, waiter.Wait(ctx), answer)
+}
+
+func (d *Door) fillIn(ctx context.Context, request *Request, decision *gate.Decision, answer *Answer) {
 	switch {
+	case decision.Reason == gate.MustWait:
+		d.waiting.Add(1)
+		answer.Verdict = Wait
+		answer.Waiter = decision.Waiter
 	case decision.Reason == gate.NeedsBody:
 		d.askForBody(ctx, request, decision.Caller, answer)
 	case !decision.Allowed():

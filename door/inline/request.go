@@ -81,6 +81,7 @@ func emptied(headers []gate.Header) []gate.Header {
 func (r *Request) complete() {
 	r.HasAllHeaders = true
 	r.Inline = true
+	r.MayWait = true
 	r.BodyOnRequest = r.BodyState == BodyNotRead && !r.opensTunnel()
 	r.BodyIsCut = r.BodyState == BodyTooLarge
 }

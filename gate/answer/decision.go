@@ -1,6 +1,7 @@
 package answer
 
 import (
+	"context"
 	"net/http"
 	"time"
 
@@ -27,6 +28,19 @@ const Answered Reason = "answered"
 // with the body. Only a request with BodyOnRequest gets it.
 const NeedsBody Reason = "needs_body"
 
+// MustWait is no decision yet either: nothing is charged, and the request has a place
+// in a line. Only a request with MayWait gets it.
+const MustWait Reason = "must_wait"
+
+// Waiter is a request that has a place in a line.
+type Waiter interface {
+	// Wait returns the decision, and must be called once. If ctx ends first, the
+	// request leaves its line, and is refused by the limit that it waited for.
+	Wait(ctx context.Context) *Decision
+	// Longest is the most time that the request waits.
+	Longest() time.Duration
+}
+
 // The reasons to refuse.
 const (
 	Limited         Reason = "limited"
@@ -50,6 +64,11 @@ type Decision struct {
 	Followed bool
 	// Follower takes the place of Ticket for an Inline request. It must be ended.
 	Follower *settle.Follower
+	// Waiter is set with MustWait. The decision that it gives has the time that the
+	// request Waited, and the plan or rule that it WaitedFor last.
+	Waiter    Waiter
+	Waited    time.Duration
+	WaitedFor string
 	// Metered says that the response decides a charge.
 	Metered bool
 	// Tightest is the limit that the headers show.

@@ -54,6 +54,16 @@ type Request struct {
 	// Inline says that the sender sees the whole request and response, and follows the
 	// request itself. Its decision has a Follower in place of a Ticket.
 	Inline bool
+	// MayWait says that the sender can hold the request while it waits for room.
+	MayWait bool
+}
+
+// UnreadBodyHeld is the most bytes that a sender is taken to hold of a body which the gate has not read.
+const UnreadBodyHeld = 1 << 20
+
+// HeldBytes is how much of its body a request keeps in memory while it waits.
+func (r *Request) HeldBytes() int64 {
+	return max(int64(len(r.Body)), min(r.StatedLength(), UnreadBodyHeld))
 }
 
 // ParseAddress reads an address as proxies write them: bare, with a port, in

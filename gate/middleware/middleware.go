@@ -66,12 +66,17 @@ func (m Middleware) Wrap(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		request := FromHTTP(r)
 		request.Inline = true
+		request.MayWait = true
 		request.BodyOnRequest = r.Body != nil && r.Body != http.NoBody
 		body := r.Body
 		d := m.Gate.Decide(r.Context(), request)
 		if d.Reason == answer.NeedsBody {
 			body = m.readBody(r, request)
 			d = m.Gate.Decide(r.Context(), request)
+		}
+		if d.Reason == answer.MustWait {
+			body = readAhead(body, request)
+			d = d.Waiter.Wait(r.Context())
 		}
 		if d.Err != nil && m.ReportsDecisions {
 			m.Failed(d.Err)
@@ -106,6 +111,17 @@ func (m Middleware) readBody(r *http.Request, request *message.Request) io.ReadC
 		return readCloser{io.MultiReader(bytes.NewReader(request.Body), r.Body), r.Body}
 	}
 	return readCloser{bytes.NewReader(request.Body), r.Body}
+}
+
+// readAhead reads a small body before its request waits, as net/http sees a client
+// leave only after that. It returns the body for the handler.
+func readAhead(body io.ReadCloser, request *message.Request) io.ReadCloser {
+	length := request.StatedLength()
+	if !request.BodyOnRequest || length == 0 || length > message.UnreadBodyHeld {
+		return body
+	}
+	read, _ := io.ReadAll(body) // The handler meets the same error after these bytes.
+	return readCloser{io.MultiReader(bytes.NewReader(read), body), body}
 }
 
 // serve runs the handler for an admitted request, and follows it if it holds anything.

@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"github.com/plangate/plangate/gate/message"
+	"github.com/plangate/plangate/gate/wait"
 	"github.com/plangate/plangate/store"
 )
 
@@ -19,6 +20,9 @@ type Settler struct {
 	Failed func(error)
 	// Settled hears where a rule's amount came from. A ticket may name any rule.
 	Settled func(rule string, basis Basis)
+
+	// Ended hears of each hold that has been settled, and what it came to. The turn may be nil.
+	Ended func(record string, turn *wait.Turn, amount int64)
 
 	retries retryQueue
 }
@@ -81,6 +85,13 @@ func (s *Settler) send(ctx context.Context, t *Ticket, costs []int64) (bool, err
 	found, err := settlement.Send(context.WithoutCancel(ctx), counters)
 	if err != nil {
 		s.retries.add(counters, settlement, s.Failed)
+	}
+	for i := 0; found && i < len(t.Held); i++ {
+		var amount int64
+		if costs != nil {
+			amount = max(costs[i], 0)
+		}
+		s.Ended(t.Held[i].Record, t.Held[i].Turn, amount)
 	}
 	return found, err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/plangate/plangate/gate/internal/bill"
 	"github.com/plangate/plangate/gate/internal/quote"
+	"github.com/plangate/plangate/gate/wait"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
@@ -50,6 +51,8 @@ type heldCharge struct {
 	// Refundable says that the store gives the reserve back if the lease lapses.
 	Refundable bool        `json:"unclaimed,omitempty"`
 	Share      quote.Share `json:"share,omitzero"`
+	// Turn is set where requests may wait for the record's room.
+	Turn *wait.Turn `json:"turn,omitempty"`
 }
 
 // NewTicket describes what an admitted request holds, or returns nil if that is
@@ -102,6 +105,15 @@ func (t *Ticket) text() string {
 // CanBeFollowed is false of a ticket that lacks the prices by which a follower would charge its call.
 func (t *Ticket) CanBeFollowed() bool { return t.Version >= quoteVersion || !t.chargesLLM() }
 
+// SetTurn keeps what the line of one of the ticket's records is told when the request ends.
+func (t *Ticket) SetTurn(turn *wait.Turn) {
+	for i := range t.Held {
+		if t.Held[i].Record == turn.Line {
+			t.Held[i].Turn = turn
+		}
+	}
+}
+
 func (t *Ticket) holds() []store.Hold {
 	holds := make([]store.Hold, len(t.Held))
 	for i := range t.Held {
@@ -130,7 +142,7 @@ func (t *Ticket) isValid() bool {
 	for i := range t.Held {
 		h := &t.Held[i]
 		isRepeat := slices.ContainsFunc(t.Held[:i], func(other heldCharge) bool { return other.Record == h.Record })
-		if isRepeat || h.Validate() != nil {
+		if isRepeat || h.Validate() != nil || h.Turn != nil && !h.Turn.IsValid() {
 			return false
 		}
 	}

@@ -21,6 +21,10 @@ type Plan struct {
 	RuleTerms map[*Rule]*store.Terms
 	// PriceFactor multiplies the cost of a call to a language model. It is 0 if none is set.
 	PriceFactor price.Factor
+	// Wait is how long a request may wait for room under Terms, or 0.
+	Wait time.Duration
+	// Weight is the callers' share of a counter that several wait for. It is 0 if none is set.
+	Weight float64
 
 	// LimitRefusals are those of the plan's own limits, and RuleRefusals those of
 	// the limits in RuleTerms.
@@ -42,6 +46,21 @@ func (p *Plan) Factor() price.Factor {
 		return price.One
 	}
 	return cmp.Or(p.PriceFactor, price.One)
+}
+
+// The bounds of a weight, and the longest wait. Envoy ends a silent request after five minutes by default.
+const (
+	MinWeight = 0.01
+	MaxWeight = 10_000
+	MaxWait   = 4 * time.Minute
+)
+
+// Share returns the weight of the plan's callers. The plan may be nil.
+func (p *Plan) Share() float64 {
+	if p == nil {
+		return 1
+	}
+	return cmp.Or(p.Weight, 1)
 }
 
 // RefusalOf returns the refusal that a limit has of its own, or nil. The rule is
@@ -68,6 +87,8 @@ type Overrides struct {
 	Limits, Rules string
 	// PriceFactor is a decimal that replaces the plan's, or "".
 	PriceFactor string
+	// Weight is such a decimal too.
+	Weight string
 	// Renews is the billing day, or zero.
 	Renews store.Anniversary
 }

@@ -1,6 +1,8 @@
 package parsed
 
 import (
+	"time"
+
 	"slices"
 
 	"github.com/plangate/plangate/internal/expr"
@@ -34,6 +36,8 @@ type Rule struct {
 	// Shadow says that the rule counts and reports, but changes no answer.
 	Shadow bool
 
+	// Wait is how long a request may wait for room under the rule, or 0.
+	Wait time.Duration
 	// BanStatuses may have 401 and 429. When plangate itself refuses a matching
 	// request for want of a key, or by any limit, that is then an offence too.
 	BanStatuses []int

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/plangate/plangate/internal/money"
+	"github.com/plangate/plangate/internal/timetext"
 	"github.com/plangate/plangate/plans/parsed"
 )
 
@@ -109,6 +110,7 @@ func describeEffects(r *parsed.Rule) []string {
 	addIf(r.Public, "public")
 	addIf(r.SkipPlan, "skip_plan")
 	addIf(r.Shadow, "shadow")
+	addIf(r.Wait > 0, "wait "+timetext.FormatDuration(r.Wait))
 	addIf(r.Headers != nil, "own headers")
 	addIf(r.Refusal != nil, "own refusal")
 	addIf(r.OnStoreError != "", "on_store_error "+string(r.OnStoreError))

@@ -55,6 +55,8 @@ type Plan struct {
 	Terms
 	Charge      string           `json:"charge,omitempty"`
 	PriceFactor string           `json:"price_factor,omitempty"`
+	Wait        string           `json:"wait,omitempty"`
+	Weight      float64          `json:"weight,omitempty"`
 	Rules       map[string]Terms `json:"rules,omitempty"`
 }
 
@@ -128,6 +130,10 @@ func ofPlans(p *plans.Policy) []Plan {
 		if plan.PriceFactor != 0 {
 			v.PriceFactor = plan.PriceFactor.String()
 		}
+		if plan.Wait > 0 {
+			v.Wait = timetext.FormatDuration(plan.Wait)
+		}
+		v.Weight = plan.Weight
 		for rule, terms := range plan.RuleTerms {
 			v.Rules[rule.Name] = OfTerms(terms)
 		}

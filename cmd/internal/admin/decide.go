@@ -48,6 +48,9 @@ func (a *API) check(r *http.Request, c check) (decision, error) {
 	if err != nil {
 		return decision{}, err
 	}
+	if d.Reason == gate.MustWait {
+		d = d.Waiter.Wait(r.Context())
+	}
 	out := decision{
 		Allowed: d.Allowed(), Reason: d.Reason, Status: cmp.Or(d.Status, http.StatusOK), Detail: d.Detail, Caller: d.Caller,
 		Rule: d.Rule, Limit: d.Limit, RetryAfter: int64(math.Ceil(d.RetryAfter.Seconds())), Ticket: d.Ticket,
@@ -73,7 +76,7 @@ func (a *API) decide(r *http.Request, c check) (*gate.Decision, error) {
 		return nil, invalid.Errorf("give either a request (method, path, key, address, headers), or a rule and an identity")
 	}
 	if byRule {
-		return a.gate.DecideRule(r.Context(), gate.RuleRequest{Rule: c.Rule, Identity: c.Identity, Values: c.Values, Cost: cost, Peek: c.Peek})
+		return a.gate.DecideRule(r.Context(), gate.RuleRequest{Rule: c.Rule, Identity: c.Identity, Values: c.Values, Cost: cost, Peek: c.Peek, MayWait: true})
 	}
 	c.Method = cmp.Or(c.Method, http.MethodGet)
 	c.Path = cmp.Or(c.Path, "/")
@@ -83,6 +86,7 @@ func (a *API) decide(r *http.Request, c check) (*gate.Decision, error) {
 	}
 	request.Hits = cost
 	request.Peek = c.Peek
+	request.MayWait = true
 	return a.gate.Decide(r.Context(), request), nil
 }
 

@@ -5,12 +5,14 @@ import (
 	"net/http"
 
 	"github.com/plangate/plangate/cmd/internal/observe"
+	"github.com/plangate/plangate/gate/wait"
 )
 
 // Overview is what the dashboard's first view asks for each second.
 type Overview struct {
 	observe.Activity
-	Warnings []string `json:"warnings,omitempty"`
+	Warnings []string       `json:"warnings,omitempty"`
+	Waiting  []wait.Backlog `json:"waiting,omitempty"`
 }
 
 // SetOverview says how to read the overview. Call it before the API serves.

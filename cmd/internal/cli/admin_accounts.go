@@ -83,6 +83,7 @@ type accountsSet struct {
 	Renews      *keys.Text `placeholder:"DATE" help:"A billing date; monthly and yearly quotas renew on its day."`
 	Parent      *keys.Text `placeholder:"ACCOUNT" help:"An account that each request is also charged to."`
 	PriceFactor *keys.Text `placeholder:"N" help:"Multiplies the cost of each call to a language model, such as 1.2, in place of the plan's."`
+	Weight      *keys.Text `placeholder:"N" help:"The account's share of a counter that several wait for, in place of the plan's."`
 	adminFlags
 }
 
@@ -103,6 +104,7 @@ func (cmd *accountsSet) Run(c *console) error {
 		Renews:      cmd.Renews,
 		Parent:      cmd.Parent,
 		PriceFactor: cmd.PriceFactor,
+		Weight:      cmd.Weight,
 	}
 	return changeAccount(c, &cmd.adminFlags, admin.SetAccount, admin.AccountEdit{AccountName: cmd.name(), AccountEdit: edit})
 }
@@ -176,6 +178,7 @@ func printRecord(c *console, account *keys.Account) {
 		{"renews", string(account.Renews)},
 		{"parent", string(account.Parent)},
 		{"prices", priceFactor},
+		{"weight", string(account.Weight)},
 		{"suspended", string(account.Suspended)},
 	} {
 		if field[1] != "" {

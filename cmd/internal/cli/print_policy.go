@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/plangate/plangate/plans/view"
@@ -111,6 +112,10 @@ func printPlan(c *console, plan view.Plan) {
 	printField(c, "charge", plan.Charge)
 	if plan.PriceFactor != "" {
 		printField(c, "prices", "times "+plan.PriceFactor)
+	}
+	printField(c, "wait", plan.Wait)
+	if plan.Weight != 0 {
+		printField(c, "weight", strconv.FormatFloat(plan.Weight, 'f', -1, 64))
 	}
 	for _, rule := range slices.Sorted(maps.Keys(plan.Rules)) {
 		limits := plan.Rules[rule].Limits

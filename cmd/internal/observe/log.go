@@ -70,6 +70,9 @@ func (l *DecisionLog) Observe(ctx context.Context, e *door.Event) {
 	if e.Status != 0 {
 		fields = append(fields, zap.Int("status", e.Status))
 	}
+	if e.WaitedFor != "" {
+		fields = append(fields, zap.Float64("waited", e.Waited.Seconds()))
+	}
 	line.Write(append(fields, zap.Float64("seconds", time.Since(e.Began).Seconds()))...)
 }
 
@@ -84,5 +87,6 @@ func describe(e *door.Event, add func(name, text string)) {
 	}
 	add("rule", e.Rule)
 	add("limit", e.Limit)
+	add("waited_for", e.WaitedFor)
 	add("shadow", strings.Join(e.Shadowed, ","))
 }

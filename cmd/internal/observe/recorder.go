@@ -33,6 +33,9 @@ const (
 // latencyBuckets are in seconds, from the memory store's time to Envoy's timeout.
 var latencyBuckets = []float64{.000025, .0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2}
 
+// waitBuckets are in seconds, up to the longest wait.
+var waitBuckets = []float64{.01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 120, 240}
+
 // Recorder keeps the metrics of decisions, their recent history, the top list and
 // the shared-bucket detector. It is a prometheus.Collector, and is safe for concurrent use.
 type Recorder struct {
@@ -42,6 +45,7 @@ type Recorder struct {
 
 	decisions, shadows *counters.Table
 	latency            prometheus.Histogram
+	waits              *prometheus.HistogramVec
 	topDesc            *prometheus.Desc
 	sharedDesc         *prometheus.Desc
 	top                topList
@@ -75,6 +79,9 @@ func NewRecorder(log *zap.Logger, identities bool) *Recorder {
 		latency: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name: "plangate_decision_seconds", Help: "Time to decide, with the key lookup and the store.", Buckets: latencyBuckets,
 		}),
+		waits: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "plangate_wait_seconds", Help: "Time that requests waited for room, by the plan or rule that lacked it.", Buckets: waitBuckets,
+		}, []string{"plan", "for", "outcome"}),
 		topDesc:    prometheus.NewDesc("plangate_top_refusals", "Refusals in the last minute of the most refused callers.", topLabels, nil),
 		sharedDesc: prometheus.NewDesc("plangate_shared_buckets", "Anonymous buckets that seem to hold many clients.", nil, nil),
 	}
@@ -82,8 +89,12 @@ func NewRecorder(log *zap.Logger, identities bool) *Recorder {
 
 // Observe records a decision. For a policy's caller that it has seen, it allocates nothing.
 func (r *Recorder) Observe(e *door.Event) {
-	r.latency.Observe(time.Since(e.Began).Seconds())
 	plan := planOrDomain(e)
+	if e.WaitedFor == "" {
+		r.latency.Observe(time.Since(e.Began).Seconds())
+	} else {
+		r.waits.WithLabelValues(plan, e.WaitedFor, string(e.Reason)).Observe(e.Waited.Seconds())
+	}
 	count(r.decisions, counters.Labels{plan, e.Limit, e.Rule, string(e.Reason)})
 	for _, limit := range e.Shadowed {
 		count(r.shadows, counters.Labels{plan, limit})
@@ -142,6 +153,7 @@ func (r *Recorder) Describe(descs chan<- *prometheus.Desc) {
 	r.decisions.Describe(descs)
 	r.shadows.Describe(descs)
 	r.latency.Describe(descs)
+	r.waits.Describe(descs)
 	descs <- r.topDesc
 	descs <- r.sharedDesc
 }
@@ -151,6 +163,7 @@ func (r *Recorder) Collect(metrics chan<- prometheus.Metric) {
 	r.decisions.Collect(metrics)
 	r.shadows.Collect(metrics)
 	r.latency.Collect(metrics)
+	r.waits.Collect(metrics)
 	metrics <- prometheus.MustNewConstMetric(r.sharedDesc, prometheus.GaugeValue, float64(len(r.detector.current())))
 	// Every rank is there from the start, so that callers add no series.
 	var top [ranks]Refused

@@ -57,6 +57,14 @@ func (r *Result) printRefusals(w io.Writer) {
 			c.Caller, cmp.Or(c.Plan, "-"), c.Requests, c.Refused, formatTime(c.First), formatTime(c.Last), causes)
 	}
 
+	if r.Waits.Requests > 0 {
+		fmt.Fprintf(w, "\n%d requests wait, for %.2f s on average and %.2f s at most.\n", r.Waits.Requests, r.Waits.Mean, r.Waits.Longest)
+		fmt.Fprintln(w, "\nCALLER\tWAITED\tMEAN\tLONGEST")
+	}
+	for _, c := range r.LongestWaits {
+		fmt.Fprintf(w, "%s\t%d\t%.2f s\t%.2f s\n", c.Caller, c.Requests, c.Mean, c.Longest)
+	}
+
 	if len(r.Unknowns) > 0 {
 		fmt.Fprintln(w, "\nWhat the logs cannot tell:")
 	}

@@ -59,10 +59,16 @@ func Run(ctx context.Context, options Options) (*Report, error) {
 		}
 		now := report.advance(entry, &seen)
 		seen.add(entry)
-		first := trials[0].replay(ctx, entry, now)
-		if options.Other != nil {
-			changes.add(first, trials[1].replay(ctx, entry, now))
+		if options.Other == nil {
+			trials[0].replay(ctx, entry, now, nil)
+			continue
 		}
+		pair := &verdictPair{changes: &changes}
+		trials[0].replay(ctx, entry, now, pair.setFirst)
+		trials[1].replay(ctx, entry, now, pair.setOther)
+	}
+	for _, t := range trials {
+		t.finish(ctx)
 	}
 
 	report.Result = trials[0].result(&seen, options.Top)

@@ -33,6 +33,9 @@ type Result struct {
 	Causes      []CauseResult  `json:"causes"`
 	MostRefused []CallerResult `json:"most_refused"`
 	Peaks       []PeakRates    `json:"peaks"`
+	// Waits are those of all requests that waited for room, whether or not they got it.
+	Waits        Waits         `json:"waits,omitzero"`
+	LongestWaits []CallerWaits `json:"longest_waits,omitempty"`
 	// Unknowns are sentences on what the logs could not tell.
 	Unknowns []string `json:"unknowns"`
 }
@@ -42,6 +45,19 @@ type Refusals struct {
 	Refused int64     `json:"refused"`
 	First   time.Time `json:"first"`
 	Last    time.Time `json:"last"`
+}
+
+// Waits counts some requests that waited. Mean and Longest are in seconds.
+type Waits struct {
+	Requests int64   `json:"requests"`
+	Mean     float64 `json:"mean"`
+	Longest  float64 `json:"longest"`
+}
+
+// CallerWaits is the Waits of one caller.
+type CallerWaits struct {
+	Caller string `json:"caller"`
+	Waits
 }
 
 // CauseResult is the refusals by one limit, or for another reason.

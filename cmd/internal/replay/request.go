@@ -25,7 +25,7 @@ type requestMaker struct {
 	// listed has the policy's first static key of each account.
 	listed   map[string]*parsed.StaticKey
 	standIns map[loggedCaller]string
-	// current is used again for each entry, as the gate keeps nothing of a request.
+	// current is used again for each entry, as the gate keeps only a request that waits.
 	current gate.Request
 
 	// mu guards what follows, as the gate looks keys up on other goroutines.
@@ -72,6 +72,9 @@ func peerOf(entry *accesslog.Entry) netip.Addr {
 // request is valid until the next call.
 func (m *requestMaker) request(entry *accesslog.Entry) *gate.Request {
 	r := &m.current
+	if m.policy.Waits {
+		r = new(gate.Request)
+	}
 	*r = gate.Request{
 		Method:        entry.Method,
 		Target:        entry.Target,
@@ -80,6 +83,7 @@ func (m *requestMaker) request(entry *accesslog.Entry) *gate.Request {
 		Peer:          peerOf(entry),
 		HasAllHeaders: true,
 		Declared:      gate.DeclaresAll,
+		MayWait:       true,
 	}
 	addHeader := func(name, value string) {
 		if value != "" {

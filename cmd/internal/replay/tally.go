@@ -17,6 +17,7 @@ import (
 type tally struct {
 	ipv6Bits          int
 	admitted, refused int64
+	waits             Waits
 	callers           map[callerID]*caller
 	causes            map[string]*CauseResult
 }
@@ -32,6 +33,7 @@ type caller struct {
 	requests   int64
 	peaks      peaks
 	refusals   Refusals
+	waits      Waits
 	// causes counts refusals by cause, and is nil before the first. Shadow limits are among them.
 	causes map[string]int64
 }
@@ -46,11 +48,20 @@ func newTally(policy *plans.Policy) tally {
 	return tally{ipv6Bits: policy.Identity.IPv6Prefix, callers: map[callerID]*caller{}, causes: map[string]*CauseResult{}}
 }
 
-func (t *tally) add(d *gate.Decision, now time.Time) verdict {
+// addRequest counts a request when it comes, by its first answer.
+func (t *tally) addRequest(d *gate.Decision, now time.Time) {
 	c := t.callerOf(d)
 	c.requests++
 	c.plan = cmp.Or(d.Plan, c.plan)
 	c.peaks.add(now)
+}
+
+func (t *tally) addDecision(d *gate.Decision, now time.Time) verdict {
+	c := t.callerOf(d)
+	if d.WaitedFor != "" {
+		c.waits.add(d.Waited)
+		t.waits.add(d.Waited)
+	}
 	for _, limit := range d.Shadowed {
 		t.addCause(c, limit, now).Shadow = true
 	}
@@ -106,14 +117,37 @@ func (r *Refusals) add(now time.Time) {
 	r.Last = now
 }
 
+func (w *Waits) add(waited time.Duration) {
+	w.Requests++
+	w.Mean += (waited.Seconds() - w.Mean) / float64(w.Requests)
+	w.Longest = max(w.Longest, waited.Seconds())
+}
+
+// longestWaits lists the callers who waited for the longest time in all.
+func (t *tally) longestWaits(top int) []CallerWaits {
+	var all []CallerWaits
+	for _, c := range t.callers {
+		if c.waits.Requests > 0 {
+			all = append(all, CallerWaits{c.name, c.waits})
+		}
+	}
+	total := func(c CallerWaits) float64 { return c.Mean * float64(c.Requests) }
+	slices.SortFunc(all, func(a, b CallerWaits) int {
+		return cmp.Or(cmp.Compare(total(b), total(a)), strings.Compare(a.Caller, b.Caller))
+	})
+	return all[:min(top, len(all))]
+}
+
 func (t *tally) result(top int) Result {
 	result := Result{
-		Admitted:    t.admitted,
-		Refused:     t.refused,
-		Callers:     len(t.callers),
-		Causes:      []CauseResult{},
-		MostRefused: []CallerResult{},
-		Peaks:       peakRates(maps.Values(t.callers)),
+		Admitted:     t.admitted,
+		Refused:      t.refused,
+		Callers:      len(t.callers),
+		Waits:        t.waits,
+		LongestWaits: t.longestWaits(top),
+		Causes:       []CauseResult{},
+		MostRefused:  []CallerResult{},
+		Peaks:        peakRates(maps.Values(t.callers)),
 	}
 	for _, cause := range t.causes {
 		result.Causes = append(result.Causes, *cause)
@@ -141,6 +175,28 @@ func (t *tally) result(top int) Result {
 // differences adds up the requests on which two policies disagree. The zero value has none.
 type differences struct {
 	byCaller map[string]Change
+}
+
+// verdictPair gathers the two policies' verdicts on one request. Either may come late, after a wait.
+type verdictPair struct {
+	changes      *differences
+	first, other *verdict
+}
+
+func (p *verdictPair) setFirst(v verdict) {
+	p.first = &v
+	p.compare()
+}
+
+func (p *verdictPair) setOther(v verdict) {
+	p.other = &v
+	p.compare()
+}
+
+func (p *verdictPair) compare() {
+	if p.first != nil && p.other != nil {
+		p.changes.add(*p.first, *p.other)
+	}
 }
 
 func (d *differences) add(first, other verdict) {

@@ -28,7 +28,10 @@ type trial struct {
 	now atomic.Int64
 	// running are the requests that hold something, in the order of their ends.
 	running []running
-	tally   tally
+	// waiting are those that wait for room. nextTurn is when one may next have a turn, or zero.
+	waiting  map[gate.Waiter]undecided
+	nextTurn time.Time
+	tally    tally
 }
 
 type running struct {
@@ -37,16 +40,24 @@ type running struct {
 	status int
 }
 
+// undecided is what is kept of a logged request until it is decided.
+type undecided struct {
+	duration time.Duration
+	status   int
+	// tell hears the verdict. It may be nil.
+	tell func(verdict)
+}
+
 func newTrial(draft Draft, otherPlan string) *trial {
-	t := &trial{name: draft.Name, policy: draft.Policy, tally: newTally(draft.Policy)}
+	t := &trial{name: draft.Name, policy: draft.Policy, tally: newTally(draft.Policy), waiting: map[gate.Waiter]undecided{}}
 	t.skipped = adaptToLogs(t.policy)
 	t.requests = newRequestMaker(t.policy, otherPlan)
 	counters := memstore.New(memstore.Options{
 		// An eviction would give a caller a fresh allowance.
 		MaxBytes: math.MaxInt,
-		Clock:    func() time.Time { return time.UnixMicro(t.now.Load()) },
+		Clock:    t.clock,
 	})
-	t.gate = gate.New(t.policy, counters, gate.Options{Keys: keys.Options{Source: t.requests.answer}})
+	t.gate = gate.New(t.policy, counters, gate.Options{Keys: keys.Options{Source: t.requests.answer}, Clock: t.clock})
 	return t
 }
 
@@ -87,26 +98,72 @@ func adaptToLogs(policy *plans.Policy) (removed []*parsed.Rule) {
 	return removed
 }
 
-// replay decides an entry at a time, after ending the requests that were over by then.
-func (t *trial) replay(ctx context.Context, entry *accesslog.Entry, now time.Time) verdict {
-	t.settleUntil(ctx, now)
+func (t *trial) clock() time.Time { return time.UnixMicro(t.now.Load()) }
+
+// replay asks about an entry at a time, after all that was due by then. tell may be nil.
+func (t *trial) replay(ctx context.Context, entry *accesslog.Entry, now time.Time, tell func(verdict)) {
+	for t.step(ctx, now) {
+	}
 	t.now.Store(now.UnixMicro())
 	d := t.gate.Decide(ctx, t.requests.request(entry))
-	if d.Ticket != "" {
-		request := running{end: now.Add(entry.Duration), ticket: d.Ticket, status: entry.Status}
-		place, _ := slices.BinarySearchFunc(t.running, request.end, func(r running, end time.Time) int { return r.end.Compare(end) })
-		t.running = slices.Insert(t.running, place, request)
+	t.tally.addRequest(d, now)
+	request := undecided{duration: entry.Duration, status: entry.Status, tell: tell}
+	if d.Reason == gate.MustWait {
+		t.waiting[d.Waiter] = request
+	} else {
+		t.record(request, d, now)
 	}
-	return t.tally.add(d, now)
+	t.serveWaiters(ctx)
 }
 
-func (t *trial) settleUntil(ctx context.Context, now time.Time) {
-	for len(t.running) > 0 && !t.running[0].end.After(now) {
+// finish runs the clock on until nobody waits.
+func (t *trial) finish(ctx context.Context) {
+	for len(t.waiting) > 0 && t.step(ctx, t.nextTurn) {
+	}
+}
+
+// step goes to the next end of a request, or the next turn of a waiter. It reports false if there is none by a time.
+func (t *trial) step(ctx context.Context, until time.Time) bool {
+	hasTurn := !t.nextTurn.IsZero() && !t.nextTurn.After(until)
+	if hasTurn {
+		until = t.nextTurn
+	}
+	switch {
+	case len(t.running) > 0 && !t.running[0].end.After(until):
 		request := t.running[0]
 		t.running = t.running[1:]
 		t.now.Store(request.end.UnixMicro())
 		// The ticket is the gate's own, and a store in memory does not fail.
 		_, _ = t.gate.Settle(ctx, request.ticket, gate.Response{Status: request.status, Aborted: request.status == 0})
+	case hasTurn:
+		t.now.Store(t.nextTurn.UnixMicro())
+	default:
+		return false
+	}
+	t.serveWaiters(ctx)
+	return true
+}
+
+func (t *trial) serveWaiters(ctx context.Context) {
+	if !t.policy.Waits {
+		return
+	}
+	t.nextTurn = t.gate.ServeWaiters(ctx, func(waiter gate.Waiter, d *gate.Decision) {
+		t.record(t.waiting[waiter], d, t.clock().UTC())
+		delete(t.waiting, waiter)
+	})
+}
+
+// record counts a decision, and starts an admitted request.
+func (t *trial) record(request undecided, d *gate.Decision, now time.Time) {
+	if d.Ticket != "" {
+		started := running{end: now.Add(request.duration), ticket: d.Ticket, status: request.status}
+		place, _ := slices.BinarySearchFunc(t.running, started.end, func(r running, end time.Time) int { return r.end.Compare(end) })
+		t.running = slices.Insert(t.running, place, started)
+	}
+	decided := t.tally.addDecision(d, now)
+	if request.tell != nil {
+		request.tell(decided)
 	}
 }
 

@@ -9,6 +9,9 @@ import (
 	"github.com/plangate/plangate/internal/watch"
 )
 
+// shownBacklogs is the most waiting callers that the dashboard lists.
+const shownBacklogs = 20
+
 // overviewReader reads what the dashboard's first view shows.
 type overviewReader struct {
 	engines   engines
@@ -19,6 +22,9 @@ type overviewReader struct {
 func (o overviewReader) read(ctx context.Context) admin.Overview {
 	activity, warning := o.activity(ctx, time.Now())
 	answer := admin.Overview{Activity: activity}
+	if o.engines.gate != nil {
+		answer.Waiting = o.engines.gate.Backlogs(shownBacklogs)
+	}
 	for _, source := range o.watcher.Rejected() {
 		answer.Warnings = append(answer.Warnings,
 			"The "+source+" on disk is rejected, and an older one is in force. The log has the cause, as does the Policy view for a policy.")

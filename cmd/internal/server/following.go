@@ -31,6 +31,9 @@ func measureFollowing(following func() int, g *gate.Gate, env process.Env) {
 	promauto.With(env.Metrics).NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "plangate_unsettled_requests", Help: "Settlements that have failed, and wait to be sent again.",
 	}, func() float64 { return float64(g.Unsettled()) })
+	promauto.With(env.Metrics).NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "plangate_waiting_requests", Help: "Requests that wait for room on this replica.",
+	}, func() float64 { return float64(g.Waiting()) })
 }
 
 // awaitFollowed waits until no stream is open, or until a deadline. Only the

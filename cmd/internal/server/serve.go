@@ -81,6 +81,9 @@ func serve(ctx context.Context, r replica) error {
 	case <-ctx.Done():
 	}
 	r.ready.Hold(draining)
+	if r.engines.gate != nil {
+		r.engines.gate.StopWaiting()
+	}
 	r.env.Log.Info("draining; a second signal ends it at once", zap.Stringer("for", r.drain))
 	time.Sleep(r.drain)
 	return nil

@@ -3,6 +3,8 @@
 package bill
 
 import (
+	"time"
+
 	"github.com/plangate/plangate/gate/internal/quote"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans/parsed"
@@ -42,6 +44,8 @@ type Item struct {
 	Model string
 	// Share is what the charge counts of the bill's quote. It is zero for any other charge.
 	Share quote.Share
+	// Wait is how long a request may wait for room under the charge, or 0.
+	Wait time.Duration
 	// Parent is set if a parent of the caller's account pays the charge.
 	Parent *keys.Parent
 }

@@ -52,6 +52,7 @@ function summary(page, policy, reload) {
     ["Own limits", overrideText(record)],
     [record.earlier_raises ? "Raises" : "Raise", raises(record, reload)],
     ["Price factor", record.price_factor],
+    ["Weight", record.weight],
     ["Renews", record.renews],
     ["Parent", record.parent && accountLink(record.parent)],
     ["Accounts below it", children.length > 0 && row(...children.map(accountLink))],

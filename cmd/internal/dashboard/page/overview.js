@@ -84,16 +84,28 @@ function mostRefused(top) {
   return card("Most refused callers", "last minute, all replicas", table(["Caller", "Plan or domain", "Refused by", "Refusals"], rows, "Nobody was refused."));
 }
 
+/** @param {NonNullable<Activity["waiting"]>} backlogs */
+function waiting(backlogs) {
+  const rows = backlogs.map((backlog) => [
+    callerLink(backlog.caller),
+    code(backlog.for),
+    `${Math.round(backlog.longest)} s`,
+    gauge(backlog.waiting / backlogs[0].waiting, count(backlog.waiting), ""),
+  ]);
+  return card("Waiting for room", "now, all replicas", table(["Caller", "Waits for", "Longest wait", "Requests"], rows, ""));
+}
+
 /** Refreshes itself each second while it is on the page. */
 export async function overview() {
-  const [problem, warned, summary, callers] = [stack(), stack(), stack(), stack()];
-  const view = stack(problem, warned, summary, callers);
+  const [problem, warned, summary, waiters, callers] = [stack(), stack(), stack(), stack(), stack()];
+  const view = stack(problem, warned, summary, waiters, callers);
   const refresh = async () => {
     try {
       const activity = await call("GET /dashboard/activity", {});
       problem.replaceChildren();
       redrawIfChanged(warned, ...warnings(activity).children);
       summary.replaceChildren(figures(activity), traffic(activity));
+      redrawIfChanged(waiters, ...(activity.waiting?.length ? [waiting(activity.waiting)] : []));
       redrawIfChanged(callers, mostRefused(activity.top ?? []));
     } catch (error) {
       redrawIfChanged(problem, failure(/** @type {Error} */ (error)));

@@ -106,7 +106,13 @@ export async function policy() {
   const p = await getPolicy();
   const plans = p.plans.map((plan) => [
     row(plan.name, plan.name === p.anonymous && tag("anonymous")),
-    lines([showTerms(plan), plan.charge && `charged ${plan.charge}`, plan.price_factor && `prices times ${plan.price_factor}`]),
+    lines([
+      showTerms(plan),
+      plan.charge && `charged ${plan.charge}`,
+      plan.price_factor && `prices times ${plan.price_factor}`,
+      plan.wait && `waits up to ${plan.wait}`,
+      plan.weight ? `weight ${plan.weight}` : "",
+    ]),
     plan.rules && lines(Object.entries(plan.rules).map(([rule, terms]) => row(rule, showTerms(terms)))),
     count(plan.keys),
   ]);
