@@ -26,5 +26,5 @@ func parseWeight(text string) (float64, error) {
 	if err == nil && weight >= parsed.MinWeight && weight <= parsed.MaxWeight {
 		return weight, nil
 	}
-	return 0, errors.New("a weight is a number from 0.01 to 10000")
+	return 0, errors.New("a weight is a number from 0.01 to 1000")
 }

@@ -36,12 +36,12 @@ func (d *decider) wait(stream *C.stream, door *module.Door) {
 // stopWaiting is also called by a worker, when a request ends that has waited.
 //
 //export stopWaiting
-func stopWaiting(stream *C.stream) {
+func stopWaiting(request *C.stream) {
 	waiters.Lock()
 	defer waiters.Unlock()
-	leave := waiters.leave[stream]
+	leave := waiters.leave[request]
 	if leave != nil {
 		leave()
-		delete(waiters.leave, stream)
+		delete(waiters.leave, request)
 	}
 }

@@ -51,7 +51,7 @@ func (p *Plan) Factor() price.Factor {
 // The bounds of a weight, and the longest wait. Envoy ends a silent request after five minutes by default.
 const (
 	MinWeight = 0.01
-	MaxWeight = 10_000
+	MaxWeight = 1000
 	MaxWait   = 4 * time.Minute
 )
 
