@@ -116,8 +116,8 @@ func (h *history) happenedAfter(change uint64, events ...string) bool {
 	return change < h.oldest
 }
 
-// follow adds the stretch of the log that comes after the history's position.
-func (h *history) follow(log store.Events) {
+// extend adds the stretch of the log that comes after the history's position.
+func (h *history) extend(log store.Events) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if log.Gap {

@@ -48,7 +48,7 @@ type mirror struct {
 	vault     store.Vault
 	namespace string
 	history   history
-	follower  follower
+	poller    poller
 	catalog   catalog
 
 	// complete says that no key or account from before the last poll is missing.
@@ -74,7 +74,7 @@ func newMirror(vault store.Vault, namespace string) *mirror {
 		children:  map[string]map[string]bool{},
 	}
 	m.history.init()
-	m.follower.init()
+	m.poller.init()
 	m.complete.Store(vault == nil)
 	return m
 }
@@ -130,7 +130,7 @@ func (m *mirror) read(ctx context.Context, name string) (newest, stored string, 
 	stored = texts[0]
 	switch {
 	case stored == "" && held != "":
-		m.follower.comparisonDue.Store(true)
+		m.poller.comparisonDue.Store(true)
 	case stored == "" && existed:
 		return "", "", fmt.Errorf("the store has lost the record of key %s; import it from an export", name)
 	}

@@ -28,7 +28,7 @@ func (r Restoration) asError() error {
 // compareIfDue reads the whole vault into the mirror, and writes back what the
 // vault has lost. That is due at the start, and after a gap in the log.
 func (m *mirror) compareIfDue(ctx context.Context, report func(Restoration)) error {
-	f := &m.follower
+	f := &m.poller
 	vaultAnswers := m.failure() == nil
 	isDue := vaultAnswers && f.comparisonDue.CompareAndSwap(true, false)
 	if !isDue {

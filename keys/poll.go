@@ -22,8 +22,8 @@ const (
 	maxSpareReads     = 50
 )
 
-// follower is a mirror's state in following the log.
-type follower struct {
+// poller is a mirror's state in reading the log.
+type poller struct {
 	// polling has an item during a poll, as polls take turns.
 	polling chan struct{}
 	// started says that a poll has succeeded. Only the poll in progress uses it.
@@ -42,13 +42,13 @@ type pollResult struct {
 	err error
 }
 
-func (f *follower) init() {
+func (f *poller) init() {
 	f.polling = make(chan struct{}, 1)
 	f.spareReads = make(chan struct{}, maxSpareReads)
 	f.addSpareReads(maxSpareReads)
 }
 
-func (f *follower) addSpareReads(count int) {
+func (f *poller) addSpareReads(count int) {
 	for range count {
 		select {
 		case f.spareReads <- struct{}{}:
@@ -60,7 +60,7 @@ func (f *follower) addSpareReads(count int) {
 // takeSpareRead reports whether a key that the mirror does not know may be read from the vault.
 func (m *mirror) takeSpareRead() bool {
 	select {
-	case <-m.follower.spareReads:
+	case <-m.poller.spareReads:
 		return true
 	default:
 		return false
@@ -68,17 +68,17 @@ func (m *mirror) takeSpareRead() bool {
 }
 
 // isFlooded reports whether guesses are using up the spare reads.
-func (m *mirror) isFlooded() bool { return len(m.follower.spareReads) < maxSpareReads/2 }
+func (m *mirror) isFlooded() bool { return len(m.poller.spareReads) < maxSpareReads/2 }
 
 // isCurrent reports whether the mirror lacks at most the changes of the last moments.
 func (m *mirror) isCurrent() bool {
-	last := m.follower.lastPoll.Load()
+	last := m.poller.lastPoll.Load()
 	return m.complete.Load() && last != nil && last.err == nil && time.Since(last.at) < currentFor
 }
 
 // failure returns the error of the latest poll.
 func (m *mirror) failure() error {
-	if last := m.follower.lastPoll.Load(); last != nil {
+	if last := m.poller.lastPoll.Load(); last != nil {
 		return last.err
 	}
 	return nil
@@ -86,7 +86,7 @@ func (m *mirror) failure() error {
 
 // pollIfUnwatched polls unless that was done lately, as it is while Watch runs.
 func (m *mirror) pollIfUnwatched(ctx context.Context) {
-	last := m.follower.lastPoll.Load()
+	last := m.poller.lastPoll.Load()
 	if m.vault == nil || last != nil && time.Since(last.at) < currentFor {
 		return
 	}
@@ -100,7 +100,7 @@ func (m *mirror) pollIfUnwatched(ctx context.Context) {
 func (m *mirror) poll(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
 	defer cancel()
-	f := &m.follower
+	f := &m.poller
 	select {
 	case f.polling <- struct{}{}:
 		defer func() { <-f.polling }()
@@ -112,7 +112,7 @@ func (m *mirror) poll(ctx context.Context) error {
 		err = m.applyLog(ctx, log)
 	}
 	if err == nil {
-		m.history.follow(log)
+		m.history.extend(log)
 		f.started = true
 		f.addSpareReads(spareReadsPerPoll)
 	}
@@ -125,16 +125,16 @@ func hidesChanges(log store.Events) bool { return log.Gap || slices.Contains(log
 
 // applyLog brings the entries that a stretch of the log names up to date.
 func (m *mirror) applyLog(ctx context.Context, log store.Events) error {
-	if !m.follower.started {
+	if !m.poller.started {
 		// A vault whose log is empty has never had an entry.
 		m.complete.Store(log.Position == "")
-		m.follower.comparisonDue.Store(log.Position != "")
+		m.poller.comparisonDue.Store(log.Position != "")
 		return nil
 	}
 	if hidesChanges(log) {
-		m.follower.gaps.Add(1)
+		m.poller.gaps.Add(1)
 		m.complete.Store(false)
-		m.follower.comparisonDue.Store(true)
+		m.poller.comparisonDue.Store(true)
 	}
 	var changed, imported []string
 	for _, event := range log.List {
@@ -203,7 +203,7 @@ func (m *mirror) refresh(ctx context.Context, names []string, how occasion) (tex
 	for i, name := range names {
 		vaultIsBehind := m.learn(name, texts[i], how)
 		if vaultIsBehind {
-			m.follower.comparisonDue.Store(true)
+			m.poller.comparisonDue.Store(true)
 		}
 	}
 	return texts, nil
@@ -230,7 +230,7 @@ func (m *mirror) write(ctx context.Context, event string, writes ...store.Write)
 	if err != nil {
 		// The vault may have failed before it saved the writes.
 		m.history.add(event)
-		m.follower.comparisonDue.Store(true)
+		m.poller.comparisonDue.Store(true)
 	}
 	return nil
 }
