@@ -24,7 +24,7 @@ func generate(t *testing.T, policy string, door Door) string {
 
 func TestASimplePolicyGetsOnlyTheFiltersThatItNeeds(t *testing.T) {
 	for door, want := range map[Door]string{
-		ExtProc:   "plangate.mark_pending plangate.decide plangate.refuse_pending envoy.filters.http.router",
+		ExtProc:   "plangate.set_pending plangate.decide plangate.refuse_pending envoy.filters.http.router",
 		ExtAuthz:  "plangate.settle plangate.decide envoy.filters.http.router",
 		RateLimit: "plangate.decide envoy.filters.http.router",
 	} {

@@ -171,7 +171,7 @@ func (w wiring) Filters() []string {
 	add("verify_token", w.JWT != nil)
 	switch w.Door {
 	case ExtProc:
-		addOnFirstPass("mark_pending")
+		addOnFirstPass("set_pending")
 		addOnFirstPass("decide_by_extproc")
 		add("refuse_pending", true)
 	case Module:
@@ -194,7 +194,7 @@ func (w wiring) Filters() []string {
 	if !w.Door.seesResponse() {
 		add("read_response_headers", len(w.ResponseHeaders) > 0)
 		add("read_grpc_status", w.ReadsGRPCStatus())
-		add("mark_followed", w.Follows)
+		add("set_pending_if_followed", w.Follows)
 		add("follow", w.Follows)
 		add("refuse_pending", w.Follows)
 	}

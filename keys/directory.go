@@ -149,7 +149,7 @@ type question struct {
 	sum digest
 	id  string
 	// began is the history's state before anything was read. A later change voids the answer.
-	began mark
+	began moment
 }
 
 // fetchOnce lets parallel requests with one key share a fetch, which none of them can cancel.

@@ -65,9 +65,9 @@ type history struct {
 	numbers  map[string]uint64
 }
 
-// mark is a moment in a history. Its change means something only to this
+// moment is a point in a history. Its change means something only to this
 // replica, and its position to all of them.
-type mark struct {
+type moment struct {
 	change   uint64
 	position string
 }
@@ -91,10 +91,10 @@ func (h *history) restartLocked() {
 
 func (h *history) latest() uint64 { return h.newest.Load() }
 
-func (h *history) now() mark {
+func (h *history) now() moment {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
-	return mark{change: h.newest.Load(), position: h.position}
+	return moment{change: h.newest.Load(), position: h.position}
 }
 
 // changeAt returns the number of a position in the log, or unknownChange.

@@ -52,7 +52,7 @@ spec:
         op: add
         jsonPath: "..http_filters[?(@.name=='envoy.filters.http.router')]"
         value:
-          name: plangate.mark_pending
+          name: plangate.set_pending
           typed_config:
             "@type": type.googleapis.com/envoy.extensions.filters.http.header_mutation.v3.HeaderMutation
             # plangate removes this header when it lets the request go on.

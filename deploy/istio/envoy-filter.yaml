@@ -39,7 +39,7 @@ spec:
       patch:
         operation: INSERT_BEFORE
         value:
-          name: plangate.mark_pending
+          name: plangate.set_pending
           typed_config:
             "@type": type.googleapis.com/envoy.extensions.filters.http.header_mutation.v3.HeaderMutation
             # plangate removes this header when it lets the request go on.
