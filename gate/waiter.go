@@ -83,6 +83,12 @@ func (w *waiter) ask(ctx context.Context, call wait.Call) *Decision {
 	if call == wait.Closing {
 		return w.turnAway()
 	}
+	if call == wait.YourTurn || call == wait.LastTurn {
+		refused := w.checkAgain(ctx)
+		if refused != nil {
+			return answerRefusal(&w.assessment, refused)
+		}
+	}
 	// Behind others, a request only looks whether waiting is all that it lacks.
 	behind, isBehind := w.lineAhead(call)
 	spent, refused := w.gate.spend(ctx, &w.assessment, isBehind)
@@ -109,7 +115,14 @@ func (w *waiter) ask(ctx context.Context, call wait.Call) *Decision {
 	if spent.Verdict == store.Admitted {
 		lacking = lack{charge: behind, patience: lacking.patience, mayBeSooner: true}
 	}
-	return w.lineUp(ctx, lacking, now, isBehind)
+	err := w.lineUp(lacking, now)
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, wait.ErrClosed) && lacking.patience > slotGrace:
+		return w.turnAway()
+	}
+	return w.refuse(ctx, isBehind)
 }
 
 // lineAhead finds a charge whose room others have waited for before this request.
@@ -142,35 +155,46 @@ func (w *waiter) notePassed(standings []store.Standing) {
 	})
 }
 
-// lineUp returns nil if the request has a place in the line of what it lacks.
-func (w *waiter) lineUp(ctx context.Context, lacking lack, now time.Time, hasOnlyLooked bool) *Decision {
+// lineUp gives the request a place in the line of what it lacks. Its errors are those of package wait.
+func (w *waiter) lineUp(lacking lack, now time.Time) error {
 	hall := w.gate.waiting.hall
 	if w.place != nil && lacking.charge == w.charge {
-		hall.Stay(w.place, now, lacking.roomIn, lacking.mayBeSooner)
-		return nil
+		return hall.Stay(w.place, now, lacking.roomIn, lacking.mayBeSooner)
 	}
 	w.charge = lacking.charge
 	charge := &w.bill.Charges[w.charge]
 	ask := wait.Ask{Claim: w.claim(w.charge), Need: charge.Need, Until: w.since.Add(lacking.patience)}
 	if w.place != nil {
-		hall.Move(w.place, ask)
-		return nil
+		return hall.Move(w.place, ask)
 	}
 
-	ask.MostAhead = roomWithin(charge, &w.refused.Standings[w.charge], lacking.patience) - charge.Need
+	w.gate.waiting.start()
 	w.calls = make(chan wait.Call, 1)
+	ask.MostAhead = roomWithin(charge, &w.refused.Standings[w.charge], lacking.patience) - charge.Need
 	place, ahead, err := hall.Enter(w, ask, w.request.HeldBytes(), w.since)
-	switch {
-	case err == nil:
-		w.place = place
-		w.gate.waiting.start()
-		return nil
-	case errors.Is(err, wait.ErrClosed) && lacking.patience > slotGrace:
-		return w.turnAway()
-	case errors.Is(err, wait.ErrTooLate):
+	w.place = place
+	if errors.Is(err, wait.ErrTooLate) {
 		w.giveWay(w.charge, ahead)
 	}
-	return w.refuse(ctx, hasOnlyLooked)
+	return err
+}
+
+// checkAgain refuses a caller whose key has ended, or who was blocked or suspended, while the request waited.
+func (w *waiter) checkAgain(ctx context.Context) *refusal {
+	// A direct call states its caller, and has no key to look at.
+	if w.caller.Account == "" || !w.request.HasAllHeaders {
+		return nil
+	}
+	now := assessment{policy: w.gate.current.Load(), request: w.request}
+	var refused *refusal
+	now.caller, refused = identify(ctx, now.policy, w.request, w.caller.Address, noBudget)
+	switch {
+	case refused != nil:
+		return refused
+	case now.caller.Account == "":
+		return unauthenticated(now.policy, now.caller.keyProblem)
+	}
+	return checkAccount(now.policy, &now.caller)
 }
 
 func (w *waiter) claim(charge int) wait.Claim {

@@ -247,6 +247,20 @@ func TestAWaiterThatRunsOutIsChargedNothingAndIsNoOffender(t *testing.T) {
 	equal(t, [3]int64{usage.Limits[0].Used, usage.BannedFor, int64(s.gate.Waiting())}, [3]int64{1, 0, 0})
 }
 
+func TestAKeyThatEndsWhileItsRequestWaitsIsRefused(t *testing.T) {
+	const policy = tenants + "rules: {name: pool, by: all, limits: 1/10s, wait: 1min}"
+	s := newSimulation(t, 1, policy)
+	var got []int
+	for _, key := range []string{"c", "a", "b"} {
+		s.send(0, key, 1, func(d *Decision) { got = append(got, d.Status) })
+	}
+	s.run(time.Second)
+	s.gate.SetPolicy(parse(t, strings.Replace(policy, "key: a,", "key: other,", 1)+"\nblock: [account:b]"))
+	s.run(time.Minute)
+	slices.Sort(got)
+	equal(t, fmt.Sprint(got), "[0 401 403]")
+}
+
 func TestOneCallerCannotFillTheHall(t *testing.T) {
 	s := newSimulation(t, 1, slotPool)
 	refused := map[string]int{}

@@ -198,12 +198,16 @@ func (h *Hall[T]) stepOutLocked(p *Place[T]) {
 	}
 }
 
-// Move puts a waiter in another line. It keeps its age.
-func (h *Hall[T]) Move(p *Place[T], ask Ask) {
+// Move puts a waiter in another line. It keeps its age. The only error is ErrClosed.
+func (h *Hall[T]) Move(p *Place[T], ask Ask) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if h.closed {
+		return ErrClosed
+	}
 	h.stepOutLocked(p)
 	h.lineUpLocked(p, ask)
+	return nil
 }
 
 // Leave gives a place up. Only its first call counts.

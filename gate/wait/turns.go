@@ -125,9 +125,13 @@ func (h *Hall[T]) answerLocked(p *Place[T]) {
 
 // Stay keeps a waiter in line after a turn with no room. roomIn is when that is
 // expected, or 0 if nobody knows. mayBeSooner says that the end of a request may bring it.
-func (h *Hall[T]) Stay(p *Place[T], now time.Time, roomIn time.Duration, mayBeSooner bool) {
+// The only error is ErrClosed.
+func (h *Hall[T]) Stay(p *Place[T], now time.Time, roomIn time.Duration, mayBeSooner bool) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if h.closed {
+		return ErrClosed
+	}
 	h.answerLocked(p)
 	p.pause = min(max(2*p.pause, shortestPause), longestPause)
 	if !mayBeSooner {
@@ -140,6 +144,7 @@ func (h *Hall[T]) Stay(p *Place[T], now time.Time, roomIn time.Duration, mayBeSo
 		h.postLocked(event{Full: p.waiter.Line})
 	}
 	h.Wake()
+	return nil
 }
 
 // Serve counts an admitted request in a line, if there is one, and returns what it

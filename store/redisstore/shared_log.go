@@ -15,7 +15,8 @@ var sharedLogScript = redis.NewScript(readLua("tasks/shared_log.lua"))
 
 // Exchange implements store.SharedLog.
 func (s *Store) Exchange(ctx context.Context, namespace, cursor, entry string) (entries []string, next string, err error) {
-	name := namespace + ":{@log}"
+	// The name is outside those of records. Its hash tag keeps both keys in one slot.
+	name := namespace + ":log:{log}"
 	word := strconv.FormatUint(rand.Uint64(), 36)
 	reply, err := sharedLogScript.Run(ctx, s.client, []string{name + ":newest", name}, cursor, entry, word).StringSlice()
 	if err != nil {
