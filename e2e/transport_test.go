@@ -32,7 +32,10 @@ func TestMutualTLSWithCertificatesReloaded(t *testing.T) {
 	p := s.replicas[0]
 	expectThrough := func(status int, server, own testenv.Certs, more ...string) {
 		t.Helper()
-		s.envoy = append([]string{"--service-tls-ca", server.CA, "--service-tls-cert", own.Cert, "--service-tls-key", own.Key}, more...)
+		s.envoy = append([]string{"--service-tls-ca", server.CA}, more...)
+		if own.Cert != "" {
+			s.envoy = append(s.envoy, "--service-tls-cert", own.Cert, "--service-tls-key", own.Key)
+		}
 		c, proxy := s.startEnvoy("ratelimit")
 		c.key("key-a").expect("/", status)
 		proxy.Kill()

@@ -25,11 +25,11 @@ func (m manager) raiseLimits(w wiring) {
 	if !w.RaisesBuffers() {
 		return
 	}
-	limit := strconv.Itoa(w.MaxBody)
-	if m.listener.field("per_connection_buffer_limit_bytes").numberOr(envoysBufferLimit) < w.MaxBody {
+	limit := strconv.Itoa(w.BufferLimit())
+	if m.listener.field("per_connection_buffer_limit_bytes").numberOr(envoysBufferLimit) < w.BufferLimit() {
 		m.listener.set("per_connection_buffer_limit_bytes", limit)
 	}
-	if m.config.field("http2_protocol_options", "initial_stream_window_size").numberOr(envoysStreamWindow) < w.MaxBody {
+	if m.config.field("http2_protocol_options", "initial_stream_window_size").numberOr(envoysStreamWindow) < w.BufferLimit() {
 		m.config.ensure("http2_protocol_options", yaml.MappingNode).set("initial_stream_window_size", limit)
 	}
 }

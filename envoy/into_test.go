@@ -160,7 +160,7 @@ func TestIntoRaisesOnlyTheLimitsThatAreTooLow(t *testing.T) {
 		return fmt.Sprintf("%s,%s,%s", buffer.text(), window.text(), m.config.field("stream_idle_timeout").text()), notes
 	}
 	limits, notes := limitsOf()
-	expectSame(t, "the limits", limits, "8388608,,900s")
+	expectSame(t, "the limits", limits, "8454144,,900s")
 	contains(t, notes, "give each route to a model timeout: 0s")
 
 	limits, notes = limitsOf(slices.Concat(
@@ -168,7 +168,7 @@ func TestIntoRaisesOnlyTheLimitsThatAreTooLow(t *testing.T) {
 		[]string{"    address:", "    per_connection_buffer_limit_bytes: 9000000\n    address:"},
 		[]string{firstRoute, "route: {cluster: shop, timeout: 0s}"},
 	)...)
-	expectSame(t, "the limits", limits, "9000000,8388608,60s")
+	expectSame(t, "the limits", limits, "9000000,8454144,60s")
 	contains(t, notes, "raise stream_idle_timeout to 900s")
 	if strings.Contains(notes, "each route") {
 		t.Errorf("a route without a timeout has a note: %s", notes)

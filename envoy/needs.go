@@ -166,8 +166,11 @@ func (n *needs) DefaultDoor() Door {
 // envoysBufferLimit is what Envoy buffers of one HTTP/1 request by default, in bytes.
 const envoysBufferLimit = 1 << 20
 
+// editedBodyGrowth is the most bytes that plangate adds to a body when it asks for a stream's usage.
+const editedBodyGrowth = 64 << 10
+
 // BufferLimit is how many bytes of one request Envoy must be able to hold.
-func (n *needs) BufferLimit() int { return max(n.MaxBody, envoysBufferLimit) }
+func (n *needs) BufferLimit() int { return max(n.MaxBody+editedBodyGrowth, envoysBufferLimit) }
 
 // Namespaces lists the dynamic metadata that Envoy must pass on.
 func (n *needs) Namespaces() []string {
