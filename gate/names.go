@@ -11,16 +11,23 @@ import (
 
 // A program that uses the gate needs no other package of it: these are their names.
 
-// Request is what the gate is told, and these are its parts. See package message.
 type (
-	Request     = message.Request
-	Header      = message.Header
-	Attribute   = message.Attribute
+	// Request is one call to the API.
+	Request = message.Request
+	// Header is one line of a request or response.
+	Header = message.Header
+	// Attribute is the value of a metadata, claim or response fact.
+	Attribute = message.Attribute
+	// Declaration lists what a sender supplies.
 	Declaration = message.Declaration
-	Caller      = message.Caller
-	Example     = message.Example
-	Rewrite     = message.Rewrite
-	Merge       = message.Merge
+	// Caller is who made a request.
+	Caller = message.Caller
+	// Example is a request as a person types it.
+	Example = message.Example
+	// Rewrite is how an admitted request must change on its way to the API.
+	Rewrite = message.Rewrite
+	// Merge is how a decision's header joins the API's own.
+	Merge = message.Merge
 )
 
 // How a header joins the API's own, and the headers that have a meaning to the gate.
@@ -48,12 +55,16 @@ func ParseDeclaration(text string) *Declaration { return message.ParseDeclaratio
 // ParseAddress reads an address as proxies write them. Anything else gives the zero Addr.
 func ParseAddress(text string) netip.Addr { return message.ParseAddress(text) }
 
-// Decision is what the gate answers, and these are its parts. See package answer.
 type (
-	Decision    = answer.Decision
-	Reason      = answer.Reason
-	Waiter      = answer.Waiter
-	Gauge       = answer.Gauge
+	// Decision is the answer to a request.
+	Decision = answer.Decision
+	// Reason is why a request was admitted or refused.
+	Reason = answer.Reason
+	// Waiter is a request that waits for room.
+	Waiter = answer.Waiter
+	// Gauge is one limit and its state.
+	Gauge = answer.Gauge
+	// LimitStatus is one limit as a decision left it.
 	LimitStatus = answer.LimitStatus
 )
 
@@ -73,19 +84,24 @@ const (
 	Unavailable     = answer.Unavailable
 )
 
-// Usage is what a caller has used. See package usage.
 type (
-	Usage      = usage.Report
+	// Usage is what a caller has used of their limits.
+	Usage = usage.Report
+	// SlotStatus is one concurrency limit.
 	SlotStatus = usage.SlotStatus
 )
 
-// Response is what a request is settled by, and a Follower learns it as it passes. See package settle.
 type (
+	// Response is how an admitted request ended.
 	Response = settle.Response
+	// Follower sees an admitted request through to its end.
 	Follower = settle.Follower
-	Needs    = settle.Needs
-	Ending   = settle.Ending
-	Basis    = settle.Basis
+	// Needs is what a follower must be shown.
+	Needs = settle.Needs
+	// Ending is how a followed request came to its end.
+	Ending = settle.Ending
+	// Basis says where the amount of a settled charge came from.
+	Basis = settle.Basis
 )
 
 // How a followed request ended, and where its amount came from.
