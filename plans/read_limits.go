@@ -48,6 +48,10 @@ func (r limitReader) readList(v yamlread.Value) []writtenLimit {
 		v.Errorf("a [seconds, count] pair stands inside a list: write [[%s, %s]]", items[0].Raw(), items[1].Raw())
 		return nil
 	}
+	return r.readLimits(items)
+}
+
+func (r limitReader) readLimits(items []yamlread.Value) []writtenLimit {
 	var limits []writtenLimit
 	for _, item := range items {
 		limit, ok := r.readLimit(item)

@@ -22,11 +22,8 @@ func (l *loader) readMatch(v yamlread.Value) parsed.Match {
 	}
 	m := parsed.Match{
 		Paths:   readEach(f.Get("path"), pathmatch.Compile),
-		Methods: readEach(f.Get("method"), parseMethod),
+		Methods: readMethods(f.Get("method")),
 		Hosts:   readEach(f.Get("host"), parseHost),
-	}
-	if slices.Contains(m.Methods, http.MethodGet) && !slices.Contains(m.Methods, http.MethodHead) {
-		m.Methods = append(m.Methods, http.MethodHead)
 	}
 	for _, pair := range readPairs(f.Get("header"), "a header's name and value") {
 		name, _ := read(pair.Name, parseRequestHeader)
@@ -65,6 +62,15 @@ func readPairs(v yamlread.Value, expected string) []yamlread.Pair {
 		all = append(all, pairs...)
 	}
 	return all
+}
+
+// readMethods adds HEAD to a list that has GET.
+func readMethods(v yamlread.Value) []string {
+	methods := readEach(v, parseMethod)
+	if slices.Contains(methods, http.MethodGet) && !slices.Contains(methods, http.MethodHead) {
+		methods = append(methods, http.MethodHead)
+	}
+	return methods
 }
 
 func parseMethod(text string) (string, error) {

@@ -14,7 +14,7 @@ type renewal struct {
 	day  store.Anniversary
 }
 
-// renewing moves the months and years of a plan, and of the rules that count by
+// renewing moves the months and years of a plan, its caps, and the rules that count by
 // caller or key, to a billing day. Keys with the same plan and day share the
 // result, which lets a store send their terms once per batch.
 func (p *Policy) renewing(plan *parsed.Plan, day store.Anniversary) *parsed.Plan {
@@ -26,6 +26,8 @@ func (p *Policy) renewing(plan *parsed.Plan, day store.Anniversary) *parsed.Plan
 	}
 	own := *plan
 	own.Terms = renewingTerms(plan.Terms, day)
+	own.AccountCap = renewingCap(plan.AccountCap, day)
+	own.KeyCap = renewingCap(plan.KeyCap, day)
 	own.RuleTerms = maps.Clone(plan.RuleTerms)
 	for _, rule := range p.Rules {
 		terms := plan.TermsOf(rule)
@@ -44,8 +46,12 @@ func isBillingPeriod(limit store.Limit) bool {
 	return limit.Window == store.Calendar && limit.Period >= store.Month
 }
 
+func renewingCap(limits parsed.Cap, day store.Anniversary) parsed.Cap {
+	return parsed.Cap{Cost: renewingTerms(limits.Cost, day), Money: renewingTerms(limits.Money, day)}
+}
+
 func renewingTerms(terms *store.Terms, day store.Anniversary) *store.Terms {
-	if !slices.ContainsFunc(terms.Limits, isBillingPeriod) {
+	if terms == nil || !slices.ContainsFunc(terms.Limits, isBillingPeriod) {
 		return terms
 	}
 	moved := *terms

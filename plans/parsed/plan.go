@@ -26,6 +26,10 @@ type Plan struct {
 	// Weight is the callers' share of a counter that several wait for. It is 0 if none is set.
 	Weight float64
 
+	// Allow, AccountAllow and KeyAllow each narrow what may be called. Any may be nil.
+	Allow, AccountAllow, KeyAllow *Access
+	AccountCap, KeyCap            Cap
+
 	// LimitRefusals are those of the plan's own limits, and RuleRefusals those of
 	// the limits in RuleTerms.
 	LimitRefusals LimitRefusals
@@ -85,6 +89,8 @@ func (p *Plan) RefusalOf(rule *Rule, limitName string) *Refusal {
 type Overrides struct {
 	// Limits and Rules are JSON or YAML, as a static key would have them, or "".
 	Limits, Rules string
+	// Cap and Allow are such text too. They stand beside those of other levels, and replace none.
+	Cap, Allow string
 	// PriceFactor is a decimal that replaces the plan's, or "".
 	PriceFactor string
 	// Weight is such a decimal too.
