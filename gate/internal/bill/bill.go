@@ -44,6 +44,11 @@ type Item struct {
 	Model string
 	// Share is what the charge counts of the bill's quote. It is zero for any other charge.
 	Share quote.Share
+	// Headroom is what the call may cost above the charge's Cost, as it sets no limit on its output.
+	Headroom int64
+	// Bounded says that the charge is on a balance or a cap. It holds the Headroom too,
+	// so that calls which run at once pass it by one call at most.
+	Bounded bool
 	// Wait is how long a request may wait for room under the charge, or 0.
 	Wait time.Duration
 	// Parent is set if a parent of the caller's account pays the charge.
