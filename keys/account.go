@@ -22,6 +22,9 @@ type Account struct {
 	// Limits and Rules override the plan's, as a key's do. A key's own come after them.
 	Limits Text `json:"limits,omitempty"`
 	Rules  Text `json:"rules,omitempty"`
+	// Cap and Allow hold for all of the account's keys together, beside each key's own.
+	Cap   Text `json:"cap,omitempty"`
+	Allow Text `json:"allow,omitempty"`
 	// Temporary is the newest raise, and Earlier has the others, oldest first. They override those in turn.
 	Temporary Temporary   `json:"temporary,omitzero" doc:"The newest raise."`
 	Earlier   []Temporary `json:"earlier_raises,omitempty" doc:"The other raises in force, oldest first."`
@@ -42,6 +45,12 @@ type Temporary struct {
 	Limits Text `json:"limits,omitempty"`
 	Rules  Text `json:"rules,omitempty"`
 	Until  Text `json:"until,omitempty"`
+	// UnpaidOnly outlasts the plan under which the raise was checked.
+	UnpaidOnly bool `json:"unpaid_only,omitempty" doc:"Given by support. It does not apply under a plan where it would change a limit that stands for money."`
+}
+
+func (t Temporary) overrides() parsed.Overrides {
+	return parsed.Overrides{Limits: string(t.Limits), Rules: string(t.Rules)}
 }
 
 // end returns the zero time if there are no such limits.
@@ -80,10 +89,13 @@ func (a *Account) recipe(key keyFacts) planRecipe {
 	// The billing day comes last, so that it moves the limits of every override.
 	key.own.Renews = cmp.Or(parsed.AnniversaryOf(renews), key.own.Renews)
 	return planRecipe{
-		name:    cmp.Or(string(a.Plan), key.plan),
-		account: parsed.Overrides{Limits: string(a.Limits), Rules: string(a.Rules), PriceFactor: string(a.PriceFactor), Weight: string(a.Weight)},
-		raises:  a.raiseList(),
-		key:     key.own,
+		name: cmp.Or(string(a.Plan), key.plan),
+		account: parsed.Overrides{
+			Limits: string(a.Limits), Rules: string(a.Rules), Cap: string(a.Cap), Allow: string(a.Allow),
+			PriceFactor: string(a.PriceFactor), Weight: string(a.Weight),
+		},
+		raises: a.raiseList(),
+		key:    key.own,
 	}
 }
 
@@ -162,6 +174,9 @@ func (d *Directory) GrantOf(ctx context.Context, account string) (*Grant, error)
 	if err != nil {
 		return nil, err
 	}
+	// A key's cap and allow say nothing of its account.
+	key.own.Cap = ""
+	key.own.Allow = ""
 	r, err := d.resolve(ctx, keyFacts{account: account, plan: key.plan, own: key.own})
 	if err != nil {
 		return nil, err

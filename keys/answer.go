@@ -21,11 +21,19 @@ type Answer struct {
 	// "[50/s, 1000/day]", "{search: 5/min}", or the same in JSON.
 	Limits Text `json:"limits,omitempty"`
 	Rules  Text `json:"rules,omitempty"`
+	// Cap is a further limit with a counter of its own: "30.00/month", or a list of such.
+	Cap Text `json:"cap,omitempty"`
+	// Allow narrows what the key may call: "{models: [small*]}".
+	Allow Text `json:"allow,omitempty"`
 	// Renews and Expires are each a date, an RFC 3339 time or Unix seconds.
 	Renews  Text `json:"renews,omitempty"`
 	Expires Text `json:"expires,omitempty"`
 	// Ended says that the key no longer works. It gets 401, and needs no Plan.
 	Ended bool `json:"-"`
+}
+
+func (a *Answer) overrides() parsed.Overrides {
+	return parsed.Overrides{Limits: string(a.Limits), Rules: string(a.Rules), Cap: string(a.Cap), Allow: string(a.Allow)}
 }
 
 // facts reads the parts of an answer that do not depend on the policy.
@@ -34,7 +42,7 @@ func (a *Answer) facts(id string) (keyFacts, error) {
 		id:      id,
 		account: cmp.Or(string(a.Account), "key:"+id),
 		plan:    string(a.Plan),
-		own:     parsed.Overrides{Limits: string(a.Limits), Rules: string(a.Rules)},
+		own:     a.overrides(),
 		revoked: a.Ended,
 	}
 	if key.revoked {
@@ -71,6 +79,14 @@ func (t *Text) UnmarshalJSON(data []byte) error {
 	}
 	*t = Text(strings.TrimSpace(text))
 	return nil
+}
+
+// text returns "" for a field that an edit does not have.
+func (t *Text) text() string {
+	if t == nil {
+		return ""
+	}
+	return string(*t)
 }
 
 // time reads a field that holds a time. An empty one gives the zero time.

@@ -77,7 +77,10 @@ func (d *Directory) resolve(ctx context.Context, key keyFacts) (*resolved, error
 	}
 	// Each decision reads both texts. Side by side they cost it one cache miss, not two.
 	texts := key.id + key.account
-	r.Grant = Grant{ID: texts[:len(key.id)], Account: texts[len(key.id):], Plan: own.plan, Suspended: string(account.Suspended)}
+	r.Grant = Grant{
+		ID: texts[:len(key.id)], Lineage: key.lineage, Account: texts[len(key.id):],
+		Plan: own.plan, Suspended: string(account.Suspended),
+	}
 
 	for account.Parent != "" {
 		if len(r.Parents) == MaxParents {
@@ -204,17 +207,32 @@ func (d *Directory) buildPlan(recipe planRecipe) (own ownPlan, err error) {
 			return ownPlan{}, err
 		}
 	}
-	layers := append([]parsed.Overrides{recipe.account}, recipe.raises.overrides()...)
-	for _, overrides := range append(layers, recipe.key) {
-		var dropped string
-		own.plan, dropped, err = d.policy.Override(own.plan, overrides)
+	own, err = d.override(own, recipe.account)
+	if err != nil {
+		return ownPlan{}, err
+	}
+	for _, raise := range recipe.raises.raises() {
+		raised, err := d.override(own, raise.overrides())
 		if err != nil {
 			return ownPlan{}, err
 		}
-		own.droppedRule = cmp.Or(own.droppedRule, dropped)
+		if !raise.UnpaidOnly || d.changedPaidLimit(own.plan, raised.plan) == "" {
+			own = raised
+		}
 	}
+	plan, dropped, err := d.policy.OverrideForKey(own.plan, recipe.key)
+	if err != nil {
+		return ownPlan{}, err
+	}
+	own = ownPlan{plan: plan, droppedRule: cmp.Or(own.droppedRule, dropped)}
 	d.ownPlans.Set(recipe, own)
 	return own, nil
+}
+
+// override applies the overrides of an account, or of a raise.
+func (d *Directory) override(base ownPlan, overrides parsed.Overrides) (ownPlan, error) {
+	plan, dropped, err := d.policy.Override(base.plan, overrides)
+	return ownPlan{plan: plan, droppedRule: cmp.Or(base.droppedRule, dropped)}, err
 }
 
 // checkAgainstPolicy says why the policy cannot give a key its plan. A revoked key needs none.

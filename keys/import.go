@@ -82,6 +82,9 @@ func (m *Manager) findNew(ctx context.Context, given []Record) (added []*Record,
 		case stored[i] == nil:
 			record.Created = cmp.Or(record.Created, timeText(time.Now()))
 			added = append(added, record)
+			if given[i].ID == "" {
+				problem = m.checkNewOfKey(ctx, record, record.overrides())
+			}
 		case isSameKey(*record, *stored[i]):
 			result.Unchanged++
 		default:

@@ -48,6 +48,9 @@ var (
 type Grant struct {
 	// ID names the key in headers and logs. A token has none.
 	ID string
+	// Lineage is the ID of the first key in a chain of rotations, whose cap counts for
+	// them all. It is "" for a key that replaced none.
+	Lineage string
 	// Account owns the counters. For a key without one, it is "key:" and the ID.
 	Account string
 	// Plan has the account's own limits applied, and then the key's.
@@ -68,6 +71,7 @@ type Parent struct {
 // keyFacts is what a key's source says of it, before its account's record applies.
 type keyFacts struct {
 	id      string
+	lineage string
 	account string
 	plan    string
 	// name is a managed key's label for people.

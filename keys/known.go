@@ -16,9 +16,11 @@ type KnownKey struct {
 	Name    string `json:"name,omitempty" doc:"A managed key's label."`
 	Source  string `json:"source" enum:"static,managed,lookup,token"`
 	Status  string `json:"status" enum:"active,expired,revoked"`
-	Plan    string `json:"plan" doc:"The key's own, before the account's record applies. So are its limits and rules."`
+	Plan    string `json:"plan" doc:"The key's own, before the account's record applies. So are its limits, rules, cap and allow."`
 	Limits  string `json:"limits,omitempty"`
 	Rules   string `json:"rules,omitempty"`
+	Cap     string `json:"cap,omitempty"`
+	Allow   string `json:"allow,omitempty"`
 	Warning string `json:"warning,omitempty" doc:"Where an active key does not get what its account has."`
 }
 
@@ -30,7 +32,7 @@ func (m *Manager) KeysOf(ctx context.Context, account *Account) ([]KnownKey, err
 	for i, key := range keys {
 		known[i] = KnownKey{
 			ID: key.id, Source: key.source, Name: key.name, Status: statusOf(key.revoked, key.expires),
-			Plan: key.plan, Limits: key.own.Limits, Rules: key.own.Rules,
+			Plan: key.plan, Limits: key.own.Limits, Rules: key.own.Rules, Cap: key.own.Cap, Allow: key.own.Allow,
 		}
 		if key.ended() == nil {
 			known[i].Warning = m.shortfall(account, key.keyFacts)

@@ -77,14 +77,17 @@ func (d *Directory) newerAnswer(a, b *entry) *entry {
 func (d *Directory) ask(ctx context.Context, q question) (answer *Answer, found *entry, err error) {
 	began := time.Now()
 	answer, err = d.source.ask(ctx, q.key)
+	unclear := errors.Is(err, errUnclearStatus)
 	if answer != nil && err == nil {
 		found, err = d.readAnswer(answer, q.id, q.began.change, d.clock())
+		// The last answer may lack this cap or allow.
+		unclear = answer.Cap+answer.Allow != ""
 	}
 	if err != nil {
 		answer = nil
 		err = lookupError{
 			text:    "key lookup: " + strings.ReplaceAll(err.Error(), q.key, "[key]"),
-			unclear: errors.Is(err, errUnclearStatus),
+			unclear: unclear,
 		}
 	}
 	if d.options.Observe != nil {
@@ -97,7 +100,7 @@ func (d *Directory) ask(ctx context.Context, q question) (answer *Answer, found 
 // servers may repeat what they were asked. It does not unwrap, for the same reason.
 type lookupError struct {
 	text string
-	// unclear says that the source answered, and may have ended the key. Its last
+	// unclear says that the source answered, and may have ended or narrowed the key. Its last
 	// answer then cannot stand in.
 	unclear bool
 }

@@ -18,16 +18,22 @@ type AccountEdit struct {
 	Plan        *Text `json:"plan,omitempty"`
 	Limits      *Text `json:"limits,omitempty" doc:"As a static key has them."`
 	Rules       *Text `json:"rules,omitempty" doc:"Limits by rule name."`
+	Cap         *Text `json:"cap,omitempty" doc:"A further limit on all of its keys together: money if it is a decimal, such as 30.00/month."`
+	Allow       *Text `json:"allow,omitempty" doc:"What it may call: models, paths, methods, origins and addresses."`
 	Until       *Text `json:"until,omitempty" doc:"Makes these limits and rules a raise, which ends then. By itself, it moves their end."`
 	Renews      *Text `json:"renews,omitempty" doc:"A date."`
 	Parent      *Text `json:"parent,omitempty" doc:"An account that each request is also charged to."`
 	PriceFactor *Text `json:"price_factor,omitempty" doc:"Replaces the plan's, which multiplies the cost of a call to a language model."`
 	Weight      *Text `json:"weight,omitempty" doc:"Replaces the plan's, by which waiting callers share a counter."`
+	// UnpaidOnly refuses, with a PaidError, a raise of a limit that stands for money.
+	UnpaidOnly bool `json:"-"`
 }
 
 // applyTo changes a record, without checking the values.
 func (edit AccountEdit) applyTo(account *Account) error {
 	account.Plan.set(edit.Plan)
+	account.Cap.set(edit.Cap)
+	account.Allow.set(edit.Allow)
 	account.Renews.set(edit.Renews)
 	account.Parent.set(edit.Parent)
 	account.PriceFactor.set(edit.PriceFactor)
@@ -49,9 +55,16 @@ func (m *Manager) SetAccount(ctx context.Context, name string, edit AccountEdit)
 		if err != nil {
 			return nil, invalid.Error{Err: err}
 		}
+		before := *account
 		err = edit.applyTo(account)
 		if err != nil {
 			return nil, invalid.Error{Err: err}
+		}
+		if edit.UnpaidOnly {
+			err = m.checkUnpaid(ctx, &before, edit.raise())
+			if err != nil {
+				return nil, err
+			}
 		}
 		err = m.checkAccount(ctx, account, edit)
 		if err != nil {
@@ -167,6 +180,10 @@ func (m *Manager) checkAccount(ctx context.Context, account *Account, edit Accou
 	}
 	if account.Plan != "" {
 		account.Plan = Text(own.plan.Name)
+	}
+	err = m.checkNewOfAccount(ctx, account, edit)
+	if err != nil {
+		return err
 	}
 	if edit.Rules == nil {
 		return nil

@@ -29,6 +29,9 @@ func (m *Manager) EffectsOf(ctx context.Context, edit AccountEdit, change Change
 	switch {
 	case edit.GivesRaise():
 		effects = m.effectsOfRaise(ctx, change.New)
+		if edit.Cap != nil || edit.Allow != nil {
+			say(&effects.Warnings, "Only the limits and rules end at that time. The cap and the allow stay.")
+		}
 	case edit.Limits != nil || edit.Rules != nil:
 		for _, raise := range change.Old.Raises() {
 			if !slices.Contains(change.New.Raises(), raise) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/internal/invalid"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -19,6 +20,10 @@ func (m *Manager) Create(ctx context.Context, name Text, answer Answer) (key str
 	record = &Record{Name: name, Answer: answer}
 	err = m.transact(ctx, func() error {
 		key, err = m.mint(record, refuseUnknownRules)
+		if err != nil {
+			return err
+		}
+		err = m.checkNewOfKey(ctx, record, answer.overrides())
 		if err != nil {
 			return err
 		}
@@ -162,9 +167,17 @@ func (m *Manager) changeKey(ctx context.Context, id string, change func(*Record,
 	return changed, err
 }
 
-// Rotate makes a new key with the same account, and so the same quota. The old
-// one expires after grace.
-func (m *Manager) Rotate(ctx context.Context, id string, grace time.Duration) (key string, next *Record, rotated Change[Record], err error) {
+// Rotation says how a key is replaced.
+type Rotation struct {
+	// Grace is how long the old key still works.
+	Grace time.Duration
+	// Cap and Allow are the new key's. It has the old one's where they are nil, and none for "".
+	Cap, Allow *Text
+}
+
+// Rotate makes a new key with the same account, and so the same quota. The two
+// also count in one cap.
+func (m *Manager) Rotate(ctx context.Context, id string, rotation Rotation) (key string, next *Record, rotated Change[Record], err error) {
 	rotated, err = m.changeKey(ctx, id, func(record *Record, old revision) error {
 		if record.Successor != "" {
 			return invalid.Errorf("this key was already rotated; its successor is %s", record.Successor)
@@ -172,12 +185,18 @@ func (m *Manager) Rotate(ctx context.Context, id string, grace time.Duration) (k
 		if record.Status() != statusActive {
 			return invalid.Errorf("this key is %s; create a new one", record.Status())
 		}
-		next = &Record{Name: record.Name, Answer: record.Answer}
+		next = &Record{Name: record.Name, Answer: record.Answer, Lineage: cmp.Or(record.Lineage, Text(id))}
+		next.Cap.set(rotation.Cap)
+		next.Allow.set(rotation.Allow)
 		key, err = m.mint(next, allowUnknownRules)
 		if err != nil {
 			return err
 		}
-		ends := timeText(time.Now().Add(grace))
+		err = m.checkNewOfKey(ctx, next, parsed.Overrides{Cap: rotation.Cap.text()})
+		if err != nil {
+			return err
+		}
+		ends := timeText(time.Now().Add(rotation.Grace))
 		if record.Expires == "" || ends < record.Expires {
 			record.Expires = ends
 		}
@@ -201,6 +220,8 @@ type Edit struct {
 	Name    *Text `json:"name,omitempty"`
 	Limits  *Text `json:"limits,omitempty"`
 	Rules   *Text `json:"rules,omitempty"`
+	Cap     *Text `json:"cap,omitempty"`
+	Allow   *Text `json:"allow,omitempty"`
 	Renews  *Text `json:"renews,omitempty"`
 	Expires *Text `json:"expires,omitempty"`
 }
@@ -227,6 +248,8 @@ func (m *Manager) Edit(ctx context.Context, id string, edit Edit) (Change[Record
 		record.Name.set(edit.Name)
 		record.Limits.set(edit.Limits)
 		record.Rules.set(edit.Rules)
+		record.Cap.set(edit.Cap)
+		record.Allow.set(edit.Allow)
 		record.Renews.set(edit.Renews)
 		record.Expires.set(edit.Expires)
 		rules := allowUnknownRules
@@ -234,6 +257,10 @@ func (m *Manager) Edit(ctx context.Context, id string, edit Edit) (Change[Record
 			rules = refuseUnknownRules
 		}
 		err := m.check(record, rules)
+		if err != nil {
+			return err
+		}
+		err = m.checkNewOfKey(ctx, record, parsed.Overrides{Limits: edit.Limits.text(), Rules: edit.Rules.text(), Cap: edit.Cap.text()})
 		if err != nil {
 			return err
 		}

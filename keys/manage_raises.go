@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/plangate/plangate/internal/invalid"
-	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -60,18 +59,23 @@ func (a *Account) raiseList() raiseList {
 	return raiseList(text)
 }
 
-func (list raiseList) overrides() (all []parsed.Overrides) {
-	var raises []Temporary
+func (list raiseList) raises() (raises []Temporary) {
 	_ = json.Unmarshal([]byte(list), &raises) // Only "" fails, and that has none.
-	for _, raise := range raises {
-		all = append(all, parsed.Overrides{Limits: string(raise.Limits), Rules: string(raise.Rules)})
-	}
-	return all
+	return raises
 }
 
 // GivesRaise reports whether the edit has limits or rules with an end.
 func (edit AccountEdit) GivesRaise() bool {
 	return (edit.Limits != nil || edit.Rules != nil) && edit.Until != nil && *edit.Until != ""
+}
+
+// raise returns the edit's limits and rules, with their end if they have one.
+func (edit AccountEdit) raise() Temporary {
+	raise := Temporary{UnpaidOnly: edit.UnpaidOnly}
+	raise.Limits.set(edit.Limits)
+	raise.Rules.set(edit.Rules)
+	raise.Until.set(edit.Until)
+	return raise
 }
 
 var errNothingToEnd = errors.New("until ends an account's limits and rules, so give some; a plan does not end by itself")
@@ -80,10 +84,7 @@ var errNothingToEnd = errors.New("until ends an account's limits and rules, so g
 func (edit AccountEdit) applyLimits(account *Account) error {
 	switch {
 	case edit.GivesRaise():
-		raise := Temporary{Until: *edit.Until}
-		raise.Limits.set(edit.Limits)
-		raise.Rules.set(edit.Rules)
-		return account.addRaise(raise)
+		return account.addRaise(edit.raise())
 	case edit.Limits != nil || edit.Rules != nil:
 		account.setLasting(edit.Limits, edit.Rules)
 		return nil
@@ -91,6 +92,8 @@ func (edit AccountEdit) applyLimits(account *Account) error {
 		return nil
 	case *edit.Until == "":
 		return account.makeRaiseLast()
+	case edit.Cap != nil || edit.Allow != nil:
+		return errors.New("until ends limits and rules; a cap or an allow does not end by itself")
 	}
 	return account.endLimitsAt(*edit.Until)
 }
@@ -101,7 +104,8 @@ func (a *Account) addRaise(raise Temporary) error {
 	}
 	// The same limits again, for as long or longer, take the place of their raise.
 	raises := slices.DeleteFunc(a.Raises(), func(earlier Temporary) bool {
-		return earlier.Limits == raise.Limits && earlier.Rules == raise.Rules && earlier.Until <= raise.Until
+		isSame := earlier.overrides() == raise.overrides() && earlier.UnpaidOnly == raise.UnpaidOnly
+		return isSame && earlier.Until <= raise.Until
 	})
 	if len(raises) >= maxRaises {
 		return fmt.Errorf("the account has %d raises, which is the most; end one first", maxRaises)
@@ -154,21 +158,33 @@ func (a *Account) endLimitsAt(until Text) error {
 	return nil
 }
 
-// EndRaise ends one of an account's raises, or the newest if raise is nil. It changes nothing else.
-func (m *Manager) EndRaise(ctx context.Context, name string, raise *Temporary) (Change[Account], error) {
+// RaiseEnd picks a raise to end.
+type RaiseEnd struct {
+	// Raise is nil for the newest.
+	Raise *Temporary
+	// UnpaidOnly refuses, with a PaidError, to end one that sets a limit which stands for money.
+	UnpaidOnly bool
+}
+
+// EndRaise ends one of an account's raises. It changes nothing else.
+func (m *Manager) EndRaise(ctx context.Context, name string, end RaiseEnd) (Change[Account], error) {
 	return m.changeAccount(ctx, name, func(account *Account) ([]store.Write, error) {
 		raises := account.Raises()
 		if len(raises) == 0 {
 			return nil, invalid.Errorf("the account has no raise now")
 		}
 		i := len(raises) - 1
-		if raise != nil {
-			i = slices.Index(raises, *raise)
+		if end.Raise != nil {
+			i = slices.Index(raises, *end.Raise)
 		}
 		if i < 0 {
 			return nil, invalid.Errorf("that raise has ended or been changed since; look at the account again")
 		}
+		ended := raises[i]
 		account.setRaises(slices.Delete(raises, i, i+1))
+		if end.UnpaidOnly && !ended.UnpaidOnly {
+			return nil, m.checkUnpaid(ctx, account, ended)
+		}
 		return nil, nil
 	})
 }

@@ -74,7 +74,7 @@ func TestReplicasRestoreWhatTheVaultLoses(t *testing.T) {
 			witness := f.start()
 			must(operator.Revoke(ctx, leakedID))
 			must(operator.Edit(ctx, upgradedID, Edit{Plan: new(Text("pro"))}))
-			rotated, _, _, err := operator.Rotate(ctx, upgradedID, time.Hour)
+			rotated, _, _, err := operator.Rotate(ctx, upgradedID, Rotation{Grace: time.Hour})
 			noError(t, err)
 			must(operator.Import(ctx, legacyKeys("old-1", "old-2"), false))
 			must(operator.SetAccount(ctx, "legacy", AccountEdit{Plan: new(Text("pro"))}))

@@ -28,6 +28,8 @@ type Record struct {
 	Revoked Text `json:"revoked,omitempty"`
 	// Successor is the ID of the key that replaced this one.
 	Successor Text `json:"successor,omitempty"`
+	// Lineage is the ID of the first key in a chain of rotations, unless this is that key.
+	Lineage Text `json:"lineage,omitempty"`
 }
 
 // Status is "active", "expired" or "revoked".
@@ -39,7 +41,9 @@ func (r *Record) Status() string {
 func (r *Record) facts() (keyFacts, error) {
 	answer := r.Answer
 	answer.Ended = r.Revoked != ""
-	return answer.facts(r.ID)
+	key, err := answer.facts(r.ID)
+	key.lineage = string(r.Lineage)
+	return key, err
 }
 
 // normalize checks the parts of a record that do not depend on the policy,
@@ -55,6 +59,8 @@ func (r *Record) normalize() error {
 		return errors.New("a name is up to 200 bytes of text, with no tab or line break")
 	case r.Successor != "" && !IsID(string(r.Successor)):
 		return errors.New("a successor is a key's id")
+	case r.Lineage != "" && !IsID(string(r.Lineage)):
+		return errors.New("a lineage is a key's id")
 	}
 	r.ID = ID(digest(sum))
 	r.SHA256 = hex.EncodeToString(sum)

@@ -12,14 +12,22 @@ import (
 	"github.com/plangate/plangate/store"
 )
 
-// Reset clears a caller's counters under the plan and every rule, and frees their
+// Reset clears a caller's counters under the plan, every rule and their caps, and frees their
 // slots. Bans, credit and daily usage stay.
 func (o *Operator) Reset(ctx context.Context, s gate.Subject) error {
-	plan, err := o.planRecord(s)
+	plan, names, err := o.counterRecords(ctx, s)
 	if err != nil {
 		return err
 	}
-	names := o.unsplitRecords(plan)
+	return o.amend(ctx, names, plan.Class, store.Amendment{Reset: true})
+}
+
+// counterRecords names a caller's record under the plan, and all records that may have their counters.
+func (o *Operator) counterRecords(ctx context.Context, s gate.Subject) (plan store.Key, names []string, err error) {
+	plan, err = o.planRecord(s)
+	if err != nil {
+		return plan, nil, err
+	}
 	var split []string
 	switch {
 	case s.Account != "":
@@ -27,10 +35,7 @@ func (o *Operator) Reset(ctx context.Context, s gate.Subject) error {
 	case splitsAddresses(o.gate.Policy()):
 		split, err = o.scanAddress(ctx, plan)
 	}
-	if err != nil {
-		return err
-	}
-	return o.amend(ctx, append(names, split...), plan.Class, store.Amendment{Reset: true})
+	return plan, append(o.unsplitRecords(plan), split...), err
 }
 
 // unsplitRecords names a caller's record under the plan and under each rule.
@@ -43,7 +48,10 @@ func (o *Operator) unsplitRecords(plan store.Key) []string {
 	return names
 }
 
-// accountCounters names an account's records under rules, from the store's index.
+// capRecords starts the part of a name that follows the owner, in the records of caps.
+const capRecords = "@cap"
+
+// accountCounters names an account's records under rules and caps, from the store's index.
 func (o *Operator) accountCounters(ctx context.Context, plan store.Key) (counters []string, err error) {
 	prefix := plan.Name + ":"
 	// Days and balances have names that go on with "@", which no rule's does.
@@ -54,7 +62,7 @@ func (o *Operator) accountCounters(ctx context.Context, plan store.Key) (counter
 			return nil, err
 		}
 		for _, name := range names {
-			if !strings.HasPrefix(name, reserved) {
+			if !strings.HasPrefix(name, reserved) || strings.HasPrefix(name, prefix+capRecords) {
 				counters = append(counters, name)
 			}
 		}

@@ -15,7 +15,8 @@ import (
 func readAnswer(rows *sql.Rows) (*keys.Answer, error) {
 	a := new(keys.Answer)
 	unused := map[string]*keys.Text{
-		"plan": &a.Plan, "account": &a.Account, "limits": &a.Limits, "rules": &a.Rules, "renews": &a.Renews, "expires": &a.Expires,
+		"plan": &a.Plan, "account": &a.Account, "limits": &a.Limits, "rules": &a.Rules,
+		"cap": &a.Cap, "allow": &a.Allow, "renews": &a.Renews, "expires": &a.Expires,
 	}
 	columns, err := rows.Columns()
 	if err != nil {
@@ -33,7 +34,7 @@ func readAnswer(rows *sql.Rows) (*keys.Answer, error) {
 			cells[i] = (*cell)(&statuses[i])
 		default:
 			return nil, fmt.Errorf("the query returns the column %q; name its columns plan, account, limits, rules, "+
-				"renews, expires, revoked or active, each at most once", column)
+				"cap, allow, renews, expires, revoked or active, each at most once", column)
 		}
 	}
 	if !rows.Next() {
@@ -52,7 +53,7 @@ func readAnswer(rows *sql.Rows) (*keys.Answer, error) {
 			return nil, err
 		}
 	}
-	for _, field := range []*keys.Text{&a.Limits, &a.Rules} {
+	for _, field := range []*keys.Text{&a.Limits, &a.Rules, &a.Cap, &a.Allow} {
 		if *field == "null" { // JSON's.
 			*field = ""
 		}

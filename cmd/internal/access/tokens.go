@@ -105,7 +105,7 @@ func (t *Tokens) Create(ctx context.Context, holder Holder) (secret string, toke
 	case strings.EqualFold(holder.Name, RootName):
 		return "", token, invalid.Errorf("%s is the name of the token that the server was started with", RootName)
 	case !holder.Role.isValid():
-		return "", token, invalid.Errorf("a role is read, support, check or admin")
+		return "", token, invalid.Errorf("a role is read, support, billing, check or admin")
 	}
 	err = store.RequireDurable(ctx, t.list.vault, t.assumeDurable)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/plangate/plangate/cmd/internal/access"
 	"github.com/plangate/plangate/cmd/internal/audit"
 	"github.com/plangate/plangate/gate/operator"
+	"github.com/plangate/plangate/keys"
 )
 
 // holderKey finds the access.Holder in a request's context.
@@ -48,11 +49,23 @@ func checkRole(r *http.Request, needed access.Role, what string) error {
 	return forbidden{fmt.Errorf("%s needs the role %s, and the token %q has the role %s", what, needed, holder.Name, holder.Role)}
 }
 
-// requireRole guards a handler whose requests have been authenticated.
-func requireRole(role access.Role, next http.Handler) http.HandlerFunc {
+// isAdmin reports whether a request's token may change what stands for money.
+func isAdmin(r *http.Request) bool { return holderOf(r).Role.Includes(access.Admin) }
+
+// explainPaid turns a refusal to change a paid limit into one that names the role. Other errors stay as they are.
+func explainPaid(r *http.Request, err error) error {
+	if errors.As(err, new(keys.PaidError)) {
+		return checkRole(r, access.Admin, err.Error()+", so changing it")
+	}
+	return err
+}
+
+// requireRole guards a handler whose requests have been authenticated. otherRole may be "".
+func requireRole(next http.Handler, role, otherRole access.Role) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
+		hasOtherRole := otherRole != "" && holderOf(r).Role == otherRole
 		err := checkRole(r, role, "this call")
-		if err != nil {
+		if err != nil && !hasOtherRole {
 			writeError(w, err)
 			return
 		}
@@ -62,7 +75,7 @@ func requireRole(role access.Role, next http.Handler) http.HandlerFunc {
 
 // Guard lets a request reach a handler outside the API only with a token that has a role.
 func (a *API) Guard(role access.Role, next http.Handler) http.Handler {
-	guarded := requireRole(role, next)
+	guarded := requireRole(next, role, "")
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r, isKnown := a.authenticate(w, r)
 		if isKnown {

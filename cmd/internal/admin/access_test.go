@@ -13,8 +13,9 @@ func TestEveryOperationIsHeldToItsRole(t *testing.T) {
 	mayCall := map[string][]string{
 		"read":    {"read"},
 		"support": {"read", "support"},
+		"billing": {"billing"},
 		"check":   {"check"},
-		"admin":   {"read", "support", "check", "admin"},
+		"admin":   {"read", "support", "billing", "check", "admin"},
 	}
 	// An operation not listed here must be a GET, or need admin.
 	openToOthers := map[string]string{
@@ -22,6 +23,7 @@ func TestEveryOperationIsHeldToItsRole(t *testing.T) {
 		"POST /v1/descriptors/usage": "read", "POST /v1/descriptors/reset": "support",
 		"POST /v1/bans": "support", "POST /v1/bans/lift": "support", "POST /v1/accounts/set": "support",
 		"POST /v1/accounts/end-raise": "support", "POST /v1/accounts/search": "read", "POST /v1/keys/search": "read",
+		"POST /v1/credit": "billing",
 	}
 	for role, included := range mayCall {
 		holder := root.as(role)
@@ -36,7 +38,8 @@ func TestEveryOperationIsHeldToItsRole(t *testing.T) {
 			}
 			line := strings.Replace(pattern, "{id}", "0123456789abcdef", 1)
 			status, answer, _ := holder.send(line, body)
-			if (status != http.StatusForbidden) != slices.Contains(included, needed) || status == http.StatusUnauthorized {
+			isAllowed := slices.Contains(included, needed) || role == "billing" && strings.HasPrefix(pattern, "GET /v1/usage")
+			if (status != http.StatusForbidden) != isAllowed || status == http.StatusUnauthorized {
 				t.Errorf("%s, which needs %s, as %s: %d %s", pattern, needed, role, status, answer)
 			}
 			stranger := *root
@@ -55,6 +58,8 @@ func TestSupportMayGiveOnlyARaiseThatEnds(t *testing.T) {
 		`"plan": "prepaid", "limits": "20/h", "until": "2099-01-01"`,
 		`"parent": "", "limits": "20/h", "until": "2099-01-01"`,
 		`"price_factor": 0.1, "limits": "20/h", "until": "2099-01-01"`,
+		`"cap": "", "limits": "20/h", "until": "2099-01-01"`,
+		`"allow": "", "limits": "20/h", "until": "2099-01-01"`,
 		`"renews": "2027-01-05", "limits": "20/h", "until": "2099-01-01"`,
 	} {
 		support.expect("POST /v1/accounts/set", `{"account": "acme", `+fields+`}`, 403, "needs the role admin")
@@ -100,11 +105,11 @@ func TestTheTrailHasWhoChangedWhatAndNoSecret(t *testing.T) {
 	root.expect("POST /v1/accounts/set", `{"account": "acme", "limits": "30/h"}`, 200)
 	root.expect("POST /v1/accounts/set", `{"account": "acme", "limits": "nonsense"}`, 400)
 	root.expect("POST /v1/check", `{"key": "k", "cost": 4}`, 200)
-	support.expect("POST /v1/reset", `{"account": "acme"}`, 200)
+	root.expect("POST /v1/reset", `{"account": "acme"}`, 200)
 	support.expect("POST /v1/bans", `{"address": "192.0.2.7", "for": "1h"}`, 200)
 
 	root.expectList("/v1/audit?account=acme", "action", "reset, set account, set account, set plan, create key")
-	root.expectList("/v1/audit?", "who", "support, support, root, root, root, root, root")
+	root.expectList("/v1/audit?", "who", "support, root, root, root, root, root, root")
 	trail := root.answer("GET /v1/audit", "", 200,
 		`"old":{"pro/hour":"4"},"new":{"pro/hour":"0"}`,
 		`"old":{"account":"acme","limits":"20/h"},"new":{"account":"acme","limits":"30/h"}`)

@@ -87,9 +87,10 @@ func (a *API) setAccount(r *http.Request, edit AccountEdit) (ChangedAccount, err
 			return ChangedAccount{}, err
 		}
 	}
+	edit.UnpaidOnly = !isAdmin(r)
 	change, err := a.manager().SetAccount(r.Context(), string(edit.Account), edit.AccountEdit)
 	if err != nil {
-		return ChangedAccount{}, err
+		return ChangedAccount{}, explainPaid(r, err)
 	}
 	if edit.Renews != nil {
 		a.moveCounters(r, string(edit.Account))
@@ -119,9 +120,10 @@ type RaiseToEnd struct {
 }
 
 func (a *API) endRaise(r *http.Request, given RaiseToEnd) (ChangedAccount, error) {
-	change, err := a.manager().EndRaise(r.Context(), string(given.Account), given.Raise)
+	end := keys.RaiseEnd{Raise: given.Raise, UnpaidOnly: !isAdmin(r)}
+	change, err := a.manager().EndRaise(r.Context(), string(given.Account), end)
 	if err != nil {
-		return ChangedAccount{}, err
+		return ChangedAccount{}, explainPaid(r, err)
 	}
 	return a.accountChanged(r, "end raise", change), nil
 }

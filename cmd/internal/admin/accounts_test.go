@@ -83,7 +83,7 @@ func TestARaiseSaysWhatItDoes(t *testing.T) {
 	c.raise(`"limits": "5000/day"`, until, `"warnings":["This adds the limit pro/day, of 5000 per day, where the account had none."]`)
 	c.raise(`"rules": {"tokens": "100/h"}`, until, `"warnings":["This makes no limit higher than it is now."]`)
 	c.expect("POST /v1/keys", `{"plan": "prepaid", "account": "acme"}`, 200)
-	c.raise(`"limits": "50/month"`, until, "This adds the limit pro/month", "prepaid/month goes up from 0 to 50", "what it grows by is free")
+	c.raise(`"limits": {"rate": "50/month", "beyond": "credit"}`, until, "This adds the limit pro/month", "prepaid/month goes up from 0 to 50", "what it grows by is free")
 }
 
 func TestAKeySaysWhichPlanWins(t *testing.T) {

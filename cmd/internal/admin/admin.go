@@ -76,7 +76,7 @@ func New(config Config) *API {
 		mux:         http.NewServeMux(),
 	}
 	for _, route := range routes {
-		a.mux.Handle(route.pattern, requireRole(route.role, a.handlerOf(route)))
+		a.mux.Handle(route.pattern, requireRole(a.handlerOf(route), route.role, route.otherRole))
 	}
 	return a
 }

@@ -28,6 +28,7 @@ func TestEveryOperationIsAsTheDescriptionSays(t *testing.T) {
 	c.expect("GET /v1/usage?account=acme", "", 200, `"used":4`, `"used":8`)
 	c.expect("POST /v1/reset", `{"account": "acme"}`, 200, `{"ok":true}`)
 	c.expect("POST /v1/check", `{"key": "k", "path": "/chat", "peek": true}`, 200, `"remaining":10}`, `"remaining":100}`)
+	c.expect("GET /v1/usage/retention", "", 200, `"seconds":604800`)
 	c.expect("GET /v1/usage/daily?account=acme", "", 200, `"cost":4`)
 
 	c.expect("POST /v1/bans", `{"address": "2001:db8::1", "for": "1h"}`, 200)

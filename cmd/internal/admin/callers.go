@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -13,34 +12,6 @@ import (
 	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/internal/timetext"
 )
-
-func (a *API) reset(r *http.Request, s gate.Subject) (Done, error) {
-	before, err := a.gate.Usage(r.Context(), s)
-	// A caller whose plan is unknown or gone can still have counters.
-	if errors.As(err, new(gate.InvalidError)) {
-		return Done{}, err
-	}
-	err = a.operator.Reset(r.Context(), s)
-	if err != nil {
-		return Done{}, err
-	}
-	used := map[string]string{}
-	cleared := map[string]string{}
-	for _, limit := range before.Limits {
-		if limit.Used > 0 && limit.Parent == "" {
-			used[nameWithModel(limit)] = limit.Format(limit.Used)
-			cleared[nameWithModel(limit)] = limit.Format(0)
-		}
-	}
-	return a.callerChanged(r, s, audit.Entry{Action: "reset", Old: audit.Value(used), New: audit.Value(cleared)}), nil
-}
-
-func nameWithModel(limit gate.LimitStatus) string {
-	if limit.Model == "" {
-		return limit.Name
-	}
-	return limit.Name + " " + limit.Model
-}
 
 // OneAddress picks an address in a query.
 type OneAddress struct {

@@ -142,7 +142,9 @@ func (a *API) createKey(r *http.Request, given NewKey) (Key, error) {
 // Rotation replaces a key.
 type Rotation struct {
 	KeyID
-	Grace string `json:"grace,omitempty" doc:"How long the old key still works: 1d unless given. 0 ends it at once."`
+	Grace string     `json:"grace,omitempty" doc:"How long the old key still works: 1d unless given. 0 ends it at once."`
+	Cap   *keys.Text `json:"cap,omitempty" doc:"The new key's. It has the old one's unless given, and none for an empty string."`
+	Allow *keys.Text `json:"allow,omitempty" doc:"The same."`
 }
 
 func (a *API) rotateKey(r *http.Request, rotation Rotation) (Key, error) {
@@ -154,7 +156,7 @@ func (a *API) rotateKey(r *http.Request, rotation Rotation) (Key, error) {
 			return Key{}, invalid.Errorf("grace: %w", err)
 		}
 	}
-	secret, successor, change, err := a.manager().Rotate(r.Context(), rotation.ID, grace)
+	secret, successor, change, err := a.manager().Rotate(r.Context(), rotation.ID, keys.Rotation{Grace: grace, Cap: rotation.Cap, Allow: rotation.Allow})
 	if err != nil {
 		return Key{}, err
 	}

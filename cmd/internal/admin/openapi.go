@@ -49,6 +49,7 @@ func describe() *huma.OpenAPI {
 			Title:   "plangate admin API",
 			Version: "1",
 			Description: "Each call has an x-role: the least role that may make it. admin includes all roles, and support includes read. " +
+				"An x-other-role may make it too. " +
 				"An amount is a whole number, or a decimal where money is true.",
 			License: &huma.License{Name: "Apache-2.0", Identifier: "Apache-2.0"},
 		},
@@ -89,6 +90,9 @@ func (d describer) operation(r *route) *huma.Operation {
 			"200":     {Description: "OK", Content: answer},
 			"default": {Ref: "#/components/responses/Problem"},
 		},
+	}
+	if r.otherRole != "" {
+		operation.Extensions["x-other-role"] = r.otherRole
 	}
 	for _, p := range r.parameters {
 		location := "query"

@@ -28,8 +28,10 @@ type route struct {
 	// pattern is a method and a path, as http.ServeMux takes them.
 	pattern string
 	// role is the least one that may make the call.
-	role  access.Role
-	needs need
+	role access.Role
+	// otherRole, if set, may make the call too.
+	otherRole access.Role
+	needs     need
 	// ignoresBody marks a POST that takes nothing but its path.
 	ignoresBody bool
 	summary     string

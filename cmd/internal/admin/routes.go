@@ -27,21 +27,27 @@ var (
 // Usage, counters and bans.
 var (
 	GetUsage = declare(route{
-		id: "getUsage", pattern: "GET /v1/usage", role: access.Read, needs: needsPolicy,
+		id: "getUsage", pattern: "GET /v1/usage", role: access.Read, otherRole: access.Billing, needs: needsPolicy,
 		summary: "The limits of an account or an address. Spends and writes nothing.",
 	}, (*API).usage)
 	ListDailyUsage = declare(route{
-		id: "listDailyUsage", pattern: "GET /v1/usage/daily", role: access.Read, needs: needsPolicy,
+		id: "listDailyUsage", pattern: "GET /v1/usage/daily", role: access.Read, otherRole: access.Billing, needs: needsPolicy,
 		summary: "The plan's admitted cost, by account and then by day. Needs usage_history in the policy.",
 	}, (*API).dailyUsage)
 	ListUsageDetail = declare(route{
-		id: "listUsageDetail", pattern: "GET /v1/usage/detail", role: access.Read, needs: needsPolicy,
+		id: "listUsageDetail", pattern: "GET /v1/usage/detail", role: access.Read, otherRole: access.Billing, needs: needsPolicy,
 		summary:     "Amounts by account, day, meter and model. Needs usage_history in the policy.",
 		description: "limit counts meters' days, up to 10,000, and each has a row for every model.",
 	}, (*API).usageDetail)
+	GetUsageRetention = declare(route{
+		id: "getUsageRetention", pattern: "GET /v1/usage/retention", role: access.Read, otherRole: access.Billing, needs: needsPolicy,
+		summary: "How long daily usage is kept.",
+	}, (*API).usageRetention)
 	Reset = declare(route{
 		id: "reset", pattern: "POST /v1/reset", role: access.Support, needs: needsPolicy,
 		summary: "Clear a caller's counters, and free their slots.",
+		description: "support clears no cap, and nothing under a plan or rule that counts money or has a limit with beyond. " +
+			"The warning names what stays. If that is all that is in use, the answer is 403.",
 	}, (*API).reset)
 	_ = declare(route{
 		id: "listObstacles", pattern: "GET /v1/obstacles", role: access.Read, needs: needsPolicy,
@@ -91,11 +97,12 @@ var (
 		summary: "Change some of an account's fields. Its usage stays.",
 		description: "A field that is absent stays, and an empty string clears one. " +
 			"Limits or rules with an until are a raise, which is added to those in force. " +
-			"support may give only limits or rules, with an until. Any other change needs admin.",
+			"support may give only a raise, of limits that neither count money nor have beyond. Any other change needs admin.",
 	}, (*API).setAccount)
 	EndRaise = declare(route{
 		id: "endRaise", pattern: "POST /v1/accounts/end-raise", role: access.Support, needs: needsPolicy,
-		summary: "End one of an account's raises, and change nothing else.",
+		summary:     "End one of an account's raises, and change nothing else.",
+		description: "A raise that changes a limit which counts money, or has beyond, needs admin.",
 	}, (*API).endRaise)
 	SuspendAccount = declare(route{
 		id: "suspendAccount", pattern: "POST /v1/accounts/suspend", role: access.Admin, needs: needsPolicy,
@@ -110,7 +117,7 @@ var (
 		summary: "An account's balances.",
 	}, (*API).listBalances)
 	AddCredit = declare(route{
-		id: "addCredit", pattern: "POST /v1/credit", role: access.Admin, needs: needsPolicy,
+		id: "addCredit", pattern: "POST /v1/credit", role: access.Billing, needs: needsPolicy,
 		summary: "Add to a balance. An id counts once, so this is safe to send again.",
 	}, (*API).addCredit)
 	ListDeposits = declare(route{

@@ -14,6 +14,15 @@ func (a *API) usage(r *http.Request, s gate.Subject) (gate.Usage, error) {
 	return a.gate.Usage(r.Context(), s)
 }
 
+// Retention says how long daily usage is kept.
+type Retention struct {
+	Seconds int64 `json:"seconds" doc:"The policy's usage_history. 0 if it has none."`
+}
+
+func (a *API) usageRetention(*http.Request, struct{}) (Retention, error) {
+	return Retention{Seconds: int64(a.gate.Policy().KeepUsage / time.Second)}, nil
+}
+
 // HistoryQuery picks daily usage.
 type HistoryQuery struct {
 	From string `json:"from,omitempty" format:"date" doc:"The first day in UTC."`

@@ -24,12 +24,12 @@ type tokensCommands struct {
 
 type tokensCreate struct {
 	Name string      `required:"" placeholder:"NAME" help:"Who holds it. The audit trail shows this name."`
-	Role access.Role `required:"" placeholder:"ROLE" help:"read, support, check or admin."`
+	Role access.Role `required:"" placeholder:"ROLE" help:"read, support, billing, check or admin."`
 	adminFlags
 }
 
 func (tokensCreate) Help() string {
-	return `read changes nothing. support may also reset, ban, unban and give a raise that ends. check may only decide and settle. admin does all.
+	return `read changes nothing. support may also reset, ban, unban and give a raise that ends, but not where a limit stands for money. billing may only add credit and read usage. check may only decide and settle. admin does all.
 
   plangate tokens create --name help-desk --role support`
 }

@@ -14,7 +14,7 @@ import (
 type accountsCommands struct {
 	List     accountsList     `cmd:"" help:"List accounts with their usage."`
 	Show     accountsShow     `cmd:"" help:"Show an account's limits, slots, keys, credit, bans and latest refusals."`
-	Set      accountsSet      `cmd:"" help:"Change an account's plan, limits, billing date, parent or prices."`
+	Set      accountsSet      `cmd:"" help:"Change an account's plan, limits, cap, allow, billing date, parent or prices."`
 	EndRaise accountsEndRaise `cmd:"" help:"End an account's newest raise."`
 	Suspend  accountsSuspend  `cmd:"" help:"Refuse an account's requests with 402 and a reason."`
 	Resume   accountsResume   `cmd:"" help:"End an account's suspension."`
@@ -84,6 +84,7 @@ type accountsSet struct {
 	Parent      *keys.Text `placeholder:"ACCOUNT" help:"An account that each request is also charged to."`
 	PriceFactor *keys.Text `placeholder:"N" help:"Multiplies the cost of each call to a language model, such as 1.2, in place of the plan's."`
 	Weight      *keys.Text `placeholder:"N" help:"The account's share of a counter that several wait for, in place of the plan's."`
+	restrictionFlags
 	adminFlags
 }
 
@@ -91,6 +92,7 @@ func (accountsSet) Help() string {
 	return `It applies to all of the account's keys, whatever their source, within a second. Usage stays. An empty value clears a field. With --until, the limits are a raise, which is added to those in force.
 
   plangate accounts set acme --plan pro
+  plangate accounts set acme --cap 50.00/month
   plangate accounts set acme --limits 50000/day --until 2028-02-01
   plangate accounts set acme-research --parent acme`
 }
@@ -100,6 +102,8 @@ func (cmd *accountsSet) Run(c *console) error {
 		Plan:        cmd.Plan,
 		Limits:      changedLimits(cmd.Limits),
 		Rules:       cmd.Rules,
+		Cap:         cmd.changedCap(),
+		Allow:       cmd.Allow,
 		Until:       cmd.Until,
 		Renews:      cmd.Renews,
 		Parent:      cmd.Parent,
@@ -174,6 +178,8 @@ func printRecord(c *console, account *keys.Account) {
 		{"plan", cmp.Or(string(account.Plan), "that of each key")},
 		{"limits", string(account.Limits)},
 		{"rules", string(account.Rules)},
+		{"cap", oneLine(account.Cap)},
+		{"allow", oneLine(account.Allow)},
 		{"temporary", strings.Join(raises, "; ")},
 		{"renews", string(account.Renews)},
 		{"parent", string(account.Parent)},

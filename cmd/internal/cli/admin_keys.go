@@ -19,7 +19,7 @@ type keysCommands struct {
 	Rotate  keysRotate  `cmd:"" help:"Replace a key, on the same quota; the old one works a while longer."`
 	Revoke  keysRevoke  `cmd:"" help:"End a key for good."`
 	SetPlan keysSetPlan `cmd:"" help:"Move a key to another plan; its usage stays."`
-	Edit    keysEdit    `cmd:"" help:"Change a key's expiry, limits, billing date or name."`
+	Edit    keysEdit    `cmd:"" help:"Change a key's expiry, limits, cap, allow, billing date or name."`
 	Forget  keysForget  `cmd:"" help:"Make every replica ask the lookup again."`
 	Hash    keysHash    `cmd:"" help:"Print a key's sha256, to list it in a policy without its text."`
 	Import  keysImport  `cmd:"" help:"Add keys from JSON Lines or CSV."`
@@ -32,6 +32,8 @@ type keysCreate struct {
 	Name    keys.Text `placeholder:"TEXT" help:"A label for people."`
 	Limits  []string  `placeholder:"RATE" help:"Limits that replace the plan's of the same period."`
 	Rules   keys.Text `placeholder:"YAML" help:"The same for rules, such as '{search: 5/min}'."`
+	Cap     string    `placeholder:"RATE,..." help:"A further limit with a counter of its own: 3/min, or money as in 30.00/month."`
+	Allow   keys.Text `placeholder:"YAML" help:"What it may call, such as '{models: [small*], origins: https://app.example}'."`
 	Expires keys.Text `placeholder:"DATE" help:"When it stops working: 2028-01-31, or 2028-01-31T12:00:00Z."`
 	Renews  keys.Text `placeholder:"DATE" help:"A billing date; monthly and yearly quotas renew on its day."`
 	adminFlags
@@ -46,7 +48,7 @@ func (keysCreate) Help() string {
 func (cmd *keysCreate) Run(c *console) error {
 	answer := keys.Answer{
 		Plan: cmd.Plan, Account: cmd.Account, Limits: limitList(cmd.Limits), Rules: cmd.Rules,
-		Expires: cmd.Expires, Renews: cmd.Renews,
+		Cap: capList(cmd.Cap), Allow: cmd.Allow, Expires: cmd.Expires, Renews: cmd.Renews,
 	}
 	return changeKey(c, &cmd.adminFlags, admin.CreateKey, admin.NewKey{Name: cmd.Name, Answer: answer})
 }
@@ -68,6 +70,31 @@ func changedLimits(rates *string) *keys.Text {
 	return new(limitList([]string{*rates}))
 }
 
+// capList leaves a single rate as it was typed, and makes a YAML list of several.
+func capList(rates string) keys.Text {
+	if !strings.Contains(rates, ",") {
+		return keys.Text(strings.TrimSpace(rates))
+	}
+	return limitList([]string{rates})
+}
+
+// restrictionFlags change the cap and the allow of a key or an account.
+type restrictionFlags struct {
+	Cap   *string    `placeholder:"RATE,..." help:"A further limit with a counter of its own: 3/min, or money as in 30.00/month."`
+	Allow *keys.Text `placeholder:"YAML" help:"What it may call, such as '{models: [small*], origins: https://app.example}'."`
+}
+
+// changedCap is nil unless the flag was given.
+func (f restrictionFlags) changedCap() *keys.Text {
+	if f.Cap == nil {
+		return nil
+	}
+	return new(capList(*f.Cap))
+}
+
+// oneLine keeps text that was typed on several lines within one cell of a table.
+func oneLine[T ~string](text T) string { return strings.Join(strings.Fields(string(text)), " ") }
+
 // changeKey posts a change, and prints the key that results.
 func changeKey[In any](c *console, f *adminFlags, route admin.Route[In, admin.Key], in In) error {
 	key, err := call(c, f, route, in)
@@ -78,6 +105,12 @@ func changeKey[In any](c *console, f *adminFlags, route admin.Route[In, admin.Ke
 		return printJSON(c, key)
 	}
 	c.printf("Key %s of account %s is %s, on plan %s.\n", key.ID, key.Account, key.Status, planOf(key))
+	if key.Cap != "" {
+		c.printf("Its cap is %s.\n", oneLine(key.Cap))
+	}
+	if key.Allow != "" {
+		c.printf("It is allowed only %s.\n", oneLine(key.Allow))
+	}
 	if key.Expires != "" && key.Status == "active" {
 		c.printf("It expires at %s.\n", key.Expires)
 	}
@@ -114,11 +147,13 @@ func (cmd *keysList) Run(c *console) error {
 	if err != nil {
 		return err
 	}
-	return printTable(c, &cmd.adminFlags, all, "ID\tACCOUNT\tPLAN\tSTATUS\tEXPIRES\tNAME", func(k admin.Key) []string {
+	return printTable(c, &cmd.adminFlags, all, "ID\tACCOUNT\tPLAN\tSTATUS\tEXPIRES\tNAME\tCAP\tALLOW", func(k admin.Key) []string {
 		if k.Fault != "" {
 			fmt.Fprintf(c.err, "warning: key %s: %s\n", k.ID, k.Fault)
 		}
-		return []string{k.ID, string(k.Account), planOf(k), k.Status, cmp.Or(string(k.Expires), "never"), string(k.Name)}
+		return []string{
+			k.ID, string(k.Account), planOf(k), k.Status, cmp.Or(string(k.Expires), "never"), string(k.Name), oneLine(k.Cap), oneLine(k.Allow),
+		}
 	})
 }
 
@@ -137,7 +172,12 @@ func (a keyArgument) id() (admin.KeyID, error) {
 type keysRotate struct {
 	keyArgument
 	Grace string `default:"1d" placeholder:"TIME" help:"How long the old key still works; 0 ends it now (default: ${default})."`
+	restrictionFlags
 	adminFlags
+}
+
+func (keysRotate) Help() string {
+	return `The new key has the old one's cap and allow, unless you give others. What the cap has counted stays.`
 }
 
 func (cmd *keysRotate) Run(c *console) error {
@@ -145,7 +185,8 @@ func (cmd *keysRotate) Run(c *console) error {
 	if err != nil {
 		return err
 	}
-	err = changeKey(c, &cmd.adminFlags, admin.RotateKey, admin.Rotation{KeyID: id, Grace: cmd.Grace})
+	rotation := admin.Rotation{KeyID: id, Grace: cmd.Grace, Cap: cmd.changedCap(), Allow: cmd.Allow}
+	err = changeKey(c, &cmd.adminFlags, admin.RotateKey, rotation)
 	if err == nil && !cmd.JSON {
 		c.printf("Key %s ends after its grace of %s, unless it expires sooner.\n", cmd.ID, cmd.Grace)
 	}
@@ -186,6 +227,7 @@ type keysEdit struct {
 	Rules   *keys.Text `placeholder:"YAML" help:"The same for rules, such as '{search: 5/min}'."`
 	Expires *keys.Text `placeholder:"DATE" help:"When it stops working."`
 	Renews  *keys.Text `placeholder:"DATE" help:"A billing date."`
+	restrictionFlags
 	adminFlags
 }
 
@@ -201,7 +243,10 @@ func (cmd *keysEdit) Run(c *console) error {
 	if err != nil {
 		return err
 	}
-	edit := keys.Edit{Name: cmd.Name, Limits: changedLimits(cmd.Limits), Rules: cmd.Rules, Expires: cmd.Expires, Renews: cmd.Renews}
+	edit := keys.Edit{
+		Name: cmd.Name, Limits: changedLimits(cmd.Limits), Rules: cmd.Rules,
+		Cap: cmd.changedCap(), Allow: cmd.Allow, Expires: cmd.Expires, Renews: cmd.Renews,
+	}
 	return changeKey(c, &cmd.adminFlags, admin.EditKey, admin.KeyEdit{KeyID: id, Edit: edit})
 }
 

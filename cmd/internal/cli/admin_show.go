@@ -46,8 +46,8 @@ func (cmd *accountsShow) Run(c *console) error {
 }
 
 func printKeys(c *console, keys []operator.AccountKey) {
-	printSection(c, keys, "KEY\tSOURCE\tSTATUS\tOWN PLAN\tNAME", func(key operator.AccountKey) []string {
-		return []string{key.ID, key.Source, key.Status, key.Plan, key.Name}
+	printSection(c, keys, "KEY\tSOURCE\tSTATUS\tOWN PLAN\tNAME\tCAP\tALLOW", func(key operator.AccountKey) []string {
+		return []string{key.ID, key.Source, key.Status, key.Plan, key.Name, oneLine(key.Cap), oneLine(key.Allow)}
 	})
 	for _, key := range keys {
 		if len(key.OwnLimits) > 0 {

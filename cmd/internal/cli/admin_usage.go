@@ -174,18 +174,15 @@ func (cmd *usageCommand) warnOfForgottenDays(c *console) error {
 	if cmd.From == "" {
 		return nil
 	}
-	policy, err := call(c, &cmd.adminFlags, admin.GetPolicy, struct{}{})
+	retention, err := call(c, &cmd.adminFlags, admin.GetUsageRetention, struct{}{})
 	if err != nil {
 		return err
 	}
-	kept, err := timetext.ParseDuration(policy.UsageHistory)
-	if err != nil {
-		return err
-	}
+	kept := time.Duration(retention.Seconds) * time.Second
 	from, err := timetext.ParseTime(cmd.From)
 	oldest := time.Now().Add(-kept).UTC().Truncate(store.Day)
 	if err == nil && from.Before(oldest) {
-		warn(c, fmt.Sprintf("usage_history is %s, so days before %s may be missing", policy.UsageHistory, oldest.Format(time.DateOnly)))
+		warn(c, fmt.Sprintf("usage_history is %s, so days before %s may be missing", timetext.FormatDuration(kept), oldest.Format(time.DateOnly)))
 	}
 	return err
 }

@@ -38,7 +38,8 @@ type entry struct {
 
 // columns are those of a CSV file. An export has all but the last.
 var columns = []string{
-	"id", "sha256", "name", "plan", "account", "limits", "rules", "renews", "expires", "created", "revoked", "successor", "key",
+	"id", "sha256", "name", "plan", "account", "limits", "rules", "renews", "expires", "created", "revoked", "successor",
+	"cap", "allow", "lineage", "key",
 }
 
 // cells returns the entry's fields, in the order of columns.
@@ -46,7 +47,8 @@ func (e *entry) cells() []*string {
 	return []*string{
 		&e.ID, &e.SHA256, (*string)(&e.Name), (*string)(&e.Plan), (*string)(&e.Account),
 		(*string)(&e.Limits), (*string)(&e.Rules), (*string)(&e.Renews), (*string)(&e.Expires),
-		(*string)(&e.Created), (*string)(&e.Revoked), (*string)(&e.Successor), &e.Key,
+		(*string)(&e.Created), (*string)(&e.Revoked), (*string)(&e.Successor),
+		(*string)(&e.Cap), (*string)(&e.Allow), (*string)(&e.Lineage), &e.Key,
 	}
 }
 
