@@ -176,7 +176,7 @@ func TestTheLLMShopFromPriceListToInvoice(t *testing.T) {
 	equal(t, "a model with no price", prepaid.chatWith("invented").status, 400)
 
 	enterprise := customer("enterprise", "globex")
-	s.operate(`accounts set globex --rules {"spend":"0.002/month"}`)
+	s.operate(`accounts set globex --rules {"spend":{"rate":"0.002/month","beyond":"overage"}}`)
 	s.awaitOnEachReplica("/v1/usage?account=globex", `"limit":0.002,`)
 	equal(t, "a call into overage", enterprise.chatWith("large").status, 200)
 

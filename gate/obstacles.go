@@ -27,7 +27,7 @@ type ObstacleQuery struct {
 	Subject
 	// KeyIDs are those of an account's keys. If none of them works, the account is asked about by name.
 	KeyIDs []string
-	// Needs has what a request of the caller's needed, by rule. The plan's is under "".
+	// Needs has what a request of the caller's needed, by the name of the limit that refused it.
 	Needs map[string]int64
 }
 
@@ -159,10 +159,13 @@ func (s *obstacleSearch) tryCounters(ctx context.Context, a *assessment, charge 
 	if isKnown {
 		return obstacle, nil
 	}
-	smallest, known := int64(1), s.needs[""]
+	smallest := int64(1)
 	if purpose.Rule != nil {
 		smallest = smallestNeed(purpose.Rule)
-		known = s.needs[purpose.Rule.Name]
+	}
+	var known int64
+	for _, limit := range charge.Terms.Limits {
+		known = max(known, s.needs[limit.Name])
 	}
 	obstacle, err := s.tryNeed(ctx, a, charge, purpose, smallest)
 	if obstacle == nil && err == nil && known > smallest {

@@ -98,6 +98,8 @@ func TestNonsenseIsAnErrorThatNamesItsCause(t *testing.T) {
 		"COUNT/PERIOD":        {200, `{"plan": "pro", "limits": "${RATE}"}`},
 		"control characters":  {200, `{"plan": "pro", "account": "a\r\nx-admin: 1"}`},
 		"write a date":        {200, `{"plan": "pro", "expires": "01/02/2030"}`},
+		"cap: ":               {200, `{"plan": "pro", "cap": 30}`},
+		"allow: ":             {200, `{"plan": "pro", "allow": false}`},
 		"over 64 KiB":         {200, strings.Repeat(" ", 70_000)},
 	} {
 		r.answers(answer.status, answer.body)
@@ -115,6 +117,11 @@ func TestAnAnswerOverridesThePlan(t *testing.T) {
 	limits := grant.Plan.Terms.Limits
 	if got := fmt.Sprint(grant.Account, " ", limits[0].Count, limits[0].Renews, limits[1].Count); got != "42 9 {January 31} 50" {
 		t.Error(got)
+	}
+	r.answers(200, `{"plan": "pro", "cap": ["3/min"], "allow": {"models": ["small*"]}}`)
+	grant, err = r.Find(t.Context(), "narrow", nil)
+	if err != nil || grant.Plan.KeyCap.Cost.Limits[0].Count != 3 || fmt.Sprint(grant.Plan.KeyAllow.Models) != "[small*]" {
+		t.Errorf("%+v, %v", grant, err)
 	}
 	r.answers(200, `{"plan": "pro", "expires": "2020-01-01T00:00:00Z"}`)
 	_, err = r.Find(t.Context(), "old", nil)

@@ -81,7 +81,7 @@ func (p *AccountPage) obstacleQuery() gate.ObstacleQuery {
 	}
 	for _, refusal := range slices.Backward(p.Refusals) {
 		if refusal.Needed > 0 {
-			query.Needs[refusal.Rule] = refusal.Needed
+			query.Needs[refusal.Limit] = refusal.Needed
 		}
 	}
 	return query

@@ -129,6 +129,10 @@ func check(t *testing.T, db *testenv.Database, jsonType, timeType, noon string) 
 	for _, key := range []string{"bare", "nulls"} {
 		equal(r, key, *r.answer(byKey, key), keys.Answer{Plan: "pro"})
 	}
+	narrow := r.grant(`SELECT 'pro' AS plan, '3/min' AS cap, '{"models": ["small"]}' AS allow WHERE :key = 'k'`, "k").Plan
+	equal(r, "cap and allow", fmt.Sprint(narrow.KeyCap.Cost.Limits[0].Count, narrow.KeyAllow.Models), "3 [small]")
+	const jsonNulls = "SELECT plan, limits AS cap, rules AS allow FROM customers WHERE api_key = :key"
+	equal(r, "no cap and no allow", *r.answer(jsonNulls, "nulls"), keys.Answer{Plan: "pro"})
 	equal(r, "Unix seconds", r.grant("SELECT 'pro' AS plan, 5000000000 AS EXPIRES WHERE :key = 'k'", "k").Expires.Unix(), 5000000000)
 	equal(r, "a float", r.grant("SELECT 'pro' AS plan, 1e6 AS account WHERE :key = 'k'", "k").Account, "1000000")
 
