@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -20,10 +21,12 @@ import (
 
 // llmShopPolicy is examples/llm-shop.yaml, with customers as in a customerPolicy. They
 // are on the plan team. The key "key-broke" is that of a prepaid account with no credit.
+// It has no allow, so that every path of the vendors is tried against the prices.
 func llmShopPolicy(t *testing.T, customers int) string {
 	example, err := os.ReadFile("../examples/llm-shop.yaml")
 	noError(t, err)
 	hook := serveLocally(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	example = regexp.MustCompile(`(?m)^(    allow|usage_path):.*\n(      .*\n)*`).ReplaceAll(example, nil)
 	var policy strings.Builder
 	policy.WriteString(strings.NewReplacer("${HOOK_URL}", "http://"+hook, "${HOOK_SECRET}", "c2VjcmV0").Replace(string(example)))
 	policy.WriteString("usage_path: /usage\nkeys:\n  static:\n    - {key: key-broke, account: broke, plan: prepaid}\n")

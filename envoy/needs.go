@@ -76,7 +76,7 @@ func needsOf(policy *plans.Policy) *needs {
 		MaxBody:    policy.MaxBody,
 		OwnHeaders: policy.ResponseHeaderNames(),
 		Statuses:   slices.DeleteFunc(statuses, isDefault),
-		hasCORS:    policy.CORS != nil,
+		hasCORS:    policy.ServesBrowsers(),
 		waits:      policy.Waits,
 	}
 	if policy.JWT != nil {
@@ -90,6 +90,9 @@ func needsOf(policy *plans.Policy) *needs {
 	}
 	for _, rule := range policy.Rules {
 		n.addRule(rule)
+	}
+	if policy.NamesModels {
+		n.bodyReadBy = cmp.Or(n.bodyReadBy, "allow.models")
 	}
 	return n
 }
@@ -149,7 +152,7 @@ func (n *needs) addSettling(owner string, terms *store.Terms, report *parsed.Rep
 	n.ChargesByStatus = n.ChargesByStatus || report != nil && !readsResponse
 }
 
-// ReadsBody reports whether a rule reads the request's body.
+// ReadsBody reports whether a rule or an allow reads the request's body.
 func (n *needs) ReadsBody() bool { return n.bodyReadBy != "" }
 
 // chargesByResponse reports whether a response can change what its request is charged.

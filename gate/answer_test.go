@@ -205,7 +205,7 @@ keys: {static: {key: k, plan: p}}`)
 	for _, origin := range []string{
 		"http://app.example", "https://app.example.evil", "https://b.example", "https://evil/.b.example", "null", "",
 	} {
-		d := r.expect(request("OPTIONS /", append(asks, "origin:"+origin)...), 401)
+		d := r.expect(request("OPTIONS /", asks[0], "origin:"+origin), 401)
 		equal(t, headersStarting(d, "access-control-")+header(d, "vary"), "origin")
 	}
 	r.expect(request("OPTIONS /", "origin:https://app.example"), 401)

@@ -26,7 +26,7 @@ func (g *Gate) deliver(ctx context.Context, a *assessment, began time.Time, d *D
 	if d.Reason == NeedsBody || d.Reason == MustWait {
 		return d
 	}
-	answer.AddCORSHeaders(d, a.policy.CORS, a.request)
+	answer.AddCORSHeaders(d, a.cors(), a.request)
 	d = g.observed(ctx, a.request, began, d)
 	// This comes last: after a panic nobody would end a follower, and it would keep its slots.
 	g.handOver(d, a.ticket, a.request)
@@ -68,6 +68,8 @@ type assessment struct {
 	request *Request
 	caller  identity
 	matches matches
+	// narrowings are the allows that hold for the caller.
+	narrowings []narrowing
 	// exempt says that a rule admits the request with no key and no count.
 	exempt bool
 	// preflight says that a browser asks whether it may send a request.
@@ -98,7 +100,7 @@ func (g *Gate) assess(ctx context.Context, a *assessment, budget budgetFunc) *re
 	}
 
 	refused := checkAddress(policy, caller.Address)
-	a.preflight = answer.IsPreflight(policy.CORS, request)
+	a.preflight = a.isPreflightByCORS()
 	if refused != nil || a.preflight {
 		return refused
 	}
@@ -115,10 +117,20 @@ func (g *Gate) assess(ctx context.Context, a *assessment, budget budgetFunc) *re
 		return refused
 	}
 
+	a.preflight = a.isPreflightForKey()
+	if a.preflight {
+		return nil
+	}
+
 	a.caller, refused = identify(ctx, policy, request, caller.Address, budget)
 	if refused != nil {
 		// The rules are still tried, as one may count the refusal as an offence.
 		_ = a.matches.try(triedBeforeAccess, caller)
+		return refused
+	}
+
+	refused = a.findNarrowings()
+	if refused != nil {
 		return refused
 	}
 
@@ -133,7 +145,18 @@ func (g *Gate) assess(ctx context.Context, a *assessment, budget budgetFunc) *re
 		return refused
 	}
 
+	// What the headers show to be denied is refused before the body is asked for.
+	refused = a.matches.checkDenied(a.caller.isIn)
+	if refused != nil {
+		return refused
+	}
+
 	refused = a.tryRules(triedAfterAccess)
+	if refused != nil {
+		return refused
+	}
+
+	refused = a.checkModels()
 	if refused != nil {
 		return refused
 	}
@@ -208,7 +231,7 @@ func checkAccess(a *assessment) *refusal {
 	if caller.needsKey(a.policy) && !a.matches.grants(isPublic) {
 		return unauthenticated(a.policy, caller.keyProblem)
 	}
-	return nil
+	return a.checkAllowed()
 }
 
 // checkAccount refuses an account that is blocked or suspended, itself or through a parent.

@@ -17,7 +17,15 @@ type Explanation struct {
 	// Detail says why the request is refused, or what else stands out.
 	Detail  string            `json:"detail,omitempty"`
 	Rules   []RuleVerdict     `json:"rules"`
+	Allows  []ExplainedAllow  `json:"allows,omitempty"`
 	Charges []ExplainedCharge `json:"charges"`
+}
+
+// ExplainedAllow is an allow that the request must be inside.
+type ExplainedAllow struct {
+	Of     string `json:"of" enum:"plan,account,key"`
+	Parent string `json:"parent,omitempty" doc:"The account whose allow it is, if that is not the caller's."`
+	view.Allow
 }
 
 // RuleVerdict says whether a rule matched, and why.
@@ -27,10 +35,11 @@ type RuleVerdict struct {
 	Why     string `json:"why"`
 }
 
-// ExplainedCharge is what a request would owe its plan or a rule.
+// ExplainedCharge is what a request would owe its plan, a rule or a cap.
 type ExplainedCharge struct {
-	// Rule is empty for the plan.
-	Rule string `json:"rule,omitempty"`
+	// Rule is empty for the plan and for a cap.
+	Rule  string `json:"rule,omitempty"`
+	CapOf string `json:"cap_of,omitempty" enum:"account,key" doc:"Set for a cap."`
 	// Parent is set where a parent of the caller's account pays.
 	Parent string `json:"parent,omitempty"`
 	Record string `json:"record"`
@@ -59,6 +68,9 @@ func (g *Gate) Explain(ctx context.Context, request *Request) Explanation {
 	for _, rule := range a.policy.Rules {
 		x.Rules = append(x.Rules, explainRule(rule, &a))
 	}
+	for _, n := range a.narrowings {
+		x.Allows = append(x.Allows, ExplainedAllow{Of: string(n.Level), Parent: n.parent, Allow: *view.OfAllow(n.Access)})
+	}
 	return x
 }
 
@@ -86,6 +98,7 @@ func explainBill(b *bill.Bill) []ExplainedCharge {
 		if rule := b.Items[i].Rule; rule != nil {
 			one.Rule = rule.Name
 		}
+		one.CapOf = string(b.Items[i].Cap)
 		one.Parent = b.Items[i].ParentAccount()
 		explained = append(explained, one)
 	}
@@ -108,6 +121,8 @@ func explainRule(rule *parsed.Rule, a *assessment) RuleVerdict {
 		return RuleVerdict{rule.Name, false, m.fit.why + ", so it is not exempt"}
 	case a.caller.isIn(&rule.NeverLimit):
 		return RuleVerdict{rule.Name, true, "the caller is in its never_limit"}
+	case m.fit.level == looseFit && rule.Deny != "":
+		return RuleVerdict{rule.Name, true, m.fit.why + ", but some server may read it as this rule describes"}
 	case m.fit.level == looseFit:
 		return RuleVerdict{rule.Name, true, m.fit.why + ": its limits apply, but it loosens nothing"}
 	case m.hit.Pattern != nil:

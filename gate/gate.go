@@ -12,6 +12,7 @@ import (
 	"context"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/plangate/plangate/gate/settle"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/memstore"
 )
@@ -67,7 +69,7 @@ type snapshot struct {
 	names records.Names
 	rules ruleIndex
 	keys  policyKeys
-	// headers are those that the policy reads.
+	// headers are those that the policy reads, or that the allow of any key may.
 	headers []string
 }
 
@@ -98,7 +100,7 @@ func (g *Gate) SetPolicy(policy *plans.Policy) {
 		names:   records.For(policy),
 		rules:   indexRules(policy),
 		keys:    g.keys.under(policy),
-		headers: policy.ProtectedHeaders(),
+		headers: slices.Concat(policy.ProtectedHeaders(), parsed.MethodOverrideHeaders),
 	})
 	if policy.Waits {
 		// A replica with no waiters of its own must still know of the others'.

@@ -20,7 +20,7 @@ var bodyNeeded = &refusal{Reason: NeedsBody}
 
 // tryRules works out the fit of the selected rules, unless one must wait for the body.
 func (a *assessment) tryRules(selected func(*parsed.Rule) bool) *refusal {
-	if a.mayAskForBody() && slices.ContainsFunc(a.matches.list[0].readings.bodyRules, selected) {
+	if a.mayAskForBody() && slices.ContainsFunc(a.matches.readings.bodyRules, selected) {
 		return bodyNeeded
 	}
 	return a.matches.try(selected, &a.caller.Caller)
@@ -28,7 +28,7 @@ func (a *assessment) tryRules(selected func(*parsed.Rule) bool) *refusal {
 
 // mayAskForBody is false for a body that its stated length already shows to be too large.
 func (a *assessment) mayAskForBody() bool {
-	return a.request.BodyOnRequest && len(a.matches.list) > 0 && a.request.StatedLength() <= int64(a.policy.MaxBody)
+	return a.request.BodyOnRequest && a.matches.readings != nil && a.request.StatedLength() <= int64(a.policy.MaxBody)
 }
 
 // askForBody is the decision on a request whose rules need its body. It charges

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,8 @@ type identity struct {
 	suspended string
 	// parents are the accounts that also pay for the caller's requests, nearest first.
 	parents []keys.Parent
+	// capID names the counters of the key's cap. It outlives a rotation, and is "" without a key.
+	capID string
 	// keyProblem says why a key that was sent does not count.
 	keyProblem string
 	// keyEnded says that the key was a good one once, so its caller is not taken for anonymous.
@@ -36,6 +39,7 @@ func anonymous(policy *snapshot, address netip.Addr) (who identity) {
 
 func holderOf(grant *keys.Grant, address netip.Addr) (who identity) {
 	who.Caller = Caller{Address: address, Account: grant.Account, KeyID: grant.ID}
+	who.capID = cmp.Or(grant.Lineage, grant.ID)
 	who.suspended = grant.Suspended
 	who.parents = grant.Parents
 	who.setPlan(grant.Plan)

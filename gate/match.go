@@ -54,6 +54,8 @@ func (m *match) applies() bool { return m.fit.level > noFit }
 type matches struct {
 	// list is in the policy's order.
 	list []match
+	// readings is nil until a rule or an allow needs it.
+	readings *readings
 	// ran is false if the request was decided before any rule was tried.
 	ran bool
 	// skipped says why a shadow rule could not be tried.
@@ -65,11 +67,10 @@ func (x *ruleIndex) candidates(r *Request) (matches, *refusal) {
 	if len(x.rules) == 0 {
 		return matches{ran: true}, nil
 	}
-	read, refused := newReadings(r)
+	read, refused := newReadings(r, x.maxBody)
 	if refused != nil {
 		return matches{}, refused
 	}
-	read.maxBody = x.maxBody
 	hits := make([]pathmatch.Hit, 0, 8)
 	if r.Supplies(parsed.FactPath) {
 		hits = x.find(hits, read.path)
@@ -80,7 +81,7 @@ func (x *ruleIndex) candidates(r *Request) (matches, *refusal) {
 			hits = append(hits, pathmatch.Hit{Owner: position})
 		}
 	}
-	found := matches{list: make([]match, len(hits)), ran: true}
+	found := matches{list: make([]match, len(hits)), readings: read, ran: true}
 	for i, hit := range hits {
 		found.list[i] = match{rule: x.rules[hit.Owner], readings: read, hit: hit, fit: notTried}
 		m := &found.list[i]

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/plangate/plangate/gate/internal/bill"
 	"github.com/plangate/plangate/store"
 )
 
@@ -80,14 +79,13 @@ func fitOfModels(m *match, caller Caller) fit {
 	return worst
 }
 
-// addMatch adds what is owed under a rule that applies: one charge for each
-// counter that the request's models count in.
-func (p *pricer) addMatch(b *bill.Bill, m *match) *refusal {
+// appendUses appends the charges under a rule that applies: one for each counter
+// that the request's models count in.
+func (p *pricer) appendUses(uses []ruleUse, m *match) ([]ruleUse, *refusal) {
 	each := m.perModel()
 	if each == nil {
-		return p.addRule(b, m.rule, m)
+		return append(uses, ruleUse{m.rule, m}), nil
 	}
-	var groups []*match
 	byRecord := map[store.Key]*match{}
 	for i := range each {
 		one := &each[i]
@@ -96,7 +94,7 @@ func (p *pricer) addMatch(b *bill.Bill, m *match) *refusal {
 		}
 		c, refused := p.ruleCounters(m.rule, one)
 		if refused != nil {
-			return refused
+			return nil, refused
 		}
 		group := byRecord[c.Record]
 		if group != nil {
@@ -104,13 +102,7 @@ func (p *pricer) addMatch(b *bill.Bill, m *match) *refusal {
 			continue
 		}
 		byRecord[c.Record] = one
-		groups = append(groups, one)
+		uses = append(uses, ruleUse{m.rule, one})
 	}
-	for _, group := range groups {
-		refused := p.addRule(b, m.rule, group)
-		if refused != nil {
-			return refused
-		}
-	}
-	return nil
+	return uses, nil
 }

@@ -78,6 +78,7 @@ const (
 	Limited         = answer.Limited
 	Banned          = answer.Banned
 	Blocked         = answer.Blocked
+	Forbidden       = answer.Forbidden
 	Suspended       = answer.Suspended
 	Unauthenticated = answer.Unauthenticated
 	BadRequest      = answer.BadRequest

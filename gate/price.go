@@ -63,16 +63,34 @@ func (p *pricer) priceRequest(found *matches) (bill.Bill, *refusal) {
 	return b, nil
 }
 
-// addCaller adds what is owed under the caller's plan and the rules.
+// addCaller adds what is owed under the caller's plan, the rules and the caller's caps.
 func (p *pricer) addCaller(b *bill.Bill, found *matches) *refusal {
-	refused := p.addPlan(b, found)
+	refused := found.checkDenied(p.isIn)
+	if refused == nil {
+		refused = p.addPlan(b, found)
+	}
+	uses := make([]ruleUse, 0, 8)
 	for i := 0; i < len(found.list) && refused == nil; i++ {
 		m := &found.list[i]
 		if m.applies() {
-			refused = p.addMatch(b, m)
+			uses, refused = p.appendUses(uses, m)
 		}
 	}
-	return refused
+	if refused != nil {
+		return refused
+	}
+	return p.addUses(b, uses)
+}
+
+// addUses adds what is owed under some rules, and then under the caps that count their money.
+func (p *pricer) addUses(b *bill.Bill, uses []ruleUse) *refusal {
+	for _, use := range uses {
+		refused := p.addRule(b, use.rule, use.input)
+		if refused != nil {
+			return refused
+		}
+	}
+	return p.addMoneyCaps(b, uses)
 }
 
 // addPlanUsage only records the plan's cost as daily usage, and so refuses nothing.
@@ -140,6 +158,7 @@ func (p *pricer) addPlan(b *bill.Bill, found *matches) *refusal {
 		return notSupplied(p.missingToHold(&c), "plan "+plan.Name)
 	}
 	p.addCharge(b, &c, purpose)
+	p.addCostCaps(b, cost, purpose.Report)
 	return nil
 }
 

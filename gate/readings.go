@@ -36,8 +36,8 @@ type readings struct {
 // maxOverrides is the most other methods, or hosts, that one request may name.
 const maxOverrides = 3
 
-func newReadings(r *Request) (*readings, *refusal) {
-	read := &readings{request: r, methods: methodsOf(r)}
+func newReadings(r *Request, maxBody int) (*readings, *refusal) {
+	read := &readings{request: r, methods: methodsOf(r), maxBody: maxBody}
 	var err error
 	read.path, err = pathmatch.Parse(read.method(), r.Target)
 	if err != nil {
@@ -106,12 +106,16 @@ func appendOverrides(values []string, list string, normalize func(string) string
 // checkOverrides refuses a request that names more methods or hosts than a rule can be tried on.
 func (r *readings) checkOverrides(rule *parsed.Rule) *refusal {
 	if slices.Contains(rule.Facts, parsed.FactMethod) && len(r.methods) > 1+maxOverrides {
-		return badRequest("The request overrides its method with too many others.")
+		return tooManyMethods()
 	}
 	if slices.Contains(rule.Facts, parsed.FactHost) && len(r.hosts()) > 1+maxOverrides {
 		return badRequest("The request names too many hosts in x-forwarded-host.")
 	}
 	return nil
+}
+
+func tooManyMethods() *refusal {
+	return badRequest("The request overrides its method with too many others.")
 }
 
 // hostName is a host in lower case, with no port and no final dots.

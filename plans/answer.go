@@ -14,10 +14,10 @@ func (p *Policy) Statuses() []int {
 		http.StatusOK, http.StatusBadRequest, http.StatusUnauthorized, http.StatusPaymentRequired, http.StatusForbidden,
 		http.StatusRequestURITooLong, http.StatusTooManyRequests, http.StatusServiceUnavailable,
 	}
-	if p.CORS != nil {
+	if p.ServesBrowsers() {
 		statuses = append(statuses, http.StatusNoContent)
 	}
-	if slices.ContainsFunc(p.Rules, (*parsed.Rule).ReadsBody) {
+	if p.ReadsBody() {
 		statuses = append(statuses, http.StatusRequestEntityTooLarge)
 	}
 	for _, refusal := range p.refusals() {

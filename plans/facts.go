@@ -19,8 +19,11 @@ func (p *Policy) Facts() []parsed.Fact {
 		facts = append(facts, p.JWT.Account, p.JWT.Plan, parsed.FactJWTFailure)
 		headers = append(headers, "authorization")
 	}
-	if p.CORS != nil {
+	if p.ServesBrowsers() {
 		headers = append(headers, corsRequestHeaders...)
+	}
+	if p.namesMethods || p.NamesModels {
+		headers = append(headers, parsed.MethodOverrideHeaders...)
 	}
 	for _, rule := range p.Rules {
 		facts = append(facts, rule.Facts...)

@@ -71,6 +71,8 @@ type loader struct {
 	templates []writtenTemplate
 	// overridden has the plans of static keys with limits of their own.
 	overridden map[overrideKey]overridden
+	// origins are those in the allows so far.
+	origins []string
 }
 
 func (l *loader) load(root yamlread.Value) {
@@ -89,6 +91,9 @@ func (l *loader) load(root yamlread.Value) {
 	p.unlimited = &parsed.Plan{Terms: &store.Terms{Lease: l.lease}, BanOnly: &store.Terms{}, RuleTerms: map[*parsed.Rule]*store.Terms{}}
 	p.Anonymous = p.plans.find(f.Get("anonymous"))
 	l.readKeys(f.Get("keys"))
+	if len(l.origins) > 0 {
+		p.origins = parsed.NewAccess(parsed.OfPlan, parsed.AllowLists{Origins: l.origins})
+	}
 	l.checkTemplates()
 	if l.file.Count() == 0 && len(p.Plans)+len(p.Rules) == 0 {
 		root.Errorf("the policy has no plans and no rules")

@@ -38,7 +38,7 @@ p.yaml:3: "5/fortnight": unknown unit of time; use s, min, h, day, week, month o
 p.yaml:3: "-1/s": the count is negative
 p.yaml:6: unknown plan "fre"; did you mean "free"?
 p.yaml:7: this key is listed twice; it is also on line 6
-p.yaml:8: unknown field; expected one of key, sha256, plan, account, limits, rules, renews, expires
+p.yaml:8: unknown field; expected one of key, sha256, plan, account, limits, rules, cap, allow, renews, expires
 p.yaml:9: a key is up to 1024 characters of printable ASCII, with no spaces or commas
 p.yaml:10: sha256 must be 64 hexadecimal digits
 p.yaml:11: expected fields here, such as name: value (with a space after the colon)`

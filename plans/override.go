@@ -17,7 +17,7 @@ import (
 // Override returns a plan with the changes of an account, or of one of its raises.
 // The plan may itself be such a result, whose cap or allow a new one then replaces.
 //
-// Stored overrides may name a rule that has since been removed or made exempt.
+// Stored overrides may name a rule that has since been removed, or takes no limits.
 // Those are left out, and droppedRule is the name of one of them.
 func (p *Policy) Override(plan *parsed.Plan, o parsed.Overrides) (own *parsed.Plan, droppedRule string, err error) {
 	return overrider{policy: p, level: parsed.OfAccount}.apply(plan, o)
@@ -48,7 +48,7 @@ func (r overrider) apply(plan *parsed.Plan, o parsed.Overrides) (own *parsed.Pla
 	withRules := func(plan *parsed.Plan, rules yamlread.Value) *parsed.Plan {
 		for _, pair := range rules.Pairs() {
 			rule := p.Rule(strings.TrimSpace(pair.Name.Raw()))
-			if rule == nil || rule.Exempt {
+			if rule == nil || !rule.TakesLimits() {
 				droppedRule = pair.Name.Raw()
 				continue
 			}
@@ -102,50 +102,6 @@ func firstProblem(file *yamlread.File) error {
 		return nil
 	}
 	return fmt.Errorf("%s: %s", problems[0].File, problems[0].Message)
-}
-
-// overridden is a plan with some overrides.
-type overridden struct {
-	plan *parsed.Plan
-	own  *parsed.Overrides
-}
-
-// overrideKey identifies the static keys that can share an overridden plan.
-type overrideKey struct {
-	plan *parsed.Plan
-	own  parsed.Overrides
-}
-
-// overrideForKey is Override for a static key, whose problems have lines in the
-// policy. Keys that change the same plan in the same way share the result.
-func (l *loader) overrideForKey(plan *parsed.Plan, limits, rules yamlread.Value, renews store.Anniversary) (*parsed.Plan, *parsed.Overrides) {
-	key := overrideKey{plan: plan, own: parsed.Overrides{Renews: renews}}
-	problemsBefore := l.file.Count()
-	if len(limits.List()) > 0 {
-		key.own.Limits = limits.JSON()
-	}
-	if len(rules.List()) > 0 {
-		key.own.Rules = rules.JSON()
-	}
-	if known, ok := l.overridden[key]; ok {
-		return known.plan, known.own
-	}
-	if l.file.Count() > problemsBefore {
-		return plan, nil
-	}
-	own := overrider{policy: l.policy, level: parsed.OfKey}
-	if limits.Present() {
-		plan = own.withLimits(plan, limits)
-	}
-	for _, pair := range rules.Pairs() {
-		rule := l.policy.findLimitedRule(pair.Name)
-		if rule != nil {
-			plan = own.withRuleLimits(plan, rule, pair.Value)
-		}
-	}
-	result := overridden{plan: l.policy.renewing(plan, renews), own: new(key.own)}
-	l.overridden[key] = result
-	return result.plan, result.own
 }
 
 // withLimits returns a copy of a plan, with some of its own limits replaced.

@@ -98,3 +98,56 @@ keys: {static: {key: k, plan: p, renews: 2028-01-15}}`)
 		t.Errorf("the limits renew on the days %v, want %v", got, want)
 	}
 }
+
+func TestANewOverrideOfALimitWithBeyondRestatesIt(t *testing.T) {
+	policy := parse(t, `
+plans: {p: {limits: {rate: 100/month, beyond: overage}}}
+keys: {static: {key: k, plan: p, limits: 30/month}}
+rules: {name: spend, limits: {rate: 0/month, beyond: credit}, charge: 0.01}`)
+	for o, refused := range map[parsed.Overrides]bool{
+		{Limits: "30/month"}:                                    true,
+		{Rules: "{spend: 50.00/month}"}:                         true,
+		{Rules: "{spend: {rate: 50.00/month, beyond: credit}}"}: false,
+		{Limits: "{rate: 30/month, beyond: refuse}"}:            false,
+		{Limits: "30/day", Cap: "50.00/month"}:                  false,
+	} {
+		err := policy.CheckNew(policy.Plans[0], o)
+		if (err != nil) != refused || refused && !strings.Contains(err.Error(), "--cap") {
+			t.Errorf("%+v: %v", o, err)
+		}
+		_, _, err = policy.Override(policy.Plans[0], o)
+		if err != nil {
+			t.Errorf("stored, %+v: %v", o, err)
+		}
+	}
+	if policy.Keys[0].Plan.Terms.Beyond() != store.BeyondOverage || !strings.Contains(strings.Join(policy.Warnings(), " "), "set cap: 30/month") {
+		t.Errorf("a static key must keep its meaning, with a warning: %q", policy.Warnings())
+	}
+}
+
+func TestEachLevelKeepsItsOwnCapAndAllow(t *testing.T) {
+	policy := parse(t, "plans: {p: {limits: 1/s, allow: {methods: GET}}}")
+	plan, _, err := policy.Override(policy.Plans[0], parsed.Overrides{Cap: `["30.00 per month", 9/h]`, Allow: "{paths: /a}"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	plan, _, err = policy.OverrideForKey(plan, parsed.Overrides{Cap: "3/min", Allow: "{paths: /b}", Renews: store.Anniversary{Month: 1, Day: 15}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	money := plan.AccountCap.Money.Limits[0]
+	if money.Count != 30_000_000 || money.Renews.Day != 15 || plan.AccountCap.Cost.Limits[0].Count != 9 || plan.KeyCap.Cost.Limits[0].Count != 3 {
+		t.Errorf("the caps are %+v and %+v", plan.AccountCap, plan.KeyCap)
+	}
+	if plan.Allow == nil || plan.AccountAllow.Paths[0].String() != "/a" || plan.KeyAllow.Paths[0].String() != "/b" {
+		t.Errorf("the allows are %+v, %+v and %+v", plan.Allow, plan.AccountAllow, plan.KeyAllow)
+	}
+	for _, o := range []parsed.Overrides{
+		{Cap: "30.00/month"}, {Cap: "30"}, {Cap: "30,00/month"}, {Cap: "{rate: 3/min, beyond: credit}"},
+		{Allow: "{models: []}"}, {Allow: "{model: a}"}, {Allow: "{models: 'a,b'}"}, {Allow: "{origins: a.example}"}, {Allow: "small"},
+	} {
+		if policy.CheckNew(plan, o) == nil {
+			t.Errorf("%+v is accepted", o)
+		}
+	}
+}

@@ -6,6 +6,7 @@ package plans
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -37,7 +38,9 @@ type Policy struct {
 	// Waits says that some plan or rule has a wait.
 	Waits bool
 
-	// MaxBody is the largest request body that a rule reads, in bytes.
+	// NamesModels says that the allow of some plan or static key has models.
+	NamesModels bool
+	// MaxBody is the largest request body that is read, in bytes.
 	MaxBody int
 	// Prices are what calls to language models cost.
 	Prices price.List
@@ -59,6 +62,9 @@ type Policy struct {
 	plans     names[*parsed.Plan]
 	rules     names[*parsed.Rule]
 	unlimited *parsed.Plan
+	// namesMethods is like NamesModels. origins has those of all such allows, or is nil.
+	namesMethods bool
+	origins      *parsed.Access
 	// renewals remembers the *Plan made for each plan and billing day. Its keys are of type renewal.
 	renewals sync.Map
 }
@@ -70,6 +76,19 @@ func (p *Policy) Plan(name string) (*parsed.Plan, error) {
 		return nil, fmt.Errorf("unknown plan %.64q; %s", name, yamlread.Suggest(name, p.plans.written))
 	}
 	return plan, nil
+}
+
+// NamesOrigin reports whether the allow of some plan or static key has an origin.
+func (p *Policy) NamesOrigin(origin string) bool {
+	return p.origins != nil && p.origins.HasOrigin(origin)
+}
+
+// ServesBrowsers reports whether the policy names any origin, in cors or in an allow.
+func (p *Policy) ServesBrowsers() bool { return p.CORS != nil || p.origins != nil }
+
+// ReadsBody reports whether a rule, or the allow of a plan or static key, reads the request's body.
+func (p *Policy) ReadsBody() bool {
+	return p.NamesModels || slices.ContainsFunc(p.Rules, (*parsed.Rule).ReadsBody)
 }
 
 // Unlimited returns a plan with no name and no limits of its own.

@@ -25,6 +25,16 @@ func readAllow(v yamlread.Value, level parsed.Level) *parsed.Access {
 	return parsed.NewAccess(level, lists)
 }
 
+// noteAllow records what an allow of the policy's own needs of Envoy. It may be nil.
+func (l *loader) noteAllow(access *parsed.Access) {
+	if access == nil {
+		return
+	}
+	l.policy.NamesModels = l.policy.NamesModels || len(access.Models) > 0
+	l.policy.namesMethods = l.policy.namesMethods || len(access.Methods) > 0
+	l.origins = append(l.origins, access.Origins...)
+}
+
 func parseModelPattern(text string) (string, error) {
 	if strings.Contains(text, ",") {
 		return "", errors.New("list several models as [a, b]")

@@ -53,8 +53,7 @@ func (p *Policy) capTerms(reader limitReader, items []yamlread.Value) *store.Ter
 
 // checkCapCounts reports a cap in money that nothing would ever count in.
 func (p *Policy) checkCapCounts(v yamlread.Value, limits parsed.Cap) {
-	countsMoney := func(rule *parsed.Rule) bool { return rule.Money && !rule.Shadow }
-	if limits.Money != nil && !slices.ContainsFunc(p.Rules, countsMoney) {
+	if limits.Money != nil && !slices.ContainsFunc(p.Rules, (*parsed.Rule).SpendsMoney) {
 		v.Errorf("a decimal is money, but no rule of the policy charges money; write a whole number to cap requests")
 	}
 }

@@ -1,8 +1,10 @@
 package plans
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 
 	"github.com/plangate/plangate/internal/keytext"
 	"github.com/plangate/plangate/internal/yamlread"
@@ -33,22 +35,77 @@ func (l *loader) readKeys(v yamlread.Value) {
 
 // readStaticKey returns false if the item gives no key.
 func (l *loader) readStaticKey(v yamlread.Value) (parsed.StaticKey, bool) {
-	f := v.SecretFields("key", "sha256", "plan", "account", "limits", "rules", "renews", "expires")
+	f := v.SecretFields("key", "sha256", "plan", "account", "limits", "rules", "cap", "allow", "renews", "expires")
 	require(v, f, "a key", "plan")
 	key := parsed.StaticKey{
 		Account: readAccount(f.Get("account")),
 		Plan:    l.policy.plans.find(f.Get("plan")),
 		Expires: readTime(f.Get("expires")),
 	}
-	renews := parsed.AnniversaryOf(readTime(f.Get("renews")))
-	limits := f.Get("limits")
-	rules := f.Get("rules")
-	if key.Plan != nil && (limits.Present() || rules.Present() || f.Get("renews").Present()) {
-		key.Plan, key.Own = l.overrideForKey(key.Plan, limits, rules, renews)
+	isPresent := func(name string) bool { return f.Get(name).Present() }
+	if slices.ContainsFunc([]string{"limits", "rules", "cap", "allow", "renews"}, isPresent) {
+		// Without a plan, the rest is still read for its problems.
+		key.Plan, key.Own = l.overrideForKey(cmp.Or(key.Plan, l.policy.unlimited), f)
 	}
 	var ok bool
 	key.Digest, ok = readDigest(v, f)
 	return key, ok
+}
+
+// overridden is a plan with some overrides.
+type overridden struct {
+	plan *parsed.Plan
+	own  *parsed.Overrides
+}
+
+// overrideKey identifies the static keys that can share an overridden plan.
+type overrideKey struct {
+	plan *parsed.Plan
+	own  parsed.Overrides
+}
+
+// overrideForKey is OverrideForKey for a static key, whose problems have lines in the
+// policy. Keys that change the same plan in the same way share the result.
+func (l *loader) overrideForKey(plan *parsed.Plan, f yamlread.Fields) (*parsed.Plan, *parsed.Overrides) {
+	renews := parsed.AnniversaryOf(readTime(f.Get("renews")))
+	problemsBefore := l.file.Count()
+	text := func(name string) string {
+		if len(f.Get(name).List()) == 0 {
+			return ""
+		}
+		return f.Get(name).JSON()
+	}
+	key := overrideKey{plan: plan, own: parsed.Overrides{
+		Limits: text("limits"), Rules: text("rules"), Cap: text("cap"), Allow: text("allow"), Renews: renews,
+	}}
+	if known, ok := l.overridden[key]; ok {
+		return known.plan, known.own
+	}
+	if l.file.Count() > problemsBefore {
+		return plan, nil
+	}
+
+	own := overrider{policy: l.policy, level: parsed.OfKey}
+	if f.Get("limits").Present() {
+		plan = own.withLimits(plan, f.Get("limits"))
+	}
+	for _, pair := range f.Get("rules").Pairs() {
+		rule := l.policy.findLimitedRule(pair.Name)
+		if rule != nil {
+			plan = own.withRuleLimits(plan, rule, pair.Value)
+		}
+	}
+	if key.own.Cap != "" {
+		plan = own.withCap(plan, f.Get("cap"))
+		l.policy.checkCapCounts(f.Get("cap"), plan.KeyCap)
+	}
+	if key.own.Allow != "" {
+		plan = own.withAllow(plan, f.Get("allow"))
+		l.noteAllow(plan.KeyAllow)
+	}
+	result := overridden{plan: l.policy.renewing(plan, renews), own: new(key.own)}
+	l.overridden[key] = result
+	return result.plan, result.own
 }
 
 // readDigest never repeats the value in a message.

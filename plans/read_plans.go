@@ -24,7 +24,8 @@ func (l *loader) declarePlans(v yamlread.Value) []yamlread.Value {
 
 func (l *loader) readPlan(plan *parsed.Plan, v yamlread.Value) {
 	problemsBefore := l.file.Count()
-	f := v.Fields("limits", "concurrent", "lease", "unlimited", "rules", "charge", "ban", "backoff", "price_factor", "wait", "weight")
+	f := v.Fields("limits", "concurrent", "lease", "unlimited", "rules", "charge", "ban", "backoff", "price_factor", "wait", "weight",
+		"allow")
 	written := l.readTerms(f, limitReader{owner: plan.Name, readRefusal: l.readRefusal})
 	if len(written.banStatuses) > 0 {
 		f.Get("ban").Errorf("only a rule's ban can have status")
@@ -35,6 +36,8 @@ func (l *loader) readPlan(plan *parsed.Plan, v yamlread.Value) {
 	plan.PriceFactor, _ = read(f.Get("price_factor"), price.ParseFactor)
 	plan.Wait = l.readWait(f.Get("wait"))
 	plan.Weight, _ = read(f.Get("weight"), parseWeight)
+	plan.Allow = readAllow(f.Get("allow"), parsed.OfPlan)
+	l.noteAllow(plan.Allow)
 	plan.LimitRefusals = written.refusals
 	plan.RuleRefusals = map[*parsed.Rule]parsed.LimitRefusals{}
 	plan.RuleTerms = map[*parsed.Rule]*store.Terms{}
@@ -85,6 +88,10 @@ func (p *Policy) findLimitedRule(name yamlread.Value) *parsed.Rule {
 	rule := p.rules.find(name)
 	if rule != nil && rule.Exempt {
 		name.Errorf("rule %s is exempt, so it cannot have limits", rule.Name)
+		return nil
+	}
+	if rule != nil && rule.Deny != "" {
+		name.Errorf("rule %s denies, so it cannot have limits; leave plans out with its match.plan", rule.Name)
 		return nil
 	}
 	return rule

@@ -1,6 +1,9 @@
 package plans
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/plangate/plangate/internal/yamlread"
 	"github.com/plangate/plangate/plans/parsed"
 )
@@ -20,7 +23,7 @@ func (l *loader) readRules(v yamlread.Value) {
 
 func (l *loader) readRule(v yamlread.Value) *parsed.Rule {
 	f := v.Fields("name", "match", "never_limit", "limits", "concurrent", "lease", "by", "charge", "plan_cost",
-		"skip_plan", "public", "exempt", "ban", "backoff", "shadow", "headers", "refusal", "on_store_error", "wait")
+		"skip_plan", "public", "exempt", "ban", "backoff", "shadow", "headers", "refusal", "on_store_error", "wait", "deny")
 	require(v, f, "a rule", "name")
 	rule := &parsed.Rule{
 		Match:        l.readMatch(f.Get("match")),
@@ -52,6 +55,9 @@ func (l *loader) readRule(v yamlread.Value) *parsed.Rule {
 	if rule.Exempt {
 		checkExemptRule(rule, f)
 	}
+	if f.Get("deny").Present() {
+		rule.Deny = readDeny(f)
+	}
 	if rule.Shadow && (rule.Exempt || rule.Public || rule.SkipPlan || rule.PlanCost != nil || rule.OnStoreError != "" || rule.Wait > 0) {
 		v.Errorf("a shadow rule changes no answer, so it cannot have exempt, public, skip_plan, plan_cost, " +
 			"wait or on_store_error; put shadow on its limits")
@@ -75,6 +81,28 @@ func (l *loader) nameRule(rule *parsed.Rule, v yamlread.Value) {
 // ruleLimitReader reads limits for a rule, wherever they are written.
 func ruleLimitReader(r *parsed.Rule, readRefusal func(yamlread.Value) *parsed.Refusal) limitReader {
 	return limitReader{owner: r.Name, shadow: r.Shadow, money: r.Money, shared: !r.CountsAccounts(), readRefusal: readRefusal}
+}
+
+// maxReason is the longest reason of a deny, in bytes. It must fit a header, for gRPC.
+const maxReason = 500
+
+// readDeny returns the reason, and rejects the fields that contradict it.
+func readDeny(f yamlread.Fields) string {
+	for _, name := range []string{
+		"limits", "concurrent", "lease", "by", "charge", "plan_cost", "skip_plan", "public", "exempt", "ban", "backoff",
+		"shadow", "headers", "refusal", "on_store_error", "wait",
+	} {
+		f.Get(name).Errorf("a rule with deny refuses all that it matches, so it cannot have %s", name)
+	}
+	v := f.Get("deny")
+	reason, _ := v.Text()
+	if slices.Contains([]string{"true", "false", "yes", "no", "on", "off"}, strings.ToLower(reason)) {
+		v.Errorf("deny takes the reason that the caller is told, such as deny: This model needs a paid plan.")
+	}
+	if len(reason) > maxReason {
+		v.Errorf("a reason has at most %d bytes", maxReason)
+	}
+	return strings.Join(strings.Fields(reason), " ")
 }
 
 // checkExemptRule rejects the fields that contradict exempt.

@@ -3,6 +3,7 @@ package plans
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/plangate/plangate/internal/money"
 	"github.com/plangate/plangate/plans/parsed"
@@ -28,6 +29,7 @@ func (p *Policy) Warnings() []string {
 	for _, plan := range p.Plans {
 		w.checkPlan(p, plan)
 	}
+	w.checkKeys(p)
 	limited := p.limitedRules()
 	for _, rule := range p.Rules {
 		w.checkTerms("rule "+rule.Name, rule.Terms, rule.Charge.Number)
@@ -98,6 +100,7 @@ func (w *warnings) checkPrices(p *Policy) {
 func (w *warnings) checkPlan(p *Policy, plan *parsed.Plan) {
 	w.checkTerms("plan "+plan.Name, plan.Terms, 1)
 	w.checkChargedStatuses(p, "plan "+plan.Name, plan.Report, true)
+	w.checkAllow("plan "+plan.Name, plan.Allow)
 	w.addIf(plan.Wait > 0 && plan.Terms.Punishes(), "plan %s has wait, so its refusals are not offences", plan.Name)
 	w.addIf(plan.Wait > 0 && len(plan.Terms.Limits) == 0 && plan.Terms.Concurrent == 0,
 		"plan %s is unlimited, so its wait does nothing; to wait under a rule, put wait on the rule", plan.Name)
@@ -117,13 +120,39 @@ func (w *warnings) checkPlan(p *Policy, plan *parsed.Plan) {
 	}
 }
 
+// checkKeys warns of overrides that would be refused for a managed key, and of odd allows.
+func (w *warnings) checkKeys(p *Policy) {
+	checked := map[*parsed.Overrides]bool{nil: true}
+	for i, key := range p.Keys {
+		if checked[key.Own] {
+			continue
+		}
+		checked[key.Own] = true
+		owner := fmt.Sprint("static key ", i+1)
+		err := p.CheckNew(p.plans.get(key.Plan.Name), parsed.Overrides{Limits: key.Own.Limits, Rules: key.Own.Rules})
+		if err != nil {
+			w.add("%s: %s", owner, strings.Replace(err.Error(), "--cap", "cap:", 1))
+		}
+		w.checkAllow(owner, key.Plan.KeyAllow)
+	}
+}
+
+func (w *warnings) checkAllow(owner string, access *parsed.Access) {
+	if access == nil {
+		return
+	}
+	for _, method := range access.Methods {
+		w.addIf(!slices.Contains(usualMethods, method), "%s allows the method %s, which is not a usual one", owner, method)
+	}
+}
+
 var usualMethods = []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "CONNECT", "TRACE", "QUERY"}
 
 func (w *warnings) checkRule(rule *parsed.Rule, limited bool) {
 	isLenient := rule.Exempt || rule.Public || rule.SkipPlan
 	bansByStatus := len(rule.BanStatuses) > 0
 	hasEffect := limited || isLenient || bansByStatus || rule.Terms.Concurrent > 0 || rule.PlanCost != nil ||
-		rule.Headers != nil || rule.Refusal != nil || rule.OnStoreError != ""
+		rule.Deny != "" || rule.Headers != nil || rule.Refusal != nil || rule.OnStoreError != ""
 	w.addIf(!hasEffect, "rule %s has no limits and changes nothing", rule.Name)
 	w.addIf(!limited && !bansByStatus && rule.Terms.Punishes(),
 		"rule %s has no limits, so nobody can offend against it", rule.Name)
@@ -132,6 +161,8 @@ func (w *warnings) checkRule(rule *parsed.Rule, limited bool) {
 	w.addIf(rule.Wait > 0 && rule.Terms.Punishes() && !bansByStatus, "rule %s has wait, so its refusals are not offences", rule.Name)
 	w.addIf(rule.Exempt && len(rule.Facts) == 0 && rule.Match.When == nil,
 		"rule %s exempts every request, so no plan or rule ever applies", rule.Name)
+	w.addIf(rule.Deny != "" && len(rule.Facts) == 0 && rule.Match.When == nil && len(rule.Match.Plans)+rule.NeverLimit.Len() == 0,
+		"rule %s denies every request", rule.Name)
 	for _, method := range rule.Match.Methods {
 		w.addIf(!slices.Contains(usualMethods, method), "rule %s matches the method %s, which is not a usual one", rule.Name, method)
 	}

@@ -13,14 +13,13 @@ const maxEchoed = 2048
 
 const answersPreflight = "plangate answers this CORS preflight itself."
 
-// IsPreflight reports whether a page on an allowed origin asks what it may send.
-func IsPreflight(cors *parsed.CORS, r *message.Request) bool {
-	if cors == nil || r.Method != http.MethodOptions {
+// IsPreflight reports whether a page asks what it may send.
+func IsPreflight(r *message.Request) bool {
+	if r.Method != http.MethodOptions {
 		return false
 	}
-	origin, _ := r.Header("origin")
 	_, asks := r.Header("access-control-request-method")
-	return asks && cors.Allows(origin)
+	return asks
 }
 
 // Preflight allows whatever is asked, as the request itself is decided when it

@@ -46,6 +46,7 @@ const (
 	Limited         Reason = "limited"
 	Banned          Reason = "banned"
 	Blocked         Reason = "blocked"
+	Forbidden       Reason = "forbidden"
 	Suspended       Reason = "suspended"
 	Unauthenticated Reason = "unauthenticated"
 	BadRequest      Reason = "bad_request"

@@ -62,7 +62,7 @@ func newProblem(d *Decision) problem {
 	if d.Reason == Limited && d.Status == http.StatusPaymentRequired {
 		p.Title = http.StatusText(d.Status)
 	}
-	if d.Limit != "" {
+	if d.Limit != "" && d.Reason != Forbidden {
 		p.Violated = []string{d.Limit}
 	}
 	return p
@@ -143,7 +143,7 @@ func grpcStatus(reason Reason) string {
 		return "8" // RESOURCE_EXHAUSTED
 	case Unauthenticated:
 		return "16" // UNAUTHENTICATED
-	case Banned, Blocked:
+	case Banned, Blocked, Forbidden:
 		return "7" // PERMISSION_DENIED
 	case BadRequest:
 		return "3" // INVALID_ARGUMENT

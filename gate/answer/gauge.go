@@ -104,7 +104,7 @@ func (all *gauges) named(name string) Gauge {
 		func(_ *bill.Item, limit *store.Limit) bool { return strings.EqualFold(limit.Name, name) },
 		func(owner *bill.Item, _ *store.Limit) bool { return strings.EqualFold(owner.Name, name) },
 		func(owner *bill.Item, _ *store.Limit) bool {
-			return owner.Rule == nil && strings.EqualFold(name, placeholder.CallersPlan)
+			return owner.Rule == nil && owner.Cap == "" && strings.EqualFold(name, placeholder.CallersPlan)
 		},
 	} {
 		if gauge := all.tightest(wanted); gauge.Limit != nil {

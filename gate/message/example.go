@@ -16,6 +16,7 @@ type Example struct {
 	Key     string   `json:"key,omitempty"`
 	Address string   `json:"address,omitempty" doc:"The peer: x-forwarded-for counts as the policy says."`
 	Headers []string `json:"headers,omitempty" doc:"Each is NAME:VALUE."`
+	Body    string   `json:"body,omitempty" doc:"Needed where a rule or an allow reads it."`
 }
 
 // Request returns the request, from a sender that supplies everything. Its
@@ -25,6 +26,7 @@ func (x Example) Request() (*Request, error) {
 		Method:        strings.ToUpper(x.Method),
 		Target:        x.Path,
 		Key:           x.Key,
+		Body:          []byte(x.Body),
 		Peer:          ParseAddress(x.Address),
 		HasAllHeaders: true,
 		Declared:      DeclaresAll,

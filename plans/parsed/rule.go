@@ -33,6 +33,8 @@ type Rule struct {
 	// SkipPlan lifts the plan's limits, and Public the need for a key. Exempt lifts
 	// both, and every other rule and ban.
 	SkipPlan, Public, Exempt bool
+	// Deny, unless it is "", is the reason with which every request that matches is refused.
+	Deny string
 	// Shadow says that the rule counts and reports, but changes no answer.
 	Shadow bool
 
@@ -64,6 +66,12 @@ func (r *Rule) ReadsBody() bool { return len(r.BodyPaths) > 0 || r.ChargesLLM() 
 
 // ChargesLLM reports whether the rule charges an LLM call's tokens, or their cost.
 func (r *Rule) ChargesLLM() bool { return r.Report != nil && r.Report.LLM != "" }
+
+// TakesLimits reports whether a plan, an account or a key may give the rule limits.
+func (r *Rule) TakesLimits() bool { return !r.Exempt && r.Deny == "" }
+
+// SpendsMoney reports whether the rule's charges count in a cap in money.
+func (r *Rule) SpendsMoney() bool { return r.Money && !r.Shadow }
 
 // Expressions lists the rule's CEL expressions.
 func (r *Rule) Expressions() []*expr.Expr {

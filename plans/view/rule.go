@@ -16,6 +16,8 @@ type Rule struct {
 	By    []string `json:"by"`
 	Terms
 	Charge string `json:"charge"`
+	// Deny is the reason with which the rule refuses all that it matches.
+	Deny string `json:"deny,omitempty"`
 	// Effects are the rule's other fields, such as "public" and "plan_cost 3".
 	Effects []string `json:"effects,omitempty"`
 }
@@ -27,6 +29,7 @@ func ofRule(r *parsed.Rule) Rule {
 		By:      texts(r.By),
 		Terms:   OfTerms(r.Terms),
 		Charge:  describeCharge(r),
+		Deny:    r.Deny,
 		Effects: describeEffects(r),
 	}
 	for _, status := range r.BanStatuses {

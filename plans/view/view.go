@@ -27,7 +27,7 @@ type Policy struct {
 	UsagePath    string              `json:"usage_path,omitempty"`
 	UsageHistory string              `json:"usage_history,omitempty"`
 	Notify       string              `json:"notify,omitempty"`
-	// MaxBody is in bytes, and is 0 unless a rule reads the body.
+	// MaxBody is in bytes, and is 0 unless the policy reads the body.
 	MaxBody    int     `json:"max_body,omitempty"`
 	Prices     []Price `json:"prices,omitempty"`
 	NeverLimit int     `json:"never_limit"`
@@ -57,6 +57,7 @@ type Plan struct {
 	PriceFactor string           `json:"price_factor,omitempty"`
 	Wait        string           `json:"wait,omitempty"`
 	Weight      float64          `json:"weight,omitempty"`
+	Allow       *Allow           `json:"allow,omitempty"`
 	Rules       map[string]Terms `json:"rules,omitempty"`
 }
 
@@ -92,9 +93,9 @@ func OfPolicy(p *plans.Policy) Policy {
 	}
 	for _, rule := range p.Rules {
 		v.Rules = append(v.Rules, ofRule(rule))
-		if rule.ReadsBody() {
-			v.MaxBody = p.MaxBody
-		}
+	}
+	if p.ReadsBody() {
+		v.MaxBody = p.MaxBody
 	}
 	return v
 }
@@ -134,6 +135,7 @@ func ofPlans(p *plans.Policy) []Plan {
 			v.Wait = timetext.FormatDuration(plan.Wait)
 		}
 		v.Weight = plan.Weight
+		v.Allow = OfAllow(plan.Allow)
 		for rule, terms := range plan.RuleTerms {
 			v.Rules[rule.Name] = OfTerms(terms)
 		}

@@ -20,6 +20,7 @@ type explainCommand struct {
 	Key     string   `placeholder:"KEY" help:"The request's API key. Set PLANGATE_KEY to keep it out of your shell's history."`
 	Address string   `default:"192.0.2.1" placeholder:"IP" help:"Who connects to Envoy (default: ${default})."`
 	Header  []string `sep:"none" placeholder:"NAME:VALUE" help:"A header of the request; may be repeated. Host and x-forwarded-for go here."`
+	Body    string   `placeholder:"JSON" help:"The request's body, where a rule or an allow reads it."`
 	adminFlags
 	Method string `arg:"" help:"Such as GET."`
 	Path   string `arg:"" help:"The path, with any query."`
@@ -33,7 +34,7 @@ func (explainCommand) Help() string {
 }
 
 func (cmd *explainCommand) Run(c *console) error {
-	example := gate.Example{Method: cmd.Method, Path: cmd.Path, Key: cmd.Key, Address: cmd.Address, Headers: cmd.Header}
+	example := gate.Example{Method: cmd.Method, Path: cmd.Path, Key: cmd.Key, Address: cmd.Address, Headers: cmd.Header, Body: cmd.Body}
 	request, err := example.Request()
 	if err != nil {
 		return usageError{err}
@@ -89,6 +90,10 @@ func printExplanation(c *console, x *gate.Explanation) {
 		}
 		c.printf("  %-4s%s: %s\n", matched, rule.Name, rule.Why)
 	}
+	for _, allow := range x.Allows {
+		c.printf("\n%s\n", ofParent(allow.Of, allow.Parent))
+		printAllow(c, &allow.Allow)
+	}
 	for _, charge := range x.Charges {
 		printCharge(c, charge, x.Plan)
 	}
@@ -108,12 +113,23 @@ func describeAnswer(x *gate.Explanation) string {
 	return "passes if its limits have room"
 }
 
+// ofParent says in a heading which parent account it speaks of, if any.
+func ofParent(heading, parent string) string {
+	if parent == "" {
+		return heading
+	}
+	return heading + " (parent " + parent + ")"
+}
+
 func printCharge(c *console, charge gate.ExplainedCharge, plan string) {
 	heading := "plan " + plan
 	if charge.Rule != "" {
 		heading = "rule " + charge.Rule
 	}
-	heading += ": costs " + money.FormatCount(charge.Cost, len(charge.Limits) > 0 && charge.Limits[0].Money)
+	if charge.CapOf != "" {
+		heading = "cap of the " + charge.CapOf
+	}
+	heading = ofParent(heading, charge.Parent) + ": costs " + money.FormatCount(charge.Cost, len(charge.Limits) > 0 && charge.Limits[0].Money)
 	if charge.Held {
 		heading += ", settled when the response ends"
 	}

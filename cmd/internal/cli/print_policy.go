@@ -117,6 +117,9 @@ func printPlan(c *console, plan view.Plan) {
 	if plan.Weight != 0 {
 		printField(c, "weight", strconv.FormatFloat(plan.Weight, 'f', -1, 64))
 	}
+	if plan.Allow != nil {
+		printAllow(c, plan.Allow)
+	}
 	for _, rule := range slices.Sorted(maps.Keys(plan.Rules)) {
 		limits := plan.Rules[rule].Limits
 		if len(limits) == 0 {
@@ -128,9 +131,23 @@ func printPlan(c *console, plan view.Plan) {
 	}
 }
 
+func printAllow(c *console, allow *view.Allow) {
+	list := func(name string, items []string) {
+		if len(items) > 0 {
+			printField(c, "allow", name+" "+strings.Join(items, ", "))
+		}
+	}
+	list("models", allow.Models)
+	list("paths", allow.Paths)
+	list("methods", allow.Methods)
+	list("origins", allow.Origins)
+	list("addresses", allow.Addresses)
+}
+
 func printRule(c *console, rule view.Rule) {
 	c.printf("\nrule %s\n", rule.Name)
 	printField(c, "match", cmp.Or(strings.Join(rule.Match, "; "), "every request"))
+	printField(c, "deny", rule.Deny)
 	printTerms(c, rule.Terms)
 	if len(rule.Limits) > 0 || rule.Concurrent > 0 {
 		printField(c, "by", strings.Join(rule.By, ", "))

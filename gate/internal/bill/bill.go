@@ -36,8 +36,12 @@ func (b *Bill) Add(charge *store.Charge, purpose Item) {
 type Item struct {
 	// Name is that of the plan or rule.
 	Name string
-	// Rule is nil for the plan.
+	// Rule is nil for the plan, and for a cap.
 	Rule *parsed.Rule
+	// Cap says whose cap the charge counts in, or is "".
+	Cap parsed.Level
+	// Parts are set for a cap in money, which is settled as their sum.
+	Parts []Part
 	// Report says how the response decides the charge. It is nil if the charge is final.
 	Report *parsed.Report
 	// Model is the language model that the request names, if the rule reads that.
@@ -53,6 +57,15 @@ type Item struct {
 	Wait time.Duration
 	// Parent is set if a parent of the caller's account pays the charge.
 	Parent *keys.Parent
+}
+
+// Part is what one rule adds to a cap in money. Its JSON is part of a ticket.
+type Part struct {
+	Rule string `json:"rule"`
+	// Report is nil where Reserve is the final amount.
+	Report  *parsed.Report `json:"report,omitempty"`
+	Share   quote.Share    `json:"share,omitzero"`
+	Reserve int64          `json:"reserve,omitempty"`
 }
 
 // ParentAccount is "" for a charge that the caller pays.

@@ -1,0 +1,70 @@
+package gate
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/plangate/plangate/gate/answer"
+	"github.com/plangate/plangate/plans/parsed"
+)
+
+// cors says which pages may read the answer: those of the policy's cors, and the
+// one that asks if the caller's allows name its origin. It may be nil.
+func (a *assessment) cors() *parsed.CORS {
+	general := a.policy.CORS
+	if !a.preflight && !slices.ContainsFunc(a.narrowings, narrowing.namesOrigins) {
+		return general
+	}
+	origin, _ := a.request.Header("origin")
+	barsOrigin := func(n narrowing) bool { return n.namesOrigins() && !n.HasOrigin(origin) }
+	if general != nil && general.Allows(origin) || slices.ContainsFunc(a.narrowings, barsOrigin) {
+		return general
+	}
+	return &parsed.CORS{Origins: []string{origin}}
+}
+
+// isPreflightByCORS reports whether a page on an origin of the policy's cors asks what it may send.
+func (a *assessment) isPreflightByCORS() bool {
+	if a.policy.CORS == nil || !answer.IsPreflight(a.request) {
+		return false
+	}
+	origin, _ := a.request.Header("origin")
+	return a.policy.CORS.Allows(origin)
+}
+
+// isPreflightForKey reports whether a page asks to send an API key, and may be told yes.
+//
+// A preflight has no key, so nothing tells which origins that key names; the request
+// itself is checked when it comes. But where callers need no key, a page could send a
+// false one. There a yes must give it no more than any page has, which is to send a GET.
+func (a *assessment) isPreflightForKey() bool {
+	r := a.request
+	if !answer.IsPreflight(r) {
+		return false
+	}
+	origin, _ := r.Header("origin")
+	if !parsed.IsOrigin(origin) || !a.asksToSendKey() {
+		return false
+	}
+	leavesItToTheAPI := func(m match) bool { return m.rule.Public && slices.Contains(m.rule.Match.Methods, http.MethodOptions) }
+	if slices.ContainsFunc(a.matches.list, leavesItToTheAPI) {
+		return false
+	}
+	waivesKey := func(m match) bool { return m.rule.Public || m.rule.Exempt }
+	needsKey := a.policy.Anonymous == nil && !slices.ContainsFunc(a.matches.list, waivesKey)
+	method, _ := r.Header("access-control-request-method")
+	return needsKey || method == http.MethodGet || method == http.MethodHead || a.policy.NamesOrigin(origin)
+}
+
+// asksToSendKey reports whether a preflight names a key's header, or has a key in its query.
+func (a *assessment) asksToSendKey() bool {
+	names, _ := a.request.Header("access-control-request-headers")
+	for name := range strings.SplitSeq(strings.ToLower(names), ",") {
+		name = strings.TrimSpace(name)
+		if slices.Contains(a.policy.Identity.KeyHeaders, name) || a.policy.JWT != nil && name == authorization {
+			return true
+		}
+	}
+	return readCredentials(a.request, a.policy.Policy).key != ""
+}
