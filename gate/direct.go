@@ -55,6 +55,9 @@ func (g *Gate) DecideRule(ctx context.Context, r RuleRequest) (*Decision, error)
 	}
 	refused := checkStatedCaller(policy, &a.caller, err)
 	if refused == nil {
+		refused = a.matches.checkDenied(a.caller.isIn)
+	}
+	if refused == nil {
 		a.bill, refused = g.pricer(ctx, &a).priceRule(rule, statedInput{r, rule})
 	}
 	return g.deliver(ctx, &a, began, g.conclude(ctx, &a, refused)), nil
@@ -91,7 +94,7 @@ func (p *pricer) addLoneRule(b *bill.Bill, rule *parsed.Rule, input ruleInput) *
 	if refused != nil {
 		return refused
 	}
-	return p.addRule(b, rule, input)
+	return p.addUses(b, []ruleUse{{rule, input}})
 }
 
 func (r *RuleRequest) validate(rule *parsed.Rule) error {

@@ -27,6 +27,7 @@ func (p *pricer) priceUsage() (bill.Bill, error) {
 	c.Credit = p.credit(&c, p.planItem())
 	var b bill.Bill
 	b.Add(&c.Charge, p.planItem())
+	p.listCaps(&b)
 
 	for _, rule := range p.policy.Rules {
 		found, err := p.ownCounters(rule)

@@ -19,6 +19,7 @@ type LimitStatus struct {
 	Window string `json:"window" enum:"sliding,fixed,calendar,bucket"`
 	Model  string `json:"model,omitempty" doc:"Set where a rule counts each model apart."`
 	Parent string `json:"parent,omitempty" doc:"The account whose limit it is, if that is not the caller's."`
+	CapOf  string `json:"cap_of,omitempty" enum:"account,key" doc:"Set if the limit is a cap."`
 	Money  bool   `json:"money,omitempty"`
 	Shadow bool   `json:"shadow,omitempty"`
 	Hidden bool   `json:"hidden,omitempty"`
@@ -53,6 +54,7 @@ func limitStatuses(charges []store.Charge, items []bill.Item, standings []store.
 		for j, usage := range standing.Limits {
 			status := limitStatus(Gauge{Limit: &charges[i].Terms.Limits[j], Usage: usage}, standing.Credit)
 			status.Model = charges[i].Label
+			status.CapOf = string(items[i].Cap)
 			status.Parent = items[i].ParentAccount()
 			statuses = append(statuses, status)
 		}

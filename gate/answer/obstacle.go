@@ -49,6 +49,9 @@ func worstObstacle(b *bill.Bill, outcome store.Outcome) obstacle {
 			if !limit.Shadow && usage.Wait > worst.wait {
 				worst = obstacle{name: limit.Name, rule: owner.Rule, parent: owner.Parent, limit: limit, usage: usage, wait: usage.Wait}
 				worst.detail = describeLimit(limit, usage, charge.Need, standing.Credit)
+				if owner.Cap != "" {
+					worst.detail = describeCap(owner.Cap, limit, usage, charge.Need)
+				}
 			}
 		}
 		// A backoff starts as its limit's wait in whole seconds; the limit is then the better name.

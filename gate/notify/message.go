@@ -7,6 +7,7 @@ import (
 
 	"github.com/plangate/plangate/gate/internal/records"
 	"github.com/plangate/plangate/plans"
+	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/plans/view"
 	"github.com/plangate/plangate/store"
 )
@@ -24,9 +25,12 @@ type message struct {
 type details struct {
 	Account string `json:"account"`
 	// Rule is empty for the plan.
-	Rule  string `json:"rule,omitempty"`
-	Model string `json:"model,omitempty"`
-	Limit string `json:"limit,omitempty"`
+	Rule string `json:"rule,omitempty"`
+	// CapOf is "account" or "key" for a cap. KeyID is then the key's first id, before any rotation.
+	CapOf parsed.Level `json:"cap_of,omitempty"`
+	KeyID string       `json:"key_id,omitempty"`
+	Model string       `json:"model,omitempty"`
+	Limit string       `json:"limit,omitempty"`
 	// Percent is the share of the limit that was reached.
 	Percent  int         `json:"percent,omitempty"`
 	Used     json.Number `json:"used,omitempty"`
@@ -50,7 +54,19 @@ func messageOf(event store.Event, policy *plans.Policy) (message, bool) {
 		// A record has the name in lower case.
 		m.Data.Rule = rule.Name
 	}
+	keyID, capsMoney, isCap := record.Cap()
+	if isCap {
+		m.Data.Rule = ""
+		m.Data.CapOf = parsed.OfAccount
+	}
+	if keyID != "" {
+		m.Data.CapOf = parsed.OfKey
+		m.Data.KeyID = keyID
+	}
 	amount := func(count int64) json.Number {
+		if isCap {
+			return view.Amount(count, capsMoney)
+		}
 		if rule == nil && ruleName != records.Plan {
 			// The rule has left the policy, so nothing says whether it counted money.
 			return ""

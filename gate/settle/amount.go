@@ -51,6 +51,8 @@ type outcome struct {
 func (o *outcome) cost(h *heldCharge) (int64, Basis) {
 	report := h.Report
 	switch {
+	case h.Parts != nil:
+		return o.costOfParts(h), ""
 	case report == nil:
 		return h.Reserve, ""
 	case o.notSent:

@@ -22,7 +22,13 @@ func (h *heldCharge) sources(kind parsed.Family) []string {
 	if h.Report == nil {
 		return nil
 	}
-	return namesOf(kind, h.Report.Sources)
+	facts := slices.Clip(h.Report.Sources)
+	for _, part := range h.Parts {
+		if part.Report != nil {
+			facts = append(facts, part.Report.Sources...)
+		}
+	}
+	return namesOf(kind, facts)
 }
 
 func namesOf(kind parsed.Family, facts []parsed.Fact) []string {

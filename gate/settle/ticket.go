@@ -51,6 +51,8 @@ type heldCharge struct {
 	// Refundable says that the store gives the reserve back if the lease lapses.
 	Refundable bool        `json:"unclaimed,omitempty"`
 	Share      quote.Share `json:"share,omitzero"`
+	// Parts are set for a cap in money, which costs their sum. Report is then that of one of them.
+	Parts []bill.Part `json:"parts,omitempty"`
 	// Turn is set where requests may wait for the record's room.
 	Turn *wait.Turn `json:"turn,omitempty"`
 }
@@ -90,6 +92,7 @@ func newHeldCharge(charge *store.Charge, purpose bill.Item, usage []store.Usage)
 	}
 	h.Hold = charge.Hold(usage)
 	h.Share = purpose.Share
+	h.Parts = purpose.Parts
 	h.Refundable = charge.Lease == store.RefundingLease
 	if purpose.Rule != nil {
 		h.Rule = purpose.Rule.Name
