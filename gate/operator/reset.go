@@ -48,9 +48,6 @@ func (o *Operator) unsplitRecords(plan store.Key) []string {
 	return names
 }
 
-// capRecords starts the part of a name that follows the owner, in the records of caps.
-const capRecords = "@cap"
-
 // accountCounters names an account's records under rules and caps, from the store's index.
 func (o *Operator) accountCounters(ctx context.Context, plan store.Key) (counters []string, err error) {
 	prefix := plan.Name + ":"
@@ -62,7 +59,7 @@ func (o *Operator) accountCounters(ctx context.Context, plan store.Key) (counter
 			return nil, err
 		}
 		for _, name := range names {
-			if !strings.HasPrefix(name, reserved) || strings.HasPrefix(name, prefix+capRecords) {
+			if !strings.HasPrefix(name, reserved) || strings.HasPrefix(name, prefix+records.Cap) {
 				counters = append(counters, name)
 			}
 		}

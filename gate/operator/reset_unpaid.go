@@ -55,7 +55,7 @@ func describeMeter(meter string) string {
 	switch meter {
 	case records.Plan:
 		return "the plan"
-	case capRecords:
+	case records.Cap:
 		return "the caps"
 	}
 	return "the rule " + meter
