@@ -180,7 +180,7 @@ rules:
 	c.expectObstacles("shop", "402 limited reports/month")
 	c.expect("POST /v1/credit", `{"account": "shop", "rule": "reports", "amount": "0.20", "id": "b"}`, 200)
 	c.expectObstacles("shop", "")
-	c.expect("POST /v1/check", `{"rule": "reports", "identity": "shop", "cost": 400000}`, 200, `"status":402`)
+	c.expect("POST /v1/check", `{"rule": "reports", "identity": "shop", "cost": 0.40}`, 200, `"status":402`)
 	c.expectObstacles("shop", "402 limited reports/month large")
 	c.expect("POST /v1/credit", `{"account": "shop", "rule": "reports", "amount": "0.10", "id": "c"}`, 200)
 	c.expectObstacles("shop", "")

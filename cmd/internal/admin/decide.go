@@ -7,7 +7,6 @@ import (
 
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/internal/invalid"
-	"github.com/plangate/plangate/store"
 )
 
 func (a *API) explain(r *http.Request, example gate.Example) (gate.Explanation, error) {
@@ -25,13 +24,13 @@ type check struct {
 	Rule     string            `json:"rule,omitempty" doc:"Charges this rule alone, in place of a request."`
 	Identity string            `json:"identity,omitempty" doc:"An account, an address, a key or its id, or the value that the rule is by."`
 	Values   map[string]string `json:"values,omitempty" doc:"The value of each item of the rule's by, such as path:id."`
-	Cost     *int64            `json:"cost,omitempty" doc:"Multiplies a request's plan cost, or replaces the rule's charge."`
+	Cost     amount            `json:"cost,omitempty" doc:"Multiplies a request's plan cost, or replaces the rule's charge. Money needs a decimal point."`
 	Peek     bool              `json:"peek,omitempty" doc:"Charges nothing."`
 }
 
 type decision struct {
 	Allowed bool        `json:"allowed"`
-	Reason  gate.Reason `json:"reason" enum:"admitted,exempt,answered,limited,banned,blocked,suspended,unauthenticated,bad_request,unavailable"`
+	Reason  gate.Reason `json:"reason" enum:"admitted,exempt,answered,limited,banned,blocked,forbidden,suspended,unauthenticated,bad_request,unavailable"`
 	Status  int         `json:"status"`
 	Detail  string      `json:"detail,omitempty"`
 	gate.Caller
@@ -63,17 +62,14 @@ func (a *API) check(r *http.Request, c check) (decision, error) {
 }
 
 func (a *API) decide(r *http.Request, c check) (*gate.Decision, error) {
-	var cost int64
-	if c.Cost != nil {
-		cost = *c.Cost
-		if cost < 1 || cost > store.MaxCount {
-			return nil, invalid.Errorf("cost is from 1 to %d; use peek to charge nothing", int64(store.MaxCount))
-		}
-	}
 	byRule := c.Rule+c.Identity != "" || len(c.Values) > 0
-	byRequest := c.Method+c.Path+c.Key+c.Address != "" || len(c.Headers) > 0
+	byRequest := c.Method+c.Path+c.Key+c.Address+c.Body != "" || len(c.Headers) > 0
 	if byRule == byRequest {
-		return nil, invalid.Errorf("give either a request (method, path, key, address, headers), or a rule and an identity")
+		return nil, invalid.Errorf("give either a request (method, path, key, address, headers, body), or a rule and an identity")
+	}
+	cost, err := a.costOf(c)
+	if err != nil {
+		return nil, err
 	}
 	if byRule {
 		return a.gate.DecideRule(r.Context(), gate.RuleRequest{Rule: c.Rule, Identity: c.Identity, Values: c.Values, Cost: cost, Peek: c.Peek, MayWait: true})
@@ -90,22 +86,18 @@ func (a *API) decide(r *http.Request, c check) (*gate.Decision, error) {
 	return a.gate.Decide(r.Context(), request), nil
 }
 
-type settlement struct {
-	Ticket  string `json:"ticket"`
-	Status  int    `json:"status,omitempty" doc:"200 unless given."`
-	Amount  *int64 `json:"amount,omitempty" doc:"What rules with response_header or response_json are charged."`
-	Aborted bool   `json:"aborted,omitempty" doc:"Charges at least the reserve."`
-}
-
-type settled struct {
-	Settled bool `json:"settled" doc:"False if it was settled before, or too late."`
-}
-
-func (a *API) settle(r *http.Request, s settlement) (settled, error) {
-	s.Status = cmp.Or(s.Status, http.StatusOK)
-	if s.Status < 100 || s.Status > 599 || s.Amount != nil && *s.Amount < 0 {
-		return settled{}, invalid.Errorf("status is from 100 to 599, and amount is not negative")
+// costOf reads a check's cost in the unit of its rule or plan. It is 0 if none is given.
+func (a *API) costOf(c check) (int64, error) {
+	if c.Cost == "" {
+		return 0, nil
 	}
-	done, err := a.gate.Settle(r.Context(), s.Ticket, gate.Response{Status: s.Status, Amount: s.Amount, Aborted: s.Aborted})
-	return settled{done}, err
+	rule := a.gate.Policy().Rule(c.Rule)
+	if rule == nil && c.Rule != "" {
+		return 0, invalid.Errorf("the policy has no rule %.64q", c.Rule)
+	}
+	cost, err := c.Cost.count("cost", rule != nil && rule.Money)
+	if err == nil && cost == 0 {
+		return 0, invalid.Errorf("cost must be above 0; use peek to charge nothing")
+	}
+	return cost, err
 }

@@ -111,7 +111,7 @@ rules: {name: Spend, limits: {rate: 1.00/month, beyond: credit}, charge: {llm: c
 	c.expect("POST /v1/credit", `{"account": "acme", "rule": "spend", "amount": "$2", "id": "a"}`, 400, "currency sign")
 	c.expect("POST /v1/credit", `{"account": "acme", "rule": "spend", "amount": 2.5, "id": 1042}`, 200, `"left":2.50`)
 	c.expect("POST /v1/credit", `{"account": "acne", "rule": "spend", "amount": 1, "id": "b"}`, 200, "No key of the account")
-	c.expect("POST /v1/check", `{"rule": "spend", "identity": "acme", "cost": 1250000}`, 200, `"allowed":true`)
+	c.expect("POST /v1/check", `{"rule": "spend", "identity": "acme", "cost": 1.25}`, 200, `"allowed":true`)
 	c.gate.SetPolicy(parsePolicy(base))
 	c.expect("GET /v1/usage/detail", "", 200, `"meter":"spend","model":"","amount":1.25,"overage":0.00,"credit":0.25,"money":true`)
 	c.expect("GET /v1/credit?account=acme", "", 200, `"left":2.25`)
