@@ -50,6 +50,7 @@ type outcome struct {
 // cost is what a held charge comes to.
 func (o *outcome) cost(h *heldCharge) (int64, Basis) {
 	report := h.Report
+	stated, isStated := o.statedAmount(h.Rule)
 	switch {
 	case h.Parts != nil:
 		return o.costOfParts(h), ""
@@ -63,8 +64,8 @@ func (o *outcome) cost(h *heldCharge) (int64, Basis) {
 		return h.Reserve, ""
 	case report.LLM == "" && len(report.Sources) == 0:
 		return max(h.Reserve, 1), ""
-	case o.Amount != nil && o.Status != 0:
-		return o.atLeastIfAborted(max(*o.Amount, 0), o.floor(h)), AmountReported
+	case isStated && o.Status != 0:
+		return o.atLeastIfAborted(max(stated, 0), o.floor(h)), AmountReported
 	case report.LLM != "":
 		return o.llmCost(h)
 	}

@@ -40,6 +40,17 @@ type Response struct {
 	Amounts []message.Attribute
 	// Amount, if set, stands for all of those.
 	Amount *int64
+	// ByRule has the amounts of single rules, by name. Each counts in place of Amount.
+	ByRule map[string]int64
+}
+
+// statedAmount returns the amount that the sender gives for a rule, if there is one.
+func (r *Response) statedAmount(rule string) (amount int64, isStated bool) {
+	amount, isStated = r.ByRule[rule]
+	if !isStated && r.Amount != nil {
+		return *r.Amount, true
+	}
+	return amount, isStated
 }
 
 // Settle makes a ticket's final charges from what a sender says of the response.

@@ -46,6 +46,8 @@ type heldCharge struct {
 	Report *parsed.Report `json:"report,omitempty"`
 	// Rule is "" for a plan's charge, and for one that only keeps history.
 	Rule string `json:"rule,omitempty"`
+	// Money says that the rule counts money.
+	Money bool `json:"money,omitempty"`
 	// Slot says that the charge counts against a concurrency limit.
 	Slot bool `json:"slot,omitempty"`
 	// Refundable says that the store gives the reserve back if the lease lapses.
@@ -96,6 +98,7 @@ func newHeldCharge(charge *store.Charge, purpose bill.Item, usage []store.Usage)
 	h.Refundable = charge.Lease == store.RefundingLease
 	if purpose.Rule != nil {
 		h.Rule = purpose.Rule.Name
+		h.Money = purpose.Rule.Money
 	}
 	return h
 }
@@ -123,6 +126,32 @@ func (t *Ticket) holds() []store.Hold {
 		holds[i] = t.Held[i].Hold
 	}
 	return holds
+}
+
+// MeteredRules names the rules of a ticket that wait for an amount, and says of
+// each whether it counts money. Its only error is ErrBadTicket.
+func MeteredRules(ticket string) (countsMoney map[string]bool, err error) {
+	t, err := parseTicket(ticket)
+	if err != nil {
+		return nil, err
+	}
+	countsMoney = map[string]bool{}
+	for _, h := range t.Held {
+		if h.Parts == nil && readsAmount(h.Report) {
+			countsMoney[h.Rule] = h.Money
+		}
+		for _, part := range h.Parts {
+			if readsAmount(part.Report) {
+				countsMoney[part.Rule] = true
+			}
+		}
+	}
+	return countsMoney, nil
+}
+
+// readsAmount reports whether the response gives a charge its amount. The report may be nil.
+func readsAmount(report *parsed.Report) bool {
+	return report != nil && (report.LLM != "" || len(report.Sources) > 0)
 }
 
 func parseTicket(text string) (*Ticket, error) {
