@@ -55,12 +55,12 @@ rules: {name: files, match: {path: /v1/files/**}, deny: Files are closed.}
 func TestAnAllowThatComesLaterThanEnvoysConfigIsNeverSkipped(t *testing.T) {
 	t.Parallel()
 	onDoors(t, doors, setup{policy: keyed("{unlimited: true}"), redis: true, serve: withAdminAPI}, func(t *testing.T, s *stack) {
-		models := s.key(s.newKey("p", "late", "--allow", "{models: small}").Key)
+		models := s.key(s.newKey("pro", "late", "--allow", "{models: small}").Key)
 		models.expectPost(chatPath, `{"model":"large"}`, map[string]int{"extauthz": 503, "ratelimit": 503, "extproc": 403}[s.door])
 		if s.door == "extproc" {
 			models.expectPost(chatPath, `{"model":"small"}`, 200)
 		}
-		reads := s.key(s.newKey("p", "late", "--allow", "{methods: GET}").Key).with("x-http-method-override", "DELETE")
+		reads := s.key(s.newKey("pro", "late", "--allow", "{methods: GET}").Key).with("x-http-method-override", "DELETE")
 		reads.expect("/", map[string]int{"extauthz": 403, "ratelimit": 503, "extproc": 403}[s.door])
 	})
 }
@@ -74,7 +74,7 @@ notify: {url: %q, secret: %q, at: 100%%}
 rules: {name: fee, match: {path: /v1/**}, by: key, limits: 100.00/day, charge: 0.25}
 `, receiver.url, webhookSecret)
 	s := start(t, setup{policy: policy, door: "extproc", redis: true, serve: withAdminAPI})
-	s.operate(`accounts set org --plan p --cap 2.00/month --allow {"paths":"/v1/**"}`)
+	s.operate(`accounts set org --plan pro --cap 2.00/month --allow {"paths":"/v1/**"}`)
 	s.operate("accounts set acme --parent org")
 	s.awaitOnEachReplica("/v1/usage?account=acme", `"cap_of":"account"`)
 
