@@ -120,6 +120,7 @@ func TestAPreflightForAKeyOpensNothingThatNeedsNone(t *testing.T) {
 		{"", "https://other.example", "GET", "content-type", false},
 		{"", "null", "GET", "x-api-key", false},
 		{"anonymous: p", "https://other.example", "GET", "x-api-key", true},
+		{"anonymous: p", "https://other.example", "GET", "content-type,x-api-key", false},
 		{"anonymous: p", "https://other.example", "DELETE", "x-api-key", false},
 		{"anonymous: p", "https://named.example", "DELETE", "x-api-key", true},
 		{"rules: {name: r, match: {method: DELETE}, public: true}", "https://other.example", "DELETE", "x-api-key", false},

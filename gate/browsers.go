@@ -33,38 +33,44 @@ func (a *assessment) isPreflightByCORS() bool {
 	return a.policy.CORS.Allows(origin)
 }
 
+// formMethods are those that any page may send without asking.
+var formMethods = []string{http.MethodGet, http.MethodHead, http.MethodPost}
+
 // isPreflightForKey reports whether a page asks to send an API key, and may be told yes.
 //
 // A preflight has no key, so nothing tells which origins that key names; the request
 // itself is checked when it comes. But where callers need no key, a page could send a
-// false one. There a yes must give it no more than any page has, which is to send a GET.
+// false one. There a yes must add nothing but the key to what any page may send.
 func (a *assessment) isPreflightForKey() bool {
 	r := a.request
 	if !answer.IsPreflight(r) {
 		return false
 	}
 	origin, _ := r.Header("origin")
-	if !parsed.IsOrigin(origin) || !a.asksToSendKey() {
-		return false
-	}
-	leavesItToTheAPI := func(m match) bool { return m.rule.Public && slices.Contains(m.rule.Match.Methods, http.MethodOptions) }
-	if slices.ContainsFunc(a.matches.list, leavesItToTheAPI) {
+	asksForKey, asksForOthers := a.askedHeaders()
+	offersKey := asksForKey || readCredentials(r, a.policy.Policy).key != ""
+	if !offersKey || !parsed.IsOrigin(origin) || slices.ContainsFunc(a.matches.list, leavesPreflightsToTheAPI) {
 		return false
 	}
 	waivesKey := func(m match) bool { return m.rule.Public || m.rule.Exempt }
 	needsKey := a.policy.Anonymous == nil && !slices.ContainsFunc(a.matches.list, waivesKey)
 	method, _ := r.Header("access-control-request-method")
-	return needsKey || method == http.MethodGet || method == http.MethodHead || a.policy.NamesOrigin(origin)
+	addsOnlyKey := !asksForOthers && slices.Contains(formMethods, method)
+	return needsKey || addsOnlyKey || a.policy.NamesOrigin(origin)
 }
 
-// asksToSendKey reports whether a preflight names a key's header, or has a key in its query.
-func (a *assessment) asksToSendKey() bool {
+func leavesPreflightsToTheAPI(m match) bool {
+	return m.rule.Public && slices.Contains(m.rule.Match.Methods, http.MethodOptions)
+}
+
+// askedHeaders reports whether a preflight asks to send a header that holds a key, and any other.
+func (a *assessment) askedHeaders() (key, others bool) {
 	names, _ := a.request.Header("access-control-request-headers")
 	for name := range strings.SplitSeq(strings.ToLower(names), ",") {
 		name = strings.TrimSpace(name)
-		if slices.Contains(a.policy.Identity.KeyHeaders, name) || a.policy.JWT != nil && name == authorization {
-			return true
-		}
+		holdsKey := slices.Contains(a.policy.Identity.KeyHeaders, name) || a.policy.JWT != nil && name == authorization
+		key = key || holdsKey
+		others = others || !holdsKey && name != ""
 	}
-	return readCredentials(a.request, a.policy.Policy).key != ""
+	return key, others
 }

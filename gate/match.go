@@ -17,15 +17,13 @@ type ruleIndex struct {
 	paths *pathmatch.Index
 	// anyPath has the positions of the rules that name no path.
 	anyPath []int
-	// readsBodies says that some rule reads the body, up to maxBody bytes.
-	readsBodies bool
-	maxBody     int
+	// maxBody is the most bytes that are read of a body.
+	maxBody int
 }
 
 func indexRules(policy *plans.Policy) ruleIndex {
 	index := ruleIndex{rules: policy.Rules, paths: new(pathmatch.Index), maxBody: policy.MaxBody}
 	for position, rule := range policy.Rules {
-		index.readsBodies = index.readsBodies || rule.ReadsBody()
 		if len(rule.Match.Paths) == 0 {
 			index.anyPath = append(index.anyPath, position)
 		}

@@ -21,9 +21,11 @@ type trial struct {
 	name   string
 	policy *plans.Policy
 	// skipped are the rules that need a request's body.
-	skipped  []*parsed.Rule
-	gate     *gate.Gate
-	requests *requestMaker
+	skipped []*parsed.Rule
+	// skippedAllows says that some allow was left out, in whole or in part.
+	skippedAllows bool
+	gate          *gate.Gate
+	requests      *requestMaker
 	// now is the log's clock, in microseconds since 1970. A key's lookup reads it on another goroutine.
 	now atomic.Int64
 	// running are the requests that hold something, in the order of their ends.
@@ -51,6 +53,7 @@ type undecided struct {
 func newTrial(draft Draft, otherPlan string) *trial {
 	t := &trial{name: draft.Name, policy: draft.Policy, tally: newTally(draft.Policy), waiting: map[gate.Waiter]undecided{}}
 	t.skipped = adaptToLogs(t.policy)
+	t.skippedAllows = trimAllows(t.policy)
 	t.requests = newRequestMaker(t.policy, otherPlan)
 	counters := memstore.New(memstore.Options{
 		// An eviction would give a caller a fresh allowance.
@@ -94,6 +97,25 @@ func adaptToLogs(policy *plans.Policy) (removed []*parsed.Rule) {
 	for i := range policy.Keys {
 		holdForever(policy.Keys[i].Plan)
 		policy.Keys[i].Expires = time.Time{}
+	}
+	return removed
+}
+
+// trimAllows removes the allows of keys, and the models and origins of plans. A log seldom
+// tells those, and every request would be refused. It reports whether it removed any.
+func trimAllows(policy *plans.Policy) (removed bool) {
+	for _, plan := range policy.Plans {
+		if plan.Allow != nil && len(plan.Allow.Models)+len(plan.Allow.Origins) > 0 {
+			plan.Allow = parsed.NewAccess(parsed.OfPlan,
+				parsed.AllowLists{Paths: plan.Allow.Paths, Methods: plan.Allow.Methods, Addresses: plan.Allow.Addresses})
+			removed = true
+		}
+	}
+	for _, key := range policy.Keys {
+		if key.Own != nil && key.Own.Allow != "" {
+			key.Own.Allow = ""
+			removed = true
+		}
 	}
 	return removed
 }

@@ -76,6 +76,7 @@ func (t *trial) unknowns(seen *coverage) []string {
 	note(seen.late > 0,
 		fmt.Sprintf("Lines that came over %d lines late were decided after their time: %d.", accesslog.ReorderLines, seen.late))
 	note(t.hasTerms(usesCredit), "A log has no credit, so every balance was 0.")
+	note(t.skippedAllows, "Of allow, only the paths, methods and addresses of plans were tried.")
 
 	for _, rule := range t.skipped {
 		note(true, "Rule "+rule.Name+" was left out, as a log has no request bodies.")
