@@ -54,7 +54,7 @@ rules: {name: files, match: {path: /v1/files/**}, deny: Files are closed.}
 
 func TestAnAllowThatComesLaterThanEnvoysConfigIsNeverSkipped(t *testing.T) {
 	t.Parallel()
-	onDoors(t, doors, setup{policy: keyed("{unlimited: true}"), redis: true, serve: withAdminAPI}, func(t *testing.T, s *stack) {
+	onDoors(t, doors, setup{policy: keyed("{unlimited: true}"), redis: true, serve: withAdminAPI}, func(_ *testing.T, s *stack) {
 		models := s.key(s.newKey("pro", "late", "--allow", "{models: small}").Key)
 		models.expectPost(chatPath, `{"model":"large"}`, map[string]int{"extauthz": 503, "ratelimit": 503, "extproc": 403}[s.door])
 		if s.door == "extproc" {
