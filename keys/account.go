@@ -46,7 +46,7 @@ type Temporary struct {
 	Rules  Text `json:"rules,omitempty"`
 	Until  Text `json:"until,omitempty"`
 	// UnpaidOnly outlasts the plan under which the raise was checked.
-	UnpaidOnly bool `json:"unpaid_only,omitempty" doc:"Given by support. It does not apply under a plan where it would change a limit that stands for money."`
+	UnpaidOnly bool `json:"unpaid_only,omitempty" doc:"Given by support. No such raise applies while they would change a limit that stands for money."`
 }
 
 func (t Temporary) overrides() parsed.Overrides {

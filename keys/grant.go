@@ -196,10 +196,31 @@ func (p ownPlan) droppedRuleError() error {
 }
 
 // buildPlan gives equal recipes the same plan, so that a store sends their terms once in a batch.
-func (d *Directory) buildPlan(recipe planRecipe) (own ownPlan, err error) {
+func (d *Directory) buildPlan(recipe planRecipe) (ownPlan, error) {
 	if known, ok := d.ownPlans.GetIfPresent(recipe); ok {
 		return known, nil
 	}
+	raises := recipe.raises.raises()
+	own, err := d.applyLayers(recipe, raises)
+	if err != nil {
+		return ownPlan{}, err
+	}
+	trusted := withoutUnpaidOnly(raises)
+	if len(trusted) < len(raises) {
+		without, err := d.applyLayers(recipe, trusted)
+		if err != nil {
+			return ownPlan{}, err
+		}
+		if d.changedPaidLimit(without.plan, own.plan) != "" {
+			own = without
+		}
+	}
+	d.ownPlans.Set(recipe, own)
+	return own, nil
+}
+
+// applyLayers follows a recipe, with some raises in place of its own.
+func (d *Directory) applyLayers(recipe planRecipe, raises []Temporary) (own ownPlan, err error) {
 	own.plan = d.policy.Unlimited()
 	if recipe.name != "" {
 		own.plan, err = d.policy.Plan(recipe.name)
@@ -207,32 +228,24 @@ func (d *Directory) buildPlan(recipe planRecipe) (own ownPlan, err error) {
 			return ownPlan{}, err
 		}
 	}
-	own, err = d.override(own, recipe.account)
-	if err != nil {
-		return ownPlan{}, err
+	ofAccount := []parsed.Overrides{recipe.account}
+	for _, raise := range raises {
+		ofAccount = append(ofAccount, raise.overrides())
 	}
-	for _, raise := range recipe.raises.raises() {
-		raised, err := d.override(own, raise.overrides())
+	var dropped string
+	for _, overrides := range ofAccount {
+		own.plan, dropped, err = d.policy.Override(own.plan, overrides)
 		if err != nil {
 			return ownPlan{}, err
 		}
-		if !raise.UnpaidOnly || d.changedPaidLimit(own.plan, raised.plan) == "" {
-			own = raised
-		}
+		own.droppedRule = cmp.Or(own.droppedRule, dropped)
 	}
-	plan, dropped, err := d.policy.OverrideForKey(own.plan, recipe.key)
+	own.plan, dropped, err = d.policy.OverrideForKey(own.plan, recipe.key)
 	if err != nil {
 		return ownPlan{}, err
 	}
-	own = ownPlan{plan: plan, droppedRule: cmp.Or(own.droppedRule, dropped)}
-	d.ownPlans.Set(recipe, own)
+	own.droppedRule = cmp.Or(own.droppedRule, dropped)
 	return own, nil
-}
-
-// override applies the overrides of an account, or of a raise.
-func (d *Directory) override(base ownPlan, overrides parsed.Overrides) (ownPlan, error) {
-	plan, dropped, err := d.policy.Override(base.plan, overrides)
-	return ownPlan{plan: plan, droppedRule: cmp.Or(base.droppedRule, dropped)}, err
 }
 
 // checkAgainstPolicy says why the policy cannot give a key its plan. A revoked key needs none.

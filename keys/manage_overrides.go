@@ -2,6 +2,7 @@ package keys
 
 import (
 	"context"
+	"slices"
 
 	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/plans/parsed"
@@ -21,12 +22,7 @@ func (m *Manager) checkNewOfAccount(ctx context.Context, account *Account, edit 
 	if err != nil {
 		return err
 	}
-	var working []sourcedKey
-	for _, key := range keys {
-		if !key.revoked {
-			working = append(working, key)
-		}
-	}
+	working := slices.DeleteFunc(keys, func(key sourcedKey) bool { return key.revoked })
 	if len(working) == 0 && d.hasOutsideKeys() {
 		working = d.keysOnEveryPlan()
 	}
@@ -44,6 +40,19 @@ func (m *Manager) checkNewOfAccount(ctx context.Context, account *Account, edit 
 	return nil
 }
 
+// planNames lists the plans of some keys. With no keys it has "", the plan with no limits of its own.
+func planNames(keys []sourcedKey) []string {
+	if len(keys) == 0 {
+		return []string{""}
+	}
+	var names []string
+	for _, key := range keys {
+		names = append(names, key.plan)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // checkNewOfKey checks what was typed for a key, under the plan that the key really gets.
 func (m *Manager) checkNewOfKey(ctx context.Context, record *Record, typed parsed.Overrides) error {
 	if typed == (parsed.Overrides{}) {
@@ -57,8 +66,8 @@ func (m *Manager) checkNewOfKey(ctx context.Context, record *Record, typed parse
 }
 
 func (m *Manager) checkNew(below planRecipe, typed parsed.Overrides) error {
-	own, gone := m.directory.buildPlan(below)
-	if gone != nil {
+	own, _ := m.directory.buildPlan(below)
+	if own.plan == nil {
 		// A key whose plan is gone gets nothing, and KeysOf warns of that.
 		return nil
 	}

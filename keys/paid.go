@@ -47,16 +47,24 @@ func (m *Manager) checkUnpaid(ctx context.Context, account *Account, raise Tempo
 	if err != nil {
 		return err
 	}
-	lasting := *account
-	lasting.setRaises(nil)
-	for _, name := range planNames(keys) {
-		for _, record := range []*Account{account, &lasting} {
-			before, err := d.buildPlan(record.recipe(keyFacts{plan: name}))
+	if len(keys) == 0 {
+		keys = []sourcedKey{{}}
+	}
+	// A key's own limits may hide the account's, or take their window from them.
+	recipes := map[planRecipe]bool{}
+	for _, key := range keys {
+		recipes[account.recipe(key.keyFacts)] = true
+		recipes[account.recipe(keyFacts{plan: key.plan})] = true
+	}
+	trusted := withoutUnpaidOnly(account.Raises())
+	for recipe := range recipes {
+		for _, others := range [][]Temporary{nil, trusted} {
+			before, err := d.applyLayers(recipe, others)
 			if err != nil {
 				// The key's plan is gone, so it gets nothing.
 				continue
 			}
-			after, err := d.override(before, raise.overrides())
+			after, err := d.applyLayers(recipe, append(slices.Clone(others), raise))
 			if err != nil {
 				return InvalidError{Err: err}
 			}
@@ -69,17 +77,8 @@ func (m *Manager) checkUnpaid(ctx context.Context, account *Account, raise Tempo
 	return nil
 }
 
-// planNames lists the plans of some keys. With no keys it has "", the plan with no limits of its own.
-func planNames(keys []sourcedKey) []string {
-	if len(keys) == 0 {
-		return []string{""}
-	}
-	var names []string
-	for _, key := range keys {
-		names = append(names, key.plan)
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
+func withoutUnpaidOnly(raises []Temporary) []Temporary {
+	return slices.DeleteFunc(slices.Clone(raises), func(raise Temporary) bool { return raise.UnpaidOnly })
 }
 
 // keysOnEveryPlan stands in for keys that plangate cannot list. The first has no plan.

@@ -108,6 +108,19 @@ func TestSupportsRaiseDoesNotFollowAnAccountOntoAPaidPlan(t *testing.T) {
 	support.expect("POST /v1/accounts/end-raise", `{"account": "hobby"}`, 200)
 }
 
+func TestSupportCannotMoveAKeysOwnAllowanceToAFreshCounter(t *testing.T) {
+	root := newShop(t)
+	support := root.as("support")
+	const otherZone = `{"account": "hobby", "limits": {"rate": "1000/month", "zone": "Asia/Tokyo"}, "until": "2099-01-01"}`
+	support.expect("POST /v1/accounts/set", otherZone, 200)
+	const paidKey = `{"plan": "free", "account": "hobby", "limits": {"rate": "2/month", "beyond": "overage", "cap": 3}}`
+	key := root.expect("POST /v1/keys", paidKey, 200)["key"]
+	root.expectAdmitted(key, "/", 3)
+	support.expect("POST /v1/accounts/end-raise", `{"account": "hobby"}`, 200)
+	support.expect("POST /v1/accounts/set", otherZone, 403, "stands for money")
+	root.expectAdmitted(key, "/", 0)
+}
+
 func TestSupportCannotEndARaiseThatHoldsAnAllowanceDown(t *testing.T) {
 	root := newShop(t)
 	support := root.as("support")
