@@ -156,6 +156,8 @@ func TestKeysMoveBetweenStores(t *testing.T) {
 
 	contains(t, from.operate("keys import "+testenv.WriteFile(t, "good.csv", sheet)), "Added 1500 keys")
 	from.operate("keys revoke " + from.key("legacy-7").steadily(onPlan("basic")).seen().Headers["x-plangate-key-id"])
+	narrow := from.makeKey(`keys create --plan pro --account web --cap 2/h,9/day --allow {"paths":["/a","/b"]}`)
+	narrow = from.makeKey("keys rotate " + narrow.ID)
 	to := start(t, setup{policy: tiers, door: "extauthz", store: sqliteStore(t), serve: withAdminAPI})
 	table, lines := filepath.Join(t.TempDir(), "keys.csv"), filepath.Join(t.TempDir(), "keys.jsonl")
 	from.operate("keys export " + table)
@@ -163,11 +165,13 @@ func TestKeysMoveBetweenStores(t *testing.T) {
 	contains(t, to.operateInVain("keys export "+table), "so it is kept")
 	written, _ := os.ReadFile(table)
 	contains(t, string(written), ",'=cmd(),")
-	contains(t, to.operate("keys import "+table), "Added 1500 keys")
-	contains(t, to.operate("keys import "+lines), "Added 0 keys; 1500 were already there")
+	contains(t, to.operate("keys import "+table), "Added 1502 keys")
+	contains(t, to.operate("keys import "+lines), "Added 0 keys; 1502 were already there")
 	equal(t, "account", to.key("legacy-0").expect("/", 200).seen().Headers["x-plangate-account"], "=cmd()")
 	to.key("legacy-7").expect("/", 401)
-	equal(t, "lines listed", strings.Count(to.operate("keys list"), "\n"), 1501)
+	equal(t, "lines listed", strings.Count(to.operate("keys list"), "\n"), 1503)
+	to.key(narrow.Key).expect("/c", 403)
+	to.key(narrow.Key).expect("/a", 200, 200, 429)
 }
 
 func TestUsageAndBilling(t *testing.T) {

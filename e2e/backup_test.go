@@ -19,7 +19,7 @@ func TestABackupMovesABusinessFromSQLiteToRedis(t *testing.T) {
 	t.Parallel()
 	old := start(t, setup{policy: backupPolicy, door: "extauthz", store: sqliteStore(t), serve: withAdminAPI})
 	pro := old.makeKey("keys create --plan pro --account acme").Key
-	prepaid := old.makeKey("keys create --plan pro --account globex").Key
+	prepaid := old.makeKey(`keys create --plan pro --account globex --cap 9/h --allow {"methods":"GET"}`).Key
 	revoked := old.makeKey("keys create --plan pro --account acme")
 	old.operate("keys revoke " + revoked.ID)
 	old.operate("accounts set globex --plan prepaid")
@@ -53,6 +53,7 @@ func TestABackupMovesABusinessFromSQLiteToRedis(t *testing.T) {
 	moved.key(revoked.Key).steadily(hasStatus(401))
 	moved.key(pro).expect("/", 200, 200, 429)
 	moved.key(prepaid).expect("/", 200, 200, 402)
+	contains(t, moved.operate("accounts show globex"), "key-cap/hour", `{"methods":"GET"}`)
 	contains(t, moved.operateInVain("restore "+file), "already has keys")
 }
 
