@@ -38,6 +38,7 @@ const (
 	// BeyondCredit draws the excess from the charge's Credit, while that lasts.
 	BeyondCredit
 	// BeyondOverage admits the request and counts the excess, up to the limit's Cap.
+	// The charge's Credit pays for it first.
 	BeyondOverage
 )
 

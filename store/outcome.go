@@ -31,8 +31,9 @@ type Standing struct {
 	// SlotsInUse counts the holds within their lease, with this request's if it
 	// took one. It is set where the charge holds, or its terms have Concurrent.
 	SlotsInUse int
-	// Credit is the balance that is left. It is set on a peek, and once the count
-	// of a limit with BeyondCredit is used. A settlement can make it negative.
+	// Credit is the balance that is left. It is set on a peek, for a charge that is
+	// paid elsewhere, and once the count of a limit with BeyondCredit is used. A reserve
+	// or a settlement can make it negative.
 	Credit int64
 	// NoFreeSlot says that no concurrency slot was free.
 	NoFreeSlot bool
@@ -51,6 +52,8 @@ type Usage struct {
 	Used int64
 	// Beyond is the part of Used that was drawn from credit or counted as overage.
 	Beyond int64
+	// Prepaid is the part of Beyond that credit paid, for a limit with BeyondOverage.
+	Prepaid int64
 	// Reset is the time until more remains than now; 0 if nothing is used.
 	Reset time.Duration
 	// Wait is the time until the request's need fits; 0 if it did. A shadow

@@ -39,7 +39,8 @@ type Charge struct {
 	// Cost is added to each limit.
 	Cost int64
 	// Need is the room that each limit must have; 0 always fits. It is above Cost
-	// where a request reserves nothing, yet must not pass a spent limit.
+	// where a request reserves nothing, yet must not pass a spent limit, and below
+	// it where part of a reserve is a guess. All of Cost is charged, even past a limit.
 	Need int64
 
 	// Lease, if it has one, keeps the request in flight until it is settled.
@@ -61,9 +62,11 @@ type Charge struct {
 	// of them have, and are made together or not at all.
 	Group uint16
 
-	// Credit is the balance that a limit with BeyondCredit draws on. It has the
-	// same owner as Record. Without it the balance is 0. No two charges of a Txn share one.
+	// Credit is the balance that a limit with a Beyond draws on. It has the same owner
+	// as Record. Without it the balance is 0. Charges that share one must fit it together.
 	Credit Key
+	// Funding lets one account pay for a request that several are charged for.
+	Funding Funding
 	// Daily, if it has a Record, also counts the charge in an account's day.
 	Daily Daily
 	// Notify, if set, records Events about Record in the Outbox.
@@ -72,6 +75,19 @@ type Charge struct {
 	// has only as a digest. It is cut to MaxLabel bytes.
 	Label string
 }
+
+// Funding says whether a charge draws on its Credit.
+type Funding uint8
+
+// The kinds of funding. Their numbers are part of the stored format.
+const (
+	// OwnCredit draws on it.
+	OwnCredit Funding = iota
+	// CountOnly does not, so a limit with BeyondCredit admits only what fits its count.
+	CountOnly
+	// PaidElsewhere does not either, and a limit with BeyondCredit neither counts nor refuses the charge.
+	PaidElsewhere
+)
 
 // MaxLabel is the most bytes kept of a label or a model's name.
 const MaxLabel = 200

@@ -8,26 +8,26 @@ import (
 // Every amount that is charged goes through take, and every one that comes back
 // through giveBack. So the counters, the credit and the day always agree.
 
-// take charges amount, whether or not it fits. It leaves out the limits for
-// which assessed has a Wait; assessed may be nil.
-func (b *book) take(c *openCharge, amount int64, assessed []store.Usage) {
+// take charges amount for a request admitted at chargedAt, whether or not it fits. It
+// leaves out the limits for which assessed has a Wait; assessed may be nil.
+func (b *book) take(c *openCharge, amount, chargedAt int64, assessed []store.Usage) {
 	r := c.record
 	refundable := r.hasHolds()
-	row := DailyRow{Amount: amount}
+	var beyond excess
 	for i := range c.Terms.Limits {
-		if assessed != nil && assessed[i].Wait > 0 {
+		limit := &c.Terms.Limits[i]
+		if assessed != nil && assessed[i].Wait > 0 || c.skips(limit) {
 			continue
 		}
 		r.changed = true
-		limit := &c.Terms.Limits[i]
 		counter := r.counter(limit, b.now)
 		if limit.Beyond == store.BeyondRefuse {
 			counter.add(amount, refundable)
-			continue
+		} else {
+			beyond = c.addWithExcess(counter, amount, refundable)
 		}
-		c.bill(limit, r.addWithExcess(counter, amount, refundable), &row)
 	}
-	b.addToDay(c, row)
+	b.bill(c, DailyRow{Amount: amount, Overage: beyond.overage, Credit: beyond.credit}, chargedAt)
 }
 
 // giveBack returns up to amount of a charge that was made at chargedAt, or at any
@@ -35,30 +35,28 @@ func (b *book) take(c *openCharge, amount int64, assessed []store.Usage) {
 func (b *book) giveBack(c *openCharge, amount, chargedAt int64) {
 	r := c.record
 	r.changed = true
-	row := DailyRow{Amount: -amount}
+	at := chargedAt
+	if at == format.EndOfTime {
+		at = b.now
+	}
+	var back excess
 	for i := range c.Terms.Limits {
 		limit := &c.Terms.Limits[i]
-		r.counter(limit, b.now).refund(amount, chargedAt)
-		if limit.Beyond == store.BeyondRefuse {
+		if c.skips(limit) {
 			continue
 		}
-		at := chargedAt
-		if at == format.EndOfTime {
-			at = b.now
+		r.counter(limit, b.now).refund(amount, chargedAt)
+		if !c.countsOnly(limit) {
+			back = r.refundExcess(limit, amount, at)
 		}
-		c.bill(limit, -r.refundExcess(limit, amount, at), &row)
 	}
-	b.addToDay(c, row)
+	b.bill(c, DailyRow{Amount: -amount, Overage: -back.overage, Credit: -back.credit}, at)
 }
 
-// bill books a change of a limit's excess as credit or as overage.
-func (c *openCharge) bill(limit *store.Limit, change int64, row *DailyRow) {
-	if limit.Beyond == store.BeyondOverage {
-		row.Overage += change
-		return
+// bill books a change in the charge's balance and day.
+func (b *book) bill(c *openCharge, change DailyRow, chargedAt int64) {
+	if c.credit != nil && change.Credit != 0 {
+		c.credit.draw(change.Credit, chargedAt, b.now)
 	}
-	row.Credit += change
-	if c.credit != nil && change != 0 {
-		c.credit.addToSum(format.IDCreditUsed, change)
-	}
+	b.addToDay(c, change)
 }

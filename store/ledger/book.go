@@ -24,6 +24,8 @@ type book struct {
 type openCharge struct {
 	*store.Charge
 	record, offender, credit, daily *record
+	// funding is the charge's, or that of the hold which the call changes.
+	funding store.Funding
 	// lacksRoom says that a limit, a backoff or the slots refuse the charge.
 	lacksRoom bool
 }
@@ -60,6 +62,7 @@ func (b *book) openCharges(charges []store.Charge) error {
 		}
 		b.charges = append(b.charges, openCharge{
 			Charge: charge, record: opened[0], offender: opened[1], credit: opened[2], daily: opened[3],
+			funding: charge.Funding,
 		})
 	}
 	return nil

@@ -20,6 +20,9 @@ func Decide(records Records, now time.Time, txn store.Txn) (store.Outcome, error
 	for i := range b.charges {
 		b.assess(&b.charges[i], &standings[i])
 	}
+	for _, r := range b.records {
+		r.claimed = 0
+	}
 	b.spreadOverGroups()
 	verdict := b.verdict(standings)
 	if txn.Op == store.OpOffend && verdict != store.Banned {
@@ -60,7 +63,14 @@ func (b *book) assess(c *openCharge, standing *store.Standing) {
 		if limit.Window == store.Calendar {
 			c.record.followCalendar(limit, b.now)
 		}
-		b.assessLimit(c, c.record.counter(limit, b.now), usage)
+		counter := c.record.counter(limit, b.now)
+		if c.skips(limit) {
+			continue
+		}
+		b.assessLimit(c, counter, usage)
+		if limit.Beyond == store.BeyondCredit && c.credit != nil && c.funding == store.OwnCredit {
+			c.credit.claimed += max(c.Need-c.record.allowance(counter), 0)
+		}
 		if usage.Wait > 0 && !limit.Shadow {
 			c.lacksRoom = true
 		}
@@ -76,6 +86,7 @@ func (b *book) assessLimit(c *openCharge, counter counter, usage *store.Usage) {
 	}
 	refundable := c.record.refundable(counter)
 	if counter.limit.Beyond == store.BeyondCredit {
+		refundable = c.refundableCredit(counter)
 		most += refundable
 	}
 	if c.Need > most || counter.used == 0 {
@@ -131,7 +142,7 @@ func (b *book) apply(verdict store.Verdict, c *openCharge, standing *store.Stand
 	if verdict == store.Limited && c.offender != nil {
 		b.punish(c, standing)
 	}
-	if verdict == store.Limited && c.Notify != nil {
+	if verdict == store.Limited && c.Notify != nil && c.funding == store.OwnCredit {
 		b.noteLackOfCredit(c, standing)
 	}
 }
@@ -145,7 +156,7 @@ func (b *book) admit(c *openCharge, standing *store.Standing, ticket uint64) {
 		b.startHold(c, standing, ticket)
 	}
 	if c.Cost > 0 {
-		b.take(c, c.Cost, standing.Limits)
+		b.take(c, c.Cost, b.now, standing.Limits)
 	}
 	if c.Label != "" && r.changed {
 		label := r.entry(format.IDLabel)
@@ -164,8 +175,8 @@ func (b *book) report(c *openCharge, standing *store.Standing, peek bool) {
 	for i := range c.Terms.Limits {
 		limit, usage := &c.Terms.Limits[i], &standing.Limits[i]
 		c.record.reportLimit(limit, b.now, usage)
-		if needsCredit(limit, usage) || peek && limit.Beyond == store.BeyondCredit {
-			standing.Credit = c.credit.balance().Left()
+		if needsCredit(limit, usage) || (peek || c.funding != store.OwnCredit) && limit.Beyond != store.BeyondRefuse {
+			standing.Credit = c.credit.balance(b.now).Left()
 		}
 	}
 }
@@ -185,6 +196,9 @@ func (r *record) reportLimit(limit *store.Limit, now int64, usage *store.Usage) 
 	over := max(usage.Used-limit.Capacity(), 0)
 	usage.Reset = milliseconds(c.timeToFree(min(over+1, usage.Used)))
 	usage.Beyond = r.excess(c)
+	if limit.Beyond == store.BeyondOverage {
+		usage.Prepaid = r.ofPeriod(format.IDCreditDrawn, c)
+	}
 }
 
 // Charged is what an admitted charge left behind.

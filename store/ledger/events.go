@@ -25,8 +25,8 @@ func (b *book) noteUsage(c *openCharge) {
 				b.noteShare(c, counter, share, counter.inUse()-reserved)
 			}
 		}
-		drewCredit := limit.Beyond == store.BeyondCredit && c.record.excess(counter) > 0
-		if drewCredit && c.credit.balance().Left()+reserved <= 0 {
+		drewCredit := limit.Beyond != store.BeyondRefuse && c.funding == store.OwnCredit && c.record.ofPeriod(format.IDCreditDrawn, counter) > 0
+		if drewCredit && c.credit.balance(b.now).Left()+c.refundableCredit(counter) <= 0 {
 			b.noteEndOfCredit(c, limit, 0)
 		}
 	}
@@ -37,8 +37,8 @@ func (b *book) noteLackOfCredit(c *openCharge, standing *store.Standing) {
 	for i, usage := range standing.Limits {
 		limit := &c.Terms.Limits[i]
 		if limit.Beyond == store.BeyondCredit && (usage.Spent || usage.Wait == store.Never) {
-			reserved := c.record.refundable(c.record.counter(limit, b.now))
-			b.noteEndOfCredit(c, limit, max(c.credit.balance().Left()+reserved, 0))
+			reserved := c.refundableCredit(c.record.counter(limit, b.now))
+			b.noteEndOfCredit(c, limit, max(c.credit.balance(b.now).Left()+reserved, 0))
 		}
 	}
 }
@@ -78,7 +78,7 @@ func (b *book) noteEndOfCredit(c *openCharge, limit *store.Limit, left int64) {
 	c.record.changed = true
 	b.addEvent(store.Event{
 		Kind: store.CreditExhausted, Record: c.record.key.Name, Label: c.record.label(), Limit: limit.Name,
-		Capacity: limit.Capacity(), Amount: c.credit.balance().Left(),
+		Capacity: limit.Capacity(), Amount: c.credit.balance(b.now).Left(),
 	})
 }
 

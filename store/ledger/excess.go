@@ -5,26 +5,30 @@ import (
 	"github.com/plangate/plangate/store/internal/format"
 )
 
-// The counter of a limit with a Beyond counts all that it admits. Another entry
-// keeps the excess: the part of that which went beyond the count. Its tail has a
-// pair for each recent period, with the period's end and its excess.
+// The counter of a limit with a Beyond counts all that it admits. Two more entries
+// keep the excess, the part of that which went beyond the count: one what credit
+// paid, and one the overage. Each has a pair for each recent period, with its end.
 //
 // A refund lowers the excess first, whichever request caused it. So the excess of
 // a period is exact, in whatever order its reserves are settled.
 
-func excessID(limit *store.Limit) uint32 {
-	if limit.Beyond == store.BeyondCredit {
-		return format.IDCreditDrawn
-	}
-	return format.IDOverage
-}
+// excess is an amount beyond a limit's count, by how it is paid.
+type excess struct{ credit, overage int64 }
 
 // excess is that of the counter's present period.
 func (r *record) excess(c counter) int64 {
-	if c.limit.Beyond == store.BeyondRefuse {
-		return 0
+	switch c.limit.Beyond {
+	case store.BeyondCredit:
+		return r.ofPeriod(format.IDCreditDrawn, c)
+	case store.BeyondOverage:
+		return min(r.ofPeriod(format.IDCreditDrawn, c)+r.ofPeriod(format.IDOverage, c), c.used)
 	}
-	e := r.find(excessID(c.limit))
+	return 0
+}
+
+// ofPeriod is what one entry of the excess has for the counter's present period.
+func (r *record) ofPeriod(id uint32, c counter) int64 {
+	e := r.find(id)
 	if e == nil || len(e.tail) == 0 {
 		return 0
 	}
@@ -48,7 +52,7 @@ func (c *openCharge) room(counter counter) (room, most int64) {
 	case limit.Beyond == store.BeyondRefuse:
 		return limit.Capacity() - counter.inUse(), limit.Capacity()
 	case limit.Beyond == store.BeyondCredit:
-		credit := max(c.credit.balance().Left(), 0)
+		credit := c.spendable(counter.now)
 		return c.record.allowance(counter) + credit, limit.Count + credit
 	case limit.Cap > 0:
 		return limit.Cap - counter.used, limit.Cap
@@ -56,16 +60,58 @@ func (c *openCharge) room(counter counter) (room, most int64) {
 	return store.MaxCount, store.MaxCount
 }
 
-// addWithExcess charges amount, and returns the part of it that is beyond the count.
-func (r *record) addWithExcess(c counter, amount int64, refundable bool) (excess int64) {
-	excess = max(amount-r.allowance(c), 0)
-	startsPeriod := c.used == 0
-	c.add(amount, refundable)
-	// A reserve needs its period listed even with no excess, or its refund would take another's.
-	if excess == 0 && !refundable && r.find(excessID(c.limit)) == nil {
+// spendable is the credit that the charge may draw.
+func (c *openCharge) spendable(now int64) int64 {
+	if c.credit == nil || c.funding != store.OwnCredit {
 		return 0
 	}
-	e := r.entry(excessID(c.limit))
+	return max(c.credit.balance(now).Left()-c.credit.claimed, 0)
+}
+
+// skips reports whether a limit leaves the charge out, as it would draw credit for what another account pays.
+func (c *openCharge) skips(limit *store.Limit) bool {
+	return c.funding == store.PaidElsewhere && limit.Beyond == store.BeyondCredit
+}
+
+// countsOnly reports whether a limit books no excess for the charge.
+func (c *openCharge) countsOnly(limit *store.Limit) bool {
+	return limit.Beyond == store.BeyondRefuse || limit.Beyond == store.BeyondCredit && c.funding != store.OwnCredit
+}
+
+// addWithExcess charges amount, and returns the part of it that is beyond the count.
+func (c *openCharge) addWithExcess(counter counter, amount int64, refundable bool) excess {
+	r := c.record
+	beyond := max(amount-r.allowance(counter), 0)
+	startsPeriod := counter.used == 0
+	overageBefore := r.ofPeriod(format.IDOverage, counter)
+	counter.add(amount, refundable)
+	if c.countsOnly(counter.limit) {
+		beyond = 0
+	}
+	if counter.limit.Beyond == store.BeyondCredit {
+		r.addToPeriod(format.IDCreditDrawn, counter, beyond, startsPeriod, refundable)
+		return excess{credit: beyond}
+	}
+
+	credit := min(beyond, c.spendable(counter.now))
+	r.addToPeriod(format.IDOverage, counter, beyond-credit, startsPeriod, refundable)
+	r.addToPeriod(format.IDCreditDrawn, counter, credit, startsPeriod, refundable && c.credit.hasDeposits())
+	drawn := r.find(format.IDCreditDrawn)
+	if credit > 0 && drawn.used != overageBefore {
+		// A deposit came after some overage. Refunds to later requests leave that overage alone.
+		drawn.used = overageBefore
+		drawn.mark = counter.now
+	}
+	return excess{credit: credit, overage: beyond - credit}
+}
+
+// addToPeriod adds to one entry of the excess, after the counter was charged.
+func (r *record) addToPeriod(id uint32, c counter, amount int64, startsPeriod, refundable bool) {
+	// A reserve needs its period listed even with no excess, or its refund would take another's.
+	if amount == 0 && !refundable && r.find(id) == nil {
+		return
+	}
+	e := r.entry(id)
 	periods := readPairs(e.tail)
 	last := len(periods) - 1
 	if last >= 0 && periods[last].time > c.now && startsPeriod {
@@ -73,9 +119,9 @@ func (r *record) addWithExcess(c counter, amount int64, refundable bool) (excess
 		periods[last].time = c.now
 	}
 	if last >= 0 && periods[last].time > c.now {
-		periods[last].amount = min(periods[last].amount+excess, format.MaxUsed)
+		periods[last].amount = min(periods[last].amount+amount, format.MaxUsed)
 	} else {
-		periods = append(periods, pair{time: c.expires, amount: excess})
+		periods = append(periods, pair{time: c.expires, amount: amount})
 	}
 	for len(periods) > 1 && periods[0].time+format.ExcessMemory <= c.now {
 		periods = periods[1:]
@@ -86,20 +132,36 @@ func (r *record) addWithExcess(c counter, amount int64, refundable bool) (excess
 	}
 	e.tail = writePairs(periods)
 	e.expires = max(e.expires, c.expires+format.ExcessMemory)
-	return excess
 }
 
 // refundExcess takes up to amount off the excess of the period that has chargedAt,
-// and returns how much it took.
-func (r *record) refundExcess(limit *store.Limit, amount, chargedAt int64) int64 {
-	e := r.find(excessID(limit))
+// and returns how much it took. It undoes the latest first: the overage that came
+// after the credit ran out, then the credit, and then any overage from before.
+func (r *record) refundExcess(limit *store.Limit, amount, chargedAt int64) (back excess) {
+	if limit.Beyond == store.BeyondCredit {
+		return excess{credit: r.takeFromPeriod(format.IDCreditDrawn, amount, 0, chargedAt)}
+	}
+	var earlierOverage int64
+	drawn := r.find(format.IDCreditDrawn)
+	if drawn != nil && chargedAt >= drawn.mark {
+		earlierOverage = drawn.used
+	}
+	back.overage = r.takeFromPeriod(format.IDOverage, amount, earlierOverage, chargedAt)
+	back.credit = r.takeFromPeriod(format.IDCreditDrawn, amount-back.overage, 0, chargedAt)
+	back.overage += r.takeFromPeriod(format.IDOverage, amount-back.overage-back.credit, 0, chargedAt)
+	return back
+}
+
+// takeFromPeriod lowers one entry of the excess by up to amount, but not below floor. It returns by how much.
+func (r *record) takeFromPeriod(id uint32, amount, floor, chargedAt int64) int64 {
+	e := r.find(id)
 	if e == nil {
 		return 0
 	}
 	periods := readPairs(e.tail)
 	for i := range periods {
 		if periods[i].time > chargedAt {
-			amount = min(amount, periods[i].amount)
+			amount = min(amount, max(periods[i].amount-floor, 0))
 			periods[i].amount -= amount
 			e.tail = writePairs(periods)
 			return amount

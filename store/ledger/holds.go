@@ -23,6 +23,15 @@ func (r *record) refundable(c counter) int64 {
 	return totals.reserves
 }
 
+// refundableCredit is the most that could come back to the charge's balance, from any rule.
+func (c *openCharge) refundableCredit(counter counter) int64 {
+	own := c.record.refundable(counter)
+	if c.credit == nil {
+		return own
+	}
+	return max(own, c.credit.sum(format.IDReserved))
+}
+
 // startHold keeps an admitted request in flight.
 func (b *book) startHold(c *openCharge, standing *store.Standing, ticket uint64) {
 	lease := store.FollowedLease.Milliseconds()
@@ -33,7 +42,9 @@ func (b *book) startHold(c *openCharge, standing *store.Standing, ticket uint64)
 	allCharged := !slices.ContainsFunc(standing.Limits, func(u store.Usage) bool { return u.Wait > 0 })
 	h := &hold{ticket: ticket, chargedAt: b.now, reserve: c.Reserve, due: b.now + lease, daily: c.Daily}
 	h.refunds = c.Lease == store.RefundingLease && c.Reserve > 0 && allCharged
+	h.funding = c.funding
 	c.record.addHold(h, b.now)
+	c.credit.countReserve(h, 1)
 }
 
 // findHold returns a ticket's hold, or nil if the record's totals count none.
@@ -124,6 +135,7 @@ func (b *book) endLease(c *openCharge, h *hold, totals *holdTotals) {
 	}
 	counted := totals.counts(h)
 	if counted {
+		c.credit.countReserve(h, -1)
 		totals.exclude(h)
 	}
 	forgetAt := h.due + store.SettleWithin.Milliseconds()
@@ -140,6 +152,7 @@ func (b *book) endLease(c *openCharge, h *hold, totals *holdTotals) {
 // to the day that the hold names.
 func (b *book) refundLapsed(c *openCharge, h *hold) {
 	held := openCharge{Charge: &store.Charge{Terms: c.Terms, Daily: h.daily}, record: c.record, credit: c.credit}
+	held.funding = h.funding
 	if h.daily.Record.Name != "" {
 		day := b.open(h.daily.Record)
 		if !day.unreadable {

@@ -23,6 +23,8 @@ type hold struct {
 	// refunds says that the reserve is given back when the lease lapses, also to daily.
 	refunds bool
 	daily   store.Daily
+	// funding is that of the charge which made the hold.
+	funding store.Funding
 	// since is that of the totals which count the hold.
 	since int64
 
@@ -143,6 +145,7 @@ func (r *record) openHold(member string) *hold {
 	flags := fields.Int(1)
 	h.refunds = flags&format.HoldRefunds != 0
 	h.lapsed = flags&format.HoldLapsed != 0
+	h.funding = store.Funding(flags / format.HoldFunding)
 	h.chargedAt = fields.Int(6)
 	h.reserve = fields.Int(6)
 	h.due = fields.Int(6)
@@ -158,7 +161,7 @@ func (r *record) openHold(member string) *hold {
 }
 
 func (h *hold) member() string {
-	var flags byte
+	flags := byte(h.funding) * format.HoldFunding
 	if h.refunds {
 		flags |= format.HoldRefunds
 	}

@@ -31,11 +31,13 @@ func (r *record) followCalendar(limit *store.Limit, now int64) {
 	r.changed = r.changed || newEnd > oldEnd
 
 	if limit.Beyond != store.BeyondRefuse {
-		r.changePairs(excessID(limit), newEnd+format.ExcessMemory, func(period *pair) {
+		moveEnd := func(period *pair) {
 			if period.time == oldEnd {
 				period.time = newEnd
 			}
-		})
+		}
+		r.changePairs(format.IDCreditDrawn, newEnd+format.ExcessMemory, moveEnd)
+		r.changePairs(format.IDOverage, newEnd+format.ExcessMemory, moveEnd)
 	}
 	r.changePairs(format.IDNotified, newEnd, func(share *pair) {
 		if uint32(share.amount) == limit.ID() {

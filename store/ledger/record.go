@@ -32,6 +32,8 @@ type record struct {
 	holds []*hold
 	// deposit is a member that this call adds to the set.
 	deposit string
+	// claimed is what the charges assessed so far need of a balance.
+	claimed int64
 
 	changed, unreadable bool
 }

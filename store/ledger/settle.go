@@ -40,12 +40,14 @@ func (b *book) settle(c *openCharge, ticket uint64) (found bool) {
 	if h == nil {
 		return false
 	}
+	c.funding = h.funding
+	c.credit.countReserve(h, -1)
 	totals := r.totals()
 	totals.exclude(h)
 	r.setTotals(totals)
 	h.ended = true
 	if c.Cost > h.charged() {
-		b.take(c, c.Cost-h.charged(), nil)
+		b.take(c, c.Cost-h.charged(), h.chargedAt, nil)
 	}
 	if c.Cost < h.charged() {
 		b.giveBack(c, h.charged()-c.Cost, h.chargedAt)
@@ -62,6 +64,8 @@ func (b *book) renew(c *openCharge, ticket uint64) (found bool) {
 	if h == nil {
 		return false
 	}
+	c.funding = h.funding
+	c.credit.countReserve(h, -1)
 	refunded := h.reserve - h.charged()
 	totals := r.totals()
 	totals.exclude(h)
@@ -72,9 +76,10 @@ func (b *book) renew(c *openCharge, ticket uint64) (found bool) {
 		h.daily = c.Daily
 	}
 	totals.include(h)
+	c.credit.countReserve(h, 1)
 	r.setTotals(totals)
 	if refunded > 0 {
-		b.take(c, refunded, nil)
+		b.take(c, refunded, b.now, nil)
 	}
 	return true
 }

@@ -132,7 +132,7 @@ func TestAnArchivedRecordHoldsNothingAndAgreesWithItsDeposits(t *testing.T) {
 	first, _ := Archive(record.data, []store.Deposit{{Amount: 5}}, start)
 	second, _ := Archive(first, []store.Deposit{{Amount: 5}, {Amount: 20}, {Amount: -3}}, start)
 	summary, _ := Summarize(second, start)
-	balance, _ := ReadBalance(second)
+	balance, _ := ReadBalance(second, time.Time{})
 	if summary.HasHolds || summary.Used != 4 || balance.Added != 22 {
 		t.Errorf("%+v, %+v", summary, balance)
 	}

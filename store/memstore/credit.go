@@ -17,7 +17,7 @@ func (s *Store) AddCredit(_ context.Context, key store.Key, deposit store.Deposi
 
 // Balance implements store.Creditor.
 func (s *Store) Balance(ctx context.Context, key store.Key) (store.Balance, error) {
-	return ledger.Balance(ctx, s, key)
+	return ledger.Balance(ctx, s, s.clock(), key)
 }
 
 // Deposits implements store.Creditor.

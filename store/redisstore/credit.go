@@ -20,7 +20,7 @@ func (s *Store) AddCredit(ctx context.Context, key store.Key, deposit store.Depo
 
 // Balance implements store.Creditor.
 func (s *Store) Balance(ctx context.Context, key store.Key) (store.Balance, error) {
-	return ledger.Balance(ctx, s, key)
+	return ledger.Balance(ctx, s, s.guessNow(), key)
 }
 
 // Deposits implements store.Creditor.

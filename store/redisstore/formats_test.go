@@ -133,7 +133,7 @@ func TestFollowedHoldsOfFormat2Open(t *testing.T) {
 	must(t, err)
 	day, err := ledger.ReadDaily(d.twin.data[c.Daily.Record.Name], d.now)
 	must(t, err)
-	if got := fmt.Sprint(balance, day); got != "{1000 20} [{large 20 0 20}]" {
+	if got := fmt.Sprint(balance, day); got != "{1000 20 0} [{large 20 0 20}]" {
 		t.Errorf("the balance and the day are %s", got)
 	}
 }

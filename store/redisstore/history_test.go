@@ -44,6 +44,9 @@ func randomAccountCharge(random *rand.Rand, name string) store.Charge {
 	} else if oneIn(random, 2) {
 		quota.Cap = quota.Count + 30
 	}
+	if quota.Beyond == store.BeyondOverage && oneIn(random, 2) {
+		c.Credit = store.Key{Name: name + ":credit", Class: store.Pinned}
+	}
 	c.Terms.Limits = append(c.Terms.Limits, quota)
 	if oneIn(random, 2) {
 		c.Notify = &store.Notify{At: []int{50, 100}}
@@ -112,6 +115,9 @@ func newShopHistory(seed uint64) *history {
 		}
 		h.charges = append(h.charges, c)
 	}
+	if seed%3 == 0 {
+		h.charges[1].Credit = h.charges[0].Credit
+	}
 	return h
 }
 
@@ -150,6 +156,10 @@ func (h *history) nextCall(now time.Time) *call {
 		return &call{operation: opAmend, change: &recordChange{key: target.Record, amendment: change}}
 	case roll < 6 && target.Credit.Name != "":
 		deposit := store.Deposit{ID: fmt.Sprint(random.IntN(12)), Amount: pick[int64](random, 9, 40, -2) * h.scale}
+		if deposit.Amount > 0 && h.plainness < 10 && oneIn(random, 2) {
+			deposit.ID = fmt.Sprint("lot", random.IntN(100))
+			deposit.Expires = now.Add(pick(random, -time.Second, 2*time.Second, time.Minute, time.Hour, store.Week))
+		}
 		return &call{operation: opAddCredit, change: &recordChange{key: target.Credit, deposit: deposit}}
 	case roll < 35 && len(h.decided) > 0:
 		return h.followUp(now)
@@ -176,6 +186,8 @@ func (h *history) decision() *call {
 		if charge.Holds() && !oneIn(random, 3) {
 			charge.Reserve = charge.Cost
 		}
+		charge.Funding = pick(random, store.OwnCredit, store.OwnCredit, store.OwnCredit, store.CountOnly, store.PaidElsewhere)
+		charge.Need = pick(random, charge.Need, charge.Need, min(charge.Need, 1))
 		charge.Label = pick(random, "", "", "", "label")
 		if charge.Daily.Record.Name != "" {
 			charge.Daily.Model = pick(random, "", "small", "large")
@@ -207,6 +219,10 @@ func (h *history) pause() time.Duration {
 		return -2 * time.Second
 	}
 	longest := pick[int64](h.random, 1, 40, 40, 900, 900, 9000, 9000, 1_500_000)
+	if oneIn(h.random, 200) {
+		// A lapsed deposit is forgotten after a month.
+		return 33 * store.Day
+	}
 	if oneIn(h.random, 15) {
 		// An excess is forgotten a day after its period.
 		return store.Day - time.Duration(h.random.Int64N(30))*time.Minute

@@ -20,6 +20,7 @@ const (
 	statusUnreadable
 	statusDepositDiffers
 	statusTooMuchCredit
+	statusTooManyLots
 	// statusUndeclared goes on with the names of some keys.
 	statusUndeclared
 )
@@ -149,7 +150,7 @@ func (r *reply) readStatus(c *call, now time.Time) error {
 			r.readStanding(&c.outcome.Standings[i])
 		}
 	case c.operation == opAddCredit:
-		c.balance = store.Balance{Added: r.item.Int(8), Used: r.item.Int(8)}
+		c.balance = store.Balance{Added: r.item.Int(8), Used: r.item.Int(8), Lapsed: r.item.Int(8)}
 	}
 	c.found = status == statusDone
 	switch status {
@@ -157,6 +158,8 @@ func (r *reply) readStatus(c *call, now time.Time) error {
 		return store.ErrDepositDiffers
 	case statusTooMuchCredit:
 		return store.ErrTooMuchCredit
+	case statusTooManyLots:
+		return store.ErrTooManyLots
 	}
 	return nil
 }
@@ -170,7 +173,8 @@ func (r *reply) readStanding(s *store.Standing) {
 	s.Credit = r.item.Int(8)
 	for i := range s.Limits {
 		s.Limits[i] = store.Usage{
-			Used: r.item.Int(6), Beyond: r.item.Int(6), Reset: r.duration(), Wait: r.duration(), Spent: r.flag(),
+			Used: r.item.Int(6), Beyond: r.item.Int(6), Prepaid: r.item.Int(6),
+			Reset: r.duration(), Wait: r.duration(), Spent: r.flag(),
 		}
 	}
 }

@@ -163,7 +163,8 @@ func (k chargeKeys) has(key int64) bool {
 // in its own record: the quick path gives up on a record that has any.
 func isSimple(c *store.Charge) bool {
 	ownPenalties := c.Offender.Name == "" || c.Offender.Name == c.Record.Name
-	return !c.Holds() && c.Cost > 0 && c.Need <= c.Cost && ownPenalties && c.Label == "" && c.Daily.Model == ""
+	isPlain := !c.Holds() && c.Funding == store.OwnCredit && c.Label == "" && c.Daily.Model == ""
+	return isPlain && c.Cost > 0 && c.Need <= c.Cost && ownPenalties
 }
 
 func (r *request) addBody(c *call) {
@@ -179,6 +180,7 @@ func (r *request) addBody(c *call) {
 	case opAddCredit:
 		b = format.AppendInt(b, r.key(c.change.key), 2)
 		b = format.AppendInt(b, c.change.deposit.Amount, 8)
+		b = format.AppendInt(b, max(c.change.deposit.Expires.UnixMilli(), 0), 6)
 		b = format.AppendText(b, c.change.deposit.ID)
 		r.declareSet(c.change.key)
 	case opRefund:
@@ -205,7 +207,7 @@ func (r *request) appendCharges(b []byte, c *call) []byte {
 		keys := r.chargeKeys[i]
 		b = appendInts(b, 2, keys.record, keys.offender, keys.credit, keys.daily, r.termsOf(charge))
 		b = appendInts(b, 6, charge.Cost, charge.Need, charge.Reserve)
-		b = append(b, byte(charge.Lease), bit(charge.Own))
+		b = append(b, byte(charge.Lease), bit(charge.Own), byte(charge.Funding))
 		b = appendInts(b, 4, groupNumber(charge, i), int64(charge.Daily.Keep/time.Second))
 		b = format.AppendText(b, format.CutLabel(charge.Daily.Model))
 		b = format.AppendText(b, format.CutLabel(charge.Label))

@@ -189,6 +189,7 @@ func (s *spanning) undo(legs []*leg) (err error) {
 		for i, c := range l.charges {
 			charged, made := chargedLimits(&c, l.outcome.Standings[i])
 			back := store.Charge{Record: c.Record, Terms: &store.Terms{Limits: charged}, Credit: c.Credit, Daily: c.Daily}
+			back.Funding = c.Funding
 			if c.Holds() {
 				holds = append(holds, back)
 			}

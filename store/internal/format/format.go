@@ -20,12 +20,16 @@ const (
 	IDDeposited   = 5
 	IDCorrected   = 6
 	IDCreditUsed  = 7
+	IDLapsed      = 8
+	IDReserved    = 9
 
 	IDHoldSet     = 1<<28 + 0
 	IDOverage     = 1<<28 + 1
 	IDCreditDrawn = 1<<28 + 2
 	IDNotified    = 1<<28 + 3
 	IDBanCause    = 1<<28 + 4
+	IDLots        = 1<<28 + 5
+	IDSpans       = 1<<28 + 6
 
 	IDLabel    = 2<<28 + 0
 	IDDailyRow = 2<<28 + 1
@@ -90,7 +94,7 @@ const (
 
 // The first byte of a member of a record's set says what it is.
 const (
-	// DepositMember goes on with the ID, a zero byte, the amount and the time.
+	// DepositMember goes on with the ID, a zero byte, the amount, the time, and any expiry.
 	DepositMember = "c"
 	// DueMember goes on with a hold's due time, big-endian so that it sorts, and its ticket.
 	DueMember = "d"
@@ -106,6 +110,8 @@ const (
 	HoldRefunds = 1
 	// HoldLapsed says that the hold takes no slot, and can be settled until it is due.
 	HoldLapsed = 2
+	// HoldFunding, times the charge's store.Funding, is added to those.
+	HoldFunding = 4
 )
 
 // ticksPerPeriod keeps all live slots of a sliding window within one TickWrap.

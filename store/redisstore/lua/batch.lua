@@ -59,6 +59,8 @@ local function admitQuickly(at, steps)
     local item, excess = draftCost(key, terms, cost)
     if not item then return false end
     local beyond = excess and terms[terms.beyondPlace].beyond
+    -- A balance pays for overage first, which takes the full path.
+    if beyond == BEYOND_OVERAGE and stored[credit] then return false end
 
     if day > 0 then
       if beyond then closeSum(day) end

@@ -44,12 +44,6 @@ local function readDetails(terms)
   terms.details = false
 end
 
----@param limit Limit
----@return integer
-local function excessID(limit)
-  return limit.beyond == BEYOND_CREDIT and ID_CREDIT_DRAWN or ID_OVERAGE
-end
-
 ---@param tail string
 ---@return boolean
 local function slotsAreWhole(tail)

@@ -57,7 +57,7 @@ end
 local function addCostToOthers(data, at, terms, cost)
   if terms.details then readDetails(terms) end
   local beyondPlace = terms.beyondPlace
-  local periodsID = beyondPlace and excessID(terms[beyondPlace])
+  local periodsID = beyondPlace and (terms[beyondPlace].beyond == BEYOND_CREDIT and ID_CREDIT_DRAWN or ID_OVERAGE)
   local first, lastExpiry, notified = at, 0, ''
   local excessBefore, periodsEnd = nil, nil
   while at <= #data do
@@ -65,6 +65,7 @@ local function addCostToOthers(data, at, terms, cost)
     id, expires, _, _, tail, at = unpackFrom('<I4I6I7I6I2c0', data, at)
     if expires <= now or not isBystander(id, expires) or not tailIsWhole(id, tail) then return end
     if expires > lastExpiry then lastExpiry = expires end
+    if id == ID_CREDIT_DRAWN and periodsID == ID_OVERAGE then return end
     if id == ID_NOTIFIED then notified = tail end
     if id == periodsID then
       excessBefore = presentExcess(tail, expires, newUsages[beyondPlace] - cost, newEnds[beyondPlace])
@@ -99,7 +100,7 @@ local function drawCreditQuickly(data, amount)
   local left, used, usedAt = -amount, nil, nil
   for at = 2, #data, ENTRY_SIZE do
     local id, expires, sum, _, tailSize = unpackFrom('<I4I6I7I6I2', data, at)
-    local isSum = id == ID_DEPOSITED or id == ID_CORRECTED or id == ID_CREDIT_USED
+    local isSum = id == ID_DEPOSITED or id == ID_CORRECTED or id == ID_CREDIT_USED or id == ID_LAPSED
     if not isSum or expires ~= END_OF_TIME or tailSize > 0 then return end
     left = id == ID_DEPOSITED and left + sum or left - sum
     if id == ID_CREDIT_USED then used, usedAt = sum, at + 10 end

@@ -14,6 +14,7 @@
 ---@field due integer
 ---@field lapsed boolean
 ---@field refunds boolean
+---@field funding integer
 ---@field daily string the packed keep, record and model; '' for none
 ---@field since integer
 ---@field member string? as the set has it now
@@ -115,6 +116,7 @@ local function openHold(record, member)
   local h = {
     ticket = ticket, chargedAt = chargedAt, reserve = reserve, due = due, since = since, daily = sub(member, rest),
     refunds = bit.band(flags, HOLD_REFUNDS) > 0, lapsed = bit.band(flags, HOLD_LAPSED) > 0,
+    funding = floor(flags / HOLD_FUNDING),
     member = member, dueMember = duePrefix(due) .. ticket,
   }
   keepOpen(record, h)
@@ -140,8 +142,10 @@ local function saveHold(record, h)
     return
   end
   local flags = (h.refunds and HOLD_REFUNDS or 0) + (h.lapsed and HOLD_LAPSED or 0)
+  local daily = flags == HOLD_REFUNDS and h.daily or ''
+  flags = flags + h.funding * HOLD_FUNDING
   local fields = pack('<c8BI6I6I6I6', h.ticket, flags, h.chargedAt, h.reserve, h.due, h.since)
-  local member = HOLD_MEMBER .. fields .. (flags == HOLD_REFUNDS and h.daily or '')
+  local member = HOLD_MEMBER .. fields .. daily
   if member == h.member then return end
   local dueMember = duePrefix(h.due) .. h.ticket
   redis.call('ZADD', set, '0', member, '0', dueMember)

@@ -10,7 +10,7 @@ local function moveListToSet(record, lease)
     local lapsed = due <= now
     if lapsed then due = due + SETTLE_WITHIN end
     if due > now then
-      addHold(record, { ticket = ticket, chargedAt = chargedAt, reserve = reserve, due = due, lapsed = lapsed, refunds = false })
+      addHold(record, { ticket = ticket, funding = OWN_CREDIT, chargedAt = chargedAt, reserve = reserve, due = due, lapsed = lapsed, refunds = false })
     end
   end
   record.list = nil

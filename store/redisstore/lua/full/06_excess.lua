@@ -1,49 +1,14 @@
--- The twin of excess.go, and of the sums in credit.go.
-
----@param credit Record?
+--- Returns what one entry of the excess has for a counter's present period.
+---@param record Record
 ---@param id integer
+---@param e Entry the limit's counter
 ---@return integer
-local function sumOf(credit, id)
-  local e = credit and find(credit, id)
-  return e and e[USED] or 0
-end
-
----@param credit Record?
----@return integer
-local function creditAdded(credit)
-  return sumOf(credit, ID_DEPOSITED) - sumOf(credit, ID_CORRECTED)
-end
-
----@param credit Record?
----@return integer
-local function creditLeft(credit)
-  return creditAdded(credit) - sumOf(credit, ID_CREDIT_USED)
-end
-
----@param credit Record
----@param id integer
----@param change integer
-local function addToSum(credit, id, change)
-  local e = entry(credit, id)
-  e[USED] = min(max(e[USED] + change, 0), MAX_SUM)
-  e[EXPIRES] = END_OF_TIME
-  credit.changed = true
-end
-
----@param credit Record|false
----@return integer
-local function lowBalance(credit)
-  local deposited = credit and find(credit, ID_DEPOSITED)
-  if not deposited then return 0 end
-  if deposited[MARK] == 0 then return floor(deposited[USED] / 2) + 1 end
-  return deposited[MARK] - 1
-end
-
----@param credit Record
----@param low integer
-local function setLowBalance(credit, low)
-  entry(credit, ID_DEPOSITED)[MARK] = min(low, MAX_COUNT) + 1
-  credit.changed = true
+local function ofPeriod(record, id, e)
+  local periods = find(record, id)
+  if not periods or periods[TAIL] == '' then return 0 end
+  local ends, amount = unpackFrom('<I6I7', periods[TAIL], #periods[TAIL] - PAIR_SIZE + 1)
+  if ends <= now then return 0 end
+  return min(amount, e[USED])
 end
 
 --- Returns the excess of the present period, for a limit that goes beyond its count.
@@ -52,11 +17,30 @@ end
 ---@param limit Limit
 ---@return integer
 local function excessOf(record, e, limit)
-  local periods = find(record, excessID(limit))
-  if not periods or periods[TAIL] == '' then return 0 end
-  local ends, amount = unpackFrom('<I6I7', periods[TAIL], #periods[TAIL] - PAIR_SIZE + 1)
-  if ends <= now then return 0 end
-  return min(amount, e[USED])
+  local credit = ofPeriod(record, ID_CREDIT_DRAWN, e)
+  if limit.beyond == BEYOND_CREDIT then return credit end
+  return min(credit + ofPeriod(record, ID_OVERAGE, e), e[USED])
+end
+
+---@param charge Charge
+---@return integer
+local function spendable(charge)
+  if not charge.credit or charge.funding ~= OWN_CREDIT then return 0 end
+  return max(creditLeft(charge.credit) - (charge.credit.claimed or 0), 0)
+end
+
+---@param charge Charge
+---@param limit Limit
+---@return boolean
+local function skips(charge, limit)
+  return charge.funding == PAID_ELSEWHERE and limit.beyond == BEYOND_CREDIT
+end
+
+---@param charge Charge
+---@param limit Limit
+---@return boolean
+local function countsOnly(charge, limit)
+  return limit.beyond == BEYOND_REFUSE or limit.beyond == BEYOND_CREDIT and charge.funding ~= OWN_CREDIT
 end
 
 ---@param record Record
@@ -75,33 +59,29 @@ end
 ---@return integer, integer
 local function roomBeyond(charge, e, limit)
   if limit.beyond == BEYOND_CREDIT then
-    local credit = max(creditLeft(charge.credit), 0)
+    local credit = spendable(charge)
     return allowance(charge.record, e, limit) + credit, limit.count + credit
   end
   if limit.cap > 0 then return limit.cap - e[USED], limit.cap end
   return MAX_COUNT, MAX_COUNT
 end
 
---- Charges amount, and returns the part of it that is beyond the count.
 ---@param record Record
+---@param id integer
 ---@param e Entry
----@param limit Limit
 ---@param amount integer
+---@param startsPeriod boolean
 ---@param refundable boolean
----@return integer
-local function addWithExcess(record, e, limit, amount, refundable)
-  local excess = max(amount - allowance(record, e, limit), 0)
-  local startsPeriod = e[USED] == 0
-  add(e, limit, amount, refundable)
-  if excess == 0 and not refundable and not find(record, excessID(limit)) then return 0 end
-  local kept = entry(record, excessID(limit))
+local function addToPeriod(record, id, e, amount, startsPeriod, refundable)
+  if amount == 0 and not refundable and not find(record, id) then return end
+  local kept = entry(record, id)
   local periods = readPairs(kept[TAIL])
   local last = periods[#periods]
   if last and last.time > now and startsPeriod then last.time = now end
   if last and last.time > now then
-    last.amount = min(last.amount + excess, MAX_USED)
+    last.amount = min(last.amount + amount, MAX_USED)
   else
-    periods[#periods + 1] = { time = e[EXPIRES], amount = excess }
+    periods[#periods + 1] = { time = e[EXPIRES], amount = amount }
   end
   while #periods > 1 and periods[1].time + EXCESS_MEMORY <= now do
     table.remove(periods, 1)
@@ -112,26 +92,68 @@ local function addWithExcess(record, e, limit, amount, refundable)
   end
   kept[TAIL] = writePairs(periods)
   kept[EXPIRES] = max(kept[EXPIRES], e[EXPIRES] + EXCESS_MEMORY)
-  return excess
 end
 
---- Returns how much it took off the excess of the period that has chargedAt.
----@param record Record
+--- Charges amount. Returns the parts beyond the count that are credit, and overage.
+---@param charge Charge
+---@param e Entry
 ---@param limit Limit
 ---@param amount integer
+---@param refundable boolean
+---@return integer, integer
+local function addWithExcess(charge, e, limit, amount, refundable)
+  local record = charge.record
+  local beyond = max(amount - allowance(record, e, limit), 0)
+  local startsPeriod = e[USED] == 0
+  local overageBefore = ofPeriod(record, ID_OVERAGE, e)
+  add(e, limit, amount, refundable)
+  if countsOnly(charge, limit) then beyond = 0 end
+  if limit.beyond == BEYOND_CREDIT then
+    addToPeriod(record, ID_CREDIT_DRAWN, e, beyond, startsPeriod, refundable)
+    return beyond, 0
+  end
+
+  local credit = min(beyond, spendable(charge))
+  local hasDeposits = charge.credit and find(charge.credit, ID_DEPOSITED)
+  addToPeriod(record, ID_OVERAGE, e, beyond - credit, startsPeriod, refundable)
+  addToPeriod(record, ID_CREDIT_DRAWN, e, credit, startsPeriod, refundable and hasDeposits)
+  local drawn = find(record, ID_CREDIT_DRAWN)
+  if credit > 0 and drawn[USED] ~= overageBefore then drawn[USED], drawn[MARK] = overageBefore, now end
+  return credit, beyond - credit
+end
+
+---@param record Record
+---@param id integer
+---@param amount integer
+---@param least integer
 ---@param chargedAt integer
 ---@return integer
-local function refundExcess(record, limit, amount, chargedAt)
-  local kept = find(record, excessID(limit))
+local function takeFromPeriod(record, id, amount, least, chargedAt)
+  local kept = find(record, id)
   if not kept then return 0 end
   local periods = readPairs(kept[TAIL])
   for _, period in ipairs(periods) do
     if period.time > chargedAt then
-      amount = min(amount, period.amount)
+      amount = min(amount, max(period.amount - least, 0))
       period.amount = period.amount - amount
       kept[TAIL] = writePairs(periods)
       return amount
     end
   end
   return 0
+end
+
+--- Returns how much credit and overage it took off the excess of the period that has chargedAt.
+---@param record Record
+---@param limit Limit
+---@param amount integer
+---@param chargedAt integer
+---@return integer, integer
+local function refundExcess(record, limit, amount, chargedAt)
+  if limit.beyond == BEYOND_CREDIT then return takeFromPeriod(record, ID_CREDIT_DRAWN, amount, 0, chargedAt), 0 end
+  local drawn = find(record, ID_CREDIT_DRAWN)
+  local earlierOverage = drawn and chargedAt >= drawn[MARK] and drawn[USED] or 0
+  local overage = takeFromPeriod(record, ID_OVERAGE, amount, earlierOverage, chargedAt)
+  local credit = takeFromPeriod(record, ID_CREDIT_DRAWN, amount - overage, 0, chargedAt)
+  return credit, overage + takeFromPeriod(record, ID_OVERAGE, amount - overage - credit, 0, chargedAt)
 end

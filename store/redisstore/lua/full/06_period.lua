@@ -26,9 +26,12 @@ local function followCalendar(record, limit)
   record.changed = record.changed or newEnd > oldEnd
 
   if limit.beyond ~= BEYOND_REFUSE then
-    changePairs(find(record, excessID(limit)), newEnd + EXCESS_MEMORY, function(period)
+    ---@param period Pair
+    local function moveEnd(period)
       if period.time == oldEnd then period.time = newEnd end
-    end)
+    end
+    changePairs(find(record, ID_CREDIT_DRAWN), newEnd + EXCESS_MEMORY, moveEnd)
+    changePairs(find(record, ID_OVERAGE), newEnd + EXCESS_MEMORY, moveEnd)
   end
   changePairs(find(record, ID_NOTIFIED), newEnd, function(share)
     if share.amount % 2 ^ 32 == limit.id then share.time = newEnd end

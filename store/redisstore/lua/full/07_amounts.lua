@@ -14,6 +14,7 @@
 ---@field reserve integer
 ---@field lease integer its kind
 ---@field own boolean
+---@field funding integer
 ---@field group integer 0 unless the charge is an alternative
 ---@field lacksRoom boolean
 ---@field noFreeSlot boolean
@@ -70,39 +71,39 @@ local function addToDay(charge, amount, overage, credit)
   end
 end
 
---- Books a change of the charge's amount, of which some was beyond a limit's count.
+--- Books a change in the charge's balance and day.
 ---@param charge Charge
 ---@param amount integer
----@param beyond integer what that limit does beyond its count
----@param excess integer
-local function bill(charge, amount, beyond, excess)
-  local credit = beyond == BEYOND_CREDIT and excess or 0
-  if charge.credit and credit ~= 0 then addToSum(charge.credit, ID_CREDIT_USED, credit) end
-  if charge.daily then addToDay(charge, amount, excess - credit, credit) end
+---@param credit integer
+---@param overage integer
+---@param chargedAt integer
+local function bill(charge, amount, credit, overage, chargedAt)
+  if charge.credit and credit ~= 0 then draw(charge.credit, credit, chargedAt) end
+  if charge.daily then addToDay(charge, amount, overage, credit) end
 end
 
 --- Charges amount, whether or not it fits. With waits, it leaves out the limits that have one.
 ---@param charge Charge
 ---@param amount integer
+---@param chargedAt integer
 ---@param waits integer[]?
-local function take(charge, amount, waits)
+local function take(charge, amount, chargedAt, waits)
   local record, terms = charge.record, charge.terms
   local refundable = hasHolds(record)
-  local beyond, excess = BEYOND_REFUSE, 0
+  local credit, overage = 0, 0
   for i = 1, #terms do
-    if not waits or waits[charge.first + i] == 0 then
+    local limit = terms[i]
+    if (not waits or waits[charge.first + i] == 0) and not skips(charge, limit) then
       record.changed = true
-      local limit = terms[i]
       local e = counter(record, limit)
       if limit.beyond == BEYOND_REFUSE then
         add(e, limit, amount, refundable)
       else
-        beyond = limit.beyond
-        excess = addWithExcess(record, e, limit, amount, refundable)
+        credit, overage = addWithExcess(charge, e, limit, amount, refundable)
       end
     end
   end
-  bill(charge, amount, beyond, excess)
+  bill(charge, amount, credit, overage, chargedAt)
 end
 
 ---@param charge Charge
@@ -111,14 +112,13 @@ end
 local function giveBack(charge, amount, chargedAt)
   local record = charge.record
   record.changed = true
-  local beyond, excess = BEYOND_REFUSE, 0
+  local at = chargedAt == END_OF_TIME and now or chargedAt
+  local credit, overage = 0, 0
   for _, limit in ipairs(charge.terms) do
-    local e = counter(record, limit)
-    refund(e, limit, amount, chargedAt)
-    if limit.beyond ~= BEYOND_REFUSE then
-      beyond = limit.beyond
-      excess = refundExcess(record, limit, amount, chargedAt == END_OF_TIME and now or chargedAt)
+    if not skips(charge, limit) then
+      refund(counter(record, limit), limit, amount, chargedAt)
+      if not countsOnly(charge, limit) then credit, overage = refundExcess(record, limit, amount, at) end
     end
   end
-  bill(charge, -amount, beyond, -excess)
+  bill(charge, -amount, -credit, -overage, at)
 end

@@ -23,6 +23,14 @@ local function refundable(record, e, limit)
   return totals and totals.latestReserve >= since and totals.reserves or 0
 end
 
+---@param charge Charge
+---@param e Entry
+---@param limit Limit
+---@return integer
+local function refundableCredit(charge, e, limit)
+  return max(refundable(charge.record, e, limit), sumOf(charge.credit, ID_RESERVED))
+end
+
 --- Returns a charge's day as a hold keeps it.
 ---@param charge Charge
 ---@return string
@@ -41,10 +49,12 @@ local function startHold(charge, ticket, waits)
     refunds = refunds and waits[charge.first + i] == 0
   end
   local lease = charge.lease == LONG_LEASE and max(charge.terms.lease, 1) or FOLLOWED_LEASE
-  addHold(charge.record, {
+  local h = {
     ticket = ticket, chargedAt = now, reserve = charge.reserve, due = now + lease, since = 0,
-    lapsed = false, refunds = refunds, daily = refunds and packDaily(charge) or '',
-  })
+    lapsed = false, refunds = refunds, daily = refunds and packDaily(charge) or '', funding = charge.funding,
+  }
+  addHold(charge.record, h)
+  countReserve(charge.credit, h, 1)
 end
 
 --- Returns a ticket's hold and the totals that count it; or nothing.
@@ -80,7 +90,7 @@ end
 ---@param charge Charge
 ---@param h Hold
 local function refundLapsed(charge, h)
-  local held = { record = charge.record, terms = charge.terms, credit = charge.credit }
+  local held = { record = charge.record, terms = charge.terms, credit = charge.credit, funding = h.funding }
   if h.daily ~= '' then
     local keep, name, model = unpackFrom('<I4I2c0I2c0', h.daily)
     local key = declared(name)
@@ -97,7 +107,10 @@ end
 local function endLease(charge, h, totals)
   if h.refunds and not h.lapsed then refundLapsed(charge, h) end
   local counted = counts(totals, h)
-  if counted then exclude(totals, h) end
+  if counted then
+    countReserve(charge.credit, h, -1)
+    exclude(totals, h)
+  end
   local forgetAt = h.due + SETTLE_WITHIN
   if not counted or h.lapsed or forgetAt <= now then
     h.ended = true

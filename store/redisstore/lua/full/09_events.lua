@@ -75,7 +75,9 @@ local function noteUsage(charge)
       local share, threshold = unpackFrom('<I2I6', limit.shares, at)
       if inUse - reserved >= threshold then noteShare(record, e, limit, share, inUse - reserved) end
     end
-    local drewCredit = limit.beyond == BEYOND_CREDIT and excessOf(record, e, limit) > 0
-    if drewCredit and creditLeft(charge.credit) + reserved <= 0 then noteEndOfCredit(charge, limit, 0) end
+    local drewCredit = limit.beyond ~= BEYOND_REFUSE and charge.funding == OWN_CREDIT and ofPeriod(record, ID_CREDIT_DRAWN, e) > 0
+    if drewCredit and creditLeft(charge.credit) + refundableCredit(charge, e, limit) <= 0 then
+      noteEndOfCredit(charge, limit, 0)
+    end
   end
 end

@@ -17,7 +17,10 @@ local answer, answerSize = {}, 0
 ---@return integer, boolean
 local function assessLack(charge, e, limit, inUse, lacking, most)
   local mayReturn = refundable(charge.record, e, limit)
-  if limit.beyond == BEYOND_CREDIT then most = most + mayReturn end
+  if limit.beyond == BEYOND_CREDIT then
+    mayReturn = refundableCredit(charge, e, limit)
+    most = most + mayReturn
+  end
   if charge.need > most or e[USED] == 0 then return NEVER, false end
   return timeToFree(e, limit, inUse, lacking), lacking > mayReturn
 end
@@ -42,9 +45,12 @@ local function assess(charge)
     local room, most = limit.capacity - inUse, limit.capacity
     if limit.beyond ~= BEYOND_REFUSE then room, most = roomBeyond(charge, e, limit) end
     counters[place], waits[place], spents[place] = e, 0, false
-    if need > 0 and need > room then
+    if need > 0 and need > room and not skips(charge, limit) then
       waits[place], spents[place] = assessLack(charge, e, limit, inUse, need - room, most)
       lacksRoom = lacksRoom or not limit.shadow
+    end
+    if limit.beyond == BEYOND_CREDIT and charge.credit and charge.funding == OWN_CREDIT then
+      charge.credit.claimed = (charge.credit.claimed or 0) + max(need - allowance(record, e, limit), 0)
     end
   end
   charge.lacksRoom = lacksRoom
@@ -86,7 +92,7 @@ local function admit(charge, ticket)
   local record, terms = charge.record, charge.terms
   if charge.cost > 0 then arrange(record, terms) end
   if charge.lease ~= NO_LEASE then startHold(charge, ticket, waits) end
-  if charge.cost > 0 then take(charge, charge.cost, waits) end
+  if charge.cost > 0 then take(charge, charge.cost, now, waits) end
   if charge.label ~= '' and record.changed then entry(record, ID_LABEL)[TAIL] = charge.label end
   if terms.notify and charge.cost > 0 then noteUsage(charge) end
 end
@@ -94,11 +100,11 @@ end
 ---@param charge Charge
 local function refuse(charge)
   if charge.offender then punish(charge, waits, spents) end
-  if not charge.terms.notify then return end
+  if not charge.terms.notify or charge.funding ~= OWN_CREDIT then return end
   for i, limit in ipairs(charge.terms) do
     local lacksCredit = spents[charge.first + i] or waits[charge.first + i] == NEVER
     if limit.beyond == BEYOND_CREDIT and lacksCredit then
-      local reserved = refundable(charge.record, counters[charge.first + i], limit)
+      local reserved = refundableCredit(charge, counters[charge.first + i], limit)
       noteEndOfCredit(charge, limit, max(creditLeft(charge.credit) + reserved, 0))
     end
   end
@@ -115,16 +121,18 @@ local function report(charge, peek)
     local limit, place = terms[i], charge.first + i
     local e, wait = counters[place], waits[place]
     local inUse = limit.window == BUCKET and ceil(e[USED] / limit.period) or e[USED]
-    local reset, excess = 0, 0
+    local reset, excess, prepaid = 0, 0, 0
     if inUse > 0 then
       local over = inUse - limit.capacity
       reset = timeToFree(e, limit, inUse, over > 0 and min(over + 1, inUse) or 1)
     end
     if limit.beyond ~= BEYOND_REFUSE then excess = excessOf(record, e, limit) end
-    if limit.beyond == BEYOND_CREDIT and (peek or wait > 0 or inUse - excess >= limit.capacity) then
+    if limit.beyond == BEYOND_OVERAGE then prepaid = ofPeriod(record, ID_CREDIT_DRAWN, e) end
+    local needsCredit = limit.beyond == BEYOND_CREDIT and (wait > 0 or inUse - excess >= limit.capacity)
+    if needsCredit or (peek or charge.funding ~= OWN_CREDIT) and limit.beyond ~= BEYOND_REFUSE then
       credit = creditLeft(charge.credit)
     end
-    answer[answerSize + 1 + i] = pack('<I6I6I6I6B', inUse, excess, reset, wait, spents[place] and 1 or 0)
+    answer[answerSize + 1 + i] = pack('<I6I6I6I6I6B', inUse, excess, prepaid, reset, wait, spents[place] and 1 or 0)
   end
   local noFreeSlot, offence = charge.noFreeSlot and 1 or 0, charge.offence and 1 or 0
   answer[answerSize + 1] = pack('<BBI6I6I4i8', noFreeSlot, offence, charge.ban, charge.backoff, slots, credit)
@@ -149,6 +157,7 @@ local function decide(operation, charges, count, ticket)
   answerSize = 0
   for i = 1, count do
     local charge = charges[i]
+    if charge.credit then charge.credit.claimed = nil end
     if operation == OFFEND then
       if verdict == LIMITED and charge.offender then offend(charge) end
     elseif operation ~= PEEK then

@@ -14,10 +14,12 @@ end
 local function settle(charge, ticket)
   local h, totals = findHold(charge.record, ticket)
   if not h then return false end
+  charge.funding = h.funding
+  countReserve(charge.credit, h, -1)
   exclude(totals, h)
   setTotals(charge.record, totals)
   h.ended = true
-  if charge.cost > charged(h) then take(charge, charge.cost - charged(h)) end
+  if charge.cost > charged(h) then take(charge, charge.cost - charged(h), h.chargedAt) end
   if charge.cost < charged(h) then giveBack(charge, charged(h) - charge.cost, h.chargedAt) end
   if charge.terms.notify then noteUsage(charge) end
   return true
@@ -30,6 +32,8 @@ end
 local function renew(charge, ticket)
   local h, totals = findHold(charge.record, ticket)
   if not h then return false end
+  charge.funding = h.funding
+  countReserve(charge.credit, h, -1)
   local refunded = h.reserve - charged(h)
   exclude(totals, h)
   h.lapsed = false
@@ -39,8 +43,9 @@ local function renew(charge, ticket)
     h.daily = packDaily(charge)
   end
   include(totals, h)
+  countReserve(charge.credit, h, 1)
   setTotals(charge.record, totals)
-  if refunded > 0 then take(charge, refunded) end
+  if refunded > 0 then take(charge, refunded, now) end
   return true
 end
 
@@ -70,8 +75,9 @@ end
 ---@param credit Record
 ---@param id string
 ---@param amount integer
+---@param expires integer 0 for credit that lasts
 ---@return integer
-local function addCredit(credit, id, amount)
+local function addCredit(credit, id, amount, expires)
   local prefix = DEPOSIT_MEMBER .. id
   local earlier = members(credit, prefix .. '\0', prefix .. '\1', 1)[1]
   if earlier then
@@ -79,8 +85,19 @@ local function addCredit(credit, id, amount)
   end
   local sum = amount > 0 and ID_DEPOSITED or ID_CORRECTED
   if sumOf(credit, sum) + math.abs(amount) > MAX_SUM then return TOO_MUCH_CREDIT end
+  closeSpans(credit)
+  if expires > 0 and #(lotsOf(credit) or {}) >= MAX_LOTS then return TOO_MANY_LOTS end
   credit.deposit = prefix .. '\0' .. pack('<i8I6', amount, now)
   addToSum(credit, sum, math.abs(amount))
-  if amount > 0 then setLowBalance(credit, floor(max(creditLeft(credit), 0) / 2) + 1) end
+  if expires > 0 then
+    credit.deposit = credit.deposit .. pack('<I6', expires)
+    addLot(credit, { since = now, expires = max(expires, now), amount = amount })
+    payDebt(credit, sumOf(credit, ID_RESERVED))
+  end
+  if amount < 0 then
+    payDebt(credit, 0)
+  else
+    setLowBalance(credit, floor(max(creditLeft(credit), 0) / 2) + 1)
+  end
   return DONE
 end

@@ -13,8 +13,8 @@ local function openCharges(at, count)
     local charge = charges[i] or {}
     charges[i] = charge
     local record, offender, credit, daily, termsIndex, own
-    record, offender, credit, daily, termsIndex, charge.cost, charge.need, charge.reserve, charge.lease, own,
-      charge.group, charge.keep, charge.model, charge.label, at = unpackFrom('<I2I2I2I2I2I6I6I6BBI4I4I2c0I2c0', input, at)
+    record, offender, credit, daily, termsIndex, charge.cost, charge.need, charge.reserve, charge.lease, own, charge.funding,
+      charge.group, charge.keep, charge.model, charge.label, at = unpackFrom('<I2I2I2I2I2I6I6I6BBBI4I4I2c0I2c0', input, at)
     charge.own = own == 1
     charge.terms = allTerms[termsIndex]
     if charge.terms.details then readDetails(charge.terms) end
@@ -99,9 +99,9 @@ local function runRecordCall(operation, at)
     amend(record, reset == 1, pardon == 1, banFor, notify == 1)
     return DONE
   end
-  local amount, id = unpackFrom('<i8I2c0', input, fields)
-  local status = addCredit(record, id, amount)
-  return status, pack('<i8i8', creditAdded(record), sumOf(record, ID_CREDIT_USED))
+  local amount, expires, id = unpackFrom('<i8I6I2c0', input, fields)
+  local status = addCredit(record, id, amount, expires)
+  return status, pack('<i8i8i8', creditAdded(record), sumOf(record, ID_CREDIT_USED), creditLapsed(record))
 end
 
 --- Runs the call whose body starts at a place in the input. Its answer starts with
