@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"slices"
 	"time"
 
 	"github.com/plangate/plangate/gate/internal/bill"
@@ -11,7 +12,7 @@ import (
 
 // credit names the balance that a charge draws on. It is zero if there is none.
 func (p *pricer) credit(c *counters, purpose bill.Item) store.Key {
-	if !c.ofAccount || c.Terms.Beyond() != store.BeyondCredit {
+	if !c.ofAccount || c.Terms.Beyond() == store.BeyondRefuse {
 		return store.Key{}
 	}
 	return p.policy.names.Credit(p.caller.Account, records.MeterOf(purpose.Rule))
@@ -31,6 +32,7 @@ func (p *pricer) addCharge(b *bill.Bill, c *counters, purpose bill.Item) {
 	reserve(&c.Charge, purpose)
 	c.Credit = p.credit(c, purpose)
 	c.Notify = p.notify(c)
+	purpose.Bounded = slices.ContainsFunc(c.Terms.Limits, func(l store.Limit) bool { return l.Beyond == store.BeyondCredit || l.Cap > 0 })
 	// Asking for room that may be waited for is no offence.
 	c.Own = c.Own && purpose.Wait == 0
 	// Only a charge that names its day has credit and overage told apart in it.

@@ -5,7 +5,6 @@ import (
 
 	"github.com/plangate/plangate/gate/internal/bill"
 	"github.com/plangate/plangate/gate/settle"
-	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -35,10 +34,10 @@ func (p *pricer) chooseFollowing(b *bill.Bill) {
 		return
 	}
 	for i := range b.Charges {
-		shortenLease(&b.Charges[i], b.Items[i].Report)
+		shortenLease(&b.Charges[i], &b.Items[i])
 	}
 	for i := range b.Days {
-		shortenLease(&b.Days[i].Charge, b.Days[i].Item.Report)
+		shortenLease(&b.Days[i].Charge, &b.Days[i].Item)
 	}
 }
 
@@ -52,14 +51,19 @@ func needsFollower(b *bill.Bill) bool {
 	return slices.ContainsFunc(b.Charges, takesSlot) || slices.ContainsFunc(b.Items, readsBody) || slices.ContainsFunc(b.Days, dayReadsBody)
 }
 
-func shortenLease(charge *store.Charge, report *parsed.Report) {
+func shortenLease(charge *store.Charge, purpose *bill.Item) {
 	if !charge.Holds() {
 		return
 	}
 	charge.Lease = store.ShortLease
-	if settle.ReadsResponseBody(report) && !report.ReserveWritten {
+	if settle.ReadsResponseBody(purpose.Report) && !purpose.Report.ReserveWritten {
 		// A default reserve may be far above what the request costs, so no failure may leave it charged.
 		charge.Lease = store.RefundingLease
+	}
+	if charge.Lease == store.RefundingLease && purpose.Bounded {
+		purpose.Held = min(purpose.Headroom, max(store.MaxCount-charge.Cost, 0))
+		charge.Cost += purpose.Held
+		charge.Reserve += purpose.Held
 	}
 }
 

@@ -62,16 +62,21 @@ func (p *pricer) addRuleCharge(b *bill.Bill, c *counters, rule *parsed.Rule, inp
 		return refused
 	}
 
-	c.Need = c.Cost
-	if purpose.Report != nil {
-		// A reserve of 0 must still not pass a spent limit.
-		c.Need = max(c.Cost, 1)
-	}
+	c.Need = needOf(c.Cost, purpose)
 	if countsByModel(rule) {
 		c.Label = purpose.Model
 	}
 	p.addCharge(b, c, purpose)
 	return nil
+}
+
+// needOf is the room that a cost must find. A guess alone refuses no call.
+func needOf(cost int64, purpose bill.Item) int64 {
+	if purpose.Report == nil {
+		return cost
+	}
+	// A reserve of 0 must still not pass a spent limit.
+	return max(cost-purpose.Guess, 1)
 }
 
 // addRuleUsage only records a rule's amount as daily usage. It refuses nothing but
@@ -123,7 +128,10 @@ func (p *pricer) ruleCost(b *bill.Bill, purpose *bill.Item, input ruleInput, cal
 	if report.ReserveWritten {
 		return input.cost(p.caller.Caller)
 	}
-	return b.Quote.Reserve(purpose.Share), nil
+	least, expected, most := b.Quote.Bounds(purpose.Share)
+	purpose.Guess = expected - least
+	purpose.Headroom = most - expected
+	return expected, nil
 }
 
 // byModel counts by the language model that a request names.

@@ -28,20 +28,17 @@ func uncounted(storeErr error) receipt {
 	return receipt{Outcome: store.Outcome{Verdict: store.Admitted}, storeErr: storeErr}
 }
 
-// spend makes the one call to the store. With peek, that charges nothing.
+// spend asks the store. With peek, that charges nothing.
 func (g *Gate) spend(ctx context.Context, a *assessment, peek bool) (receipt, *refusal) {
-	txn := store.Txn{Charges: a.bill.Charges, Ticket: rand.Uint64(), Billed: isBilled(&a.bill)}
+	txn := store.Txn{Charges: chargesOf(&a.bill), Ticket: rand.Uint64(), Billed: isBilled(&a.bill)}
 	if peek {
 		txn.Op = store.OpPeek
-	}
-	for _, day := range a.bill.Days {
-		txn.Charges = append(txn.Charges, day.Charge)
 	}
 	if len(txn.Charges) == 0 {
 		return uncounted(nil), nil
 	}
 
-	outcome, storeErr := g.store.Decide(ctx, txn)
+	outcome, storeErr := g.decideFunded(ctx, a, &txn)
 	switch {
 	case storeErr == nil:
 		if a.policy.KeepUsage > 0 {
@@ -79,6 +76,15 @@ func (g *Gate) spend(ctx context.Context, a *assessment, peek bool) (receipt, *r
 		return receipt{}, unavailable("The request was cancelled.", ctx.Err())
 	}
 	return spent, nil
+}
+
+// chargesOf lists a bill's charges, and then those of its days.
+func chargesOf(b *bill.Bill) []store.Charge {
+	charges := b.Charges
+	for i := range b.Days {
+		charges = append(charges, b.Days[i].Charge)
+	}
+	return charges
 }
 
 // isBilled reports whether a request may cost money, or holds anything.

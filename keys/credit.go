@@ -7,12 +7,16 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/plangate/plangate/store"
 )
 
 // copiedDeposits is how many of a balance's latest deposits its copy lists.
 const copiedDeposits = 8
+
+// RestoredDepositID starts the id of a deposit that stands for the past of a balance which was lost.
+const RestoredDepositID = "plangate-restored-"
 
 // creditCopy is what the vault keeps of a balance, so that replicas can write
 // the balance back when the store has lost it.
@@ -22,11 +26,15 @@ type creditCopy struct {
 	// Left is the balance just after the last of them.
 	Left    int64 `json:"left"`
 	Changed int64 `json:"changed"`
+	// Used is what had been drawn by then, and At when that was.
+	Used int64     `json:"used,omitempty"`
+	At   time.Time `json:"at,omitzero"`
 }
 
 type copiedDeposit struct {
-	ID     string `json:"id"`
-	Amount int64  `json:"amount"`
+	ID      string    `json:"id"`
+	Amount  int64     `json:"amount"`
+	Expires time.Time `json:"expires,omitzero"`
 }
 
 func parseCreditCopy(text string) (saved creditCopy) {
@@ -77,8 +85,8 @@ func (m *mirror) copyDeposit(ctx context.Context, creditor store.Creditor, key s
 		return err
 	}
 	saved := parseCreditCopy(old.newest)
-	copied := copiedDeposit{ID: deposit.ID, Amount: deposit.Amount}
-	if slices.Contains(saved.Deposits, copied) {
+	copied := copiedDeposit{ID: deposit.ID, Amount: deposit.Amount, Expires: deposit.Expires}
+	if slices.ContainsFunc(saved.Deposits, func(other copiedDeposit) bool { return other.ID == deposit.ID }) {
 		return nil
 	}
 	balance, err := creditor.Balance(ctx, key)
@@ -88,6 +96,8 @@ func (m *mirror) copyDeposit(ctx context.Context, creditor store.Creditor, key s
 	saved.Deposits = append(saved.Deposits, copied)
 	saved.Deposits = saved.Deposits[max(len(saved.Deposits)-copiedDeposits, 0):]
 	saved.Left = balance.Left()
+	saved.Used = balance.Used
+	saved.At = time.Now().UTC()
 	saved.Changed = old.nextVersion()
 	text, _ := json.Marshal(saved) // Strings and numbers always marshal.
 	return m.write(ctx, entriesEvent([]string{name}), store.Write{Name: name, Was: old.stored, Value: string(text)})
@@ -115,7 +125,7 @@ func (m *mirror) restoreCredit(ctx context.Context, name, text string) error {
 		deposits = append(saved.carriedForward(), deposits...)
 	}
 	for _, deposit := range deposits {
-		_, _, err = creditor.AddCredit(ctx, key, store.Deposit{ID: deposit.ID, Amount: deposit.Amount})
+		_, _, err = creditor.AddCredit(ctx, key, store.Deposit{ID: deposit.ID, Amount: deposit.Amount, Expires: deposit.Expires})
 		if err != nil && !errors.Is(err, store.ErrDepositDiffers) {
 			return err
 		}
@@ -127,11 +137,17 @@ func (m *mirror) restoreCredit(ctx context.Context, name, text string) error {
 func (c creditCopy) carriedForward() (deposits []copiedDeposit) {
 	rest := c.Left
 	for _, deposit := range c.Deposits {
-		rest -= deposit.Amount
+		if deposit.Expires.IsZero() || deposit.Expires.After(c.At) {
+			rest -= deposit.Amount
+		}
+	}
+	if rest == 0 && c.Used > 0 {
+		// There was more, and all of it was spent. The balance must still show that it was restored.
+		return []copiedDeposit{{ID: RestoredDepositID + "1", Amount: 1}, {ID: RestoredDepositID + "2", Amount: -1}}
 	}
 	for rest != 0 {
 		amount := min(max(rest, -store.MaxCount), store.MaxCount)
-		deposits = append(deposits, copiedDeposit{ID: fmt.Sprint("plangate-restored-", len(deposits)+1), Amount: amount})
+		deposits = append(deposits, copiedDeposit{ID: fmt.Sprint(RestoredDepositID, len(deposits)+1), Amount: amount})
 		rest -= amount
 	}
 	return deposits

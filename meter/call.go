@@ -17,6 +17,8 @@ const DefaultOutputLimit = 1024
 
 // What a reserve assumes where a request does not say.
 const (
+	// longestOutput is taken for the most tokens that a model writes in one answer.
+	longestOutput = 128 << 10
 	// reasoningOutputLimit replaces DefaultOutputLimit for a model that is asked to think.
 	reasoningOutputLimit = 4096
 	// templateTokens is what a server wraps a conversation in. It is the least margin on its input.
@@ -79,6 +81,9 @@ type Call struct {
 	// MaxInput and MaxOutput are the most tokens that the call is expected to use:
 	// its input with a margin, and its output limit for each answer that it asks for.
 	MaxInput, MaxOutput int64
+	// GuessedOutput is the part of MaxOutput that stands for a limit which the request
+	// does not set. OpenOutput is how many tokens more such a call may use.
+	GuessedOutput, OpenOutput int64
 	// OmitsUsage says that the answer is a stream which reports no usage, unless
 	// the request passes through AskForUsage.
 	OmitsUsage bool
@@ -172,6 +177,10 @@ func (r *requestReader) addOutput(call *Call, signs *signReader) {
 	case textOutput:
 		if len(r.body) > 0 {
 			call.MaxOutput = outputLimit(r.body, r.found, signs.defaultOutputLimit())
+		}
+		if len(r.body) > 0 && r.found.largest(limitPaths) < 1 {
+			call.GuessedOutput = call.MaxOutput
+			call.OpenOutput = outputLimit(r.body, r.found, longestOutput) - call.MaxOutput
 		}
 	case rankingOutput:
 		call.Items = map[Item]int64{SearchUnit: 1}

@@ -36,7 +36,7 @@ type LimitStatus struct {
 	// CreditUsed is what this period has drawn, and Credit the balance. A usage
 	// report always has the balance; a decision has it once Remaining is 0.
 	CreditUsed, Credit int64 `json:"-"`
-	// Overage is this period's excess. Cap is the most that Used may reach, or 0.
+	// Overage is this period's excess that no credit paid. Cap is the most that Used may reach, or 0.
 	Overage, Cap int64 `json:"-"`
 }
 
@@ -83,7 +83,9 @@ func limitStatus(gauge Gauge, credit int64) LimitStatus {
 		status.Credit = credit
 	case store.BeyondOverage:
 		status.Beyond = "overage"
-		status.Overage = gauge.Usage.Beyond
+		status.Overage = gauge.Usage.Beyond - gauge.Usage.Prepaid
+		status.CreditUsed = gauge.Usage.Prepaid
+		status.Credit = credit
 		status.Cap = limit.Cap
 	}
 	return status
@@ -122,6 +124,10 @@ func (s LimitStatus) MarshalJSON() ([]byte, error) {
 		out.Credit = amount(s.Credit)
 	case "overage":
 		out.Overage = amount(s.Overage)
+	}
+	if s.Beyond == "overage" && (s.CreditUsed != 0 || s.Credit != 0) {
+		out.CreditUsed = amount(s.CreditUsed)
+		out.Credit = amount(s.Credit)
 	}
 	if s.Cap > 0 {
 		out.Cap = amount(s.Cap)

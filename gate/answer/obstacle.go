@@ -89,6 +89,12 @@ func describeLimit(limit *store.Limit, usage store.Usage, need, credit int64) st
 	rate := parsed.FormatRate(limit)
 	most := max(limit.Capacity(), limit.Cap)
 	switch {
+	case limit.Beyond == store.BeyondCredit && usage.Remaining(limit)+credit >= need:
+		return fmt.Sprintf("There is not enough credit for all that this request is charged: %s is left, and %s alone needs %s.",
+			amount(max(credit, 0)), limit.Name, amount(need))
+	case limit.Beyond == store.BeyondCredit && credit < 0 && usage.Wait != store.Never && !usage.Spent:
+		return fmt.Sprintf("There is not enough credit for %s while other requests have reserved it. "+
+			"Try again when they have ended, or limit their output.", limit.Name)
 	case limit.Beyond == store.BeyondCredit && limit.Count == 0:
 		return fmt.Sprintf("There is not enough credit for %s: %s is left, and this request needs %s.",
 			limit.Name, amount(max(credit, 0)), amount(need))

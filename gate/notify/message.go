@@ -44,7 +44,7 @@ type details struct {
 func messageOf(event store.Event, policy *plans.Policy) (message, bool) {
 	record, _ := records.Parse(event.Record)
 	// A digest of a rule's further values may follow its name.
-	ruleName, _, _ := strings.Cut(record.Rule, ":")
+	ruleName, _, _ := strings.Cut(strings.TrimPrefix(record.Rule, records.Funds), ":")
 	m := message{
 		Timestamp: event.At.UTC(),
 		Data:      details{Account: record.Account, Rule: ruleName, Model: event.Label, Limit: event.Limit},

@@ -15,13 +15,13 @@ func (o *outcome) llmCost(h *heldCharge) (int64, Basis) {
 	switch {
 	case o.Status == http.StatusSwitchingProtocols:
 		// The client has asked for a protocol in which nothing can be read.
-		return h.Reserve, AmountMissing
+		return h.expected(), AmountMissing
 	case (isError || isEmpty || o.body.Failed) && !usage.Found():
 		// No model ran.
 		return 0, ""
 	case !o.followed || o.quote == nil:
 		// Whoever settles has seen the response, and states no amount.
-		return h.Reserve, o.basisOfGuess()
+		return h.expected(), o.basisOfGuess()
 	}
 
 	answer := quote.Answer{Usage: usage}
@@ -37,7 +37,7 @@ func (o *outcome) llmCost(h *heldCharge) (int64, Basis) {
 	case o.body.Finished && !o.body.Whole && !o.abandoned:
 		// One who leaves between the finishing event and the usage has the whole
 		// answer, and would not pay for any reasoning that its text does not show.
-		amount = max(amount, h.Reserve)
+		amount = max(amount, h.expected())
 		basis = AmountCutShort
 	default:
 		amount = max(amount, o.floor(h))
@@ -55,5 +55,5 @@ func (o *outcome) floor(h *heldCharge) int64 {
 	if h.chargesLLM() && o.quote != nil && !h.Report.ReserveWritten {
 		return 0
 	}
-	return h.Reserve
+	return h.expected()
 }

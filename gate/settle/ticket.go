@@ -48,6 +48,8 @@ type heldCharge struct {
 	Rule string `json:"rule,omitempty"`
 	// Money says that the rule counts money.
 	Money bool `json:"money,omitempty"`
+	// Headroom is the part of the reserve that only bounds parallel calls. No guess at the cost includes it.
+	Headroom int64 `json:"headroom,omitempty"`
 	// Slot says that the charge counts against a concurrency limit.
 	Slot bool `json:"slot,omitempty"`
 	// Refundable says that the store gives the reserve back if the lease lapses.
@@ -96,12 +98,16 @@ func newHeldCharge(charge *store.Charge, purpose bill.Item, usage []store.Usage)
 	h.Share = purpose.Share
 	h.Parts = purpose.Parts
 	h.Refundable = charge.Lease == store.RefundingLease
+	h.Headroom = purpose.Held
 	if purpose.Rule != nil {
 		h.Rule = purpose.Rule.Name
 		h.Money = purpose.Rule.Money
 	}
 	return h
 }
+
+// expected is the reserve without its headroom.
+func (h *heldCharge) expected() int64 { return h.Reserve - h.Headroom }
 
 func (t *Ticket) text() string {
 	text, _ := json.Marshal(t) // Strings and numbers always marshal.

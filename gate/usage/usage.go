@@ -36,11 +36,14 @@ type SlotStatus struct {
 
 // Read adds the state of a bill's counters to the report. It charges nothing.
 func (r *Report) Read(ctx context.Context, counters store.Store, b *bill.Bill) error {
-	standings, err := peek(ctx, counters, b.Charges)
+	if len(b.Charges) == 0 {
+		return nil
+	}
+	outcome, err := store.Peek(b.Charges).Send(ctx, counters)
 	if err != nil {
 		return err
 	}
-	r.add(b, standings)
+	r.add(b, outcome.Standings)
 	return nil
 }
 
@@ -48,32 +51,6 @@ func (r *Report) Read(ctx context.Context, counters store.Store, b *bill.Bill) e
 func (r *Report) ForCaller() {
 	r.Limits = slices.DeleteFunc(r.Limits, func(limit answer.LimitStatus) bool { return limit.Shadow || limit.Hidden })
 	r.Slots = slices.DeleteFunc(r.Slots, func(slots SlotStatus) bool { return slots.Shadow })
-}
-
-// peek reads the standings of some charges, of which several may name one balance of credit.
-func peek(ctx context.Context, counters store.Store, charges []store.Charge) ([]store.Standing, error) {
-	if len(charges) == 0 {
-		return nil, nil
-	}
-	// The store takes each balance once, so the first charge to name one reads it for all.
-	readerOf := map[store.Key]int{}
-	var asked store.Peek
-	for i, charge := range charges {
-		if _, isRead := readerOf[charge.Credit]; isRead {
-			charge.Credit = store.Key{}
-		} else {
-			readerOf[charge.Credit] = i
-		}
-		asked = append(asked, charge)
-	}
-	outcome, err := asked.Send(ctx, counters)
-	if err != nil {
-		return nil, err
-	}
-	for i, charge := range charges {
-		outcome.Standings[i].Credit = outcome.Standings[readerOf[charge.Credit]].Credit
-	}
-	return outcome.Standings, nil
 }
 
 func (r *Report) add(b *bill.Bill, standings []store.Standing) {

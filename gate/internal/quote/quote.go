@@ -28,6 +28,9 @@ type Quote struct {
 	MaxInput      int64 `json:"max_input"`
 	MaxOutput     int64 `json:"max_output"`
 	OmitsUsage    bool  `json:"omits_usage,omitempty"`
+
+	// These are needed only to admit the call, so a ticket lacks them.
+	guessedOutput, openOutput int64
 }
 
 // Model is one that a call may run.
@@ -62,6 +65,8 @@ func New(call *meter.Call, prices *price.List, at time.Time) *Quote {
 		MaxInput:      call.MaxInput,
 		MaxOutput:     call.MaxOutput,
 		OmitsUsage:    call.OmitsUsage,
+		guessedOutput: call.GuessedOutput,
+		openOutput:    call.OpenOutput,
 	}
 	add := func(name string, isHelper bool) {
 		model := Model{Name: name, IsHelper: isHelper}
@@ -136,28 +141,39 @@ func (q *Quote) unpriced(p *price.Price) string {
 	return ""
 }
 
-// Reserve is the most that a share is expected to come to. Check must have passed.
-func (q *Quote) Reserve(share Share) int64 {
+// Bounds gives three amounts for a share: by what the request states, with the guesses
+// of a default reserve, and with the longest answer that it allows. Check must have passed.
+func (q *Quote) Bounds(share Share) (least, expected, most int64) {
+	expected = q.reserve(share, q.MaxInput, q.MaxOutput)
+	least = min(q.reserve(share, q.InputEstimate, q.MaxOutput-q.guessedOutput), expected)
+	if q.openOutput == 0 {
+		return least, expected, expected
+	}
+	return least, expected, max(q.reserve(share, q.MaxInput, q.MaxOutput+q.openOutput), expected)
+}
+
+// reserve is what a share comes to if each model that runs uses so many tokens.
+func (q *Quote) reserve(share Share, inputTokens, outputTokens int64) int64 {
 	var answer, helpers int64
 	for i := range q.Models {
 		m := &q.Models[i]
 		switch {
 		case !share.counts(m):
 		case m.IsHelper:
-			helpers += q.reserveFor(m, share)
+			helpers += q.reserveFor(m, share, inputTokens, outputTokens)
 		default:
-			answer = max(answer, q.reserveFor(m, share))
+			answer = max(answer, q.reserveFor(m, share, inputTokens, outputTokens))
 		}
 	}
 	return min(answer+helpers, store.MaxCount+1)
 }
 
 // reserveFor takes all tokens at the highest price that they may have.
-func (q *Quote) reserveFor(m *Model, share Share) int64 {
+func (q *Quote) reserveFor(m *Model, share Share, inputTokens, outputTokens int64) int64 {
 	var use meter.Use
 	input, output := q.dearestKinds(m)
-	use.Tokens[input] = q.MaxInput
-	use.Tokens[output] = q.MaxOutput
+	use.Tokens[input] = inputTokens
+	use.Tokens[output] = outputTokens
 	if !m.IsHelper {
 		use.Items = q.Items
 	}

@@ -35,14 +35,18 @@ const (
 	Meter = "@use:"
 	// Credit has an account's balance under its plan or, followed by ":" and a rule, under that rule.
 	Credit = "@credit"
+	// Wallet has the balance of all rules that count money.
+	Wallet = Credit + ":@money"
+	// Funds, followed by a meter, counts what a parent with no beyond of its own has paid for its children.
+	Funds = "@funds:"
 	// UnknownKeys counts the unknown keys that an address has had looked up.
 	UnknownKeys = "@unknown-keys"
 	// UsagePath counts a caller's requests for their own usage.
 	UsagePath = "@usage"
 )
 
-// Money ends the meter of a rule that counts money, so that its history and
-// credit keep their unit when the rule changes or goes.
+// Money ends the meter of a rule that counts money, so that its history keeps
+// its unit when the rule changes or goes.
 const Money = ":money"
 
 // MeterOf names a rule, or the Plan for nil, in Daily and Credit.
@@ -95,7 +99,18 @@ func (n Names) Credit(account, meter string) store.Key {
 	if meter == Plan {
 		return n.Account(account, Credit)
 	}
+	if strings.HasSuffix(meter, Money) {
+		return n.Account(account, Wallet)
+	}
 	return n.Account(account, Credit+":"+meter)
+}
+
+// IsWallet reports whether a record is a Wallet.
+func IsWallet(key store.Key) bool { return strings.HasSuffix(key.Name, Wallet) }
+
+// RuleCreditPrefix starts the name of each balance under a rule, for the account of a wallet.
+func RuleCreditPrefix(wallet store.Key) string {
+	return strings.TrimSuffix(wallet.Name, Wallet) + Credit + ":"
 }
 
 // Address names an address's record under a rule.

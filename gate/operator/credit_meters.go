@@ -1,0 +1,88 @@
+package operator
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/plangate/plangate/gate/internal/records"
+	"github.com/plangate/plangate/plans/parsed"
+	"github.com/plangate/plangate/store"
+)
+
+// WalletMeter names the balance of all rules that count money, unless a rule has this name.
+const WalletMeter = "wallet"
+
+var meterOfWallet = meter{name: WalletMeter, stored: WalletMeter + records.Money, isMoney: true}
+
+// sharers lists the meters that have the same balance as m.
+func (o *Operator) sharers(m meter) []meter {
+	if !m.isMoney {
+		return []meter{m}
+	}
+	var all []meter
+	for _, rule := range o.gate.Policy().Rules {
+		if rule.Money {
+			all = append(all, meterOfRule(rule))
+		}
+	}
+	return all
+}
+
+// walletMeter stands for the wallet where no rule was named: the first rule that draws on it.
+func (o *Operator) walletMeter() meter {
+	sharers := o.sharers(meterOfWallet)
+	for _, m := range sharers {
+		if slices.ContainsFunc(o.gate.Policy().Plans, m.goesBeyond) {
+			return m
+		}
+	}
+	return append(sharers, meterOfWallet)[0]
+}
+
+// findBalance returns the meter of the balance that an operator names. "" is the
+// plan's, unless only the wallet can be drawn on.
+func (o *Operator) findBalance(ctx context.Context, account, name string) (meter, error) {
+	err := o.checkAccount(account)
+	if err != nil {
+		return meter{}, err
+	}
+	name = strings.TrimSpace(name)
+	if strings.EqualFold(name, WalletMeter) && o.gate.Policy().Rule(name) == nil {
+		return o.walletMeter(), nil
+	}
+	if name != "" {
+		return findMeter(o.gate.Policy(), name)
+	}
+	own, err := o.planOf(ctx, account)
+	if !o.anyPlanDrawsCredit(own, meterOfPlan) && o.anyPlanDrawsCredit(own, meterOfWallet) {
+		return o.walletMeter(), err
+	}
+	return meterOfPlan, err
+}
+
+// planOf returns nil for an account of which no plan is known.
+func (o *Operator) planOf(ctx context.Context, account string) (*parsed.Plan, error) {
+	grant, err := o.gate.Keys().GrantOf(ctx, account)
+	if grant == nil {
+		return nil, err
+	}
+	return grant.Plan, err
+}
+
+func (m meter) goesBeyond(plan *parsed.Plan) bool {
+	return m.termsIn(plan).Beyond() != store.BeyondRefuse
+}
+
+// drawsCredit reports whether a plan has a limit that draws on a meter's balance.
+func (o *Operator) drawsCredit(plan *parsed.Plan, m meter) bool {
+	return slices.ContainsFunc(o.sharers(m), func(sharer meter) bool { return sharer.goesBeyond(plan) })
+}
+
+// anyPlanDrawsCredit asks the policy's plans, and an account's own, which may be nil.
+func (o *Operator) anyPlanDrawsCredit(own *parsed.Plan, m meter) bool {
+	if own != nil && o.drawsCredit(own, m) {
+		return true
+	}
+	return slices.ContainsFunc(o.gate.Policy().Plans, func(plan *parsed.Plan) bool { return o.drawsCredit(plan, m) })
+}
