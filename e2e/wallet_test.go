@@ -213,7 +213,8 @@ func testParents(s *walletShop) {
 	equal(s.t, "the child's balance", s.left("child"), 0)
 	equal(s.t, "the parent's balance", s.left("org"), 20_000_000+2650-s.served("child"))
 
-	// This parent has no plan.
+	// This parent has no beyond.
+	s.setAccount("guardian", "--plan fast", `"plan":"fast"`)
 	s.setAccount("ward", "--parent guardian", `"parent":"guardian"`)
 	s.expectChats("ward", 402)
 	s.stack.operate("credit add --account guardian --amount 0.0053 --id pay-1")
