@@ -151,12 +151,8 @@ func (p *pricer) addToSum(b *bill.Bill, sum *moneySum, use moneyUse) *refusal {
 	if refused != nil {
 		return refused
 	}
-	need := cost
-	if purpose.Report != nil {
-		need = max(cost, 1)
-	}
 	sum.cost = min(sum.cost+cost, store.MaxCount+1)
-	sum.need = min(sum.need+need, store.MaxCount+1)
+	sum.need = min(sum.need+needOf(cost, purpose), store.MaxCount+1)
 	sum.headroom += purpose.Headroom
 	sum.parts = append(sum.parts, bill.Part{Rule: use.rule.Name, Report: purpose.Report, Share: purpose.Share, Reserve: cost})
 	if sum.report == nil || use.rule.ChargesLLM() || !settle.ReadsResponseBody(sum.report) && purpose.Report != nil {

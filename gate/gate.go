@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/gate/internal/records"
+	"github.com/plangate/plangate/gate/internal/wallet"
 	"github.com/plangate/plangate/gate/settle"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans"
@@ -58,6 +59,7 @@ type Gate struct {
 	settler settle.Settler
 	current atomic.Pointer[snapshot]
 	waiting waiting
+	wallets wallet.Carrier
 	// clockSkew is the store's clock less ours, in nanoseconds. It dates daily usage.
 	clockSkew atomic.Int64
 }

@@ -81,6 +81,8 @@ func describeBeyond(l gate.LimitStatus) string {
 	switch {
 	case l.Beyond == "credit":
 		return fmt.Sprintf("%s from credit, %s left", l.Format(l.CreditUsed), l.Format(l.Credit))
+	case l.Beyond == "overage" && (l.CreditUsed != 0 || l.Credit != 0):
+		return fmt.Sprintf("%s overage, %s from credit, %s left", l.Format(l.Overage), l.Format(l.CreditUsed), l.Format(l.Credit))
 	case l.Beyond == "overage" && l.Cap > 0:
 		return fmt.Sprintf("%s overage, cap %s", l.Format(l.Overage), l.Format(l.Cap))
 	case l.Beyond == "overage":

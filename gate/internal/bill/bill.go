@@ -48,11 +48,15 @@ type Item struct {
 	Model string
 	// Share is what the charge counts of the bill's quote. It is zero for any other charge.
 	Share quote.Share
+	// Guess is the part of the charge's Cost that the request does not state. It need not fit.
+	Guess int64
 	// Headroom is what the call may cost above the charge's Cost, as it sets no limit on its output.
 	Headroom int64
 	// Bounded says that the charge is on a balance or a cap. It holds the Headroom too,
 	// so that calls which run at once pass it by one call at most.
 	Bounded bool
+	// Held is how much of the Headroom has been added to the Cost.
+	Held int64
 	// Wait is how long a request may wait for room under the charge, or 0.
 	Wait time.Duration
 	// Parent is set if a parent of the caller's account pays the charge.
@@ -76,8 +80,8 @@ func (purpose Item) ParentAccount() string {
 	return purpose.Parent.Account
 }
 
-// Day only adds an amount to an account's daily usage. It refuses nothing, and
-// callers never see it.
+// Day adds an amount to an account's daily usage. Callers never see it, and it
+// refuses nothing, unless it also draws on a parent's credit.
 type Day struct {
 	Charge store.Charge
 	Item   Item
