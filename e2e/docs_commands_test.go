@@ -25,6 +25,9 @@ plans:
   pro: {limits: 100/min}
   team: {limits: 100/min}
   prepaid: {limits: 100/min}
+  free: {limits: 100/min}
+  basic: {limits: 100/min}
+  enterprise: {limits: 100/min}
 rules: {name: spend, charge: 0.01, limits: {rate: 0/month, beyond: credit}}
 keys: {static: {key: token-1234, plan: pro, account: acme}}
 `
@@ -165,6 +168,9 @@ func (p *docsPage) standIn(command, flag, word string) string {
 	switch {
 	case command == "envoy":
 		// It only writes addresses and paths into a config.
+		return word
+	case flag == "--allow":
+		// Its origins are only compared.
 		return word
 	case strings.HasSuffix(flag, "-ca"):
 		return p.certs.CA
