@@ -122,10 +122,10 @@ func TestDashboardChangesAnAccount(t *testing.T) {
 
 	customer.expect("/report", 402)
 	b.change("Add credit", "Add", "amount", "1.50", "id", "invoice-7")
-	b.see("reports 1.50 0.00 1.50", "add credit meter: reports")
+	b.see("Wallet 1.50 0.00 1.50", "add credit meter: reports")
 	customer.until("/report", hasStatus(200))
 	b.change("Add credit", "Add", "amount", "1.50", "id", "invoice-7")
-	b.see("Nothing was added", "reports 1.50 0.25 1.25", "0.25 today")
+	b.see("Nothing was added", "Wallet 1.50 0.25 1.25", "0.25 today")
 
 	b.change("Change plan", "Change", "plan", "gold")
 	b.see("gold/hour 100 per hour", "plan: none → gold")

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"testing"
 
@@ -79,10 +78,8 @@ func TestDashboardNeedsTheToken(t *testing.T) {
 func TestDashboardOffersWhatATokensRoleAllows(t *testing.T) {
 	s, b := signedIn(t, setup{store: sqliteStore(t)})
 	signInAs := func(role string) string {
-		var made struct{ Token string }
-		noError(t, json.Unmarshal([]byte(s.operate("tokens create --json --name a-"+role+" --role "+role)), &made))
 		b.click("Sign out")
-		b.submit("Sign in", "token", made.Token)
+		b.submit("Sign in", "token", s.makeToken(role))
 		b.see("a-" + role + ", " + role)
 		b.find("img")
 		return b.see("Latest refusals")

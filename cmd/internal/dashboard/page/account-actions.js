@@ -3,9 +3,10 @@
 import { call, may } from "./api.js";
 import { amount, time } from "./format.js";
 import { ask, button, choice, field, showDone, timeField } from "./forms.js";
-import { meters, planNames } from "./policy.js";
+import { hasLimit, meters, planNames } from "./policy.js";
+import { changedRestrictions, restrictionFields } from "./restrictions.js";
 
-/** @import { Account, ChangedAccount, Policy, Temporary } from "../api-types.js" */
+/** @import { Account, ChangedAccount, Limit, Policy, PolicyLimit, Temporary } from "../api-types.js" */
 /** @typedef {import("./caller.js").Reload} Reload */
 /** @typedef {import("./forms.js").Values} Values */
 
@@ -56,10 +57,35 @@ export function priceFactorButton({ account, price_factor: current = "" }, polic
 }
 
 /**
+ * @param {Account} record
+ * @param {Reload} reload
+ */
+export function restrictButton(record, reload) {
+  const { account } = record;
+  /** @param {Values} values */
+  const make = async (values) => {
+    const answer = await call("POST /v1/accounts/set", { account, ...changedRestrictions(values, record) });
+    showChanged(`The cap and access of ${account} are set.`, answer);
+  };
+  const text = "They hold for all of its keys together. A cap adds to no allowance, and is money if it is a decimal.";
+  const open = () => ask({ title: `Cap and access of ${account}`, text, fields: restrictionFields(record), label: "Set", make, reload });
+  return may("admin") && button("Cap and access", open);
+}
+
+/**
+ * Says whether a limit stands for money, so that only an admin may raise or reset it.
+ * @param {{money?: boolean, beyond?: string}} limit
+ */
+export const isPaid = (limit) => Boolean(limit.money || limit.beyond);
+
+/**
  * Splits a list of rates at its commas, but not within a number such as 5,000.
  * @param {string} text
  */
 const splitRates = (text) => text.split(/(?<!\d),|,(?!\d)/).map((rate) => rate.trim()).filter(Boolean);
+
+/** @type {[value: string, text: string][]} */
+const beyondChoices = [["", "it is no allowance"], ["credit", "draws on credit"], ["overage", "is overage"], ["refuse", "is refused"]];
 
 /**
  * @param {Account} record
@@ -67,17 +93,20 @@ const splitRates = (text) => text.split(/(?<!\d),|,(?!\d)/).map((rate) => rate.t
  * @param {Reload} reload
  */
 export function raiseButton({ account }, policy, reload) {
+  /** @param {PolicyLimit} limit */
+  const mayRaise = (limit) => may("admin") || !isPaid(limit);
   /** @param {Values} values */
-  const make = async ({ rule, limits, until }) => {
-    const rates = splitRates(limits);
+  const make = async ({ rule, limits, beyond, until }) => {
+    const rates = splitRates(limits).map((rate) => (beyond ? { rate, beyond } : rate));
     if (rates.length === 0) throw new Error("Give a limit, such as 5000/day.");
     const answer = await call("POST /v1/accounts/set", rule ? { account, until, rules: { [rule]: rates } } : { account, until, limits: rates });
     showChanged(`The limits of ${account} are set until ${time(until)}.`, answer);
   };
   const open = () => {
     const fields = [
-      choice("Limits of", "rule", meters(policy)),
+      choice("Limits of", "rule", meters(policy, mayRaise)),
       field("New limits", { name: "limits", required: true, placeholder: "5000/day, 20/s" }),
+      may("admin") && hasLimit(policy, (limit) => Boolean(limit.beyond)) && choice("If this is what is included, use beyond it", "beyond", beyondChoices),
       timeField("Until", { name: "until", required: true }),
     ];
     const text = "Until then, each replaces the limit of its period, or is one more limit if there is none. Other raises keep their own ends.";
@@ -89,13 +118,27 @@ export function raiseButton({ account }, policy, reload) {
 /**
  * @param {string} account
  * @param {Temporary} raise
+ * @param {Limit[]} inForce The account's limits.
  * @param {Reload} reload
  */
-export function endRaiseButton(account, raise, reload) {
+export function endRaiseButton(account, raise, inForce, reload) {
+  const mayBePaid = !raise.unpaid_only && inForce.some(isPaid);
   const limits = overrideText(raise);
   const make = async () => showChanged(`The raise ${limits} has ended.`, await call("POST /v1/accounts/end-raise", { account, raise }));
   const open = () => ask({ title: `End a raise of ${account}`, text: `Only ${limits} ends.`, label: "End it", make, reload });
-  return may("support") && button("End raise", open, limits);
+  return may(mayBePaid ? "admin" : "support") && button("End raise", open, limits);
+}
+
+/**
+ * Lists the balances that credit can go to, as options of a choice. All money is one.
+ * @param {Policy} policy
+ * @returns {[value: string, text: string][]}
+ */
+function balances(policy) {
+  /** @param {PolicyLimit} limit */
+  const drawsUnits = (limit) => Boolean(limit.beyond) && !limit.money;
+  if (!hasLimit(policy, (limit) => Boolean(limit.beyond && limit.money))) return meters(policy, drawsUnits);
+  return [["wallet", "the wallet"], ...(hasLimit(policy, drawsUnits) ? meters(policy, drawsUnits) : [])];
 }
 
 /**
@@ -105,16 +148,17 @@ export function endRaiseButton(account, raise, reload) {
  */
 export function creditButton({ account }, policy, reload) {
   /** @param {Values} values */
-  const make = async ({ rule, amount: added, id }) => {
-    const balance = await call("POST /v1/credit", { account, rule, amount: added, id });
+  const make = async ({ rule, amount: added, id, expires }) => {
+    const balance = await call("POST /v1/credit", { account, rule, amount: added, id, expires });
     const done = balance.repeated ? "Nothing was added, as that reference was used before." : "The credit is added.";
-    showDone(`${done} ${account} has ${amount(balance.left, balance.money)} left under ${balance.meter}.`, balance.warning);
+    showDone(`${done} ${account} has ${amount(balance.left, balance.money)} left ${balance.money ? "in its wallet" : `under ${balance.meter}`}.`, balance.warning);
   };
   const open = () => {
     const fields = [
-      choice("For", "rule", meters(policy, (limit) => limit.beyond === "credit")),
+      choice("For", "rule", balances(policy)),
       field("Amount; a negative one corrects", { name: "amount", required: true }),
       field("Reference, such as an invoice's number", { name: "id", required: true }),
+      timeField("What is left of it lapses (optional)", { name: "expires" }),
     ];
     ask({ title: `Add credit for ${account}`, text: "A reference counts once, so it is safe to try again.", fields, label: "Add", make, reload });
   };

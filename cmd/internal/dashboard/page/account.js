@@ -1,6 +1,6 @@
 // The page of one account.
 
-import { creditButton, endRaiseButton, overrideText, planButton, priceFactorButton, raiseButton, suspensionButton } from "./account-actions.js";
+import { creditButton, endRaiseButton, overrideText, planButton, priceFactorButton, raiseButton, restrictButton, suspensionButton } from "./account-actions.js";
 import { call } from "./api.js";
 import { banButton, banTable } from "./bans.js";
 import { asOfNow, reloadable, resetButton } from "./caller.js";
@@ -13,9 +13,10 @@ import { createButton, keyButtons, planCell } from "./key-actions.js";
 import { limitTable } from "./limits.js";
 import { accountLink, fragment } from "./links.js";
 import { getPolicy } from "./policy.js";
+import { plain, restrictionCell } from "./restrictions.js";
 import { keyName, verdict } from "./verdict.js";
 
-/** @import { Account, AccountPage, Balance, Policy, Refusal } from "../api-types.js" */
+/** @import { AccountPage, Balance, Policy, Refusal } from "../api-types.js" */
 /** @typedef {import("./caller.js").Reload} Reload */
 
 /**
@@ -29,13 +30,14 @@ function plansOfKeys({ keys, usage }) {
 
 /**
  * Lists the raises in force, oldest first.
- * @param {Account} record
+ * @param {AccountPage} page
  * @param {Reload} reload
  */
-function raises({ account, earlier_raises = [], temporary }, reload) {
+function raises({ record, usage }, reload) {
+  const { account, earlier_raises = [], temporary } = record;
   if (!temporary) return undefined;
   const all = [...earlier_raises, temporary];
-  const rows = all.map((raise) => row(`${overrideText(raise)}, until ${time(raise.until ?? "")}`, endRaiseButton(account, raise, reload)));
+  const rows = all.map((raise) => row(`${overrideText(raise)}, until ${time(raise.until ?? "")}`, endRaiseButton(account, raise, usage?.limits ?? [], reload)));
   return stack(...rows, all.length > 1 && muted("Where two have a limit of the same period, the later one counts while it lasts."));
 }
 
@@ -50,7 +52,9 @@ function summary(page, policy, reload) {
   const known = facts([
     ["Plan", record.plan ?? plansOfKeys(page)],
     ["Own limits", overrideText(record)],
-    [record.earlier_raises ? "Raises" : "Raise", raises(record, reload)],
+    [record.earlier_raises ? "Raises" : "Raise", raises(page, reload)],
+    ["Cap", plain(record.cap)],
+    ["May call only", plain(record.allow)],
     ["Price factor", record.price_factor],
     ["Weight", record.weight],
     ["Renews", record.renews],
@@ -62,6 +66,7 @@ function summary(page, policy, reload) {
     raiseButton(record, policy, reload),
     resetButton(subject, reload),
     planButton(record, policy, reload),
+    restrictButton(record, reload),
     priceFactorButton(record, policy, reload),
     creditButton(record, policy, reload),
     banButton(subject, reload),
@@ -91,8 +96,13 @@ function latestRefusals(refusals) {
 
 /** @param {Balance[]} balances */
 function credit(balances) {
-  const rows = balances.map(({ meter, added, used, left, money }) => [meter, amount(added, money), amount(used, money), amount(left, money)]);
-  return card("Credit", "", table(["Meter", "Added", "Used", "Left"], rows, "It has no credit."));
+  const rows = balances.map(({ meter, added, used, lapsed = 0, lapsing = [], left, money }) => [
+    money ? "Wallet" : meter,
+    amount(added, money),
+    lines([amount(used, money), lapsed > 0 && muted(`and ${amount(lapsed, money)} lapsed`)]),
+    lines([amount(left, money), ...lapsing.map((part) => muted(`${amount(part.amount, money)} of it lapses at ${time(part.expires)}`))]),
+  ]);
+  return card("Credit", "", table(["Balance", "Added", "Used", "Left"], rows, "It has no credit."));
 }
 
 /**
@@ -105,7 +115,7 @@ function keys({ record, keys, usage }, policy, reload) {
   const rows = keys.map(({ id = "", ...key }) => [
     row(id && code(id), key.name),
     key.source,
-    lines([planCell(key.plan, record.plan), key.warning && muted(key.warning)]),
+    lines([planCell(key.plan, record.plan), restrictionCell(key), key.warning && muted(key.warning)]),
     tag(key.status, key.status === "active" ? "admitted" : ""),
     key.source === "managed" && keyButtons({ id, account, status: key.status }, policy, reload),
   ]);

@@ -33,7 +33,9 @@ export function resetButton(subject, reload) {
   const name = subject.account ?? subject.address;
   const change = {
     title: `Reset the counters of ${name}`,
-    text: "Every limit starts from zero, and every slot is freed. Bans, credit and daily usage stay.",
+    text: may("admin")
+      ? "Every limit and cap starts from zero, so what is included is given again. Every slot is freed. Bans, credit and daily usage stay."
+      : "Limits start from zero, and slots are freed. Caps stay, and so does a plan or rule with a limit that stands for money: those need an admin.",
     label: "Reset",
     make: async () => {
       const { warning } = await call("POST /v1/reset", subject);

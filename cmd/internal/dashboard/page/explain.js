@@ -5,7 +5,7 @@ import { card, details, el, facts, lines, stack, table, tag } from "./dom.js";
 import { amount } from "./format.js";
 import { field, form } from "./forms.js";
 import { accountLink } from "./links.js";
-import { showTerms } from "./policy.js";
+import { showAllow, showTerms } from "./policy.js";
 import { focusOn } from "./redraw.js";
 
 /** @import { ExplainedCharge as Charge, Explanation } from "../api-types.js" */
@@ -32,8 +32,9 @@ function note(detail) {
 function chargeCells(charge) {
   const isMoney = charge.limits.some((limit) => limit.money);
   const cost = amount(isMoney ? charge.cost / million : charge.cost, isMoney);
+  const withoutRule = charge.cap_of ? `the ${charge.cap_of}'s cap` : "the plan";
   return [
-    (charge.rule ? `rule ${charge.rule}` : "the plan") + (charge.parent ? ` of ${charge.parent}` : ""),
+    (charge.rule ? `rule ${charge.rule}` : withoutRule) + (charge.parent ? ` of ${charge.parent}` : ""),
     showTerms(charge),
     cost + (charge.held ? ", settled after the response" : ""),
   ];
@@ -41,7 +42,7 @@ function chargeCells(charge) {
 
 /** @param {Explanation} explanation */
 function result(explanation) {
-  const { detail, address, account, key_id, plan, charges, rules } = explanation;
+  const { detail, address, account, key_id, plan, charges, rules, allows = [] } = explanation;
   const decision = facts([
     ["Outcome", outcome(explanation)],
     ["Why", detail && note(detail)],
@@ -51,8 +52,10 @@ function result(explanation) {
     ["Plan", plan],
   ]);
   const verdicts = rules.map((rule) => [rule.name, rule.matched ? tag("matches", "admitted") : tag("no"), rule.why]);
+  const levels = allows.map((allow) => [allow.parent ? `the parent account ${allow.parent}` : `the ${allow.of}`, showAllow(allow)]);
   return stack(
     card("Decision", "with the counters and bans as they are now", decision),
+    allows.length > 0 && card("Access", "a request must be inside each", table(["Set by", "Allows"], levels, "")),
     card("Charges", "", table(["To", "Limits", "Cost"], charges.map(chargeCells), "Nothing would be charged.")),
     rules.length > 0 && card("Rules", "", table(["Rule", "Match", "Why"], verdicts, "")),
   );
@@ -67,12 +70,13 @@ export async function explain() {
     field("API key", { name: "key", type: "password" }),
     field("Peer address", { name: "address", value: "192.0.2.1" }),
     el("label", {}, "Headers, one to a line", headerLines),
+    el("label", {}, "Body, where the model matters", el("textarea", { name: "body", rows: 2, spellcheck: false, placeholder: '{"model": "small"}' })),
   ];
-  const question = form("Explain", fields, async ({ method, path, key, address, headers = "" }) => {
+  const question = form("Explain", fields, async ({ method, path, key, address, body, headers = "" }) => {
     // An earlier answer must not stand if this call fails.
     output.replaceChildren();
     const filledLines = headers.split("\n").filter((line) => line.trim());
-    output.append(result(await call("POST /v1/explain", { method, path, key, address, headers: filledLines })));
+    output.append(result(await call("POST /v1/explain", { method, path, key, address, body, headers: filledLines })));
     focusOn(output);
     output.querySelector("section")?.scrollIntoView({ block: "nearest" });
   });

@@ -5,6 +5,7 @@ import { lines, muted, row } from "./dom.js";
 import { time } from "./format.js";
 import { ask, button, choice, field, showDone, timeField } from "./forms.js";
 import { planNames } from "./policy.js";
+import { changedRestrictions, restrictionFields } from "./restrictions.js";
 import { showSecret } from "./secrets.js";
 
 /** @import { Key, Policy } from "../api-types.js" */
@@ -32,13 +33,17 @@ function showNewKey({ id, account, key = "", plan, account_plan, expires, warnin
  */
 export function createButton(policy, reload, presetAccount = "", presetPlan = "") {
   /** @param {Values} values */
-  const make = async ({ account, plan, name, expires }) => showNewKey(await call("POST /v1/keys", { account, plan, name, expires }));
+  const make = async (values) => {
+    const { account, plan, name, expires } = values;
+    showNewKey(await call("POST /v1/keys", { account, plan, name, expires, ...changedRestrictions(values, {}) }));
+  };
   const open = () => {
     const fields = [
       field("Account", { name: "account", value: presetAccount, required: true }),
       choice("Plan", "plan", [["", "choose one"], ...planNames(policy)], presetPlan, { required: true }),
       field("Name (optional)", { name: "name" }),
       timeField("Expires (optional)", { name: "expires" }),
+      ...restrictionFields({}),
     ];
     ask({ title: "Create a key", fields, label: "Create", make, reload });
   };
@@ -65,13 +70,23 @@ export function keyButtons({ id = "", account, status, successor }, policy, relo
     const text = key.account_plan && `Its account has the plan ${key.account_plan}, which wins. The key's own counts only once that is cleared.`;
     ask({ title: `Move ${name}`, text, fields: [choice("Plan", "plan", planNames(policy), key.plan)], label: "Move", make, reload });
   };
+  const restrict = async () => {
+    const key = await call("GET /v1/keys/{id}", { id });
+    /** @param {Values} values */
+    const make = async (values) => {
+      const { warnings = [] } = await call("POST /v1/keys/{id}/edit", { id, ...changedRestrictions(values, key) });
+      showDone(`The cap and access of key ${id} are set.`, ...warnings);
+    };
+    const text = "Its cap has a counter of its own. Those of its account and its plan hold too.";
+    ask({ title: `Restrict ${name}`, text, fields: restrictionFields(key), label: "Set", make, reload });
+  };
   const rotate = async () => {
     const { expires } = await call("GET /v1/keys/{id}", { id });
     /** @param {Values} values */
     const make = async ({ grace }) => showNewKey(await call("POST /v1/keys/{id}/rotate", { id, grace }));
     const fields = [field("The old key keeps working for, such as 1d, 2h or 0", { name: "grace", value: "1d", required: true })];
     const expiry = expires ? ` Like this one, it expires at ${time(expires)}.` : "";
-    ask({ title: `Rotate ${name}`, text: `A new key takes its place, with its plan, limits and counters.${expiry}`, fields, label: "Rotate", make, reload });
+    ask({ title: `Rotate ${name}`, text: `A new key takes its place, with its plan, limits, cap, access and counters.${expiry}`, fields, label: "Rotate", make, reload });
   };
   const revoke = () => {
     const make = async () => {
@@ -80,5 +95,5 @@ export function keyButtons({ id = "", account, status, successor }, policy, relo
     };
     ask({ title: `Revoke ${name}`, text: "It stops working at once. This cannot be undone.", label: "Revoke", make, reload });
   };
-  return row(button("Move", move, name), !successor && button("Rotate", rotate, name), button("Revoke", revoke, name));
+  return row(button("Move", move, name), button("Restrict", restrict, name), !successor && button("Rotate", rotate, name), button("Revoke", revoke, name));
 }

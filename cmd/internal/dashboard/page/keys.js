@@ -8,6 +8,7 @@ import { createButton, keyButtons, planCell } from "./key-actions.js";
 import { accountLink, fragment, go, hideTyped, searchText } from "./links.js";
 import { pagedList } from "./list.js";
 import { getPolicy, planNames } from "./policy.js";
+import { restrictionCell } from "./restrictions.js";
 
 /** @import { Key, KeyQueryInput as Filter, Policy } from "../api-types.js" */
 
@@ -54,7 +55,7 @@ export async function keys(query) {
     cells: (key, reload) => [
       row(code(key.id), key.name),
       accountLink(key.account),
-      planCell(key.plan, key.account_plan),
+      lines([planCell(key.plan, key.account_plan), restrictionCell(key)]),
       key.created && time(key.created),
       status(key),
       keyButtons(key, policy, reload),

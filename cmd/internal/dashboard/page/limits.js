@@ -24,8 +24,9 @@ function fullName({ name, model, parent }) {
 /** @param {Limit} limit */
 function beyond({ beyond, money, credit = 0, overage = 0, cap }) {
   if (beyond === "credit") return `then ${amount(credit, money)} of credit`;
-  if (beyond === "overage") return `overage so far ${amount(overage, money)}${cap ? `, up to ${amount(cap, money)} in all` : ""}`;
-  return "";
+  if (beyond !== "overage") return "";
+  const creditFirst = credit > 0 ? `then ${amount(credit, money)} of credit; ` : "";
+  return `${creditFirst}overage so far ${amount(overage, money)}${cap ? `, up to ${amount(cap, money)} in all` : ""}`;
 }
 
 /** @param {Limit} limit */

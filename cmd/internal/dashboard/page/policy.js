@@ -4,12 +4,22 @@ import { call } from "./api.js";
 import { card, code, el, facts, lines, muted, notice, row, stack, table, tag } from "./dom.js";
 import { count, time } from "./format.js";
 
-/** @import { Policy, PolicyLimit as Limit, PolicyPrice as Price, PolicyTerms as Terms } from "../api-types.js" */
+/** @import { Policy, PolicyAllow as Allow, PolicyLimit as Limit, PolicyPrice as Price, PolicyTerms as Terms } from "../api-types.js" */
 
 export const getPolicy = () => call("GET /v1/policy", {});
 
 /** @param {Policy} policy */
 export const planNames = (policy) => policy.plans.map((plan) => plan.name);
+
+/**
+ * Says whether any plan or rule has some kind of limit.
+ * @param {Policy} policy
+ * @param {(limit: Limit) => boolean} isWanted
+ */
+export function hasLimit(policy, isWanted) {
+  const all = [...policy.plans, ...policy.rules, ...policy.plans.flatMap((plan) => Object.values(plan.rules ?? {}))];
+  return all.some((terms) => terms?.limits.some(isWanted));
+}
 
 /**
  * Lists the plan and the rules that have some kind of limit, as options of a choice. The plan's value is "".
@@ -49,6 +59,12 @@ export function showTerms(terms) {
     terms.ban && `ban ${terms.ban}`,
     terms.backoff && `backoff ${terms.backoff}`,
   ]);
+}
+
+/** @param {Allow} allow */
+export function showAllow({ models, paths, methods, origins, addresses }) {
+  const lists = Object.entries({ models, paths, methods, origins, addresses });
+  return lines(lists.map(([name, items]) => items && `only the ${name} ${items.join(", ")}`));
 }
 
 /** @param {Policy} p */
@@ -112,6 +128,7 @@ export async function policy() {
       plan.price_factor && `prices times ${plan.price_factor}`,
       plan.wait && `waits up to ${plan.wait}`,
       plan.weight ? `weight ${plan.weight}` : "",
+      plan.allow && showAllow(plan.allow),
     ]),
     plan.rules && lines(Object.entries(plan.rules).map(([rule, terms]) => row(rule, showTerms(terms)))),
     count(plan.keys),
@@ -119,7 +136,7 @@ export async function policy() {
   const rules = p.rules.map((rule) => [
     row(rule.name, ...(rule.effects ?? []).map((effect) => tag(effect))),
     rule.match.length > 0 ? lines(rule.match) : "every request",
-    showTerms(rule),
+    rule.deny ? row(tag("403", "refused"), rule.deny) : showTerms(rule),
     rule.by.join(", "),
     rule.charge,
   ]);

@@ -38,7 +38,9 @@ export function verdict(obstacles, keys = [], latest) {
   // Keys that have ended stay on record for good, so they alone do not put an account in trouble.
   const onlyOldKeys = keys.some((key) => key.status === "active") && obstacles.every((obstacle) => obstacle.reason === "unauthenticated");
   const isAdmitted = obstacles.length === 0 || onlyOldKeys;
-  const admitted = `A small request${obstacles.length > 0 ? " with an active key" : ""} would be admitted now.`;
+  // Only a request can say whether it is allowed.
+  const ifAllowed = latest?.reason === "forbidden" ? ", if what it calls is allowed" : "";
+  const admitted = `A small request${obstacles.length > 0 ? " with an active key" : ""} would be admitted now${ifAllowed}.`;
   // A limit by address, or by a value in the request, shows only through its refusals.
   const note = latest && `The latest refusal was at ${time(latest.at)}: ${latest.detail ?? latest.reason}`;
   return notice(isAdmitted ? "admitted" : "refused", lines([...reasons, isAdmitted && admitted, note]));
