@@ -71,3 +71,16 @@ rules:
 	equal(t, d.Limit, "key-spend-cap/month")
 	equal(t, spent(), 900_820)
 }
+
+func TestACapThatIsOnlyReservedAsksForARetrySoon(t *testing.T) {
+	r := newRig(t, llmPrices+`
+plans: {p: {unlimited: true}}
+keys: {static: {key: k, plan: p, cap: 0.50/month}}
+rules: {name: spend, match: {path: /v1/**}, limits: 9.00/month, charge: {llm: cost}}`)
+	call := llmPost("/v1/chat/completions", `{"model":"large"}`, "x-api-key:k")
+	running := r.follow(call)
+	d := r.expect(call, 429)
+	equal(t, d.Detail, "The key's cap of 0.50 per month has no room while other requests have reserved the rest. Try again in 1 s.")
+	equal(t, running.End(t.Context(), NotSent), nil)
+	r.exchange(call, `{`+statedUsage)
+}

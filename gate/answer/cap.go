@@ -3,18 +3,27 @@ package answer
 import (
 	"fmt"
 
+	"github.com/plangate/plangate/gate/internal/bill"
 	"github.com/plangate/plangate/internal/money"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
-// describeCap says why a cap refused a request that needs so much.
-func describeCap(level parsed.Level, limit *store.Limit, usage store.Usage, need int64) string {
-	subject := fmt.Sprintf("The %s's cap of %s", level, parsed.FormatRate(limit))
+// capObstacle is a limit of a cap that has no room for a charge.
+func capObstacle(owner bill.Item, charge *store.Charge, limit *store.Limit, usage store.Usage) obstacle {
+	found := obstacle{name: limit.Name, parent: owner.Parent, limit: limit, usage: usage, wait: usage.Wait}
+	subject := fmt.Sprintf("The %s's cap of %s", owner.Cap, parsed.FormatRate(limit))
 	left := usage.Remaining(limit)
-	if left == 0 {
-		return subject + " is reached."
+	switch {
+	case charge.Holds() && !usage.Spent && usage.Wait != store.Never:
+		// The end of another request may bring room long before the period's end does.
+		found.wait = min(usage.Wait, slotRetry)
+		found.detail = subject + " has no room while other requests have reserved the rest."
+	case left == 0:
+		found.detail = subject + " is reached."
+	default:
+		found.detail = fmt.Sprintf("%s has %s left, and this request needs %s.",
+			subject, money.FormatCount(left, limit.Money), money.FormatCount(charge.Need, limit.Money))
 	}
-	return fmt.Sprintf("%s has %s left, and this request needs %s.",
-		subject, money.FormatCount(left, limit.Money), money.FormatCount(need, limit.Money))
+	return found
 }
