@@ -46,12 +46,18 @@ func worstObstacle(b *bill.Bill, outcome store.Outcome) obstacle {
 		}
 		for j, usage := range standing.Limits {
 			limit := &charge.Terms.Limits[j]
-			if !limit.Shadow && usage.Wait > worst.wait {
-				worst = obstacle{name: limit.Name, rule: owner.Rule, parent: owner.Parent, limit: limit, usage: usage, wait: usage.Wait}
-				worst.detail = describeLimit(limit, usage, charge.Need, standing.Credit)
-				if owner.Cap != "" {
-					worst.detail = describeCap(owner.Cap, limit, usage, charge.Need)
-				}
+			if limit.Shadow || usage.Wait <= worst.wait {
+				continue
+			}
+			var found obstacle
+			if owner.Cap != "" {
+				found = capObstacle(owner, charge, limit, usage)
+			} else {
+				found = obstacle{name: limit.Name, rule: owner.Rule, parent: owner.Parent, limit: limit, usage: usage, wait: usage.Wait}
+				found.detail = describeLimit(limit, usage, charge.Need, standing.Credit)
+			}
+			if found.wait > worst.wait {
+				worst = found
 			}
 		}
 		// A backoff starts as its limit's wait in whole seconds; the limit is then the better name.
