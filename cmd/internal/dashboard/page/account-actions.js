@@ -85,7 +85,7 @@ export const isPaid = (limit) => Boolean(limit.money || limit.beyond);
 const splitRates = (text) => text.split(/(?<!\d),|,(?!\d)/).map((rate) => rate.trim()).filter(Boolean);
 
 /** @type {[value: string, text: string][]} */
-const beyondChoices = [["", "it is no allowance"], ["credit", "draws on credit"], ["overage", "is overage"], ["refuse", "is refused"]];
+const beyondChoices = [["", "choose only if it is an allowance"], ["credit", "draw on credit"], ["overage", "bill as overage"], ["refuse", "refuse"]];
 
 /**
  * @param {Account} record
@@ -106,7 +106,7 @@ export function raiseButton({ account }, policy, reload) {
     const fields = [
       choice("Limits of", "rule", meters(policy, mayRaise)),
       field("New limits", { name: "limits", required: true, placeholder: "5000/day, 20/s" }),
-      may("admin") && hasLimit(policy, (limit) => Boolean(limit.beyond)) && choice("If this is what is included, use beyond it", "beyond", beyondChoices),
+      may("admin") && hasLimit(policy, (limit) => Boolean(limit.beyond)) && choice("Beyond the limit", "beyond", beyondChoices),
       timeField("Until", { name: "until", required: true }),
     ];
     const text = "Until then, each replaces the limit of its period, or is one more limit if there is none. Other raises keep their own ends.";
