@@ -14,6 +14,7 @@ import (
 	"github.com/plangate/plangate/internal/money"
 	"github.com/plangate/plangate/internal/testing/mockllm"
 	"github.com/plangate/plangate/internal/testing/testenv"
+	"github.com/plangate/plangate/store/verdicts"
 )
 
 // walletPolicy has the prices of providersBill. Each account's key is its name.
@@ -111,6 +112,12 @@ func (s *walletShop) together(calls int, account string, meanwhile func(), heade
 	return calls - int(refused.Load())
 }
 
+// deposit waits until no replica repeats an earlier refusal.
+func (s *walletShop) deposit(account, amount string) {
+	s.stack.operate("credit add --id pay-1 --rule spend --account " + account + " --amount " + amount)
+	time.Sleep(verdicts.Lifetime)
+}
+
 func (s *walletShop) wallet(account string) operator.Balance {
 	var balances []operator.Balance
 	noError(s.t, json.Unmarshal([]byte(s.stack.operate("credit show --json --account "+account)), &balances))
@@ -163,11 +170,11 @@ func testOneBalance(s *walletShop) {
 
 func testBound(s *walletShop) {
 	long := []string{mockllm.Output, "100000"}
-	s.stack.operate("credit add --account poor --amount 0.05 --id pay-1")
+	s.deposit("poor", "0.05")
 	equal(s.t, "calls that pass a low balance", s.together(4, "poor", func() {}, long...), 1)
 	equal(s.t, "the debt", s.left("poor"), 50_000-s.served("poor"))
 
-	s.stack.operate("credit add --account rich --amount 20.00 --id pay-1")
+	s.deposit("rich", "20.00")
 	equal(s.t, "calls that a high balance covers", s.together(8, "rich", func() {}), 8)
 	equal(s.t, "the high balance", s.left("rich"), 20_000_000-s.served("rich"))
 
@@ -183,9 +190,9 @@ func testGuesses(s *walletShop) {
 }
 
 func testLapse(s *walletShop) {
-	contains(s.t, s.stack.operateInVain("credit add --account trial --amount 1.00 --id late --expires 2020-01-01"), "in the past")
-	s.stack.operate("credit add --account trial --amount 10.00 --id pay-1")
-	s.stack.operate("credit add --account trial --amount 1.00 --id trial --expires 5s")
+	contains(s.t, s.stack.operateInVain("credit add --account trial --rule wallet --amount 1.00 --id late --expires 2020-01-01"), "in the past")
+	s.deposit("trial", "10.00")
+	s.stack.operate("credit add --account trial --rule wallet --amount 1.00 --id trial --expires 8s")
 	lapses := s.wallet("trial").Lapsing[0].Expires
 	s.together(3, "trial", func() {
 		time.Sleep(time.Until(lapses) + 50*time.Millisecond)
@@ -195,7 +202,7 @@ func testLapse(s *walletShop) {
 }
 
 func testGoodwill(s *walletShop) {
-	s.stack.operate("credit add --account big --amount 0.004 --id sorry")
+	s.deposit("big", "0.004")
 	s.together(3, "big", func() {})
 	equal(s.t, "goodwill left", s.left("big"), 0)
 	served := int64(s.served("big"))
@@ -205,9 +212,9 @@ func testGoodwill(s *walletShop) {
 func testParents(s *walletShop) {
 	// The child pays while it can, and then its parent does.
 	s.setAccount("child", "--parent org", `"parent":"org"`)
-	s.stack.operate("credit add --account child --amount 0.00265 --id pay-1")
+	s.deposit("child", "0.00265")
 	s.expectChats("child", 200, 402)
-	s.stack.operate("credit add --account org --amount 20.00 --id pay-1")
+	s.deposit("org", "20.00")
 	s.expectChats("child", 200)
 	s.together(4, "child", func() {})
 	equal(s.t, "the child's balance", s.left("child"), 0)
@@ -217,14 +224,14 @@ func testParents(s *walletShop) {
 	s.setAccount("guardian", "--plan fast", `"plan":"fast"`)
 	s.setAccount("ward", "--parent guardian", `"parent":"guardian"`)
 	s.expectChats("ward", 402)
-	s.stack.operate("credit add --account guardian --amount 0.0053 --id pay-1")
+	s.deposit("guardian", "0.0053")
 	s.expectChats("ward", 200, 200, 402)
 	equal(s.t, "what the guardian has served", s.served("ward"), 5300)
 	contains(s.t, s.stack.invoiceRows(), "guardian,spend,large,0.0053,0,0.0053", "ward,spend,large,0.0053,0,0\n")
 
 	// What two plans include does not add up.
 	s.setAccount("unit", "--parent company", `"parent":"company"`)
-	s.stack.operate("credit add --account company --amount 0.00265 --id pay-1")
+	s.deposit("company", "0.00265")
 	s.expectChats("unit", 200, 200, 200, 402)
 	equal(s.t, "the company's balance", s.left("company"), 5300+2650-s.served("unit"))
 }

@@ -69,7 +69,7 @@ func (o *Operator) balanceOf(account string, m meter, stored store.Balance) Bala
 // NewDeposit is credit to add.
 type NewDeposit struct {
 	Account keys.Text `json:"account"`
-	Rule    string    `json:"rule,omitempty" doc:"Any rule that counts money names the wallet, and so does wallet. By default the plan, or the wallet if no plan's own limits draw on credit."`
+	Rule    string    `json:"rule,omitempty" doc:"Any rule that counts money names the wallet, and so does wallet. The plan unless given."`
 	Amount  keys.Text `json:"amount" doc:"In the unit of the plan or rule. A negative one corrects."`
 	ID      keys.Text `json:"id" doc:"Your reference, up to 200 bytes. It counts once for each balance."`
 	Expires keys.Text `json:"expires,omitempty" doc:"When the unused part lapses: a date, a time, or a length such as 14d."`
@@ -87,7 +87,7 @@ type Deposited struct {
 // error it is safe to call again.
 func (o *Operator) AddCredit(ctx context.Context, given NewDeposit) (Deposited, error) {
 	account := string(given.Account)
-	m, deposit, err := o.readDeposit(ctx, given)
+	m, deposit, err := o.readDeposit(given)
 	if err != nil {
 		return Deposited{}, err
 	}
@@ -159,14 +159,14 @@ func readExpiry(text string) (time.Time, error) {
 	return expires.UTC().Truncate(time.Millisecond), nil
 }
 
-func (o *Operator) readDeposit(ctx context.Context, given NewDeposit) (meter, store.Deposit, error) {
+func (o *Operator) readDeposit(given NewDeposit) (meter, store.Deposit, error) {
 	deposit := store.Deposit{ID: strings.TrimSpace(string(given.ID))}
-	m, err := o.findBalance(ctx, string(given.Account), given.Rule)
+	m, err := o.findBalance(string(given.Account), given.Rule)
 	if err != nil {
 		return m, deposit, err
 	}
 	deposit.Amount, err = m.parse(string(given.Amount))
-	if err != nil && given.Rule == "" && !m.isMoney {
+	if err != nil && given.Rule == "" {
 		return m, deposit, invalid.Errorf("%w%s", err, o.rulesWithCredit(nil))
 	}
 	if err != nil {
@@ -290,7 +290,7 @@ type Deposit struct {
 // Deposits lists, by ID, the deposits to the balance that a NewDeposit with the same rule would go to.
 func (o *Operator) Deposits(ctx context.Context, account, rule string, paging Paging) (Page[Deposit], error) {
 	var page Page[Deposit]
-	m, err := o.findBalance(ctx, account, rule)
+	m, err := o.findBalance(account, rule)
 	if err != nil {
 		return page, err
 	}

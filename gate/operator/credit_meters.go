@@ -40,9 +40,8 @@ func (o *Operator) walletMeter() meter {
 	return append(sharers, meterOfWallet)[0]
 }
 
-// findBalance returns the meter of the balance that an operator names. "" is the
-// plan's, unless only the wallet can be drawn on.
-func (o *Operator) findBalance(ctx context.Context, account, name string) (meter, error) {
+// findBalance returns the meter of the balance that an operator names. "" is the plan's.
+func (o *Operator) findBalance(account, name string) (meter, error) {
 	err := o.checkAccount(account)
 	if err != nil {
 		return meter{}, err
@@ -51,14 +50,7 @@ func (o *Operator) findBalance(ctx context.Context, account, name string) (meter
 	if strings.EqualFold(name, WalletMeter) && o.gate.Policy().Rule(name) == nil {
 		return o.walletMeter(), nil
 	}
-	if name != "" {
-		return findMeter(o.gate.Policy(), name)
-	}
-	own, err := o.planOf(ctx, account)
-	if !o.anyPlanDrawsCredit(own, meterOfPlan) && o.anyPlanDrawsCredit(own, meterOfWallet) {
-		return o.walletMeter(), err
-	}
-	return meterOfPlan, err
+	return findMeter(o.gate.Policy(), name)
 }
 
 // planOf returns nil for an account of which no plan is known.

@@ -30,7 +30,7 @@ const maxDepositPage = 10_000
 // DepositQuery picks the deposits to one balance.
 type DepositQuery struct {
 	OneAccount
-	Rule string `json:"rule,omitempty" doc:"The balance's rule, or wallet. By default the one that credit is added to."`
+	Rule string `json:"rule,omitempty" doc:"The balance's rule, or wallet; the plan unless given."`
 	Paging
 }
 

@@ -22,7 +22,7 @@ type creditCommands struct {
 
 type creditAdd struct {
 	Account keys.Text    `required:"" placeholder:"NAME" help:"Whose balance."`
-	Rule    string       `placeholder:"NAME" help:"The rule whose balance it is. Any that counts money names the wallet, and so does wallet. By default the plan, or the wallet if no plan's own limits draw on credit."`
+	Rule    string       `placeholder:"NAME" help:"The rule whose balance it is. Any that counts money names the wallet, and so does wallet. Without it, the balance is the plan's."`
 	Amount  signedAmount `required:"" placeholder:"N" help:"In the unit of the plan or rule, such as 5000 or 20.00. A negative one corrects."`
 	ID      keys.Text    `required:"" placeholder:"REF" help:"Your reference, such as a payment's. It counts once, so a command can be run again."`
 	Expires keys.Text    `placeholder:"TIME" help:"When the unused part lapses: a date, a time, or a length such as 14d."`
