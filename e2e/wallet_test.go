@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -150,7 +151,7 @@ func TestTheWalletAgreesWithTheModelsBook(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := openWalletShop(t, url(t), "both prepaid", "poor prepaid", "rich prepaid", "capped enterprise", "trial prepaid", "big enterprise",
-				"slow slow", "fast fast", "org prepaid", "child prepaid", "ward prepaid", "company team", "unit team")
+				"slow slow", "fast fast", "org prepaid", "child prepaid", "ward prepaid", "company team", "unit team", "intern prepaid")
 			for _, test := range []func(*walletShop){testOneBalance, testBound, testGuesses, testLapse, testGoodwill, testParents} {
 				test(s)
 			}
@@ -213,7 +214,14 @@ func testParents(s *walletShop) {
 	// The child pays while it can, and then its parent does.
 	s.setAccount("child", "--parent org", `"parent":"org"`)
 	s.deposit("child", "0.00265")
+	isBlocked := func() bool {
+		var page struct{ Obstacles []struct{ Rule string } }
+		noError(s.t, json.Unmarshal([]byte(s.stack.operate("accounts show child --json")), &page))
+		return slices.Contains(page.Obstacles, struct{ Rule string }{"spend"})
+	}
+	equal(s.t, "a child with credit is shown as refused", isBlocked(), false)
 	s.expectChats("child", 200, 402)
+	equal(s.t, "one with none is shown as refused", isBlocked(), true)
 	s.deposit("org", "20.00")
 	s.expectChats("child", 200)
 	s.together(4, "child", func() {})
@@ -228,6 +236,14 @@ func testParents(s *walletShop) {
 	s.expectChats("ward", 200, 200, 402)
 	equal(s.t, "what the guardian has served", s.served("ward"), 5300)
 	contains(s.t, s.stack.invoiceRows(), "guardian,spend,large,0.0053,0,0.0053", "ward,spend,large,0.0053,0,0\n")
+
+	// A parent's overage funds nobody.
+	s.setAccount("intern", "--parent big", `"parent":"big"`)
+	s.expectChats("intern", 402)
+	s.stack.operate("credit add --account big --rule spend --amount 0.00265 --id more")
+	time.Sleep(verdicts.Lifetime)
+	s.expectChats("intern", 200, 402)
+	equal(s.t, "the goodwill after the intern's call", s.left("big"), 2650-s.served("intern"))
 
 	// What two plans include does not add up.
 	s.setAccount("unit", "--parent company", `"parent":"company"`)

@@ -66,7 +66,7 @@ func fund(payments []payment, level int) {
 
 // choosePayer picks the first payer among the payments from some level on. An account
 // whose count may cover the request leaves the credit to a parent that needs it.
-func choosePayer(payments []payment, from int) (found bool) {
+func choosePayer(payments []payment, from int) {
 	var payer *payment
 	for i := range payments {
 		p := &payments[i]
@@ -84,7 +84,6 @@ func choosePayer(payments []payment, from int) (found bool) {
 	if payer != nil {
 		fund(payments, payer.level)
 	}
-	return payer != nil
 }
 
 // decideFunded asks the store once, or for a caller with parents once for each payer that it tries.
