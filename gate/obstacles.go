@@ -117,6 +117,7 @@ func (s *obstacleSearch) tryCaller(ctx context.Context, who identity, keyID stri
 	for level := range who.parents {
 		payers = append(payers, own.forParent(level))
 	}
+	var credit creditSearch
 	for _, payer := range payers {
 		if payer.isIn(&s.policy.NeverLimit) {
 			continue
@@ -131,8 +132,13 @@ func (s *obstacleSearch) tryCaller(ctx context.Context, who identity, keyID stri
 			if err != nil {
 				return err
 			}
-			s.add(obstacle, keyID)
+			if len(who.parents) == 0 || !credit.takes(&charge, b.Items[i], obstacle) {
+				s.add(obstacle, keyID)
+			}
 		}
+	}
+	for _, obstacle := range credit.unpaid() {
+		s.add(obstacle, keyID)
 	}
 	return nil
 }
