@@ -55,7 +55,7 @@ func headerStyles(a *assessment) *parsed.Headers {
 }
 
 // generalRefusal is that of the first matching rule with no limits, or else the policy's. It may be nil.
-func generalRefusal(a *assessment) *parsed.Refusal {
+func generalRefusal(a *assessment) *parsed.RefusalFormat {
 	rule := a.matches.first(func(rule *parsed.Rule) bool {
 		return rule.Refusal != nil && isIdle(rule.Terms) && isIdle(a.caller.plan.TermsOf(rule))
 	})

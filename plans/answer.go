@@ -41,8 +41,8 @@ func (p *Policy) ResponseHeaderNames() []string {
 }
 
 // refusals lists every refusal that the policy has.
-func (p *Policy) refusals() []*parsed.Refusal {
-	all := []*parsed.Refusal{p.Refusal}
+func (p *Policy) refusals() []*parsed.RefusalFormat {
+	all := []*parsed.RefusalFormat{p.Refusal}
 	for _, rule := range p.Rules {
 		all = append(all, rule.Refusal)
 		all = slices.AppendSeq(all, maps.Values(rule.LimitRefusals))
@@ -53,5 +53,5 @@ func (p *Policy) refusals() []*parsed.Refusal {
 			all = slices.AppendSeq(all, maps.Values(refusals))
 		}
 	}
-	return slices.DeleteFunc(all, func(refusal *parsed.Refusal) bool { return refusal == nil })
+	return slices.DeleteFunc(all, func(refusal *parsed.RefusalFormat) bool { return refusal == nil })
 }

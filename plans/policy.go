@@ -47,7 +47,7 @@ type Policy struct {
 
 	Headers parsed.Headers
 	// Refusal replaces the standard answer to a request over a limit, if set.
-	Refusal *parsed.Refusal
+	Refusal *parsed.RefusalFormat
 	Errors  parsed.Errors
 	// CORS is nil unless pages on other origins may call the API.
 	CORS *parsed.CORS

@@ -77,12 +77,12 @@ func (l *loader) readCustomHeaders(v yamlread.Value) []parsed.CustomHeader {
 }
 
 // readRefusal returns nil for an absent value.
-func (l *loader) readRefusal(v yamlread.Value) *parsed.Refusal {
+func (l *loader) readRefusal(v yamlread.Value) *parsed.RefusalFormat {
 	if !v.Present() {
 		return nil
 	}
 	f := v.Fields("status", "body", "content_type", "headers")
-	return &parsed.Refusal{
+	return &parsed.RefusalFormat{
 		Status:  int(f.Get("status").Int(400, 599, 0)),
 		Body:    l.readBody(f.Get("body"), f.Get("content_type")),
 		Headers: l.readCustomHeaders(f.Get("headers")),

@@ -20,14 +20,14 @@ type limitReader struct {
 	// shared says that the owner's counters are not each one account's.
 	shared bool
 	// readRefusal is nil where a limit cannot have a refusal.
-	readRefusal func(yamlread.Value) *parsed.Refusal
+	readRefusal func(yamlread.Value) *parsed.RefusalFormat
 }
 
 // writtenLimit is a limit together with how it was written.
 type writtenLimit struct {
 	rate
 	at      yamlread.Value
-	refusal *parsed.Refusal
+	refusal *parsed.RefusalFormat
 	// These say that the field is written, so that an override does not inherit it.
 	statesWindow, statesHidden, statesBeyond bool
 }

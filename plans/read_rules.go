@@ -79,7 +79,7 @@ func (l *loader) nameRule(rule *parsed.Rule, v yamlread.Value) {
 }
 
 // ruleLimitReader reads limits for a rule, wherever they are written.
-func ruleLimitReader(r *parsed.Rule, readRefusal func(yamlread.Value) *parsed.Refusal) limitReader {
+func ruleLimitReader(r *parsed.Rule, readRefusal func(yamlread.Value) *parsed.RefusalFormat) limitReader {
 	return limitReader{owner: r.Name, shadow: r.Shadow, money: r.Money, shared: !r.CountsAccounts(), readRefusal: readRefusal}
 }
 

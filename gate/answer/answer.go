@@ -37,7 +37,7 @@ type Audience struct {
 	// Styles are those of the limit headers.
 	Styles *parsed.Headers
 	// Format is that of a refusal by a limit whose rule has none of its own. It may be nil.
-	Format *parsed.Refusal
+	Format *parsed.RefusalFormat
 }
 
 // FromOutcome is the decision on a request that the store was asked about.
@@ -89,7 +89,7 @@ func Usage(caller message.Caller, report string) *Decision {
 func (w *writer) refuseOverLimit(to *Audience, b *bill.Bill, outcome store.Outcome) {
 	worst := worstObstacle(b, outcome)
 	refused := worst.refusal(to.KeyProblem)
-	var format parsed.Refusal
+	var format parsed.RefusalFormat
 	if outcome.Verdict == store.Banned {
 		refused.Reason = Banned
 		refused.Status = http.StatusForbidden
@@ -141,7 +141,7 @@ func (o obstacle) refusal(keyProblem string) *Refusal {
 // refusalFormat looks for a refusal in this order: on the limit that refused, on
 // its rule, on a matching rule that has no limits, and on the policy. So a rule with
 // limits speaks only for those. The zero value is the standard format.
-func refusalFormat(to *Audience, worst obstacle) parsed.Refusal {
+func refusalFormat(to *Audience, worst obstacle) parsed.RefusalFormat {
 	plan := to.Plan
 	if worst.parent != nil {
 		plan = worst.parent.Plan
@@ -151,7 +151,7 @@ func refusalFormat(to *Audience, worst obstacle) parsed.Refusal {
 			return *own
 		}
 	}
-	var found *parsed.Refusal
+	var found *parsed.RefusalFormat
 	switch {
 	case worst.rule != nil && worst.rule.Refusal != nil:
 		found = worst.rule.Refusal
@@ -160,7 +160,7 @@ func refusalFormat(to *Audience, worst obstacle) parsed.Refusal {
 		found = to.Format
 	}
 	if found == nil {
-		return parsed.Refusal{}
+		return parsed.RefusalFormat{}
 	}
 	format := *found
 	if worst.wait == store.Never && !worst.needsCredit() {

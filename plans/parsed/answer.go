@@ -43,8 +43,8 @@ func (h *Headers) Names() []string {
 	return names
 }
 
-// Refusal is the answer to a request over a limit, in an API's own format.
-type Refusal struct {
+// RefusalFormat is the answer to a request over a limit, in an API's own format.
+type RefusalFormat struct {
 	// Status is 0 to keep the standard one.
 	Status int
 	// Body is nil to keep the standard one.
@@ -54,7 +54,7 @@ type Refusal struct {
 }
 
 // LimitRefusals has the refusals that limits have of their own, by the limit's name.
-type LimitRefusals map[string]*Refusal
+type LimitRefusals map[string]*RefusalFormat
 
 // Body is the template of an answer's body.
 type Body struct {

@@ -69,7 +69,7 @@ func (p *Plan) Share() float64 {
 
 // RefusalOf returns the refusal that a limit has of its own, or nil. The rule is
 // nil for a limit of the plan. The plan is nil for a caller who has none.
-func (p *Plan) RefusalOf(rule *Rule, limitName string) *Refusal {
+func (p *Plan) RefusalOf(rule *Rule, limitName string) *RefusalFormat {
 	switch {
 	case p == nil && rule == nil:
 		return nil

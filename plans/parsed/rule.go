@@ -48,7 +48,7 @@ type Rule struct {
 
 	// Headers and Refusal replace the policy's, if set.
 	Headers *Headers
-	Refusal *Refusal
+	Refusal *RefusalFormat
 
 	// Facts is what Envoy must supply of the request to apply the rule.
 	Facts []Fact
