@@ -27,10 +27,14 @@ type obstacle struct {
 	usage  store.Usage
 	wait   time.Duration
 	detail string
+	// isCreditHeld says that credit comes back when the caller's other requests end.
+	isCreditHeld bool
 }
 
-// needsCredit reports whether a top-up would end the refusal.
-func (o obstacle) needsCredit() bool { return o.limit != nil && o.limit.Beyond == store.BeyondCredit }
+// needsCredit reports whether it takes a top-up to end the refusal.
+func (o obstacle) needsCredit() bool {
+	return o.limit != nil && o.limit.Beyond == store.BeyondCredit && !o.isCreditHeld
+}
 
 // worstObstacle is the one with the longest wait. For a banned caller, only bans count.
 func worstObstacle(b *bill.Bill, outcome store.Outcome) obstacle {
@@ -49,11 +53,16 @@ func worstObstacle(b *bill.Bill, outcome store.Outcome) obstacle {
 			if limit.Shadow || usage.Wait <= worst.wait {
 				continue
 			}
-			var found obstacle
-			if owner.Cap != "" {
+			found := obstacle{name: limit.Name, rule: owner.Rule, parent: owner.Parent, limit: limit, usage: usage, wait: usage.Wait}
+			switch {
+			case owner.Cap != "":
 				found = capObstacle(owner, charge, limit, usage)
-			} else {
-				found = obstacle{name: limit.Name, rule: owner.Rule, parent: owner.Parent, limit: limit, usage: usage, wait: usage.Wait}
+			case limit.Beyond == store.BeyondCredit && standing.Credit < 0 && usage.Wait != store.Never && !usage.Spent:
+				// The caller has credit, and must not be told that it is gone.
+				found.isCreditHeld = true
+				found.wait = min(usage.Wait, slotRetry)
+				found.detail = "Your running requests have reserved all credit for " + limit.Name + ". With a limit on their output, more can run at once."
+			default:
 				found.detail = describeLimit(limit, usage, charge.Need, standing.Credit)
 			}
 			if found.wait > worst.wait {
@@ -98,9 +107,6 @@ func describeLimit(limit *store.Limit, usage store.Usage, need, credit int64) st
 	case limit.Beyond == store.BeyondCredit && usage.Remaining(limit)+credit >= need:
 		return fmt.Sprintf("There is not enough credit for all that this request is charged: %s is left, and %s alone needs %s.",
 			amount(max(credit, 0)), limit.Name, amount(need))
-	case limit.Beyond == store.BeyondCredit && credit < 0 && usage.Wait != store.Never && !usage.Spent:
-		return fmt.Sprintf("There is not enough credit for %s while other requests have reserved it. "+
-			"Try again when they have ended, or limit their output.", limit.Name)
 	case limit.Beyond == store.BeyondCredit && limit.Count == 0:
 		return fmt.Sprintf("There is not enough credit for %s: %s is left, and this request needs %s.",
 			limit.Name, amount(max(credit, 0)), amount(need))

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/plangate/plangate/gate/internal/bill"
 	"github.com/plangate/plangate/store"
 )
 
@@ -18,6 +19,18 @@ func TestARefusalSaysWhatIsLeftOfCreditAndOverage(t *testing.T) {
 	equal(t, describeLimit(capped, store.Usage{Used: 25, Beyond: 15, Wait: time.Hour}, 1, 0),
 		"The limit p/day (10 per day, or 25 with overage) is used up.")
 	equal(t, obstacle{limit: capped, wait: time.Hour}.refusal("").Status, http.StatusTooManyRequests)
+}
+
+func TestCreditThatIsOnlyReservedIsWorthARetry(t *testing.T) {
+	terms := &store.Terms{Limits: []store.Limit{{Name: "spend/month", Period: store.Month, Money: true, Beyond: store.BeyondCredit}}}
+	b := &bill.Bill{Charges: []store.Charge{{Terms: terms, Need: 1}}, Items: []bill.Item{{}}}
+	refusalOf := func(isSpent bool) *Refusal {
+		standing := store.Standing{Credit: -1_260_000, Limits: []store.Usage{{Wait: store.Day, Spent: isSpent}}}
+		return worstObstacle(b, store.Outcome{Standings: []store.Standing{standing}}).refusal("")
+	}
+	equal(t, refusalOf(false).Status, http.StatusTooManyRequests)
+	equal(t, refusalOf(false).RetryAfter, time.Second)
+	equal(t, refusalOf(true).Status, http.StatusPaymentRequired)
 }
 
 func equal[T comparable](t *testing.T, got, want T) {
