@@ -35,7 +35,7 @@ func TestExtraCompletion(t *testing.T) {
 			"plangate ver":               "version",
 			"plangate comp":              "completion",
 			"plangate serve --poli":      "--policy",
-			"plangate envoy --door ":     "both extauthz module ratelimit",
+			"plangate envoy --door ":     "both extauthz extproc module ratelimit",
 			"plangate completion ":       "bash fish zsh",
 			"plangate check --policy sh": "shop.yaml",
 		} {

@@ -55,7 +55,7 @@ func TestExtraPanicsLeaveEnvoyUp(t *testing.T) {
 		plantedBug{"gate/decide.go", "func (g *Gate) Decide(", `request.Target == "/bug/decision"`},
 		plantedBug{"store/redisstore/request.go", "func (r *request) add(", "len(c.txn.Charges) > 0 && c.txn.Charges[0].Cost == 7"},
 		// This one runs on a thread of Envoy's.
-		plantedBug{"gate/follow.go", "func (f *Follower) ReadHeaders(", "status == 418"})
+		plantedBug{"gate/settle/follow.go", "func (f *Follower) ReadHeaders(", "status == 418"})
 	policy := anonymous("{limits: 1000000/h, concurrent: 1, lease: 1h}") + `rules:
   - {name: dear, match: {path: /bug/store}, plan_cost: 7}
   - {name: tokens, limits: 1000000/h, charge: {response_json: tokens, reserve: 1}}`
@@ -75,7 +75,7 @@ func TestExtraPanicsInTheBackgroundLeaveEnvoyUp(t *testing.T) {
 		plantedBug{"plans/load.go", "func Parse(", `string(data) == "bug"`},
 		plantedBug{"keys/restore.go", "func (m *mirror) compareIfDue(", "true"},
 		plantedBug{"keys/notes.go", "func (d *Directory) shareAnswer(", "true"},
-		plantedBug{"gate/lease.go", "func (l *lease) renew(", "true"},
+		plantedBug{"gate/settle/lease.go", "func (l *lease) renew(", "true"},
 		plantedBug{"gate/notify/notify.go", "func (s *Sender) attempt(", "true"},
 		plantedBug{"store/redisstore/scan.go", "func (x *index) scanInTurn(", "true"},
 		plantedBug{"cmd/internal/audit/audit.go", "func (t *Trail) saveUnsaved(", "true"},

@@ -107,9 +107,9 @@ func TestMoneyStaysMoneyWhenItsRuleIsGone(t *testing.T) {
 	const base = "usage_history: 7d\nplans: {pro: {limits: 10/h}}\nkeys: {static: {key: k, plan: pro, account: acme}}\n"
 	c := newClientWith(t, base+`prices: {model: "*", input: 1, output: 1}
 rules: {name: Spend, limits: {rate: 1.00/month, beyond: credit}, charge: {llm: cost}}`, nil)
-	c.expect("POST /v1/credit", `{"account": "acme", "amount": "2.50", "id": 1042}`, 200, `"money":true`)
+	c.expect("POST /v1/credit", `{"account": "acme", "amount": "2.50", "id": "a"}`, 400, "name the rule that does draw on credit: Spend")
 	c.expect("POST /v1/credit", `{"account": "acme", "rule": "spend", "amount": "$2", "id": "a"}`, 400, "currency sign")
-	c.expect("POST /v1/credit", `{"account": "acme", "rule": "spend", "amount": 2.5, "id": 1042}`, 200, `"left":2.50`, `"repeated":true`)
+	c.expect("POST /v1/credit", `{"account": "acme", "rule": "spend", "amount": 2.5, "id": 1042}`, 200, `"left":2.50`)
 	c.expect("POST /v1/credit", `{"account": "acne", "rule": "spend", "amount": 1, "id": "b"}`, 200, "No key of the account")
 	c.expect("POST /v1/check", `{"rule": "spend", "identity": "acme", "cost": 1.25}`, 200, `"allowed":true`)
 	c.gate.SetPolicy(parsePolicy(base))
