@@ -127,6 +127,28 @@ func TestCreditOutlivesAStoreThatGoesBackInTime(t *testing.T) {
 	contains(t, s.operate("credit add --account acme --amount 100 --id second"), "added before", "107 left")
 }
 
+func TestALostBalanceComesBackWithWhatLapses(t *testing.T) {
+	t.Parallel()
+	s := start(t, setup{policy: keyed("{limits: {rate: 0/month, beyond: credit}}"), door: "extauthz", redis: true, serve: withAdminAPI})
+	s.operate("credit add --account acme --amount 100 --id paid")
+	s.operate("credit add --account acme --amount 5 --id trial --expires 2999-01-01")
+	s.key("k").expect("/", 200, 200, 200)
+	// The copy keeps only the last 8 of the deposits that last.
+	const last = `{"account": "acme", "amount": 10, "id": "8"}`
+	for i := range 9 {
+		s.operate(fmt.Sprint("credit add --account acme --amount 10 --id ", i))
+	}
+	for _, replica := range s.replicas {
+		_, again := callAdmin(t, replica, operatorToken, "/v1/credit", last)
+		contains(t, again, `"repeated":true`)
+	}
+
+	s.redisServer.Do(t, "flushall")
+	s.awaitOnEachReplica("/v1/credit?account=acme", `"left":192`)
+	s.awaitOnEachReplica("/v1/credit?account=acme", `"lapsing":[{"amount":2,"expires":"2999-01-01T00:00:00Z"}]`)
+	contains(t, s.operate("credit add --account acme --amount 5 --id trial --expires 2999-01-01"), "added before", "192 left")
+}
+
 func (c client) chatWith(model string) reply {
 	body := fmt.Sprintf(`{"model": %q, "max_tokens": 100, "messages": [{"role": "user", "content": "Hello"}]}`, model)
 	request, err := http.NewRequestWithContext(c.ctx, http.MethodPost, "http://"+c.address+"/v1/chat/completions", strings.NewReader(body))

@@ -6,33 +6,31 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/plangate/plangate/store"
+	"github.com/plangate/plangate/store/ledger"
 )
 
 // copiedDeposits is how many of a balance's latest deposits its copy lists.
 const copiedDeposits = 8
 
-// RestoredDepositID starts the id of a deposit that stands for the past of a balance which was lost.
-const RestoredDepositID = "plangate-restored-"
-
 // creditCopy is what the vault keeps of a balance, so that replicas can write
 // the balance back when the store has lost it.
 type creditCopy struct {
-	// Deposits are the latest, oldest first.
+	// Deposits are the latest, and all that have yet to lapse, oldest first.
 	Deposits []copiedDeposit `json:"deposits"`
 	// Left is the balance just after the last of them.
 	Left    int64 `json:"left"`
 	Changed int64 `json:"changed"`
-	// Used is what had been drawn by then, and At when that was.
-	Used int64     `json:"used,omitempty"`
-	At   time.Time `json:"at,omitzero"`
+	// Used is what had been drawn by then.
+	Used int64 `json:"used,omitempty"`
+	// Lapsing are the parts of Left that lapse. They have no IDs.
+	Lapsing []copiedDeposit `json:"lapsing,omitempty"`
 }
 
 type copiedDeposit struct {
-	ID      string    `json:"id"`
+	ID      string    `json:"id,omitempty"`
 	Amount  int64     `json:"amount"`
 	Expires time.Time `json:"expires,omitzero"`
 }
@@ -40,6 +38,31 @@ type copiedDeposit struct {
 func parseCreditCopy(text string) (saved creditCopy) {
 	_ = json.Unmarshal([]byte(text), &saved) // An absent or damaged copy lists no deposit.
 	return saved
+}
+
+// newCreditCopy copies a balance's record, and those of its deposits that a copy keeps.
+func newCreditCopy(record []byte, deposits []copiedDeposit, now time.Time) (creditCopy, error) {
+	balance, err := ledger.ReadBalance(record, now)
+	if err != nil {
+		return creditCopy{}, err
+	}
+	saved := creditCopy{Left: balance.Left(), Used: balance.Used}
+	for i, deposit := range deposits {
+		if i >= len(deposits)-copiedDeposits || deposit.Expires.After(now) {
+			saved.Deposits = append(saved.Deposits, deposit)
+		}
+	}
+	parts, err := ledger.ReadLapsing(record, now)
+	for _, part := range parts {
+		saved.Lapsing = append(saved.Lapsing, copiedDeposit{Amount: part.Amount, Expires: part.Expires.UTC()})
+	}
+	return saved, err
+}
+
+// creditStore is a store whose balances can be copied.
+type creditStore interface {
+	store.Creditor
+	store.Lister
 }
 
 // ErrNotCopied says that a deposit was made, but that replicas could not restore
@@ -50,7 +73,7 @@ var ErrNotCopied = errors.New("the credit was added, but its copy was not saved;
 // durable as keys: it refuses to add any where it would be lost, and lets every
 // replica know of it.
 func (m *Manager) AddCredit(ctx context.Context, key store.Key, deposit store.Deposit) (balance store.Balance, added bool, err error) {
-	creditor, isCreditor := m.mirror.vault.(store.Creditor)
+	creditor, isCreditor := m.mirror.vault.(creditStore)
 	if !isCreditor {
 		return balance, false, store.ErrNoVault
 	}
@@ -77,7 +100,7 @@ func (m *Manager) AddCredit(ctx context.Context, key store.Key, deposit store.De
 	return balance, added, nil
 }
 
-func (m *mirror) copyDeposit(ctx context.Context, creditor store.Creditor, key store.Key, deposit store.Deposit) (err error) {
+func (m *mirror) copyDeposit(ctx context.Context, creditor creditStore, key store.Key, deposit store.Deposit) (err error) {
 	name := creditEntry + key.Name
 	var old revision
 	old.newest, old.stored, err = m.read(ctx, name)
@@ -89,66 +112,15 @@ func (m *mirror) copyDeposit(ctx context.Context, creditor store.Creditor, key s
 	if slices.ContainsFunc(saved.Deposits, func(other copiedDeposit) bool { return other.ID == deposit.ID }) {
 		return nil
 	}
-	balance, err := creditor.Balance(ctx, key)
+	records, err := creditor.Read(ctx, []string{key.Name})
 	if err != nil {
 		return err
 	}
-	saved.Deposits = append(saved.Deposits, copied)
-	saved.Deposits = saved.Deposits[max(len(saved.Deposits)-copiedDeposits, 0):]
-	saved.Left = balance.Left()
-	saved.Used = balance.Used
-	saved.At = time.Now().UTC()
+	saved, err = newCreditCopy(records[0], append(saved.Deposits, copied), time.Now())
+	if err != nil {
+		return err
+	}
 	saved.Changed = old.nextVersion()
 	text, _ := json.Marshal(saved) // Strings and numbers always marshal.
 	return m.write(ctx, entriesEvent([]string{name}), store.Write{Name: name, Was: old.stored, Value: string(text)})
-}
-
-// restoreCredit makes the deposits of a copy again, if the entry is one. Each
-// counts once, so several replicas may do this together.
-//
-// A balance that is gone altogether comes back as it stood after its last
-// deposit. A first deposit then stands for all that was added and spent before.
-func (m *mirror) restoreCredit(ctx context.Context, name, text string) error {
-	record, isCopy := strings.CutPrefix(name, creditEntry)
-	creditor, isCreditor := m.vault.(store.Creditor)
-	if !isCopy || !isCreditor {
-		return nil
-	}
-	key := store.Key{Name: record, Class: store.Pinned}
-	remaining, err := creditor.Deposits(ctx, key, "", 1)
-	if err != nil {
-		return err
-	}
-	saved := parseCreditCopy(text)
-	deposits := saved.Deposits
-	if len(remaining) == 0 {
-		deposits = append(saved.carriedForward(), deposits...)
-	}
-	for _, deposit := range deposits {
-		_, _, err = creditor.AddCredit(ctx, key, store.Deposit{ID: deposit.ID, Amount: deposit.Amount, Expires: deposit.Expires})
-		if err != nil && !errors.Is(err, store.ErrDepositDiffers) {
-			return err
-		}
-	}
-	return nil
-}
-
-// carriedForward returns the deposits that, with the listed ones, add up to Left.
-func (c creditCopy) carriedForward() (deposits []copiedDeposit) {
-	rest := c.Left
-	for _, deposit := range c.Deposits {
-		if deposit.Expires.IsZero() || deposit.Expires.After(c.At) {
-			rest -= deposit.Amount
-		}
-	}
-	if rest == 0 && c.Used > 0 {
-		// There was more, and all of it was spent. The balance must still show that it was restored.
-		return []copiedDeposit{{ID: RestoredDepositID + "1", Amount: 1}, {ID: RestoredDepositID + "2", Amount: -1}}
-	}
-	for rest != 0 {
-		amount := min(max(rest, -store.MaxCount), store.MaxCount)
-		deposits = append(deposits, copiedDeposit{ID: fmt.Sprint(RestoredDepositID, len(deposits)+1), Amount: amount})
-		rest -= amount
-	}
-	return deposits
 }
