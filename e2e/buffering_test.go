@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -65,6 +66,33 @@ func (a arrivals) ServeHTTP(_ http.ResponseWriter, r *http.Request) {
 
 func TestBodiesAreBufferedOnlyWhereARuleMayReadThem(t *testing.T) {
 	forDoors(t, ownBodyDoors, expectBufferingOnlyForRules)
+}
+
+// Envoy counts twice what it buffered during the first call of ext_authz.
+func TestABodyThatOvertakesTheFirstDecisionIsReadWhole(t *testing.T) {
+	s := start(t, setup{policy: "max_body: 100000\n" + withRules(bufferingRules), door: "extauthz"})
+	signalReplicas := func(signal syscall.Signal) {
+		for _, replica := range s.replicas {
+			replica.Signal(signal)
+		}
+	}
+	// post sends all but the body's end while plangate is frozen.
+	post := func(padding int) int {
+		signalReplicas(syscall.SIGSTOP)
+		body, sender := io.Pipe()
+		go func() {
+			_, _ = io.CopyN(sender, askingFor("large", padding), int64(padding))
+			time.Sleep(200 * time.Millisecond)
+			signalReplicas(syscall.SIGCONT)
+			time.Sleep(200 * time.Millisecond)
+			_, _ = io.WriteString(sender, `", "model": "large"}`)
+			sender.Close()
+		}()
+		return s.postChunks("/v1/chat", body)
+	}
+	equal(t, "a body of over half of max_body", post(90_000), 200)
+	equal(t, "a second", post(90_000), 429)
+	equal(t, "a body past max_body", post(110_000), 413)
 }
 
 func expectBufferingOnlyForRules(t *testing.T, door string) {

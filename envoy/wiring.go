@@ -124,8 +124,10 @@ func (w wiring) StreamDeclaration() string {
 // bytes in. The module raises the limit of one request itself.
 func (w wiring) RaisesBuffers() bool { return w.Door != Module && w.ReadsBody() }
 
-// PastMaxBody is the size of the least body that is too large.
-func (w wiring) PastMaxBody() int { return w.MaxBody + 1 }
+// FullBuffer is the count of bytes at which ext_authz stops waiting for a body's end.
+// Envoy counts twice what arrived during an earlier filter's call, so any less
+// would cut a body that is within max_body.
+func (w wiring) FullBuffer() int { return 2 * (w.MaxBody + 1) }
 
 // HopsFromZero is the policy's trusted hops as Envoy's xff extension counts them.
 func (w wiring) HopsFromZero() int { return w.Identity.TrustedHops - 1 }
