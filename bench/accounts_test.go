@@ -111,6 +111,14 @@ func BenchmarkAccounts(b *testing.B) {
 	})
 	s.writeRecords("parents", "team-", *accountCount, func(i int) string { return fmt.Sprintf(`"parent": "org-%d"`, i/teamsPerParent) })
 	s.writeRecords("parents", "org-", parents, func(int) string { return `"plan": "prepaid"` })
+	s.writeRecords("caps", "team-", *accountCount, func(int) string { return `"cap": "2000000000/month"` })
+	s.writeRecords("allow", "team-", *accountCount, func(int) string { return `"allow": "{paths: /v1/**}"` })
+	s.writeRecords("trials", "team-", *accountCount, func(int) string { return `"plan": "prepaid"` })
+	s.each(*accountCount, func(i int) error {
+		balance := store.Key{Name: fmt.Sprintf("trials:{a:team-%d}:@credit", i), Class: store.Pinned}
+		_, _, err := s.store.AddCredit(b.Context(), balance, store.Deposit{ID: "trial", Amount: 1_000_000, Expires: time.Now().Add(store.Day)})
+		return err
+	})
 	s.each(parents, func(i int) error {
 		balance := store.Key{Name: fmt.Sprintf("parents:{a:org-%d}:@credit", i), Class: store.Pinned}
 		_, _, err := s.store.AddCredit(b.Context(), balance, store.Deposit{ID: "first", Amount: 1_000_000_000})
@@ -122,6 +130,9 @@ func BenchmarkAccounts(b *testing.B) {
 		{"plangate", "keys alone"},
 		{"records", "each account has a record, with a plan and a limit"},
 		{"parents", "each account has a parent that pays from credit"},
+		{"caps", "each account has a cap"},
+		{"allow", "each account has an allow"},
+		{"trials", "each account pays from credit that lapses"},
 	} {
 		replica := s.serve(row[0], "")
 		// An account's first call makes its record in Redis.
