@@ -11,7 +11,7 @@ import (
 
 func BenchmarkOnRedis(b *testing.B) {
 	base := policy(threeWindows, "")
-	subjects := append(peerSubjects(),
+	subjects := append(peerSubjects(b),
 		onRedis(b, base).rateLimit("plangate, ratelimit door", baseCaller),
 		onRedis(b, base).extAuthz(b, "plangate, ext_authz door"),
 		descriptorSubject(b))

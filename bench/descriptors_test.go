@@ -6,7 +6,7 @@ import (
 	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
-// descriptorSubject gets the files and the calls that the peers get.
+// descriptorSubject gets the files and the calls that the peer gets.
 func descriptorSubject(b *testing.B) subject {
 	redis := testenv.StartRedis(b)
 	s := service{Plangate: testenv.StartPlangate(b, "--descriptors", "descriptors", "--store", redis.URL()), redis: redis}
@@ -14,5 +14,5 @@ func descriptorSubject(b *testing.B) subject {
 }
 
 func BenchmarkDescriptorFiles(b *testing.B) {
-	compare(b, "Descriptor files on Redis", 64, *calls, append(peerSubjects(), descriptorSubject(b))...)
+	compare(b, "Descriptor files on Redis", 64, *calls, append(peerSubjects(b), descriptorSubject(b))...)
 }

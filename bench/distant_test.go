@@ -5,8 +5,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -62,17 +60,8 @@ func BenchmarkFirstLookup(b *testing.B) {
 
 // distantPeer starts envoyproxy/ratelimit with its defaults, on a Redis of its own.
 func distantPeer(b *testing.B, delay time.Duration) subject {
-	files, err := os.ReadFile("descriptors/bench.yaml")
-	if err != nil {
-		b.Fatal(err)
-	}
-	root := testenv.PublicDir(b)
-	testenv.WritePublicFile(b, filepath.Join(root, "bench", "config", "bench.yaml"), string(files))
 	server := testenv.StartRedis(b)
-	service := testenv.StartRatelimit(b, *peerProgram,
-		"RUNTIME_ROOT="+root, "RUNTIME_SUBDIRECTORY=bench", "RUNTIME_WATCH_ROOT=false",
-		"REDIS_SOCKET_TYPE=tcp", "REDIS_URL="+startDelay(b, server.Address, delay))
-	return subject{name: "envoyproxy/ratelimit", plan: threeDescriptors(service.GRPC), service: service.PID(), redis: server.PID()}
+	return peerSubject(b, server, startDelay(b, server.Address, delay))
 }
 
 // pingTime is the median time of a PING.

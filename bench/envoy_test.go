@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/plangate/plangate/internal/testing/load"
 	"github.com/plangate/plangate/internal/testing/testenv"
@@ -18,10 +17,11 @@ var workers = flag.Int("workers", 1, "Envoy's workers, in BenchmarkThroughEnvoy"
 // BenchmarkThroughEnvoy sends whole requests over HTTP/1.1, and counts the CPU of
 // Envoy, the limiter and its Redis together.
 func BenchmarkThroughEnvoy(b *testing.B) {
-	api := startAPI(b)
+	ok := load.JSONResponse(`{"ok":true}`)
+	api := startAPI(b, func() load.Response { return ok })
 	proxies := []proxy{startPlainProxy(b, "no limiter", "", cluster("api", api, ""))}
-	for _, p := range peers {
-		proxies = append(proxies, startEnvoyForPeer(b, api, p))
+	if *peerProgram != "" {
+		proxies = append(proxies, startEnvoyForPeer(b, api))
 	}
 	for _, door := range []string{"extauthz", "ratelimit", "extproc"} {
 		proxies = append(proxies, startEnvoyForService(b, api, door))
@@ -39,13 +39,13 @@ type proxy struct {
 	processes []int
 }
 
-func startAPI(b *testing.B) (address string) {
+func startAPI(b *testing.B, respond func() load.Response) (address string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		b.Fatal(err)
 	}
 	b.Cleanup(func() { _ = listener.Close() })
-	go load.ServeHTTP1(listener)
+	go load.ServeHTTP1(listener, respond)
 	return listener.Addr().String()
 }
 
@@ -78,14 +78,16 @@ const peerFilter = `{name: ratelimit, typed_config: {
   domain: bench, timeout: 2s, failure_mode_deny: true, enable_x_ratelimit_headers: DRAFT_VERSION_03,
   rate_limit_service: {grpc_service: {envoy_grpc: {cluster_name: peer}}}, rate_limits: [%s]}}, `
 
-func startEnvoyForPeer(b *testing.B, api string, p peer) proxy {
+func startEnvoyForPeer(b *testing.B, api string) proxy {
+	redis := testenv.StartRedis(b)
+	peer := startPeer(b, threeWindowsFile(b), redis.Address)
 	var descriptors []string
 	for _, window := range []string{"second", "minute", "day"} {
 		descriptors = append(descriptors, "{actions: [{request_headers: {header_name: x-api-key, descriptor_key: "+window+"}}]}")
 	}
 	filter := fmt.Sprintf(peerFilter, strings.Join(descriptors, ", "))
-	clusters := cluster("api", api, "") + cluster("peer", p.address, overHTTP2)
-	return startPlainProxy(b, p.name, filter, clusters, p.service, p.redis)
+	clusters := cluster("api", api, "") + ", " + cluster("peer", peer.GRPC, overHTTP2)
+	return startPlainProxy(b, peerName, filter, clusters, peer.PID(), redis.PID())
 }
 
 // plainEnvoy takes its port, a route's action, any filters before the router, and its clusters.
@@ -117,9 +119,12 @@ func startPlainProxy(b *testing.B, name, filters, clusters string, others ...int
 }
 
 func cluster(name, address, more string) string {
+	return fmt.Sprintf("{name: %s, %sload_assignment: {cluster_name: %[1]s, endpoints: [{lb_endpoints: [{endpoint: %[3]s}]}]}}", name, more, endpoint(address))
+}
+
+func endpoint(address string) string {
 	host, port, _ := net.SplitHostPort(address)
-	endpoint := fmt.Sprintf("{endpoint: {address: {socket_address: {address: %s, port_value: %s}}}}", host, port)
-	return fmt.Sprintf("{name: %s, %sload_assignment: {cluster_name: %[1]s, endpoints: [{lb_endpoints: [%[3]s]}]}},", name, more, endpoint)
+	return fmt.Sprintf("{address: {socket_address: {address: %s, port_value: %s}}}", host, port)
 }
 
 // proxyRun is what one run through a proxy measured.
@@ -130,7 +135,7 @@ type proxyRun struct {
 }
 
 func (p proxy) run(b *testing.B, connections, requests int) proxyRun {
-	before := p.cpuTime(b)
+	before := cpuTime(b, p.processes...)
 	result, err := load.RunHTTP1(load.Plan{
 		Address: p.address, Path: path, Calls: requests, InFlight: connections,
 		Header: func(call int) (string, string) { return "x-api-key", baseCaller(call) },
@@ -143,17 +148,10 @@ func (p proxy) run(b *testing.B, connections, requests int) proxyRun {
 	}
 	return proxyRun{
 		perSecond: float64(requests) / result.Elapsed.Seconds(),
-		cpu:       (p.cpuTime(b) - before).Seconds() * 1e6 / float64(requests),
+		cpu:       (cpuTime(b, p.processes...) - before).Seconds() * 1e6 / float64(requests),
 		median:    result.Latency(50).Seconds() * 1e3,
 		p99:       result.Latency(99).Seconds() * 1e3,
 	}
-}
-
-func (p proxy) cpuTime(b *testing.B) (total time.Duration) {
-	for _, pid := range p.processes {
-		total += cpuTime(b, pid)
-	}
-	return total
 }
 
 // compareProxies runs them in turn, round after round. The first has no limiter,

@@ -20,25 +20,12 @@ import (
 var (
 	rounds = flag.Int("rounds", 5, "runs of each subject, of which the median is shown")
 	calls  = flag.Int("calls", 100_000, "calls in a run with 64 in flight")
-	peers  []peer
 )
-
-// peer is another rate limit service, which serves descriptors/bench.yaml.
-type peer struct {
-	name, address  string
-	service, redis int
-}
 
 func TestMain(m *testing.M) {
 	if address := os.Getenv(idleAddress); address != "" {
 		log.Fatal(serveIdly(address))
 	}
-	flag.Func("peer", "NAME,IP:PORT,PID,REDIS_PID of a running rate limit service; may be repeated", func(text string) error {
-		var p peer
-		_, err := fmt.Sscan(strings.ReplaceAll(text, ",", " "), &p.name, &p.address, &p.service, &p.redis)
-		peers = append(peers, p)
-		return err
-	})
 	testenv.Main(m)
 }
 
@@ -121,11 +108,7 @@ func (s subject) measure(b *testing.B, inFlight, n int) sample {
 }
 
 func (s subject) redisTime(b *testing.B) time.Duration {
-	total := cpuTime(b, s.redis)
-	for _, node := range s.clusterNodes {
-		total += cpuTime(b, node)
-	}
-	return total
+	return cpuTime(b, s.redis) + cpuTime(b, s.clusterNodes...)
 }
 
 func (s subject) send(inFlight, n int) (*load.Result, error) {
@@ -149,8 +132,16 @@ func (s subject) run(b *testing.B, inFlight, n int) *load.Result {
 	return result
 }
 
-// cpuTime sums the threads' time on a CPU, which Linux keeps to the nanosecond.
-func cpuTime(b *testing.B, pid int) (total time.Duration) {
+// cpuTime sums the time that some processes have had on a CPU.
+func cpuTime(b *testing.B, processes ...int) (total time.Duration) {
+	for _, pid := range processes {
+		total += timeOfThreads(b, pid)
+	}
+	return total
+}
+
+// timeOfThreads is exact, as Linux keeps each thread's time to the nanosecond.
+func timeOfThreads(b *testing.B, pid int) (total time.Duration) {
 	if pid == 0 {
 		return 0
 	}

@@ -157,10 +157,3 @@ func threeDescriptors(address string) load.Plan {
 		return load.Descriptors(b, "bench", []string{"second", caller}, []string{"minute", caller}, []string{"day", caller})
 	})
 }
-
-func peerSubjects() (subjects []subject) {
-	for _, p := range peers {
-		subjects = append(subjects, subject{name: p.name, plan: threeDescriptors(p.address), service: p.service, redis: p.redis})
-	}
-	return subjects
-}

@@ -21,9 +21,8 @@ import (
 )
 
 var (
-	peerProgram = flag.String("peer-program", "", "the path of envoyproxy/ratelimit's program, for BenchmarkMissedTimeouts and BenchmarkDistantRedis")
-	paceRate    = flag.Int("pace", 5000, "requests a second in BenchmarkMissedTimeouts")
-	paceFor     = flag.Duration("pace-for", 8*time.Second, "the length of each of its runs")
+	paceRate = flag.Int("pace", 5000, "requests a second in BenchmarkMissedTimeouts")
+	paceFor  = flag.Duration("pace-for", 8*time.Second, "the length of each of its runs")
 )
 
 const (
@@ -73,7 +72,7 @@ func countMisses(b *testing.B, name, program, api string) (rows string) {
 		"CONFIG_TYPE=GRPC_XDS_SOTW", "CONFIG_GRPC_XDS_SERVER_URL="+address, "CONFIG_GRPC_XDS_NODE_ID="+controller.NodeID,
 		"FORCE_START_WITHOUT_INITIAL_CONFIG=true", "USE_PROMETHEUS=true", "REDIS_SOCKET_TYPE=tcp", "REDIS_URL="+testenv.StartRedis(b).Address)
 	replace()
-	envoy := startPlainEnvoy(b, "route: {cluster: api}", gatewayFilter, cluster("api", api, "")+cluster("ratelimit", service.GRPC, overHTTP2))
+	envoy := startPlainEnvoy(b, "route: {cluster: api}", gatewayFilter, cluster("api", api, "")+", "+cluster("ratelimit", service.GRPC, overHTTP2))
 
 	// The first run warms up, and is left out.
 	pace(b, envoy, *paceFor/4).wait()

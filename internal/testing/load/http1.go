@@ -13,8 +13,11 @@ import (
 	"github.com/plangate/plangate/internal/bypass"
 )
 
-// RunHTTP1 sends a plan's GET requests over HTTP/1.1, with one connection for each
-// request in flight. Every response must state its length.
+// readSize is the most bytes that one read takes from a connection.
+const readSize = 64 << 10
+
+// RunHTTP1 sends a plan's requests over HTTP/1.1, with one connection for each
+// request in flight.
 //
 // It reads no more of a response than it must. On a small machine, net/http would
 // take the CPU that shows the difference between servers.
@@ -39,15 +42,14 @@ func requestInTurn(plan Plan, started *atomic.Int64, result *Result) error {
 		return err
 	}
 	conn := bypass.Wrap(socket)
-	responses := bufio.NewReader(conn)
+	responses := bufio.NewReaderSize(conn, readSize)
 	var request []byte
 	for {
 		call := int(started.Add(1)) - 1
 		if call >= plan.Calls {
 			return nil
 		}
-		name, value := plan.Header(call)
-		request = fmt.Appendf(request[:0], "GET %s HTTP/1.1\r\nhost: api.example.com\r\n%s: %s\r\n\r\n", plan.Path, name, value)
+		request = appendRequest(request[:0], &plan, call)
 		began := time.Now()
 		_, err := conn.Write(request)
 		if err != nil {
@@ -59,6 +61,16 @@ func requestInTurn(plan Plan, started *atomic.Int64, result *Result) error {
 		}
 		result.latencies = append(result.latencies, time.Since(began))
 	}
+}
+
+func appendRequest(request []byte, plan *Plan, call int) []byte {
+	name, value := plan.Header(call)
+	if plan.Body == nil {
+		return fmt.Appendf(request, "GET %s HTTP/1.1\r\nhost: api.example.com\r\n%s: %s\r\n\r\n", plan.Path, name, value)
+	}
+	request = fmt.Appendf(request, "POST %s HTTP/1.1\r\nhost: api.example.com\r\n%s: %s\r\n", plan.Path, name, value)
+	request = fmt.Appendf(request, "content-type: application/json\r\ncontent-length: %d\r\n\r\n", len(plan.Body))
+	return append(request, plan.Body...)
 }
 
 func countResponse(responses *bufio.Reader, result *Result) error {
@@ -79,12 +91,18 @@ func countResponse(responses *bufio.Reader, result *Result) error {
 // skipMessage reads to the end of a message whose header names are in lower case, as Envoy writes them.
 func skipMessage(messages *bufio.Reader) error {
 	bodyLength := 0
+	isChunked := false
 	for {
 		line, err := messages.ReadSlice('\n')
 		if err != nil {
 			return err
 		}
-		if string(line) == "\r\n" {
+		switch {
+		case string(line) == "transfer-encoding: chunked\r\n":
+			isChunked = true
+		case string(line) == "\r\n" && isChunked:
+			return skipChunks(messages)
+		case string(line) == "\r\n":
 			_, err = messages.Discard(bodyLength)
 			return err
 		}
@@ -98,26 +116,63 @@ func skipMessage(messages *bufio.Reader) error {
 	}
 }
 
-// ServeHTTP1 is an API that costs as little as it can: it answers each of Envoy's
-// requests with 200. It returns when the listener is closed.
-func ServeHTTP1(listener net.Listener) {
+// skipChunks reads to the end of a chunked body that has no trailers.
+func skipChunks(messages *bufio.Reader) error {
+	for {
+		line, err := messages.ReadSlice('\n')
+		if err != nil {
+			return err
+		}
+		size, err := strconv.ParseInt(string(bytes.TrimSpace(line)), 16, 32)
+		if err != nil {
+			return err
+		}
+		_, err = messages.Discard(int(size) + len("\r\n"))
+		if err != nil || size == 0 {
+			return err
+		}
+	}
+}
+
+// Response is an HTTP/1.1 response, in the parts that are each written at once.
+type Response [][]byte
+
+// JSONResponse has a body of a stated length.
+func JSONResponse(body string) Response {
+	return Response{fmt.Appendf(nil, "HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%s", len(body), body)}
+}
+
+// EventResponse is a stream of server-sent events, with no pause between them.
+func EventResponse(events []string) Response {
+	response := Response{[]byte("HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n")}
+	for _, data := range events {
+		event := "data: " + data + "\n\n"
+		response = append(response, fmt.Appendf(nil, "%x\r\n%s\r\n", len(event), event))
+	}
+	return append(response, []byte("0\r\n\r\n"))
+}
+
+// ServeHTTP1 is an API that costs as little as it can. It answers each of Envoy's
+// requests with what respond returns, until the listener is closed.
+func ServeHTTP1(listener net.Listener, respond func() Response) {
 	for {
 		socket, err := listener.Accept()
 		if err != nil {
 			return
 		}
-		go answerInTurn(bypass.Wrap(socket))
+		go answerInTurn(bypass.Wrap(socket), respond)
 	}
 }
 
-func answerInTurn(conn net.Conn) {
+func answerInTurn(conn net.Conn, respond func() Response) {
 	defer conn.Close()
-	response := []byte("HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: 11\r\n\r\n{\"ok\":true}")
-	requests := bufio.NewReader(conn)
+	requests := bufio.NewReaderSize(conn, readSize)
 	for skipMessage(requests) == nil {
-		_, err := conn.Write(response)
-		if err != nil {
-			return
+		for _, part := range respond() {
+			_, err := conn.Write(part)
+			if err != nil {
+				return
+			}
 		}
 	}
 }

@@ -18,6 +18,8 @@ type Plan struct {
 	Path string
 	// Message appends call i's protobuf message.
 	Message func(b []byte, i int) []byte
+	// Body, if set, is JSON that RunHTTP1 posts.
+	Body []byte
 	// Header gives one more header for call i.
 	Header func(i int) (name, value string)
 	// Admitted reads a gRPC reply.
