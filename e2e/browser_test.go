@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"context"
+	_ "embed"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"os"
@@ -11,8 +13,10 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -22,7 +26,13 @@ import (
 
 var screenshots = flag.String("screenshots", "", "a folder for pictures of the dashboard's views")
 
-// browser is a tab of Chromium.
+// userScript gives each page the object "user", which the methods of browser call.
+//
+//go:embed testdata/user.js
+var userScript string
+
+// browser is a tab of Chromium. Its methods find an element and act on it in one script, which no
+// redraw can interrupt. Do not use chromedp's Click, SetValue or Focus: they keep a node between calls.
 type browser struct {
 	t      *testing.T
 	ctx    context.Context
@@ -86,6 +96,10 @@ func openBrowser(t *testing.T, address string) browser {
 	if err != nil {
 		t.Fatal(err)
 	}
+	b.do(chromedp.Func(func(ctx context.Context, target *chromedp.Target) error {
+		_, err := cdp.Call(ctx, target, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: userScript})
+		return err
+	}))
 	b.resize(deskWidth)
 	return b
 }
@@ -108,12 +122,27 @@ func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
 
 func (b browser) open(path string) { b.do(chromedp.Navigate(b.origin + path)) }
 
+// whenReady returns the value of an expression, which it evaluates once no view is about to be replaced.
+// It tries again only while the expression gives undefined, which must mean that it has done nothing.
+func whenReady[T any](b browser, what, expression string) T {
+	b.t.Helper()
+	attempt := fmt.Sprintf("[user.isPageBusy() ? undefined : (%s)].filter(value => value !== undefined)", expression)
+	var values []T
+	testenv.Eventually(b.t, "the page is ready to "+what, func() bool {
+		values = inBrowser(b, chromedp.Evaluate[[]T](attempt))
+		return len(values) > 0
+	})
+	return values[0]
+}
+
 func (b browser) text() string {
-	return inBrowser(b, chromedp.Evaluate[string]("document.body.innerText"))
+	b.t.Helper()
+	return whenReady[string](b, "be read", "document.body.innerText")
 }
 
 func (b browser) count(selector string) int {
-	return inBrowser(b, chromedp.Evaluate[int](fmt.Sprintf("document.querySelectorAll(%q).length", selector)))
+	b.t.Helper()
+	return whenReady[int](b, "count "+selector, fmt.Sprintf("document.querySelectorAll(%q).length", selector))
 }
 
 // see waits until the page shows all of some texts, however they are spaced, and returns its text.
@@ -136,35 +165,51 @@ func (b browser) see(texts ...string) (shown string) {
 // click presses the first link or button with a label that has no single quote.
 func (b browser) click(label string) {
 	b.t.Helper()
-	b.do(chromedp.Click(fmt.Sprintf("(//*[self::a or self::button][.='%s'])[1]", label)))
+	b.clickAt(fmt.Sprintf("//*[self::a or self::button][.='%s']", label))
+}
+
+// clickAt presses the first element that an XPath finds.
+func (b browser) clickAt(xpath string) {
+	b.t.Helper()
+	whenReady[bool](b, "click "+xpath, fmt.Sprintf("user.click(%q)", xpath))
+}
+
+func (b browser) focus(selector string) {
+	b.t.Helper()
+	whenReady[bool](b, "focus "+selector, fmt.Sprintf("user.focus(%q)", selector))
+}
+
+// middleOf returns where in the window a mouse would hit an element.
+func (b browser) middleOf(selector string) (x, y float64) {
+	b.t.Helper()
+	middle := whenReady[[2]float64](b, "point at "+selector, fmt.Sprintf("user.pointAt(document.querySelector(%q))", selector))
+	return middle[0], middle[1]
 }
 
 // doubleClick sends both clicks to one spot, as a mouse does, whatever is there by the second.
 func (b browser) doubleClick(selector string) {
 	b.t.Helper()
-	testenv.Eventually(b.t, "the page has "+selector, func() bool { return b.count(selector) > 0 })
-	const script = `{ const box = document.querySelector(%q).getBoundingClientRect(); [box.x + box.width / 2, box.y + box.height / 2] }`
-	middle := inBrowser(b, chromedp.Evaluate[[]float64](fmt.Sprintf(script, selector)))
-	b.do(chromedp.MouseClickXY(middle[0], middle[1]), chromedp.MouseClickXY(middle[0], middle[1], chromedp.ClickCount(2)))
+	x, y := b.middleOf(selector)
+	b.do(chromedp.MouseClickXY(x, y), chromedp.MouseClickXY(x, y, chromedp.ClickCount(2)))
+}
+
+// pairs turns names and values, given in turn, into a script's list of pairs.
+func (b browser) pairs(fields []string) string {
+	list, err := json.Marshal(slices.AppendSeq([][]string{}, slices.Chunk(fields, 2)))
+	noError(b.t, err)
+	return string(list)
 }
 
 // fill sets the fields inside an element. They are given as names and values in turn.
 func (b browser) fill(container string, fields ...string) {
 	b.t.Helper()
-	for field := range slices.Chunk(fields, 2) {
-		b.do(chromedp.SetValue(chromedp.CSS(container+" [name="+field[0]+"]"), field[1]))
-	}
+	whenReady[bool](b, "fill "+container, fmt.Sprintf("user.fill(document.querySelector(%q), %s)", container, b.pairs(fields)))
 }
 
 // submit fills a form, in the open dialog if there is one, and presses its button.
 func (b browser) submit(label string, fields ...string) {
 	b.t.Helper()
-	container := "main"
-	if b.count("dialog[open]") > 0 {
-		container = "dialog"
-	}
-	b.fill(container, fields...)
-	b.do(chromedp.Click(fmt.Sprintf("//%s//button[@type='submit'][.='%s']", container, label)))
+	whenReady[bool](b, "submit "+label, fmt.Sprintf("user.submit(%q, %s)", label, b.pairs(fields)))
 }
 
 // change opens a dialog by a button, submits it, and waits until it has closed.
@@ -177,13 +222,17 @@ func (b browser) change(button, label string, fields ...string) {
 }
 
 // press types some keys.
-func (b browser) press(keys string) { b.do(chromedp.KeyEvent(keys)) }
+func (b browser) press(keys string) {
+	b.t.Helper()
+	whenReady[bool](b, "take keys", "true")
+	b.do(chromedp.KeyEvent(keys))
+}
 
 func (b browser) paste() { b.do(chromedp.KeyEvent("v", chromedp.KeyModifiers(chromedp.ModifierCtrl))) }
 
 // focused returns the label of what has the focus.
 func (b browser) focused() string {
-	return inBrowser(b, chromedp.Evaluate[string]("document.activeElement.ariaLabel ?? document.activeElement.innerText"))
+	return whenReady[string](b, "tell its focus", "document.activeElement.ariaLabel ?? document.activeElement.innerText")
 }
 
 func (b browser) expectFocus(label string) {
@@ -225,7 +274,7 @@ func (b browser) expectOnScreen(selector string) {
 
 // misfitsScript lists each word that ends right of the window, or is broken over two lines.
 // A word of over 24 letters may have to break.
-const misfitsScript = `{
+const misfitsScript = `(() => {
 	const misfits = [];
 	const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
 	while (walker.nextNode()) {
@@ -240,14 +289,14 @@ const misfitsScript = `{
 		}
 	}
 	if (document.documentElement.scrollWidth > innerWidth) misfits.push("(the page scrolls sideways)");
-	misfits.join(" ")
-}`
+	return misfits.join(" ");
+})()`
 
 // expectFitsAPhone also takes the view's pictures, and leaves the window at a desk's width.
 func (b browser) expectFitsAPhone(name string) {
 	b.t.Helper()
 	b.resize(phoneWidth)
-	equal(b.t, "what does not fit a phone in "+name, inBrowser(b, chromedp.Evaluate[string](misfitsScript)), "")
+	equal(b.t, "what does not fit a phone in "+name, whenReady[string](b, "be measured", misfitsScript), "")
 	b.screenshot(name + "-phone")
 	b.resize(deskWidth)
 	b.screenshot(name)

@@ -36,7 +36,7 @@ func TestDashboardMakesOneKeyAndKeepsItUntilItIsPutAway(t *testing.T) {
 	b.expectFocus("Copy")
 	b.press(kb.Enter)
 	b.see("Copied.")
-	b.do(chromedp.Focus(chromedp.CSS("#search input")))
+	b.focus("#search input")
 	b.paste()
 	equal(t, "the clipboard", inBrowser(b, chromedp.Evaluate[string](`document.querySelector("#search input").value`)), first)
 
@@ -71,7 +71,7 @@ func TestDashboardKeepsThePlaceInALongList(t *testing.T) {
 	b.see("300 of 301 keys")
 
 	const row251 = "//tr[td[.='customer-00250']]"
-	b.do(chromedp.Click(row251 + "//button[.='Revoke']"))
+	b.clickAt(row251 + "//button[.='Revoke']")
 	b.submit("Revoke")
 	testenv.Eventually(t, "the row shows the change", func() bool {
 		return regexp.MustCompile(`(?s)customer-00250.*revoked`).MatchString(b.focused())

@@ -3,7 +3,9 @@ package e2e
 import (
 	"fmt"
 	"testing"
+	"time"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 
 	"github.com/plangate/plangate/internal/testing/testenv"
@@ -95,6 +97,24 @@ func TestDashboardOffersWhatATokensRoleAllows(t *testing.T) {
 	s.operate("tokens revoke a-support")
 	b.click("Overview")
 	b.see("has been revoked")
+}
+
+func TestDashboardKeepsAClickThatSpansARedraw(t *testing.T) {
+	_, b := signedIn(t, setup{})
+	b.find("127.0.0.2")
+	x, y := b.middleOf("main button:nth-of-type(2)")
+	b.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMousePressed, x, y, chromedp.ButtonLeft, chromedp.ClickCount(1)))
+
+	const refresh = `performance.clearResourceTimings(); document.querySelector("main button").click(); true`
+	inBrowser(b, chromedp.Evaluate[bool](refresh))
+	testenv.Eventually(t, "the view's three calls are answered", func() bool {
+		return inBrowser(b, chromedp.Evaluate[int](`performance.getEntriesByType("resource").length`)) >= 3
+	})
+	// This is time for a redraw that must not come.
+	time.Sleep(200 * time.Millisecond)
+
+	b.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseReleased, x, y, chromedp.ButtonLeft, chromedp.ClickCount(1)))
+	b.see("Reset the counters of 127.0.0.2")
 }
 
 func TestDashboardShowsAllReplicasAndKeepsAFocusedListMoving(t *testing.T) {

@@ -46,14 +46,14 @@ func TestDashboardSaysWhichPlanAKeyGets(t *testing.T) {
 	b.click("Done")
 
 	s.operate("accounts set acme --plan gold")
-	b.do(chromedp.Click(chromedp.CSS("[aria-label='Move key " + key.ID + " of acme']")))
+	b.clickAt("//*[@aria-label='Move key " + key.ID + " of acme']")
 	b.see("Its account has the plan gold, which wins.")
 	b.submit("Move", "plan", "free")
 	b.see("is still on the plan gold.", "gold the account's; its own is free")
 	contains(t, s.operate("keys list"), "gold (the account's; its own is free)")
 	s.key(key.Key).until("/", onPlan("gold"))
 
-	b.do(chromedp.Click(chromedp.CSS("[aria-label='Rotate key " + key.ID + " of acme']")))
+	b.clickAt("//*[@aria-label='Rotate key " + key.ID + " of acme']")
 	b.see("Like this one, it expires at Jan 1, 2099")
 	b.submit("Rotate")
 	b.see("It is on the plan gold, and expires at Jan 1, 2099")

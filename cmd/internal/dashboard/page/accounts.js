@@ -57,7 +57,7 @@ async function ranking(query, score, describe) {
     found += items.length;
     best = [...best, ...items].sort((a, b) => score(b) - score(a)).slice(0, rankingSize);
     const state = next ? `Still looking, after about ${count(calls * accountsPerCall)} accounts…` : describe(found);
-    redraw(element, muted(state), table(headings, best.map(cells), ""));
+    await redraw(element, muted(state), table(headings, best.map(cells), ""));
     return next;
   }
 

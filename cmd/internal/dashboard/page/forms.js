@@ -159,7 +159,10 @@ export function ask({ title, text, fields = [], label, make, reload }) {
       showResult(failure(/** @type {Error} */ (error)));
     }
     dialog.close();
+    const view = part("main > *");
+    view.ariaBusy = "true";
     await reload().catch((error) => part("#result").append(failure(error)));
+    view.ariaBusy = null;
   };
   dialog.append(form(label, fields, submit, cancel));
   dialog.onclose = () => dialog.remove();

@@ -28,25 +28,25 @@ export async function pagedList(read, { noun, headings, cells, ifEmpty, pageSize
   /** @type {import("./api.js").Page<Item>} */
   let shown = { items: [] };
 
-  function draw() {
+  async function draw() {
     const { items, next, total } = shown;
     const rows = items.map((item) => cells(item, reload));
     let size = plural(items.length, noun);
     if (next) size = total ? `${count(items.length)} of ${plural(total, noun)}` : `The first ${size}`;
     const footer = row(items.length > 0 && muted(size), next && button("Show more", showMore));
-    redraw(element, table(headings, rows, ifEmpty), footer);
+    await redraw(element, table(headings, rows, ifEmpty), footer);
   }
 
   async function reload() {
     shown = await getItems(read, Math.max(shown.items.length, pageSize));
-    draw();
+    await draw();
   }
 
   async function showMore() {
     const before = shown.items;
     const more = await getItems(read, pageSize, shown.next);
     shown = { ...more, items: [...before, ...more.items] };
-    draw();
+    await draw();
     const firstNewRow = element.querySelectorAll("tbody tr")[before.length];
     if (firstNewRow instanceof HTMLElement) focusOn(firstNewRow);
   }

@@ -74,7 +74,9 @@ async function show() {
   const place = stack(muted("Loading…"));
   part("main").replaceChildren(place);
   focusOn(place);
+  place.ariaBusy = "true";
   place.replaceChildren(await load(name, query));
+  place.ariaBusy = null;
   if (place.isConnected) document.title = `${place.querySelector("h2")?.textContent ?? "Error"} · plangate`;
 }
 

@@ -20,12 +20,32 @@ function nameOf(control) {
 }
 
 /**
- * Replaces what a place shows. The focus goes back to the same control. If that is
- * gone, it goes to the row or section that now stands where the control's did.
+ * Says whether a control in a place is held down. To replace it now would lose the click.
+ * @param {HTMLElement} place
+ */
+const isPressed = (place) => place.querySelector(":is(a, button, summary):active") !== null;
+
+/** @type {WeakMap<HTMLElement, Node[]>} */
+const newestContent = new WeakMap();
+
+/**
+ * Replaces what a place shows, once no control in it is held down.
  * @param {HTMLElement} place
  * @param {...Node} content
  */
-export function redraw(place, ...content) {
+export async function redraw(place, ...content) {
+  newestContent.set(place, content);
+  while (isPressed(place)) await new Promise((resolve) => setTimeout(resolve, 50));
+  if (newestContent.get(place) === content) replaceKeepingFocus(place, content);
+}
+
+/**
+ * The focus goes back to the same control. If that is
+ * gone, it goes to the row or section that now stands where the control's did.
+ * @param {HTMLElement} place
+ * @param {Node[]} content
+ */
+function replaceKeepingFocus(place, content) {
   const focused = document.activeElement;
   if (!focused || focused === place || !place.contains(focused)) {
     place.replaceChildren(...content);
@@ -55,5 +75,5 @@ export function redraw(place, ...content) {
  */
 export function redrawIfChanged(place, ...content) {
   const text = content.map((node) => node.textContent).join("");
-  if (text !== place.textContent && !place.querySelector("a:active")) redraw(place, ...content);
+  if (text !== place.textContent && !isPressed(place)) replaceKeepingFocus(place, content);
 }
