@@ -1,9 +1,6 @@
 package store
 
-import (
-	"context"
-	"time"
-)
+import "time"
 
 // Notify asks for events about a record: its bans, the end of its credit, and
 // these shares of its limits.
@@ -54,32 +51,12 @@ type Event struct {
 	Amount int64
 	// Until is when the share can be reported again, or when the ban ends.
 	Until time.Time
-	// Attempts counts the times that the event was taken, this one included.
-	Attempts int
 }
+
+// EventQueue is the queue of a Board in which events arrive, within about a second of
+// their cause. ledger.DecodeEvent reads their Text.
+const EventQueue = "events"
 
 // MaxBacklog is the most events that wait in one namespace. Further ones are
 // dropped, and counted.
 const MaxBacklog = 100_000
-
-// Outbox is a store that keeps events until they are delivered. Each namespace
-// has its own. An event can be taken within about a second of its cause.
-type Outbox interface {
-	// TakeEvents returns up to limit events that are due, longest due first. No
-	// replica can take them again until the lease has passed.
-	TakeEvents(ctx context.Context, namespace string, limit int, lease time.Duration) ([]Event, error)
-	// PostponeEvent makes an event due after a wait, in place of its lease.
-	PostponeEvent(ctx context.Context, namespace, id string, wait time.Duration) error
-	// DeleteEvent forgets an event that was delivered or given up.
-	DeleteEvent(ctx context.Context, namespace, id string) error
-	// Backlog counts the events.
-	Backlog(ctx context.Context, namespace string) (Backlog, error)
-}
-
-// Backlog is the state of an Outbox.
-type Backlog struct {
-	// Waiting counts the events that are not yet deleted.
-	Waiting int64
-	// Dropped counts those that ever found the backlog full.
-	Dropped int64
-}

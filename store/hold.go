@@ -13,7 +13,7 @@ import (
 // can still be settled for SettleWithin.
 type Lease uint8
 
-// The kinds of lease. Only a Renewer may be asked for the last two.
+// The kinds of lease. Only an Editor may be asked for the last two.
 const (
 	// NoLease is for a charge that is final, and takes no slot.
 	NoLease Lease = iota
@@ -36,14 +36,13 @@ type Hold struct {
 	Reserve int64   `json:"reserve,omitempty"`
 	Limits  []Limit `json:"limits,omitempty"`
 	Credit  Key     `json:"credit,omitzero"`
-	Daily   Daily   `json:"daily,omitzero"`
 	Notify  *Notify `json:"notify,omitempty"`
 }
 
 // Hold returns the hold that a charge left when it was admitted. It leaves out each
 // limit whose usage has a Wait: that is a shadow limit, which was not charged.
 func (c *Charge) Hold(usage []Usage) Hold {
-	h := Hold{Record: c.Record.Name, Class: c.Record.Class, Reserve: c.Reserve, Credit: c.Credit, Daily: c.Daily, Notify: c.Notify}
+	h := Hold{Record: c.Record.Name, Class: c.Record.Class, Reserve: c.Reserve, Credit: c.Credit, Notify: c.Notify}
 	for i, limit := range c.Terms.Limits {
 		if i >= len(usage) || usage[i].Wait == 0 {
 			h.Limits = append(h.Limits, limit)
@@ -55,7 +54,7 @@ func (c *Charge) Hold(usage []Usage) Hold {
 // charge names the hold's records to a store.
 func (h *Hold) charge() Charge {
 	record := Key{Name: h.Record, Class: h.Class}
-	return Charge{Record: record, Terms: &Terms{Limits: h.Limits}, Credit: h.Credit, Daily: h.Daily, Notify: h.Notify}
+	return Charge{Record: record, Terms: &Terms{Limits: h.Limits}, Credit: h.Credit, Notify: h.Notify}
 }
 
 // Again returns a charge that takes the hold in another store. It always has room.
@@ -70,14 +69,12 @@ func (h *Hold) Again() Charge {
 // Validate checks what a store takes on trust, for a hold that was read from text.
 func (h *Hold) Validate() error {
 	switch {
-	case h.Record == "", max(h.Class, h.Credit.Class, h.Daily.Record.Class) > Pinned:
+	case h.Record == "", max(h.Class, h.Credit.Class) > Pinned:
 		return errors.New("a hold names no valid record")
 	case h.Reserve < 0, h.Reserve > MaxCount+1:
 		return errors.New("a hold's reserve is out of range")
 	case len(h.Limits) > MaxLimits, h.Notify != nil && len(h.Notify.At) > MaxShares:
 		return errors.New("a hold has too many limits or shares")
-	case h.Daily.Record.Name != "" && h.Daily.Keep <= 0:
-		return errors.New("a hold's day is not kept")
 	}
 	for i := range h.Limits {
 		err := h.Limits[i].Validate()
@@ -88,24 +85,15 @@ func (h *Hold) Validate() error {
 	return nil
 }
 
-// These have the fields of their types, without the methods.
-type (
-	limitFields Limit
-	dailyFields Daily
-)
+// limitFields has the fields of a Limit, without the methods.
+type limitFields Limit
 
-// limitJSON and dailyJSON add the fields that have another form in JSON.
-type (
-	limitJSON struct {
-		*limitFields
-		Seconds int32  `json:"seconds"`
-		Zone    string `json:"zone,omitempty"`
-	}
-	dailyJSON struct {
-		*dailyFields
-		Seconds int32 `json:"seconds"`
-	}
-)
+// limitJSON adds the fields that have another form in JSON.
+type limitJSON struct {
+	*limitFields
+	Seconds int32  `json:"seconds"`
+	Zone    string `json:"zone,omitempty"`
+}
 
 // MarshalJSON writes the period in seconds, and the zone by its name.
 func (l Limit) MarshalJSON() ([]byte, error) {
@@ -127,18 +115,5 @@ func (l *Limit) UnmarshalJSON(data []byte) error {
 	if read.Zone != "" {
 		l.Zone, err = timetext.LoadZone(read.Zone)
 	}
-	return err
-}
-
-// MarshalJSON writes Keep in seconds.
-func (d Daily) MarshalJSON() ([]byte, error) {
-	return json.Marshal(dailyJSON{dailyFields: (*dailyFields)(&d), Seconds: int32(d.Keep / time.Second)})
-}
-
-// UnmarshalJSON reads what MarshalJSON wrote.
-func (d *Daily) UnmarshalJSON(data []byte) error {
-	read := dailyJSON{dailyFields: (*dailyFields)(d)}
-	err := json.Unmarshal(data, &read)
-	d.Keep = time.Duration(read.Seconds) * time.Second
 	return err
 }

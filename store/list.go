@@ -2,24 +2,38 @@ package store
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"strings"
 )
 
-// Lister is a store that lists records at a cost that follows the page, not the
-// size of the store. Names come in byte order. A prefix reaches at least to the
-// "{" after the namespace.
+// Lister is a store whose records can be listed, read, and copied out and in. A prefix
+// reaches at least to the "{" after the namespace.
 type Lister interface {
-	// Names returns up to limit names that start with prefix and sort after after.
-	// It lists the records of accounts, and may leave out any other. A record that
-	// has just ended may still be named.
+	// Names returns up to limit names that start with prefix and sort after after, in byte
+	// order, at a cost that follows the page. It lists the records of accounts, and may
+	// leave out any other. A record that has just ended may still be named.
 	Names(ctx context.Context, prefix, after string, limit int) ([]string, error)
 	// Banned is like Names, for the records of any owner with a ban in force.
 	Banned(ctx context.Context, prefix, after string, limit int) ([]string, error)
 	// Read returns the data of some records, in order, with nil for one that is
 	// gone. Package ledger reads the data.
 	Read(ctx context.Context, names []string) ([][]byte, error)
+
+	// ScanRecords returns about limit records whose names start with prefix, from a cursor
+	// on, and the next cursor. The first cursor is "", and so is the one after the last. Each
+	// record that exists throughout a scan comes at least once, in no order. A scan
+	// may look at the whole store, and a page may be empty.
+	ScanRecords(ctx context.Context, prefix, cursor string, limit int) (records []Record, next string, err error)
+	// LoadRecords replaces some records, but leaves out those that have ended.
+	LoadRecords(ctx context.Context, records []Record) error
 }
+
+// The errors of ScanRecords.
+var (
+	ErrBadCursor  = errors.New("the cursor is not one from an earlier page")
+	ErrCursorLost = errors.New("the store has restarted, failed over or been resharded since the first page; start again")
+)
 
 // Record is a record's name and data.
 type Record struct {
@@ -44,6 +58,29 @@ func ReadRecords(ctx context.Context, lister Lister, names []string) ([]Record, 
 
 // listPage is how many names the functions below ask for at once.
 const listPage = 1000
+
+// Scan yields the records of a whole scan. After an error it yields no more.
+func Scan(ctx context.Context, lister Lister, prefix string) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		cursor := ""
+		for {
+			records, next, err := lister.ScanRecords(ctx, prefix, cursor, listPage)
+			if err != nil {
+				yield(Record{}, err)
+				return
+			}
+			for _, record := range records {
+				if !yield(record, nil) {
+					return
+				}
+			}
+			if next == "" {
+				return
+			}
+			cursor = next
+		}
+	}
+}
 
 // Records yields, in order, the records whose names start with prefix and are
 // wanted. It reads no other. After an error it yields no more.

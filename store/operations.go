@@ -72,7 +72,7 @@ type Renewal struct {
 }
 
 // Send reports whether it found any hold. It is safe to send again.
-func (r Renewal) Send(ctx context.Context, s Renewer) (bool, error) {
+func (r Renewal) Send(ctx context.Context, s Editor) (bool, error) {
 	return s.Renew(ctx, txnOf(r.Ticket, r.Holds))
 }
 
@@ -92,14 +92,14 @@ type Refund struct {
 	ChargedAt time.Time
 }
 
-// Send fails with errors.ErrUnsupported if s is no Refunder. After any other error
+// Send fails with errors.ErrUnsupported if s is no Editor. After any other error
 // the refund may have been made, so it must not be sent again.
 func (r Refund) Send(ctx context.Context, s Store) error {
-	refunder, ok := As[Refunder](s)
+	editor, ok := As[Editor](s)
 	if !ok {
 		return fmt.Errorf("the store makes no refunds: %w", errors.ErrUnsupported)
 	}
-	return refunder.Refund(ctx, r)
+	return editor.Refund(ctx, r)
 }
 
 // Flag is a record that only says that something has happened lately.

@@ -35,6 +35,9 @@ type Standing struct {
 	// paid elsewhere, and once the count of a limit with BeyondCredit is used. A reserve
 	// or a settlement can make it negative.
 	Credit int64
+	// BalanceUnknown is set where Credit is, if the store does not have the charge's
+	// balance. It counts as 0 until Funds make it, but lacking it is no offence, and no event.
+	BalanceUnknown bool
 	// NoFreeSlot says that no concurrency slot was free.
 	NoFreeSlot bool
 	// Offence says that the request was refused by the caller's own limit, which

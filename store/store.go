@@ -10,8 +10,8 @@ import "context"
 
 // Store keeps counters, holds and penalties. It is safe for concurrent use.
 //
-// A store may also be a Refunder, Renewer, Inspector, Lister, Creditor, Outbox,
-// Archiver or Vault. As finds out, also through wrappers.
+// A store may also be an Editor, a Lister and a Board, and with all three it serves
+// the whole product. As finds them, also through wrappers.
 type Store interface {
 	// Decide makes all of the charges or none. After an error they may have
 	// been made, so the caller must not send them again. It also takes a Peek and Offences.
@@ -43,15 +43,4 @@ func As[T any](s Store) (T, bool) {
 		}
 		s = wrapper.Unwrap()
 	}
-}
-
-// Refunder is a store that takes a Refund.
-type Refunder interface {
-	Refund(ctx context.Context, refund Refund) error
-}
-
-// Renewer is a store that takes a Renewal, and so can give short leases.
-type Renewer interface {
-	// Renew reports whether it found any hold of txn.Ticket.
-	Renew(ctx context.Context, txn Txn) (bool, error)
 }

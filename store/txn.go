@@ -26,9 +26,6 @@ type Txn struct {
 	Charges []Charge
 	// Ticket names the holds of this request. It must be random.
 	Ticket uint64
-	// Billed says that the charges cost money, or hold something. If Decide fails
-	// but has made them, the stores of this module take them back as soon as they can.
-	Billed bool
 }
 
 // Charge is what a request owes under one plan or rule.
@@ -67,9 +64,7 @@ type Charge struct {
 	Credit Key
 	// Funding lets one account pay for a request that several are charged for.
 	Funding Funding
-	// Daily, if it has a Record, also counts the charge in an account's day.
-	Daily Daily
-	// Notify, if set, records Events about Record in the Outbox.
+	// Notify, if set, records Events about Record.
 	Notify *Notify
 	// Label is kept with Record for listings, such as the values that its name
 	// has only as a digest. It is cut to MaxLabel bytes.
@@ -89,14 +84,14 @@ const (
 	PaidElsewhere
 )
 
-// MaxLabel is the most bytes kept of a label or a model's name.
+// MaxLabel is the most bytes kept of a label.
 const MaxLabel = 200
 
 // Holds reports whether an admitted charge stays in flight until it is settled.
 func (c *Charge) Holds() bool { return c.Lease != NoLease }
 
 // Keys lists the records that the charge names. Those that it lacks are zero.
-func (c *Charge) Keys() [4]Key { return [4]Key{c.Record, c.Offender, c.Credit, c.Daily.Record} }
+func (c *Charge) Keys() [3]Key { return [3]Key{c.Record, c.Offender, c.Credit} }
 
 // Key names a record.
 type Key struct {
@@ -119,6 +114,19 @@ func Owner(name string) string {
 		return name
 	}
 	return owner
+}
+
+// everyoneOwner starts the owner of a record that all callers share.
+const everyoneOwner = "all:"
+
+// KeyOf gives a record the class that its name alone shows: Pinned if it is an
+// account's or everyone's, and otherwise ByAnyone.
+func KeyOf(name string) Key {
+	owner := Owner(name)
+	if strings.HasPrefix(owner, AccountOwner) || strings.HasPrefix(owner, everyoneOwner) {
+		return Key{Name: name, Class: Pinned}
+	}
+	return Key{Name: name, Class: ByAnyone}
 }
 
 // Namespace returns the part of a record's name before ":{", or "" if it has none.

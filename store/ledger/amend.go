@@ -7,7 +7,7 @@ import (
 	"github.com/plangate/plangate/store/internal/format"
 )
 
-// Amend implements store.Inspector's Amend.
+// Amend implements store.Editor's Amend.
 func Amend(records Records, now time.Time, key store.Key, change store.Amendment) error {
 	b := newBook(records, now)
 	defer b.release()
@@ -27,7 +27,13 @@ func Amend(records Records, now time.Time, key store.Key, change store.Amendment
 	if change.BanFor > 0 {
 		b.giveBan(r, b.now+change.BanFor.Milliseconds(), change.Notify)
 	}
-	r.changed = true
+	if len(change.Counts) > 0 {
+		b.repairCounters(r, change.Counts)
+	}
+	if change.Funds != nil {
+		r.repairBalance(change.Funds)
+	}
+	r.changed = r.changed || change.Reset || change.Pardon || change.BanFor > 0
 	b.save()
 	return nil
 }

@@ -6,14 +6,13 @@ import (
 )
 
 // Every amount that is charged goes through take, and every one that comes back
-// through giveBack. So the counters, the credit and the day always agree.
+// through giveBack. So the counters and the credit always agree.
 
-// take charges amount for a request admitted at chargedAt, whether or not it fits. It
-// leaves out the limits for which assessed has a Wait; assessed may be nil.
-func (b *book) take(c *openCharge, amount, chargedAt int64, assessed []store.Usage) {
+// take charges amount, whether or not it fits. It leaves out the limits for which
+// assessed has a Wait; assessed may be nil.
+func (b *book) take(c *openCharge, amount int64, assessed []store.Usage) {
 	r := c.record
 	refundable := r.hasHolds()
-	var beyond excess
 	for i := range c.Terms.Limits {
 		limit := &c.Terms.Limits[i]
 		if assessed != nil && assessed[i].Wait > 0 || c.skips(limit) {
@@ -24,10 +23,9 @@ func (b *book) take(c *openCharge, amount, chargedAt int64, assessed []store.Usa
 		if limit.Beyond == store.BeyondRefuse {
 			counter.add(amount, refundable)
 		} else {
-			beyond = c.addWithExcess(counter, amount, refundable)
+			c.credit.draw(c.addWithExcess(counter, amount, refundable))
 		}
 	}
-	b.bill(c, DailyRow{Amount: amount, Overage: beyond.overage, Credit: beyond.credit}, chargedAt)
 }
 
 // giveBack returns up to amount of a charge that was made at chargedAt, or at any
@@ -39,7 +37,6 @@ func (b *book) giveBack(c *openCharge, amount, chargedAt int64) {
 	if at == format.EndOfTime {
 		at = b.now
 	}
-	var back excess
 	for i := range c.Terms.Limits {
 		limit := &c.Terms.Limits[i]
 		if c.skips(limit) {
@@ -47,16 +44,7 @@ func (b *book) giveBack(c *openCharge, amount, chargedAt int64) {
 		}
 		r.counter(limit, b.now).refund(amount, chargedAt)
 		if !c.countsOnly(limit) {
-			back = r.refundExcess(limit, amount, at)
+			c.credit.draw(-r.refundExcess(limit, amount, at))
 		}
 	}
-	b.bill(c, DailyRow{Amount: -amount, Overage: -back.overage, Credit: -back.credit}, at)
-}
-
-// bill books a change in the charge's balance and day.
-func (b *book) bill(c *openCharge, change DailyRow, chargedAt int64) {
-	if c.credit != nil && change.Credit != 0 {
-		c.credit.draw(change.Credit, chargedAt, b.now)
-	}
-	b.addToDay(c, change)
 }

@@ -10,9 +10,8 @@ import (
 // Archive returns a record as a backup keeps it, or nil if nothing is left of it.
 //
 // A record and its set cannot be read at one instant, so the result depends on
-// no set. It has no requests in flight, and their reserves stay charged. The sums
-// of a balance are those of the given deposits.
-func Archive(data []byte, deposits []store.Deposit, now time.Time) ([]byte, error) {
+// no set. It has no requests in flight, and their reserves stay charged.
+func Archive(data []byte, now time.Time) ([]byte, error) {
 	var r record
 	err := r.decode(data, now.UnixMilli())
 	if err != nil {
@@ -20,22 +19,16 @@ func Archive(data []byte, deposits []store.Deposit, now time.Time) ([]byte, erro
 	}
 	r.list.clear()
 	for _, e := range r.entries {
-		switch e.id {
-		case format.IDHoldSet, format.IDMember:
+		if e.id == format.IDHoldSet || e.id == format.IDMember || e.id == format.IDReserved {
 			e.clear()
-		case format.IDDeposited, format.IDCorrected:
-			e.used = 0
 		}
-	}
-	for _, deposit := range deposits {
-		r.addToSum(sumFor(deposit))
 	}
 	archived, _ := r.encode(now.UnixMilli())
 	return archived, nil
 }
 
-// Load implements store.Archiver's LoadRecords.
-func Load(into SetRecords, now time.Time, records, members []store.Record) error {
+// Load implements store.Lister's LoadRecords.
+func Load(into Records, now time.Time, records []store.Record) error {
 	summaries, err := SummarizeAll(records, now)
 	if err != nil {
 		return err
@@ -44,9 +37,6 @@ func Load(into SetRecords, now time.Time, records, members []store.Record) error
 		if !summaries[i].Expires.IsZero() {
 			into.Put(store.KeyOf(record.Name), record.Data, summaries[i].Expires)
 		}
-	}
-	for _, member := range members {
-		into.ChangeMembers(store.KeyOf(member.Name), nil, []string{string(member.Data)})
 	}
 	return nil
 }

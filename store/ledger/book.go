@@ -23,7 +23,7 @@ type book struct {
 // openCharge is a charge with its records. Those that it does not name are nil.
 type openCharge struct {
 	*store.Charge
-	record, offender, credit, daily *record
+	record, offender, credit *record
 	// funding is the charge's, or that of the hold which the call changes.
 	funding store.Funding
 	// lacksRoom says that a limit, a backoff or the slots refuse the charge.
@@ -50,7 +50,7 @@ func (b *book) release() {
 func (b *book) openCharges(charges []store.Charge) error {
 	for i := range charges {
 		charge := &charges[i]
-		var opened [4]*record
+		var opened [3]*record
 		for j, key := range charge.Keys() {
 			if key.Name == "" && j > 0 {
 				continue
@@ -61,8 +61,7 @@ func (b *book) openCharges(charges []store.Charge) error {
 			}
 		}
 		b.charges = append(b.charges, openCharge{
-			Charge: charge, record: opened[0], offender: opened[1], credit: opened[2], daily: opened[3],
-			funding: charge.Funding,
+			Charge: charge, record: opened[0], offender: opened[1], credit: opened[2], funding: charge.Funding,
 		})
 	}
 	return nil
@@ -108,9 +107,9 @@ func (b *book) save() {
 	if len(b.events) == 0 {
 		return
 	}
-	if outbox, ok := b.store.(Events); ok {
+	if queue, ok := b.store.(Events); ok {
 		for _, event := range b.events {
-			outbox.AddEvent(event)
+			queue.AddEvent(store.Namespace(event.Record), EventItem(EncodeEvent(event)))
 		}
 	}
 }

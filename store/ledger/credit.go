@@ -1,29 +1,29 @@
 package ledger
 
 import (
-	"bytes"
-	"context"
-	"time"
-
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/internal/format"
 )
 
-// A credit record has three sums that never expire: of the positive deposits, of
-// the negative ones, and of what was used. The mark of the first is one more
-// than its lowBalance. The record's set lists the deposits. lots.go has those that lapse.
+// A credit record has three sums that never expire: what was added, what was taken
+// off that, and what was used. The mark of the first is one more than its lowBalance.
 
 // balance is zero for a nil record.
-func (r *record) balance(now int64) store.Balance {
+func (r *record) balance() store.Balance {
 	if r == nil {
 		return store.Balance{}
 	}
 	return store.Balance{
-		Added:  r.sum(format.IDDeposited) - r.sum(format.IDCorrected),
-		Used:   r.sum(format.IDCreditUsed),
-		Lapsed: r.lapsed(now),
+		Added: r.sum(format.IDDeposited) - r.sum(format.IDCorrected),
+		Used:  r.sum(format.IDCreditUsed),
 	}
 }
+
+// isBalance is false for a record that does not say what was added. The store may have lost it.
+func (r *record) isBalance() bool { return r != nil && r.find(format.IDDeposited) != nil }
+
+// lacksBalance reports whether the charge names a balance that the store does not have.
+func (c *openCharge) lacksBalance() bool { return c.credit != nil && !c.credit.isBalance() }
 
 func (r *record) sum(id uint32) int64 {
 	e := r.find(id)
@@ -33,29 +33,24 @@ func (r *record) sum(id uint32) int64 {
 	return e.used
 }
 
-func (r *record) addToSum(id uint32, change int64) {
+func (r *record) setSum(id uint32, sum int64) {
 	e := r.entry(id)
-	e.used = min(max(e.used+change, 0), format.MaxSum)
+	e.used = min(max(sum, 0), format.MaxSum)
 	e.expires = format.EndOfTime
 	r.changed = true
 }
 
-// draw uses credit, or gives it back if change is negative, for a request admitted at some time.
-func (r *record) draw(change, at, now int64) {
-	// A reserve may have been drawn from a balance that has since been carried into this one.
-	drawnElsewhere := -change - r.sum(format.IDCreditUsed)
-	if drawnElsewhere > 0 {
-		r.addToSum(format.IDDeposited, drawnElsewhere)
+// draw uses credit, or gives it back if change is negative. The record may be nil.
+func (r *record) draw(change int64) {
+	if r != nil && change != 0 {
+		r.setSum(format.IDCreditUsed, r.sum(format.IDCreditUsed)+change)
 	}
-	r.addToSum(format.IDCreditUsed, change)
-	r.addToSpans(change, at)
-	r.closeSpans(now)
 }
 
 // countReserve adds a hold to the balance's reserves in flight, or with a sign of -1
 // takes it out. That sum spans all rules, and only tells a balance that is held from one that is gone.
 func (r *record) countReserve(h *hold, sign int64) {
-	if !r.hasDeposits() || h.lapsed || h.funding != store.OwnCredit || h.reserve == 0 {
+	if !r.isBalance() || h.lapsed || h.funding != store.OwnCredit || h.reserve == 0 {
 		return
 	}
 	e := r.entry(format.IDReserved)
@@ -67,8 +62,6 @@ func (r *record) countReserve(h *hold, sign int64) {
 	r.changed = true
 }
 
-func (r *record) hasDeposits() bool { return r != nil && r.find(format.IDDeposited) != nil }
-
 // lowBalance is the balance below which a lack of credit is reported as its end.
 func (r *record) lowBalance() int64 {
 	deposited := r.find(format.IDDeposited)
@@ -76,7 +69,7 @@ func (r *record) lowBalance() int64 {
 	case deposited == nil:
 		return 0
 	case deposited.mark == 0:
-		// No deposit has set one since format 2.
+		// Nothing was added since format 2.
 		return deposited.used/2 + 1
 	}
 	return deposited.mark - 1
@@ -87,115 +80,10 @@ func (r *record) setLowBalance(low int64) {
 	r.changed = true
 }
 
-// SetRecords is Records with Sets.
-type SetRecords interface {
-	Records
-	Sets
-}
-
-// AddCredit implements store.Creditor's AddCredit.
-func AddCredit(records SetRecords, now time.Time, key store.Key, deposit store.Deposit) (store.Balance, bool, error) {
-	err := deposit.Validate()
-	if err != nil {
-		return store.Balance{}, false, err
-	}
-	b := newBook(records, now)
-	defer b.release()
-	r := b.open(key)
-	if r.unreadable {
-		return store.Balance{}, false, ErrUnreadable
-	}
-	prefix := format.DepositMember + deposit.ID
-	earlier := ParseDeposits(records.Members(key, prefix+"\x00", prefix+"\x01", 1))
-	if len(earlier) > 0 && earlier[0].Amount != deposit.Amount {
-		return r.balance(b.now), false, store.ErrDepositDiffers
-	}
-	if len(earlier) > 0 {
-		return r.balance(b.now), false, nil
-	}
-	deposit.At = now
-	err = r.addDeposit(deposit, b.now)
-	b.save()
-	return r.balance(b.now), err == nil, err
-}
-
-func (r *record) addDeposit(deposit store.Deposit, now int64) error {
-	id, size := sumFor(deposit)
-	if r.sum(id)+size > format.MaxSum {
-		return store.ErrTooMuchCredit
-	}
-	r.closeSpans(now)
-	lapses := !deposit.Expires.IsZero()
-	if lapses && len(r.lots()) >= store.MaxLots {
-		return store.ErrTooManyLots
-	}
-	r.addToSum(id, size)
-	if lapses {
-		r.addLot(lot{since: now, expires: max(deposit.Expires.UnixMilli(), now), amount: size})
-		r.payDebt(now, r.sum(format.IDReserved))
-	}
-	if deposit.Amount < 0 {
-		r.payDebt(now, 0)
-	} else {
-		// A balance that has paid for one request, and is too small for another like it, is under half.
-		r.setLowBalance(max(r.balance(now).Left(), 0)/2 + 1)
-	}
-	r.deposit = string(EncodeDeposit(deposit))
-	return nil
-}
-
-// sumFor says to which sum a deposit adds, and how much.
-func sumFor(deposit store.Deposit) (id uint32, size int64) {
-	if deposit.Amount < 0 {
-		return format.IDCorrected, -deposit.Amount
-	}
-	return format.IDDeposited, deposit.Amount
-}
-
-// EncodeDeposit returns a deposit as a member of its record's set.
-func EncodeDeposit(deposit store.Deposit) []byte {
-	member := []byte(format.DepositMember + deposit.ID + "\x00")
-	member = format.AppendInt(member, deposit.Amount, 8)
-	member = format.AppendInt(member, deposit.At.UnixMilli(), 6)
-	if deposit.Expires.IsZero() {
-		return member
-	}
-	return format.AppendInt(member, deposit.Expires.UnixMilli(), 6)
-}
-
-// Balance implements store.Creditor's Balance.
-func Balance(ctx context.Context, lister store.Lister, now time.Time, key store.Key) (store.Balance, error) {
-	records, err := lister.Read(ctx, []string{key.Name})
-	if err != nil {
-		return store.Balance{}, err
-	}
-	return ReadBalance(records[0], now)
-}
-
-// ReadBalance reads a credit record.
-func ReadBalance(data []byte, now time.Time) (store.Balance, error) {
+// ReadBalance reads a credit record. Nil data is an absent one. A balance that
+// does not exist may still show what settlements have used of it.
+func ReadBalance(data []byte) (balance store.Balance, exists bool, err error) {
 	var r record
-	err := r.decode(data, 0)
-	return r.balance(now.UnixMilli()), err
-}
-
-// DepositRange gives the bounds of the members that stand for the deposits whose
-// IDs sort after after.
-func DepositRange(after string) (from, to string) {
-	return format.DepositMember + after + "\x01", format.DueMember
-}
-
-// ParseDeposits reads the members of a DepositRange.
-func ParseDeposits(members []string) []store.Deposit {
-	var deposits []store.Deposit
-	for _, member := range members {
-		id, rest, _ := bytes.Cut([]byte(member[len(format.DepositMember):]), []byte{0})
-		fields := format.Reader{Rest: rest}
-		deposit := store.Deposit{ID: string(id), Amount: fields.Int(8), At: time.UnixMilli(fields.Int(6))}
-		if len(fields.Rest) > 0 {
-			deposit.Expires = time.UnixMilli(fields.Int(6))
-		}
-		deposits = append(deposits, deposit)
-	}
-	return deposits
+	err = r.decode(data, 0)
+	return r.balance(), r.isBalance(), err
 }

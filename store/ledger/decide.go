@@ -60,9 +60,7 @@ func (b *book) assess(c *openCharge, standing *store.Standing) {
 	c.lacksRoom = standing.Backoff > 0 || standing.NoFreeSlot && !terms.ShadowConcurrent
 	for i := range terms.Limits {
 		limit, usage := &terms.Limits[i], &standing.Limits[i]
-		if limit.Window == store.Calendar {
-			c.record.followCalendar(limit, b.now)
-		}
+		c.record.followCalendar(limit, b.now)
 		counter := c.record.counter(limit, b.now)
 		if c.skips(limit) {
 			continue
@@ -156,7 +154,7 @@ func (b *book) admit(c *openCharge, standing *store.Standing, ticket uint64) {
 		b.startHold(c, standing, ticket)
 	}
 	if c.Cost > 0 {
-		b.take(c, c.Cost, b.now, standing.Limits)
+		b.take(c, c.Cost, standing.Limits)
 	}
 	if c.Label != "" && r.changed {
 		label := r.entry(format.IDLabel)
@@ -176,7 +174,8 @@ func (b *book) report(c *openCharge, standing *store.Standing, peek bool) {
 		limit, usage := &c.Terms.Limits[i], &standing.Limits[i]
 		c.record.reportLimit(limit, b.now, usage)
 		if needsCredit(limit, usage) || (peek || c.funding != store.OwnCredit) && limit.Beyond != store.BeyondRefuse {
-			standing.Credit = c.credit.balance(b.now).Left()
+			standing.Credit = c.credit.balance().Left()
+			standing.BalanceUnknown = c.lacksBalance()
 		}
 	}
 }

@@ -26,7 +26,7 @@ func (b *book) noteUsage(c *openCharge) {
 			}
 		}
 		drewCredit := limit.Beyond != store.BeyondRefuse && c.funding == store.OwnCredit && c.record.ofPeriod(format.IDCreditDrawn, counter) > 0
-		if drewCredit && c.credit.balance(b.now).Left()+c.refundableCredit(counter) <= 0 {
+		if drewCredit && c.credit.balance().Left()+c.refundableCredit(counter) <= 0 {
 			b.noteEndOfCredit(c, limit, 0)
 		}
 	}
@@ -38,7 +38,7 @@ func (b *book) noteLackOfCredit(c *openCharge, standing *store.Standing) {
 		limit := &c.Terms.Limits[i]
 		if limit.Beyond == store.BeyondCredit && (usage.Spent || usage.Wait == store.Never) {
 			reserved := c.refundableCredit(c.record.counter(limit, b.now))
-			b.noteEndOfCredit(c, limit, max(c.credit.balance(b.now).Left()+reserved, 0))
+			b.noteEndOfCredit(c, limit, max(c.credit.balance().Left()+reserved, 0))
 		}
 	}
 }
@@ -78,7 +78,7 @@ func (b *book) noteEndOfCredit(c *openCharge, limit *store.Limit, left int64) {
 	c.record.changed = true
 	b.addEvent(store.Event{
 		Kind: store.CreditExhausted, Record: c.record.key.Name, Label: c.record.label(), Limit: limit.Name,
-		Capacity: limit.Capacity(), Amount: c.credit.balance(b.now).Left(),
+		Capacity: limit.Capacity(), Amount: c.credit.balance().Left(),
 	})
 }
 
@@ -88,12 +88,10 @@ func (b *book) noteBan(offender *record, until int64) {
 
 func (b *book) addEvent(event store.Event) {
 	event.At = time.UnixMilli(b.now)
-	// Decoding gives the event its ID, and cannot fail here.
-	event, _ = DecodeEvent(EncodeEvent(event))
 	b.events = append(b.events, event)
 }
 
-// EncodeEvent returns an event as it is stored, without its ID and Attempts.
+// EncodeEvent returns an event as it is stored, without its ID.
 func EncodeEvent(event store.Event) []byte {
 	var until int64
 	if !event.Until.IsZero() {
@@ -109,12 +107,17 @@ func EncodeEvent(event store.Event) []byte {
 	return format.AppendText(b, format.CutLabel(event.Limit))
 }
 
-// DecodeEvent reads a stored event. Its ID is a digest of the data.
-func DecodeEvent(data []byte) (store.Event, error) {
+// EventItem returns a stored event as an item of the store.EventQueue. Its ID is a digest of the data.
+func EventItem(data []byte) store.Item {
 	digest := sha256.Sum256(data)
+	return store.Item{ID: hex.EncodeToString(digest[:16]), Text: string(data)}
+}
+
+// DecodeEvent reads a stored event.
+func DecodeEvent(data []byte) (store.Event, error) {
 	fields := format.Reader{Rest: data}
 	event := store.Event{
-		ID:       hex.EncodeToString(digest[:16]),
+		ID:       EventItem(data).ID,
 		Kind:     store.EventKind(fields.Int(1)),
 		At:       time.UnixMilli(fields.Int(6)),
 		Share:    int(fields.Int(2)),

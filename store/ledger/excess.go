@@ -12,9 +12,6 @@ import (
 // A refund lowers the excess first, whichever request caused it. So the excess of
 // a period is exact, in whatever order its reserves are settled.
 
-// excess is an amount beyond a limit's count, by how it is paid.
-type excess struct{ credit, overage int64 }
-
 // excess is that of the counter's present period.
 func (r *record) excess(c counter) int64 {
 	switch c.limit.Beyond {
@@ -52,7 +49,7 @@ func (c *openCharge) room(counter counter) (room, most int64) {
 	case limit.Beyond == store.BeyondRefuse:
 		return limit.Capacity() - counter.inUse(), limit.Capacity()
 	case limit.Beyond == store.BeyondCredit:
-		credit := c.spendable(counter.now)
+		credit := c.spendable()
 		return c.record.allowance(counter) + credit, limit.Count + credit
 	case limit.Cap > 0:
 		return limit.Cap - counter.used, limit.Cap
@@ -61,11 +58,11 @@ func (c *openCharge) room(counter counter) (room, most int64) {
 }
 
 // spendable is the credit that the charge may draw.
-func (c *openCharge) spendable(now int64) int64 {
+func (c *openCharge) spendable() int64 {
 	if c.credit == nil || c.funding != store.OwnCredit {
 		return 0
 	}
-	return max(c.credit.balance(now).Left()-c.credit.claimed, 0)
+	return max(c.credit.balance().Left()-c.credit.claimed, 0)
 }
 
 // skips reports whether a limit leaves the charge out, as it would draw credit for what another account pays.
@@ -78,8 +75,8 @@ func (c *openCharge) countsOnly(limit *store.Limit) bool {
 	return limit.Beyond == store.BeyondRefuse || limit.Beyond == store.BeyondCredit && c.funding != store.OwnCredit
 }
 
-// addWithExcess charges amount, and returns the part of it that is beyond the count.
-func (c *openCharge) addWithExcess(counter counter, amount int64, refundable bool) excess {
+// addWithExcess charges amount, and returns the part of it that credit pays.
+func (c *openCharge) addWithExcess(counter counter, amount int64, refundable bool) int64 {
 	r := c.record
 	beyond := max(amount-r.allowance(counter), 0)
 	startsPeriod := counter.used == 0
@@ -90,19 +87,19 @@ func (c *openCharge) addWithExcess(counter counter, amount int64, refundable boo
 	}
 	if counter.limit.Beyond == store.BeyondCredit {
 		r.addToPeriod(format.IDCreditDrawn, counter, beyond, startsPeriod, refundable)
-		return excess{credit: beyond}
+		return beyond
 	}
 
-	credit := min(beyond, c.spendable(counter.now))
+	credit := min(beyond, c.spendable())
 	r.addToPeriod(format.IDOverage, counter, beyond-credit, startsPeriod, refundable)
-	r.addToPeriod(format.IDCreditDrawn, counter, credit, startsPeriod, refundable && c.credit.hasDeposits())
+	r.addToPeriod(format.IDCreditDrawn, counter, credit, startsPeriod, refundable && c.credit.balance().Added > 0)
 	drawn := r.find(format.IDCreditDrawn)
 	if credit > 0 && drawn.used != overageBefore {
 		// A deposit came after some overage. Refunds to later requests leave that overage alone.
 		drawn.used = overageBefore
 		drawn.mark = counter.now
 	}
-	return excess{credit: credit, overage: beyond - credit}
+	return credit
 }
 
 // addToPeriod adds to one entry of the excess, after the counter was charged.
@@ -135,21 +132,21 @@ func (r *record) addToPeriod(id uint32, c counter, amount int64, startsPeriod, r
 }
 
 // refundExcess takes up to amount off the excess of the period that has chargedAt,
-// and returns how much it took. It undoes the latest first: the overage that came
+// and returns how much of that was credit. It undoes the latest first: the overage that came
 // after the credit ran out, then the credit, and then any overage from before.
-func (r *record) refundExcess(limit *store.Limit, amount, chargedAt int64) (back excess) {
+func (r *record) refundExcess(limit *store.Limit, amount, chargedAt int64) int64 {
 	if limit.Beyond == store.BeyondCredit {
-		return excess{credit: r.takeFromPeriod(format.IDCreditDrawn, amount, 0, chargedAt)}
+		return r.takeFromPeriod(format.IDCreditDrawn, amount, 0, chargedAt)
 	}
 	var earlierOverage int64
 	drawn := r.find(format.IDCreditDrawn)
 	if drawn != nil && chargedAt >= drawn.mark {
 		earlierOverage = drawn.used
 	}
-	back.overage = r.takeFromPeriod(format.IDOverage, amount, earlierOverage, chargedAt)
-	back.credit = r.takeFromPeriod(format.IDCreditDrawn, amount-back.overage, 0, chargedAt)
-	back.overage += r.takeFromPeriod(format.IDOverage, amount-back.overage-back.credit, 0, chargedAt)
-	return back
+	overage := r.takeFromPeriod(format.IDOverage, amount, earlierOverage, chargedAt)
+	credit := r.takeFromPeriod(format.IDCreditDrawn, amount-overage, 0, chargedAt)
+	r.takeFromPeriod(format.IDOverage, amount-overage-credit, 0, chargedAt)
+	return credit
 }
 
 // takeFromPeriod lowers one entry of the excess by up to amount, but not below floor. It returns by how much.

@@ -40,7 +40,7 @@ func (b *book) startHold(c *openCharge, standing *store.Standing, ticket uint64)
 	}
 	// A shadow limit without room is not charged, so it must not be refunded.
 	allCharged := !slices.ContainsFunc(standing.Limits, func(u store.Usage) bool { return u.Wait > 0 })
-	h := &hold{ticket: ticket, chargedAt: b.now, reserve: c.Reserve, due: b.now + lease, daily: c.Daily}
+	h := &hold{ticket: ticket, chargedAt: b.now, reserve: c.Reserve, due: b.now + lease}
 	h.refunds = c.Lease == store.RefundingLease && c.Reserve > 0 && allCharged
 	h.funding = c.funding
 	c.record.addHold(h, b.now)
@@ -148,16 +148,8 @@ func (b *book) endLease(c *openCharge, h *hold, totals *holdTotals) {
 	totals.include(h)
 }
 
-// refundLapsed gives a reserve back under the terms of the present charge, and
-// to the day that the hold names.
+// refundLapsed gives a reserve back under the terms of the present charge.
 func (b *book) refundLapsed(c *openCharge, h *hold) {
-	held := openCharge{Charge: &store.Charge{Terms: c.Terms, Daily: h.daily}, record: c.record, credit: c.credit}
-	held.funding = h.funding
-	if h.daily.Record.Name != "" {
-		day := b.open(h.daily.Record)
-		if !day.unreadable {
-			held.daily = day
-		}
-	}
+	held := openCharge{Charge: c.Charge, record: c.record, credit: c.credit, funding: h.funding}
 	b.giveBack(&held, h.reserve, h.chargedAt)
 }

@@ -3,7 +3,6 @@ package ledger
 import (
 	"encoding/binary"
 	"slices"
-	"time"
 
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/internal/format"
@@ -20,9 +19,8 @@ type hold struct {
 	// due is when the lease lapses or, once it has, when the hold is forgotten.
 	due    int64
 	lapsed bool
-	// refunds says that the reserve is given back when the lease lapses, also to daily.
+	// refunds says that the reserve is given back when the lease lapses.
 	refunds bool
-	daily   store.Daily
 	// funding is that of the charge which made the hold.
 	funding store.Funding
 	// since is that of the totals which count the hold.
@@ -150,11 +148,7 @@ func (r *record) openHold(member string) *hold {
 	h.reserve = fields.Int(6)
 	h.due = fields.Int(6)
 	h.since = fields.Int(6)
-	if len(fields.Rest) > 0 {
-		h.daily.Keep = time.Duration(fields.Int(4)) * time.Second
-		h.daily.Record = store.Key{Name: fields.Text(), Class: store.Pinned}
-		h.daily.Model = fields.Text()
-	}
+	// Format 2 may go on with a day, which no longer counts.
 	h.storedMembers = []string{member, dueMember(h.due, h.ticket)}
 	r.holds = append(r.holds, h)
 	return h
@@ -172,11 +166,6 @@ func (h *hold) member() string {
 	b = append(b, flags)
 	for _, n := range []int64{h.chargedAt, h.reserve, h.due, h.since} {
 		b = format.AppendInt(b, n, 6)
-	}
-	if h.refunds && !h.lapsed && h.daily.Record.Name != "" {
-		b = format.AppendInt(b, int64(h.daily.Keep/time.Second), 4)
-		b = format.AppendText(b, h.daily.Record.Name)
-		b = format.AppendText(b, format.CutLabel(h.daily.Model))
 	}
 	return string(b)
 }
@@ -198,9 +187,6 @@ func parseDueMember(member string) (due int64, ticket uint64) {
 
 // memberChanges says how the set must change to match the record. No member is in both lists.
 func (r *record) memberChanges() (remove, add []string) {
-	if r.deposit != "" {
-		add = append(add, r.deposit)
-	}
 	for _, h := range r.holds {
 		var wanted []string
 		if !h.ended {

@@ -25,10 +25,7 @@ type Records interface {
 
 // Sets is Records that also keep an ordered set of byte strings with each record.
 // A set goes when its record does. With sets, the cost of a hold does not grow
-// with their number, and a store can take deposits.
-//
-// The ledger may then also open a store.Daily record that an earlier call named.
-// It has the same owner as a record of this call.
+// with their number.
 type Sets interface {
 	// Members returns up to limit members m with from <= m < to, in byte order.
 	Members(key store.Key, from, to string, limit int) []string
@@ -36,9 +33,11 @@ type Sets interface {
 	ChangeMembers(key store.Key, remove, add []string)
 }
 
-// Events is Records that also keep events, for a store.Outbox.
+// Events is Records that also keep events, for a store.Board.
 type Events interface {
-	AddEvent(event store.Event)
+	// AddEvent puts an item into a namespace's store.EventQueue, due at once. It leaves
+	// out one that is there already, and drops one that finds store.MaxBacklog waiting.
+	AddEvent(namespace string, item store.Item)
 }
 
 // ErrUnreadable says that a record is damaged, or from a later version. The

@@ -52,6 +52,9 @@ func (c *openCharge) brokenLimit(standing *store.Standing) (broken *store.Limit,
 		if !c.Own || limit.Shadow || usage.Wait == 0 {
 			continue
 		}
+		if limit.Beyond == store.BeyondCredit && c.lacksBalance() {
+			continue
+		}
 		if usage.Spent {
 			spentWait = max(spentWait, usage.Wait)
 		}

@@ -11,6 +11,9 @@ import (
 // a change of the billing day. Usage that began within that period goes on to its
 // end. Usage that began earlier belongs to a period that is over.
 func (r *record) followCalendar(limit *store.Limit, now int64) {
+	if limit.Window != store.Calendar {
+		return
+	}
 	c := r.find(limit.ID())
 	if c == nil || c.used == 0 {
 		return

@@ -30,8 +30,6 @@ type record struct {
 	list entry
 	// holds has those of the record's set that this call has looked at or made.
 	holds []*hold
-	// deposit is a member that this call adds to the set.
-	deposit string
 	// claimed is what the charges assessed so far need of a balance.
 	claimed int64
 
@@ -87,10 +85,8 @@ func (e *entry) tailIsWhole() bool {
 		return len(e.tail)%format.ListedHoldSize == 0
 	case format.IDHoldSet:
 		return len(e.tail) == format.HoldSetSize
-	case format.IDLabel, format.IDBanCause, format.IDMember:
+	case format.IDLabel, format.IDBanCause, format.IDMember, format.IDDailyRow:
 		return true
-	case format.IDDailyRow:
-		return len(e.tail) >= format.DailyRowSize
 	}
 	if format.TailShape(e.id) == 0 {
 		return slotsAreWhole(e.tail)

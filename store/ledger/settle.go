@@ -12,7 +12,7 @@ func Settle(records Records, now time.Time, txn store.Txn) (bool, error) {
 	return forEachHold(records, now, txn, (*book).settle)
 }
 
-// Renew implements store.Renewer's Renew.
+// Renew implements store.Editor's Renew.
 func Renew(records Records, now time.Time, txn store.Txn) (bool, error) {
 	return forEachHold(records, now, txn, (*book).renew)
 }
@@ -47,7 +47,7 @@ func (b *book) settle(c *openCharge, ticket uint64) (found bool) {
 	r.setTotals(totals)
 	h.ended = true
 	if c.Cost > h.charged() {
-		b.take(c, c.Cost-h.charged(), h.chargedAt, nil)
+		b.take(c, c.Cost-h.charged(), nil)
 	}
 	if c.Cost < h.charged() {
 		b.giveBack(c, h.charged()-c.Cost, h.chargedAt)
@@ -73,18 +73,17 @@ func (b *book) renew(c *openCharge, ticket uint64) (found bool) {
 	h.due = b.now + store.FollowedLease.Milliseconds()
 	if refunded > 0 {
 		h.chargedAt = b.now
-		h.daily = c.Daily
 	}
 	totals.include(h)
 	c.credit.countReserve(h, 1)
 	r.setTotals(totals)
 	if refunded > 0 {
-		b.take(c, refunded, b.now, nil)
+		b.take(c, refunded, nil)
 	}
 	return true
 }
 
-// Refund implements store.Refunder's Refund.
+// Refund implements store.Editor's Refund.
 func Refund(records Records, now time.Time, refund store.Refund) error {
 	b := newBook(records, now)
 	defer b.release()

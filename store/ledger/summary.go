@@ -28,8 +28,6 @@ type Summary struct {
 	HasOperatorBan bool
 	// HasHolds says that requests are in flight, or can still be settled.
 	HasHolds bool
-	// HasDeposits says that the record is a balance of credit.
-	HasDeposits bool
 	// Label is that of the latest charge which had one.
 	Label string
 	// Expires is when nothing is left of the record. It is zero if nothing is now.
@@ -45,7 +43,6 @@ func Summarize(data []byte, now time.Time) (Summary, error) {
 		return Summary{}, ErrUnreadable
 	}
 	s := Summary{Label: r.label(), HasHolds: r.hasHolds()}
-	s.HasDeposits = r.find(format.IDDeposited) != nil || r.find(format.IDCorrected) != nil
 	for _, e := range r.entries {
 		if e.isLimit() {
 			s.Used += e.used

@@ -122,18 +122,16 @@ func TestARecordHasTheDocumentedBytes(t *testing.T) {
 	}
 }
 
-func TestAnArchivedRecordHoldsNothingAndAgreesWithItsDeposits(t *testing.T) {
+func TestAnArchivedRecordHoldsNothing(t *testing.T) {
 	record := new(oneRecord)
 	terms := &store.Terms{Limits: []store.Limit{{Count: 10, Period: time.Hour}}, Lease: time.Minute}
 	_, err := Decide(record, start, store.Txn{Charges: []store.Charge{{Record: store.Key{Name: "a"}, Terms: terms, Cost: 4, Lease: store.LongLease, Reserve: 4}}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	first, _ := Archive(record.data, []store.Deposit{{Amount: 5}}, start)
-	second, _ := Archive(first, []store.Deposit{{Amount: 5}, {Amount: 20}, {Amount: -3}}, start)
-	summary, _ := Summarize(second, start)
-	balance, _ := ReadBalance(second, time.Time{})
-	if summary.HasHolds || summary.Used != 4 || balance.Added != 22 {
-		t.Errorf("%+v, %+v", summary, balance)
+	archived, _ := Archive(record.data, start)
+	summary, _ := Summarize(archived, start)
+	if summary.HasHolds || summary.Used != 4 {
+		t.Errorf("%+v", summary)
 	}
 }

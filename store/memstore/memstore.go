@@ -29,7 +29,7 @@ type Options struct {
 	Clock func() time.Time
 }
 
-// Store is a store.Store in memory. It has all of the optional parts but store.Vault.
+// Store is a store.Store in memory, with all of the optional parts.
 type Store struct {
 	clock   func() time.Time
 	records records
@@ -43,6 +43,7 @@ func New(options Options) *Store {
 		s.clock = time.Now
 		s.lapses = lapses.NewWatcher(s)
 	}
+	s.records.board.init(s.clock)
 	s.records.seed = maphash.MakeSeed()
 	for i := range s.records.shards {
 		s.records.shards[i].init(cmp.Or(options.MaxBytes, DefaultMaxBytes), &s.records.index)
@@ -70,7 +71,7 @@ func (s *Store) Settle(_ context.Context, txn store.Txn) (bool, error) {
 	return ledger.Settle(&s.records, now, txn)
 }
 
-// Renew implements store.Renewer.
+// Renew implements store.Editor.
 func (s *Store) Renew(_ context.Context, txn store.Txn) (bool, error) {
 	locked := s.records.shardsOf(txn.Charges)
 	now := s.lock(locked)
@@ -78,13 +79,27 @@ func (s *Store) Renew(_ context.Context, txn store.Txn) (bool, error) {
 	return ledger.Renew(&s.records, now, txn)
 }
 
-// Refund implements store.Refunder.
+// Refund implements store.Editor.
 func (s *Store) Refund(_ context.Context, refund store.Refund) error {
 	locked := s.records.shardsOf(refund.Charges)
 	now := s.lock(locked)
 	defer s.unlock(locked)
 	return ledger.Refund(&s.records, now, refund)
 }
+
+// Amend implements store.Editor.
+func (s *Store) Amend(_ context.Context, key store.Key, change store.Amendment) error {
+	locked := s.records.shardOf(key.Name)
+	now := s.lock(locked)
+	defer s.unlock(locked)
+	return ledger.Amend(&s.records, now, key, change)
+}
+
+// Now implements store.Editor.
+func (s *Store) Now(context.Context) (time.Time, error) { return s.clock(), nil }
+
+// Generation implements store.Editor. It never changes, as the data lasts as long as the Store.
+func (s *Store) Generation() uint64 { return 0 }
 
 // Close implements store.Store.
 func (s *Store) Close() error {

@@ -19,11 +19,10 @@ type records struct {
 	seed   maphash.Seed
 	shards [shardCount]shard
 	index  index
-	outbox outbox
+	board  board
 }
 
-// place puts all records of an account into one shard, as the ledger may open one
-// that a call does not name.
+// place puts all records of an account into one shard, which bounds its values together.
 func (r *records) place(name string) uint64 {
 	if owner := store.Owner(name); strings.HasPrefix(owner, store.AccountOwner) {
 		name = owner
@@ -37,7 +36,7 @@ func (r *records) shardsOf(charges []store.Charge) (set shardSet) {
 	for i := range charges {
 		c := &charges[i]
 		set |= r.shardOf(c.Record.Name)
-		for _, name := range []string{c.Offender.Name, c.Credit.Name, c.Daily.Record.Name} {
+		for _, name := range []string{c.Offender.Name, c.Credit.Name} {
 			if name != "" && name != c.Record.Name {
 				set |= r.shardOf(name)
 			}
@@ -64,7 +63,7 @@ func (r *records) ChangeMembers(key store.Key, remove, add []string) {
 	r.shards[r.place(key.Name)].changeMembers(key.Name, remove, add)
 }
 
-func (r *records) AddEvent(event store.Event) { r.outbox.add(event) }
+func (r *records) AddEvent(namespace string, item store.Item) { r.board.addEvent(namespace, item) }
 
 // firstMembers returns up to limit members m with from <= m < to.
 func firstMembers(set *btree.Set[string], from, to string, limit int) []string {

@@ -12,19 +12,20 @@ import (
 	"github.com/plangate/plangate/store"
 )
 
-// Lifetime is the longest that a verdict is repeated, and so how late a counter
-// reset or a lifted ban can take effect.
+// Lifetime is the longest that a verdict is repeated, and so how late a change
+// that another replica has made can take effect.
 const Lifetime = 250 * time.Millisecond
 
 // Cache is a store.Store in front of another. Its memory is fixed: a verdict
 // replaces whichever other one hashed to its place.
 type Cache struct {
 	store.Store
+	store.Editor
 	clock func() time.Time
 	seed  maphash.Seed
-	// refunds counts those made through this cache; each ends the verdicts before it.
-	refunds atomic.Uint64
-	places  [4096]atomic.Pointer[kept]
+	// edits counts the refunds and amendments made through this cache.
+	edits  atomic.Uint64
+	places [4096]atomic.Pointer[kept]
 }
 
 // kept is an outcome that may be repeated.
@@ -35,12 +36,20 @@ type kept struct {
 	// answered is when the store's reply came. The verdict is good until a time
 	// counted from when it was asked, so never past its wait.
 	answered, until time.Time
-	refunds         uint64
+	version         version
 }
 
-// Wrap returns a cache in front of inner.
-func Wrap(inner store.Store) *Cache {
-	return &Cache{Store: inner, clock: time.Now, seed: maphash.MakeSeed()}
+// version changes with anything that may undo a verdict, and so ends those before it.
+type version struct{ generation, edits uint64 }
+
+// Wrap returns a Cache in front of inner. If that is no store.Editor, it cannot tell
+// when it has lost data, and Wrap returns it as it is.
+func Wrap(inner store.Store) store.Store {
+	editor, ok := store.As[store.Editor](inner)
+	if !ok {
+		return inner
+	}
+	return &Cache{Store: inner, Editor: editor, clock: time.Now, seed: maphash.MakeSeed()}
 }
 
 // Decide implements store.Store. Only the same charges, on equal terms, get a
@@ -51,9 +60,9 @@ func (c *Cache) Decide(ctx context.Context, txn store.Txn) (store.Outcome, error
 	}
 	place := c.placeOf(txn.Charges)
 	asked := c.clock()
-	refunds := c.refunds.Load()
+	current := version{generation: c.Generation(), edits: c.edits.Load()}
 	known := place.Load()
-	isCurrent := known != nil && asked.Before(known.until) && known.refunds == refunds
+	isCurrent := known != nil && asked.Before(known.until) && known.version == current
 	if isCurrent && known.op == txn.Op && slices.EqualFunc(known.charges, txn.Charges, isSameCharge) {
 		return aged(known.outcome, known.charges, max(asked.Sub(known.answered), 0)), nil
 	}
@@ -65,7 +74,7 @@ func (c *Cache) Decide(ctx context.Context, txn store.Txn) (store.Outcome, error
 	if lasts > 0 {
 		place.Store(&kept{
 			op: txn.Op, charges: cloneCharges(txn.Charges), outcome: aged(outcome, txn.Charges, 0),
-			answered: c.clock(), until: asked.Add(lasts), refunds: refunds,
+			answered: c.clock(), until: asked.Add(lasts), version: current,
 		})
 	}
 	return outcome, nil
@@ -95,13 +104,14 @@ func cloneCharges(charges []store.Charge) []store.Charge {
 }
 
 // certainFor is how long the store would give the same verdict and change
-// nothing. A slot or a reserve can be freed at any moment, so those are never
-// certain, nor are alternatives; and the store must count each offence that leads to a ban.
+// nothing. A slot or a reserve can be freed at any moment, and an unknown balance be made,
+// so those are never certain, nor are alternatives; and the store must count each offence
+// that leads to a ban.
 func certainFor(outcome store.Outcome, charges []store.Charge) time.Duration {
 	var ban, wait time.Duration
 	for i, standing := range outcome.Standings {
 		terms := charges[i].Terms
-		if standing.Offence && terms.Ban.After > 0 || charges[i].Alternative {
+		if standing.Offence && terms.Ban.After > 0 || charges[i].Alternative || standing.BalanceUnknown {
 			return 0
 		}
 		ban = max(ban, standing.Ban)
@@ -137,10 +147,16 @@ func aged(outcome store.Outcome, charges []store.Charge, age time.Duration) stor
 	return store.Outcome{Verdict: outcome.Verdict, Now: outcome.Now.Add(age), Standings: standings}
 }
 
-// Refund implements store.Refunder. A refund can undo any verdict of its records.
+// Refund implements store.Editor.
 func (c *Cache) Refund(ctx context.Context, refund store.Refund) error {
-	defer c.refunds.Add(1)
-	return refund.Send(ctx, c.Store)
+	defer c.edits.Add(1)
+	return c.Editor.Refund(ctx, refund)
+}
+
+// Amend implements store.Editor.
+func (c *Cache) Amend(ctx context.Context, key store.Key, change store.Amendment) error {
+	defer c.edits.Add(1)
+	return c.Editor.Amend(ctx, key, change)
 }
 
 // Unwrap implements store.Wrapper.

@@ -20,7 +20,6 @@ const (
 	IDDeposited   = 5
 	IDCorrected   = 6
 	IDCreditUsed  = 7
-	IDLapsed      = 8
 	IDReserved    = 9
 
 	IDHoldSet     = 1<<28 + 0
@@ -28,10 +27,9 @@ const (
 	IDCreditDrawn = 1<<28 + 2
 	IDNotified    = 1<<28 + 3
 	IDBanCause    = 1<<28 + 4
-	IDLots        = 1<<28 + 5
-	IDSpans       = 1<<28 + 6
 
-	IDLabel    = 2<<28 + 0
+	IDLabel = 2<<28 + 0
+	// IDDailyRow is only in the days that format 2 wrote.
 	IDDailyRow = 2<<28 + 1
 	IDMember   = 2<<28 + 2
 
@@ -53,8 +51,6 @@ const (
 	ListedHoldSize = 8 + 6 + 6
 	// HoldSetSize is the tail of the entry IDHoldSet.
 	HoldSetSize = 4 + 4 + 6 + 6 + 6
-	// DailyRowSize is the overage and credit that start a daily row's tail.
-	DailyRowSize = 8 + 8
 	// NarrowSlotSize is a sliding slot's expiry and amount. WideSlotSize adds
 	// the amount in six bytes, where the narrow one is WideAmount.
 	NarrowSlotSize = 2 + 2
@@ -92,10 +88,8 @@ const (
 	Day = 24 * 60 * 60 * 1000
 )
 
-// The first byte of a member of a record's set says what it is.
+// The first byte of a member of a record's set says what it is. Format 2 also had "c", for a deposit.
 const (
-	// DepositMember goes on with the ID, a zero byte, the amount, the time, and any expiry.
-	DepositMember = "c"
 	// DueMember goes on with a hold's due time, big-endian so that it sorts, and its ticket.
 	DueMember = "d"
 	// HoldMember goes on with the ticket and the rest of the hold.

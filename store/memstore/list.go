@@ -2,9 +2,10 @@ package memstore
 
 import (
 	"context"
+	"fmt"
+	"hash/maphash"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/tidwall/btree"
 
@@ -76,37 +77,42 @@ func (s *Store) read(name string) []byte {
 	return s.records.Get(store.Key{Name: name})
 }
 
-// Each implements store.Inspector. It holds no lock while it visits.
-func (s *Store) Each(_ context.Context, prefix, infix string, visit func(name string, data []byte) error) error {
-	for i := range s.records.shards {
-		for _, record := range s.records.shards[i].matching(prefix, infix) {
-			err := visit(record.Name, record.Data)
-			if err != nil {
-				return err
-			}
+// ScanRecords implements store.Lister. A page is one shard, whatever its size. A cursor
+// names this Store, as no other has its records in the same shards.
+func (s *Store) ScanRecords(_ context.Context, prefix, cursor string, _ int) ([]store.Record, string, error) {
+	own := maphash.String(s.records.seed, "")
+	shard, from := 0, own
+	if cursor != "" {
+		_, err := fmt.Sscan(cursor, &shard, &from)
+		if err != nil || shard < 0 || shard >= shardCount {
+			return nil, "", store.ErrBadCursor
 		}
 	}
-	return nil
+	if from != own {
+		return nil, "", store.ErrCursorLost
+	}
+	next := ""
+	if shard+1 < shardCount {
+		next = fmt.Sprint(shard+1, own)
+	}
+	return s.records.shards[shard].matching(prefix), next, nil
 }
 
-func (s *shard) matching(prefix, infix string) (records []store.Record) {
+func (s *shard) matching(prefix string) (records []store.Record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for name, it := range s.items {
-		if rest, ok := strings.CutPrefix(name, prefix); ok && strings.Contains(rest, infix) {
+		if strings.HasPrefix(name, prefix) {
 			records = append(records, store.Record{Name: name, Data: it.data})
 		}
 	}
 	return records
 }
 
-// Amend implements store.Inspector.
-func (s *Store) Amend(_ context.Context, key store.Key, change store.Amendment) error {
-	locked := s.records.shardOf(key.Name)
-	now := s.lock(locked)
-	defer s.unlock(locked)
-	return ledger.Amend(&s.records, now, key, change)
+// LoadRecords implements store.Lister.
+func (s *Store) LoadRecords(_ context.Context, records []store.Record) error {
+	const everyShard = ^shardSet(0)
+	now := s.lock(everyShard)
+	defer s.unlock(everyShard)
+	return ledger.Load(&s.records, now, records)
 }
-
-// Now implements store.Inspector.
-func (s *Store) Now(context.Context) (time.Time, error) { return s.clock(), nil }
