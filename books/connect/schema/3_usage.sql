@@ -1,0 +1,58 @@
+-- A row for each call, and for each correction. Cost, overage and credit are the money
+-- of its own account. Charges is JSON, with each meter of that account and of its parents.
+CREATE TABLE calls (
+  namespace TEXT NOT NULL,
+  number BIGINT NOT NULL,
+  id TEXT NOT NULL,
+  time BIGINT NOT NULL,
+  account TEXT NOT NULL,
+  key_id TEXT NOT NULL,
+  end_user TEXT NOT NULL,
+  method TEXT NOT NULL,
+  path TEXT NOT NULL,
+  status INTEGER NOT NULL,
+  model TEXT NOT NULL,
+  usage TEXT NOT NULL,
+  cost BIGINT NOT NULL,
+  overage BIGINT NOT NULL,
+  credit BIGINT NOT NULL,
+  basis TEXT NOT NULL,
+  corrects TEXT NOT NULL,
+  reason TEXT NOT NULL,
+  charges TEXT NOT NULL,
+  history_days INTEGER NOT NULL,
+  keep_until BIGINT NOT NULL,
+  PRIMARY KEY (namespace, number)
+);
+CREATE UNIQUE INDEX calls_by_id ON calls (namespace, id);
+CREATE INDEX calls_by_account ON calls (namespace, account, time, number);
+CREATE INDEX calls_by_corrected ON calls (namespace, corrects) WHERE corrects <> '';
+CREATE INDEX calls_by_keep_until ON calls (namespace, keep_until);
+
+-- The calls that each parent was charged for.
+CREATE TABLE parents_calls (
+  namespace TEXT NOT NULL,
+  account TEXT NOT NULL,
+  time BIGINT NOT NULL,
+  number BIGINT NOT NULL,
+  PRIMARY KEY (namespace, account, time, number)
+);
+
+-- What was used on each day in UTC. The amount includes overage and credit.
+CREATE TABLE usage (
+  namespace TEXT NOT NULL,
+  account TEXT NOT NULL,
+  day TEXT NOT NULL,
+  rule TEXT NOT NULL,
+  money BOOLEAN NOT NULL,
+  model TEXT NOT NULL,
+  key_id TEXT NOT NULL,
+  end_user TEXT NOT NULL,
+  plan TEXT NOT NULL,
+  amount BIGINT NOT NULL,
+  overage BIGINT NOT NULL,
+  credit BIGINT NOT NULL,
+  keep_until BIGINT NOT NULL,
+  PRIMARY KEY (namespace, account, day, rule, money, model, key_id, end_user, plan)
+);
+CREATE INDEX usage_by_keep_until ON usage (namespace, keep_until);

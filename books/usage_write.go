@@ -1,0 +1,29 @@
+package books
+
+// usageKey names a row of the table usage.
+type usageKey struct {
+	account, day             string
+	meter                    Meter
+	model, keyID, user, plan string
+}
+
+// usageRow is what was used on a day. The amount includes overage and credit.
+type usageRow struct {
+	usageKey
+	amount, overage, credit int64
+	keepUntil               int64
+}
+
+// addUsage adds to the daily usage. No two rows have one key. The caller holds usageLock.
+func addUsage(s session, added []*usageRow) error {
+	rows := make([][]any, len(added))
+	for i, r := range added {
+		rows[i] = []any{r.account, r.day, r.meter.Rule, r.meter.Money, r.model, r.keyID, r.user, r.plan, r.amount, r.overage, r.credit, r.keepUntil}
+	}
+	return s.insert(`
+		INSERT INTO usage VALUES %s
+		ON CONFLICT (namespace, account, day, rule, money, model, key_id, end_user, plan) DO UPDATE SET
+			amount = usage.amount + excluded.amount,
+			overage = usage.overage + excluded.overage,
+			credit = usage.credit + excluded.credit`, rows)
+}
