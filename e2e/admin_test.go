@@ -16,8 +16,7 @@ import (
 
 const operatorToken = "operator-s3cret"
 
-// withAdminAPI also vouches for the tests' Redis, which persists nothing.
-var withAdminAPI = []string{"--admin-token", operatorToken, "--assume-durable"}
+var withAdminAPI = []string{"--admin-token", operatorToken}
 
 func (s *stack) adminCommand(line string) *exec.Cmd {
 	cmd := testenv.Command(s.t, strings.Fields(line)...)

@@ -2,9 +2,9 @@
 package e2e
 
 import (
-	"cmp"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -39,6 +39,9 @@ type setup struct {
 	redis bool
 	// store replaces that Redis by a URL.
 	store string
+	// books is their URL, or postgresBooks, or noBooks. By default a stack on Redis
+	// has a SQLite file that its replicas share, and any other has its store's own.
+	books string
 	// serve and envoy are more arguments for those commands.
 	serve, envoy []string
 	// moduleVariables are more environment variables for an Envoy that has the module.
@@ -47,6 +50,12 @@ type setup struct {
 	editEnvoy func(string) string
 }
 
+// The choices of setup.books that are no URL.
+const (
+	postgresBooks = "postgres"
+	noBooks       = "none"
+)
+
 // stack is Envoy, plangate and an API. It is also a client of that Envoy.
 type stack struct {
 	client
@@ -54,6 +63,7 @@ type stack struct {
 	api         *api
 	apiAddress  string
 	redisServer *testenv.Redis
+	postgres    *testenv.Postgres
 	replicas    []*testenv.Plangate
 	proxy       *testenv.Process
 	policyFile  string
@@ -67,22 +77,50 @@ func start(t *testing.T, config setup) *stack {
 	t.Cleanup(func() { s.api.release(); server.CloseClientConnections(); server.Close() })
 	s.apiAddress = server.Listener.Addr().String()
 
-	args := append([]string{"--policy", s.policyFile}, config.serve...)
-	if config.redis && config.store == "" {
-		s.redisServer = testenv.StartRedis(t)
-		s.store = s.redisServer.URL()
-	}
-	if s.store != "" {
-		args = append(args, "--store", s.store)
-	}
+	s.startStorage()
 	if config.door != "module" {
-		s.replicas = append(s.replicas, testenv.StartPlangate(t, args...))
+		s.replicas = append(s.replicas, s.startReplica())
 	}
 	if config.redis {
-		s.replicas = append(s.replicas, testenv.StartPlangate(t, args...))
+		s.replicas = append(s.replicas, s.startReplica())
 	}
 	s.client, s.proxy = s.startEnvoy(config.door)
 	return s
+}
+
+// startStorage leaves the URLs of the store and the books in the setup. One that needs no flag is "".
+func (s *stack) startStorage() {
+	if s.redis && s.store == "" {
+		s.redisServer = testenv.StartRedis(s.t)
+		s.store = s.redisServer.URL()
+	}
+	switch {
+	case s.books == noBooks:
+		s.books = ""
+	case s.books == postgresBooks:
+		s.postgres = testenv.StartPostgres(s.t)
+		s.books = s.postgres.URL
+	case s.books == "" && strings.HasPrefix(s.store, "redis"):
+		s.books = sqliteBooks(s.t)
+	}
+}
+
+func sqliteBooks(t *testing.T) string { return "sqlite:" + filepath.Join(t.TempDir(), "books.db") }
+
+// storageFlags are the arguments of plangate serve that name the stack's store and books.
+func (s *stack) storageFlags() (flags []string) {
+	if s.store != "" {
+		flags = append(flags, "--store", s.store)
+	}
+	if s.books != "" {
+		flags = append(flags, "--books", s.books)
+	}
+	return flags
+}
+
+// startReplica starts a replica like the stack's own. No running Envoy knows of it.
+func (s *stack) startReplica() *testenv.Plangate {
+	return testenv.StartPlangate(s.t, slices.Concat([]string{"--policy", s.policyFile}, s.serve, s.storageFlags())...)
 }
 
 // startEnvoy puts one more Envoy in front of the stack.
@@ -104,7 +142,7 @@ func (s *stack) startEnvoy(door string) (client, *testenv.Process) {
 func (s *stack) startModule(address string, args []string) (client, *testenv.Process) {
 	admin := testenv.Loopback(testenv.FreePort())
 	args = append(args, "--admin", admin)
-	variables := append(variablesFor(s.serve), "PLANGATE_STORE="+cmp.Or(s.store, "memory"))
+	variables := variablesFor(slices.Concat([]string{"--store", "memory"}, s.serve, s.storageFlags()))
 	variables = append(variables, s.moduleVariables...)
 	module := testenv.StartModule(s.t, s.envoyConfig(args), address, admin, variables)
 	s.replicas = slices.DeleteFunc(s.replicas, func(p *testenv.Plangate) bool { return p.GRPC == "" && p.HasEnded() })

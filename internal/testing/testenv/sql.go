@@ -14,7 +14,6 @@ import (
 	"testing"
 
 	_ "github.com/go-sql-driver/mysql" // The driver.
-	_ "github.com/jackc/pgx/v5/stdlib" // The driver.
 )
 
 // SQLPassword is that of every Database. A URL must escape it.
@@ -23,37 +22,10 @@ const SQLPassword = "hunter2@/:?#%"
 // Database is an SQL server with one empty database. Its zone is not UTC.
 type Database struct {
 	*Process
-	// URL is the database's as a lookup's dsn.
+	// URL is the database's as a lookup's dsn, or as books.
 	URL string
 	// DB is for the test's own statements.
 	DB *sql.DB
-}
-
-// StartPostgres starts PostgreSQL.
-func StartPostgres(t testing.TB) *Database {
-	t.Helper()
-	program, err := filepath.EvalSymlinks(Tool(t, "postgres"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	dir, owner := unprivilegedDir(t)
-	command := func(program string, args ...string) *exec.Cmd {
-		cmd := exec.Command(program, args...)
-		cmd.Dir, cmd.SysProcAttr = dir, &syscall.SysProcAttr{Credential: owner}
-		return cmd
-	}
-	err = os.WriteFile(filepath.Join(dir, "password"), []byte(SQLPassword), 0o644)
-	if err != nil {
-		t.Fatal(err)
-	}
-	Output(t, command(filepath.Join(filepath.Dir(program), "initdb"),
-		"-D", "data", "-U", "shop", "--pwfile", "password", "-A", "scram-sha-256", "-E", "UTF8", "--no-locale", "--no-sync"))
-	port := FreePort()
-	d := &Database{URL: databaseURL("postgres", port, "postgres")}
-	d.Process = Start(t, command(program, "-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(port), "-k", "", "-F", "-c", "timezone=Asia/Tokyo"))
-	t.Cleanup(d.Shutdown)
-	d.connect(t, "pgx", d.URL)
-	return d
 }
 
 // StartMariaDB starts MariaDB.
