@@ -20,10 +20,14 @@ func addUsage(s session, added []*usageRow) error {
 	for i, r := range added {
 		rows[i] = []any{r.account, r.day, r.meter.Rule, r.meter.Money, r.model, r.keyID, r.user, r.plan, r.amount, r.overage, r.credit, r.keepUntil}
 	}
-	return s.insert(`
+	err := s.insert(`
 		INSERT INTO usage VALUES %s
 		ON CONFLICT (namespace, account, day, rule, money, model, key_id, end_user, plan) DO UPDATE SET
 			amount = usage.amount + excluded.amount,
 			overage = usage.overage + excluded.overage,
 			credit = usage.credit + excluded.credit`, rows)
+	if err != nil {
+		return err
+	}
+	return addRecentUsage(s, added)
 }

@@ -37,6 +37,7 @@ CREATE TABLE parents_calls (
   number BIGINT NOT NULL,
   PRIMARY KEY (namespace, account, time, number)
 );
+CREATE INDEX parents_calls_by_number ON parents_calls (namespace, number);
 
 -- What was used on each day in UTC. The amount includes overage and credit.
 CREATE TABLE usage (
@@ -56,3 +57,24 @@ CREATE TABLE usage (
   PRIMARY KEY (namespace, account, day, rule, money, model, key_id, end_user, plan)
 );
 CREATE INDEX usage_by_keep_until ON usage (namespace, keep_until);
+
+-- Each account's sum of usage from first_day on, by which accounts are ranked. The sum is
+-- made anew once that day is too long ago, or once keep_until, the earliest of its rows, has passed.
+CREATE TABLE recent_usage (
+  namespace TEXT NOT NULL,
+  rule TEXT NOT NULL,
+  money BOOLEAN NOT NULL,
+  account TEXT NOT NULL,
+  amount BIGINT NOT NULL,
+  first_day TEXT NOT NULL,
+  keep_until BIGINT NOT NULL,
+  PRIMARY KEY (namespace, rule, money, account)
+);
+
+-- The bans that operators gave, by the names that the store has for the callers.
+CREATE TABLE bans (
+  namespace TEXT NOT NULL,
+  record TEXT NOT NULL,
+  ends BIGINT NOT NULL,
+  PRIMARY KEY (namespace, record)
+);
