@@ -37,12 +37,27 @@ func (b *Breaker) Allow() (trial bool, err error) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.onTrial || time.Since(b.failedAt) < Pause {
+	if b.refusesLocked() {
 		return false, b.notTried
 	}
 	b.onTrial = true
 	return true, nil
 }
+
+// Err is the error that Allow would return. It is for a call that does not Report, and so is no trial.
+func (b *Breaker) Err() error {
+	if b.failures.Load() < Threshold {
+		return nil
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.refusesLocked() {
+		return b.notTried
+	}
+	return nil
+}
+
+func (b *Breaker) refusesLocked() bool { return b.onTrial || time.Since(b.failedAt) < Pause }
 
 // EndTrial makes way for the next trial.
 func (b *Breaker) EndTrial() {

@@ -87,7 +87,7 @@ func (r *record) repairCounter(count *store.Count, now int64) {
 
 // repairExcess sets the excess of the present period. The counter does not have the reserves yet.
 func (r *record) repairExcess(c counter, count *store.Count, reserves int64) {
-	credit, overage := min(count.Credit, c.used), min(count.Overage, c.used)
+	credit, overage := min(max(count.Credit, 0), c.used), min(max(count.Overage, 0), c.used)
 	allowance := max(c.limit.Count-(c.used-credit-overage), 0)
 	beyond := max(reserves-allowance, 0)
 	if c.limit.Beyond == store.BeyondCredit || credit > 0 && overage == 0 {
@@ -109,7 +109,7 @@ func (r *record) setPeriod(id uint32, c counter, amount int64) {
 		}
 	})
 	if c.used > 0 {
-		r.addToPeriod(id, c, max(amount, 0), false, r.hasHolds())
+		r.addToPeriod(id, c, amount, false, r.hasHolds())
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -16,31 +15,56 @@ import (
 	"github.com/plangate/plangate/store/ledger"
 )
 
-// ScanRecords implements store.Archiver. A cursor is a primary's place in the order
-// of their addresses, and the cursor of SCAN on that server.
-func (s *Store) ScanRecords(ctx context.Context, namespace, cursor string, limit int) ([]store.Record, string, error) {
+var globEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
+
+// prefixPattern matches the keys that start with a prefix.
+func prefixPattern(prefix string) string { return globEscaper.Replace(prefix) + "*" }
+
+// scanCursor is where the next page of ScanRecords starts.
+type scanCursor struct {
+	// incarnation is that of the servers at the first page.
+	incarnation string
+	// place is a primary's in the order of their addresses, and from is the cursor of SCAN on it.
+	place int
+	from  uint64
+}
+
+// ScanRecords implements store.Lister.
+func (s *Store) ScanRecords(ctx context.Context, prefix, cursor string, limit int) ([]store.Record, string, error) {
 	primaries, err := s.primaries(ctx)
 	if err != nil {
 		return nil, "", err
 	}
-	placeText, fromText, _ := strings.Cut(cmp.Or(cursor, "0 0"), " ")
-	place, badPlace := strconv.Atoi(placeText)
-	from, badFrom := strconv.ParseUint(fromText, 10, 64)
-	if badPlace != nil || badFrom != nil || place < 0 || place >= len(primaries) {
+	var at scanCursor
+	if cursor == "" {
+		at.incarnation = s.incarnation(ctx, primaries)
+	} else {
+		_, err = fmt.Sscan(cursor, &at.incarnation, &at.place, &at.from)
+	}
+	if err != nil || at.place < 0 {
 		return nil, "", store.ErrBadCursor
 	}
-	names, to, err := primaries[place].Scan(ctx, from, recordPattern(namespace), int64(limit)).Result()
+	if at.place >= len(primaries) {
+		return nil, "", store.ErrCursorLost
+	}
+	names, to, err := primaries[at.place].Scan(ctx, at.from, prefixPattern(prefix), int64(limit)).Result()
 	if err != nil {
 		return nil, "", err
 	}
 	records, err := store.ReadRecords(ctx, s, names)
+	if err != nil {
+		return nil, "", err
+	}
+	if s.incarnation(ctx, primaries) != at.incarnation {
+		return nil, "", store.ErrCursorLost
+	}
 	if to == 0 {
-		place++
+		at.place++
 	}
-	if err != nil || place == len(primaries) {
-		return records, "", err
+	if at.place == len(primaries) {
+		return records, "", nil
 	}
-	return records, fmt.Sprint(place, to), nil
+	return records, fmt.Sprintf("%s %d %d", at.incarnation, at.place, to), nil
 }
 
 // primaries lists the servers that take writes, by address.
@@ -60,11 +84,10 @@ func (s *Store) primaries(ctx context.Context) ([]*redis.Client, error) {
 	return primaries, err
 }
 
-// Incarnation implements store.Archiver. It is a digest of each primary's run ID and,
-// in a cluster, of its slots. What Redis does not show is left out.
-func (s *Store) Incarnation(ctx context.Context) string {
+// incarnation changes when the cursors of SCAN lose their meaning. It is a digest of each
+// primary's run ID and, in a cluster, of its slots. What Redis does not show is left out.
+func (s *Store) incarnation(ctx context.Context, primaries []*redis.Client) string {
 	var facts []string
-	primaries, _ := s.primaries(ctx)
 	for _, primary := range primaries {
 		facts = append(facts, primary.InfoMap(ctx, "server").Item("Server", "run_id"))
 	}
@@ -78,8 +101,8 @@ func (s *Store) Incarnation(ctx context.Context) string {
 	return fmt.Sprintf("%x", digest[:8])
 }
 
-// LoadRecords implements store.Archiver.
-func (s *Store) LoadRecords(ctx context.Context, records, members []store.Record) error {
+// LoadRecords implements store.Lister.
+func (s *Store) LoadRecords(ctx context.Context, records []store.Record) error {
 	now, err := s.Now(ctx)
 	if err != nil {
 		return err
@@ -104,9 +127,6 @@ func (s *Store) LoadRecords(ctx context.Context, records, members []store.Record
 			// The script may keep this expiry while the record ends in the same step of the grid.
 			pipeline.Set(ctx, record.Name, record.Data, summaries[i].Expires.Sub(now)+expiryGrid+s.expiryMargin())
 		}
-	}
-	for _, member := range members {
-		pipeline.ZAdd(ctx, member.Name+setSuffix, redis.Z{Member: member.Data})
 	}
 	// A record with no expiry is written only once the sweeper knows of it.
 	err = s.index.add(ctx, entries)

@@ -77,8 +77,7 @@ func BenchmarkDecisions(b *testing.B) {
 	}
 	const accounts, parents = 10_000, 1000
 	for i := range parents {
-		_, _, err := s.AddCredit(b.Context(), store.KeyOf(fmt.Sprintf("n:{a:parent%d}:credit", i)), store.Deposit{ID: "pay", Amount: 1e9})
-		must(b, err)
+		must(b, s.Amend(b.Context(), store.KeyOf(fmt.Sprintf("n:{a:parent%d}:credit", i)), store.Amendment{Funds: &store.Funds{Added: 1e9}}))
 	}
 	withPlan := func(name string, more func(account string, n int) []store.Charge) workload {
 		n := 0

@@ -20,10 +20,7 @@ const (
 	opSettle
 	opRenew
 	opRefund
-	// opCancel takes back a decision whose reply was lost.
-	opCancel
 	opAmend
-	opAddCredit
 )
 
 // hasOutcome reports whether the operation is answered with a store.Outcome.
@@ -32,11 +29,10 @@ func (op operation) hasOutcome() bool { return op <= opVeto }
 // call is one operation on its way to Redis and back.
 type call struct {
 	operation operation
-	// txn is the argument of all operations up to opCancel. opRefund also has chargedAt, and opCancel a receipt.
+	// txn is the argument of all operations up to opRefund, which also has chargedAt.
 	txn       store.Txn
 	chargedAt time.Time
-	receipt   *receipt
-	// change is the argument of opAmend and opAddCredit.
+	// change is the argument of opAmend.
 	change *recordChange
 
 	// moreKeys are those that the script has asked for, after finding that it needs them.
@@ -49,9 +45,8 @@ type call struct {
 	done   sync.WaitGroup
 
 	outcome store.Outcome
-	// found says that a settlement or a renewal found a hold, or that a deposit was new.
-	found   bool
-	balance store.Balance
+	// found says that a settlement or a renewal found a hold.
+	found bool
 	// wasQuick says that the quick path made the charges. summedCharges counts those
 	// that it added to their record together with other calls'.
 	wasQuick      bool
@@ -63,7 +58,11 @@ type call struct {
 type recordChange struct {
 	key       store.Key
 	amendment store.Amendment
-	deposit   store.Deposit
+}
+
+// isByOperator is false for a repair alone.
+func (c *recordChange) isByOperator() bool {
+	return c.amendment.Reset || c.amendment.Pardon || c.amendment.BanFor > 0
 }
 
 // name is that of the call's first record.

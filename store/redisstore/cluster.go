@@ -20,6 +20,9 @@ type cluster struct {
 	// Until the slots are mapped, every call would ask every seed for them.
 	mapped atomic.Bool
 	seeds  breaker.Breaker
+	// addresses has those of the primaries. listing is held while they are listed anew.
+	addresses atomic.Pointer[map[string]bool]
+	listing   sync.Mutex
 }
 
 // do runs a call whose records share a hash tag.
@@ -33,6 +36,10 @@ func (k *cluster) do(c *call) {
 	}
 	k.server(primary).do(c)
 	if isRedirect(c.err) {
+		address, hasMoved := redis.IsMovedError(c.err)
+		if hasMoved {
+			k.notePrimary(ctx, address)
+		}
 		deadline, _ := ctx.Deadline()
 		k.store.sendAlone(c, deadline)
 	}
@@ -69,8 +76,10 @@ func (k *cluster) lookUp(ctx context.Context, name string) (*redis.Client, error
 	primary, err := k.client.MasterForKey(ctx, name)
 	if err != nil {
 		k.client.ReloadState(ctx)
+		return nil, err
 	}
-	return primary, err
+	k.notePrimary(ctx, primary.Options().Addr)
+	return primary, nil
 }
 
 func (k *cluster) server(primary *redis.Client) *server {
@@ -92,12 +101,10 @@ type part struct {
 // pipeline runs a batch on one primary, in one trip. It fails if every script does.
 func (k *cluster) pipeline(ctx context.Context, primary *redis.Client, batch []*call) error {
 	parts := splitByTag(batch)
-	book := k.store.receipts.take(batch)
-	defer k.store.receipts.putBack(book)
 	pipeline := primary.Pipeline()
 	for i := range parts {
 		p := &parts[i]
-		p.request = k.store.encode(ctx, p.calls, book)
+		p.request = k.store.encode(ctx, p.calls)
 		p.cmd = k.store.command(ctx, p.request, false)
 		_ = pipeline.Process(ctx, p.cmd) // This only queues it.
 	}

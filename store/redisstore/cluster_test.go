@@ -157,10 +157,7 @@ func shareIsCrossedDuringAMove(t *testing.T, nodes testenv.Cluster) {
 		})
 	})
 	must(t, <-crossing)
-	testenv.Eventually(t, "the event is in the outbox", func() bool {
-		events, err := s.TakeEvents(t.Context(), "n", 9, time.Minute)
-		return err == nil && len(events) == 1 && events[0].Amount == 3
-	})
+	testenv.Eventually(t, "the event is in its queue", func() bool { return takeEvent(t, s).Amount == 3 })
 }
 
 func TestClusterWithAWrongPasswordSaysSo(t *testing.T) {

@@ -43,7 +43,7 @@ var noNotifications = maintnotifications.Config{Mode: maintnotifications.ModeDis
 
 // connect returns a client that resends nothing, dials once, and obeys deadlines,
 // whatever the URL says.
-func connect(address string, o *Options) (redis.UniversalClient, error) {
+func connect(address string, o *Options, g *generation) (redis.UniversalClient, error) {
 	u, err := url.Parse(strings.TrimSpace(address))
 	if err != nil || u.Fragment != "" || u.Opaque != "" {
 		return nil, errURL
@@ -55,16 +55,16 @@ func connect(address string, o *Options) (redis.UniversalClient, error) {
 	}
 	switch topology {
 	case "":
-		return connectServer(u, o)
+		return connectServer(u, o, g)
 	case "sentinel":
-		return connectSentinel(u, o)
+		return connectSentinel(u, o, g)
 	case "cluster":
-		return connectCluster(u, o)
+		return connectCluster(u, o, g)
 	}
 	return nil, errURL
 }
 
-func connectServer(u *url.URL, o *Options) (redis.UniversalClient, error) {
+func connectServer(u *url.URL, o *Options, g *generation) (redis.UniversalClient, error) {
 	c, err := redis.ParseURL(u.String())
 	if err != nil || strings.Contains(u.Host, ",") {
 		return nil, errURL
@@ -79,12 +79,13 @@ func connectServer(u *url.URL, o *Options) (redis.UniversalClient, error) {
 	c.MaintNotificationsConfig = new(noNotifications)
 	c.Dialer = o.dialer(c.TLSConfig)
 	c.CredentialsProviderContext = o.credentials(c.Username, c.Password)
+	c.OnConnect = g.identify
 	return redis.NewClient(c), nil
 }
 
 // connectSentinel gives the URL's user to the sentinels, and to the primary too
 // unless the query names one.
-func connectSentinel(u *url.URL, o *Options) (redis.UniversalClient, error) {
+func connectSentinel(u *url.URL, o *Options, g *generation) (redis.UniversalClient, error) {
 	c, err := redis.ParseFailoverURL(withSeeds(u))
 	if err != nil || c.MasterName == "" || c.ReplicaOnly || c.RouteByLatency || c.RouteRandomly {
 		return nil, errSentinelURL
@@ -103,10 +104,11 @@ func connectSentinel(u *url.URL, o *Options) (redis.UniversalClient, error) {
 	c.DisableIdentity = true
 	c.Dialer = o.dialer(c.TLSConfig)
 	c.CredentialsProviderContext = o.credentials(c.Username, c.Password)
+	c.OnConnect = g.identifyPrimary
 	return redis.NewFailoverClient(c), nil
 }
 
-func connectCluster(u *url.URL, o *Options) (redis.UniversalClient, error) {
+func connectCluster(u *url.URL, o *Options, g *generation) (redis.UniversalClient, error) {
 	c, err := redis.ParseClusterURL(withSeeds(u))
 	database := strings.Trim(u.Path, "/")
 	hasDatabase := database != "" && database != "0"
@@ -123,6 +125,7 @@ func connectCluster(u *url.URL, o *Options) (redis.UniversalClient, error) {
 	c.MaintNotificationsConfig = new(noNotifications)
 	c.Dialer = o.dialer(c.TLSConfig)
 	c.CredentialsProviderContext = o.credentials(c.Username, c.Password)
+	c.OnConnect = g.identify
 	c.MaxRedirects = 3
 	c.DisableRoutingPolicies = true
 	return redis.NewClusterClient(c), nil

@@ -116,7 +116,6 @@ func TestFollowedHoldsOfFormat2Open(t *testing.T) {
 	d := openEarlierData(t, "format2.json")
 	c := store.Charge{
 		Record: store.KeyOf("n:{a:acme}:spend"), Credit: store.KeyOf("n:{a:acme}:@credit"),
-		Daily: store.Daily{Record: store.KeyOf("n:{a:acme}:@use"), Keep: store.Week, Model: "large"},
 		Terms: &store.Terms{Limits: []store.Limit{{Period: store.Month, Window: store.Calendar, Beyond: store.BeyondCredit}}, Concurrent: 9},
 	}
 	d.expect(c, 1+20+300, 2)
@@ -129,11 +128,13 @@ func TestFollowedHoldsOfFormat2Open(t *testing.T) {
 	}
 	d.expect(c, 20, 0)
 
-	balance, err := d.store.Balance(t.Context(), c.Credit)
-	must(t, err)
-	day, err := ledger.ReadDaily(d.twin.data[c.Daily.Record.Name], d.now)
-	must(t, err)
-	if got := fmt.Sprint(balance, day); got != "{1000 20 0} [{large 20 0 20}]" {
-		t.Errorf("the balance and the day are %s", got)
+	balance, exists, err := ledger.ReadBalance(d.twin.data[c.Credit.Name])
+	if got := fmt.Sprint(balance, exists, err); got != "{1000 20} true <nil>" {
+		t.Errorf("the balance is %s", got)
+	}
+	// The books are yet to copy the day.
+	day, err := ledger.Summarize(d.twin.data["n:{a:acme}:@use"], d.now)
+	if err != nil || day.Expires.IsZero() {
+		t.Errorf("the day is %+v, %v", day, err)
 	}
 }

@@ -38,7 +38,6 @@ func TestOperatorsCanActOnAFullRedis(t *testing.T) {
 			}
 		}
 		quota, ending := accountTxn("acme", onceAMonth), accountTxn("ending", hourly)
-		ending.Charges[0].Daily = store.Daily{}
 		admitted(t, s, quota)
 		admitted(t, s, ending)
 		_, err := s.Names(ctx, "n:{", "", 9)
@@ -51,15 +50,10 @@ func TestOperatorsCanActOnAFullRedis(t *testing.T) {
 
 		must(t, s.Amend(ctx, quota.Charges[0].Record, store.Amendment{Reset: true}))
 		must(t, s.Amend(ctx, store.KeyOf("n:{ip:192.0.2.1}"), store.Amendment{BanFor: store.Day, Notify: true}))
-		must(t, s.WriteEntries(ctx, "n", "suspended", store.Write{Name: "@acme", Value: "suspended"}))
-		_, _, err = s.AddCredit(ctx, store.KeyOf("n:{a:acme}:credit"), store.Deposit{ID: "pay", Amount: 7})
-		must(t, err)
 		banned, err := s.Banned(ctx, "n:{", "", 9)
 		if err != nil || len(banned) != 1 {
 			t.Errorf("the bans are %v, %v", banned, err)
 		}
-		err = s.WriteEntries(ctx, "n", "import", store.Write{Name: "a", Value: "key"}, store.Write{Name: "b", Value: "key"})
-		expectError(t, err, "OOM")
 
 		now = now.Add(2 * time.Hour)
 		must(t, s.index.sweep(ctx, "n"))

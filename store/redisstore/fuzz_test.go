@@ -32,7 +32,6 @@ func fuzzTxns() []store.Txn {
 	c.Terms.Limits[store.Fixed].Beyond = store.BeyondOverage
 	c.Terms.Limits[store.Fixed].Count = 1
 	c.Notify = &store.Notify{At: []int{20}}
-	c.Daily = store.Daily{Record: c.Record, Keep: store.Day, Model: "model"}
 	return []store.Txn{plain, held, followed}
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/store"
+	"github.com/plangate/plangate/store/ledger"
 )
 
 // oneIn is true once in n times.
@@ -50,9 +51,6 @@ func randomAccountCharge(random *rand.Rand, name string) store.Charge {
 	c.Terms.Limits = append(c.Terms.Limits, quota)
 	if oneIn(random, 2) {
 		c.Notify = &store.Notify{At: []int{50, 100}}
-	}
-	if oneIn(random, 2) {
-		c.Daily = store.Daily{Record: store.Key{Name: name + ":day", Class: store.Pinned}, Keep: 2 * store.Day}
 	}
 	return c
 }
@@ -144,7 +142,7 @@ func (h *history) changePlan() {
 	}
 }
 
-func (h *history) nextCall(now time.Time) *call {
+func (h *history) nextCall(stored *twin, now time.Time) *call {
 	random := h.random
 	if oneIn(random, 80) {
 		h.changePlan()
@@ -155,16 +153,37 @@ func (h *history) nextCall(now time.Time) *call {
 		change := store.Amendment{Reset: oneIn(random, 2), Pardon: oneIn(random, 2), BanFor: pick(random, 0, time.Second, 2*time.Second), Notify: true}
 		return &call{operation: opAmend, change: &recordChange{key: target.Record, amendment: change}}
 	case roll < 6 && target.Credit.Name != "":
-		deposit := store.Deposit{ID: fmt.Sprint(random.IntN(12)), Amount: pick[int64](random, 9, 40, -2) * h.scale}
-		if deposit.Amount > 0 && h.plainness < 10 && oneIn(random, 2) {
-			deposit.ID = fmt.Sprint("lot", random.IntN(100))
-			deposit.Expires = now.Add(pick(random, -time.Second, 2*time.Second, time.Minute, time.Hour, store.Week))
-		}
-		return &call{operation: opAddCredit, change: &recordChange{key: target.Credit, deposit: deposit}}
+		return &call{operation: opAmend, change: h.funds(stored, target)}
+	case roll < 9:
+		return &call{operation: opAmend, change: h.counts(stored, target, now)}
 	case roll < 35 && len(h.decided) > 0:
 		return h.followUp(now)
 	}
 	return h.decision()
+}
+
+// funds repairs a balance to about what it was before the batch.
+func (h *history) funds(stored *twin, target store.Charge) *recordChange {
+	seen, _, _ := ledger.ReadBalance(stored.data[target.Credit.Name])
+	funds := &store.Funds{
+		Added: seen.Added + pick[int64](h.random, 9, 40, 90, 0, -2)*h.scale, SeenAdded: seen.Added,
+		Used: seen.Used + pick[int64](h.random, 0, 0, 3, -3), SeenUsed: seen.Used,
+	}
+	return &recordChange{key: target.Credit, amendment: store.Amendment{Funds: funds}}
+}
+
+// counts repairs the counters of a record to about what they were before the batch.
+func (h *history) counts(stored *twin, target store.Charge, now time.Time) *recordChange {
+	change := &recordChange{key: target.Record}
+	for _, limit := range target.Terms.Limits {
+		seen, _ := ledger.ReadUsage(stored.data[target.Record.Name], &limit, now)
+		count := store.Count{Limit: limit, Seen: pick(h.random, seen, seen, 0), Credit: pick(h.random, 0, seen/2), Overage: pick(h.random, 0, seen/3)}
+		for _, age := range []time.Duration{store.Day, time.Minute, time.Second, -time.Second}[h.random.IntN(5):] {
+			count.Slots = append(count.Slots, store.Slot{At: now.Add(-age), Amount: h.random.Int64N(seen+4) - 1})
+		}
+		change.amendment.Counts = append(change.amendment.Counts, count)
+	}
+	return change
 }
 
 func (h *history) decision() *call {
@@ -189,9 +208,6 @@ func (h *history) decision() *call {
 		charge.Funding = pick(random, store.OwnCredit, store.OwnCredit, store.OwnCredit, store.CountOnly, store.PaidElsewhere)
 		charge.Need = pick(random, charge.Need, charge.Need, min(charge.Need, 1))
 		charge.Label = pick(random, "", "", "", "label")
-		if charge.Daily.Record.Name != "" {
-			charge.Daily.Model = pick(random, "", "small", "large")
-		}
 	}
 	h.decided = append(h.decided, c)
 	return c
@@ -219,10 +235,6 @@ func (h *history) pause() time.Duration {
 		return -2 * time.Second
 	}
 	longest := pick[int64](h.random, 1, 40, 40, 900, 900, 9000, 9000, 1_500_000)
-	if oneIn(h.random, 200) {
-		// A lapsed deposit is forgotten after a month.
-		return 33 * store.Day
-	}
 	if oneIn(h.random, 15) {
 		// An excess is forgotten a day after its period.
 		return store.Day - time.Duration(h.random.Int64N(30))*time.Minute

@@ -31,9 +31,6 @@ const (
 	indexBans = "bans"
 	// indexScans has when the last scan ended, and when the next may start.
 	indexScans = "scans"
-	// indexOutbox and indexEvents are described in lua/tasks/outbox.lua.
-	indexOutbox = "outbox"
-	indexEvents = "events"
 )
 
 func indexKey(namespace, part string) string { return namespace + indexTag + part }
@@ -87,13 +84,14 @@ type namespace struct {
 
 func newIndex(s *Store) *index { return &index{store: s, wake: make(chan struct{}, 1)} }
 
-// namespace returns the one with a name, and from then on has it swept.
+// namespace returns the one with a name, and from then on has it swept and marked.
 func (x *index) namespace(name string) *namespace {
 	found, known := x.namespaces.Load(name)
 	if !known {
 		name = strings.Clone(name)
 		lists := [3]string{indexKey(name, indexDue), indexKey(name, indexNames), indexKey(name, indexBans)}
 		found, _ = x.namespaces.LoadOrStore(name, &namespace{name: name, lists: lists})
+		x.store.generation.markSoon()
 	}
 	return found.(*namespace)
 }

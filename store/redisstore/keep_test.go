@@ -10,6 +10,7 @@ import (
 
 	"github.com/plangate/plangate/internal/testing/testenv"
 	"github.com/plangate/plangate/store"
+	"github.com/plangate/plangate/store/ledger"
 )
 
 func must(t testing.TB, err error) {
@@ -19,19 +20,17 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// accountTxn also counts in the account's day.
 func accountTxn(account string, limits ...store.Limit) store.Txn {
 	x := txn("n:{a:"+account+"}", limits...)
 	c := &x.Charges[0]
 	c.Record.Class = store.Pinned
 	c.Offender = c.Record
-	c.Daily = store.Daily{Record: store.KeyOf(c.Record.Name + ":day"), Keep: store.Week}
 	return x
 }
 
 var onceAMonth = store.Limit{Count: 1, Period: store.Month, Window: store.Fixed}
 
-func TestAFloodEvictsNoQuotaBanBillOrCredit(t *testing.T) {
+func TestAFloodEvictsNoQuotaBanOrCredit(t *testing.T) {
 	for _, policy := range []string{"volatile-lru", "volatile-ttl"} {
 		server := testenv.StartRedis(t, "--maxmemory-policy", policy)
 		s := open(t, server.URL(), nil)
@@ -40,11 +39,10 @@ func TestAFloodEvictsNoQuotaBanBillOrCredit(t *testing.T) {
 		credit := store.KeyOf("n:{a:acme}:credit")
 		admitted(t, s, quota)
 		must(t, s.Amend(t.Context(), address.Charges[0].Record, store.Amendment{BanFor: store.Month}))
-		_, _, err := s.AddCredit(t.Context(), credit, store.Deposit{ID: "pay", Amount: 7})
-		must(t, err)
+		must(t, s.Amend(t.Context(), credit, store.Amendment{Funds: &store.Funds{Added: 7}}))
 
 		var used int
-		_, err = fmt.Sscan(server.Client.InfoMap(t.Context(), "memory").Item("Memory", "used_memory"), &used)
+		_, err := fmt.Sscan(server.Client.InfoMap(t.Context(), "memory").Item("Memory", "used_memory"), &used)
 		must(t, err)
 		server.Do(t, "config", "set", "maxmemory", used+1<<20)
 		yearly := store.Limit{Count: 5, Period: store.Year}
@@ -59,12 +57,12 @@ func TestAFloodEvictsNoQuotaBanBillOrCredit(t *testing.T) {
 			t.Fatal("the flood evicted nothing")
 		}
 
-		day, err := s.Read(t.Context(), []string{"n:{a:acme}:day"})
+		data, err := s.Read(t.Context(), []string{credit.Name})
 		must(t, err)
-		balance, isNew, err := s.AddCredit(t.Context(), credit, store.Deposit{ID: "pay", Amount: 7})
+		balance, _, err := ledger.ReadBalance(data[0])
 		must(t, err)
-		if admitted(t, s, quota)+admitted(t, s, address) != 0 || day[0] == nil || isNew || balance.Left() != 7 {
-			t.Errorf("under %s the flood evicted the quota, the ban, the day %x or the credit %v", policy, day[0], balance)
+		if admitted(t, s, quota)+admitted(t, s, address) != 0 || balance.Left() != 7 {
+			t.Errorf("under %s the flood evicted the quota, the ban or the credit %v", policy, balance)
 		}
 	}
 }
@@ -72,10 +70,13 @@ func TestAFloodEvictsNoQuotaBanBillOrCredit(t *testing.T) {
 // keysLeft lists the keys of all primaries, but for the note of the last scan.
 func keysLeft(t *testing.T, s *Store) []string {
 	var keys []string
-	must(t, s.scan(t.Context(), "*", func(names []string) error {
-		keys = append(keys, names...)
-		return nil
-	}))
+	primaries, err := s.primaries(t.Context())
+	must(t, err)
+	for _, primary := range primaries {
+		for scan := primary.Scan(t.Context(), 0, "*", pageSize).Iterator(); scan.Next(t.Context()); {
+			keys = append(keys, scan.Val())
+		}
+	}
 	slices.Sort(keys)
 	return slices.DeleteFunc(keys, func(key string) bool { return key == indexKey("n", indexScans) })
 }
@@ -85,7 +86,7 @@ func TestKeptRecordsGoWhenTheyEnd(t *testing.T) {
 		now := time.Date(2028, 1, 10, 12, 0, 0, 0, time.UTC)
 		s := open(t, url, func() time.Time { return now })
 		slot := accountTxn("slot")
-		slot.Charges[0].Lease, slot.Charges[0].Daily = store.ShortLease, store.Daily{}
+		slot.Charges[0].Lease = store.ShortLease
 		admitted(t, s, slot)
 		admitted(t, s, accountTxn("acme", onceAMonth))
 		must(t, s.Amend(t.Context(), store.KeyOf("n:{ip:192.0.2.1}"), store.Amendment{BanFor: store.Day}))
@@ -93,8 +94,8 @@ func TestKeptRecordsGoWhenTheyEnd(t *testing.T) {
 			after time.Duration
 			want  string
 		}{
-			{time.Minute, "index:bans index:due index:names a:acme a:acme:day a:slot a:slot:@set ip:192.0.2.1"},
-			{2 * time.Hour, "index:bans index:due index:names a:acme a:acme:day ip:192.0.2.1"},
+			{time.Minute, "index:bans index:due index:names a:acme a:slot a:slot:@set ip:192.0.2.1"},
+			{2 * time.Hour, "index:bans index:due index:names a:acme ip:192.0.2.1"},
 			{store.Week, "index:due index:names a:acme"},
 			{store.Month, ""},
 		} {
@@ -124,7 +125,7 @@ func TestRecordsOfFormat1AreKeptAndListed(t *testing.T) {
 	must(t, err)
 	banned, err := s.Banned(t.Context(), "n:{", "", 9)
 	must(t, err)
-	if got := fmt.Sprint(names, banned); got != "[n:{a:acme} n:{a:acme}:day n:{ip:192.0.2.1}] [n:{ip:192.0.2.1}]" {
+	if got := fmt.Sprint(names, banned); got != "[n:{a:acme} n:{ip:192.0.2.1}] [n:{ip:192.0.2.1}]" {
 		t.Errorf("the names and the bans are %s", got)
 	}
 	for _, name := range names {
@@ -141,6 +142,16 @@ func TestRecordsOfFormat1AreKeptAndListed(t *testing.T) {
 	}
 }
 
+// takeEvent returns the one event that is due, or else zero.
+func takeEvent(t *testing.T, s *Store) (event store.Event) {
+	items, err := s.Take(t.Context(), "n", store.EventQueue, 9, time.Minute)
+	if err == nil && len(items) == 1 {
+		event, err = ledger.DecodeEvent([]byte(items[0].Text))
+		must(t, err)
+	}
+	return event
+}
+
 func TestAnEventOutlivesTheReplicaThatCausedIt(t *testing.T) {
 	for name, url := range map[string]string{"server": testenv.StartRedis(t).URL(), "cluster": testenv.StartCluster(t).URL()} {
 		// With a clock of its own, a store does nothing after the decision.
@@ -149,26 +160,22 @@ func TestAnEventOutlivesTheReplicaThatCausedIt(t *testing.T) {
 		admitted(t, open(t, url, time.Now), crossing)
 
 		survivor := open(t, url, nil)
-		testenv.Eventually(t, name+": the event is in the outbox", func() bool {
-			events, err := survivor.TakeEvents(t.Context(), "n", 9, time.Minute)
-			must(t, err)
-			return len(events) == 1 && events[0].Share == 80
-		})
+		testenv.Eventually(t, name+": the event is in its queue", func() bool { return takeEvent(t, survivor).Share == 80 })
 	}
 }
 
-func TestAFullOutboxCountsWhatItDrops(t *testing.T) {
+func TestAFullEventQueueCountsWhatItDrops(t *testing.T) {
 	server := testenv.StartRedis(t)
 	now := time.Now()
 	s := open(t, server.URL(), func() time.Time { return now })
 	fill := "for i = 2, ARGV[1] do redis.call('ZADD', KEYS[1], 'inf', i) end return 0"
-	server.Do(t, "eval", fill, 1, indexKey("n", indexOutbox), store.MaxBacklog)
+	server.Do(t, "eval", fill, 1, queueKeys("n", store.EventQueue)[0], store.MaxBacklog)
 	for _, account := range []string{"a", "b", "c"} {
 		must(t, s.Amend(t.Context(), store.KeyOf("n:{a:"+account+"}"), store.Amendment{BanFor: time.Hour, Notify: true}))
 	}
 	now = now.Add(time.Second)
 	must(t, s.index.sweep(t.Context(), "n"))
-	backlog, err := s.Backlog(t.Context(), "n")
+	backlog, err := s.Backlog(t.Context(), "n", store.EventQueue)
 	if want := (store.Backlog{Waiting: store.MaxBacklog, Dropped: 2}); err != nil || backlog != want {
 		t.Errorf("%+v, %v; want %+v", backlog, err, want)
 	}
@@ -208,7 +215,7 @@ func heldTxn(account string, ticket uint64) store.Txn {
 	held := accountTxn(account, store.Limit{Count: store.MaxCount, Period: time.Hour})
 	held.Ticket = ticket * 0x9E3779B97F4A7C15
 	c := &held.Charges[0]
-	c.Lease, c.Reserve, c.Daily = store.ShortLease, 1, store.Daily{}
+	c.Lease, c.Reserve = store.ShortLease, 1
 	return held
 }
 

@@ -37,7 +37,7 @@ type Options struct {
 	// no longer do. Only a cluster's servers have a name.
 	OnOutage func(server string, cause error)
 	// OnSweepFailure is told why ended records could not be deleted, events not
-	// moved to the outbox, or a failed decision not taken back.
+	// moved to their queue, or the holds of a failed decision not released.
 	OnSweepFailure func(cause error)
 	// Clock replaces Redis's clock. It is for tests: replicas must share one. The
 	// store then does no work in the background.
@@ -56,9 +56,10 @@ type Store struct {
 	// skew is Redis's clock less ours, as of the last reply.
 	skew atomic.Int64
 
-	receipts receipts
-	index    *index
-	lapses   *lapses.Watcher
+	generation generation
+	releases   releases
+	index      *index
+	lapses     *lapses.Watcher
 	// stop ends the work in the background, and background waits for it.
 	stop       context.CancelFunc
 	background sync.WaitGroup
@@ -69,11 +70,13 @@ type Store struct {
 // a password.
 func Open(address string, options Options) (*Store, error) {
 	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
-	client, err := connect(address, &options)
+	s := &Store{options: options, clock: options.Clock}
+	s.generation.wake = make(chan struct{}, 1)
+	client, err := connect(address, &options, &s.generation)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{client: client, options: options, clock: options.Clock}
+	s.client = client
 	s.requests.New = func() any { return newRequest() }
 	if clusterClient, isCluster := client.(*redis.ClusterClient); isCluster {
 		s.cluster = &cluster{store: s, client: clusterClient}
@@ -87,13 +90,14 @@ func Open(address string, options Options) (*Store, error) {
 		s.lapses = lapses.NewWatcher(s)
 		s.background.Go(func() { panics.Restart(ctx, s.index.sweepUntil) })
 		s.background.Go(func() { panics.Restart(ctx, s.index.scanUntil) })
+		s.background.Go(func() { panics.Restart(ctx, s.watchMarksUntil) })
 	}
 	return s, nil
 }
 
 // Decide implements store.Store. Once begun it ignores ctx and waits for Redis,
-// within the timeout, so that the caller learns what was charged. If it fails, a
-// decision that is store.Txn.Billed is taken back.
+// within the timeout, so that the caller learns what was charged. If it fails, any
+// holds that it made are released as soon as Redis answers again.
 func (s *Store) Decide(ctx context.Context, txn store.Txn) (store.Outcome, error) {
 	c := calls.Get().(*call)
 	c.txn = txn
@@ -118,17 +122,37 @@ func (s *Store) Settle(ctx context.Context, txn store.Txn) (bool, error) {
 	return c.found, err
 }
 
-// Renew implements store.Renewer.
+// Renew implements store.Editor.
 func (s *Store) Renew(ctx context.Context, txn store.Txn) (bool, error) {
 	c := &call{operation: opRenew, txn: txn}
 	err := s.do(ctx, c)
 	return c.found, err
 }
 
-// Refund implements store.Refunder.
+// Refund implements store.Editor.
 func (s *Store) Refund(ctx context.Context, refund store.Refund) error {
 	return s.do(ctx, &call{operation: opRefund, txn: store.Txn{Charges: refund.Charges}, chargedAt: refund.ChargedAt})
 }
+
+// Amend implements store.Editor.
+func (s *Store) Amend(ctx context.Context, key store.Key, change store.Amendment) error {
+	if len(change.Counts) > store.MaxLimits {
+		return fmt.Errorf("an amendment has at most %d counts", store.MaxLimits)
+	}
+	return s.do(ctx, &call{operation: opAmend, change: &recordChange{key: key, amendment: change}})
+}
+
+// Now implements store.Editor.
+func (s *Store) Now(ctx context.Context) (time.Time, error) {
+	if s.clock != nil {
+		return s.clock(), nil
+	}
+	return s.client.Time(ctx).Result()
+}
+
+// Client is the store's connection, for other data that shares its Redis. It
+// never retries a command.
+func (s *Store) Client() redis.UniversalClient { return s.client }
 
 // Ping reports whether Redis answers.
 func (s *Store) Ping(ctx context.Context) error {
@@ -139,7 +163,7 @@ func (s *Store) Ping(ctx context.Context) error {
 
 // Close implements store.Store.
 func (s *Store) Close() error {
-	s.receipts.close(2 * s.options.Timeout)
+	s.releases.close(2 * s.options.Timeout)
 	s.stop()
 	s.lapses.Close()
 	s.index.flushBeforeClosing()
@@ -157,12 +181,12 @@ func (s *Store) do(ctx context.Context, c *call) error {
 		return fmt.Errorf("a transaction has from 1 to %d charges", store.MaxCharges)
 	}
 	switch {
-	case c.change != nil:
+	case c.change != nil && c.change.isByOperator():
 		// A full Redis fails decisions and opens the breaker, but still takes this.
 		s.sendAlone(c, time.Now().Add(s.options.Timeout))
 	case s.server != nil:
 		s.server.do(c)
-	case spans(c.txn.Charges):
+	case c.change == nil && spans(c.txn.Charges):
 		s.cluster.doSpanning(c)
 	default:
 		s.cluster.do(c)

@@ -12,15 +12,12 @@ import (
 
 // The script's statuses, after the three of store.Verdict.
 const (
-	// statusNotFound is for a ticket with no hold, and for a deposit that was made before.
+	// statusNotFound is for a ticket with no hold.
 	statusNotFound = iota + 3
 	statusDone
 	statusStale
 	statusLate
 	statusUnreadable
-	statusDepositDiffers
-	statusTooMuchCredit
-	statusTooManyLots
 	// statusUndeclared goes on with the names of some keys.
 	statusUndeclared
 )
@@ -143,30 +140,20 @@ func (r *reply) readStatus(c *call, now time.Time) error {
 		}
 		return errUndeclared
 	}
-	switch {
-	case c.operation.hasOutcome():
+	if c.operation.hasOutcome() {
 		c.outcome = store.Outcome{Verdict: store.Verdict(status), Now: now, Standings: store.NewStandings(c.txn.Charges)}
 		for i := range c.outcome.Standings {
 			r.readStanding(&c.outcome.Standings[i])
 		}
-	case c.operation == opAddCredit:
-		c.balance = store.Balance{Added: r.item.Int(8), Used: r.item.Int(8), Lapsed: r.item.Int(8)}
 	}
 	c.found = status == statusDone
-	switch status {
-	case statusDepositDiffers:
-		return store.ErrDepositDiffers
-	case statusTooMuchCredit:
-		return store.ErrTooMuchCredit
-	case statusTooManyLots:
-		return store.ErrTooManyLots
-	}
 	return nil
 }
 
 func (r *reply) readStanding(s *store.Standing) {
 	s.NoFreeSlot = r.flag()
 	s.Offence = r.flag()
+	s.BalanceUnknown = r.flag()
 	s.Ban = r.duration()
 	s.Backoff = r.duration()
 	s.SlotsInUse = int(r.item.Int(4))

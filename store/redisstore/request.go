@@ -2,11 +2,11 @@ package redisstore
 
 import (
 	"encoding/binary"
-	"strings"
 	"time"
 
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/internal/format"
+	"github.com/plangate/plangate/store/ledger"
 )
 
 // request builds the script's arguments. Numbers are little-endian, durations
@@ -14,8 +14,8 @@ import (
 //
 // A call is a head, some steps and a body. The head has the number of steps (1
 // byte) and the body's length (4). The steps are for the quick path: a decision that
-// may take it has one for each charge. A step has a record, its terms, its credit, a
-// daily record and that one's terms (2 each), and a cost (6). A record of 0 is none.
+// may take it has one for each charge. A step has a record, its terms and its
+// credit (2 each), and a cost (6). A record of 0 is none.
 // The body is for the full path.
 type request struct {
 	// now is the best guess of Redis's time. Lua knows no time zones, so calendar
@@ -23,10 +23,7 @@ type request struct {
 	now time.Time
 	// deadline is when the caller stops waiting, on our clock.
 	deadline time.Time
-	// book is nil unless the script is to leave a receipt, under receiptKey.
-	book       *receiptBook
-	receiptKey string
-	head       []byte
+	head     []byte
 	// keys are the records, and otherKeys all else that the script may touch.
 	keys, otherKeys []string
 	keyIndex        map[string]int64
@@ -46,18 +43,17 @@ type request struct {
 }
 
 // chargeKeys has the indexes of a charge's records, and 0 for each that it lacks.
-type chargeKeys struct{ record, offender, credit, daily int64 }
+type chargeKeys struct{ record, offender, credit int64 }
 
 type termsKey struct {
 	terms  *store.Terms
 	notify *store.Notify
-	// keep is set in place of terms for a daily record's total.
-	keep time.Duration
 }
 
 const (
 	callHeadSize = 1 + 4
-	stepSize     = 5*2 + 6
+	stepSize     = 3*2 + 6
+	fundsSize    = 4 * 8
 	// shareSize is a percentage of a limit, and the usage that reaches it.
 	shareSize = 2 + 6
 	// maxSteps bounds the search for charges that share a record.
@@ -82,7 +78,6 @@ func (r *request) reset(now time.Time) {
 	clear(r.keyIndex)
 	clear(r.knownTerms)
 	r.now = now
-	r.book = nil
 	r.keys = r.keys[:0]
 	r.otherKeys = r.otherKeys[:0]
 	r.kept = r.kept[:0]
@@ -101,7 +96,7 @@ func (r *request) add(c *call) {
 	}
 	body := len(r.calls)
 	r.addBody(c)
-	r.declare(c.moreKeys)
+	r.otherKeys = append(r.otherKeys, c.moreKeys...)
 	r.calls[head] = byte(steps)
 	binary.LittleEndian.PutUint32(r.calls[head+1:], uint32(len(r.calls)-body))
 }
@@ -110,7 +105,7 @@ func (r *request) findKeys(charges []store.Charge) {
 	r.chargeKeys = r.chargeKeys[:0]
 	for i := range charges {
 		c := &charges[i]
-		keys := chargeKeys{record: r.key(c.Record), credit: r.optionalKey(c.Credit), daily: r.optionalKey(c.Daily.Record)}
+		keys := chargeKeys{record: r.key(c.Record), credit: r.optionalKey(c.Credit)}
 		keys.offender = keys.record
 		if c.Offender.Name != c.Record.Name {
 			keys.offender = r.optionalKey(c.Offender)
@@ -131,11 +126,7 @@ func (r *request) addSteps(charges []store.Charge) int {
 	}
 	for i := range charges {
 		c, keys := &charges[i], r.chargeKeys[i]
-		var dailyTerms int64
-		if keys.daily != 0 {
-			dailyTerms = r.dailyTerms(c.Daily)
-		}
-		r.calls = appendInts(r.calls, 2, keys.record, r.termsOf(c), keys.credit, keys.daily, dailyTerms)
+		r.calls = appendInts(r.calls, 2, keys.record, r.termsOf(c), keys.credit)
 		r.calls = format.AppendInt(r.calls, c.Cost, 6)
 	}
 	return len(charges)
@@ -144,11 +135,8 @@ func (r *request) addSteps(charges []store.Charge) int {
 // sharesRecord reports whether a record that a charge's step would write has a second use in the call.
 func (r *request) sharesRecord(place int) bool {
 	own := r.chargeKeys[place]
-	if own.daily == own.record {
-		return true
-	}
 	for i, other := range r.chargeKeys {
-		if i != place && (other.has(own.record) || other.has(own.credit) || other.has(own.daily)) {
+		if i != place && (other.has(own.record) || other.has(own.credit)) {
 			return true
 		}
 	}
@@ -156,14 +144,14 @@ func (r *request) sharesRecord(place int) bool {
 }
 
 func (k chargeKeys) has(key int64) bool {
-	return key != 0 && (key == k.record || key == k.offender || key == k.credit || key == k.daily)
+	return key != 0 && (key == k.record || key == k.offender || key == k.credit)
 }
 
 // isSimple reports whether the quick path may try a charge. Its penalties must be
 // in its own record: the quick path gives up on a record that has any.
 func isSimple(c *store.Charge) bool {
 	ownPenalties := c.Offender.Name == "" || c.Offender.Name == c.Record.Name
-	isPlain := !c.Holds() && c.Funding == store.OwnCredit && c.Label == "" && c.Daily.Model == ""
+	isPlain := !c.Holds() && c.Funding == store.OwnCredit && c.Label == ""
 	return isPlain && c.Cost > 0 && c.Need <= c.Cost && ownPenalties
 }
 
@@ -172,27 +160,10 @@ func (r *request) addBody(c *call) {
 	b = append(b, byte(c.operation))
 	switch c.operation {
 	case opAmend:
-		change := c.change.amendment
-		b = format.AppendInt(b, r.key(c.change.key), 2)
-		b = append(b, bit(change.Reset), bit(change.Pardon), bit(change.Notify))
-		b = format.AppendInt(b, change.BanFor.Milliseconds(), 6)
-		r.declareSet(c.change.key)
-	case opAddCredit:
-		b = format.AppendInt(b, r.key(c.change.key), 2)
-		b = format.AppendInt(b, c.change.deposit.Amount, 8)
-		b = format.AppendInt(b, max(c.change.deposit.Expires.UnixMilli(), 0), 6)
-		b = format.AppendText(b, c.change.deposit.ID)
-		r.declareSet(c.change.key)
+		b = r.appendAmendment(b, c.change)
 	case opRefund:
 		b = format.AppendInt(b, format.RefundTime(c.chargedAt), 6)
 		b = r.appendCharges(b, c)
-	case opCancel:
-		b = format.AppendText(b, c.receipt.key)
-		b = format.AppendInt(b, c.receipt.number, 6)
-		b = append(b, byte(c.receipt.place))
-		b = binary.LittleEndian.AppendUint64(b, c.txn.Ticket)
-		b = r.appendCharges(b, c)
-		r.otherKeys = append(r.otherKeys, c.receipt.key)
 	default:
 		b = binary.LittleEndian.AppendUint64(b, c.txn.Ticket)
 		b = r.appendCharges(b, c)
@@ -200,16 +171,39 @@ func (r *request) addBody(c *call) {
 	r.calls = b
 }
 
+// appendAmendment ends with the counts, as the script reads those one by one.
+func (r *request) appendAmendment(b []byte, c *recordChange) []byte {
+	change := &c.amendment
+	limits := make([]store.Limit, len(change.Counts))
+	for i := range change.Counts {
+		limits[i] = change.Counts[i].Limit
+	}
+	b = appendInts(b, 2, r.key(c.key), r.addTerms(&store.Terms{Limits: limits}, nil))
+	b = append(b, bit(change.Reset), bit(change.Pardon), bit(change.Notify), bit(change.Funds != nil))
+	b = format.AppendInt(b, change.BanFor.Milliseconds(), 6)
+	if change.Funds != nil {
+		b = appendInts(b, 8, change.Funds.Added, change.Funds.SeenAdded, change.Funds.Used, change.Funds.SeenUsed)
+	}
+	for i := range change.Counts {
+		count := &change.Counts[i]
+		b = appendInts(b, 6, count.Seen, max(count.Credit, 0), max(count.Overage, 0))
+		b = append(b, ledger.EncodeCounter(count, r.now)...)
+	}
+	if c.isByOperator() {
+		r.declareSet(c.key)
+	}
+	return b
+}
+
 func (r *request) appendCharges(b []byte, c *call) []byte {
 	b = format.AppendInt(b, int64(len(c.txn.Charges)), 2)
 	for i := range c.txn.Charges {
 		charge := &c.txn.Charges[i]
 		keys := r.chargeKeys[i]
-		b = appendInts(b, 2, keys.record, keys.offender, keys.credit, keys.daily, r.termsOf(charge))
+		b = appendInts(b, 2, keys.record, keys.offender, keys.credit, r.termsOf(charge))
 		b = appendInts(b, 6, charge.Cost, charge.Need, charge.Reserve)
 		b = append(b, byte(charge.Lease), bit(charge.Own), byte(charge.Funding))
-		b = appendInts(b, 4, groupNumber(charge, i), int64(charge.Daily.Keep/time.Second))
-		b = format.AppendText(b, format.CutLabel(charge.Daily.Model))
+		b = format.AppendInt(b, groupNumber(charge, i), 4)
 		b = format.AppendText(b, format.CutLabel(charge.Label))
 		if charge.Holds() || c.operation == opSettle || c.operation == opRenew {
 			r.declareSet(charge.Record)
@@ -263,17 +257,6 @@ func (r *request) optionalKey(key store.Key) int64 {
 // a call that names a key which does not exist has to wait for the move.
 func (r *request) declareSet(record store.Key) {
 	r.otherKeys = append(r.otherKeys, record.Name+setSuffix)
-}
-
-// declare adds the keys that the script has asked for.
-func (r *request) declare(names []string) {
-	for _, name := range names {
-		if strings.HasSuffix(name, setSuffix) || strings.HasSuffix(name, eventsSuffix) {
-			r.otherKeys = append(r.otherKeys, name)
-		} else {
-			r.key(store.KeyOf(name))
-		}
-	}
 }
 
 // appendInts appends each number in size bytes.

@@ -23,17 +23,6 @@ func (r *request) termsOf(c *store.Charge) int64 {
 	return index
 }
 
-// dailyTerms returns the index of terms that count a day's total.
-func (r *request) dailyTerms(daily store.Daily) int64 {
-	key := termsKey{keep: daily.Keep}
-	index, known := r.knownTerms[key]
-	if !known {
-		index = r.addTerms(&store.Terms{Limits: []store.Limit{daily.Total()}}, nil)
-		r.knownTerms[key] = index
-	}
-	return index
-}
-
 // addTerms returns the index of terms that say the same, and adds them if it finds none.
 func (r *request) addTerms(terms *store.Terms, notify *store.Notify) int64 {
 	start := len(r.terms)

@@ -30,9 +30,6 @@ const (
 	fieldNotBefore = "not-before"
 )
 
-// recordPattern matches the records of a namespace, and the keys beside them.
-func recordPattern(namespace string) string { return globEscaper.Replace(namespace) + ":{*" }
-
 // mustBeKept tells from a record alone that it must not be evictable.
 func mustBeKept(name string, summary ledger.Summary) bool {
 	return summary.HasOperatorBan || store.KeyOf(name).Class != store.ByAnyone
@@ -122,18 +119,37 @@ func (x *index) scanInTurn(ctx context.Context, n *namespace) error {
 // scan lists the records of a namespace that the index lacks, and counts them.
 func (x *index) scan(ctx context.Context, namespace string) (found int64, err error) {
 	began := time.Now()
-	err = x.store.scan(ctx, recordPattern(namespace), func(names []string) error {
-		more, err := x.adopt(ctx, namespace, names)
-		found += more
-		return err
-	})
+	primaries, err := x.store.primaries(ctx)
 	if err != nil {
-		return found, err
+		return 0, err
+	}
+	for _, primary := range primaries {
+		more, err := x.scanServer(ctx, namespace, primary)
+		found += more
+		if err != nil {
+			return found, err
+		}
 	}
 	now := x.store.guessNow()
 	notBefore := now.Add(scanSpacing * time.Since(began))
 	key := indexKey(namespace, indexScans)
 	return found, x.store.client.HSet(ctx, key, fieldEnded, now.UnixMilli(), fieldNotBefore, notBefore.UnixMilli()).Err()
+}
+
+func (x *index) scanServer(ctx context.Context, namespace string, primary *redis.Client) (found int64, err error) {
+	var cursor uint64
+	for {
+		names, next, err := primary.Scan(ctx, cursor, prefixPattern(namespace+":{"), pageSize).Result()
+		if err != nil {
+			return found, err
+		}
+		more, err := x.adopt(ctx, namespace, names)
+		found += more
+		if err != nil || next == 0 {
+			return found, err
+		}
+		cursor = next
+	}
 }
 
 // adopt lists the records among some keys that belong in the index, and takes the

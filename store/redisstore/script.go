@@ -62,8 +62,7 @@ func (s *Store) guessNow() time.Time {
 }
 
 // encode returns a request from the pool, to be put back once it is answered.
-// book may be nil.
-func (s *Store) encode(ctx context.Context, batch []*call, book *receiptBook) *request {
+func (s *Store) encode(ctx context.Context, batch []*call) *request {
 	r := s.requests.Get().(*request)
 	r.reset(s.guessNow())
 	var last *namespace
@@ -75,12 +74,6 @@ func (s *Store) encode(ctx context.Context, batch []*call, book *receiptBook) *r
 		}
 		last = n
 	}
-	billed := slices.IndexFunc(batch, (*call).isBilled)
-	if billed >= 0 {
-		r.book = book
-		r.receiptKey = s.receiptKey(book, batch[billed].name())
-		r.otherKeys = append(r.otherKeys, r.receiptKey)
-	}
 	r.deadline, _ = ctx.Deadline()
 	r.head = s.appendHead(r.head[:0], r, batch)
 	return r
@@ -88,17 +81,14 @@ func (s *Store) encode(ctx context.Context, batch []*call, book *receiptBook) *r
 
 // appendHead appends what lua/input.lua reads of the whole batch.
 func (s *Store) appendHead(b []byte, r *request, batch []*call) []byte {
-	var deadline, receiptNumber int64
+	var deadline int64
 	wasLate := slices.ContainsFunc(batch, func(c *call) bool { return c.wasLate })
 	if s.clock == nil && !r.deadline.IsZero() && !wasLate {
 		// The skew is measured after a reply has travelled, so this errs on the early side.
 		deadline = r.deadline.Add(time.Duration(s.skew.Load())).UnixMilli()
 	}
-	if r.book != nil {
-		receiptNumber = r.book.number
-	}
 	b = append(b, bit(s.cluster != nil))
-	return appendInts(b, 6, int64(s.expiryMargin()/time.Second), deadline, receiptNumber)
+	return appendInts(b, 6, int64(s.expiryMargin()/time.Second), deadline)
 }
 
 // expiryMargin is how long a record outlives its entries, as Redis dates an expiry
@@ -111,12 +101,16 @@ func (s *Store) expiryMargin() time.Duration {
 	return time.Second
 }
 
+// injectedTime is the time for a script, or "" if it is to ask Redis.
+func (s *Store) injectedTime() string {
+	if s.clock == nil {
+		return ""
+	}
+	return strconv.FormatInt(s.clock().UnixMilli(), 10)
+}
+
 // command runs the script on a request: by its hash, or with its source, which loads it.
 func (s *Store) command(ctx context.Context, r *request, withSource bool) onceCmd {
-	now := ""
-	if s.clock != nil {
-		now = strconv.FormatInt(s.clock().UnixMilli(), 10)
-	}
 	keyCount := len(r.keys) + len(r.otherKeys)
 	args := make([]any, 0, keyCount+8)
 	if withSource {
@@ -131,7 +125,7 @@ func (s *Store) command(ctx context.Context, r *request, withSource bool) onceCm
 	for i := range r.otherKeys {
 		args = append(args, &r.otherKeys[i])
 	}
-	args = append(args, now, r.head, r.terms, r.calls, r.kept)
+	args = append(args, s.injectedTime(), r.head, r.terms, r.calls, r.kept)
 	if s.cluster != nil {
 		// The client finds the slot only in a string.
 		args[3] = r.keys[0]
@@ -148,8 +142,8 @@ func (s *Store) decode(cmd onceCmd, r *request, batch []*call) {
 		for _, c := range batch {
 			c.err = err
 		}
-		if r.book != nil && mayHaveRun(err) {
-			s.cancelLater(r, batch)
+		if mayHaveRun(err) {
+			s.releaseLater(batch, r.deadline)
 		}
 		if s.cluster != nil && !isRedirect(err) {
 			// The script may have run, and its entries for the index are lost with its reply.

@@ -35,6 +35,18 @@ func (s *Store) newServer(name string, trip func(context.Context, []*call) error
 	return primary
 }
 
+// serverOf returns the primary that has a key.
+func (s *Store) serverOf(ctx context.Context, key string) (*server, error) {
+	if s.cluster == nil {
+		return s.server, nil
+	}
+	primary, err := s.cluster.primary(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	return s.cluster.server(primary), nil
+}
+
 // do returns once the call has its result.
 func (primary *server) do(c *call) {
 	isTrial, err := primary.breaker.Allow()
@@ -53,8 +65,8 @@ func (primary *server) do(c *call) {
 }
 
 // maxAttempts is how often a call that was not charged is sent. It may ask for more
-// keys three times: for a set, for a day that a hold in it names, and for events.
-const maxAttempts = 6
+// keys twice: for a set, and for events.
+const maxAttempts = 5
 
 // wasLeftAlone reports whether a call changed nothing, and is likely to pass when it
 // goes again: with the time that Redis gave, with more keys, or on a connection to the new primary.
@@ -109,9 +121,7 @@ func survivePanic(ctx context.Context, batch []*call, trip func(context.Context,
 
 // exchange runs a batch as one script.
 func (s *Store) exchange(ctx context.Context, batch []*call) error {
-	book := s.receipts.take(batch)
-	defer s.receipts.putBack(book)
-	r := s.encode(ctx, batch, book)
+	r := s.encode(ctx, batch)
 	defer s.requests.Put(r)
 	cmd := s.command(ctx, r, false)
 	err := s.client.Process(ctx, cmd)

@@ -188,8 +188,7 @@ func (s *spanning) undo(legs []*leg) (err error) {
 		var holds, refunds []store.Charge
 		for i, c := range l.charges {
 			charged, made := chargedLimits(&c, l.outcome.Standings[i])
-			back := store.Charge{Record: c.Record, Terms: &store.Terms{Limits: charged}, Credit: c.Credit, Daily: c.Daily}
-			back.Funding = c.Funding
+			back := store.Charge{Record: c.Record, Terms: &store.Terms{Limits: charged}, Credit: c.Credit, Funding: c.Funding}
 			if c.Holds() {
 				holds = append(holds, back)
 			}
@@ -227,7 +226,7 @@ func (s *spanning) send(c *call, charges []store.Charge) error {
 	if len(charges) == 0 {
 		return nil
 	}
-	c.txn = store.Txn{Charges: charges, Ticket: s.txn.Ticket, Billed: s.txn.Billed}
+	c.txn = store.Txn{Charges: charges, Ticket: s.txn.Ticket}
 	s.cluster.do(c)
 	return c.err
 }
@@ -270,6 +269,7 @@ func (s *spanning) outcome() store.Outcome {
 			to.Backoff = max(to.Backoff, from.Backoff)
 			to.Credit += from.Credit
 			to.NoFreeSlot = to.NoFreeSlot || from.NoFreeSlot
+			to.BalanceUnknown = to.BalanceUnknown || from.BalanceUnknown
 			to.Offence = to.Offence || from.Offence
 			// A provisional hold is no slot.
 			if s.txn.Charges[place].Holds() || l.charges[i].Terms.Concurrent > 0 {

@@ -54,7 +54,7 @@ func (x *index) sweepUntil(ctx context.Context) {
 }
 
 // sweep looks at each record of a namespace that is due. It deletes those that
-// have ended, moves their events to the outbox, and says when each is due again.
+// have ended, moves their events to their queue, and says when each is due again.
 func (x *index) sweep(ctx context.Context, namespace string) error {
 	for {
 		err := x.flush(ctx)
@@ -108,7 +108,7 @@ func (x *index) sweepPage(ctx context.Context, namespace string, due []redis.Z) 
 		events = append(events, in.events...)
 	}
 	if len(events) > 0 {
-		err := x.store.addEvents(ctx, namespace, now, events)
+		err := x.store.addEvents(ctx, namespace, events)
 		if err != nil {
 			return err
 		}

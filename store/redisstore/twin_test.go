@@ -60,8 +60,9 @@ func (w *twin) ChangeMembers(key store.Key, remove, add []string) {
 	}
 }
 
-func (w *twin) AddEvent(event store.Event) {
-	w.set(event.Record + eventsSuffix)[string(ledger.EncodeEvent(event))] = true
+func (w *twin) AddEvent(_ string, item store.Item) {
+	event, _ := ledger.DecodeEvent([]byte(item.Text))
+	w.set(event.Record + eventsSuffix)[item.Text] = true
 }
 
 // run returns the ledger's result for a call.
@@ -82,8 +83,6 @@ func (w *twin) run(c *call, now time.Time) *call {
 	case opAmend:
 		result.err = ledger.Amend(w, now, c.change.key, c.change.amendment)
 		result.found = true
-	case opAddCredit:
-		result.balance, result.found, result.err = ledger.AddCredit(w, now, c.change.key, c.change.deposit)
 	}
 	return result
 }
@@ -121,7 +120,6 @@ func (seen coverage) noteCharge(c *store.Charge, standing store.Standing, wasQui
 		seen.note("a window that is "+limit.Window.String(), wasQuick)
 		seen.note("credit", wasQuick && usage.Beyond > 0 && limit.Beyond == store.BeyondCredit)
 		seen.note("overage", wasQuick && usage.Beyond > 0 && limit.Beyond == store.BeyondOverage)
-		seen.note("an excess on a day", wasQuick && usage.Beyond > 0 && c.Daily.Record.Name != "")
 		seen.note("a reported share", wasQuick && c.Notify != nil && limit.Period >= time.Hour && 2*usage.Used > limit.Count)
 	}
 }
@@ -143,7 +141,7 @@ func TestScriptAndLedgerAgreeToTheByte(t *testing.T) {
 			twin.ageRecords(t, server.Client, now)
 			batch := make([]*call, 1+h.random.IntN(h.longestBatch))
 			for i := range batch {
-				batch[i] = h.nextCall(now)
+				batch[i] = h.nextCall(twin, now)
 			}
 			err := twin.compareBatch(s, batch, now)
 			if err == nil {
@@ -216,9 +214,9 @@ func (w *twin) compareResults(batch []*call, now time.Time) error {
 			continue
 		}
 		want := w.run(got, now)
-		if !errors.Is(got.err, want.err) || got.found != want.found || got.balance != want.balance || !reflect.DeepEqual(got.outcome, want.outcome) {
-			return fmt.Errorf("call %d, operation %d:\n got %w %v %v %+v\nwant %w %v %v %+v", i, got.operation,
-				got.err, got.found, got.balance, got.outcome, want.err, want.found, want.balance, want.outcome)
+		if !errors.Is(got.err, want.err) || got.found != want.found || !reflect.DeepEqual(got.outcome, want.outcome) {
+			return fmt.Errorf("call %d, operation %d:\n got %w %v %+v\nwant %w %v %+v", i, got.operation,
+				got.err, got.found, got.outcome, want.err, want.found, want.outcome)
 		}
 	}
 	return nil

@@ -21,7 +21,9 @@ const (
 	putBan       = "INSERT OR REPLACE INTO bans VALUES (?, ?)"
 )
 
-var recordQueries = []string{getRecord, putRecord, deleteRecord, listMembers, addMember, deleteMember, putBan, putUse}
+var recordQueries = []string{
+	getRecord, putRecord, deleteRecord, listMembers, addMember, deleteMember, putBan, putUse, putItem, deleteItem, listDue, leaseItem,
+}
 
 // records is a transaction's ledger.Records, ledger.Sets and ledger.Events. Any
 // error undoes it all.

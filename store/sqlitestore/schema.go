@@ -8,8 +8,9 @@ import (
 )
 
 // migrations take the schema from each version to the next. The file's
-// user_version counts those that it has had.
-var migrations = []func(*sql.Tx) error{createTables, addSetsBansAndOutbox, addUses}
+// user_version counts those that it has had. The tables entries, events and journal
+// only keep what formats 1 and 2 wrote, for the books to copy.
+var migrations = []func(*sql.Tx) error{createTables, addSetsBansAndOutbox, addUses, addQueuesAndLogs}
 
 func migrate(tx *sql.Tx) error {
 	var version int
@@ -62,6 +63,26 @@ func addSetsBansAndOutbox(tx *sql.Tx) error {
 		return err
 	}
 	return listEarlierBans(tx)
+}
+
+// addQueuesAndLogs moves the events of the table outbox to the store.EventQueue.
+func addQueuesAndLogs(tx *sql.Tx) error {
+	_, err := tx.Exec(`
+		CREATE TABLE logs (name TEXT, position INTEGER, entry TEXT NOT NULL, PRIMARY KEY (name, position)) WITHOUT ROWID;
+		CREATE TABLE items (namespace TEXT, queue TEXT, id TEXT, text BLOB NOT NULL, due INTEGER NOT NULL, attempts INTEGER NOT NULL, PRIMARY KEY (namespace, queue, id));
+		CREATE INDEX items_by_due ON items (namespace, queue, due, id);
+		CREATE TABLE queues (namespace TEXT, queue TEXT, waiting INTEGER NOT NULL, dropped INTEGER NOT NULL, PRIMARY KEY (namespace, queue)) WITHOUT ROWID;
+		INSERT INTO items SELECT namespace, 'events', id, event, due, attempts FROM outbox;
+		INSERT INTO queues SELECT namespace, 'events', waiting, dropped FROM backlogs;
+		DROP TABLE outbox;
+		DROP TABLE backlogs;
+		CREATE TRIGGER item_added AFTER INSERT ON items BEGIN
+			INSERT INTO queues VALUES (new.namespace, new.queue, 1, 0) ON CONFLICT DO UPDATE SET waiting = waiting + 1;
+		END;
+		CREATE TRIGGER item_deleted AFTER DELETE ON items BEGIN
+			UPDATE queues SET waiting = waiting - 1 WHERE namespace = old.namespace AND queue = old.queue;
+		END;`)
+	return err
 }
 
 // listEarlierBans fills the table of bans from the records.

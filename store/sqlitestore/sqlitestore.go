@@ -1,6 +1,5 @@
-// Package sqlitestore keeps counters, bans, credit and keys in one SQLite file, for
-// one machine with no server. What it has acknowledged survives a killed process;
-// keys and deposits also survive a loss of power.
+// Package sqlitestore keeps counters, holds and bans in one SQLite file, for one machine
+// with no server. What it has acknowledged survives a killed process.
 package sqlitestore
 
 import (
@@ -171,7 +170,7 @@ func (s *Store) Settle(ctx context.Context, txn store.Txn) (found bool, err erro
 	return found, err
 }
 
-// Renew implements store.Renewer.
+// Renew implements store.Editor.
 func (s *Store) Renew(ctx context.Context, txn store.Txn) (found bool, err error) {
 	err = s.withRecords(ctx, s.counters, func(r *records) (err error) {
 		found, err = ledger.Renew(r, r.now, txn)
@@ -180,10 +179,27 @@ func (s *Store) Renew(ctx context.Context, txn store.Txn) (found bool, err error
 	return found, err
 }
 
-// Refund implements store.Refunder.
+// Refund implements store.Editor.
 func (s *Store) Refund(ctx context.Context, refund store.Refund) error {
 	return s.withRecords(ctx, s.counters, func(r *records) error { return ledger.Refund(r, r.now, refund) })
 }
+
+// Amend implements store.Editor.
+func (s *Store) Amend(ctx context.Context, key store.Key, change store.Amendment) error {
+	return s.withRecords(ctx, s.counters, func(r *records) error {
+		if change.Pardon {
+			// If a ban is left, writing the record lists it again.
+			_, r.err = r.tx.Exec("DELETE FROM bans WHERE name = ?", key.Name)
+		}
+		return ledger.Amend(r, r.now, key, change)
+	})
+}
+
+// Now implements store.Editor.
+func (s *Store) Now(context.Context) (time.Time, error) { return s.clock(), nil }
+
+// Generation implements store.Editor. It never changes, as the file loses nothing while it is open.
+func (s *Store) Generation() uint64 { return 0 }
 
 // Close implements store.Store.
 func (s *Store) Close() error {

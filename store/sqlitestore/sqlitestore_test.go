@@ -102,8 +102,8 @@ func TestOldRowsAreSwept(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	left, err := s.pairs(t.Context(), "SELECT (SELECT count(*) FROM records), (SELECT count(*) FROM notes)")
-	if err != nil || left[0] != [2]string{"600", "1"} {
+	left, err := s.column(t.Context(), "SELECT count(*) FROM records UNION ALL SELECT count(*) FROM notes")
+	if err != nil || fmt.Sprint(left) != "[600 1]" {
 		t.Errorf("%v, %v", left, err)
 	}
 }
@@ -171,15 +171,37 @@ func TestTheBansOfAFirstVersionFileAreListed(t *testing.T) {
 	}
 }
 
-func TestAFullOutboxCountsWhatItDrops(t *testing.T) {
+func TestAFullEventQueueCountsWhatItDrops(t *testing.T) {
 	s := open(t, filepath.Join(t.TempDir(), "a.db"), nil)
-	_, err := s.db.Exec("INSERT INTO backlogs VALUES ('n', ?, 0)", store.MaxBacklog-1)
+	_, err := s.db.Exec("INSERT INTO queues VALUES ('n', 'events', ?, 0)", store.MaxBacklog-1)
 	for _, account := range []string{"a", "b", "c"} {
 		ban := store.Amendment{BanFor: time.Hour, Notify: true}
 		err = errors.Join(err, s.Amend(t.Context(), store.KeyOf("n:{a:"+account+"}"), ban))
 	}
-	backlog, _ := s.Backlog(t.Context(), "n")
+	backlog, _ := s.Backlog(t.Context(), "n", store.EventQueue)
 	if want := (store.Backlog{Waiting: store.MaxBacklog, Dropped: 2}); err != nil || backlog != want {
 		t.Errorf("%+v, %v; want %+v", backlog, err, want)
+	}
+}
+
+func TestTheEventsOfASecondVersionFileStillWait(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a.db")
+	db := connect(path, "FULL", time.Second)
+	defer db.Close()
+	tx, err := db.Begin()
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = errors.Join(createTables(tx), addSetsBansAndOutbox(tx))
+	_, inserted := tx.Exec("INSERT INTO outbox VALUES ('n', 'id', ?, 5, 2); PRAGMA user_version = 2", []byte("event"))
+	err = errors.Join(err, inserted, tx.Commit())
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := open(t, path, nil)
+	items, err := s.Take(t.Context(), "n", store.EventQueue, 9, time.Minute)
+	backlog, _ := s.Backlog(t.Context(), "n", store.EventQueue)
+	if got := fmt.Sprint(items, backlog); err != nil || got != "[{id event 0s 3}] {1 0}" {
+		t.Errorf("%s, %v", got, err)
 	}
 }

@@ -76,15 +76,6 @@ func (s *Store) takeTurn(ctx context.Context, db *sql.DB) error {
 	return errStalled
 }
 
-// pairs runs a query that has two columns.
-func (s *Store) pairs(ctx context.Context, query string, args ...any) ([][2]string, error) {
-	rows, err := s.db.QueryContext(ctx, query, args...)
-	if err != nil {
-		return nil, err
-	}
-	return collect(rows, func(pair *[2]string) error { return rows.Scan(&pair[0], &pair[1]) })
-}
-
 // column runs a query that has one column.
 func (s *Store) column(ctx context.Context, query string, args ...any) ([]string, error) {
 	rows, err := s.db.QueryContext(ctx, query, args...)

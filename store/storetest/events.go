@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/store"
+	"github.com/plangate/plangate/store/ledger"
 )
 
 func notifying(c store.Charge, shares ...int) store.Charge {
@@ -17,8 +18,14 @@ func notifying(c store.Charge, shares ...int) store.Charge {
 func (r *rig) takeEvents() []store.Event {
 	r.Helper()
 	r.wait(time.Second)
-	events, err := part[store.Outbox](r).TakeEvents(r.Context(), "test", 100, time.Minute)
+	items, err := part[store.Board](r).Take(r.Context(), "test", store.EventQueue, 100, time.Minute)
 	r.noError(err)
+	events := make([]store.Event, len(items))
+	for i, item := range items {
+		events[i], err = ledger.DecodeEvent([]byte(item.Text))
+		r.noError(err)
+		equal(r, "the item's id", item.ID, events[i].ID)
+	}
 	return events
 }
 
@@ -29,7 +36,7 @@ func (r *rig) expectEvents(want ...string) {
 	var got []string
 	for _, event := range r.takeEvents() {
 		got = append(got, fmt.Sprint(kinds[event.Kind], " ", event.Share, " ", event.Amount))
-		r.noError(part[store.Outbox](r).DeleteEvent(r.Context(), "test", event.ID))
+		r.noError(part[store.Board](r).Delete(r.Context(), "test", store.EventQueue, []string{event.ID}))
 	}
 	slices.Sort(got)
 	equal(r, "events", fmt.Sprintf("%q", got), fmt.Sprintf("%q", want))
@@ -58,17 +65,17 @@ var eventTests = map[string]func(*rig){
 
 	"the end of credit is reported once for each deposit": func(r *rig) {
 		c := notifying(monthly("a", 0, store.BeyondCredit))
-		r.deposit(c, "first", 2)
+		r.deposit(c, 2)
 		r.admits(2, 5, c)
 		r.expectEvents("credit 0 0")
-		r.deposit(c, "second", 7)
+		r.deposit(c, 7)
 		r.admits(1, 3, costing(4, c))
 		r.expectEvents("credit 0 3")
 	},
 
 	"a request that is too large does not hide the real end of the credit": func(r *rig) {
 		c := notifying(monthly("a", 0, store.BeyondCredit))
-		r.deposit(c, "pay", 1000)
+		r.deposit(c, 1000)
 		inFlight := r.expect(store.Admitted, reserving(900, c))
 		r.admits(0, 1, reserving(5000, c))
 		r.admits(0, 1, costing(5000, c))
@@ -89,7 +96,6 @@ var eventTests = map[string]func(*rig){
 	},
 
 	"an event comes again with its id until it is deleted": func(r *rig) {
-		outbox := part[store.Outbox](r)
 		c := notifying(monthly("a", 1, store.BeyondOverage), 100)
 		c.Label = "model"
 		x := r.expect(store.Admitted, c)
@@ -97,20 +103,11 @@ var eventTests = map[string]func(*rig){
 		equal(r, "events", len(first), 1)
 		want := store.Event{
 			ID: first[0].ID, Kind: store.ShareReached, At: x.Now, Record: c.Record.Name, Label: "model", Limit: "monthly",
-			Share: 100, Capacity: 1, Amount: 1, Until: x.Now.Add(x.usage().Reset), Attempts: 1,
+			Share: 100, Capacity: 1, Amount: 1, Until: x.Now.Add(x.usage().Reset),
 		}
 		equal(r, "event", first[0], want)
 		equal(r, "events within the lease", len(r.takeEvents()), 0)
-		r.noError(outbox.PostponeEvent(r.Context(), "test", want.ID, time.Hour))
-		r.wait(time.Hour - 2*time.Second)
-		equal(r, "events while it is postponed", len(r.takeEvents()), 0)
-		want.Attempts = 2
+		r.wait(time.Minute)
 		equal(r, "events", fmt.Sprint(r.takeEvents()), fmt.Sprint([]store.Event{want}))
-		for _, waiting := range []int64{1, 0} {
-			backlog, err := outbox.Backlog(r.Context(), "test")
-			r.noError(err)
-			equal(r, "backlog", backlog, store.Backlog{Waiting: waiting})
-			r.noError(outbox.DeleteEvent(r.Context(), "test", want.ID))
-		}
 	},
 }

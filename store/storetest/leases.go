@@ -9,14 +9,14 @@ import (
 // followed makes a charge take one of some slots with a short lease. It skips the
 // test if the store gives none.
 func (r *rig) followed(slots int, c store.Charge) store.Charge {
-	part[store.Renewer](r)
+	part[store.Editor](r)
 	c.Lease, c.Terms.Concurrent = store.ShortLease, slots
 	return c
 }
 
 func (r *rig) renew(x result, c store.Charge) bool {
 	r.Helper()
-	found, err := store.Renewal{Ticket: x.ticket, Holds: []store.Hold{c.Hold(nil)}}.Send(r.Context(), part[store.Renewer](r))
+	found, err := store.Renewal{Ticket: x.ticket, Holds: []store.Hold{c.Hold(nil)}}.Send(r.Context(), part[store.Editor](r))
 	r.noError(err)
 	return found
 }
@@ -56,32 +56,29 @@ var leaseTests = map[string]func(*rig){
 	},
 
 	"a refunding lease gives its reserve back whenever it lapses": func(r *rig) {
-		c := r.followed(0, metered("model", reserving(100, accountCharge("a", per(1000, time.Hour, store.Fixed)))))
+		c := r.followed(0, reserving(100, accountCharge("a", per(1000, time.Hour, store.Fixed))))
 		c.Lease = store.RefundingLease
 		renewed, late, lost := r.expect(store.Admitted, c), r.expect(store.Admitted, c), r.expect(store.Admitted, c)
 		r.wait(2 * time.Second)
 		r.renew(renewed, c)
 		r.wait(2 * time.Second)
 		equal(r, "used", r.peek(c).usage().Used, 100)
-		r.expectDay(c, "[{model 100 0 0}]")
 		r.renew(late, c)
 		equal(r, "used after a late renewal", r.peek(c).usage().Used, 200)
 		r.settle(lost, c, 7)
 		equal(r, "used after a late settlement", r.peek(c).usage().Used, 207)
 		r.wait(time.Minute)
 		equal(r, "used after the renewals have stopped", r.peek(c).usage().Used, 7)
-		r.expectDay(c, "[{model 7 0 0}]")
 	},
 
-	"a lapsed reserve goes back to its credit and its own day, though the next call is days later": func(r *rig) {
-		c := r.followed(0, metered("model", reserving(60, monthly("a", 0, store.BeyondCredit))))
-		c.Lease, c.Daily.Keep = store.RefundingLease, store.Week
-		r.deposit(c, "pay", 100)
+	"a lapsed reserve goes back to its credit, though the next call is days later": func(r *rig) {
+		c := r.followed(0, reserving(60, monthly("a", 0, store.BeyondCredit)))
+		c.Lease = store.RefundingLease
+		r.deposit(c, 100)
 		r.expect(store.Admitted, c)
 		r.wait(2 * store.Day)
 		next := costing(100, monthly("a", 0, store.BeyondCredit))
 		r.expect(store.Admitted, next)
-		r.expectDay(c, "[]")
 	},
 
 	"a reset frees the slots, and their requests still settle": func(r *rig) {
@@ -102,7 +99,7 @@ var leaseTests = map[string]func(*rig){
 	},
 
 	"many holds leave their record small, and each settles once": func(r *rig) {
-		part[store.Renewer](r)
+		part[store.Editor](r)
 		c := reserving(10, charge("a", per(10_000, time.Hour, store.Fixed)))
 		var held []result
 		for range 150 {

@@ -33,7 +33,10 @@ var listTests = map[string]func(*rig){
 	"accounts and their records are listed by the page": func(r *rig) {
 		lister := part[store.Lister](r)
 		for _, account := range []string{"b", "a", "ab", "c"} {
-			r.expect(store.Admitted, metered("", accountCharge(account, per(9, time.Hour, store.Fixed))))
+			plan := accountCharge(account, per(9, time.Hour, store.Fixed))
+			rule := plan
+			rule.Record = beside(plan, ":rule")
+			r.expect(store.Admitted, plan, rule)
 		}
 		r.expect(store.Admitted, charge("ip:192.0.2.1", per(9, time.Hour, store.Fixed)))
 		for after, want := range map[string]string{"": "[ab a b]", "a": "[b c]", "c": "[]"} {
@@ -46,7 +49,7 @@ var listTests = map[string]func(*rig){
 			r.noError(err)
 			names = append(names, record.Name)
 		}
-		equal(r, "records", fmt.Sprint(names), "[test:{a:a} test:{a:a}:day]")
+		equal(r, "records", fmt.Sprint(names), "[test:{a:a} test:{a:a}:rule]")
 	},
 
 	"bans are listed while they are in force": func(r *rig) {

@@ -4,18 +4,17 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/store"
-	"github.com/plangate/plangate/store/ledger"
 )
 
 func (r *rig) refund(c store.Charge, chargedAt time.Time) {
 	r.Helper()
 	refund := store.Refund{Charges: []store.Charge{c}, ChargedAt: chargedAt}
-	r.noError(part[store.Refunder](r).Refund(r.Context(), refund))
+	r.noError(part[store.Editor](r).Refund(r.Context(), refund))
 }
 
 func (r *rig) amend(c store.Charge, change store.Amendment) {
 	r.Helper()
-	r.noError(part[store.Inspector](r).Amend(r.Context(), c.Record, change))
+	r.noError(part[store.Editor](r).Amend(r.Context(), c.Record, change))
 }
 
 var operationTests = map[string]func(*rig){
@@ -114,26 +113,21 @@ var operationTests = map[string]func(*rig){
 		r.admits(0, 1, c)
 	},
 
-	"records are listed by their names": func(r *rig) {
+	"records are scanned by their names, and loaded again": func(r *rig) {
+		lister := part[store.Lister](r)
 		for _, owner := range []string{"a*%_", "ab", "b"} {
 			r.admits(2, 2, charge(owner, per(9, time.Hour, store.Fixed)))
 		}
-		for _, c := range []struct {
-			prefix, infix string
-			want          int64
-		}{{"test:", "", 6}, {"test:{a", "", 4}, {"test:{a*", "", 2}, {"test:{", "b}", 4}, {"test:{", "%_", 2}, {"Test", "", 0}} {
-			used := map[string]int64{}
-			err := part[store.Inspector](r).Each(r.Context(), c.prefix, c.infix, func(name string, data []byte) error {
-				summary, err := ledger.Summarize(data, r.now())
-				used[name] = summary.Used
-				return err
-			})
-			var total int64
-			for _, n := range used {
-				total += n
+		for prefix, want := range map[string]int{"test:{": 3, "test:{a": 2, "test:{a*": 1, "test:{a_": 0, "Test:{": 0} {
+			names := map[string]bool{}
+			for record, err := range store.Scan(r.Context(), lister, prefix) {
+				r.noError(err)
+				names[record.Name] = true
 			}
-			equal(r, "error", err, nil)
-			equal(r, "used under "+c.prefix+"…"+c.infix, total, c.want)
+			equal(r, "records under "+prefix, len(names), want)
 		}
+		copied := charge("copy", per(9, time.Hour, store.Fixed))
+		r.noError(lister.LoadRecords(r.Context(), []store.Record{{Name: copied.Record.Name, Data: r.read(charge("b").Record)}}))
+		r.admits(7, 8, copied)
 	},
 }

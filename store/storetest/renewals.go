@@ -8,7 +8,7 @@ import (
 
 // renewing is a monthly count of 10 with a billing day, or with none for 0. The tests start on 10 January.
 func renewing(day int, beyond store.Beyond) store.Charge {
-	c := notifying(metered("", monthly("a", 10, beyond)), 100)
+	c := notifying(monthly("a", 10, beyond), 100)
 	c.Terms.Limits[0].Renews.Day = day
 	return c
 }

@@ -18,7 +18,7 @@ type Open func(t *testing.T, clock func() time.Time) store.Store
 func Run(t *testing.T, open Open) {
 	for _, group := range []map[string]func(*rig){
 		windowTests, atomicityTests, holdTests, leaseTests, penaltyTests, operationTests, renewalTests,
-		creditTests, walletTests, dailyTests, eventTests, listTests, vaultTests, journalTests, modelTests,
+		creditTests, walletTests, repairTests, eventTests, listTests, boardTests, modelTests,
 	} {
 		for name, test := range group {
 			t.Run(name, func(t *testing.T) {

@@ -11,18 +11,19 @@ import (
 
 // rig is a cache whose store counts the calls that reach it.
 type rig struct {
-	store.Store
-	t     *testing.T
-	cache *Cache
-	now   time.Time
-	calls int
+	*memstore.Store
+	generation uint64
+	t          *testing.T
+	cache      *Cache
+	now        time.Time
+	calls      int
 }
 
 func newRig(t *testing.T) *rig {
 	r := &rig{t: t, now: time.UnixMilli(1e12)}
 	clock := func() time.Time { return r.now }
 	r.Store = memstore.New(memstore.Options{Clock: clock})
-	r.cache = Wrap(r)
+	r.cache = Wrap(r).(*Cache)
 	r.cache.clock = clock
 	return r
 }
@@ -31,6 +32,8 @@ func (r *rig) Decide(ctx context.Context, txn store.Txn) (store.Outcome, error) 
 	r.calls++
 	return r.Store.Decide(ctx, txn)
 }
+
+func (r *rig) Generation() uint64 { return r.generation }
 
 func (r *rig) expect(want store.Verdict, times int, txn store.Txn) (last store.Outcome) {
 	r.t.Helper()
@@ -110,5 +113,34 @@ func TestTermsAreComparedByWhatTheySay(t *testing.T) {
 		t.Errorf("%d calls reached the store, want 2", r.calls)
 	}
 	txn.Charges[0].Terms.Limits[0].Count = 2
+	r.expect(store.Admitted, 1, txn)
+}
+
+func TestNoVerdictOutlivesAGenerationOrAnAmendment(t *testing.T) {
+	r, txn := newRig(t), perSecond(1)
+	r.expect(store.Admitted, 1, txn)
+	r.expect(store.Limited, 2, txn)
+	r.generation++
+	r.expect(store.Limited, 2, txn)
+	if r.calls != 3 {
+		t.Errorf("%d calls reached the store, want 3", r.calls)
+	}
+	err := r.cache.Amend(t.Context(), txn.Charges[0].Record, store.Amendment{Reset: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.expect(store.Admitted, 1, txn)
+}
+
+func TestTheLackOfAnUnknownBalanceIsNotRepeated(t *testing.T) {
+	r, txn := newRig(t), perSecond(0)
+	c := &txn.Charges[0]
+	c.Terms.Limits[0].Window, c.Terms.Limits[0].Beyond, c.Credit.Name = store.Fixed, store.BeyondCredit, "credit"
+	r.expect(store.Limited, 2, txn)
+	// Another replica makes the balance.
+	err := r.Amend(t.Context(), c.Credit, store.Amendment{Funds: &store.Funds{Added: 1}})
+	if err != nil {
+		t.Fatal(err)
+	}
 	r.expect(store.Admitted, 1, txn)
 }

@@ -54,23 +54,13 @@ end
 local function admitQuickly(at, steps)
   draftCount = 0
   for step = 1, steps do
-    local key, termsIndex, credit, day, dayTerms, cost = unpackFrom('<I2I2I2I2I2I6', input, at + (step - 1) * STEP_SIZE)
+    local key, termsIndex, credit, cost = unpackFrom('<I2I2I2I6', input, at + (step - 1) * STEP_SIZE)
     local terms = allTerms[termsIndex]
     local item, excess = draftCost(key, terms, cost)
     if not item then return false end
     local beyond = excess and terms[terms.beyondPlace].beyond
     -- A balance pays for overage first, which takes the full path.
-    if beyond == BEYOND_OVERAGE and stored[credit] then return false end
-
-    if day > 0 then
-      if beyond then closeSum(day) end
-      local dayData = draftCost(day, allTerms[dayTerms], cost)
-      if dayData and beyond and excess > 0 then
-        dayData = othersPath.addExcessToDay(dayData, beyond, excess)
-        drafts[draftCount][4] = dayData or false
-      end
-      if not dayData then return false end
-    end
+    if beyond == BEYOND_OVERAGE and othersPath.mayHaveCredit(stored[credit]) then return false end
 
     if beyond == BEYOND_CREDIT then
       local creditData, left = othersPath.drawCreditQuickly(stored[credit], excess)
@@ -103,10 +93,8 @@ end
 local runInFull
 
 local isLate = deadline > 0 and now > deadline
---- For the receipt: a byte with the place of each call that has no charge to take back.
-local notAdmitted = ''
 
-local at, inputSize, place = 1, #input, 0
+local at, inputSize = 1, #input
 while at <= inputSize do
   local steps, length, firstStep = unpackFrom('<BI4', input, at)
   local body = firstStep + steps * STEP_SIZE
@@ -116,12 +104,10 @@ while at <= inputSize do
     for i = 1, steps do reply[replyCount + i] = nil end
     runInFull = runInFull or loadFullPath()
     local answer = isLate and byte(input, body) == DECIDE and string.char(0, LATE) or runInFull(body)
-    if receiptNumber > 0 and byte(answer, 2) ~= ADMITTED then notAdmitted = notAdmitted .. string.char(place) end
     replyCount = replyCount + 1
     reply[replyCount] = answer
   end
   at = body + length
-  place = place + 1
 end
 
 for key in pairs(sums) do closeSum(key) end

@@ -62,8 +62,7 @@ end
 local function tailIsWhole(id, tail)
   if id == ID_HOLD_LIST then return #tail % LISTED_HOLD_SIZE == 0 end
   if id == ID_HOLD_SET then return #tail == HOLD_SET_SIZE end
-  if id == ID_DAILY_ROW then return #tail >= DAILY_ROW_SIZE end
-  if id == ID_LABEL or id == ID_BAN_CAUSE or id == ID_MEMBER or tail == '' then return true end
+  if id == ID_LABEL or id == ID_BAN_CAUSE or id == ID_MEMBER or id == ID_DAILY_ROW or tail == '' then return true end
   if floor(id / 2 ^ 28) % 4 == 0 then return slotsAreWhole(tail) end
   return #tail % PAIR_SIZE == 0
 end

@@ -19,10 +19,10 @@ if not now then
 end
 
 --- Whether this is a cluster, where the index is out of the script's reach; the seconds
---- that an expiring record outlives its last entry; the time after which nobody awaits
---- a decision, or 0; and the number of the receipt to leave in the last key, or 0.
----@type integer, integer, integer, integer
-local inCluster, expiryMargin, deadline, receiptNumber = unpackFrom('<BI6I6I6', ARGV[2])
+--- that an expiring record outlives its last entry; and the time after which nobody
+--- awaits a decision, or 0.
+---@type integer, integer, integer
+local inCluster, expiryMargin, deadline = unpackFrom('<BI6I6', ARGV[2])
 
 ---@class Limit
 ---@field id integer

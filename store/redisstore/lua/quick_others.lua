@@ -4,11 +4,8 @@
 
 --- Reports whether an entry has no bearing on a charge that fits its limits.
 ---@param id integer
----@param expires integer
 ---@return boolean
-local function isBystander(id, expires)
-  -- The full path gives a day's row the expiry of the day's total.
-  if id == ID_DAILY_ROW then return expires == newEnds[1] end
+local function isBystander(id)
   return id >= FIRST_LIMIT_ID or id == ID_NOTIFIED or id == ID_CREDIT_DRAWN or id == ID_OVERAGE or id == ID_OFFENCES
 end
 
@@ -63,7 +60,7 @@ local function addCostToOthers(data, at, terms, cost)
   while at <= #data do
     local id, expires, _, tail
     id, expires, _, _, tail, at = unpackFrom('<I4I6I7I6I2c0', data, at)
-    if expires <= now or not isBystander(id, expires) or not tailIsWhole(id, tail) then return end
+    if expires <= now or not isBystander(id) or not tailIsWhole(id, tail) then return end
     if expires > lastExpiry then lastExpiry = expires end
     if id == ID_CREDIT_DRAWN and periodsID == ID_OVERAGE then return end
     if id == ID_NOTIFIED then notified = tail end
@@ -90,44 +87,39 @@ local function addCostToOthers(data, at, terms, cost)
   return others, lastExpiry, excess
 end
 
+--- Returns what is left of a balance, what is used of it, and where the record has that.
+--- Returns nothing for a record that is absent, or has more than its sums.
+---@param data string|false
+---@return integer?, integer?, integer?
+local function readBalance(data)
+  if not data or byte(data) ~= VERSION or #data % ENTRY_SIZE ~= 1 then return end
+  local left, used, usedAt = 0, nil, nil
+  for at = 2, #data, ENTRY_SIZE do
+    local id, expires, sum, _, tailSize = unpackFrom('<I4I6I7I6I2', data, at)
+    local isSum = id == ID_DEPOSITED or id == ID_CORRECTED or id == ID_CREDIT_USED
+    if not isSum or expires ~= END_OF_TIME or tailSize > 0 then return end
+    left = id == ID_DEPOSITED and left + sum or left - sum
+    if id == ID_CREDIT_USED then used, usedAt = sum, at + 10 end
+  end
+  return left, used, usedAt
+end
+
+---@param data string|false
+---@return boolean
+local function mayHaveCredit(data)
+  return data and (readBalance(data) or 1) > 0
+end
+
 --- Returns a credit record with an amount drawn from it, and what is then left.
 --- Returns nothing if it takes the full path, as the end of the credit does.
 ---@param data string|false
 ---@param amount integer
 ---@return string?, integer?
 local function drawCreditQuickly(data, amount)
-  if not data or byte(data) ~= VERSION or #data % ENTRY_SIZE ~= 1 then return end
-  local left, used, usedAt = -amount, nil, nil
-  for at = 2, #data, ENTRY_SIZE do
-    local id, expires, sum, _, tailSize = unpackFrom('<I4I6I7I6I2', data, at)
-    local isSum = id == ID_DEPOSITED or id == ID_CORRECTED or id == ID_CREDIT_USED or id == ID_LAPSED
-    if not isSum or expires ~= END_OF_TIME or tailSize > 0 then return end
-    left = id == ID_DEPOSITED and left + sum or left - sum
-    if id == ID_CREDIT_USED then used, usedAt = sum, at + 10 end
-  end
-  if left <= 0 or not used then return end
-  return sub(data, 1, usedAt - 1) .. pack('<I7', used + amount) .. sub(data, usedAt + 7), left
-end
-
---- Returns a daily record with an excess added to its row that names no model.
---- Returns nothing if it takes the full path, which adds and removes rows.
----@param day string a result of addCostQuickly
----@param beyond integer what the limit does beyond its count
----@param excess integer
----@return string?
-local function addExcessToDay(day, beyond, excess)
-  local at = 2
-  while at <= #day do
-    local id, _, tail
-    id, _, _, _, tail, at = unpackFrom('<I4I6I7I6I2c0', day, at)
-    if id == ID_DAILY_ROW and #tail == DAILY_ROW_SIZE then
-      local overage, credit = unpackFrom('<i8i8', tail)
-      if beyond == BEYOND_CREDIT then credit = credit + excess else overage = overage + excess end
-      if overage == 0 and credit == 0 then return end
-      return sub(day, 1, at - DAILY_ROW_SIZE - 1) .. pack('<i8i8', overage, credit) .. sub(day, at)
-    end
-  end
+  local left, used, usedAt = readBalance(data)
+  if not used or left <= amount then return end
+  return sub(data, 1, usedAt - 1) .. pack('<I7', used + amount) .. sub(data, usedAt + 7), left - amount
 end
 
 ---@class OthersPath
-return { addCostToOthers = addCostToOthers, drawCreditQuickly = drawCreditQuickly, addExcessToDay = addExcessToDay }
+return { addCostToOthers = addCostToOthers, mayHaveCredit = mayHaveCredit, drawCreditQuickly = drawCreditQuickly }

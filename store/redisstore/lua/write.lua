@@ -83,9 +83,4 @@ for key = 1, #keeping do
 end
 if count > 0 then call('MSET', unpack(arguments)) end
 
--- receipts.go says what a receipt is for.
-if receiptNumber > 0 and next(newExpiries) then
-  call('SET', KEYS[#KEYS], pack('<I6I6', receiptNumber, now) .. notAdmitted, 'PX', SETTLE_WITHIN)
-end
-
 return reply

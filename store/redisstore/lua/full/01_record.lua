@@ -12,7 +12,6 @@
 ---@field list Entry? the holds that an earlier format listed
 ---@field totals Totals? those of the set's holds, once they are read
 ---@field holds table<string, Hold>? those that this call has looked at or made, by ticket
----@field deposit string? a member that this call adds to the set
 ---@field claimed integer? what the charges assessed so far need of a balance
 ---@field events string[]? those that this call records
 ---@field banStarted boolean?

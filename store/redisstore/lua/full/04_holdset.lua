@@ -15,7 +15,6 @@
 ---@field lapsed boolean
 ---@field refunds boolean
 ---@field funding integer
----@field daily string the packed keep, record and model; '' for none
 ---@field since integer
 ---@field member string? as the set has it now
 ---@field dueMember string?
@@ -112,9 +111,9 @@ end
 ---@param member string
 ---@return Hold
 local function openHold(record, member)
-  local ticket, flags, chargedAt, reserve, due, since, rest = unpackFrom('<c8BI6I6I6I6', member, 2)
+  local ticket, flags, chargedAt, reserve, due, since = unpackFrom('<c8BI6I6I6I6', member, 2)
   local h = {
-    ticket = ticket, chargedAt = chargedAt, reserve = reserve, due = due, since = since, daily = sub(member, rest),
+    ticket = ticket, chargedAt = chargedAt, reserve = reserve, due = due, since = since,
     refunds = bit.band(flags, HOLD_REFUNDS) > 0, lapsed = bit.band(flags, HOLD_LAPSED) > 0,
     funding = floor(flags / HOLD_FUNDING),
     member = member, dueMember = duePrefix(due) .. ticket,
@@ -141,11 +140,9 @@ local function saveHold(record, h)
     if h.member then redis.call('ZREM', set, h.member, h.dueMember) end
     return
   end
-  local flags = (h.refunds and HOLD_REFUNDS or 0) + (h.lapsed and HOLD_LAPSED or 0)
-  local daily = flags == HOLD_REFUNDS and h.daily or ''
-  flags = flags + h.funding * HOLD_FUNDING
+  local flags = (h.refunds and HOLD_REFUNDS or 0) + (h.lapsed and HOLD_LAPSED or 0) + h.funding * HOLD_FUNDING
   local fields = pack('<c8BI6I6I6I6', h.ticket, flags, h.chargedAt, h.reserve, h.due, h.since)
-  local member = HOLD_MEMBER .. fields .. daily
+  local member = HOLD_MEMBER .. fields
   if member == h.member then return end
   local dueMember = duePrefix(h.due) .. h.ticket
   redis.call('ZADD', set, '0', member, '0', dueMember)

@@ -94,13 +94,13 @@ local function addToPeriod(record, id, e, amount, startsPeriod, refundable)
   kept[EXPIRES] = max(kept[EXPIRES], e[EXPIRES] + EXCESS_MEMORY)
 end
 
---- Charges amount. Returns the parts beyond the count that are credit, and overage.
+--- Charges amount. Returns the part of it that credit pays.
 ---@param charge Charge
 ---@param e Entry
 ---@param limit Limit
 ---@param amount integer
 ---@param refundable boolean
----@return integer, integer
+---@return integer
 local function addWithExcess(charge, e, limit, amount, refundable)
   local record = charge.record
   local beyond = max(amount - allowance(record, e, limit), 0)
@@ -110,16 +110,15 @@ local function addWithExcess(charge, e, limit, amount, refundable)
   if countsOnly(charge, limit) then beyond = 0 end
   if limit.beyond == BEYOND_CREDIT then
     addToPeriod(record, ID_CREDIT_DRAWN, e, beyond, startsPeriod, refundable)
-    return beyond, 0
+    return beyond
   end
 
   local credit = min(beyond, spendable(charge))
-  local hasDeposits = charge.credit and find(charge.credit, ID_DEPOSITED)
   addToPeriod(record, ID_OVERAGE, e, beyond - credit, startsPeriod, refundable)
-  addToPeriod(record, ID_CREDIT_DRAWN, e, credit, startsPeriod, refundable and hasDeposits)
+  addToPeriod(record, ID_CREDIT_DRAWN, e, credit, startsPeriod, refundable and creditAdded(charge.credit) > 0)
   local drawn = find(record, ID_CREDIT_DRAWN)
   if credit > 0 and drawn[USED] ~= overageBefore then drawn[USED], drawn[MARK] = overageBefore, now end
-  return credit, beyond - credit
+  return credit
 end
 
 ---@param record Record
@@ -143,17 +142,18 @@ local function takeFromPeriod(record, id, amount, least, chargedAt)
   return 0
 end
 
---- Returns how much credit and overage it took off the excess of the period that has chargedAt.
+--- Returns how much credit it took off the excess of the period that has chargedAt.
 ---@param record Record
 ---@param limit Limit
 ---@param amount integer
 ---@param chargedAt integer
----@return integer, integer
+---@return integer
 local function refundExcess(record, limit, amount, chargedAt)
-  if limit.beyond == BEYOND_CREDIT then return takeFromPeriod(record, ID_CREDIT_DRAWN, amount, 0, chargedAt), 0 end
+  if limit.beyond == BEYOND_CREDIT then return takeFromPeriod(record, ID_CREDIT_DRAWN, amount, 0, chargedAt) end
   local drawn = find(record, ID_CREDIT_DRAWN)
   local earlierOverage = drawn and chargedAt >= drawn[MARK] and drawn[USED] or 0
   local overage = takeFromPeriod(record, ID_OVERAGE, amount, earlierOverage, chargedAt)
   local credit = takeFromPeriod(record, ID_CREDIT_DRAWN, amount - overage, 0, chargedAt)
-  return credit, overage + takeFromPeriod(record, ID_OVERAGE, amount - overage - credit, 0, chargedAt)
+  takeFromPeriod(record, ID_OVERAGE, amount - overage - credit, 0, chargedAt)
+  return credit
 end

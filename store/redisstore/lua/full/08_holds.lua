@@ -31,15 +31,6 @@ local function refundableCredit(charge, e, limit)
   return max(refundable(charge.record, e, limit), sumOf(charge.credit, ID_RESERVED))
 end
 
---- Returns a charge's day as a hold keeps it.
----@param charge Charge
----@return string
-local function packDaily(charge)
-  if not charge.daily then return '' end
-  local name = KEYS[charge.daily.key]
-  return pack('<I4I2c0I2c0', charge.keep, #name, name, #charge.model, charge.model)
-end
-
 ---@param charge Charge
 ---@param ticket string
 ---@param waits integer[]
@@ -51,7 +42,7 @@ local function startHold(charge, ticket, waits)
   local lease = charge.lease == LONG_LEASE and max(charge.terms.lease, 1) or FOLLOWED_LEASE
   local h = {
     ticket = ticket, chargedAt = now, reserve = charge.reserve, due = now + lease, since = 0,
-    lapsed = false, refunds = refunds, daily = refunds and packDaily(charge) or '', funding = charge.funding,
+    lapsed = false, refunds = refunds, funding = charge.funding,
   }
   addHold(charge.record, h)
   countReserve(charge.credit, h, 1)
@@ -91,13 +82,6 @@ end
 ---@param h Hold
 local function refundLapsed(charge, h)
   local held = { record = charge.record, terms = charge.terms, credit = charge.credit, funding = h.funding }
-  if h.daily ~= '' then
-    local keep, name, model = unpackFrom('<I4I2c0I2c0', h.daily)
-    local key = declared(name)
-    held.daily = key and open(key)
-    held.keep = keep
-    held.model = model
-  end
   giveBack(held, h.reserve, h.chargedAt)
 end
 

@@ -1,5 +1,5 @@
 -- An event waits in a sorted set beside its record, in the same slot of a cluster,
--- until the sweeper moves it to the outbox.
+-- until the sweeper moves it to its queue.
 
 ---@class Event
 ---@field kind integer

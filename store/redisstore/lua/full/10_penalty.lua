@@ -70,7 +70,8 @@ local function punish(charge, waits, spents)
   local broken, spentWait = nil, 0
   for i = 1, #terms do
     local limit, wait, spent = terms[i], waits[charge.first + i], spents[charge.first + i]
-    if charge.own and not limit.shadow and wait > 0 then
+    local isExcused = limit.shadow or limit.beyond == BEYOND_CREDIT and lacksBalance(charge.credit)
+    if charge.own and wait > 0 and not isExcused then
       if spent then spentWait = max(spentWait, wait) end
       local admitsNothing = limit.capacity == 0 and limit.beyond == BEYOND_REFUSE
       if spent or admitsNothing then broken = broken or limit end

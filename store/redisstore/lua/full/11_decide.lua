@@ -92,7 +92,7 @@ local function admit(charge, ticket)
   local record, terms = charge.record, charge.terms
   if charge.cost > 0 then arrange(record, terms) end
   if charge.lease ~= NO_LEASE then startHold(charge, ticket, waits) end
-  if charge.cost > 0 then take(charge, charge.cost, now, waits) end
+  if charge.cost > 0 then take(charge, charge.cost, waits) end
   if charge.label ~= '' and record.changed then entry(record, ID_LABEL)[TAIL] = charge.label end
   if terms.notify and charge.cost > 0 then noteUsage(charge) end
 end
@@ -115,7 +115,7 @@ end
 ---@param peek boolean
 local function report(charge, peek)
   local record, terms = charge.record, charge.terms
-  local slots, credit = 0, 0
+  local slots, credit, unknown = 0, 0, 0
   if charge.lease ~= NO_LEASE or terms.hasConcurrent then slots = slotsInUse(record) end
   for i = 1, #terms do
     local limit, place = terms[i], charge.first + i
@@ -130,12 +130,12 @@ local function report(charge, peek)
     if limit.beyond == BEYOND_OVERAGE then prepaid = ofPeriod(record, ID_CREDIT_DRAWN, e) end
     local needsCredit = limit.beyond == BEYOND_CREDIT and (wait > 0 or inUse - excess >= limit.capacity)
     if needsCredit or (peek or charge.funding ~= OWN_CREDIT) and limit.beyond ~= BEYOND_REFUSE then
-      credit = creditLeft(charge.credit)
+      credit, unknown = creditLeft(charge.credit), lacksBalance(charge.credit) and 1 or 0
     end
     answer[answerSize + 1 + i] = pack('<I6I6I6I6I6B', inUse, excess, prepaid, reset, wait, spents[place] and 1 or 0)
   end
   local noFreeSlot, offence = charge.noFreeSlot and 1 or 0, charge.offence and 1 or 0
-  answer[answerSize + 1] = pack('<BBI6I6I4i8', noFreeSlot, offence, charge.ban, charge.backoff, slots, credit)
+  answer[answerSize + 1] = pack('<BBBI6I6I4i8', noFreeSlot, offence, unknown, charge.ban, charge.backoff, slots, credit)
   answerSize = answerSize + 1 + #terms
 end
 

@@ -1,4 +1,4 @@
--- The twin of settle.go and amend.go, and of AddCredit.
+-- The twin of settle.go and amend.go.
 
 --- Returns what of a hold's reserve is charged now.
 ---@param h Hold
@@ -19,7 +19,7 @@ local function settle(charge, ticket)
   exclude(totals, h)
   setTotals(charge.record, totals)
   h.ended = true
-  if charge.cost > charged(h) then take(charge, charge.cost - charged(h), h.chargedAt) end
+  if charge.cost > charged(h) then take(charge, charge.cost - charged(h)) end
   if charge.cost < charged(h) then giveBack(charge, charged(h) - charge.cost, h.chargedAt) end
   if charge.terms.notify then noteUsage(charge) end
   return true
@@ -38,14 +38,11 @@ local function renew(charge, ticket)
   exclude(totals, h)
   h.lapsed = false
   h.due = now + FOLLOWED_LEASE
-  if refunded > 0 then
-    h.chargedAt = now
-    h.daily = packDaily(charge)
-  end
+  if refunded > 0 then h.chargedAt = now end
   include(totals, h)
   countReserve(charge.credit, h, 1)
   setTotals(charge.record, totals)
-  if refunded > 0 then take(charge, refunded, now) end
+  if refunded > 0 then take(charge, refunded) end
   return true
 end
 
@@ -69,35 +66,4 @@ local function amend(record, reset, pardon, banFor, notify)
   record.changed = true
   -- The record may now end sooner than the index says.
   record.amended = true
-end
-
---- Returns a status.
----@param credit Record
----@param id string
----@param amount integer
----@param expires integer 0 for credit that lasts
----@return integer
-local function addCredit(credit, id, amount, expires)
-  local prefix = DEPOSIT_MEMBER .. id
-  local earlier = members(credit, prefix .. '\0', prefix .. '\1', 1)[1]
-  if earlier then
-    return unpackFrom('<i8', earlier, #prefix + 2) == amount and NOT_FOUND or DEPOSIT_DIFFERS
-  end
-  local sum = amount > 0 and ID_DEPOSITED or ID_CORRECTED
-  if sumOf(credit, sum) + math.abs(amount) > MAX_SUM then return TOO_MUCH_CREDIT end
-  closeSpans(credit)
-  if expires > 0 and #(lotsOf(credit) or {}) >= MAX_LOTS then return TOO_MANY_LOTS end
-  credit.deposit = prefix .. '\0' .. pack('<i8I6', amount, now)
-  addToSum(credit, sum, math.abs(amount))
-  if expires > 0 then
-    credit.deposit = credit.deposit .. pack('<I6', expires)
-    addLot(credit, { since = now, expires = max(expires, now), amount = amount })
-    payDebt(credit, sumOf(credit, ID_RESERVED))
-  end
-  if amount < 0 then
-    payDebt(credit, 0)
-  else
-    setLowBalance(credit, floor(max(creditLeft(credit), 0) / 2) + 1)
-  end
-  return DONE
 end

@@ -5,7 +5,6 @@ local function save(record)
   if record.holds then
     for _, h in pairs(record.holds) do saveHold(record, h) end
   end
-  if record.deposit then redis.call('ZADD', KEYS[key] .. SET_SUFFIX, '0', record.deposit) end
   if record.events then
     for _, event in ipairs(record.events) do redis.call('ZADD', KEYS[key] .. EVENTS_SUFFIX, '0', event) end
   end

@@ -12,9 +12,9 @@ local function openCharges(at, count)
   for i = 1, count do
     local charge = charges[i] or {}
     charges[i] = charge
-    local record, offender, credit, daily, termsIndex, own
-    record, offender, credit, daily, termsIndex, charge.cost, charge.need, charge.reserve, charge.lease, own, charge.funding,
-      charge.group, charge.keep, charge.model, charge.label, at = unpackFrom('<I2I2I2I2I2I6I6I6BBBI4I4I2c0I2c0', input, at)
+    local record, offender, credit, termsIndex, own
+    record, offender, credit, termsIndex, charge.cost, charge.need, charge.reserve, charge.lease, own, charge.funding,
+      charge.group, charge.label, at = unpackFrom('<I2I2I2I2I6I6I6BBBI4I2c0', input, at)
     charge.own = own == 1
     charge.terms = allTerms[termsIndex]
     if charge.terms.details then readDetails(charge.terms) end
@@ -22,16 +22,13 @@ local function openCharges(at, count)
     charge.record = open(record)
     charge.offender = offender > 0 and open(offender)
     charge.credit = credit > 0 and open(credit)
-    charge.daily = daily > 0 and open(daily)
-    if charge.record == nil or charge.offender == nil or charge.credit == nil or charge.daily == nil then
-      return UNREADABLE
-    end
+    if charge.record == nil or charge.offender == nil or charge.credit == nil then return UNREADABLE end
     if charge.terms.stale then status = STALE end
   end
   return status
 end
 
---- Each of the four functions below returns a status, and any more of the answer.
+--- Each of the three functions below returns a status, and any more of the answer.
 ---@param operation integer
 ---@param at integer
 ---@return integer, string?
@@ -61,47 +58,23 @@ local function runRefund(at)
   return DONE
 end
 
---- Takes back a decision, if its batch's receipt shows that it was admitted.
 ---@param at integer
 ---@return integer
-local function runCancel(at)
-  local name, number, place, ticket, count, firstCharge = unpackFrom('<I2c0I6c1c8I2', input, at)
-  local receipt = redis.call('GET', name)
-  if not receipt then return NOT_FOUND end
-  local written, chargedAt, places = unpackFrom('<I6I6', receipt)
-  if written ~= number or string.find(receipt, place, places, true) then return NOT_FOUND end
-  local failure = openCharges(firstCharge, count)
-  if failure then return failure end
-  -- The call has declared all that it touches, so it will not be dropped after this.
-  redis.call('SET', name, receipt .. place, 'KEEPTTL')
-  for i = 1, count do
-    local charge = charges[i]
-    local final = charge.cost - charge.reserve
-    charge.cost = 0
-    if charge.lease ~= NO_LEASE then settle(charge, ticket) end
-    if final > 0 then giveBack(charge, final, chargedAt) end
-  end
-  return DONE
-end
-
----@param operation integer
----@param at integer
----@return integer, string?
-local function runRecordCall(operation, at)
-  local key, fields = unpackFrom('<I2', input, at)
-  local record = open(key)
+local function runAmendment(at)
+  local key, termsIndex, reset, pardon, notify, hasFunds, banFor, funds = unpackFrom('<I2I2BBBBI6', input, at)
+  local record, terms = open(key), allTerms[termsIndex]
   if not record then return UNREADABLE end
-  -- An operator's change must pass a Redis whose memory is full. That lets a script
-  -- through whose first write takes none.
-  redis.call('ZREM', KEYS[key] .. SET_SUFFIX, '')
-  if operation == AMEND then
-    local reset, pardon, notify, banFor = unpackFrom('<BBBI6', input, fields)
+  if terms.stale then return STALE end
+  if terms.details then readDetails(terms) end
+  if reset == 1 or pardon == 1 or banFor > 0 then
+    -- An operator's change must pass a Redis whose memory is full. That lets a script
+    -- through whose first write takes none.
+    redis.call('ZREM', KEYS[key] .. SET_SUFFIX, '')
     amend(record, reset == 1, pardon == 1, banFor, notify == 1)
-    return DONE
   end
-  local amount, expires, id = unpackFrom('<i8I6I2c0', input, fields)
-  local status = addCredit(record, id, amount, expires)
-  return status, pack('<i8i8i8', creditAdded(record), sumOf(record, ID_CREDIT_USED), creditLapsed(record))
+  if #terms > 0 then repairCounters(record, terms, funds + hasFunds * FUNDS_SIZE) end
+  if hasFunds == 1 then repairBalance(record, funds) end
+  return DONE
 end
 
 --- Runs the call whose body starts at a place in the input. Its answer starts with
@@ -111,10 +84,8 @@ end
 local function run(at)
   local operation = byte(input, at)
   local status, more
-  if operation == AMEND or operation == ADD_CREDIT then
-    status, more = runRecordCall(operation, at + 1)
-  elseif operation == CANCEL then
-    status = runCancel(at + 1)
+  if operation == AMEND then
+    status = runAmendment(at + 1)
   elseif operation == REFUND then
     status = runRefund(at + 1)
   else

@@ -7,7 +7,6 @@
 -- after a failover lost its own. The list has each entry behind its cursor.
 --
 -- Returns the newest cursor and the entries after the reader's, or nothing after a gap.
-local keptEntries, keptSeconds = 10000, 60
 local cursor, entry, word = ARGV[1], ARGV[2], ARGV[3]
 
 ---@param text string
@@ -17,13 +16,15 @@ local function numberOf(text)
 end
 
 local newest = redis.call('GET', KEYS[1]) or ''
-if entry ~= '' then
+-- A new log starts with an entry even if that is "", so that its readers have a cursor.
+if entry ~= '' or newest == '' then
   newest = string.format('%d:%s ', numberOf(newest) + 1, word)
   redis.call('LPUSH', KEYS[2], newest .. entry)
-  redis.call('LTRIM', KEYS[2], 0, keptEntries - 1)
-  redis.call('EXPIRE', KEYS[2], keptSeconds)
-  redis.call('SET', KEYS[1], newest, 'EX', keptSeconds)
+  redis.call('LTRIM', KEYS[2], 0, LOG_LENGTH)
+  redis.call('SET', KEYS[1], newest)
 end
+redis.call('PEXPIRE', KEYS[1], LOG_IDLE_TIME)
+redis.call('PEXPIRE', KEYS[2], LOG_IDLE_TIME)
 if cursor == newest then
   return {newest}
 end

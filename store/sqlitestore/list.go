@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"time"
 
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/ledger"
@@ -14,49 +13,10 @@ import (
 // decisions waiting.
 const pageSize = 1000
 
-// Amend implements store.Inspector.
-func (s *Store) Amend(ctx context.Context, key store.Key, change store.Amendment) error {
-	return s.withRecords(ctx, s.counters, func(r *records) error {
-		// If a ban is left, writing the record lists it again.
-		_, err := r.tx.Exec("DELETE FROM bans WHERE name = ?", key.Name)
-		if err != nil {
-			return err
-		}
-		return ledger.Amend(r, r.now, key, change)
-	})
-}
-
-// Now implements store.Inspector.
-func (s *Store) Now(context.Context) (time.Time, error) { return s.clock(), nil }
-
 // nameRange gives the bounds, from <= name < to, of the names that start with
 // prefix and sort after after.
 func nameRange(prefix, after string) (from, to string) {
 	return max(prefix, after+"\x00"), prefix + "\xff"
-}
-
-// Each implements store.Inspector.
-func (s *Store) Each(ctx context.Context, prefix, infix string, visit func(name string, data []byte) error) error {
-	const query = `SELECT name, data FROM records WHERE name >= ? AND name < ?
-		AND instr(substr(name, length(?) + 1), ?) > 0 ORDER BY name LIMIT ?`
-	after := ""
-	for {
-		from, to := nameRange(prefix, after)
-		page, err := s.pairs(ctx, query, from, to, prefix, infix, pageSize)
-		if err != nil {
-			return err
-		}
-		for _, record := range page {
-			after = record[0]
-			err = visit(record[0], []byte(record[1]))
-			if err != nil {
-				return err
-			}
-		}
-		if len(page) < pageSize {
-			return nil
-		}
-	}
 }
 
 // Names implements store.Lister.
@@ -83,4 +43,23 @@ func (s *Store) Read(ctx context.Context, names []string) ([][]byte, error) {
 		}
 	}
 	return records, nil
+}
+
+// ScanRecords implements store.Lister. A cursor is the last name of the page before.
+func (s *Store) ScanRecords(ctx context.Context, prefix, cursor string, limit int) ([]store.Record, string, error) {
+	from, to := nameRange(prefix, cursor)
+	rows, err := s.db.QueryContext(ctx, "SELECT name, data FROM records WHERE name >= ? AND name < ? ORDER BY name LIMIT ?", from, to, limit)
+	if err != nil {
+		return nil, "", err
+	}
+	page, err := collect(rows, func(record *store.Record) error { return rows.Scan(&record.Name, &record.Data) })
+	if len(page) == 0 || len(page) < limit {
+		return page, "", err
+	}
+	return page, page[len(page)-1].Name, nil
+}
+
+// LoadRecords implements store.Lister. It returns once they are on the disk.
+func (s *Store) LoadRecords(ctx context.Context, loaded []store.Record) error {
+	return s.withRecords(ctx, s.db, func(r *records) error { return ledger.Load(r, r.now, loaded) })
 }
