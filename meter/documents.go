@@ -81,9 +81,8 @@ func (d *documents) readToken(t *token) {
 	if vendorPlace != nil {
 		d.readVendorValue(vendorPlace, t)
 	}
-	wantedPlace := d.wanted.step(t)
-	if wantedPlace != nil && wantedPlace.path != "" {
-		d.readWantedValue(wantedPlace, t)
+	if d.wanted.top.fields != nil {
+		d.readWanted(t)
 	}
 	switch t.kind {
 	case objectStart, arrayStart:
@@ -148,7 +147,11 @@ func (d *documents) readVendorValue(p *place, t *token) {
 	}
 }
 
-func (d *documents) readWantedValue(p *place, t *token) {
+func (d *documents) readWanted(t *token) {
+	p := d.wanted.step(t)
+	if p == nil || p.path == "" {
+		return
+	}
 	value := string(t.head)
 	switch {
 	case t.kind == objectStart || t.kind == arrayStart || t.length > maxHead:

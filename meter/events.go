@@ -51,10 +51,17 @@ func (s *eventStream) read(chunk []byte, to *documents) (used int, endedEvent bo
 	return used, false
 }
 
+// lineEndWindow bounds each search, or text with only CRs would be searched for an LF again at each line.
+const lineEndWindow = 512
+
+// indexLineEnd finds the first CR or LF, or returns -1.
 func indexLineEnd(text []byte) int {
-	for i, c := range text {
-		if c == '\n' || c == '\r' {
-			return i
+	for start := 0; start < len(text); start += lineEndWindow {
+		window := text[start:min(start+lineEndWindow, len(text))]
+		line, _, _ := bytes.Cut(window, []byte("\n"))
+		line, _, _ = bytes.Cut(line, []byte("\r"))
+		if len(line) < len(window) {
+			return start + len(line)
 		}
 	}
 	return -1

@@ -68,45 +68,53 @@ func (s *scanner) reset() { s.state = betweenTokens }
 // scan passes each token that the data completes to the reader.
 func (s *scanner) scan(data []byte, reader tokenReader) {
 	for len(data) > 0 {
-		used := 1
 		switch s.state {
 		case betweenTokens:
-			used = s.startToken(data[0], reader)
+			data = s.startToken(data, reader)
 		case inLiteral:
-			used = s.continueLiteral(data, reader)
+			data = s.continueLiteral(data, reader)
 		case inString:
-			used = s.continueString(data)
+			data = s.continueString(data, reader)
 		case afterBackslash:
-			s.startEscape(data[0])
+			data = s.startEscape(data)
 		case inUnicodeEscape:
-			used = s.continueEscape(data[0])
+			data = s.continueEscape(data)
 		case afterString:
-			used = s.endString(data[0], reader)
+			data = s.endString(data, reader)
 		}
-		data = data[used:]
 	}
 }
 
-// Each of the methods below that returns a number returns how many bytes it used.
+// Each of the methods below that returns bytes returns those which it has not used.
 
-func (s *scanner) startToken(c byte, reader tokenReader) int {
-	switch c {
-	case ' ', '\t', '\r', '\n', ',', ':':
-	case '{':
-		s.emit(objectStart, reader)
-	case '[':
-		s.emit(arrayStart, reader)
-	case '}', ']':
-		s.emit(containerEnd, reader)
-	case '"':
-		s.token = token{head: s.token.head[:0]}
-		s.state = inString
-	default:
-		s.token = token{head: s.token.head[:0]}
-		s.state = inLiteral
-		return 0
+func (s *scanner) startToken(data []byte, reader tokenReader) []byte {
+	for i, c := range data {
+		switch c {
+		case '"':
+			s.begin(inString)
+			return s.continueString(data[i+1:], reader)
+		case ' ', '\t', '\r', '\n', ',', ':':
+		case '{':
+			s.emit(objectStart, reader)
+		case '[':
+			s.emit(arrayStart, reader)
+		case '}', ']':
+			s.emit(containerEnd, reader)
+		default:
+			s.begin(inLiteral)
+			return data[i:]
+		}
 	}
-	return 1
+	return nil
+}
+
+// begin starts a string or a literal.
+func (s *scanner) begin(state scanState) {
+	s.state = state
+	s.token.head = s.token.head[:0]
+	s.token.length = 0
+	s.token.weight = 0
+	s.token.hasSpace = false
 }
 
 func (s *scanner) emit(kind tokenKind, reader tokenReader) {
@@ -115,41 +123,57 @@ func (s *scanner) emit(kind tokenKind, reader tokenReader) {
 	reader.readToken(&s.token)
 }
 
-func (s *scanner) continueLiteral(data []byte, reader tokenReader) int {
+func (s *scanner) continueLiteral(data []byte, reader tokenReader) []byte {
 	for i, c := range data {
 		switch c {
 		case ' ', '\t', '\r', '\n', ',', ':', '{', '[', '}', ']', '"':
 			s.keep(data[:i])
 			s.emit(literalValue, reader)
-			return i
+			return data[i:]
 		}
 	}
 	s.keep(data)
-	return len(data)
+	return nil
 }
 
-func (s *scanner) continueString(data []byte) int {
-	var sum weight
-	end := 0
-	for end < len(data) && data[end] != '"' && data[end] != '\\' {
-		sum += weight(byteWeights[data[end]])
-		end++
+// plainWeights are byteWeights, but 0 for the two bytes that end a run of plain text.
+var plainWeights = func() [256]uint8 {
+	weights := byteWeights
+	weights['"'], weights['\\'] = 0, 0
+	return weights
+}()
+
+// plainRun returns the text before the first quote or backslash, and its weight.
+func plainRun(data []byte) (run []byte, sum weight) {
+	for i, c := range data {
+		w := plainWeights[c]
+		if w == 0 {
+			return data[:i], sum
+		}
+		sum += weight(w)
 	}
+	return data, sum
+}
+
+func (s *scanner) continueString(data []byte, reader tokenReader) []byte {
+	run, sum := plainRun(data)
 	s.token.weight += sum
-	s.token.hasSpace = s.token.hasSpace || bytes.IndexByte(data[:end], ' ') >= 0
-	s.keep(data[:end])
-	if end == len(data) {
-		return end
+	s.token.hasSpace = s.token.hasSpace || bytes.IndexByte(run, ' ') >= 0
+	s.keep(run)
+	rest := data[len(run):]
+	switch {
+	case len(rest) == 0:
+		return nil
+	case rest[0] == '"':
+		s.state = afterString
+		return s.endString(rest[1:], reader)
 	}
 	s.state = afterBackslash
-	if data[end] == '"' {
-		s.state = afterString
-	}
-	return end + 1
+	return rest[1:]
 }
 
-func (s *scanner) startEscape(c byte) {
-	switch c {
+func (s *scanner) startEscape(data []byte) []byte {
+	switch data[0] {
 	case 'u':
 		s.state = inUnicodeEscape
 		s.escaped = 0
@@ -158,30 +182,34 @@ func (s *scanner) startEscape(c byte) {
 		// No name that is looked for has a control character, so one stands for all.
 		s.endEscape('\n')
 	default:
-		s.endEscape(rune(c))
+		s.endEscape(rune(data[0]))
 	}
+	return data[1:]
 }
 
-func (s *scanner) continueEscape(c byte) int {
-	var digit byte
-	switch {
-	case '0' <= c && c <= '9':
-		digit = c - '0'
-	case 'a' <= c && c <= 'f':
-		digit = c - 'a' + 10
-	case 'A' <= c && c <= 'F':
-		digit = c - 'A' + 10
-	default:
-		// The escape is cut short. This byte may be the quote that ends the string.
-		s.endEscape(utf8.RuneError)
-		return 0
+func (s *scanner) continueEscape(data []byte) []byte {
+	for i, c := range data {
+		var digit byte
+		switch {
+		case '0' <= c && c <= '9':
+			digit = c - '0'
+		case 'a' <= c && c <= 'f':
+			digit = c - 'a' + 10
+		case 'A' <= c && c <= 'F':
+			digit = c - 'A' + 10
+		default:
+			// The escape is cut short. This byte may be the quote that ends the string.
+			s.endEscape(utf8.RuneError)
+			return data[i:]
+		}
+		s.escaped = s.escaped<<4 | rune(digit)
+		s.digits++
+		if s.digits == 4 {
+			s.endEscape(s.escaped)
+			return data[i+1:]
+		}
 	}
-	s.escaped = s.escaped<<4 | rune(digit)
-	s.digits++
-	if s.digits == 4 {
-		s.endEscape(s.escaped)
-	}
-	return 1
+	return nil
 }
 
 // endEscape adds a character to the string. Each half of a surrogate pair becomes U+FFFD.
@@ -196,20 +224,25 @@ func (s *scanner) endEscape(r rune) {
 	s.state = inString
 }
 
-func (s *scanner) endString(c byte, reader tokenReader) int {
-	switch c {
-	case ' ', '\t', '\r', '\n':
-		return 1
-	case ':':
-		s.emit(fieldName, reader)
-		return 1
+func (s *scanner) endString(data []byte, reader tokenReader) []byte {
+	for i, c := range data {
+		switch c {
+		case ':':
+			s.emit(fieldName, reader)
+			return data[i+1:]
+		case ' ', '\t', '\r', '\n':
+		default:
+			s.emit(stringValue, reader)
+			return data[i:]
+		}
 	}
-	s.emit(stringValue, reader)
-	return 0
+	return nil
 }
 
 func (s *scanner) keep(part []byte) {
-	room := maxHead - len(s.token.head)
-	s.token.head = append(s.token.head, part[:min(len(part), room)]...)
 	s.token.length += int64(len(part))
+	room := maxHead - len(s.token.head)
+	if room > 0 {
+		s.token.head = append(s.token.head, part[:min(len(part), room)]...)
+	}
 }
