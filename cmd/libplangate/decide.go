@@ -7,7 +7,6 @@ package main
 import "C"
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"sync"
@@ -97,7 +96,8 @@ var bodyStates = [...]inline.BodyState{
 	C.BODY_TOO_LARGE: inline.BodyTooLarge,
 }
 
-// read copies a request into Go's memory, as the gate may keep parts of it.
+// read copies a request's text into Go's memory, as the gate may keep parts of it. It
+// keeps nothing of the body, which is only lent until the answer is delivered.
 func (d *decider) read(from *C.request_copy, declared *gate.Declaration) (metadata string) {
 	text := string(bytesOf(from.text))
 	part := func(of C.envoy_text) string {
@@ -114,7 +114,7 @@ func (d *decider) read(from *C.request_copy, declared *gate.Declaration) (metada
 	}
 	r.BodyState = bodyStates[from.body_state]
 	if from.body.size > 0 {
-		r.Body = bytes.Clone(bytesOf(from.body))
+		r.Body = bytesOf(from.body)
 	}
 	return part(from.metadata)
 }

@@ -18,11 +18,13 @@ void HOOK(http_filter_config_destroy)(void *config) { closeConfig((uintptr_t)con
 stream *HOOK(http_filter_new)(void *config, envoy_filter *filter) { return new_stream(filter, (uintptr_t)config); }
 
 void HOOK(http_filter_destroy)(stream *s) {
+  bool was_sent = s->phase == ADMITTED;
+  // This keeps end_turn from reading the filter.
+  s->phase = ANSWERED;
   if (leads_turn(s)) {
     // Its TURN_ENDED is lost with it.
     end_turn();
   }
-  bool was_sent = s->phase == ADMITTED;
   uintptr_t exchange = close_stream(s);
   if (exchange != 0) {
     closeExchange(exchange, was_sent);

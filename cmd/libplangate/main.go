@@ -4,8 +4,8 @@
 //
 // A request takes this way:
 //
-//  1. One of Envoy's workers copies it and holds it back (hooks.c, request.c).
-//  2. The copy goes to Go, with the others of that moment (queue.c, decide.go).
+//  1. One of Envoy's workers holds it back (hooks.c).
+//  2. A copy goes to Go, with the others of that moment (queue.c, request.c, decide.go).
 //  3. A goroutine has cmd/internal/module decide it, and delivers the answer (answer.go).
 //  4. The worker carries the answer out (answer.c).
 //

@@ -24,7 +24,8 @@ stream *new_stream(envoy_filter *filter, uintptr_t config) {
   return s;
 }
 
-static void release(stream *s) {
+// release_stream gives up one owner's share, and frees the stream with the last.
+void release_stream(stream *s) {
   if (atomic_fetch_sub(&s->owners, 1) == 1) {
     pthread_mutex_destroy(&s->lock);
     free(s->answer);
@@ -46,7 +47,7 @@ uintptr_t close_stream(stream *s) {
   if (waits) {
     stopWaiting(s);
   }
-  release(s);
+  release_stream(s);
   return exchange;
 }
 
@@ -109,6 +110,6 @@ bool deliver(stream *s, outline outline, const size_t *sizes, const char *text) 
     free(a);
   }
   pthread_mutex_unlock(&s->lock);
-  release(s);
+  release_stream(s);
   return is_open;
 }

@@ -77,8 +77,10 @@ typedef struct stream {
   // Only the worker uses these.
   phase phase;
   bool request_ended;
+  // body_state is what was known of the body at submit.
+  body_state body_state;
 
-  // These belong to Go from submit until deliver.
+  // These belong to Go from the end of the turn until deliver.
   request_copy *request;
   struct stream *next;
 
@@ -96,6 +98,7 @@ typedef struct stream {
 // stream.c
 void *allocate(size_t size);
 stream *new_stream(envoy_filter *filter, uintptr_t config);
+void release_stream(stream *s);
 uintptr_t close_stream(stream *s);
 bool start_waiting(stream *s);
 bool deliver(stream *s, outline outline, const size_t *sizes, const char *text);

@@ -27,6 +27,7 @@ type Request struct {
 	// policy's first key header would be.
 	Key string
 	// Body is needed only where a rule reads it. BodyIsCut says that it is only a first part.
+	// The gate keeps none of its bytes once the request is decided.
 	Body      []byte
 	BodyIsCut bool
 	// BodyOnRequest says that a body may follow, and has not been read. If a rule needs
