@@ -1,6 +1,8 @@
 package door
 
 import (
+	"bytes"
+
 	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/mem"
@@ -35,5 +37,10 @@ func ownBytes(data mem.BufferSlice) []byte {
 			return unpooled
 		}
 	}
-	return data.Materialize()
+	// Unlike data.Materialize, Join does not clear the memory that it then fills.
+	parts := make([][]byte, len(data))
+	for i, buffer := range data {
+		parts[i] = buffer.ReadOnlyData()
+	}
+	return bytes.Join(parts, nil)
 }

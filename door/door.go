@@ -45,3 +45,17 @@ func Register(server grpc.ServiceRegistrar, service grpc.ServiceDesc, handler Ha
 	}}
 	server.RegisterService(&service, nil)
 }
+
+// Receive returns a stream's next message, encoded. The caller may keep it.
+func Receive(stream grpc.ServerStream) ([]byte, error) {
+	carrier := new(emptypb.Empty)
+	err := stream.RecvMsg(carrier)
+	return carrier.ProtoReflect().GetUnknown(), err
+}
+
+// Send puts an encoded message on a stream. Nobody may change it afterwards.
+func Send(stream grpc.ServerStream, message wire.Message) error {
+	carrier := new(emptypb.Empty)
+	carrier.ProtoReflect().SetUnknown([]byte(message))
+	return stream.SendMsg(carrier)
+}

@@ -7,7 +7,6 @@ import (
 	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/internal/wire"
-	"github.com/plangate/plangate/plans/parsed"
 )
 
 // Field numbers, by message. Tests hold them to go-control-plane.
@@ -24,14 +23,7 @@ const (
 	addressPipe      = 2
 	socketAddress    = 2
 	requestHTTP      = 2
-	metadataByFilter = 1
-	structFields     = 1
-	valueString      = 3
-	valueStruct      = 5
 	headerMapHeaders = 1
-	headerKey        = 1
-	headerValue      = 2
-	headerRawValue   = 3
 	httpMethod       = 2
 	httpHeaders      = 3
 	httpPath         = 4
@@ -78,7 +70,7 @@ func (d *decoder) decode(message []byte) (*gate.Request, bool) {
 				d.request.Declared = gate.ParseDeclaration(value.Text())
 			}
 		case attributesMetadata:
-			d.metadata(field.Bytes)
+			d.request.Attributes = door.ReadAttributes(&d.Reader, field.Bytes)
 		}
 	}
 	return &d.request, !d.Malformed
@@ -123,64 +115,11 @@ func (d *decoder) http(message []byte) {
 }
 
 func (d *decoder) header(message []byte) {
-	var h gate.Header
-	for number, field := range d.Fields(message) {
-		switch number {
-		case headerKey:
-			h.Name = field.Text()
-		case headerValue, headerRawValue:
-			h.Value = field.Text()
-		}
-	}
+	h := door.ReadHeader(&d.Reader, message)
 	if h.Name == partialBodyHeader && h.Value == "true" {
 		d.request.BodyIsCut = true
 	}
 	if !strings.HasPrefix(h.Name, ":") {
 		d.request.Headers = append(d.request.Headers, gate.Header{Name: strings.ToLower(h.Name), Value: h.Value})
-	}
-}
-
-// metadata keeps only strings, which are all that the other door can get.
-func (d *decoder) metadata(message []byte) {
-	for number, filter := range d.Fields(message) {
-		if number != metadataByFilter {
-			continue
-		}
-		namespace, fields := d.Pair(filter.Bytes)
-		for key, value := range d.structFields(fields.Bytes) {
-			d.attribute(parsed.Metadata.Fact(namespace+":"+key), value)
-			if namespace != door.ClaimsNamespace {
-				continue
-			}
-			for name, inner := range d.structFields(d.Get(value, valueStruct).Bytes) {
-				if key == door.ClaimsKey {
-					d.attribute(parsed.Claim.Fact(name), inner)
-				} else if key == door.FailureKey && name == door.FailureMessage {
-					d.attribute(parsed.FactJWTFailure, inner)
-				}
-			}
-		}
-	}
-}
-
-// structFields yields each name of a google.protobuf.Struct with its Value.
-func (d *decoder) structFields(message []byte) func(func(string, []byte) bool) {
-	return func(yield func(string, []byte) bool) {
-		for number, entry := range d.Fields(message) {
-			if number != structFields {
-				continue
-			}
-			name, value := d.Pair(entry.Bytes)
-			if !yield(name, value.Bytes) {
-				return
-			}
-		}
-	}
-}
-
-func (d *decoder) attribute(fact parsed.Fact, value []byte) {
-	text := d.Get(value, valueString).Text()
-	if text != "" {
-		d.request.Attributes = append(d.request.Attributes, gate.Attribute{Fact: fact, Value: text})
 	}
 }

@@ -53,11 +53,7 @@ func (s *Service) Stop(ctx context.Context) { s.door.Stop(ctx) }
 func (s *Service) Process(envoy extprocv3.ExternalProcessor_ProcessServer) error {
 	s.open.Add(1)
 	defer s.open.Add(-1)
-	first, err := envoy.Recv()
-	if err != nil {
-		return err
-	}
-	return (&stream{service: s, envoy: envoy}).serve(first)
+	return (&stream{service: s, envoy: envoy}).serve()
 }
 
 var processInfo = &grpc.UnaryServerInfo{FullMethod: extprocv3.ExternalProcessor_Process_FullMethodName}

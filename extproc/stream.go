@@ -6,14 +6,15 @@ import (
 	"strings"
 	"time"
 
-	extprocv3 "github.com/envoyproxy/go-control-plane/envoy/service/ext_proc/v3"
 	"go.uber.org/zap"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/door/inline"
 	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/internal/wire"
 )
 
 // longHold is half of the time that Envoy waits for an answer. It then closes the
@@ -30,7 +31,7 @@ var (
 // message, so once the request is admitted no reply waits for the store.
 type stream struct {
 	service *Service
-	envoy   extprocv3.ExternalProcessor_ProcessServer
+	envoy   grpc.ServerStream
 	answer  inline.Answer
 
 	// isGuarded says that Envoy answers 503 if the stream fails before it lets the request go on.
@@ -43,20 +44,22 @@ type stream struct {
 	seenAll bool
 }
 
-func (s *stream) serve(first *extprocv3.ProcessingRequest) error {
-	headers := first.GetRequestHeaders()
-	if headers == nil {
+func (s *stream) serve() error {
+	first, err := s.receive()
+	if err != nil {
+		return err
+	}
+	if first.part != requestHeaders {
 		return errNoHeaders
 	}
 	s.began = time.Now()
-	s.isGuarded = hasHeader(headers.GetHeaders(), door.PendingHeader)
+	s.isGuarded = first.hasHeader(door.PendingHeader)
 	// A follower must end even after a panic, or it would renew its slots for ever.
 	defer s.end(gate.Abandoned)
 
-	var err error
-	ticket := ticketOf(first)
+	ticket := first.ticket()
 	if ticket == "" {
-		err = s.decide(first)
+		err = s.decide(&first)
 	} else {
 		err = s.takeUp(ticket)
 	}
@@ -73,7 +76,7 @@ func (s *stream) serve(first *extprocv3.ProcessingRequest) error {
 }
 
 // decide answers the request's headers, and its body if a rule needs that.
-func (s *stream) decide(first *extprocv3.ProcessingRequest) error {
+func (s *stream) decide(first *message) error {
 	request := readRequest(s.envoy.Context(), first)
 	s.decideOrWait(request)
 	switch s.answer.Verdict {
@@ -87,7 +90,7 @@ func (s *stream) decide(first *extprocv3.ProcessingRequest) error {
 	if err != nil {
 		return err
 	}
-	readBody(request, body)
+	readBody(request, &body)
 	s.end(gate.NotSent) // This frees the room that the body had.
 	s.answer.Reset()
 	s.decideOrWait(request)
@@ -124,44 +127,49 @@ func (s *stream) takeUp(ticket string) error {
 	if err != nil {
 		return err
 	}
-	s.answer.EditBody(body.GetBody())
+	s.answer.EditBody(body.body)
 	return s.send(admissionOnBody(&s.answer))
 }
 
 // askForBody has Envoy keep the request from the API until its body is answered.
-func (s *stream) askForBody(mode bodyMode) (*extprocv3.HttpBody, error) {
+func (s *stream) askForBody(mode bodyMode) (message, error) {
 	err := s.send(requestForBody(mode))
 	if err != nil {
-		return nil, err
+		return message{}, err
 	}
-	next, err := s.envoy.Recv()
-	if err != nil {
-		return nil, err
-	}
-	if next.GetRequestBody() == nil {
+	next, err := s.receive()
+	if err == nil && next.part != requestBody {
 		// Envoy itself has answered, as it does for a client that is too slow.
-		return nil, errNotSent
+		return message{}, errNotSent
 	}
-	return next.GetRequestBody(), nil
+	return next, err
+}
+
+func (s *stream) receive() (message, error) {
+	encoded, err := door.Receive(s.envoy)
+	if err != nil {
+		return message{}, err
+	}
+	return decode(encoded)
 }
 
 // send fails if Envoy has closed the stream, though gRPC may still take the message.
-func (s *stream) send(reply *extprocv3.ProcessingResponse) error {
+func (s *stream) send(reply wire.Message) error {
 	err := s.envoy.Context().Err()
 	if err != nil {
 		return err
 	}
-	return s.envoy.Send(reply)
+	return door.Send(s.envoy, reply)
 }
 
 // follow answers each message until nothing is left to read or to add.
 func (s *stream) follow() error {
 	for s.isFollowed() || !s.hasResponse && s.answer.EditsResponse() {
-		next, err := s.envoy.Recv()
+		next, err := s.receive()
 		if err != nil {
 			return err
 		}
-		err = s.envoy.Send(s.replyTo(next))
+		err = door.Send(s.envoy, s.replyTo(&next))
 		if err != nil {
 			return err
 		}
@@ -171,23 +179,23 @@ func (s *stream) follow() error {
 
 func (s *stream) isFollowed() bool { return s.answer.Exchange != nil && !s.answer.Exchange.HasEnded() }
 
-func (s *stream) replyTo(message *extprocv3.ProcessingRequest) *extprocv3.ProcessingResponse {
-	switch part := message.GetRequest().(type) {
-	case *extprocv3.ProcessingRequest_RequestBody:
-		s.countInput(part.RequestBody.GetBody())
-		return requestBodyReply(nil)
-	case *extprocv3.ProcessingRequest_ResponseHeaders:
-		return s.replyToResponseHeaders(part.ResponseHeaders, detailsOf(message))
-	case *extprocv3.ProcessingRequest_ResponseBody:
-		return s.replyToResponseBody(part.ResponseBody)
-	case *extprocv3.ProcessingRequest_ResponseTrailers:
+func (s *stream) replyTo(m *message) wire.Message {
+	switch m.part {
+	case requestBody:
+		s.countInput(m.body)
+		return passing(requestBodyReply)
+	case responseHeaders:
+		return s.replyToResponseHeaders(m)
+	case responseBody:
+		return s.replyToResponseBody(m)
+	case responseTrailers:
 		if s.isFollowed() {
-			s.answer.Exchange.ResponseTrailers(lookUpIn(part.ResponseTrailers.GetTrailers()))
+			s.answer.Exchange.ResponseTrailers(m.header)
 		}
-		return responseTrailersReply()
+		return passing(responseTrailersReply)
 	}
 	// Envoy sends nothing else in the modes that are asked for.
-	return &extprocv3.ProcessingResponse{}
+	return nil
 }
 
 func (s *stream) countInput(part []byte) {
@@ -196,32 +204,28 @@ func (s *stream) countInput(part []byte) {
 	}
 }
 
-func (s *stream) replyToResponseHeaders(headers *extprocv3.HttpHeaders, details string) *extprocv3.ProcessingResponse {
+func (s *stream) replyToResponseHeaders(m *message) wire.Message {
 	s.hasResponse = true
-	mutation := responseMutation(&s.answer, headers.GetHeaders())
+	changesLength := false
 	if s.isFollowed() {
 		exchange := s.answer.Exchange
-		head := inline.ResponseHead{Header: lookUpIn(headers.GetHeaders()), Details: details, IsLast: headers.GetEndOfStream()}
-		changesLength := exchange.ResponseHeaders(head)
-		if changesLength {
-			mutation.RemoveHeaders = []string{"content-length"}
-		}
-		protocol, _, _ := strings.Cut(head.Header("content-type"), "+")
+		changesLength = exchange.ResponseHeaders(inline.ResponseHead{Header: m.header, Details: m.details(), IsLast: m.isLast})
+		protocol, _, _ := strings.Cut(m.header("content-type"), "+")
 		awaitsTrailers := protocol == "application/grpc"
 		s.seenAll = !exchange.ReadsResponseBody() && !awaitsTrailers
 	}
-	return responseHeadersReply(mutation, modeFor(&s.answer))
+	return responseChanges(&s.answer, m, changesLength)
 }
 
-func (s *stream) replyToResponseBody(body *extprocv3.HttpBody) *extprocv3.ProcessingResponse {
-	passed := body.GetBody()
+func (s *stream) replyToResponseBody(m *message) wire.Message {
+	passed := m.body
 	if s.isFollowed() {
-		passed = s.answer.Exchange.ResponseBody(body.GetBody(), body.GetEndOfStream())
+		passed = s.answer.Exchange.ResponseBody(m.body, m.isLast)
 	}
-	if bytes.Equal(passed, body.GetBody()) {
-		return responseBodyReply(nil)
+	if bytes.Equal(passed, m.body) {
+		return passing(responseBodyReply)
 	}
-	return responseBodyReply(&extprocv3.CommonResponse{BodyMutation: replacing(passed)})
+	return replacingResponseBody(passed)
 }
 
 // endingAfter says what the end of the stream means. Envoy closes or cancels it
@@ -233,7 +237,7 @@ func (s *stream) endingAfter(err error) gate.Ending {
 		return gate.Completed
 	case s.isGuarded && s.sentAt.IsZero():
 		return gate.NotSent
-	case code == codes.ResourceExhausted || code == codes.Internal:
+	case code == codes.ResourceExhausted || code == codes.Internal || errors.Is(err, door.ErrMalformed):
 		// A message was too large or unreadable, and Envoy goes on without us.
 		return gate.Abandoned
 	case !s.isGuarded && !s.hasResponse && s.heldFor() >= longHold:

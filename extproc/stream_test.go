@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/plangate/plangate/door"
@@ -23,10 +24,11 @@ import (
 	"github.com/plangate/plangate/store/memstore"
 )
 
-// script stands for Envoy after the request's headers. It waits, sends its
+// script stands for Envoy. It sends the request's headers, waits, sends its
 // messages, and ends the stream with an error.
 type script struct {
 	grpc.ServerStream
+	first    *extprocv3.ProcessingRequest
 	wait     time.Duration
 	messages []*extprocv3.ProcessingRequest
 	end      error
@@ -34,9 +36,26 @@ type script struct {
 
 func (*script) Context() context.Context { return context.Background() }
 
-func (*script) Send(*extprocv3.ProcessingResponse) error { return nil }
+func (*script) SendMsg(any) error { return nil }
 
-func (s *script) Recv() (*extprocv3.ProcessingRequest, error) {
+func (s *script) RecvMsg(into any) error {
+	next, err := s.next()
+	if err != nil {
+		return err
+	}
+	encoded, err := proto.Marshal(next)
+	if err != nil {
+		return err
+	}
+	return proto.Unmarshal(encoded, into.(proto.Message))
+}
+
+func (s *script) next() (*extprocv3.ProcessingRequest, error) {
+	if s.first != nil {
+		first := s.first
+		s.first = nil
+		return first, nil
+	}
 	time.Sleep(s.wait)
 	s.wait = 0
 	if len(s.messages) == 0 {
@@ -97,8 +116,8 @@ func TestWhatAStreamThatEndsBeforeTheResponseCosts(t *testing.T) {
 				g := newGate(t)
 				service := &Service{door: inline.New(g, inline.Options{Log: zap.NewNop()})}
 				before := admit(t, g, c.body, true).Tightest.Remaining()
-				first := headersWithTicket(admit(t, g, c.body, false).Ticket, c.isGuarded)
-				err := (&stream{service: service, envoy: c.envoy}).serve(first)
+				c.envoy.first = headersWithTicket(admit(t, g, c.body, false).Ticket, c.isGuarded)
+				err := (&stream{service: service, envoy: c.envoy}).serve()
 				if err != nil {
 					t.Fatal(err)
 				}

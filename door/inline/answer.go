@@ -5,6 +5,7 @@ import (
 
 	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/internal/bypass"
 )
 
 // Verdict is what Envoy does next with a request.
@@ -86,7 +87,7 @@ func (a *Answer) EditsBody() bool { return a.Exchange != nil && a.Exchange.needs
 
 // EditBody takes the request's whole body. After TakeUp it must be called if EditsBody says so.
 func (a *Answer) EditBody(body []byte) {
-	a.Body = string(a.Exchange.follower.EditRequest(body))
+	a.Body = bypass.String(a.Exchange.follower.EditRequest(body))
 	a.SetOnRequest = append(a.SetOnRequest, gate.Header{Name: "content-length", Value: strconv.Itoa(len(a.Body))})
 }
 

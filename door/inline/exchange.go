@@ -9,6 +9,7 @@ import (
 
 	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/internal/bypass"
 )
 
 // timeouts are the details of the answers that Envoy gives when it stops waiting for the API.
@@ -127,6 +128,7 @@ func (e *Exchange) End(ending gate.Ending) {
 }
 
 func (d *Door) settle(follower *gate.Follower, ending gate.Ending) {
+	bypass.GrowStack()
 	defer d.following.Add(-1)
 	// After a panic the request keeps its reserves, and its slots until their leases end.
 	defer d.survivePanic(func() {})

@@ -98,3 +98,28 @@ func (r *Reader) Pair(message []byte) (key string, value Field) {
 	}
 	return key, value
 }
+
+// Entries yields the keys and values of a field that is a map of messages.
+func (r *Reader) Entries(message []byte, wanted Number) func(func(string, []byte) bool) {
+	return func(yield func(string, []byte) bool) {
+		for number, entry := range r.Fields(message) {
+			if number != wanted {
+				continue
+			}
+			key, value := r.Pair(entry.Bytes)
+			if !yield(key, value.Bytes) {
+				return
+			}
+		}
+	}
+}
+
+// Entry returns one value of such a map. What is absent is empty.
+func (r *Reader) Entry(message []byte, number Number, wanted string) []byte {
+	for key, value := range r.Entries(message, number) {
+		if key == wanted {
+			return value
+		}
+	}
+	return nil
+}
