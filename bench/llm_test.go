@@ -16,6 +16,10 @@ type llmCall struct {
 	slowness int
 }
 
+func usualCalls() []llmCall {
+	return []llmCall{plainCall("1KB", 1000, 1), plainCall("100KB", 100_000, 3), streamedCall("100events", 100, 4)}
+}
+
 // Every answer states this usage, whatever its size.
 const statedUsage = `"usage":{"prompt_tokens":250,"completion_tokens":100,"total_tokens":350,` +
 	`"prompt_tokens_details":{"cached_tokens":0,"audio_tokens":0},"completion_tokens_details":{"reasoning_tokens":0,"audio_tokens":0}}`

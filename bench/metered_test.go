@@ -19,19 +19,19 @@ const (
 	adminToken     = "the-admin-token-of-a-benchmark"
 )
 
-// meteredPolicy takes more fields of its plan, and more prices. Its limits refuse nothing.
-func meteredPolicy(planFields, prices string) string {
-	var text strings.Builder
-	fmt.Fprintf(&text, `
-usage_history: 400d
-plans: {pro: {limits: 60000000/min, %s}}
+// meteredRules takes more prices. Its limits refuse nothing.
+const meteredRules = `
 prices: [%s{model: "large*", input: 2, output: 10}]
 rules:
-  - {name: tokens, by: [caller, "body:model"], limits: 4000000000/day, charge: {llm: total_tokens}}
-  - {name: spend, limits: 4000.00/month, charge: {llm: cost}}
-keys:
-  static:
-`, planFields, prices)
+  - {name: tokens, match: {path: /v1/chat/**}, by: [caller, "body:model"], limits: 4000000000/day, charge: {llm: total_tokens}}
+  - {name: spend, match: {path: /v1/chat/**}, limits: 4000.00/month, charge: {llm: cost}}
+`
+
+// meteredPolicy takes more fields of its plan, and more prices.
+func meteredPolicy(planFields, prices string) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "usage_history: 400d\nplans: {pro: {limits: 60000000/min, %s}}", planFields)
+	fmt.Fprintf(&text, meteredRules+"keys:\n  static:\n", prices)
 	for i := range meteredCallers {
 		fmt.Fprintf(&text, "    - {key: %s, plan: pro, account: a%d}\n", key(i), i)
 	}
@@ -47,7 +47,7 @@ func BenchmarkMetered(b *testing.B) {
 		startMeteredService(b, "plangate, service", api.address, policy),
 		startMeteredModule(b, "plangate, module", api.address, policy))
 	for _, connections := range []int{32, 1} {
-		for _, call := range []llmCall{plainCall("1KB", 1000, 1), plainCall("100KB", 100_000, 3), streamedCall("100events", 100, 4)} {
+		for _, call := range usualCalls() {
 			b.Run(fmt.Sprintf("%d/%s", connections, call.name), func(b *testing.B) {
 				count := *calls / 25 / call.slowness
 				if connections == 1 {
@@ -134,7 +134,11 @@ func startOthers(b *testing.B, api string) []*meteredProxy {
 
 func startMeteredService(b *testing.B, name, api, policy string) *meteredProxy {
 	b.Setenv("PLANGATE_ADMIN_TOKEN", adminToken)
-	s := onRedis(b, policy)
+	return onRedis(b, policy).meteredProxy(b, name, api)
+}
+
+// meteredProxy starts the service's generated Envoy.
+func (s service) meteredProxy(b *testing.B, name, api string) *meteredProxy {
 	address := testenv.Loopback(testenv.FreePort())
 	generate := testenv.Command(b, "envoy", "--upstream", api, "--listen", address, "--policy", s.policyFile, "--service", s.GRPC)
 	p := startMeteredProxy(b, name, testenv.Output(b, generate), address)

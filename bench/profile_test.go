@@ -3,6 +3,7 @@ package bench
 import (
 	"errors"
 	"flag"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -11,13 +12,16 @@ import (
 
 var profile = flag.String("profile", "", "where BenchmarkProfile writes a CPU profile for the build")
 
-// BenchmarkProfile profiles one replica under both doors and descriptor files.
+// BenchmarkProfile profiles one replica under each gRPC door, descriptor files and metered calls.
 func BenchmarkProfile(b *testing.B) {
 	if *profile == "" {
 		b.Skip("needs -profile")
 	}
-	s := onRedis(b, policy(threeWindows, ""), "--admin-token", "bench", "--descriptors", "descriptors")
+	s := onRedis(b, policy(threeWindows, fmt.Sprintf(meteredRules, "")), "--admin-token", "bench", "--descriptors", "descriptors")
 	subjects := []subject{s.rateLimit("ratelimit", baseCaller), s.extAuthz(b, "ext_authz"), s.subject("descriptors", threeDescriptors(s.GRPC))}
+	api := startModel(b)
+	metered := s.meteredProxy(b, "ext_proc", api.address)
+	llmCalls := usualCalls()
 	written := make(chan error)
 	go func() { written <- fetchProfile(b, "http://"+s.Admin+"/debug/pprof/profile?seconds=25") }()
 	for i := 0; ; i++ {
@@ -29,6 +33,8 @@ func BenchmarkProfile(b *testing.B) {
 			return
 		default:
 			subjects[i%len(subjects)].run(b, 64, 30_000)
+			call := llmCalls[i%len(llmCalls)]
+			api.run(b, metered, call, 32, 2000/call.slowness)
 		}
 	}
 }
