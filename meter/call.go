@@ -66,6 +66,9 @@ type Call struct {
 	// Fallbacks may answer in Model's place, and Helpers may run besides it, as
 	// an advisor does. Neither list has Model, nor a name twice.
 	Fallbacks, Helpers []string
+	// User is the end user that the request names, or "". It is valid UTF-8 with no
+	// control characters, and is cut to 256 bytes.
+	User string
 	// Tier is the service tier that the request asks for, in lower case, such as
 	// "priority", "flex" or "fast". It is "" for the base price.
 	Tier string
@@ -232,6 +235,7 @@ func (c *Call) addSigns(signs *signReader) {
 		c.Items = withItem(c.Items, item, uses)
 	}
 	c.Implied = signs.implied
+	c.User = signs.user
 }
 
 // boolean refuses "true" and 1, which some APIs take for true and others do not.

@@ -235,3 +235,23 @@ func TestAmbiguousFormsAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestTheEndUser(t *testing.T) {
+	for fields, want := range map[string]string{
+		`"user":"ann"`:                 "ann",
+		`"metadata":{"user_id":"ann"}`: "ann",
+		`"safety_identifier":"ann","user":"bob","metadata":{"user_id":"cat"}`: "ann",
+		`"metadata":{"user_id":"cat"},"user":"bob","safety_identifier":""`:    "bob",
+		`"user":"bob","user":"ann"`:                                           "ann",
+		`"user":7,"safety_identifier":["ann"],"metadata":{"user_id":{}}`:      "",
+		`"messages":[{"user":"ann"}],"metadata":"ann"`:                        "",
+		"\"user\":\"a\\u0000\\n\xffé\"":                                       "a  é",
+		`"user":"a` + strings.Repeat("é", 200) + `"`:                          "a" + strings.Repeat("é", 127),
+	} {
+		options := RequestOptions{Method: "POST", Target: "/v1/chat/completions", LLM: true}
+		request, err := ReadRequest([]byte(`{"model":"small",`+fields+`}`), options)
+		if err != nil || request.User != want {
+			t.Errorf("%s names %q, %v; want %q", fields, request.User, err, want)
+		}
+	}
+}

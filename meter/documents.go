@@ -1,6 +1,10 @@
 package meter
 
-import "bytes"
+import (
+	"bytes"
+	"maps"
+	"slices"
+)
 
 // documents reads a sequence of JSON objects: one alone, the lines of JSON
 // Lines, the data of events, or the items of a list at the top level.
@@ -68,6 +72,16 @@ func (d *documents) cut() {
 	}
 	d.scanner.reset()
 	d.inList = false
+}
+
+// clone returns a copy that may be cut, but not read into.
+func (d *documents) clone() *documents {
+	copied := *d
+	copied.values = maps.Clone(d.values)
+	// Only the parts of the current document are still written to.
+	copied.current.own.parts = slices.Clone(d.current.own.parts)
+	copied.current.wrapped.parts = slices.Clone(d.current.wrapped.parts)
+	return &copied
 }
 
 // betweenDocuments reports whether a document has been read, and no other is open.

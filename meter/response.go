@@ -185,13 +185,19 @@ type Reading struct {
 
 // End returns what was read. Ended says that the body passed to its end.
 func (r *Response) End(ended bool) Reading {
-	d := &r.documents
 	readToEnd := ended
 	if r.gunzipper != nil {
 		r.gunzipper.stop()
 		readToEnd = ended && !r.gunzipper.failed
 	}
-	readToEnd = readToEnd && !r.amazon.isBroken
+	return r.reading(&r.documents, ended, readToEnd && !r.amazon.isBroken)
+}
+
+// SoFar returns what End would if the body were cut here. Later calls do not change it.
+func (r *Response) SoFar() Reading { return r.reading(r.documents.clone(), false, false) }
+
+// reading ends the documents. ReadToEnd says that all of a whole body could be read.
+func (r *Response) reading(d *documents, ended, readToEnd bool) Reading {
 	// Some servers send JSON Lines as application/json.
 	isStream := r.framing != singleJSON || d.inList || d.completed > 1
 	isClosed := !isStream && d.betweenDocuments()

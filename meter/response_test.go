@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -318,5 +319,29 @@ func BenchmarkResponse(b *testing.B) {
 				response.Pass(body)
 			}
 		})
+	}
+}
+
+func TestSoFarIsWhatACutWouldGiveAndChangesNothing(t *testing.T) {
+	const parts = `{"type":"message_delta","usage":{"output_tokens":9,"iterations":[{"type":"compaction","input_tokens":5,"output_tokens":7}]}}`
+	body := []byte(events(messageStart, messageWord, parts, chatWord, chatFinish, chatUsage, "[DONE]"))
+	options := ResponseOptions{ContentType: eventsType, Paths: []string{totalPath}}
+	readUpTo := func(length int) Reading {
+		response := NewResponse(options)
+		response.Pass(body[:length])
+		return response.End(length == len(body))
+	}
+
+	response := NewResponse(options)
+	var readings []Reading
+	for i := range body {
+		readings = append(readings, response.SoFar())
+		response.Pass(body[i : i+1])
+	}
+	readings = append(readings, response.End(true))
+	for length, got := range readings {
+		if !reflect.DeepEqual(got, readUpTo(length)) {
+			t.Fatalf("after %d bytes it is %+v, want %+v", length, got, readUpTo(length))
+		}
 	}
 }

@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
-// sign is a value in a request that asks for something with a cost of its own.
+// sign is a value in a request that asks for something with a cost of its own, or
+// that names its end user.
 //
 // A sign only ever adds to what a request asks for. So no body need be refused for
 // one: it counts in every spelling of its path, each time that it is repeated, and
@@ -46,6 +48,10 @@ const (
 	toolStart
 	// reasoning says that the model is to think before it answers.
 	reasoning
+	// The value names the end user. Of these three, a later one wins over an earlier.
+	userInMetadata
+	plainUser
+	safetyUser
 )
 
 // Input that a request does not show, in tokens.
@@ -90,6 +96,10 @@ type signReader struct {
 	isChat             bool
 	reasons            bool
 	err                error
+
+	// user is the end user, who was named by a sign with the meaning userSource.
+	user       string
+	userSource meaning
 
 	// tool is what has been read of the current tool.
 	tool                  struct{ draws, namesModel bool }
@@ -153,7 +163,23 @@ func (r *signReader) readSign(s *sign, t *token) {
 		r.isChat = true
 	case reasoning:
 		r.reasons = true
+	case userInMetadata, plainUser, safetyUser:
+		r.readUser(s.means, t)
 	}
+}
+
+func (r *signReader) readUser(source meaning, t *token) {
+	if t.kind != stringValue || t.length == 0 || r.cursor.inList() || source < r.userSource {
+		return
+	}
+	printable := func(c rune) rune {
+		if unicode.IsControl(c) {
+			return ' '
+		}
+		return c
+	}
+	r.user = strings.Map(printable, strings.ToValidUTF8(string(t.head), ""))
+	r.userSource = source
 }
 
 func (r *signReader) endTool() {

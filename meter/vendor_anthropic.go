@@ -10,6 +10,7 @@ var anthropic = vendor{
 	tiers:        []string{"speed", "inference_geo"},
 	signs: []sign{
 		{path: "fallbacks.model", means: fallbackModel},
+		{path: "metadata.user_id", means: userInMetadata},
 		{path: "tools.max_uses", means: toolUses},
 		{path: "cache_control.ttl", prefix: "1h", kind: CacheWrite1h},
 		{path: "system.cache_control.ttl", prefix: "1h", kind: CacheWrite1h},

@@ -50,6 +50,8 @@ var openAI = vendor{
 		{path: "modalities", prefix: "image", kind: ImageOutput},
 		{path: "messages.content.input_audio", kind: AudioInput},
 		{path: "input.content.input_audio", kind: AudioInput},
+		{path: "user", means: plainUser},
+		{path: "safety_identifier", means: safetyUser},
 		{path: "messages", means: chatMessages},
 		{path: "input", means: chatMessages},
 		{path: "reasoning_effort", means: reasoning},

@@ -27,8 +27,47 @@ func (q *Quote) IsKnownInAdvance() bool { return q.Items[meter.Character] > 0 }
 // Amount is what a share of the call comes to. Unpriced says that it has something
 // for which the nearest price had to do.
 func (q *Quote) Amount(share Share, answer Answer) (amount int64, unpriced bool) {
+	runs, isGuess := q.runsOf(answer)
+	if share.Unit != parsed.LLMCost {
+		amount, _ = share.total(runs, "")
+		return amount, false
+	}
+	converted := q.fitToPrices(runs, answer)
+	var hasGap bool
+	if q.goesByStatedTier(answer.Usage, runs[0].model) {
+		amount, hasGap = share.total(runs, answer.Usage.Tier)
+	} else {
+		amount, hasGap = share.totalInEitherTier(runs, q.Tier)
+	}
+	return amount, isGuess || converted || hasGap
+}
+
+// Used is what Amount prices, summed over the call's models: each kind of token and each
+// item, by its name in a price list. It has no count of 0.
+func (q *Quote) Used(answer Answer) map[string]int64 {
+	runs, _ := q.runsOf(answer)
+	q.fitToPrices(runs, answer)
+	used := map[string]int64{}
+	add := func(name string, count int64) {
+		if count > 0 {
+			used[name] += count
+		}
+	}
+	for _, r := range runs {
+		for kind := range meter.KindCount {
+			add(kind.String(), r.use.Tokens[kind])
+		}
+		for item, count := range r.use.Items {
+			add(string(item), count)
+		}
+	}
+	return used
+}
+
+// runsOf lists what each model used, first the one that answered. IsGuess says that the
+// dearest model had to stand for one that the answer names and the call does not.
+func (q *Quote) runsOf(answer Answer) (runs []run, isGuess bool) {
 	usage := answer.Usage
-	var runs []run
 	for i, use := range usage.Uses(q.InputEstimate) {
 		name := cmp.Or(use.Model, usage.Model)
 		mayBeHelper := i > 0 && use.Model != ""
@@ -37,7 +76,7 @@ func (q *Quote) Amount(share Share, answer Answer) (amount int64, unpriced bool)
 			model = q.dearestModel(use, mayBeHelper)
 			// An answer that is cut short may not have named its models yet.
 			isOnlyChoice := use.Model == "" && len(q.answerers()) == 1
-			unpriced = unpriced || usage.Counted() && !isOnlyChoice
+			isGuess = isGuess || usage.Counted() && !isOnlyChoice
 		}
 		runs = append(runs, run{model, use})
 	}
@@ -46,26 +85,22 @@ func (q *Quote) Amount(share Share, answer Answer) (amount int64, unpriced bool)
 		_, output := q.dearestKinds(own.model)
 		own.use.Tokens[output] += min(answer.Unread/bytesPerToken, q.MaxOutput)
 	}
-	if share.Unit != parsed.LLMCost {
-		amount, _ = share.total(runs, "")
-		return amount, false
-	}
+	return runs, isGuess
+}
 
-	if own.model.Price != nil && (usage.Found() || answer.Unread > 0) {
+// fitToPrices puts each run in the units that its model is billed by. It reports
+// whether something that was used had no price, and was converted.
+func (q *Quote) fitToPrices(runs []run, answer Answer) (converted bool) {
+	own := &runs[0]
+	if own.model.Price != nil && (answer.Usage.Found() || answer.Unread > 0) {
 		q.addUnstatedItems(own)
 	}
 	for i := range runs {
 		if runs[i].model.Price != nil && runs[i].convertUnpriced() {
-			unpriced = true
+			converted = true
 		}
 	}
-	var hasGap bool
-	if q.goesByStatedTier(usage, own.model) {
-		amount, hasGap = share.total(runs, usage.Tier)
-	} else {
-		amount, hasGap = share.totalInEitherTier(runs, q.Tier)
-	}
-	return amount, unpriced || hasGap
+	return converted
 }
 
 // goesByStatedTier is false if the answer names no tier, or has another name for the
