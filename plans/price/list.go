@@ -19,27 +19,14 @@ type Entry struct {
 // List finds a model's price. Its zero value is empty.
 type List struct {
 	entries []*Entry
-	// byStart has each pattern under its text before the first "*". So a search
-	// tries only the patterns that start as the model's name does.
-	byStart map[string][]listedPattern
-}
-
-type listedPattern struct {
-	// text is in lower case.
-	text string
-	// position is that of its entry.
-	position int
+	// models has each pattern in lower case, with the position of its entry.
+	models wildcard.Index
 }
 
 // Add puts an entry last. It must not run at the same time as Find.
 func (l *List) Add(entry *Entry) {
-	if l.byStart == nil {
-		l.byStart = map[string][]listedPattern{}
-	}
 	for _, pattern := range entry.Models {
-		pattern = strings.ToLower(pattern)
-		start, _, _ := strings.Cut(pattern, "*")
-		l.byStart[start] = append(l.byStart[start], listedPattern{pattern, len(l.entries)})
+		l.models.Add(strings.ToLower(pattern), len(l.entries))
 	}
 	l.entries = append(l.entries, entry)
 }
@@ -54,14 +41,9 @@ func (l *List) Entries() []*Entry { return l.entries }
 func (l *List) Find(model string, at time.Time) *Entry {
 	model = strings.ToLower(strings.TrimSpace(model))
 	first := len(l.entries)
-	for length := range len(model) + 1 {
-		for _, pattern := range l.byStart[model[:length]] {
-			if pattern.position >= first {
-				break
-			}
-			if wildcard.Matches(pattern.text, model) && !at.Before(l.entries[pattern.position].From) {
-				first = pattern.position
-			}
+	for position := range l.models.Matching(model) {
+		if !at.Before(l.entries[position].From) {
+			first = min(first, position)
 		}
 	}
 	if first == len(l.entries) {

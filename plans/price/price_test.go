@@ -140,7 +140,7 @@ func TestFindAgreesWithTryingEachPriceInTurn(t *testing.T) {
 }
 
 func BenchmarkFind(b *testing.B) {
-	for _, form := range []string{"vendor-model-%d", "vendor-model-%d-*", "*model-%d-*"} {
+	for _, form := range []string{"vendor-model-%d", "vendor-model-%d-*", "*/model-%d", "*model-%d-*"} {
 		for _, size := range []int{5, 5000} {
 			var list price.List
 			for i := range size {
