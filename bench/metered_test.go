@@ -65,8 +65,11 @@ func BenchmarkLargeCalls(b *testing.B) {
 	api := startModel(b)
 	proxies := append(startOthers(b, api.address),
 		startMeteredService(b, "plangate, service", api.address, policy),
+		startMeteredService(b, "plangate, service behind ext_authz", api.address, policy, "--door", "extauthz"),
 		startMeteredModule(b, "plangate, module", api.address, policy))
-	for _, call := range []llmCall{plainCall("8MB", 8_000_000, 1), streamedCall("20000events", 20_000, 1)} {
+	streamedPrompt := streamedCall("8MBstreamed", 100, 1)
+	streamedPrompt.body = chatRequest(8_000_000, `"stream":true,`)
+	for _, call := range []llmCall{plainCall("8MB", 8_000_000, 1), streamedPrompt, streamedCall("20000events", 20_000, 1)} {
 		b.Run(call.name, func(b *testing.B) { api.compare(b, call, 2, max(*calls/10_000, 2), proxies) })
 	}
 }
@@ -132,15 +135,16 @@ func startOthers(b *testing.B, api string) []*meteredProxy {
 	return []*meteredProxy{bare, startAIGateway(b, api)}
 }
 
-func startMeteredService(b *testing.B, name, api, policy string) *meteredProxy {
+func startMeteredService(b *testing.B, name, api, policy string, envoyFlags ...string) *meteredProxy {
 	b.Setenv("PLANGATE_ADMIN_TOKEN", adminToken)
-	return onRedis(b, policy).meteredProxy(b, name, api)
+	return onRedis(b, policy).meteredProxy(b, name, api, envoyFlags...)
 }
 
 // meteredProxy starts the service's generated Envoy.
-func (s service) meteredProxy(b *testing.B, name, api string) *meteredProxy {
+func (s service) meteredProxy(b *testing.B, name, api string, envoyFlags ...string) *meteredProxy {
 	address := testenv.Loopback(testenv.FreePort())
 	generate := testenv.Command(b, "envoy", "--upstream", api, "--listen", address, "--policy", s.policyFile, "--service", s.GRPC)
+	generate.Args = append(generate.Args, envoyFlags...)
 	p := startMeteredProxy(b, name, testenv.Output(b, generate), address)
 	p.processes[inService] = []int{s.PID()}
 	p.processes[inRedis] = []int{s.redis.PID()}
