@@ -1,6 +1,10 @@
 package meter
 
-import "bytes"
+import (
+	"bytes"
+	"maps"
+	"slices"
+)
 
 // documents reads a sequence of JSON objects: one alone, the lines of JSON
 // Lines, the data of events, or the items of a list at the top level.
@@ -70,6 +74,16 @@ func (d *documents) cut() {
 	d.inList = false
 }
 
+// clone returns a copy that may be cut, but not read into.
+func (d *documents) clone() *documents {
+	copied := *d
+	copied.values = maps.Clone(d.values)
+	// Only the parts of the current document are still written to.
+	copied.current.own.parts = slices.Clone(d.current.own.parts)
+	copied.current.wrapped.parts = slices.Clone(d.current.wrapped.parts)
+	return &copied
+}
+
 // betweenDocuments reports whether a document has been read, and no other is open.
 func (d *documents) betweenDocuments() bool { return d.completed > 0 && d.depth == 0 && !d.inList }
 
@@ -81,9 +95,8 @@ func (d *documents) readToken(t *token) {
 	if vendorPlace != nil {
 		d.readVendorValue(vendorPlace, t)
 	}
-	wantedPlace := d.wanted.step(t)
-	if wantedPlace != nil && wantedPlace.path != "" {
-		d.readWantedValue(wantedPlace, t)
+	if d.wanted.top.fields != nil {
+		d.readWanted(t)
 	}
 	switch t.kind {
 	case objectStart, arrayStart:
@@ -148,7 +161,11 @@ func (d *documents) readVendorValue(p *place, t *token) {
 	}
 }
 
-func (d *documents) readWantedValue(p *place, t *token) {
+func (d *documents) readWanted(t *token) {
+	p := d.wanted.step(t)
+	if p == nil || p.path == "" {
+		return
+	}
 	value := string(t.head)
 	switch {
 	case t.kind == objectStart || t.kind == arrayStart || t.length > maxHead:
