@@ -1,10 +1,11 @@
 // Package notify posts the events that a policy's notify asks for, signed as
 // Standard Webhooks.
 //
-// The store records an event in the same atomic step as its cause, and keeps it
-// until it is delivered. So any replica can post it, none can lose it, and no
-// decision waits for a receiver. An event can arrive twice, with the same id, if
-// a replica or the store fails just after the receiver took it.
+// The store records an event in the same atomic step as its cause. It then waits until
+// it is delivered: in the books if there are lasting ones, and otherwise in the store.
+// So any replica can post it, none can lose it, and no decision waits for a receiver.
+// An event can arrive twice, with the same id, if a replica, the store or the books
+// fail just as it is moved or delivered.
 package notify
 
 import (
@@ -17,9 +18,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/plangate/plangate/books"
 	"github.com/plangate/plangate/internal/panics"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store"
+	"github.com/plangate/plangate/store/ledger"
 )
 
 const (
@@ -28,7 +31,7 @@ const (
 	// atOnce is the most posts that a sender has in flight.
 	atOnce      = 16
 	postTimeout = 10 * time.Second
-	// storeTimeout bounds each call to the store.
+	// storeTimeout bounds each call to the store or the books.
 	storeTimeout = 2 * time.Second
 	// lease is how long other replicas leave an event to the one that took it.
 	lease = postTimeout + 3*storeTimeout
@@ -53,26 +56,28 @@ const (
 
 // Options are the optional parts of a Sender. Its functions must be safe for concurrent use.
 type Options struct {
+	// Books, if they last, keep the events that wait, which then outlive the store.
+	Books *books.Books
 	// Transport makes the posts. The default is http.DefaultTransport.
 	Transport http.RoundTripper
 	// Attempted hears of each post, with the cause of a failure. The default logs failures with log/slog.
 	Attempted func(result Result, eventID string, cause error)
 	// Counted hears of the backlog about once a second.
 	Counted func(store.Backlog)
-	// StoreFailed hears of the outbox's errors, which lose no event. The default logs them with log/slog.
+	// StoreFailed hears of the errors of the store and the books, which lose no event. The default logs them with log/slog.
 	StoreFailed func(error)
 }
 
 // Sender delivers the events of one store. Any number of senders may share that store.
 type Sender struct {
-	outbox  store.Outbox
+	board   store.Board
 	policy  func() *plans.Policy
 	client  http.Client
 	options Options
 }
 
 // New takes a function that returns the policy in force. While that has no notify, events wait.
-func New(outbox store.Outbox, policy func() *plans.Policy, options Options) *Sender {
+func New(board store.Board, policy func() *plans.Policy, options Options) *Sender {
 	if options.Attempted == nil {
 		options.Attempted = logFailedAttempt
 	}
@@ -84,7 +89,7 @@ func New(outbox store.Outbox, policy func() *plans.Policy, options Options) *Sen
 		// A redirect could turn the post into a GET, whose 200 would lose the event.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	return &Sender{outbox: outbox, policy: policy, client: client, options: options}
+	return &Sender{board: board, policy: policy, client: client, options: options}
 }
 
 func logFailedAttempt(result Result, eventID string, cause error) {
@@ -113,9 +118,10 @@ func (s *Sender) round(ctx context.Context) (hasMore bool) {
 	if policy.Notify == nil {
 		return false
 	}
-	var events []store.Event
+	waiting := s.gather(ctx, policy.Namespace)
+	var events []store.Item
 	s.useStore(ctx, func(ctx context.Context) (err error) {
-		events, err = s.outbox.TakeEvents(ctx, policy.Namespace, atOnce, lease)
+		events, err = waiting.Take(ctx, atOnce, lease)
 		return err
 	})
 
@@ -124,7 +130,7 @@ func (s *Sender) round(ctx context.Context) (hasMore bool) {
 	for _, event := range events {
 		posts.Go(func() {
 			panics.Log(func() {
-				result := s.attempt(ctx, policy, event)
+				result := s.attempt(ctx, policy, waiting, event)
 				if result == Delivered {
 					delivered.Add(1)
 				}
@@ -138,12 +144,35 @@ func (s *Sender) round(ctx context.Context) (hasMore bool) {
 	return len(events) == atOnce && delivered.Load() > 0
 }
 
+func (s *Sender) hasBooks() bool { return s.options.Books.CheckLasting() == nil }
+
+// gather moves new events into the queue from which they are delivered, and returns that.
+func (s *Sender) gather(ctx context.Context, namespace string) queue {
+	inStore := storeQueue{board: s.board, namespace: namespace}
+	if !s.hasBooks() {
+		return inStore
+	}
+	inBooks := s.options.Books.Webhooks()
+	for hasMore := true; hasMore && ctx.Err() == nil; {
+		s.useStore(ctx, func(ctx context.Context) (err error) {
+			hasMore, err = inStore.moveTo(ctx, inBooks)
+			return err
+		})
+	}
+	return inBooks
+}
+
 func (s *Sender) count(ctx context.Context, namespace string) {
 	if s.options.Counted == nil {
 		return
 	}
 	s.useStore(ctx, func(ctx context.Context) error {
-		backlog, err := s.outbox.Backlog(ctx, namespace)
+		backlog, err := s.board.Backlog(ctx, namespace, store.EventQueue)
+		if err == nil && s.hasBooks() {
+			var inBooks int64
+			inBooks, err = s.options.Books.Webhooks().Waiting(ctx)
+			backlog.Waiting += inBooks
+		}
 		if err == nil {
 			s.options.Counted(backlog)
 		}
@@ -152,11 +181,12 @@ func (s *Sender) count(ctx context.Context, namespace string) {
 }
 
 // attempt posts an event once, and then deletes or postpones it.
-func (s *Sender) attempt(ctx context.Context, policy *plans.Policy, event store.Event) Result {
-	cause := errors.New("this version does not know the event's kind")
+func (s *Sender) attempt(ctx context.Context, policy *plans.Policy, waiting queue, item store.Item) Result {
+	cause := errors.New("this version cannot read the event")
+	event, unreadable := ledger.DecodeEvent([]byte(item.Text))
 	m, known := messageOf(event, policy)
-	if known {
-		cause = s.post(ctx, policy.Notify, event.ID, m)
+	if known && unreadable == nil {
+		cause = s.post(ctx, policy.Notify, item.ID, m)
 	}
 	result := Delivered
 	if cause != nil {
@@ -168,11 +198,12 @@ func (s *Sender) attempt(ctx context.Context, policy *plans.Policy, event store.
 	}
 	s.useStore(ctx, func(ctx context.Context) error {
 		if result == Failed {
-			return s.outbox.PostponeEvent(ctx, policy.Namespace, event.ID, waitAfter(event.Attempts))
+			item.Wait = waitAfter(item.Attempts)
+			return waiting.Postpone(ctx, item)
 		}
-		return s.outbox.DeleteEvent(ctx, policy.Namespace, event.ID)
+		return waiting.Delete(ctx, item.ID)
 	})
-	s.options.Attempted(result, event.ID, cause)
+	s.options.Attempted(result, item.ID, cause)
 	return result
 }
 

@@ -15,6 +15,9 @@ import (
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
+	"github.com/plangate/plangate/books"
+	"github.com/plangate/plangate/internal/testing/testbooks"
+	"github.com/plangate/plangate/internal/testing/testenv"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/memstore"
@@ -41,6 +44,7 @@ type rig struct {
 	t      *testing.T
 	store  *memstore.Store
 	policy *plans.Policy
+	books  *books.Books
 
 	mu sync.Mutex
 	// status is the receiver's answer; 0 is a refused connection.
@@ -60,9 +64,12 @@ func newRig(t *testing.T, senders, status int) *rig {
 	return r
 }
 
-func (r *rig) startSender() {
+func (r *rig) startSender() { go r.newSender().Run(r.t.Context()) }
+
+func (r *rig) newSender() *Sender {
 	t := r.t
-	sender := New(r.store, func() *plans.Policy { return r.policy }, Options{
+	return New(r.store, func() *plans.Policy { return r.policy }, Options{
+		Books:     r.books,
 		Transport: r,
 		Attempted: func(result Result, _ string, cause error) {
 			if strings.Contains(fmt.Sprint(cause), "t0ken") {
@@ -73,7 +80,6 @@ func (r *rig) startSender() {
 		Counted:     func(backlog store.Backlog) { r.locked(func() { r.backlog = backlog }) },
 		StoreFailed: func(err error) { t.Error(err) },
 	})
-	go sender.Run(t.Context())
 }
 
 func (r *rig) locked(change func()) {
@@ -175,6 +181,31 @@ func TestAnEventIsGivenUpAfterThreeDays(t *testing.T) {
 		r.startSender()
 		r.after(time.Minute/2, 0, 0, 1)
 		r.after(2*maxWait, 0, 1, 0)
+	})
+}
+
+func TestAnEventThatIsBeingRetriedOutlivesTheStore(t *testing.T) {
+	testbooks.OnBoth(t, func(t *testing.T, address string) {
+		r := newRig(t, 0, http.StatusBadGateway)
+		r.books = testbooks.Open(t, address)
+		r.cross(atOnce + 3)
+		r.newSender().round(t.Context())
+		if r.results[Failed] != atOnce || r.backlog.Waiting != atOnce+3 {
+			t.Fatalf("results %v and %d waiting", r.results, r.backlog.Waiting)
+		}
+
+		r.store, r.status = memstore.New(memstore.Options{}), http.StatusOK
+		testenv.Eventually(t, "two replicas deliver all", func() bool {
+			var rounds sync.WaitGroup
+			for range 2 {
+				rounds.Go(func() { r.newSender().round(t.Context()) })
+			}
+			rounds.Wait()
+			return r.backlog.Waiting == 0
+		})
+		if r.results[Delivered] != atOnce+3 || r.distinctIDs() != atOnce+3 {
+			t.Errorf("results %v, with %d different ids", r.results, r.distinctIDs())
+		}
 	})
 }
 

@@ -24,13 +24,16 @@ const (
 	afterFailure = 250 * time.Millisecond
 )
 
+// logName names the log of waiters among those of a store.Board.
+const logName = "log"
+
 // Runner calls up the waiters of a hall as time passes, and shares the hall's events.
 type Runner[T any] struct {
 	Hall *Hall[T]
 	// Summon must not wait.
 	Summon func(T, Call)
-	// Log returns the log and its namespace. With a nil log, the replica orders only its own waiters.
-	Log func() (log store.SharedLog, namespace string)
+	// Log returns the board that has the log, and its namespace. With a nil board, the replica orders only its own waiters.
+	Log func() (log store.Board, namespace string)
 	// Failed hears when the log begins to fail.
 	Failed func(error)
 
@@ -128,11 +131,11 @@ func (r *Runner[T]) leaveLog() {
 }
 
 // share adds the hall's events to the log, and applies those of all replicas.
-func (r *Runner[T]) share(ctx context.Context, log store.SharedLog) error {
-	entries, cursor, err := log.Exchange(ctx, r.namespace, r.cursor, r.nextEntry())
+func (r *Runner[T]) share(ctx context.Context, log store.Board) error {
+	entries, cursor, err := log.Exchange(ctx, r.namespace, logName, r.cursor, r.nextEntry())
 	if errors.Is(err, store.ErrLogGap) {
 		r.cursor = ""
-		entries, cursor, err = log.Exchange(ctx, r.namespace, r.cursor, r.nextEntry())
+		entries, cursor, err = log.Exchange(ctx, r.namespace, logName, r.cursor, r.nextEntry())
 	}
 	if err != nil {
 		return err
