@@ -1,5 +1,6 @@
 // Package mysqlstore is an example of a custom store. It locks and keeps bytes in
-// MySQL or MariaDB, and leaves the arithmetic to package ledger.
+// MySQL or MariaDB, and leaves the arithmetic to package ledger. This file and records.go
+// make it a store.Store. Each other file adds one of the optional interfaces.
 package mysqlstore
 
 import (
@@ -15,7 +16,21 @@ import (
 	"github.com/plangate/plangate/store/ledger"
 )
 
-// Store implements store.Store.
+// goesWithRecord deletes a row when its record is.
+const goesWithRecord = "FOREIGN KEY (id) REFERENCES plangate_records (id) ON DELETE CASCADE"
+
+var tables = []string{
+	"locks (id INT PRIMARY KEY)",
+	"records (id BINARY(32) PRIMARY KEY, data LONGBLOB NOT NULL, expires BIGINT NOT NULL)",
+	"members (id BINARY(32), member VARBINARY(1024), PRIMARY KEY (id, member), " + goesWithRecord + ")",
+	"names (id BINARY(32) PRIMARY KEY, name VARBINARY(2048) NOT NULL, banned_until BIGINT NOT NULL, INDEX (name), " + goesWithRecord + ")",
+	"notes (id BINARY(32) PRIMARY KEY, value LONGBLOB NOT NULL, expires BIGINT NOT NULL)",
+	"logs (log BINARY(32), position BIGINT, entry LONGBLOB NOT NULL, PRIMARY KEY (log, position))",
+	"items (queue BINARY(32), id VARBINARY(255), text LONGBLOB NOT NULL, due BIGINT NOT NULL, attempts INT NOT NULL, PRIMARY KEY (queue, id), INDEX (queue, due))",
+	"dropped (queue BINARY(32) PRIMARY KEY, number BIGINT NOT NULL)",
+}
+
+// Store is a store.Store with all of the optional parts.
 type Store struct {
 	db    *sql.DB
 	clock func() time.Time
@@ -30,11 +45,12 @@ func New(ctx context.Context, db *sql.DB, clock func() time.Time) (*Store, error
 	for i := range locks {
 		locks[i] = fmt.Sprintf("(%d)", i)
 	}
-	for _, statement := range []string{
-		"CREATE TABLE IF NOT EXISTS plangate_records (id BINARY(32) PRIMARY KEY, data LONGBLOB NOT NULL, expires BIGINT NOT NULL) ENGINE InnoDB",
-		"CREATE TABLE IF NOT EXISTS plangate_locks (id INT PRIMARY KEY) ENGINE InnoDB",
-		"INSERT IGNORE INTO plangate_locks VALUES " + strings.Join(locks, ","),
-	} {
+	var statements []string
+	for _, table := range tables {
+		statements = append(statements, "CREATE TABLE IF NOT EXISTS plangate_"+table+" ENGINE InnoDB")
+	}
+	statements = append(statements, "INSERT IGNORE INTO plangate_locks VALUES "+strings.Join(locks, ","))
+	for _, statement := range statements {
 		_, err := db.ExecContext(ctx, statement)
 		if err != nil {
 			return nil, err
@@ -45,8 +61,8 @@ func New(ctx context.Context, db *sql.DB, clock func() time.Time) (*Store, error
 
 // Decide implements store.Store.
 func (s *Store) Decide(ctx context.Context, txn store.Txn) (outcome store.Outcome, err error) {
-	err = s.transact(ctx, locksOf(txn.Charges), func(r *records, now time.Time) (err error) {
-		outcome, err = ledger.Decide(r, now, txn)
+	err = s.transact(ctx, locksOf(txn.Charges), func(r *records) (err error) {
+		outcome, err = ledger.Decide(r, r.now, txn)
 		return err
 	})
 	return outcome, err
@@ -54,27 +70,23 @@ func (s *Store) Decide(ctx context.Context, txn store.Txn) (outcome store.Outcom
 
 // Settle implements store.Store.
 func (s *Store) Settle(ctx context.Context, txn store.Txn) (settled bool, err error) {
-	err = s.transact(ctx, locksOf(txn.Charges), func(r *records, now time.Time) (err error) {
-		settled, err = ledger.Settle(r, now, txn)
+	err = s.transact(ctx, locksOf(txn.Charges), func(r *records) (err error) {
+		settled, err = ledger.Settle(r, r.now, txn)
 		return err
 	})
 	return settled, err
 }
 
-// Refund implements store.Refunder.
-func (s *Store) Refund(ctx context.Context, refund store.Refund) error {
-	return s.transact(ctx, locksOf(refund.Charges), func(r *records, now time.Time) error {
-		return ledger.Refund(r, now, refund)
-	})
-}
-
-// Sweep deletes the records that have expired. Call it now and then.
+// Sweep deletes the records and notes that have expired. Call it now and then.
 func (s *Store) Sweep(ctx context.Context) error {
 	for lock := range 256 {
-		err := s.transact(ctx, []any{lock}, func(r *records, now time.Time) error {
+		err := s.transact(ctx, []any{lock}, func(r *records) error {
+			first := []byte{byte(lock)}
 			last := append([]byte{byte(lock)}, strings.Repeat("\xff", sha256.Size-1)...)
-			_, err := r.tx.Exec("DELETE FROM plangate_records WHERE id BETWEEN ? AND ? AND expires <= ?", []byte{byte(lock)}, last, now.UnixMilli())
-			return err
+			for _, table := range []string{"plangate_records", "plangate_notes"} {
+				r.exec("DELETE FROM "+table+" WHERE id BETWEEN ? AND ? AND expires <= ?", first, last, r.now.UnixMilli())
+			}
+			return nil
 		})
 		if err != nil {
 			return err
@@ -86,16 +98,18 @@ func (s *Store) Sweep(ctx context.Context) error {
 // Close implements store.Store.
 func (s *Store) Close() error { return nil }
 
-func id(key store.Key) []byte {
-	sum := sha256.Sum256([]byte(key.Name))
+func id(name string) []byte {
+	sum := sha256.Sum256([]byte(name))
 	return sum[:]
 }
+
+func lockOf(id []byte) []any { return []any{id[0]} }
 
 func locksOf(charges []store.Charge) (locks []any) {
 	for _, charge := range charges {
 		for _, key := range charge.Keys() {
 			if key.Name != "" {
-				locks = append(locks, id(key)[0])
+				locks = append(locks, lockOf(id(key.Name))...)
 			}
 		}
 	}
@@ -104,7 +118,7 @@ func locksOf(charges []store.Charge) (locks []any) {
 
 // transact takes its locks in order, so that two transactions cannot deadlock,
 // and reads the clock only then, so that no record sees time run backwards.
-func (s *Store) transact(ctx context.Context, locks []any, use func(*records, time.Time) error) error {
+func (s *Store) transact(ctx context.Context, locks []any, use func(*records) error) error {
 	tx, err := s.db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
 	if err != nil {
 		return err
@@ -114,51 +128,28 @@ func (s *Store) transact(ctx context.Context, locks []any, use func(*records, ti
 	if err != nil {
 		return err
 	}
-	now, err := s.now(tx)
+	now, err := s.now(ctx, tx)
 	if err != nil {
 		return err
 	}
-	r := &records{tx: tx}
-	err = use(r, now)
+	r := &records{tx: tx, now: now}
+	err = use(r)
 	if err != nil || r.err != nil {
 		return errors.Join(err, r.err)
 	}
 	return tx.Commit()
 }
 
-func (s *Store) now(tx *sql.Tx) (time.Time, error) {
+// connection is a *sql.DB or a *sql.Tx.
+type connection interface {
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+}
+
+func (s *Store) now(ctx context.Context, conn connection) (time.Time, error) {
 	if s.clock != nil {
 		return s.clock(), nil
 	}
 	var micros int64
-	err := tx.QueryRow("SELECT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))").Scan(&micros)
+	err := conn.QueryRowContext(ctx, "SELECT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))").Scan(&micros)
 	return time.UnixMicro(micros), err
-}
-
-// records is a transaction's ledger.Records. Its first error undoes it all.
-type records struct {
-	tx  *sql.Tx
-	err error
-}
-
-func (r *records) Get(key store.Key) (data []byte) {
-	if r.err != nil {
-		return nil
-	}
-	err := r.tx.QueryRow("SELECT data FROM plangate_records WHERE id = ?", id(key)).Scan(&data)
-	if !errors.Is(err, sql.ErrNoRows) {
-		r.err = err
-	}
-	return data
-}
-
-func (r *records) Put(key store.Key, data []byte, expires time.Time) {
-	switch {
-	case r.err != nil:
-	case data == nil:
-		_, r.err = r.tx.Exec("DELETE FROM plangate_records WHERE id = ?", id(key))
-	default:
-		_, r.err = r.tx.Exec("INSERT INTO plangate_records VALUES (?, ?, ?) ON DUPLICATE KEY UPDATE data = VALUES(data), expires = VALUES(expires)",
-			id(key), data, expires.UnixMilli())
-	}
 }

@@ -9,6 +9,13 @@ import (
 	"github.com/plangate/plangate/store/storetest"
 )
 
+// The suite skips the tests of any part that a store lacks.
+var _ interface {
+	store.Editor
+	store.Lister
+	store.Board
+} = (*Store)(nil)
+
 func TestOnMariaDB(t *testing.T) {
 	db := testenv.StartMariaDB(t)
 	db.DB.SetMaxOpenConns(16)
@@ -18,7 +25,9 @@ func TestOnMariaDB(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		db.Exec(t, "DELETE FROM plangate_records")
+		for _, table := range []string{"records", "notes", "logs", "items"} {
+			db.Exec(t, "DELETE FROM plangate_"+table)
+		}
 		return s
 	}
 	storetest.Run(t, func(t *testing.T, clock func() time.Time) store.Store { return open(t, clock) })

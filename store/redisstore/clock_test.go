@@ -8,7 +8,7 @@ import (
 	"github.com/plangate/plangate/store"
 )
 
-func admitted(t *testing.T, s *Store, txn store.Txn) int {
+func admitted(t testing.TB, s *Store, txn store.Txn) int {
 	t.Helper()
 	outcome, err := s.Decide(t.Context(), txn)
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 )
 
 // markEvery is how often a replica looks whether Redis was emptied.
-const markEvery = 500 * time.Millisecond
+const markEvery = 250 * time.Millisecond
 
 // generation counts the times that Redis may have lost data. It learns of them in three ways:
 //

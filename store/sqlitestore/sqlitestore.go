@@ -8,17 +8,12 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"io/fs"
-	"net/url"
-	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"modernc.org/sqlite"
-
 	"github.com/plangate/plangate/internal/panics"
+	"github.com/plangate/plangate/internal/sqlitefile"
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/breaker"
 	"github.com/plangate/plangate/store/internal/lapses"
@@ -30,7 +25,7 @@ import (
 // Envoy's timeout in the generated config.
 const DefaultTimeout = 750 * time.Millisecond
 
-// patientTimeout is how long a migration or an operator's change waits for the file.
+// patientTimeout is how long a migration or a restore waits for the file.
 const patientTimeout = 5 * time.Second
 
 // Options configure a Store. The zero value is ready for use.
@@ -66,13 +61,7 @@ type Store struct {
 
 // Open opens a file, and makes it if it is absent.
 func Open(path string, options Options) (*Store, error) {
-	if path == "" {
-		return nil, errors.New("write sqlite:PATH, with the path of a file")
-	}
-	// These locks hold even if other code in the process opens and closes the file. Only
-	// Linux has them, and a program that has already used the driver keeps POSIX locks.
-	_, _ = sqlite.OFDLocking(true)
-	absolute, err := createPrivately(path)
+	file, err := sqlitefile.Create(path)
 	if err != nil {
 		return nil, err
 	}
@@ -81,8 +70,8 @@ func Open(path string, options Options) (*Store, error) {
 		s.clock = time.Now
 		s.lapses = lapses.NewWatcher(s)
 	}
-	s.counters = connect(absolute, "NORMAL", s.timeout)
-	s.db = connect(absolute, "FULL", patientTimeout)
+	s.counters = file.Quick(s.timeout)
+	s.db = file.Durable(patientTimeout)
 	var ctx context.Context
 	ctx, s.stop = context.WithCancel(context.Background())
 	err = s.prepare(ctx)
@@ -91,43 +80,6 @@ func Open(path string, options Options) (*Store, error) {
 	}
 	s.sweeper.Go(func() { panics.Restart(ctx, s.sweepUntil) })
 	return s, nil
-}
-
-// creating keeps one Open from locking a new file that another has not closed yet.
-var creating sync.Mutex
-
-// createPrivately makes the file if it is absent, as SQLite would let everyone read
-// it. It returns the absolute path. It never opens a file that exists: closing that
-// would drop the POSIX locks that the process holds on it.
-func createPrivately(path string) (string, error) {
-	creating.Lock()
-	defer creating.Unlock()
-	_, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = createEmpty(path)
-	}
-	if err != nil {
-		return "", err
-	}
-	return filepath.Abs(path)
-}
-
-func createEmpty(path string) error {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
-	return file.Close()
-}
-
-func connect(path, synchronous string, timeout time.Duration) *sql.DB {
-	address := url.URL{Scheme: "file", Path: path}
-	address.RawQuery = fmt.Sprintf("_txlock=immediate&_pragma=busy_timeout(%d)&_pragma=journal_mode(WAL)&_pragma=synchronous(%s)",
-		timeout.Milliseconds(), synchronous)
-	db, _ := sql.Open("sqlite", address.String()) // It cannot fail, as the driver is registered.
-	db.SetMaxOpenConns(4)
-	db.SetMaxIdleConns(4)
-	return db
 }
 
 // prepare brings the schema up to date, and compiles the statements of decisions.

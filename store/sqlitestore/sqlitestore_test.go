@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/plangate/plangate/internal/sqlitefile"
 	"github.com/plangate/plangate/internal/testing/testenv"
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/breaker"
@@ -186,7 +187,7 @@ func TestAFullEventQueueCountsWhatItDrops(t *testing.T) {
 
 func TestTheEventsOfASecondVersionFileStillWait(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "a.db")
-	db := connect(path, "FULL", time.Second)
+	db := sqlitefile.File(path).Durable(time.Second)
 	defer db.Close()
 	tx, err := db.Begin()
 	if err != nil {
