@@ -65,4 +65,6 @@ func (b *Books) CheckLasting() error {
 }
 
 // Close ends all connections.
-func (b *Books) Close() error { return errors.Join(b.database.Main.Close(), b.database.Batches.Close()) }
+func (b *Books) Close() error {
+	return errors.Join(b.database.Main.Close(), b.database.Batches.Close())
+}

@@ -47,7 +47,7 @@ func (b *Books) Correct(ctx context.Context, correction Correction) (added *Reco
 		record.Basis = Reported
 		record.Corrects = call.ID
 		record.Reason = correction.Reason
-		entry := &Entry{At: correction.At.UnixMilli(), KeyID: call.KeyID, HistoryDays: call.HistoryDays, Call: &record.Call, Lines: lines}
+		entry := &Entry{At: correction.At.UnixMilli(), KeyID: call.KeyID, User: call.User, HistoryDays: call.HistoryDays, Lines: lines}
 		record.Charges = p.addDifference(call, entry)
 		err = p.save(s)
 		if err != nil {

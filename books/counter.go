@@ -16,6 +16,11 @@ type Counter struct {
 	Ends int64 `json:"ends"`
 }
 
+// Counts reports whether the books count a limit of an account: it is too long to start afresh, or says what is included.
+func Counts(limit store.Limit) bool {
+	return !limit.Shadow && (limit.Period >= store.Day || limit.Beyond != store.BeyondRefuse)
+}
+
 // NewCounter places usage that was admitted at some time. Reset is the limit's
 // store.Usage.Reset after that decision, or 0 if that is not known.
 func NewCounter(limit store.Limit, at time.Time, reset time.Duration) Counter {
@@ -31,14 +36,6 @@ func NewCounter(limit store.Limit, at time.Time, reset time.Duration) Counter {
 		c.Ends = at.UnixMilli() - at.UnixMilli()%c.slotWidth() + c.lifetime()
 	}
 	return c
-}
-
-// SameUntil is the time until which later usage falls in the same period, given when this usage was admitted.
-func (c *Counter) SameUntil(at int64) int64 {
-	if c.Limit.Window == store.Calendar || c.Limit.Window == store.Fixed {
-		return c.Ends
-	}
-	return c.began(at) + c.slotWidth()
 }
 
 func (c *Counter) slotWidth() int64 { return c.Limit.Period.Milliseconds() / slotsPerPeriod }

@@ -1,6 +1,8 @@
 package books
 
 import (
+	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,6 +15,8 @@ type Entry struct {
 	// At is when the request was admitted, in Unix milliseconds on the store's clock.
 	At    int64  `json:"at"`
 	KeyID string `json:"key,omitempty"`
+	// User is the end user whom the request names.
+	User string `json:"user,omitempty"`
 	// HistoryDays is how long its usage is kept. With 0 it is in no day's usage.
 	HistoryDays int `json:"days,omitempty"`
 	// Call is nil for a request that is only summed.
@@ -25,9 +29,7 @@ type Call struct {
 	// ID makes the call count once, however often it is written.
 	ID      string `json:"id"`
 	Account string `json:"account"`
-	// User is the end user whom the request names.
-	User   string `json:"user,omitempty"`
-	Method string `json:"method,omitempty"`
+	Method  string `json:"method,omitempty"`
 	// Path has no query.
 	Path string `json:"path,omitempty"`
 	// Status is 0 if the request ended before it had one.
@@ -100,17 +102,54 @@ func (l *Line) beyond() *Counter {
 	return nil
 }
 
+// GoesBeyond reports whether credit or overage may pay for the line.
+func (l *Line) GoesBeyond() bool { return l.beyond() != nil }
+
 // Billed reports whether the line can cost the account money.
-func (l *Line) Billed() bool { return l.Money || l.beyond() != nil }
+func (l *Line) Billed() bool { return l.Money || l.GoesBeyond() }
+
+// Takes reports whether a line can be added to an entry's only one, as it falls in the same periods.
+func (e *Entry) Takes(line *Line) bool { return slices.Equal(e.Lines[0].Counters, line.Counters) }
+
+// Validate checks what the books take on trust, for an entry that was read from text.
+func (e *Entry) Validate() error {
+	texts := []string{e.KeyID, e.User}
+	isInRange := e.At > 0 && e.At < maxTime && e.HistoryDays >= 0 && e.HistoryDays <= int(store.MaxPeriod/store.Day)
+	if e.Call != nil {
+		texts = append(texts, e.Call.ID, e.Call.Account, e.Call.Method, e.Call.Path, e.Call.Model, string(e.Call.Basis))
+		isInRange = isInRange && e.Call.ID != "" && e.Call.Status >= 0 && e.Call.Status <= MaxStatus
+	}
+	for i := range e.Lines {
+		line := &e.Lines[i]
+		texts = append(texts, line.Account, line.Plan, line.Rule, line.Model)
+		isInRange = isInRange && line.Amount >= 0 && line.Amount <= store.MaxCount
+		isInRange = isInRange && len(line.Record) <= maxRecordName && !strings.ContainsRune(line.Record, 0)
+		for _, counter := range line.Counters {
+			isInRange = isInRange && counter.Limit.Validate() == nil && counter.Ends > 0 && counter.Ends < maxTime
+		}
+	}
+	if !isInRange || slices.ContainsFunc(texts, func(text string) bool { return text != Text(text) }) {
+		return errors.New("an entry has a number or a text that the books do not take")
+	}
+	return nil
+}
 
 // Day is the entry's date in UTC.
 func (e *Entry) Day() string { return time.UnixMilli(e.At).UTC().Format(time.DateOnly) }
 
-// maxText is the most bytes that are kept of a text which a client wrote.
-const maxText = 200
+const (
+	// MaxStatus is the highest status of a call.
+	MaxStatus = 999
+	// maxText is the most bytes that are kept of a text which a client wrote. With
+	// maxRecordName it keeps every key within what PostgreSQL can index.
+	maxText       = 256
+	maxRecordName = 1500
+	// maxTime is the year 10889, in Unix milliseconds.
+	maxTime = 1 << 48
+)
 
 // Text returns a copy of a client's text that every database takes: short, in UTF-8, and with no NUL.
 func Text(text string) string {
-	text = strings.ToValidUTF8(text[:min(len(text), maxText)], "\uFFFD")
-	return strings.Clone(strings.ReplaceAll(text, "\x00", "\uFFFD"))
+	text = strings.ToValidUTF8(text[:min(len(text), maxText)], "?")
+	return strings.Clone(strings.ReplaceAll(text, "\x00", "?"))
 }

@@ -114,9 +114,9 @@ func (p *posting) addToCounter(charge *Charge, counter *Counter, at int64) {
 }
 
 func (p *posting) addToDay(charge *Charge, entry *Entry) {
-	key := usageKey{account: charge.Account, day: entry.Day(), meter: charge.Meter, model: charge.Model, keyID: entry.KeyID, plan: charge.Plan}
-	if entry.Call != nil {
-		key.user = entry.Call.User
+	key := usageKey{
+		account: charge.Account, day: entry.Day(), meter: charge.Meter, model: charge.Model,
+		keyID: entry.KeyID, user: entry.User, plan: charge.Plan,
 	}
 	row := p.days[key]
 	if row == nil {

@@ -12,6 +12,8 @@ type Record struct {
 	Number int64
 	Time   time.Time
 	KeyID  string
+	// User is the end user whom the request named.
+	User string
 	Call
 	// Corrects is the ID of the call to which this record adds, or "". Reason says why.
 	Corrects, Reason string

@@ -8,10 +8,10 @@ import (
 // noteBatch notes that a replica lives, and reports whether the books lack its batch.
 func noteBatch(s session, batch *Batch) (isNew bool, err error) {
 	changed, err := s.exec(`
-		INSERT INTO replicas VALUES ($1, $2, $3, $4, $5, FALSE)
-		ON CONFLICT (namespace, name) DO UPDATE SET batch = $3, seen = $4, written_until = $5, lost = FALSE
+		INSERT INTO replicas VALUES ($1, $2, $3, $4, $5, $6)
+		ON CONFLICT (namespace, name) DO UPDATE SET batch = $3, seen = $4, written_until = $5, lost = $6
 		WHERE replicas.batch < $3`,
-		batch.Replica, batch.Number, batch.Now.UnixMilli(), batch.Until.UnixMilli())
+		batch.Replica, batch.Number, batch.Now.UnixMilli(), batch.Until.UnixMilli(), batch.HasStopped)
 	return changed > 0, err
 }
 

@@ -13,6 +13,8 @@ type Batch struct {
 	Entries []Entry
 	// Now is when the batch is sent. All that the replica had been given by Until is in this batch or an earlier one.
 	Now, Until time.Time
+	// HasStopped says that the replica left the batch to another, so nobody must wait for it.
+	HasStopped bool
 }
 
 // Write books all of a batch or none. It reports how many records it added as Lost.
@@ -105,7 +107,7 @@ func (p *posting) addEntry(entry *Entry) []Charge {
 // addCall books a call, unless it is known. If a call that was given up for lost
 // has ended after all, a second record adds the difference.
 func (p *posting) addCall(entry *Entry, known map[string]*Record) (record *Record, isNew bool) {
-	record = &Record{Time: time.UnixMilli(entry.At), KeyID: entry.KeyID, Call: *entry.Call, HistoryDays: entry.HistoryDays}
+	record = &Record{Time: time.UnixMilli(entry.At), KeyID: entry.KeyID, User: entry.User, Call: *entry.Call, HistoryDays: entry.HistoryDays}
 	earlier := known[record.ID]
 	switch {
 	case earlier == nil:

@@ -24,6 +24,9 @@ func answerOutcome(a *assessment, spent *receipt) *Decision {
 		to.Format = generalRefusal(a)
 	}
 	d := answer.FromOutcome(&to, &a.bill, spent.Outcome)
+	if spent.callID != "" {
+		d.SetCallID(spent.callID)
+	}
 	d.Followed = a.bill.Followed && spent.ticket != nil
 	d.Metered = spent.ticket != nil && isMetered(&a.bill)
 	d.Err = cmp.Or(spent.storeErr, a.bill.Skipped, a.matches.skipped)
@@ -34,8 +37,8 @@ func answerOutcome(a *assessment, spent *receipt) *Decision {
 // isMetered reports whether the response decides any of a bill's amounts.
 func isMetered(b *bill.Bill) bool {
 	inItem := func(purpose bill.Item) bool { return purpose.Report != nil }
-	inDay := func(day bill.Day) bool { return inItem(day.Item) }
-	return slices.ContainsFunc(b.Items, inItem) || slices.ContainsFunc(b.Days, inDay)
+	inExtra := func(extra bill.Extra) bool { return inItem(extra.Item) }
+	return slices.ContainsFunc(b.Items, inItem) || slices.ContainsFunc(b.Extras, inExtra)
 }
 
 // answerRefusal is the decision on a request that a stage refused.

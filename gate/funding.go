@@ -35,18 +35,12 @@ func (p payment) hasCount() bool {
 // payments lists the bill's under a rule, or under the plan for nil, nearest first.
 func (a *assessment) payments(rule *parsed.Rule) []payment {
 	var all []payment
-	add := func(charge *store.Charge, item *bill.Item, place int) {
+	for place := range a.bill.Size() {
+		charge, item := a.bill.At(place)
 		if charge.Credit.Name != "" && item.Rule == rule {
 			level := 1 + slices.IndexFunc(a.caller.parents, func(p keys.Parent) bool { return p.Account == item.ParentAccount() })
 			all = append(all, payment{charge, item, place, level})
 		}
-	}
-	b := &a.bill
-	for i := range b.Charges {
-		add(&b.Charges[i], &b.Items[i], i)
-	}
-	for i := range b.Days {
-		add(&b.Days[i].Charge, &b.Days[i].Item, len(b.Charges)+i)
 	}
 	slices.SortStableFunc(all, func(x, y payment) int { return cmp.Compare(x.level, y.level) })
 	return all
@@ -89,7 +83,7 @@ func choosePayer(payments []payment, from int) {
 // decideFunded asks the store once, or for a caller with parents once for each payer that it tries.
 func (g *Gate) decideFunded(ctx context.Context, a *assessment, txn *store.Txn) (store.Outcome, error) {
 	if len(a.caller.parents) == 0 || !slices.ContainsFunc(a.bill.Charges, drawsCredit) {
-		return g.decideOnce(ctx, txn)
+		return g.decideOnce(ctx, a, txn)
 	}
 
 	for i := range a.bill.Charges {
@@ -103,7 +97,7 @@ func (g *Gate) decideFunded(ctx context.Context, a *assessment, txn *store.Txn) 
 	var firstLack store.Outcome
 	for {
 		txn.Charges = chargesOf(&a.bill)
-		outcome, err := g.decideOnce(ctx, txn)
+		outcome, err := g.decideOnce(ctx, a, txn)
 		if err != nil || outcome.Verdict != store.Limited {
 			return outcome, err
 		}
@@ -118,14 +112,6 @@ func (g *Gate) decideFunded(ctx context.Context, a *assessment, txn *store.Txn) 
 			return firstLack, nil
 		}
 	}
-}
-
-func (g *Gate) decideOnce(ctx context.Context, txn *store.Txn) (store.Outcome, error) {
-	err := g.wallets.Prepare(ctx, g.store, txn.Charges)
-	if err != nil {
-		return store.Outcome{}, err
-	}
-	return g.store.Decide(ctx, *txn)
 }
 
 func drawsCredit(charge store.Charge) bool {
@@ -155,12 +141,8 @@ func lackOfCredit(charges []store.Charge, outcome store.Outcome) (place int, onl
 
 // passOn chooses the next payer in place of a charge that lacked room. It reports whether there is one.
 func (p *pricer) passOn(a *assessment, place int, outcome store.Outcome) bool {
-	var rule *parsed.Rule
-	if place < len(a.bill.Items) {
-		rule = a.bill.Items[place].Rule
-	} else {
-		rule = a.bill.Days[place-len(a.bill.Items)].Item.Rule
-	}
+	_, item := a.bill.At(place)
+	rule := item.Rule
 	payments := a.payments(rule)
 	lacking := payments[slices.IndexFunc(payments, func(other payment) bool { return other.place == place })]
 	if lacking.charge.Funding == store.CountOnly {
@@ -201,11 +183,12 @@ func (p *pricer) addFunds(b *bill.Bill, child store.Charge, purpose bill.Item) {
 	terms := *allFromCredit
 	terms.Lease = child.Terms.Lease
 	purpose.Parent = p.parent
+	purpose.IsUsage = true
 	meter := records.MeterOf(purpose.Rule)
 	funds := store.Charge{
-		Record: p.policy.names.Account(p.caller.Account, records.Funds+meter), Terms: &terms,
+		Record: p.policy.names.Funds(p.caller.Account, meter), Terms: &terms,
 		Cost: child.Cost, Need: child.Need, Reserve: child.Reserve, Notify: child.Notify,
-		Credit: p.policy.names.Credit(p.caller.Account, meter), Daily: p.daily(purpose),
+		Credit: p.policy.names.Credit(p.caller.Account, meter),
 	}
 	if purpose.Report != nil {
 		funds.Lease = child.Lease
@@ -215,9 +198,10 @@ func (p *pricer) addFunds(b *bill.Bill, child store.Charge, purpose bill.Item) {
 	}
 	for i := range b.Charges {
 		if isReplaced(b.Items[i]) {
-			b.Charges[i].Daily = store.Daily{}
+			b.Items[i].IsUsage = false
 		}
 	}
-	b.Days = slices.DeleteFunc(b.Days, func(day bill.Day) bool { return isReplaced(day.Item) })
-	b.Days = append(b.Days, bill.Day{Charge: funds, Item: purpose})
+	b.Uses = slices.DeleteFunc(b.Uses, func(use bill.Use) bool { return isReplaced(use.Item) })
+	b.Extras = slices.DeleteFunc(b.Extras, func(extra bill.Extra) bool { return isReplaced(extra.Item) })
+	b.Extras = append(b.Extras, bill.Extra{Charge: funds, Item: purpose})
 }

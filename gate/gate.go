@@ -5,19 +5,22 @@
 // price, spend and answer. decide.go calls them in order.
 //
 // The gate's other jobs are packages below it: answer writes headers and bodies,
-// settle follows and settles, wait keeps lines, usage reports, and middleware serves net/http.
+// settle follows and settles, bookkeeper writes to the books, wait keeps lines,
+// usage reports, and middleware serves net/http.
 package gate
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 	"time"
 
+	"github.com/plangate/plangate/books"
+	"github.com/plangate/plangate/gate/bookkeeper"
 	"github.com/plangate/plangate/gate/internal/records"
-	"github.com/plangate/plangate/gate/internal/wallet"
 	"github.com/plangate/plangate/gate/settle"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans"
@@ -28,6 +31,11 @@ import (
 
 // Options are the optional parts of a Gate.
 type Options struct {
+	// Books keep managed keys, accounts, credit and usage. They must be of the
+	// policy's namespace, and stay the caller's to close.
+	Books *books.Books
+	// Bookkeeping hears of losses and repairs.
+	Bookkeeping bookkeeper.Hooks
 	// Keys says where keys are found besides the policy. Keys.Source is a lookup
 	// of the program's own.
 	Keys keys.Options
@@ -59,9 +67,8 @@ type Gate struct {
 	settler settle.Settler
 	current atomic.Pointer[snapshot]
 	waiting waiting
-	wallets wallet.Carrier
-	// clockSkew is the store's clock less ours, in nanoseconds. It dates daily usage.
-	clockSkew atomic.Int64
+	// keeper is nil without books.
+	keeper *bookkeeper.Keeper
 }
 
 // snapshot is a policy with what is derived from it. A request uses one
@@ -73,6 +80,8 @@ type snapshot struct {
 	keys  policyKeys
 	// headers are those that the policy reads, or that the allow of any key may.
 	headers []string
+	// keepsBooks is false without books, and for books in memory that no history is asked of.
+	keepsBooks bool
 }
 
 // New returns a gate that counts in counters, which stays the caller's to close.
@@ -80,14 +89,26 @@ func New(policy *plans.Policy, counters store.Store, options Options) *Gate {
 	if options.Failed == nil {
 		options.Failed = func(err error) { slog.Error("plangate failed", "error", err) }
 	}
+	board, hasBoard := store.As[store.Board](counters)
+	options.Keys.Books = options.Books
+	options.Keys.Board = board
+	local := memstore.New(memstore.Options{})
 	g := &Gate{
 		store:   counters,
-		local:   memstore.New(memstore.Options{}),
+		local:   local,
 		keys:    newKeyring(options.Keys),
 		options: options,
 	}
+	if !hasBoard {
+		board = local
+	}
+	if options.Books != nil {
+		g.keeper = bookkeeper.Start(bookkeeper.Options{
+			Books: options.Books, Store: counters, Board: board, Hooks: options.Bookkeeping, Failed: options.Failed,
+		})
+	}
 	g.settler = settle.Settler{
-		Shared: g.store, Local: g.local, Replica: rand.Uint64(),
+		Shared: g.store, Local: g.local, Replica: rand.Uint64(), Keeper: g.keeper,
 		Failed: options.Failed, Settled: g.settled, Ended: g.ended,
 	}
 	g.setUpWaiting()
@@ -98,11 +119,12 @@ func New(policy *plans.Policy, counters store.Store, options Options) *Gate {
 // SetPolicy replaces the policy at once, and resets no counter.
 func (g *Gate) SetPolicy(policy *plans.Policy) {
 	g.current.Store(&snapshot{
-		Policy:  policy,
-		names:   records.For(policy),
-		rules:   indexRules(policy),
-		keys:    g.keys.under(policy),
-		headers: slices.Concat(policy.ProtectedHeaders(), parsed.MethodOverrideHeaders),
+		Policy:     policy,
+		names:      records.For(policy),
+		rules:      indexRules(policy),
+		keys:       g.keys.under(policy),
+		headers:    slices.Concat(policy.ProtectedHeaders(), parsed.MethodOverrideHeaders),
+		keepsBooks: g.keeper != nil && (g.options.Books.Lasts() || policy.KeepUsage > 0),
 	})
 	if policy.Waits {
 		// A replica with no waiters of its own must still know of the others'.
@@ -115,9 +137,13 @@ func (g *Gate) SetPolicy(policy *plans.Policy) {
 func (g *Gate) Policy() *plans.Policy { return g.current.Load().Policy }
 
 // Close ends the gate's own connections and background work. It leaves the store
-// open, and gives settlements that have failed a short time to land in it.
+// and the books open, and gives what has yet to land in them a short time to do so.
 func (g *Gate) Close() error {
 	g.waiting.close()
 	g.settler.Close()
-	return g.keys.close()
+	err := g.keys.close()
+	if g.keeper != nil {
+		err = errors.Join(err, g.keeper.Close())
+	}
+	return err
 }

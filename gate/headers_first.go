@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/plangate/plangate/gate/internal/bill"
+	"github.com/plangate/plangate/gate/message"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
@@ -12,8 +13,8 @@ import (
 // This file has what the gate does with a request whose body has not been read.
 
 // smallBody is the most bytes of a body that is asked for with no look for a ban.
-// It has come with its headers, so a store call to refuse it sooner would save nothing.
-const smallBody = 64 << 10
+// Envoy holds that much for any connection, so a store call to refuse it sooner would save little.
+const smallBody = message.UnreadBodyHeld
 
 // bodyNeeded ends an assessment that cannot go on without the body.
 var bodyNeeded = &refusal{Reason: NeedsBody}

@@ -29,15 +29,12 @@ func (p *pricer) chooseFollowing(b *bill.Bill) {
 	if !b.Followed {
 		return
 	}
-	_, canRenew := store.As[store.Renewer](p.gate.store)
+	_, canRenew := store.As[store.Editor](p.gate.store)
 	if !canRenew {
 		return
 	}
-	for i := range b.Charges {
-		shortenLease(&b.Charges[i], &b.Items[i])
-	}
-	for i := range b.Days {
-		shortenLease(&b.Days[i].Charge, &b.Days[i].Item)
+	for place := range b.Size() {
+		shortenLease(b.At(place))
 	}
 }
 
@@ -45,10 +42,13 @@ func (p *pricer) chooseFollowing(b *bill.Bill) {
 // All of its holds then go to the follower. For other charges Envoy's one call at
 // the end is cheaper, and losing that call only keeps the reserve.
 func needsFollower(b *bill.Bill) bool {
-	takesSlot := func(charge store.Charge) bool { return charge.Holds() && charge.Terms.Concurrent > 0 }
-	readsBody := func(purpose bill.Item) bool { return settle.ReadsResponseBody(purpose.Report) }
-	dayReadsBody := func(day bill.Day) bool { return readsBody(day.Item) }
-	return slices.ContainsFunc(b.Charges, takesSlot) || slices.ContainsFunc(b.Items, readsBody) || slices.ContainsFunc(b.Days, dayReadsBody)
+	for place := range b.Size() {
+		charge, purpose := b.At(place)
+		if charge.Holds() && charge.Terms.Concurrent > 0 || settle.ReadsResponseBody(purpose.Report) {
+			return true
+		}
+	}
+	return false
 }
 
 func shortenLease(charge *store.Charge, purpose *bill.Item) {

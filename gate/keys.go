@@ -42,5 +42,5 @@ type policyKeys struct {
 func (g *Gate) Keys() *keys.Directory { return g.current.Load().keys.Directory }
 
 // Watch applies the changes that other replicas make to keys and accounts, until
-// ctx ends or the gate is closed. A gate with Options.Keys.Vault needs it running.
+// ctx ends or the gate is closed. A gate with managed keys or a lookup needs it running.
 func (g *Gate) Watch(ctx context.Context) { g.keys.resolver.Watch(ctx, g.options.Failed) }

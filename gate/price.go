@@ -55,7 +55,7 @@ func (p *pricer) priceRequest(found *matches) (bill.Bill, *refusal) {
 	if refused != nil {
 		return bill.Bill{}, refused
 	}
-	if len(b.Charges)+len(b.Days) > store.MaxCharges {
+	if b.Size() > store.MaxCharges {
 		cause := fmt.Errorf("one request has more than %d charges", store.MaxCharges)
 		return bill.Bill{}, unavailable("Too many rules match this request.", cause)
 	}
@@ -106,7 +106,7 @@ func (p *pricer) addPlanUsage(b *bill.Bill, found *matches) {
 	if cost > 0 && p.settles() {
 		purpose.Report = p.caller.plan.Report
 	}
-	p.addDay(b, cost, purpose)
+	p.addUse(b, cost, purpose)
 }
 
 // addBanCheck makes a bill that does not charge the plan respect a ban on every path.

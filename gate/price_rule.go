@@ -94,7 +94,7 @@ func (p *pricer) addRuleUsage(b *bill.Bill, rule *parsed.Rule, input ruleInput) 
 	purpose.Model = p.model(rule, input, call)
 	cost, refused := p.ruleCost(b, &purpose, input, call)
 	if refused == nil {
-		p.addDay(b, cost, purpose)
+		p.addUse(b, cost, purpose)
 	}
 	if call.Call == nil {
 		return nil
@@ -116,6 +116,7 @@ func (p *pricer) ruleCost(b *bill.Bill, purpose *bill.Item, input ruleInput, cal
 	}
 	if b.Quote == nil {
 		b.Quote = quote.New(call.Call, &p.policy.Prices, p.gate.storeNow())
+		b.User = call.User
 	}
 	report := purpose.Rule.Report
 	purpose.Share = quote.Share{Unit: report.LLM, Factor: p.caller.plan.Factor(), Models: call.models}

@@ -42,7 +42,7 @@ func (p *pricer) priceUsage() (bill.Bill, error) {
 			b.Add(&c.Charge, p.ruleItem(rule))
 		}
 	}
-	return b, p.gate.wallets.Prepare(p.ctx, p.gate.store, b.Charges)
+	return b, nil
 }
 
 // ownCounters returns those of a rule's counters that are the payer's alone, and

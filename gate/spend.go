@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"time"
 
 	"github.com/plangate/plangate/gate/internal/bill"
 	"github.com/plangate/plangate/gate/settle"
@@ -21,6 +20,8 @@ type receipt struct {
 	storeErr error
 	// ticket is what must be settled when the response has ended, or nil.
 	ticket *settle.Ticket
+	// callID is set if the request gets a record in the books.
+	callID string
 }
 
 // uncounted admits a request that the store was not asked about, or could not count.
@@ -30,24 +31,60 @@ func uncounted(storeErr error) receipt {
 
 // spend asks the store. With peek, that charges nothing.
 func (g *Gate) spend(ctx context.Context, a *assessment, peek bool) (receipt, *refusal) {
-	txn := store.Txn{Charges: chargesOf(&a.bill), Ticket: rand.Uint64(), Billed: isBilled(&a.bill)}
+	txn := store.Txn{Charges: chargesOf(&a.bill), Ticket: rand.Uint64()}
 	if peek {
 		txn.Op = store.OpPeek
 	}
+	if !peek && a.policy.keepsBooks && g.keeper.IsFull() && costsMoney(&a.bill) {
+		return receipt{}, unavailable("Usage cannot be recorded at the moment.", errBooksFull)
+	}
+	spent, refused := g.count(ctx, a, &txn)
+	if refused != nil || spent.Verdict != store.Admitted || peek {
+		spent.Standings = spent.Standings[:min(len(spent.Standings), len(a.bill.Charges))]
+		return spent, refused
+	}
+
+	if ctx.Err() != nil {
+		// The sender has gone, so the API is not called and nobody would settle.
+		g.takeBack(context.WithoutCancel(ctx), &txn, &spent)
+		return receipt{}, unavailable("The request was cancelled.", ctx.Err())
+	}
+	spent.ticket = settle.NewTicket(txn.Ticket, &a.bill, spent.Standings, spent.storeErr != nil)
+	if a.policy.keepsBooks && a.caller.Account != "" {
+		g.enter(ctx, a, &spent)
+	}
+	if spent.ticket != nil && spent.ticket.Uncounted && spent.ticket.Entry == nil {
+		// Nobody wants to hear how the request ends.
+		spent.ticket = nil
+	}
+	spent.Standings = spent.Standings[:min(len(spent.Standings), len(a.bill.Charges))]
+	return spent, nil
+}
+
+var errBooksFull = errors.New("too much usage is waiting for the books")
+
+// count has the store decide or, if that fails, on_store_error. The outcome also has the standings of the bill's extras.
+func (g *Gate) count(ctx context.Context, a *assessment, txn *store.Txn) (receipt, *refusal) {
 	if len(txn.Charges) == 0 {
 		return uncounted(nil), nil
 	}
+	outcome, storeErr := g.decideFunded(ctx, a, txn)
+	if storeErr == nil {
+		return receipt{Outcome: outcome}, nil
+	}
+	if a.policy.keepsBooks && a.caller.Account != "" && txn.Op == store.OpCharge {
+		// The store may have made the charges all the same.
+		g.keeper.Doubt(a.linesOf(g.storeNow()))
+	}
 
-	outcome, storeErr := g.decideFunded(ctx, a, &txn)
 	switch {
-	case storeErr == nil:
-		if a.policy.KeepUsage > 0 {
-			g.clockSkew.Store(int64(time.Until(outcome.Now)))
-		}
 	case ctx.Err() != nil:
 		return receipt{}, storeFailed(storeErr)
+	case errors.As(storeErr, new(unknownBalance)):
+		// The store is up, and has counted nothing.
+		return receipt{}, unavailable("The balance cannot be read at the moment.", storeErr)
 	case len(a.bill.Charges) == 0:
-		// Daily usage alone refuses nobody.
+		// Usage alone refuses nobody.
 		return uncounted(storeErr), nil
 	case errors.Is(storeErr, breaker.ErrOverloaded):
 		// The store is up, so on_store_error must not let a flood pass uncounted.
@@ -55,72 +92,48 @@ func (g *Gate) spend(ctx context.Context, a *assessment, peek bool) (receipt, *r
 	case onStoreError(a) == parsed.Allow:
 		return uncounted(storeErr), nil
 	case onStoreError(a) == parsed.Local:
-		var err error
-		outcome, err = g.decideLocally(ctx, txn)
+		outcome, err := g.decideLocally(ctx, *txn)
 		if err != nil {
 			return receipt{}, storeFailed(errors.Join(storeErr, err))
 		}
-	default:
-		return receipt{}, storeFailed(storeErr)
+		return receipt{Outcome: outcome, storeErr: storeErr}, nil
 	}
-
-	spent := receipt{Outcome: outcome, storeErr: storeErr}
-	spent.Standings = outcome.Standings[:len(a.bill.Charges)]
-	if outcome.Verdict != store.Admitted || peek {
-		return spent, nil
-	}
-	spent.ticket = settle.NewTicket(txn.Ticket, &a.bill, outcome.Standings, storeErr != nil)
-	if txn.Billed && ctx.Err() != nil {
-		// The sender has gone, so the API is not called and nobody will settle.
-		g.takeBack(context.WithoutCancel(ctx), txn, outcome, &spent)
-		return receipt{}, unavailable("The request was cancelled.", ctx.Err())
-	}
-	return spent, nil
+	return receipt{}, storeFailed(storeErr)
 }
 
-// chargesOf lists a bill's charges, and then those of its days.
+// chargesOf lists a bill's charges, and then its extras.
 func chargesOf(b *bill.Bill) []store.Charge {
 	charges := b.Charges
-	for i := range b.Days {
-		charges = append(charges, b.Days[i].Charge)
+	for i := range b.Extras {
+		charges = append(charges, b.Extras[i].Charge)
 	}
 	return charges
 }
 
-// isBilled reports whether a request may cost money, or holds anything.
-func isBilled(b *bill.Bill) bool {
-	for i := range b.Charges {
-		c := &b.Charges[i]
-		if c.Holds() || c.Daily.Record.Name != "" {
-			return true
-		}
-		for j := range c.Terms.Limits {
-			if c.Terms.Limits[j].Money || c.Terms.Limits[j].Beyond != store.BeyondRefuse {
-				return true
-			}
-		}
-	}
-	return len(b.Days) > 0
-}
-
 // takeBack undoes a decision that admitted its request.
-func (g *Gate) takeBack(ctx context.Context, txn store.Txn, outcome store.Outcome, spent *receipt) {
-	if spent.ticket != nil {
-		g.settler.Release(ctx, spent.ticket)
-	}
-	refund := store.Refund{ChargedAt: outcome.Now}
-	for i, charge := range txn.Charges {
-		if charge.Cost > charge.Reserve {
-			charge.Terms = &store.Terms{Limits: charge.Hold(outcome.Standings[i].Limits).Limits}
-			refund.Charges = append(refund.Charges, charge)
-		}
-	}
-	if len(refund.Charges) == 0 {
-		return
-	}
+func (g *Gate) takeBack(ctx context.Context, txn *store.Txn, spent *receipt) {
 	counters := g.store
 	if spent.storeErr != nil {
 		counters = g.local
+	}
+	release := store.Settlement{Ticket: txn.Ticket}
+	refund := store.Refund{ChargedAt: spent.Now}
+	for i, standing := range spent.Standings {
+		charge := txn.Charges[i]
+		hold := charge.Hold(standing.Limits)
+		if charge.Holds() {
+			release.Holds = append(release.Holds, hold)
+		}
+		if charge.Cost > charge.Reserve {
+			charge.Terms = &store.Terms{Limits: hold.Limits}
+			refund.Charges = append(refund.Charges, charge)
+		}
+	}
+	if len(release.Holds) > 0 {
+		g.settler.Release(ctx, counters, release)
+	}
+	if len(refund.Charges) == 0 {
+		return
 	}
 	err := refund.Send(ctx, counters)
 	if err != nil && !errors.Is(err, errors.ErrUnsupported) {

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 
 	"github.com/plangate/plangate/keys"
+	"github.com/plangate/plangate/store"
 )
 
 // ErrNoPlan says that a subject has no limits to show.
@@ -48,10 +49,14 @@ func (g *Gate) readUsage(ctx context.Context, a *assessment) (Usage, error) {
 		if err != nil {
 			return report, err
 		}
-		err = report.Read(ctx, g.store, &b)
+		if len(b.Charges) == 0 {
+			continue
+		}
+		outcome, err := g.decideOnce(ctx, a, &store.Txn{Op: store.OpPeek, Charges: b.Charges})
 		if err != nil {
 			return report, err
 		}
+		report.Add(&b, outcome.Standings)
 	}
 	return report, nil
 }

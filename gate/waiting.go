@@ -31,12 +31,12 @@ func (g *Gate) setUpWaiting() {
 		w.clock = g.options.Clock
 		w.started.Do(func() {})
 	}
-	log, _ := store.As[store.SharedLog](g.store)
+	log, _ := store.As[store.Board](g.store)
 	w.runner = wait.Runner[*waiter]{
 		Hall:   w.hall,
 		Summon: func(called *waiter, call wait.Call) { called.calls <- call },
 		Failed: g.options.Failed,
-		Log: func() (store.SharedLog, string) {
+		Log: func() (store.Board, string) {
 			policy := g.current.Load()
 			if !policy.Waits {
 				// The moment's grace for a slot needs no order between replicas.

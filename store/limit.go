@@ -67,7 +67,8 @@ type Limit struct {
 	Name string `json:"name,omitempty"`
 	// Money says that the amounts are millionths, and Hidden that no header shows
 	// the limit. Stores ignore both.
-	Money, Hidden bool `json:"-"`
+	Money  bool `json:"money,omitempty"`
+	Hidden bool `json:"-"`
 
 	Count  int64         `json:"count"`
 	Period time.Duration `json:"-"`

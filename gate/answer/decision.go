@@ -61,6 +61,8 @@ type Decision struct {
 	Headers []message.Header
 	// Ticket, if set, must be settled when the response has ended.
 	Ticket string
+	// CallID names the request's record in the books, if it gets one.
+	CallID string
 	// Followed says that Envoy's ext_proc filter settles the ticket.
 	Followed bool
 	// Follower takes the place of Ticket for an Inline request. It must be ended.

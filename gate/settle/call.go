@@ -24,11 +24,7 @@ func (o *outcome) llmCost(h *heldCharge) (int64, Basis) {
 		return h.expected(), o.basisOfGuess()
 	}
 
-	answer := quote.Answer{Usage: usage}
-	if !o.body.Recognized && !o.body.Writing {
-		answer.Unread = o.bodySize
-	}
-	amount, unpriced := o.quote.Amount(h.Share, answer)
+	amount, unpriced := o.quote.Amount(h.Share, o.answer())
 	basis := AmountReported
 	switch {
 	case o.body.Whole && usage.Counted(), o.quote.IsKnownInAdvance() && o.bodySize > 0:
@@ -47,6 +43,15 @@ func (o *outcome) llmCost(h *heldCharge) (int64, Basis) {
 		basis = AmountUnpriced
 	}
 	return amount, basis
+}
+
+// answer is what has passed of a model's response.
+func (o *outcome) answer() quote.Answer {
+	answer := quote.Answer{Usage: &o.body.Usage}
+	if !o.body.Recognized && !o.body.Writing {
+		answer.Unread = o.bodySize
+	}
+	return answer
 }
 
 // floor is the least that a charge costs if its amount is not known: its reserve,

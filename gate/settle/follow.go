@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/plangate/plangate/books"
 	"github.com/plangate/plangate/gate/message"
 	"github.com/plangate/plangate/meter"
 	"github.com/plangate/plangate/plans/parsed"
@@ -38,22 +39,27 @@ type Follower struct {
 	lease   *lease
 
 	askedForUsage bool
-	response      Response
+	// mu guards the fields below, which the books' keeper reads while the request runs.
+	mu       sync.Mutex
+	response Response
 	// body is nil unless the response's body is wanted, and of a kind that can be read.
 	body *meter.Response
 	// readsBody says that ReadBody must see the body. Of one that body cannot read, it takes the size.
 	readsBody bool
 	bodySize  int64
-
-	inputMu sync.Mutex
-	input   meter.InputCounter
+	input     meter.InputCounter
+	// final is set by End, after which body cannot be read.
+	final *outcome
 }
 
 // Follow starts to follow the request that has a ticket. Any replica can do so.
 func (s *Settler) Follow(t *Ticket) *Follower {
 	f := &Follower{settler: s, ticket: t}
-	if t.Followed {
+	if t.Followed && !t.Uncounted {
 		f.lease = startLease(s.storeOf(t), t)
+	}
+	if t.isCall() && s.Keeper != nil {
+		s.Keeper.Follow(t.Entry.Call.ID, f.soFar)
 	}
 	return f
 }
@@ -100,14 +106,16 @@ func (f *Follower) EditRequest(body []byte) []byte {
 
 // CountInput reads part of the request's body, in case the response has no usage.
 func (f *Follower) CountInput(part []byte) {
-	f.inputMu.Lock()
-	defer f.inputMu.Unlock()
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	f.input.Add(part)
 }
 
 // ReadHeaders takes the response's status and headers. header returns the value
 // for a name in lower case, or "".
 func (f *Follower) ReadHeaders(status int, header func(name string) string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	f.response.Status = status
 	var paths []string
 	wantsBody := false
@@ -135,7 +143,11 @@ func (f *Follower) ReadHeaders(status int, header func(name string) string) {
 }
 
 // SetStatus replaces the response's status, as the trailers of a gRPC call do.
-func (f *Follower) SetStatus(status int) { f.response.Status = status }
+func (f *Follower) SetStatus(status int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.response.Status = status
+}
 
 // ReadsBody reports, after ReadHeaders, whether ReadBody must see the response's body.
 func (f *Follower) ReadsBody() bool { return f.readsBody }
@@ -146,13 +158,15 @@ func (f *Follower) ChangesBody() bool { return f.body != nil && f.body.ChangesBo
 // ReadBody reads part of the response's body, and returns what the client is to
 // get in its place. last says that no part follows.
 func (f *Follower) ReadBody(part []byte, last bool) []byte {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	f.bodySize += int64(len(part))
 	if f.body == nil {
 		return part
 	}
 	passed := f.body.Pass(part)
 	if last && f.body.ChangesBody() {
-		return slices.Concat(passed, f.body.Flush())
+		return append(slices.Clip(passed), f.body.Flush()...)
 	}
 	return passed
 }
@@ -161,32 +175,59 @@ func (f *Follower) ReadBody(part []byte, last bool) []byte {
 // the store fails, End returns the error and the gate keeps trying.
 func (f *Follower) End(ctx context.Context, ending Ending) error {
 	f.lease.stop()
-	o := &outcome{
-		Response:      f.response,
-		followed:      true,
-		bodySize:      f.bodySize,
-		quote:         f.ticket.Quote,
-		inputEstimate: f.inputEstimate(),
-		abandoned:     ending == Abandoned,
-		notSent:       ending == NotSent,
-	}
-	o.Aborted = ending != Completed
-	if f.body != nil {
-		o.body = f.body.End(ending == Completed)
-		o.Aborted = !o.body.Whole
-	}
-	for path, value := range o.body.Values {
-		o.Amounts = append(o.Amounts, message.Attribute{Fact: parsed.ResponseJSON.Fact(path), Value: value})
-	}
-	_, err := f.settler.settle(ctx, f.ticket, o)
+	_, err := f.settler.settle(ctx, f.ticket, f.finish(ending))
 	return err
 }
 
-func (f *Follower) inputEstimate() int64 {
-	if f.ticket.Quote != nil {
-		return f.ticket.Quote.InputEstimate
+func (f *Follower) finish(ending Ending) *outcome {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var body meter.Reading
+	if f.body != nil {
+		body = f.body.End(ending == Completed)
 	}
-	f.inputMu.Lock()
-	defer f.inputMu.Unlock()
-	return f.input.Tokens()
+	f.final = f.outcome(ending, body)
+	return f.final
+}
+
+// soFar is the call's entry if its follower died now.
+func (f *Follower) soFar() books.Entry {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	o := f.final
+	if o == nil {
+		var body meter.Reading
+		if f.body != nil {
+			body = f.body.SoFar()
+		}
+		o = f.outcome(Abandoned, body)
+	}
+	costs, bases := o.costs(f.ticket)
+	return o.entry(f.ticket, costs, bases)
+}
+
+// outcome needs mu to be held.
+func (f *Follower) outcome(ending Ending, body meter.Reading) *outcome {
+	o := &outcome{
+		Response:      f.response,
+		body:          body,
+		followed:      true,
+		bodySize:      f.bodySize,
+		quote:         f.ticket.Quote,
+		inputEstimate: f.input.Tokens(),
+		abandoned:     ending == Abandoned,
+		notSent:       ending == NotSent,
+	}
+	if o.quote != nil {
+		o.inputEstimate = o.quote.InputEstimate
+	}
+	o.Aborted = ending != Completed
+	if f.body != nil {
+		o.Aborted = !body.Whole
+	}
+	o.Amounts = slices.Clip(o.Amounts)
+	for path, value := range body.Values {
+		o.Amounts = append(o.Amounts, message.Attribute{Fact: parsed.ResponseJSON.Fact(path), Value: value})
+	}
+	return o
 }

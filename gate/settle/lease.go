@@ -19,7 +19,7 @@ const (
 
 // lease renews the holds of a followed request until it is stopped.
 type lease struct {
-	store   store.Renewer
+	store   store.Editor
 	renewal store.Renewal
 	every   time.Duration
 
@@ -31,7 +31,7 @@ type lease struct {
 // startLease calls no store, so a request that ends before its first renewal pays
 // nothing for it. It returns nil if the store has no short leases.
 func startLease(s store.Store, t *Ticket) *lease {
-	renewer, ok := store.As[store.Renewer](s)
+	renewer, ok := store.As[store.Editor](s)
 	if !ok {
 		return nil
 	}

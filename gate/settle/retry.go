@@ -62,7 +62,7 @@ func (q *retryQueue) add(s store.Store, settlement store.Settlement, failed func
 }
 
 func errGivenUp(count int) error {
-	return fmt.Errorf("gave up settling %d requests: a default reserve comes back, and any other stays charged", count)
+	return fmt.Errorf("gave up settling %d requests: in the store a default reserve comes back, and any other stays counted", count)
 }
 
 func (q *retryQueue) length() int {

@@ -5,6 +5,7 @@ package settle
 import (
 	"context"
 
+	"github.com/plangate/plangate/gate/bookkeeper"
 	"github.com/plangate/plangate/gate/message"
 	"github.com/plangate/plangate/gate/wait"
 	"github.com/plangate/plangate/store"
@@ -16,6 +17,8 @@ type Settler struct {
 	Shared, Local store.Store
 	// Replica is a random number that tells this Local from those of other replicas.
 	Replica uint64
+	// Keeper gets the entries of tickets. It is nil without books.
+	Keeper *bookkeeper.Keeper
 	// Failed hears of settlements that were given up.
 	Failed func(error)
 	// Settled hears where a rule's amount came from. A ticket may name any rule.
@@ -63,21 +66,19 @@ func (s *Settler) Settle(ctx context.Context, ticket string, response Response) 
 	return s.settle(ctx, t, &outcome{Response: response})
 }
 
-// Release settles at no cost a ticket whose request never reached the API.
-func (s *Settler) Release(ctx context.Context, t *Ticket) {
-	_, err := s.send(ctx, t, nil)
+// Release sends a settlement for a request that never reached the API.
+func (s *Settler) Release(ctx context.Context, counters store.Store, settlement store.Settlement) {
+	_, err := settlement.Send(ctx, counters)
 	if err != nil {
+		s.retries.add(counters, settlement, s.Failed)
 		s.Failed(err)
 	}
 }
 
 func (s *Settler) settle(ctx context.Context, t *Ticket, o *outcome) (bool, error) {
-	costs := make([]int64, len(t.Held))
-	bases := make([]Basis, len(t.Held))
-	for i := range t.Held {
-		costs[i], bases[i] = o.cost(&t.Held[i])
-	}
+	costs, bases := o.costs(t)
 	found, err := s.send(ctx, t, costs)
+	s.enter(t, o, costs, bases, found, err)
 	if !found && err == nil {
 		return false, nil
 	}
@@ -89,20 +90,31 @@ func (s *Settler) settle(ctx context.Context, t *Ticket, o *outcome) (bool, erro
 	return found, err
 }
 
+// costs has what each of a ticket's held charges comes to.
+func (o *outcome) costs(t *Ticket) ([]int64, []Basis) {
+	costs := make([]int64, len(t.Held))
+	bases := make([]Basis, len(t.Held))
+	for i := range t.Held {
+		costs[i], bases[i] = o.cost(&t.Held[i])
+		costs[i] = min(max(costs[i], 0), store.MaxCount)
+	}
+	return costs, bases
+}
+
 // send gives a settlement to the store, and queues it if that fails.
 func (s *Settler) send(ctx context.Context, t *Ticket, costs []int64) (bool, error) {
+	if t.Uncounted {
+		return true, nil
+	}
 	counters := s.storeOf(t)
 	settlement := store.Settlement{Ticket: t.ID, Holds: t.holds(), Costs: costs}
 	found, err := settlement.Send(context.WithoutCancel(ctx), counters)
 	if err != nil {
+		settlement.Costs = s.costsWithoutRepairs(t, costs)
 		s.retries.add(counters, settlement, s.Failed)
 	}
 	for i := 0; found && i < len(t.Held); i++ {
-		var amount int64
-		if costs != nil {
-			amount = max(costs[i], 0)
-		}
-		s.Ended(t.Held[i].Record, t.Held[i].Turn, amount)
+		s.Ended(t.Held[i].Record, t.Held[i].Turn, costs[i])
 	}
 	return found, err
 }

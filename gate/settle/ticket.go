@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/plangate/plangate/books"
 	"github.com/plangate/plangate/gate/internal/bill"
 	"github.com/plangate/plangate/gate/internal/quote"
 	"github.com/plangate/plangate/gate/wait"
@@ -37,6 +38,10 @@ type Ticket struct {
 	Followed bool `json:"followed,omitempty"`
 	// Quote is set where the gate read the request as a call to a language model.
 	Quote *quote.Quote `json:"quote,omitempty"`
+	// Entry is what the books get when the request ends, once the held charges have given its lines their amounts.
+	Entry *books.Entry `json:"entry,omitempty"`
+	// Uncounted says that no store has the holds, as on_store_error admitted the request.
+	Uncounted bool `json:"uncounted,omitempty"`
 }
 
 // heldCharge is a hold in the store, and how the response decides its cost.
@@ -44,7 +49,7 @@ type heldCharge struct {
 	store.Hold
 	// Report is nil where only a concurrency slot is held.
 	Report *parsed.Report `json:"report,omitempty"`
-	// Rule is "" for a plan's charge, and for one that only keeps history.
+	// Rule is "" for a plan's charge, and for a cap.
 	Rule string `json:"rule,omitempty"`
 	// Money says that the rule counts money.
 	Money bool `json:"money,omitempty"`
@@ -57,30 +62,32 @@ type heldCharge struct {
 	Share      quote.Share `json:"share,omitzero"`
 	// Parts are set for a cap in money, which costs their sum. Report is then that of one of them.
 	Parts []bill.Part `json:"parts,omitempty"`
+	// Line is the place in the ticket's Entry, from 1, of the line that gets the charge's cost. It is 0 if none does.
+	Line int `json:"line,omitempty"`
 	// Turn is set where requests may wait for the record's room.
 	Turn *wait.Turn `json:"turn,omitempty"`
 }
 
-// NewTicket describes what an admitted request holds, or returns nil if that is
-// nothing. local says that the holds are in the replica's own memory.
-func NewTicket(id uint64, b *bill.Bill, standings []store.Standing, local bool) *Ticket {
+// NewTicket describes what an admitted request holds, or returns nil if that is nothing. storeFailed
+// says that the holds are in the replica's own memory or, if there are no standings, nowhere.
+func NewTicket(id uint64, b *bill.Bill, standings []store.Standing, storeFailed bool) *Ticket {
 	var charges []heldCharge
-	for i := range b.Charges {
-		charge := &b.Charges[i]
-		if charge.Holds() {
-			charges = append(charges, newHeldCharge(charge, b.Items[i], standings[i].Limits))
+	for place := range b.Size() {
+		charge, purpose := b.At(place)
+		var usage []store.Usage
+		if standings != nil {
+			usage = standings[place].Limits
 		}
-	}
-	for i := range b.Days {
-		day := &b.Days[i]
-		if day.Charge.Holds() {
-			charges = append(charges, newHeldCharge(&day.Charge, day.Item, nil))
+		if charge.Holds() {
+			charges = append(charges, newHeldCharge(charge, *purpose, usage))
 		}
 	}
 	if len(charges) == 0 {
 		return nil
 	}
-	t := &Ticket{Version: plainVersion, ID: id, Local: local, Followed: b.Followed, Held: charges, Quote: b.Quote}
+	t := &Ticket{Version: plainVersion, ID: id, Followed: b.Followed, Held: charges, Quote: b.Quote}
+	t.Uncounted = standings == nil
+	t.Local = storeFailed && !t.Uncounted
 	if t.chargesLLM() {
 		t.Version = quoteVersion
 	}
@@ -126,6 +133,15 @@ func (t *Ticket) SetTurn(turn *wait.Turn) {
 	}
 }
 
+// SetLine says which line of the ticket's Entry gets the cost of the charge on a record.
+func (t *Ticket) SetLine(record string, place int) {
+	for i := range t.Held {
+		if t.Held[i].Record == record {
+			t.Held[i].Line = place + 1
+		}
+	}
+}
+
 func (t *Ticket) holds() []store.Hold {
 	holds := make([]store.Hold, len(t.Held))
 	for i := range t.Held {
@@ -143,11 +159,11 @@ func MeteredRules(ticket string) (countsMoney map[string]bool, err error) {
 	}
 	countsMoney = map[string]bool{}
 	for _, h := range t.Held {
-		if h.Parts == nil && readsAmount(h.Report) {
+		if h.Parts == nil && ReadsAmount(h.Report) {
 			countsMoney[h.Rule] = h.Money
 		}
 		for _, part := range h.Parts {
-			if readsAmount(part.Report) {
+			if ReadsAmount(part.Report) {
 				countsMoney[part.Rule] = true
 			}
 		}
@@ -155,8 +171,8 @@ func MeteredRules(ticket string) (countsMoney map[string]bool, err error) {
 	return countsMoney, nil
 }
 
-// readsAmount reports whether the response gives a charge its amount. The report may be nil.
-func readsAmount(report *parsed.Report) bool {
+// ReadsAmount reports whether the response gives a charge its amount. The report may be nil.
+func ReadsAmount(report *parsed.Report) bool {
 	return report != nil && (report.LLM != "" || len(report.Sources) > 0)
 }
 
@@ -180,9 +196,10 @@ func (t *Ticket) isValid() bool {
 	for i := range t.Held {
 		h := &t.Held[i]
 		isRepeat := slices.ContainsFunc(t.Held[:i], func(other heldCharge) bool { return other.Record == h.Record })
-		if isRepeat || h.Validate() != nil || h.Turn != nil && !h.Turn.IsValid() {
+		lacksLine := h.Line < 0 || h.Line > 0 && (t.Entry == nil || h.Line > len(t.Entry.Lines))
+		if isRepeat || lacksLine || h.Validate() != nil || h.Turn != nil && !h.Turn.IsValid() {
 			return false
 		}
 	}
-	return t.Quote == nil || t.Quote.IsValid()
+	return (t.Quote == nil || t.Quote.IsValid()) && (t.Entry == nil || t.Entry.Validate() == nil)
 }

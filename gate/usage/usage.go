@@ -2,7 +2,6 @@
 package usage
 
 import (
-	"context"
 	"slices"
 
 	"github.com/plangate/plangate/gate/answer"
@@ -34,26 +33,14 @@ type SlotStatus struct {
 	Shadow bool   `json:"shadow,omitempty"`
 }
 
-// Read adds the state of a bill's counters to the report. It charges nothing.
-func (r *Report) Read(ctx context.Context, counters store.Store, b *bill.Bill) error {
-	if len(b.Charges) == 0 {
-		return nil
-	}
-	outcome, err := store.Peek(b.Charges).Send(ctx, counters)
-	if err != nil {
-		return err
-	}
-	r.add(b, outcome.Standings)
-	return nil
-}
-
 // ForCaller takes out shadow and hidden limits, which are the operator's business.
 func (r *Report) ForCaller() {
 	r.Limits = slices.DeleteFunc(r.Limits, func(limit answer.LimitStatus) bool { return limit.Shadow || limit.Hidden })
 	r.Slots = slices.DeleteFunc(r.Slots, func(slots SlotStatus) bool { return slots.Shadow })
 }
 
-func (r *Report) add(b *bill.Bill, standings []store.Standing) {
+// Add adds the state of a bill's counters to the report.
+func (r *Report) Add(b *bill.Bill, standings []store.Standing) {
 	r.Limits = append(r.Limits, answer.LimitStatuses(b, standings)...)
 	for i, standing := range standings {
 		r.BannedFor = max(r.BannedFor, answer.Seconds(standing.Ban))

@@ -16,10 +16,14 @@ type Bill struct {
 	Charges []store.Charge
 	// Items has one for each charge, in order.
 	Items []Item
-	// Days add to daily usage what no charge adds by itself.
-	Days []Day
+	// Extras follow the Charges in the store's transaction.
+	Extras []Extra
+	// Uses are final amounts that only the books get.
+	Uses []Use
 	// Quote is set if a rule meters the request as a call to a language model.
 	Quote *quote.Quote
+	// User is the end user whom that call names.
+	User string
 	// Followed says that the request's holds are renewed and settled by a follower.
 	Followed bool
 	// Skipped says why a shadow rule could not be priced.
@@ -44,6 +48,8 @@ type Item struct {
 	Parts []Part
 	// Report says how the response decides the charge. It is nil if the charge is final.
 	Report *parsed.Report
+	// IsUsage says that the amount is what the payer used of the plan or rule. It is false for a cap.
+	IsUsage bool
 	// Model is the language model that the request names, if the rule reads that.
 	Model string
 	// Share is what the charge counts of the bill's quote. It is zero for any other charge.
@@ -80,9 +86,27 @@ func (purpose Item) ParentAccount() string {
 	return purpose.Parent.Account
 }
 
-// Day adds an amount to an account's daily usage. Callers never see it, and it
-// refuses nothing, unless it also draws on a parent's credit.
-type Day struct {
+// Extra is a charge that callers never see. It draws on a parent's credit, or else
+// only holds a request whose amount the books will get.
+type Extra struct {
 	Charge store.Charge
 	Item   Item
+}
+
+// Use is what a payer used of a plan or rule that has no limit for them.
+type Use struct {
+	Amount int64
+	Item   Item
+}
+
+// Size is the number of charges in the store's transaction.
+func (b *Bill) Size() int { return len(b.Charges) + len(b.Extras) }
+
+// At returns the charge at a place in the store's transaction, and what it is for.
+func (b *Bill) At(place int) (*store.Charge, *Item) {
+	if place < len(b.Charges) {
+		return &b.Charges[place], &b.Items[place]
+	}
+	extra := &b.Extras[place-len(b.Charges)]
+	return &extra.Charge, &extra.Item
 }

@@ -15,7 +15,6 @@ import (
 	"encoding/binary"
 	"net/netip"
 	"strings"
-	"time"
 
 	"github.com/plangate/plangate/internal/clientaddr"
 	"github.com/plangate/plangate/plans"
@@ -29,36 +28,14 @@ const Plan = ""
 // These stand in place of a rule's name for records that belong to no rule. No
 // rule's name can start with "@".
 const (
-	// Day, followed by a date, has an account's usage on that day.
-	Day = "@day:"
-	// Meter, followed by a date, ":" and a rule, has what an account used of that rule on that day.
-	Meter = "@use:"
-	// Credit has an account's balance under its plan or, followed by ":" and a rule, under that rule.
-	Credit = "@credit"
-	// Wallet has the balance of all rules that count money.
-	Wallet = Credit + ":@money"
-	// Funds, followed by a meter, counts what a parent with no beyond of its own has paid for its children.
-	Funds = "@funds:"
 	// UnknownKeys counts the unknown keys that an address has had looked up.
 	UnknownKeys = "@unknown-keys"
 	// UsagePath counts a caller's requests for their own usage.
 	UsagePath = "@usage"
 )
 
-// Money ends the meter of a rule that counts money, so that its history keeps
-// its unit when the rule changes or goes.
+// Money ends the name of a record that counts money, where another of the same owner may not.
 const Money = ":money"
-
-// MeterOf names a rule, or the Plan for nil, in Daily and Credit.
-func MeterOf(rule *parsed.Rule) string {
-	switch {
-	case rule == nil:
-		return Plan
-	case rule.Money:
-		return rule.Name + Money
-	}
-	return rule.Name
-}
 
 // Braces end a Redis hash tag, so an account's are escaped.
 var (
@@ -83,34 +60,6 @@ func (n Names) Account(account, rule string) store.Key {
 		account = accountEscaper.Replace(account)
 	}
 	return store.Key{Name: n.name("a:", account, rule), Class: store.Pinned}
-}
-
-// Daily names the record of what an account used of a meter on a day in UTC.
-func (n Names) Daily(account string, day time.Time, meter string) store.Key {
-	date := day.UTC().Format(time.DateOnly)
-	if meter == Plan {
-		return n.Account(account, Day+date)
-	}
-	return n.Account(account, Meter+date+":"+meter)
-}
-
-// Credit names the record of an account's balance under a meter.
-func (n Names) Credit(account, meter string) store.Key {
-	if meter == Plan {
-		return n.Account(account, Credit)
-	}
-	if strings.HasSuffix(meter, Money) {
-		return n.Account(account, Wallet)
-	}
-	return n.Account(account, Credit+":"+meter)
-}
-
-// IsWallet reports whether a record is a Wallet.
-func IsWallet(key store.Key) bool { return strings.HasSuffix(key.Name, Wallet) }
-
-// RuleCreditPrefix starts the name of each balance under a rule, for the account of a wallet.
-func RuleCreditPrefix(wallet store.Key) string {
-	return strings.TrimSuffix(wallet.Name, Wallet) + Credit + ":"
 }
 
 // Address names an address's record under a rule.
