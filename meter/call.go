@@ -88,8 +88,9 @@ type Call struct {
 	// does not set. OpenOutput is how many tokens more such a call may use.
 	GuessedOutput, OpenOutput int64
 	// OmitsUsage says that the answer is a stream which reports no usage, unless
-	// the request passes through AskForUsage.
+	// the request's body gets the UsageEdit.
 	OmitsUsage bool
+	UsageEdit  UsageEdit
 }
 
 // wantedPaths are the fields that are read of a call to the endpoint, besides callPaths.
@@ -144,6 +145,9 @@ func (r *requestReader) readCall(model string) (Call, error) {
 		return Call{}, err
 	}
 	call.OmitsUsage = streams && slices.Contains(r.path.lower, "completions") && r.found[includeUsagePath].kind != 't'
+	if call.OmitsUsage {
+		call.UsageEdit = usageEditOf(r.body, r.found)
+	}
 	call.Tier = r.tier()
 	call.InputEstimate = signs.input.Tokens()
 	r.addOutput(&call, signs)

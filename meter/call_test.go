@@ -157,7 +157,7 @@ func TestACompressedBodyIsReadAndEdited(t *testing.T) {
 		equal(t, encoding+": error", err, nil)
 		equal(t, encoding, fmt.Sprint(request.Model, request.MaxOutput, request.OmitsUsage), "large7 true")
 
-		asked, err := AskForUsage([]byte(compressed))
+		asked, err := request.UsageEdit.Apply([]byte(compressed))
 		equal(t, encoding+": error in asking", err, nil)
 		request, err = ReadRequest(asked, options)
 		equal(t, encoding+": error after asking", err, nil)

@@ -201,7 +201,7 @@ func TestOnlyJSONCountsAsInput(t *testing.T) {
 	}
 }
 
-func TestAskForUsageChangesNothingElse(t *testing.T) {
+func TestAUsageEditChangesNothingElse(t *testing.T) {
 	for body, want := range map[string]string{
 		` { "stream": true, "seed": 18446744073709551615}`:            ` {"stream_options":{"include_usage":true}, "stream": true, "seed": 18446744073709551615}`,
 		`{"stream":true,"stream_options": null }`:                     `{"stream":true,"stream_options": {"include_usage":true} }`,
@@ -210,9 +210,11 @@ func TestAskForUsageChangesNothingElse(t *testing.T) {
 		`{"stream":true,"stream_options":{"include_usage" : false }}`: `{"stream":true,"stream_options":{"include_usage" : true }}`,
 	} {
 		equal(t, body+" omits usage", mustRead(t, chatPath, body).OmitsUsage, true)
-		asked, err := AskForUsage([]byte(body))
-		equal(t, "error", err, nil)
-		equal(t, "body", string(asked), want)
+		for _, edit := range []UsageEdit{mustRead(t, chatPath, body).UsageEdit, {}} {
+			asked, err := edit.Apply([]byte(body))
+			equal(t, "error", err, nil)
+			equal(t, "body", string(asked), want)
+		}
 		equal(t, want+" omits usage", mustRead(t, chatPath, want).OmitsUsage, false)
 	}
 	equal(t, "no stream", mustRead(t, chatPath, `{"stream":false}`).OmitsUsage, false)

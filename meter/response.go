@@ -22,7 +22,7 @@ type ResponseOptions struct {
 	Header func(name string) string
 	// Paths are the fields to read, such as "usage.total_tokens".
 	Paths []string
-	// HideUsage removes the event that AskForUsage brings about.
+	// HideUsage removes the event that a UsageEdit brings about.
 	HideUsage bool
 }
 

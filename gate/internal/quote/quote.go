@@ -29,6 +29,9 @@ type Quote struct {
 	MaxOutput     int64 `json:"max_output"`
 	OmitsUsage    bool  `json:"omits_usage,omitempty"`
 
+	// UsageEdit is not in a ticket, as another filter may change the body before its follower sees it.
+	UsageEdit meter.UsageEdit `json:"-"`
+
 	// These are needed only to admit the call, so a ticket lacks them.
 	guessedOutput, openOutput int64
 }
@@ -65,6 +68,7 @@ func New(call *meter.Call, prices *price.List, at time.Time) *Quote {
 		MaxInput:      call.MaxInput,
 		MaxOutput:     call.MaxOutput,
 		OmitsUsage:    call.OmitsUsage,
+		UsageEdit:     call.UsageEdit,
 		guessedOutput: call.GuessedOutput,
 		openOutput:    call.OpenOutput,
 	}
