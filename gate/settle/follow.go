@@ -89,7 +89,7 @@ func (f *Follower) Needs() Needs {
 // EditRequest returns the body that the API is to get. It asks for the stream's
 // usage, whose event ReadBody then hides.
 func (f *Follower) EditRequest(body []byte) []byte {
-	edited, err := meter.AskForUsage(body)
+	edited, err := f.ticket.Quote.UsageEdit.Apply(body)
 	if err != nil {
 		// The gate could read this body, so something has changed it since.
 		return body
