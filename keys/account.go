@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/plangate/plangate/books"
 	"github.com/plangate/plangate/plans/parsed"
-	"github.com/plangate/plangate/store"
 )
 
 // MaxParents is how many levels of parents an account may have.
@@ -59,28 +59,32 @@ func (t Temporary) end() time.Time {
 	return until
 }
 
-// parseAccount reads a stored record, without temporary limits that have ended.
-// The text "" gives an empty record.
-func parseAccount(name, text string) (*Account, error) {
-	account := &Account{Name: name}
-	if text == "" {
+// accountOf reads a row, without the raises that have ended.
+func accountOf(row books.Account) (*Account, error) {
+	account := &Account{
+		Name: row.Name, Plan: Text(row.Plan), Limits: Text(row.Limits), Rules: Text(row.Rules),
+		Cap: Text(row.Cap), Allow: Text(row.Allow), Renews: Text(row.Renews), PriceFactor: Text(row.PriceFactor),
+		Weight: Text(row.Weight), Parent: Text(row.Parent), Suspended: Text(row.Suspended),
+	}
+	if row.Raises == "" {
 		return account, nil
 	}
-	err := json.Unmarshal([]byte(text), account)
+	var raises []Temporary
+	err := json.Unmarshal([]byte(row.Raises), &raises)
 	if err != nil {
-		return nil, fmt.Errorf("the record of account %q is damaged: %w", name, err)
+		return nil, fmt.Errorf("the raises of account %q are damaged: %w", row.Name, err)
 	}
-	account.setRaises(account.Raises())
+	account.setRaises(raises)
 	return account, nil
 }
 
-// replacing returns the write that stores the record in place of a revision.
-func (a *Account) replacing(old revision) store.Write {
-	text, _ := json.Marshal(struct { // Strings and numbers always marshal.
-		*Account
-		Changed int64 `json:"changed"`
-	}{a, old.nextVersion()})
-	return store.Write{Name: accountEntry + a.Name, Was: old.stored, Value: string(text)}
+// Row returns the record as the books keep it.
+func (a *Account) Row() books.Account {
+	return books.Account{
+		Name: a.Name, Plan: string(a.Plan), Limits: string(a.Limits), Rules: string(a.Rules),
+		Cap: string(a.Cap), Allow: string(a.Allow), Renews: string(a.Renews), PriceFactor: string(a.PriceFactor),
+		Weight: string(a.Weight), Parent: string(a.Parent), Suspended: string(a.Suspended), Raises: string(a.raiseList()),
+	}
 }
 
 // recipe says how to build the plan of one of the account's keys.
@@ -107,24 +111,28 @@ type sourcedKey struct {
 
 // keysOf returns the keys of an account that plangate can name: its static keys,
 // then its newest managed keys, then its latest lookup or token.
-func (d *Directory) keysOf(ctx context.Context, account string) (keys []sourcedKey, err error) {
+func (d *Directory) keysOf(ctx context.Context, account string) ([]sourcedKey, error) {
+	if d.managed.books == nil {
+		return d.keysAround(ctx, account, nil)
+	}
+	rows, err := d.managed.books.NewestKeys(ctx, account, newestKeys)
+	if err != nil {
+		return nil, err
+	}
+	inBooks := make([]keyFacts, len(rows))
+	for i, row := range rows {
+		inBooks[i] = factsOf(row)
+	}
+	return d.keysAround(ctx, account, inBooks)
+}
+
+// keysAround is keysOf, given the managed keys.
+func (d *Directory) keysAround(ctx context.Context, account string, inBooks []keyFacts) (keys []sourcedKey, err error) {
 	for _, static := range d.static.byAccount()[account] {
 		keys = append(keys, sourcedKey{static.facts(), fromPolicy})
 	}
-	vaultIsEmpty := d.options.Vault == nil || d.mirror.isCurrent() && d.mirror.hasNoKeys()
-	if !vaultIsEmpty {
-		records, _, err := d.mirror.indexedRecords(ctx, account)
-		if err != nil {
-			return keys, err
-		}
-		for _, record := range records {
-			key, err := record.Answer.facts(record.ID)
-			key.name = string(record.Name)
-			key.revoked = record.Revoked != ""
-			if err == nil || key.revoked {
-				keys = append(keys, sourcedKey{key, fromVault})
-			}
-		}
+	for _, key := range inBooks {
+		keys = append(keys, sourcedKey{key, fromBooks})
 	}
 	if !d.hasOutsideKeys() {
 		return keys, nil
@@ -146,7 +154,11 @@ func (d *Directory) leadingKey(ctx context.Context, account string) (leading key
 			return static.facts(), true, nil
 		}
 	}
-	keys, err := d.keysOf(ctx, account)
+	inBooks, err := d.managed.keysOf(ctx, account)
+	if err != nil {
+		return keyFacts{}, false, err
+	}
+	keys, err := d.keysAround(ctx, account, inBooks)
 	if err != nil {
 		return keyFacts{}, false, err
 	}
@@ -181,7 +193,8 @@ func (d *Directory) GrantOf(ctx context.Context, account string) (*Grant, error)
 	if err != nil {
 		return nil, err
 	}
-	if !found && d.mirror.text(accountEntry+account) == "" && r.Plan.Name == "" {
+	row, _ := d.managed.account(ctx, account) // A failure has been dealt with in resolve.
+	if !found && row.Changed == 0 && r.Plan.Name == "" {
 		return nil, nil
 	}
 	return &r.Grant, nil

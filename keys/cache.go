@@ -17,19 +17,22 @@ const (
 	maxUnknown = 50_000
 )
 
-// cache holds what a replica has found out about keys. Nothing removes an item
-// when it goes out of date: whoever reads one checks it against the history.
+// cache holds what a replica has found out about keys. A poll replaces a managed
+// key that has changed. Whoever reads any other item checks that it still holds.
 type cache struct {
+	// epoch rises with each change to a key or an account, and with each forgetting.
+	epoch atomic.Uint64
+
 	known   bounded.Cache[digest, *entry]
 	unknown bounded.Cache[digest, absence]
 	// tokens has the latest verified token of each account.
 	tokens bounded.Cache[string, *entry]
-	// notes stands in for the vault's, on a store that has no vault.
-	notes bounded.Cache[string, string]
+	// digests has those of the managed keys that were found by their IDs.
+	digests bounded.Cache[string, digest]
 	// parents has the plans of parent accounts that take theirs from their keys.
 	parents bounded.Cache[string, parentsKey]
 	fetches singleflight.Group
-	// writes are those that follow a lookup, to the vault and the budget.
+	// writes are those that follow a lookup, to the board and the budget.
 	writes backgroundWrites
 }
 
@@ -38,7 +41,7 @@ func newCache() *cache {
 		known:   bounded.NewCache[digest, *entry](maxKnown),
 		unknown: bounded.NewCache[digest, absence](maxUnknown),
 		tokens:  bounded.NewCache[string, *entry](maxKnown),
-		notes:   bounded.NewCache[string, string](maxKnown),
+		digests: bounded.NewCache[string, digest](maxKnown),
 		parents: bounded.NewCache[string, parentsKey](maxKnown),
 	}
 }
@@ -76,7 +79,7 @@ type entry struct {
 	asked time.Time
 	// retry is when the source may next be asked, after a failure.
 	retry time.Time
-	// validThrough is the latest change that is known not to void the entry.
+	// validThrough is the latest epoch that is known not to void a source's answer.
 	validThrough atomic.Uint64
 	memo         grantMemo
 }
@@ -90,8 +93,8 @@ func newEntry(key keyFacts, validThrough uint64) *entry {
 // absence says that a key was unknown.
 type absence struct {
 	confirmed time.Time
-	// change is the history's latest at that time. Any later one may have added the key.
-	change uint64
+	// epoch is that of the time. In any later one the key may exist.
+	epoch  uint64
 	source *source
 }
 
@@ -99,34 +102,27 @@ type absence struct {
 func (d *Directory) cached(sum digest) (e *entry, fresh bool) {
 	if e, ok := d.cache.known.GetIfPresent(sum); ok {
 		if e.source == nil {
-			return e, !d.isVoid(e)
+			return e, true
 		}
 		return e, d.isFresh(e) || d.clock().Before(e.retry) && d.mayStandIn(e)
 	}
 	absent, ok := d.cache.unknown.GetIfPresent(sum)
-	return nil, ok && absent.source == d.source && absent.change == d.mirror.history.latest() &&
+	return nil, ok && absent.source == d.source && absent.epoch == d.cache.epoch.Load() &&
 		d.clock().Sub(absent.confirmed) < d.policy.Lookup.UnknownCache
 }
 
-// isVoid reports whether a change has ended an entry, or its source is no longer the policy's.
+// isVoid reports whether a source's answer is forgotten, its key has been imported, or its source is no longer the policy's.
 func (d *Directory) isVoid(e *entry) bool {
-	if e.source != nil && e.source != d.source {
+	if e.source != d.source {
 		return true
 	}
-	history := &d.mirror.history
 	checked := e.validThrough.Load()
-	latest := history.latest()
+	latest := d.cache.epoch.Load()
 	if checked == latest {
 		return false
 	}
-	if history.happenedAfter(checked, eventKey+e.key.id) {
+	if d.forgotten.afterEpoch(checked, &e.key) || d.managed.hasKey(e.key.id) {
 		return true
-	}
-	if e.source != nil {
-		wasImported := d.mirror.hasKey(e.key.id)
-		if wasImported || history.happenedAfter(checked, eventForgetAll, eventForgetAccount+e.key.account) {
-			return true
-		}
 	}
 	e.validThrough.Store(latest)
 	return false

@@ -3,8 +3,6 @@ package keys
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/hex"
-	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -30,19 +28,22 @@ type Directory struct {
 	ownPlans bounded.Cache[planRecipe, ownPlan]
 
 	// These pass from one Directory to the next.
-	cache  *cache
-	mirror *mirror
+	cache     *cache
+	managed   *managed
+	forgotten *forgotten
 	// source is nil if there is no lookup.
 	source *source
 }
 
 var directoriesMade atomic.Uint64
 
-func newDirectory(policy *plans.Policy, options *Options, clock func() time.Time) *Directory {
+func newDirectory(policy *plans.Policy, r *Resolver) *Directory {
 	return &Directory{
 		policy:   policy,
-		options:  options,
-		clock:    clock,
+		options:  &r.options,
+		clock:    r.clock,
+		cache:    r.cache,
+		managed:  r.managed,
 		number:   directoriesMade.Add(1),
 		static:   indexStaticKeys(policy.Keys),
 		ownPlans: bounded.NewCache[planRecipe, ownPlan](maxOwnPlans),
@@ -76,10 +77,23 @@ func (d *Directory) Find(ctx context.Context, key string, budget Budget) (*Grant
 			return nil, err
 		}
 	}
+	if found == nil && d.mayBeManaged(key) {
+		return nil, d.checkNoneIsMissed(ctx)
+	}
 	if found == nil {
 		return nil, nil
 	}
 	return d.grantOf(ctx, found)
+}
+
+// checkNoneIsMissed fails while the books do not answer. A key that this replica has
+// not heard of may then be a new customer's, who must not be taken for a stranger.
+func (d *Directory) checkNoneIsMissed(ctx context.Context) error {
+	err := d.managed.checkCurrent(ctx)
+	if err != nil {
+		return fmt.Errorf("managed keys: %w", err)
+	}
+	return nil
 }
 
 // FindByID is Find for the key with an ID. A source cannot be asked by ID, so it
@@ -91,27 +105,29 @@ func (d *Directory) FindByID(ctx context.Context, id string) (*Grant, error) {
 	if static := d.static.byID()[id]; static != nil {
 		return d.staticGrant(ctx, static)
 	}
-	if d.options.Vault != nil {
-		record, err := d.Manager().Get(ctx, id)
-		if err == nil {
-			key, err := record.facts()
-			if err != nil {
-				return nil, err
-			}
-			return d.grantOf(ctx, &entry{key: key})
+	sum, _ := d.cache.digests.GetIfPresent(id)
+	known, isCached := d.cache.known.GetIfPresent(sum)
+	if isCached && known.source == nil {
+		return d.grantOf(ctx, known)
+	}
+	ctx, cancel := context.WithTimeout(ctx, findTimeout)
+	defer cancel()
+	d.managed.polls.pollIfUnwatched(ctx)
+	if d.source != nil && !d.managed.hasKey(id) {
+		shared := d.sharedAnswer(ctx, d.newQuestion(ctx, id))
+		if shared != nil && d.mayStandIn(shared) {
+			return d.grantOf(ctx, shared)
 		}
-		if !errors.Is(err, ErrNotFound) {
-			return nil, err
-		}
 	}
-	if d.source == nil {
-		return nil, nil
+	key, err := d.managed.readKey(ctx, id)
+	if err != nil {
+		return nil, fmt.Errorf("managed keys: %w", err)
 	}
-	shared := d.sharedAnswer(ctx, question{id: id})
-	if shared == nil || !d.mayStandIn(shared) {
-		return nil, nil
+	if key.entry == nil {
+		return nil, d.checkNoneIsMissed(ctx)
 	}
-	return d.grantOf(ctx, shared)
+	d.cache.digests.Set(key.key.id, key.sum)
+	return d.grantOf(ctx, key.entry)
 }
 
 // SignIn returns the grant of a verified token's account and plan.
@@ -137,10 +153,10 @@ func (d *Directory) SignIn(ctx context.Context, account, plan string) (*Grant, e
 	return grant, nil
 }
 
-// mayBeManaged is false for a key that needs no look at the vault. Only an
+// mayBeManaged is false for a key that needs no look at the books. Only an
 // import adds keys that lack the prefix.
 func (d *Directory) mayBeManaged(key string) bool {
-	return d.options.Vault != nil && (strings.HasPrefix(key, Prefix) || !d.mirror.hasNoKeys())
+	return d.managed.books != nil && (strings.HasPrefix(key, Prefix) || !d.managed.isEmpty())
 }
 
 // question is a key that is not freshly cached.
@@ -148,8 +164,16 @@ type question struct {
 	key string
 	sum digest
 	id  string
-	// began is the history's state before anything was read. A later change voids the answer.
-	began moment
+	// epoch and cursor are from before anything was read. A later forgetting voids the answer.
+	epoch  uint64
+	cursor string
+}
+
+func (d *Directory) newQuestion(ctx context.Context, id string) question {
+	if d.source != nil {
+		d.forgotten.polls.pollIfUnwatched(ctx)
+	}
+	return question{id: id, cursor: d.forgotten.position(), epoch: d.cache.epoch.Load()}
 }
 
 // fetchOnce lets parallel requests with one key share a fetch, which none of them can cancel.
@@ -159,12 +183,15 @@ func (d *Directory) fetchOnce(ctx context.Context, key string, sum digest, budge
 	found, err, _ := d.cache.fetches.Do(flight, func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), findTimeout)
 		defer cancel()
-		d.mirror.pollIfUnwatched(ctx)
+		d.managed.polls.pollIfUnwatched(ctx)
+		q := d.newQuestion(ctx, ID(sum))
+		q.key = key
+		q.sum = sum
 		last, fresh := d.cached(sum)
 		if fresh {
 			return last, nil
 		}
-		return d.fetch(ctx, question{key: key, sum: sum, id: ID(sum), began: d.mirror.history.now()}, last, budget)
+		return d.fetch(ctx, q, last, budget)
 	})
 	return found.(*entry), err
 }
@@ -172,53 +199,45 @@ func (d *Directory) fetchOnce(ctx context.Context, key string, sum digest, budge
 // fetch tries the managed keys and then the lookup, and caches the result. It
 // returns nil for an unknown key. last is the key's earlier entry, or nil.
 func (d *Directory) fetch(ctx context.Context, q question, last *entry, budget Budget) (*entry, error) {
-	found, err := d.findManaged(ctx, q)
-	// A key that the source has answered for does not depend on the vault.
-	belongsToSource := last != nil && last.source != nil && !d.mirror.hasKey(q.id)
-	if err != nil && !belongsToSource {
-		return nil, fmt.Errorf("managed keys: %w", err)
+	inBooks, booksErr := d.findManaged(ctx, q)
+	if inBooks != nil {
+		return inBooks, nil
 	}
-	if found == nil && d.source != nil {
-		found, err = d.lookUp(ctx, q, last, budget)
+	// The source's keys do not depend on the books.
+	if d.source != nil && !d.managed.hasKey(q.id) {
+		found, err := d.lookUp(ctx, q, last, budget)
 		if err != nil {
 			return nil, err
 		}
+		if found != nil {
+			d.cache.known.Set(q.sum, found)
+			return found, nil
+		}
 	}
-	if found == nil {
-		d.cache.setUnknown(q.sum, absence{confirmed: d.clock(), change: q.began.change, source: d.source})
-		return nil, nil
+	if booksErr != nil {
+		return nil, fmt.Errorf("managed keys: %w", booksErr)
 	}
-	d.cache.known.Set(q.sum, found)
-	return found, nil
+	d.cache.setUnknown(q.sum, absence{confirmed: d.clock(), epoch: q.epoch, source: d.source})
+	return nil, nil
 }
 
-// findManaged returns nil if the vault has no such key.
-//
-// The mirror knows which keys exist, so a guess needs no read. Only a key that
-// was made since the last poll is missing from it. For the sake of those, a few
-// keys a second are read all the same.
+// findManaged returns nil if the books have no such key.
 func (d *Directory) findManaged(ctx context.Context, q question) (*entry, error) {
 	if !d.mayBeManaged(q.key) {
 		return nil, nil
 	}
-	if d.mirror.isCurrent() && !d.mirror.hasKey(q.id) {
-		isForSource := d.source != nil && !strings.HasPrefix(q.key, Prefix)
-		if isForSource || !d.mirror.takeSpareRead() {
+	if d.source != nil && !d.managed.hasKey(q.id) {
+		if !strings.HasPrefix(q.key, Prefix) && d.managed.lacksKey(q.id) {
 			return nil, nil
 		}
+		// This leaves time for the source.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, noteTimeout)
+		defer cancel()
 	}
-	text, _, err := d.mirror.read(ctx, q.id)
-	if err != nil || text == "" {
+	key, err := d.managed.readKey(ctx, q.id)
+	if key.sum != q.sum {
 		return nil, err
 	}
-	d.mirror.learn(q.id, text, byUse)
-	record, err := parseRecord(q.id, text)
-	if err != nil || record.SHA256 != hex.EncodeToString(q.sum[:]) {
-		return nil, err
-	}
-	key, err := record.facts()
-	if err != nil {
-		return nil, fmt.Errorf("key %s: %w", q.id, err)
-	}
-	return newEntry(key, q.began.change), nil
+	return key.entry, err
 }

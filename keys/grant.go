@@ -16,9 +16,9 @@ type grantMemo = atomic.Pointer[resolved]
 // resolved is a grant, with what it depends on.
 type resolved struct {
 	Grant
-	// directory and change are the numbers of the policy and of the latest change that it reflects.
+	// directory is the number of the policy that it reflects, and epoch is the cache's.
 	directory uint64
-	change    uint64
+	epoch     uint64
 	// until is when it must be worked out anew, or zero for never.
 	until time.Time
 }
@@ -34,7 +34,7 @@ func (r *resolved) endBy(t time.Time) {
 // is all that an account's record costs a decision.
 func (d *Directory) remembered(memo *grantMemo) *Grant {
 	r := memo.Load()
-	if r == nil || r.directory != d.number || r.change != d.mirror.history.latest() || hasPassed(r.until) {
+	if r == nil || r.directory != d.number || r.epoch != d.cache.epoch.Load() || hasPassed(r.until) {
 		return nil
 	}
 	return &r.Grant
@@ -65,7 +65,7 @@ func (d *Directory) resolveAndRemember(ctx context.Context, key keyFacts, memo *
 
 // resolve applies the records of a key's account, and of that account's parents.
 func (d *Directory) resolve(ctx context.Context, key keyFacts) (*resolved, error) {
-	r := &resolved{directory: d.number, change: d.mirror.history.latest()}
+	r := &resolved{directory: d.number, epoch: d.cache.epoch.Load()}
 	r.endBy(key.expires)
 	account, err := d.accountForGrant(ctx, key.account, r)
 	if err != nil {
@@ -103,26 +103,15 @@ func (d *Directory) resolve(ctx context.Context, key keyFacts) (*resolved, error
 // accountForGrant returns an account's record, which is empty if it has none,
 // and ends the grant when that record next changes by itself.
 func (d *Directory) accountForGrant(ctx context.Context, name string, r *resolved) (*Account, error) {
-	text := d.mirror.text(accountEntry + name)
-	if !d.mirror.complete.Load() {
-		// Asking a vault that fails would only delay the request.
-		newest, err := "", d.mirror.failure()
-		if err == nil {
-			ctx, cancel := context.WithTimeout(ctx, findTimeout/2)
-			defer cancel()
-			newest, _, err = d.mirror.read(ctx, accountEntry+name)
-		}
-		switch {
-		case err == nil:
-			text = newest
-		case text == "" && d.policy.OnStoreError == parsed.Deny:
-			return nil, fmt.Errorf("accounts: %w", err)
-		default:
-			// The policy chose to serve without the store, so what is known must do for now.
-			r.endBy(time.Now().Add(pollEvery))
-		}
+	row, err := d.managed.account(ctx, name)
+	if err != nil && d.policy.OnStoreError == parsed.Deny {
+		return nil, fmt.Errorf("accounts: %w", err)
 	}
-	account, err := parseAccount(name, text)
+	if err != nil {
+		// The books failed before this replica had read them, and the policy would rather serve than refuse.
+		r.endBy(time.Now().Add(pollEvery))
+	}
+	account, err := accountOf(row)
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +128,7 @@ const parentsKeyLife = time.Minute
 type parentsKey struct {
 	key       keyFacts
 	directory uint64
-	change    uint64
+	epoch     uint64
 	until     time.Time
 }
 
@@ -149,7 +138,7 @@ func (d *Directory) planOfParent(ctx context.Context, parent *Account, r *resolv
 	var key keyFacts
 	if parent.Plan == "" {
 		known, ok := d.cache.parents.GetIfPresent(parent.Name)
-		if !ok || known.directory != r.directory || known.change != r.change || hasPassed(known.until) {
+		if !ok || known.directory != r.directory || known.epoch != r.epoch || hasPassed(known.until) {
 			ctx, cancel := context.WithTimeout(ctx, findTimeout/2)
 			defer cancel()
 			leading, _, err := d.leadingKey(ctx, parent.Name)
@@ -159,7 +148,7 @@ func (d *Directory) planOfParent(ctx context.Context, parent *Account, r *resolv
 			if err == nil {
 				known.key = leading
 			}
-			known = parentsKey{key: known.key, directory: r.directory, change: r.change, until: time.Now().Add(parentsKeyLife)}
+			known = parentsKey{key: known.key, directory: r.directory, epoch: r.epoch, until: time.Now().Add(parentsKeyLife)}
 			d.cache.parents.Set(parent.Name, known)
 		}
 		r.endBy(known.until)

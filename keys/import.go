@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/plangate/plangate/books"
 	"github.com/plangate/plangate/internal/invalid"
 )
 
@@ -34,29 +35,34 @@ func (m *Manager) Import(ctx context.Context, records []Record, dryRun bool) (re
 		return result, invalid.Errorf("one import has from 1 to %d keys", MaxImport)
 	}
 	err = m.transact(ctx, func() error {
-		var added []*Record
+		var added []books.Key
 		added, result, err = m.findNew(ctx, records)
-		switch {
-		case err != nil || result.Added == 0:
+		if err != nil || result.Added == 0 || dryRun {
 			return err
-		case dryRun:
-			return m.checkDurable(ctx)
 		}
-		return m.add(ctx, addedEvent(idsOf(added)), added)
+		return m.add(ctx, added...)
 	})
 	return result, err
 }
 
-func idsOf(records []*Record) []string {
-	ids := make([]string, len(records))
-	for i, record := range records {
-		ids[i] = record.ID
+// readRecords returns those of some keys that the books have, by ID.
+func (m *Manager) readRecords(ctx context.Context, records []*Record) (map[string]*Record, error) {
+	var ids []string
+	for _, record := range records {
+		if IsID(record.ID) {
+			ids = append(ids, record.ID)
+		}
 	}
-	return ids
+	rows, err := m.books.Keys(ctx, ids...)
+	stored := map[string]*Record{}
+	for _, row := range rows {
+		stored[row.ID] = recordOf(row)
+	}
+	return stored, err
 }
 
-// findNew checks records against the policy and the vault, and returns copies of those that are new.
-func (m *Manager) findNew(ctx context.Context, given []Record) (added []*Record, result Imported, err error) {
+// findNew checks records against the policy and the books, and returns the rows of those that are new.
+func (m *Manager) findNew(ctx context.Context, given []Record) (added []books.Key, result Imported, err error) {
 	records := make([]*Record, len(given))
 	problems := make([]error, len(given))
 	for i, record := range given {
@@ -68,7 +74,7 @@ func (m *Manager) findNew(ctx context.Context, given []Record) (added []*Record,
 		problems[i] = m.check(&record, rules)
 		records[i] = &record
 	}
-	stored, err := m.mirror.readRecords(ctx, idsOf(records))
+	stored, err := m.readRecords(ctx, records)
 	if err != nil {
 		return nil, result, err
 	}
@@ -79,17 +85,17 @@ func (m *Manager) findNew(ctx context.Context, given []Record) (added []*Record,
 		case problem != nil:
 		case seen[record.ID]:
 			problem = errors.New("this key is listed twice")
-		case stored[i] == nil:
+		case stored[record.ID] == nil:
 			record.Created = cmp.Or(record.Created, timeText(time.Now()))
-			added = append(added, record)
+			added = append(added, record.Row())
 			if given[i].ID == "" {
 				problem = m.checkNewOfKey(ctx, record, record.overrides())
 			}
-		case isSameKey(*record, *stored[i]):
+		case isSameKey(*record, *stored[record.ID]):
 			result.Unchanged++
 		default:
 			problem = fmt.Errorf("key %s exists with other values (it is %s); an import changes no key",
-				record.ID, stored[i].Status())
+				record.ID, stored[record.ID].Status())
 		}
 		seen[record.ID] = true
 		if problem != nil {

@@ -6,8 +6,9 @@
 // Resolver under one policy, and answers for each request. A Manager changes
 // managed keys and accounts.
 //
-// One thing ends a cached answer early: a change in the vault's log, which
-// every replica follows. See history.go.
+// Managed keys and accounts are in the books, and each replica polls those for
+// changes: see managed.go and follow.go. A lookup needs no books. Its answers are
+// shared, and ended early, through the store's board: see notes.go and forget.go.
 package keys
 
 import (
@@ -17,6 +18,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plangate/plangate/books"
 	"github.com/plangate/plangate/plans/parsed"
 )
 
@@ -93,21 +95,14 @@ func (k *keyFacts) ended() error {
 	return nil
 }
 
-// The states of a key.
-const (
-	statusActive  = "active"
-	statusExpired = "expired"
-	statusRevoked = "revoked"
-)
-
 func statusOf(revoked bool, expires time.Time) string {
 	switch {
 	case revoked:
-		return statusRevoked
+		return books.KeyRevoked
 	case hasPassed(expires):
-		return statusExpired
+		return books.KeyExpired
 	}
-	return statusActive
+	return books.KeyActive
 }
 
 // hasPassed reports whether a time has come. The zero time never does.

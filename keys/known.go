@@ -86,7 +86,7 @@ func (m *Manager) AccountOfKey(ctx context.Context, id string) (string, error) {
 	if static := m.directory.static.byID()[id]; static != nil {
 		return static.facts().account, nil
 	}
-	if m.mirror.vault != nil {
+	if m.directory.managed.books != nil {
 		record, err := m.Get(ctx, id)
 		if err == nil {
 			return string(record.Account), nil
@@ -98,7 +98,7 @@ func (m *Manager) AccountOfKey(ctx context.Context, id string) (string, error) {
 	if m.directory.source == nil {
 		return "", nil
 	}
-	shared := m.directory.sharedAnswer(ctx, question{id: id})
+	shared := m.directory.sharedAnswer(ctx, m.directory.newQuestion(ctx, id))
 	if shared == nil {
 		return "", nil
 	}

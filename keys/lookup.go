@@ -79,7 +79,7 @@ func (d *Directory) ask(ctx context.Context, q question) (answer *Answer, found 
 	answer, err = d.source.ask(ctx, q.key)
 	unclear := errors.Is(err, errUnclearStatus)
 	if answer != nil && err == nil {
-		found, err = d.readAnswer(answer, q.id, q.began.change, d.clock())
+		found, err = d.readAnswer(answer, q.id, q.epoch, d.clock())
 		// The last answer may lack this cap or allow.
 		unclear = answer.Cap+answer.Allow != ""
 	}
@@ -109,8 +109,8 @@ func (e lookupError) Error() string { return e.text }
 
 func (e lookupError) Is(target error) bool { return e.unclear && target == errUnclearStatus }
 
-// readAnswer makes the entry of an answer that the source gave after some change.
-func (d *Directory) readAnswer(answer *Answer, id string, change uint64, asked time.Time) (*entry, error) {
+// readAnswer makes the entry of an answer that the source gave after some epoch.
+func (d *Directory) readAnswer(answer *Answer, id string, epoch uint64, asked time.Time) (*entry, error) {
 	key, err := answer.facts(id)
 	if err != nil {
 		return nil, err
@@ -119,7 +119,7 @@ func (d *Directory) readAnswer(answer *Answer, id string, change uint64, asked t
 	if err != nil {
 		return nil, err
 	}
-	e := newEntry(key, change)
+	e := newEntry(key, epoch)
 	e.source = d.source
 	e.asked = asked
 	return e, nil

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plangate/plangate/books"
 	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/internal/keytext"
 	"github.com/plangate/plangate/plans/parsed"
-	"github.com/plangate/plangate/store"
 )
 
 // AccountEdit has the fields of an account to change. Those that are nil stay, and "" clears one.
@@ -46,11 +46,8 @@ func (m *Manager) SetAccount(ctx context.Context, name string, edit AccountEdit)
 	if edit == (AccountEdit{}) {
 		return Change[Account]{}, invalid.Errorf("name a field to change")
 	}
-	err := m.checkDurable(ctx)
-	if err != nil {
-		return Change[Account]{}, err
-	}
-	return m.changeAccount(ctx, name, func(account *Account) ([]store.Write, error) {
+	return m.changeAccount(ctx, name, func(account *Account) ([]books.Account, error) {
+		var err error
 		edit.Until, err = futureTime(edit.Until)
 		if err != nil {
 			return nil, invalid.Error{Err: err}
@@ -93,12 +90,12 @@ func futureTime(until *Text) (*Text, error) {
 }
 
 // Suspend makes an account's requests, and those of the accounts below it, get
-// 402 with a reason. Like a revocation, it works on any vault.
+// 402 with a reason.
 func (m *Manager) Suspend(ctx context.Context, name string, reason Text) (Change[Account], error) {
 	if reason == "" || keytext.CheckAccount(string(reason)) != nil {
 		return Change[Account]{}, invalid.Errorf("give a reason, which the account's callers will see: up to 200 bytes, on one line")
 	}
-	return m.changeAccount(ctx, name, func(account *Account) ([]store.Write, error) {
+	return m.changeAccount(ctx, name, func(account *Account) ([]books.Account, error) {
 		account.Suspended = reason
 		return nil, nil
 	})
@@ -106,7 +103,7 @@ func (m *Manager) Suspend(ctx context.Context, name string, reason Text) (Change
 
 // Resume ends an account's suspension.
 func (m *Manager) Resume(ctx context.Context, name string) (Change[Account], error) {
-	return m.changeAccount(ctx, name, func(account *Account) ([]store.Write, error) {
+	return m.changeAccount(ctx, name, func(account *Account) ([]books.Account, error) {
 		account.Suspended = ""
 		return nil, nil
 	})
@@ -119,9 +116,15 @@ func (m *Manager) Account(ctx context.Context, name string) (*Account, error) {
 }
 
 // Children returns the accounts whose parent is this one, in order.
-func (m *Manager) Children(name string) []string { return m.mirror.childrenOf(name) }
+func (m *Manager) Children(ctx context.Context, name string) ([]string, error) {
+	if m.books == nil {
+		return nil, nil
+	}
+	return m.books.Children(ctx, name)
+}
 
-func (m *Manager) readAccount(ctx context.Context, name string) (account *Account, old revision, err error) {
+// readAccount also returns the account's row, as the books have it.
+func (m *Manager) readAccount(ctx context.Context, name string) (account *Account, old books.Account, err error) {
 	if strings.TrimSpace(name) == "" {
 		return nil, old, invalid.Errorf("name an account")
 	}
@@ -129,18 +132,19 @@ func (m *Manager) readAccount(ctx context.Context, name string) (account *Accoun
 	if err != nil {
 		return nil, old, invalid.Error{Err: err}
 	}
-	if m.mirror.vault != nil {
-		old.newest, old.stored, err = m.mirror.read(ctx, accountEntry+name)
+	old.Name = name
+	if m.books != nil {
+		old, err = m.books.Account(ctx, name)
 		if err != nil {
 			return nil, old, err
 		}
 	}
-	account, err = parseAccount(name, old.newest)
+	account, err = accountOf(old)
 	return account, old, err
 }
 
-// changeAccount stores a record as change leaves it, with the other writes that change returns.
-func (m *Manager) changeAccount(ctx context.Context, name string, change func(*Account) ([]store.Write, error)) (Change[Account], error) {
+// changeAccount stores a record as change leaves it, with the other rows that change returns.
+func (m *Manager) changeAccount(ctx context.Context, name string, change func(*Account) ([]books.Account, error)) (Change[Account], error) {
 	var changed Change[Account]
 	err := m.transact(ctx, func() error {
 		account, old, err := m.readAccount(ctx, name)
@@ -148,17 +152,14 @@ func (m *Manager) changeAccount(ctx context.Context, name string, change func(*A
 			return err
 		}
 		before := *account
-		writes, err := change(account)
+		others, err := change(account)
 		changed = Change[Account]{Old: &before, New: account}
 		if err != nil || account.Equal(&before) {
 			return err
 		}
-		writes = append(writes, account.replacing(old))
-		names := make([]string, len(writes))
-		for i, write := range writes {
-			names[i] = write.Name
-		}
-		return m.mirror.write(ctx, entriesEvent(names), writes...)
+		row := account.Row()
+		row.Changed = old.Changed
+		return m.books.Save(ctx, books.Rows{Accounts: append(others, row)})
 	})
 	return changed, err
 }

@@ -6,13 +6,12 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
+	"github.com/plangate/plangate/books"
 	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/plans/parsed"
-	"github.com/plangate/plangate/store"
 )
 
 // Create makes a key and returns it. Only its digest is stored.
@@ -27,7 +26,7 @@ func (m *Manager) Create(ctx context.Context, name Text, answer Answer) (key str
 		if err != nil {
 			return err
 		}
-		return m.add(ctx, addedEvent([]string{record.ID}), []*Record{record})
+		return m.add(ctx, record.Row())
 	})
 	return key, record, err
 }
@@ -41,7 +40,7 @@ func (m *Manager) mint(record *Record, rules ruleCheck) (key string, err error) 
 	if err != nil {
 		return "", err
 	}
-	if record.Status() != statusActive {
+	if record.Status() != books.KeyActive {
 		return "", invalid.Errorf("the key's expiry is in the past")
 	}
 	return key, nil
@@ -78,7 +77,7 @@ func (m *Manager) check(record *Record, rules ruleCheck) error {
 
 // planOf returns the plan that a record has by itself, even if it is revoked.
 func (m *Manager) planOf(record *Record) (ownPlan, error) {
-	key, err := record.Answer.facts(record.ID)
+	key, err := record.facts(record.ID)
 	if err != nil {
 		return ownPlan{}, err
 	}
@@ -87,7 +86,7 @@ func (m *Manager) planOf(record *Record) (ownPlan, error) {
 
 // Fault says what the policy lacks for an active key. It is "" if nothing.
 func (m *Manager) Fault(record *Record) string {
-	if record.Status() != statusActive {
+	if record.Status() != books.KeyActive {
 		return ""
 	}
 	own, err := m.planOf(record)
@@ -101,68 +100,62 @@ func (m *Manager) Fault(record *Record) string {
 	return ""
 }
 
-// add writes new records, their accounts' indexes and some other writes, or nothing.
-func (m *Manager) add(ctx context.Context, event string, records []*Record, others ...store.Write) error {
-	err := m.checkDurable(ctx)
-	if err != nil {
-		return err
+// add saves some keys, of which at least one is new.
+func (m *Manager) add(ctx context.Context, rows ...books.Key) error {
+	err := m.books.Save(ctx, books.Rows{Keys: rows})
+	if err == nil {
+		m.directory.managed.awaitOthers()
 	}
-	writes, err := m.mirror.indexWrites(ctx, records)
-	if err != nil {
-		return err
-	}
-	for _, record := range records {
-		writes = append(writes, record.replacing(revision{}))
-	}
-	err = m.mirror.write(ctx, event, append(writes, others...)...)
-	if err != nil {
-		return err
-	}
-	if m.mirror.isFlooded() {
-		// The other replicas are then likely to know a key only from their next poll.
-		time.Sleep(2 * pollEvery)
-	}
-	return nil
+	return err
 }
 
 // Get returns a managed key's record.
 func (m *Manager) Get(ctx context.Context, id string) (*Record, error) {
-	if m.mirror.vault == nil {
-		return nil, store.ErrNoVault
-	}
-	record, _, err := m.readKey(ctx, id)
-	return record, err
-}
-
-func (m *Manager) readKey(ctx context.Context, id string) (record *Record, old revision, err error) {
-	if !IsID(id) {
-		return nil, old, ErrNotFound
-	}
-	old.newest, old.stored, err = m.mirror.read(ctx, id)
+	row, err := m.readKey(ctx, id)
 	if err != nil {
-		return nil, old, err
+		return nil, err
 	}
-	if old.newest == "" {
-		return nil, old, ErrNotFound
-	}
-	record, err = parseRecord(id, old.newest)
-	return record, old, err
+	return recordOf(row), nil
 }
 
-// changeKey calls change with a key's record, and returns what that made of
-// it. It refuses a key that the policy lists, whose record has no effect.
-func (m *Manager) changeKey(ctx context.Context, id string, change func(*Record, revision) error) (Change[Record], error) {
+func (m *Manager) readKey(ctx context.Context, id string) (books.Key, error) {
+	err := m.books.CheckLasting()
+	if err != nil {
+		return books.Key{}, err
+	}
+	if !IsID(id) {
+		return books.Key{}, ErrNotFound
+	}
+	rows, err := m.books.Keys(ctx, id)
+	if len(rows) == 0 {
+		return books.Key{}, cmp.Or(err, ErrNotFound)
+	}
+	return rows[0], nil
+}
+
+// changeKey saves a key's record as change leaves it, with the successor that change may
+// return. It refuses a key that the policy lists, whose record has no effect.
+func (m *Manager) changeKey(ctx context.Context, id string, change func(*Record) (successor *Record, err error)) (Change[Record], error) {
 	if m.directory.static.byID()[id] != nil {
 		return Change[Record]{}, invalid.Errorf("the policy lists this key, and that entry decides; change it or remove it in keys.static first")
 	}
 	var changed Change[Record]
 	err := m.transact(ctx, func() error {
-		record, old, err := m.readKey(ctx, id)
+		old, err := m.readKey(ctx, id)
 		if err != nil {
 			return err
 		}
-		changed = Change[Record]{Old: new(*record), New: record}
-		return change(record, old)
+		changed = Change[Record]{Old: recordOf(old), New: recordOf(old)}
+		successor, err := change(changed.New)
+		if err != nil {
+			return err
+		}
+		row := changed.New.Row()
+		row.Changed = old.Changed
+		if successor != nil {
+			return m.add(ctx, row, successor.Row())
+		}
+		return m.books.Save(ctx, books.Rows{Keys: []books.Key{row}})
 	})
 	return changed, err
 }
@@ -178,39 +171,39 @@ type Rotation struct {
 // Rotate makes a new key with the same account, and so the same quota. The two
 // also count in one cap.
 func (m *Manager) Rotate(ctx context.Context, id string, rotation Rotation) (key string, next *Record, rotated Change[Record], err error) {
-	rotated, err = m.changeKey(ctx, id, func(record *Record, old revision) error {
+	rotated, err = m.changeKey(ctx, id, func(record *Record) (*Record, error) {
 		if record.Successor != "" {
-			return invalid.Errorf("this key was already rotated; its successor is %s", record.Successor)
+			return nil, invalid.Errorf("this key was already rotated; its successor is %s", record.Successor)
 		}
-		if record.Status() != statusActive {
-			return invalid.Errorf("this key is %s; create a new one", record.Status())
+		if record.Status() != books.KeyActive {
+			return nil, invalid.Errorf("this key is %s; create a new one", record.Status())
 		}
 		next = &Record{Name: record.Name, Answer: record.Answer, Lineage: cmp.Or(record.Lineage, Text(id))}
 		next.Cap.set(rotation.Cap)
 		next.Allow.set(rotation.Allow)
 		key, err = m.mint(next, allowUnknownRules)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		err = m.checkNewOfKey(ctx, next, parsed.Overrides{Cap: rotation.Cap.text()})
 		if err != nil {
-			return err
+			return nil, err
 		}
 		ends := timeText(time.Now().Add(rotation.Grace))
 		if record.Expires == "" || ends < record.Expires {
 			record.Expires = ends
 		}
 		record.Successor = Text(next.ID)
-		return m.add(ctx, eventKey+id, []*Record{next}, record.replacing(old))
+		return next, nil
 	})
 	return key, next, rotated, err
 }
 
-// Revoke ends a key for good, on any store. Its record stays, so that its callers are told why.
+// Revoke ends a key for good. Its record stays, so that its callers are told why.
 func (m *Manager) Revoke(ctx context.Context, id string) (Change[Record], error) {
-	return m.changeKey(ctx, id, func(record *Record, old revision) error {
+	return m.changeKey(ctx, id, func(record *Record) (*Record, error) {
 		record.Revoked = cmp.Or(record.Revoked, timeText(time.Now()))
-		return m.mirror.write(ctx, eventKey+id, record.replacing(old))
+		return nil, nil
 	})
 }
 
@@ -235,14 +228,14 @@ func (t *Text) set(value *Text) {
 
 // Edit changes a key, also one that has expired. Its usage stays.
 func (m *Manager) Edit(ctx context.Context, id string, edit Edit) (Change[Record], error) {
-	return m.changeKey(ctx, id, func(record *Record, old revision) error {
+	return m.changeKey(ctx, id, func(record *Record) (*Record, error) {
 		switch {
 		case edit == Edit{}:
-			return invalid.Errorf("name a field to change")
+			return nil, invalid.Errorf("name a field to change")
 		case record.Revoked != "":
-			return invalid.Errorf("this key is revoked")
+			return nil, invalid.Errorf("this key is revoked")
 		case record.Successor != "" && edit.Expires != nil:
-			return invalid.Errorf("this key was rotated, and ends with its grace; its successor is %s", record.Successor)
+			return nil, invalid.Errorf("this key was rotated, and ends with its grace; its successor is %s", record.Successor)
 		}
 		record.Plan.set(edit.Plan)
 		record.Name.set(edit.Name)
@@ -258,46 +251,8 @@ func (m *Manager) Edit(ctx context.Context, id string, edit Edit) (Change[Record
 		}
 		err := m.check(record, rules)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		err = m.checkNewOfKey(ctx, record, parsed.Overrides{Limits: edit.Limits.text(), Rules: edit.Rules.text(), Cap: edit.Cap.text()})
-		if err != nil {
-			return err
-		}
-		return m.mirror.write(ctx, eventKey+id, record.replacing(old))
+		return nil, m.checkNewOfKey(ctx, record, parsed.Overrides{Limits: edit.Limits.text(), Rules: edit.Rules.text(), Cap: edit.Cap.text()})
 	})
-}
-
-// List returns a page of about limit records, of one account or of all, and the
-// cursor of the next page. A page may be empty before the last.
-func (m *Manager) List(ctx context.Context, account, cursor string, limit int) (records []*Record, next string, err error) {
-	if m.mirror.vault == nil {
-		return nil, "", store.ErrNoVault
-	}
-	if account != "" && cursor == "" {
-		records, all, err := m.mirror.indexedRecords(ctx, account)
-		if err != nil || all {
-			return records, "", err
-		}
-	}
-	entries, next, err := m.mirror.vault.ListEntries(ctx, m.mirror.namespace, cursor, limit)
-	if err != nil {
-		return nil, "", err
-	}
-	for name, text := range entries {
-		if !IsID(name) {
-			continue
-		}
-		record, err := parseRecord(name, text)
-		if err != nil {
-			return nil, "", err
-		}
-		if account == "" || string(record.Account) == account {
-			records = append(records, record)
-		}
-	}
-	slices.SortFunc(records, func(a, b *Record) int {
-		return cmp.Or(cmp.Compare(a.Account, b.Account), cmp.Compare(a.ID, b.ID))
-	})
-	return records, next, nil
 }

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/plangate/plangate/books"
 	"github.com/plangate/plangate/internal/invalid"
-	"github.com/plangate/plangate/store"
 )
 
 // maxRaises is how many raises an account may have at once.
@@ -168,7 +168,7 @@ type RaiseEnd struct {
 
 // EndRaise ends one of an account's raises. It changes nothing else.
 func (m *Manager) EndRaise(ctx context.Context, name string, end RaiseEnd) (Change[Account], error) {
-	return m.changeAccount(ctx, name, func(account *Account) ([]store.Write, error) {
+	return m.changeAccount(ctx, name, func(account *Account) ([]books.Account, error) {
 		raises := account.Raises()
 		if len(raises) == 0 {
 			return nil, invalid.Errorf("the account has no raise now")

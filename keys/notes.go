@@ -7,10 +7,10 @@ import (
 	"time"
 )
 
-// Replicas share the source's answers as notes in the vault. Notes are only a
+// Replicas share the source's answers as notes on the board. Notes are only a
 // cache, so failing to read or write one fails no request.
 
-// noteTimeout leaves time for the source when the vault is slow.
+// noteTimeout leaves time for the source when the store is slow.
 const noteTimeout = findTimeout / 4
 
 // answerNote is the source's answer for one key.
@@ -20,13 +20,13 @@ type answerNote struct {
 	Asked  time.Time `json:"asked"`
 	// Seal names the key and the source.
 	Seal string `json:"seal"`
-	// Position is where the vault's log stood before the source was asked.
-	Position string `json:"position,omitempty"`
+	// Cursor is where the forgetLog stood before the source was asked.
+	Cursor string `json:"cursor,omitempty"`
 }
 
 func answerNoteName(id string) string { return "answer:" + id }
 
-// sharedAnswer returns nil if the vault has no answer for the key. Where the
+// sharedAnswer returns nil if the board has no answer for the key. Where the
 // question has the key itself, the answer must be that of this source.
 func (d *Directory) sharedAnswer(ctx context.Context, q question) *entry {
 	ctx, cancel := context.WithTimeout(ctx, noteTimeout)
@@ -40,8 +40,8 @@ func (d *Directory) sharedAnswer(ctx context.Context, q question) *entry {
 		note.Asked = now
 	}
 	note.Answer.Ended = note.Ended
-	shared, err := d.readAnswer(&note.Answer, q.id, d.mirror.history.changeAt(note.Position), note.Asked)
-	if err != nil {
+	shared, err := d.readAnswer(&note.Answer, q.id, q.epoch, note.Asked)
+	if err != nil || d.forgotten.afterCursor(ctx, note.Cursor, &shared.key) {
 		return nil
 	}
 	return shared
@@ -49,7 +49,7 @@ func (d *Directory) sharedAnswer(ctx context.Context, q question) *entry {
 
 func (d *Directory) shareAnswer(ctx context.Context, q question, answer Answer, asked time.Time) {
 	writeNote(ctx, d, answerNoteName(q.id), &answerNote{
-		Answer: answer, Ended: answer.Ended, Asked: asked, Seal: d.source.seal(q.key), Position: q.began.position,
+		Answer: answer, Ended: answer.Ended, Asked: asked, Seal: d.source.seal(q.key), Cursor: q.cursor,
 	})
 }
 
@@ -60,7 +60,7 @@ func (d *Directory) unshareAnswer(ctx context.Context, q question) {
 // Where a key comes from, as KnownKey.Source names it.
 const (
 	fromPolicy = "static"
-	fromVault  = "managed"
+	fromBooks  = "managed"
 	fromLookup = "lookup"
 	fromToken  = "token"
 )
@@ -96,10 +96,7 @@ func (d *Directory) notedAccount(ctx context.Context, account string) (accountNo
 
 // readNote returns the zero note if there is none.
 func readNote[Note answerNote | accountNote](ctx context.Context, d *Directory, name string) (note Note, err error) {
-	text, _ := d.cache.notes.GetIfPresent(name)
-	if d.options.Vault != nil {
-		text, err = d.options.Vault.Note(ctx, d.policy.Namespace, name)
-	}
+	text, err := d.options.Board.Note(ctx, d.policy.Namespace, name)
 	if err != nil || text == "" {
 		return note, err
 	}
@@ -113,11 +110,7 @@ func writeNote[Note answerNote | accountNote](ctx context.Context, d *Directory,
 	if note != nil {
 		text, _ = json.Marshal(note) // Strings and times always marshal.
 	}
-	if d.options.Vault == nil {
-		d.cache.notes.Set(name, string(text))
-		return
-	}
 	ctx, cancel := context.WithTimeout(ctx, noteTimeout)
 	defer cancel()
-	_ = d.options.Vault.SetNote(ctx, d.policy.Namespace, name, string(text), d.answerLife())
+	_ = d.options.Board.SetNote(ctx, d.policy.Namespace, name, string(text), d.answerLife())
 }

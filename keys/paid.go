@@ -103,7 +103,7 @@ func (m *Manager) PossiblePlans(ctx context.Context, name string) ([]*parsed.Pla
 		return nil, err
 	}
 	isOutside := func(key sourcedKey) bool { return key.source == fromLookup || key.source == fromToken }
-	if len(keys) == 0 || len(keys) >= indexedPerAccount || slices.ContainsFunc(keys, isOutside) {
+	if len(keys) == 0 || len(keys) >= newestKeys || slices.ContainsFunc(keys, isOutside) {
 		keys = append(keys, d.keysOnEveryPlan()...)
 	}
 	var plans []*parsed.Plan

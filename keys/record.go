@@ -1,19 +1,15 @@
 package keys
 
 import (
-	"context"
 	"crypto/sha256"
+	"database/sql"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
+	"github.com/plangate/plangate/books"
 	"github.com/plangate/plangate/internal/keytext"
-	"github.com/plangate/plangate/store"
 )
 
 // Record is a managed key. Its JSON is the exported form.
@@ -38,14 +34,6 @@ func (r *Record) Status() string {
 	return statusOf(r.Revoked != "", expires)
 }
 
-func (r *Record) facts() (keyFacts, error) {
-	answer := r.Answer
-	answer.Ended = r.Revoked != ""
-	key, err := answer.facts(r.ID)
-	key.lineage = string(r.Lineage)
-	return key, err
-}
-
 // normalize checks the parts of a record that do not depend on the policy,
 // writes its values in one way, and gives it its ID.
 func (r *Record) normalize() error {
@@ -57,6 +45,8 @@ func (r *Record) normalize() error {
 		return errors.New("no account is given")
 	case keytext.CheckAccount(string(r.Name)) != nil:
 		return errors.New("a name is up to 200 bytes of text, with no tab or line break")
+	case strings.ContainsRune(string(r.Plan+r.Limits+r.Rules+r.Cap+r.Allow), 0):
+		return errors.New("a field has a NUL character")
 	case r.Successor != "" && !IsID(string(r.Successor)):
 		return errors.New("a successor is a key's id")
 	case r.Lineage != "" && !IsID(string(r.Lineage)):
@@ -73,97 +63,56 @@ func (r *Record) normalize() error {
 	)
 }
 
-func parseRecord(id, text string) (*Record, error) {
-	record := new(Record)
-	err := json.Unmarshal([]byte(text), record)
-	if err != nil {
-		return nil, fmt.Errorf("the record of key %s is damaged: %w", id, err)
+// Row returns the record as the books keep it.
+func (r *Record) Row() books.Key {
+	return books.Key{
+		ID: r.ID, SHA256: r.SHA256, Name: string(r.Name), Account: string(r.Account), Plan: string(r.Plan),
+		Limits: string(r.Limits), Rules: string(r.Rules), Cap: string(r.Cap), Allow: string(r.Allow), Renews: string(r.Renews),
+		Created: r.Created.column().Int64, Expires: r.Expires.column(), Revoked: r.Revoked.column(),
+		Successor: string(r.Successor), Lineage: string(r.Lineage),
 	}
-	return record, nil
 }
 
-// revision is the state of an entry that a change starts from. The zero value is an absent entry.
-type revision struct {
-	// newest and stored are as mirror.read returns them.
-	newest, stored string
+func recordOf(row books.Key) *Record {
+	return &Record{
+		ID: row.ID, SHA256: row.SHA256, Name: Text(row.Name),
+		Answer: Answer{
+			Account: Text(row.Account), Plan: Text(row.Plan), Limits: Text(row.Limits), Rules: Text(row.Rules),
+			Cap: Text(row.Cap), Allow: Text(row.Allow), Renews: Text(row.Renews), Expires: columnText(row.Expires),
+		},
+		Created: timeText(time.UnixMilli(row.Created)), Revoked: columnText(row.Revoked),
+		Successor: Text(row.Successor), Lineage: Text(row.Lineage),
+	}
 }
 
-// nextVersion returns a version's Changed that is above this revision's, whatever the clocks say.
-func (r revision) nextVersion() int64 {
-	return max(time.Now().UnixMicro(), versionOf(r.newest).Changed+1)
+// column returns a time that has been checked, as a column has it.
+func (t Text) column() sql.NullInt64 {
+	if t == "" {
+		return sql.NullInt64{}
+	}
+	at, _ := t.time("")
+	return sql.NullInt64{Int64: at.UnixMilli(), Valid: true}
 }
 
-// replacing returns the write that stores the record in place of a revision.
-func (r *Record) replacing(old revision) store.Write {
-	text, _ := json.Marshal(struct { // Strings and numbers always marshal.
-		*Record
-		Changed int64 `json:"changed"`
-	}{r, old.nextVersion()})
-	return store.Write{Name: r.ID, Was: old.stored, Value: string(text)}
+func columnText(column sql.NullInt64) Text {
+	if !column.Valid {
+		return ""
+	}
+	return timeText(time.UnixMilli(column.Int64))
 }
 
-// readRecords returns the vault's records of some keys, with nil for each that is absent.
-func (m *mirror) readRecords(ctx context.Context, ids []string) ([]*Record, error) {
-	if len(ids) == 0 {
-		return nil, nil
-	}
-	texts, err := m.vault.Entries(ctx, m.namespace, ids...)
-	if err != nil {
-		return nil, err
-	}
-	records := make([]*Record, len(texts))
-	for i, text := range texts {
-		if text == "" {
-			continue
-		}
-		records[i], err = parseRecord(ids[i], text)
-		if err != nil {
-			return nil, err
-		}
-	}
-	return records, nil
+func factsOf(row books.Key) keyFacts {
+	record := recordOf(row)
+	record.Ended = row.Revoked.Valid
+	key, _ := record.facts(row.ID) // It was checked before it was stored.
+	key.name = row.Name
+	key.lineage = row.Lineage
+	return key
 }
 
-// indexedPerAccount is how many of an account's keys its index lists.
-const indexedPerAccount = 50
-
-// indexedRecords returns an account's newest keys, newest first, and whether those are all of them.
-func (m *mirror) indexedRecords(ctx context.Context, account string) (records []*Record, all bool, err error) {
-	index, err := m.vault.Entries(ctx, m.namespace, indexEntry+account)
-	if err != nil {
-		return nil, false, err
-	}
-	ids := strings.Fields(index[0])
-	records, err = m.readRecords(ctx, ids)
-	records = slices.DeleteFunc(records, func(r *Record) bool { return r == nil })
-	return records, len(ids) < indexedPerAccount, err
-}
-
-// indexWrites returns the writes that add records, oldest first, to their accounts' indexes.
-func (m *mirror) indexWrites(ctx context.Context, records []*Record) ([]store.Write, error) {
-	if len(records) == 0 {
-		return nil, nil
-	}
-	added := map[string][]string{}
-	for _, record := range slices.Backward(records) {
-		name := indexEntry + string(record.Account)
-		added[name] = append(added[name], record.ID)
-	}
-	names := slices.Collect(maps.Keys(added))
-	indexes, err := m.vault.Entries(ctx, m.namespace, names...)
-	if err != nil {
-		return nil, err
-	}
-	writes := make([]store.Write, len(names))
-	for i, name := range names {
-		ids := added[name]
-		for _, id := range strings.Fields(indexes[i]) {
-			if len(ids) < indexedPerAccount && !slices.Contains(added[name], id) {
-				ids = append(ids, id)
-			}
-		}
-		ids = ids[:min(len(ids), indexedPerAccount)]
-		writes[i] = store.Write{Name: name, Was: indexes[i], Value: strings.Join(ids, " ")}
-	}
-	return writes, nil
+func managedKeyOf(row books.Key) managedKey {
+	key := managedKey{entry: &entry{key: factsOf(row)}}
+	sum, _ := hex.DecodeString(row.SHA256) // It was checked before it was stored.
+	copy(key.sum[:], sum)
+	return key
 }

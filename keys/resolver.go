@@ -5,22 +5,19 @@ import (
 	"sync"
 	"time"
 
+	"github.com/plangate/plangate/books"
 	"github.com/plangate/plangate/internal/panics"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store"
+	"github.com/plangate/plangate/store/memstore"
 )
 
 // Options are the optional parts of a Resolver.
 type Options struct {
-	// Vault keeps managed keys and accounts, and shares the lookup's answers
-	// between replicas.
-	Vault store.Vault
-	// AssumeDurable vouches for a Vault that cannot show that it keeps its data
-	// through a crash. Without it, no key or account is added to such a vault.
-	AssumeDurable bool
-	// Restored hears that the Vault had lost keys or accounts, or changes to
-	// them. The default reports that to Watch's failed.
-	Restored func(Restoration)
+	// Books have the managed keys and accounts. Without them there are none.
+	Books *books.Books
+	// Board shares the lookup's answers between replicas. Without it, each replica has its own.
+	Board store.Board
 	// Source replaces the policy's lookup.
 	Source Source
 	// OpenSQL opens the policy's SQL lookup. Set it to sqlsource.Open, which
@@ -32,10 +29,12 @@ type Options struct {
 }
 
 // Resolver holds what outlives a policy: the cache, the connection to the
-// source, and the mirror of the vault. It is safe for concurrent use.
+// source, and what is known of the books. It is safe for concurrent use.
 type Resolver struct {
 	options Options
 	clock   func() time.Time
+	cache   *cache
+	managed *managed
 	// closed ends when Close is called.
 	closed context.Context
 	close  context.CancelFunc
@@ -45,29 +44,31 @@ type Resolver struct {
 	latest *Directory
 }
 
-// NewResolver returns a resolver that knows nothing yet. With a Vault, run Watch too.
+// NewResolver returns a resolver that knows nothing yet. With Books or a Board, run Watch too.
 func NewResolver(options Options) *Resolver {
-	r := &Resolver{options: options, clock: time.Now}
+	if options.Board == nil {
+		// With a clock of its own, the store runs nothing in the background.
+		options.Board = memstore.New(memstore.Options{Clock: time.Now})
+	}
+	r := &Resolver{options: options, clock: time.Now, cache: newCache()}
+	r.managed = newManaged(options.Books, r.cache)
 	r.closed, r.close = context.WithCancel(context.Background())
 	return r
 }
 
 // For returns the keys under a policy, which replaces the one before it. The
-// cache stays unless the namespace has changed, but a source's answers count
-// only for that source.
+// cache stays, but a source's answers count only for that source and namespace.
 func (r *Resolver) For(policy *plans.Policy) *Directory {
-	d := newDirectory(policy, &r.options, r.clock)
+	d := newDirectory(policy, r)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	previous := r.latest
 	r.latest = d
 
 	if previous != nil && previous.policy.Namespace == policy.Namespace {
-		d.cache = previous.cache
-		d.mirror = previous.mirror
+		d.forgotten = previous.forgotten
 	} else {
-		d.cache = newCache()
-		d.mirror = newMirror(r.options.Vault, policy.Namespace)
+		d.forgotten = newForgotten(r.options.Board, policy.Namespace, &r.cache.epoch)
 	}
 
 	settings := policy.Lookup.Source
@@ -91,47 +92,29 @@ func (r *Resolver) directory() *Directory {
 	return r.latest
 }
 
-// pollEvery lets a change reach every replica within a second. Polling a log,
-// unlike a subscription, misses nothing while a connection is down.
-const pollEvery = 250 * time.Millisecond
-
-// Watch applies the changes that other replicas make, and restores what the
-// vault loses, until ctx ends or the resolver is closed. Call For first.
+// Watch applies the changes that other replicas make, until ctx ends or the
+// resolver is closed. Call For first.
 func (r *Resolver) Watch(ctx context.Context, failed func(error)) {
-	if r.options.Vault == nil {
-		return
-	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(r.closed, cancel)()
 
-	restored := r.options.Restored
-	if restored == nil {
-		restored = func(restoration Restoration) { failed(restoration.asError()) }
+	pollForgotten := func(ctx context.Context) error {
+		d := r.directory()
+		if d.source == nil {
+			return nil
+		}
+		return d.forgotten.polls.poll(ctx)
 	}
-	// Reading a large vault takes seconds, in which revocations must still arrive.
+	// Either of the books and the store may be down without holding up the other.
 	var tasks sync.WaitGroup
-	tasks.Go(func() { repeat(ctx, failed, func() error { return r.directory().mirror.poll(ctx) }) })
-	tasks.Go(func() { repeat(ctx, failed, func() error { return r.directory().mirror.compareIfDue(ctx, restored) }) })
+	tasks.Go(func() { repeat(ctx, failed, r.managed.polls.poll) })
+	tasks.Go(func() { repeat(ctx, failed, pollForgotten) })
 	tasks.Wait()
 }
 
-// repeat runs a task, with a pause of pollEvery between runs, until ctx ends.
-func repeat(ctx context.Context, failed func(error), task func() error) {
-	for ctx.Err() == nil {
-		err := panics.Catch(task)
-		if err != nil && ctx.Err() == nil {
-			failed(err)
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pollEvery):
-		}
-	}
-}
-
 // Close ends Watch, and closes the connections to the policy's source. The
-// Vault stays the caller's to close.
+// Books and the Board stay the caller's to close.
 func (r *Resolver) Close() error {
 	r.close()
 	d := r.directory()

@@ -3,6 +3,7 @@ package keys
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync"
 
@@ -30,8 +31,8 @@ type staticKeys struct {
 	byDigest  map[digest]*staticKey
 	byAccount func() map[string][]*staticKey
 	byID      func() map[string]*staticKey
-	// accounts are sorted by compareNames.
-	accounts func() []foldedName
+	// accounts are sorted by CompareAccounts.
+	accounts func() []string
 }
 
 func indexStaticKeys(listed []parsed.StaticKey) *staticKeys {
@@ -56,13 +57,7 @@ func indexStaticKeys(listed []parsed.StaticKey) *staticKeys {
 		}
 		return byID
 	})
-	index.accounts = sync.OnceValue(func() (accounts []foldedName) {
-		for account := range index.byAccount() {
-			accounts = append(accounts, fold(account))
-		}
-		slices.SortFunc(accounts, compareNames)
-		return accounts
-	})
+	index.accounts = sync.OnceValue(func() []string { return slices.SortedFunc(maps.Keys(index.byAccount()), CompareAccounts) })
 	return index
 }
 

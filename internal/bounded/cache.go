@@ -11,6 +11,7 @@ type Cache[K comparable, V any] interface {
 	GetIfPresent(key K) (value V, found bool)
 	Set(key K, value V) (V, bool)
 	Invalidate(key K) (V, bool)
+	InvalidateAll()
 }
 
 // NewCache returns a cache for up to size values. Inlining it would undo what the interface is for.

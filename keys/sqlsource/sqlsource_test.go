@@ -172,7 +172,7 @@ func (r rig) checkServer(denied string) {
 
 func TestPostgres(t *testing.T) {
 	t.Parallel()
-	r := check(t, testenv.StartPostgres(t), "jsonb", "timestamptz", "2037-01-31 14:00:00+02")
+	r := check(t, &testenv.StartPostgres(t).Database, "jsonb", "timestamptz", "2037-01-31 14:00:00+02")
 	const id = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
 	grant := r.grant(`SELECT 'pro' AS plan, :key::uuid AS account, 'infinity'::timestamptz AS expires, to_json(ARRAY['9/month']) AS limits`, id)
 	equal(r, "native types", fmt.Sprintln(grant.Account, grant.Expires.IsZero(), grant.Plan.Terms.Limits[0].Count), id+" true 9\n")
