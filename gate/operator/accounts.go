@@ -17,7 +17,8 @@ type AccountQuery struct {
 	Search string
 	// Near, if not 0, leaves out the accounts that have used less than this share of each limit.
 	Near float64
-	// Top, if not 0, keeps only so many of the page: those that used the most, largest first.
+	// Top, if not 0, keeps only so many: those that used the most, largest first. Where the
+	// books cannot rank all accounts, they are those of the page.
 	Top int
 	// Meter is the one whose use is shown and ranked: a rule's name, or "" for the plan.
 	Meter string
@@ -33,7 +34,13 @@ func (o *Operator) Accounts(ctx context.Context, query AccountQuery) (Page[Accou
 	if err != nil {
 		return Page[AccountSummary]{}, err
 	}
-	names, err := o.findAccounts(ctx, strings.TrimSpace(query.Search), query.Paging)
+	query.Search = strings.TrimSpace(query.Search)
+	var names Page[string]
+	if o.canRank(query) {
+		names.Items, err = o.findLargest(ctx, m, query.Top)
+	} else {
+		names, err = o.findAccounts(ctx, query.Search, query.Paging)
+	}
 	if err != nil {
 		return Page[AccountSummary]{}, err
 	}
@@ -46,6 +53,42 @@ func (o *Operator) Accounts(ctx context.Context, query AccountQuery) (Page[Accou
 		summaries = Largest(summaries, query.Top)
 	}
 	return Page[AccountSummary]{Items: summaries, Next: names.Next}, nil
+}
+
+// maxRanked is the most accounts that the books rank. Each is then read from the store.
+const maxRanked = 2000
+
+// canRank reports whether the books can pick the accounts of a query.
+func (o *Operator) canRank(query AccountQuery) bool {
+	hasHistory := o.books() != nil && o.gate.Policy().KeepUsage > 0
+	isFiltered := query.Search != "" || query.Near > 0 || query.After != ""
+	return hasHistory && !isFiltered && query.Top > 0 && query.Top <= maxRanked
+}
+
+// findLargest returns the accounts that have used most. If those are too few, the first of the others follow.
+func (o *Operator) findLargest(ctx context.Context, m meter, count int) (names []string, err error) {
+	now, err := o.store.Now(ctx)
+	if err != nil {
+		return nil, err
+	}
+	err = o.flush(ctx)
+	if err != nil {
+		return nil, err
+	}
+	largest, err := o.books().TopAccounts(ctx, m.stored, now, count)
+	for _, usage := range largest {
+		names = append(names, usage.Account)
+	}
+	if err != nil || len(names) == count {
+		return names, err
+	}
+	first, err := o.findAccounts(ctx, "", Paging{Limit: count})
+	for _, name := range first.Items {
+		if len(names) < count && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names, err
 }
 
 // Largest sorts accounts by what they used, largest first, and returns the first count.

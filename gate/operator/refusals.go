@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/gate"
-	"github.com/plangate/plangate/internal/bounded"
 	"github.com/plangate/plangate/store"
 )
 
@@ -22,8 +21,6 @@ const (
 	// saveEvery. Further ones are left out, so a flood does not load the store.
 	accountsPerSave = 200
 	saveEvery       = time.Second
-	// maxLocalAccounts bounds the accounts whose refusals are kept without a vault.
-	maxLocalAccounts = 10_000
 )
 
 // Refusal stands for one or more requests in a row that were refused for one cause.
@@ -45,26 +42,19 @@ type Cause struct {
 }
 
 // RefusalLog keeps each account's latest refusals, of all replicas that share a
-// vault. It is a sample for people, and no exact count. It is safe for concurrent use.
+// store. It is a sample for people, and no exact count. It is safe for concurrent use.
 type RefusalLog struct {
 	namespace string
-	// local takes the vault's place where that is nil.
-	vault store.Vault
-	local bounded.Cache[string, []Refusal]
+	board     store.Board
 
 	mu sync.Mutex
 	// unsaved has each account's refusals since the last save, oldest first.
 	unsaved map[string][]Refusal
 }
 
-// NewRefusalLog returns a log that needs Run. The vault may be nil.
-func NewRefusalLog(vault store.Vault, namespace string) *RefusalLog {
-	return &RefusalLog{
-		namespace: namespace,
-		vault:     vault,
-		local:     bounded.NewCache[string, []Refusal](maxLocalAccounts),
-		unsaved:   map[string][]Refusal{},
-	}
+// NewRefusalLog returns a log that needs Run.
+func NewRefusalLog(board store.Board, namespace string) *RefusalLog {
+	return &RefusalLog{namespace: namespace, board: board, unsaved: map[string][]Refusal{}}
 }
 
 // Observe notes a decision, if it refused an account's request.
@@ -153,11 +143,7 @@ func mergeRefusals(a, b []Refusal) []Refusal {
 func refusalsNote(account string) string { return "refusals:" + hex.EncodeToString([]byte(account)) }
 
 func (l *RefusalLog) load(ctx context.Context, account string) (refusals []Refusal, err error) {
-	if l.vault == nil {
-		refusals, _ = l.local.GetIfPresent(account)
-		return refusals, nil
-	}
-	text, err := l.vault.Note(ctx, l.namespace, refusalsNote(account))
+	text, err := l.board.Note(ctx, l.namespace, refusalsNote(account))
 	if err != nil || text == "" {
 		return nil, err
 	}
@@ -166,10 +152,6 @@ func (l *RefusalLog) load(ctx context.Context, account string) (refusals []Refus
 }
 
 func (l *RefusalLog) save(ctx context.Context, account string, refusals []Refusal) error {
-	if l.vault == nil {
-		l.local.Set(account, refusals)
-		return nil
-	}
 	text, _ := json.Marshal(refusals) // Strings, numbers and times always marshal.
-	return l.vault.SetNote(ctx, l.namespace, refusalsNote(account), string(text), keepRefusalsFor)
+	return l.board.SetNote(ctx, l.namespace, refusalsNote(account), string(text), keepRefusalsFor)
 }

@@ -1,5 +1,5 @@
 // Package access decides who may call the admin API. It keeps named tokens, each
-// with a role, as digests in the store.
+// with a role, as digests in the books.
 package access
 
 import "slices"

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -10,19 +11,20 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
 
+	"github.com/plangate/plangate/books"
 	"github.com/plangate/plangate/internal/invalid"
-	"github.com/plangate/plangate/store"
 )
 
 // Prefix starts every named token, so that scanners can spot one.
 const Prefix = "pgt_"
 
-// maxTokens bounds the named tokens, as every replica reads all of them. Revoked
-// ones make room for new ones, oldest first.
+// maxTokens bounds the active tokens, as every replica polls all of them.
 const maxTokens = 500
 
 // ErrNotFound says that no token in force has a name.
@@ -37,26 +39,42 @@ type Token struct {
 	Revoked time.Time `json:"revoked,omitzero"`
 }
 
-func (t Token) isActive() bool { return t.Revoked.IsZero() }
+func tokenOf(row books.Token) Token {
+	return Token{Holder: Holder{Name: row.Name, Role: Role(row.Role)}, SHA256: row.SHA256, Created: row.Created, Revoked: row.Revoked}
+}
 
 // Tokens knows the root token and the named ones. It is safe for concurrent use.
 type Tokens struct {
-	rootDigest    string
-	assumeDurable bool
-	list          sharedList
+	rootDigest string
+	books      *books.Books
 	// earlyReads bounds the reads for tokens that are not known, which anyone can send.
 	earlyReads *rate.Limiter
+
+	// turn keeps an older read from replacing a newer one.
+	turn sync.Mutex
+	last atomic.Pointer[reading]
 }
 
-// NewTokens returns the tokens of a namespace. Without a vault there is only the
-// root token. With one, run Watch too.
-func NewTokens(root string, vault store.Vault, namespace string, assumeDurable bool) *Tokens {
-	return &Tokens{
-		rootDigest:    digestOf(root),
-		assumeDurable: assumeDurable,
-		list:          sharedList{vault: vault, namespace: namespace},
-		earlyReads:    rate.NewLimiter(5, 20),
+// reading has the active tokens as they were last read, and the error of any failed read since.
+type reading struct {
+	active []books.Token
+	err    error
+}
+
+func (r *reading) find(digest string) (Holder, bool) {
+	for _, row := range r.active {
+		if row.SHA256 == digest {
+			return tokenOf(row).Holder, true
+		}
 	}
+	return Holder{}, false
+}
+
+// NewTokens returns the tokens of some books, and needs Watch. Without books that last, there is only the root token.
+func NewTokens(root string, b *books.Books) *Tokens {
+	t := &Tokens{rootDigest: digestOf(root), books: b, earlyReads: rate.NewLimiter(5, 20)}
+	t.last.Store(new(reading))
+	return t
 }
 
 func digestOf(token string) string {
@@ -68,29 +86,54 @@ func digestOf(token string) string {
 var ErrUnknown = errors.New("the admin token is missing, wrong or revoked")
 
 // Identify returns the holder of a token. It fails with ErrUnknown, or with the
-// store's error if this replica has not yet been able to read the tokens. It
+// error of the books if this replica does not know the token and cannot ask them. It
 // compares digests, so its timing says nothing of how close a guess was.
 func (t *Tokens) Identify(ctx context.Context, secret string) (Holder, error) {
 	digest := digestOf(secret)
 	if secret != "" && subtle.ConstantTimeCompare([]byte(digest), []byte(t.rootDigest)) == 1 {
 		return Holder{Name: RootName, Role: Admin}, nil
 	}
-	if t.list.vault == nil || !strings.HasPrefix(secret, Prefix) {
+	if t.books.CheckLasting() != nil || !strings.HasPrefix(secret, Prefix) {
 		return Holder{}, ErrUnknown
 	}
-	token, found := t.list.find(digest)
+	last := t.last.Load()
+	holder, found := last.find(digest)
 	// Another replica may have made it since the last poll.
-	if !found && t.earlyReads.Allow() {
-		_, err := t.list.refresh(ctx)
-		if err != nil {
-			return Holder{}, err
-		}
-		token, found = t.list.find(digest)
+	if !found && last.err == nil && t.earlyReads.Allow() {
+		last = t.refresh(context.WithoutCancel(ctx))
+		holder, found = last.find(digest)
 	}
-	if !found || !token.isActive() {
-		return Holder{}, ErrUnknown
+	if !found {
+		return Holder{}, cmp.Or(last.err, ErrUnknown)
 	}
-	return token.Holder, nil
+	return holder, nil
+}
+
+// readTimeout bounds one read of the tokens.
+const readTimeout = 2 * time.Second
+
+// refresh reads the active tokens.
+func (t *Tokens) refresh(ctx context.Context) *reading {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	t.turn.Lock()
+	defer t.turn.Unlock()
+	active, err := t.books.ActiveTokens(ctx)
+	if err != nil {
+		active = t.last.Load().active
+	}
+	result := &reading{active: active, err: err}
+	t.last.Store(result)
+	return result
+}
+
+// change saves the token that edit returns. This replica has applied that when it returns.
+func (t *Tokens) change(ctx context.Context, edit func(active []books.Token) (books.Token, error)) error {
+	err := t.books.ChangeTokens(ctx, edit)
+	if err == nil {
+		t.refresh(context.WithoutCancel(ctx))
+	}
+	return err
 }
 
 var wellFormedName = regexp.MustCompile(`^[\pL\pN][\pL\pN ._@+-]{0,63}$`)
@@ -107,35 +150,18 @@ func (t *Tokens) Create(ctx context.Context, holder Holder) (secret string, toke
 	case !holder.Role.isValid():
 		return "", token, invalid.Errorf("a role is read, support, billing, check or admin")
 	}
-	err = store.RequireDurable(ctx, t.list.vault, t.assumeDurable)
-	if err != nil {
-		return "", token, err
-	}
 	secret = Prefix + strings.ToLower(rand.Text())
-	token = Token{Holder: holder, SHA256: digestOf(secret), Created: now()}
-	err = t.list.change(ctx, func(tokens []Token) ([]Token, error) {
-		if indexOfActive(tokens, holder.Name) >= 0 {
-			return nil, invalid.Errorf("a token named %q exists; revoke it first, or take another name", holder.Name)
+	row := books.Token{Name: holder.Name, Role: string(holder.Role), SHA256: digestOf(secret), Created: now()}
+	err = t.change(ctx, func(active []books.Token) (books.Token, error) {
+		if indexOf(active, holder.Name) >= 0 {
+			return row, invalid.Errorf("a token named %q exists; revoke it first, or take another name", holder.Name)
 		}
-		tokens = dropRevoked(append(tokens, token))
-		if len(tokens) > maxTokens {
-			return nil, invalid.Errorf("there are %d active tokens, which is the most", maxTokens)
+		if len(active) >= maxTokens {
+			return row, invalid.Errorf("there are %d active tokens, which is the most", maxTokens)
 		}
-		return tokens, nil
+		return row, nil
 	})
-	return secret, token, err
-}
-
-// dropRevoked removes the oldest revoked tokens from a list that has more than maxTokens.
-func dropRevoked(tokens []Token) []Token {
-	excess := len(tokens) - maxTokens
-	return slices.DeleteFunc(tokens, func(token Token) bool {
-		if excess <= 0 || token.isActive() {
-			return false
-		}
-		excess--
-		return true
-	})
+	return secret, tokenOf(row), err
 }
 
 // Revoke ends the token with a name, on every replica within a second.
@@ -143,39 +169,42 @@ func (t *Tokens) Revoke(ctx context.Context, name string) (revoked Token, err er
 	if strings.EqualFold(name, RootName) {
 		return revoked, invalid.Errorf("%s is the server's PLANGATE_ADMIN_TOKEN; to end it, restart each replica with another", RootName)
 	}
-	err = t.list.change(ctx, func(tokens []Token) ([]Token, error) {
-		i := indexOfActive(tokens, strings.TrimSpace(name))
+	err = t.change(ctx, func(active []books.Token) (books.Token, error) {
+		i := indexOf(active, strings.TrimSpace(name))
 		if i < 0 {
-			return nil, ErrNotFound
+			return books.Token{}, ErrNotFound
 		}
-		tokens[i].Revoked = now()
-		revoked = tokens[i]
-		return tokens, nil
+		active[i].Revoked = now()
+		revoked = tokenOf(active[i])
+		return active[i], nil
 	})
 	return revoked, err
 }
 
 // List returns the named tokens, oldest first.
-func (t *Tokens) List(ctx context.Context) ([]Token, error) {
-	if t.list.vault == nil {
+func (t *Tokens) List(ctx context.Context) (tokens []Token, err error) {
+	if t.books == nil {
 		return nil, nil
 	}
-	_, err := t.list.refresh(ctx)
-	return t.list.known(), err
+	rows, err := t.books.Tokens(ctx)
+	for _, row := range rows {
+		tokens = append(tokens, tokenOf(row))
+	}
+	return tokens, err
 }
 
 // pollEvery lets a revocation reach every replica within a second.
 const pollEvery = 400 * time.Millisecond
 
-// Watch applies other replicas' changes until ctx ends. It calls restored each
-// time that it has written back what the vault had lost. While the vault fails,
-// the tokens stay as they were last read.
-func (t *Tokens) Watch(ctx context.Context, restored func()) {
-	for t.list.vault != nil {
-		// The decisions and the keys report a store that fails.
-		if t.list.poll(ctx) {
-			restored()
-		}
+// Watch applies other replicas' changes until ctx ends. While the books fail, the
+// tokens stay as they were last read.
+func (t *Tokens) Watch(ctx context.Context) {
+	if t.books.CheckLasting() != nil {
+		<-ctx.Done()
+		return
+	}
+	for {
+		t.refresh(ctx)
 		select {
 		case <-ctx.Done():
 			return
@@ -184,8 +213,8 @@ func (t *Tokens) Watch(ctx context.Context, restored func()) {
 	}
 }
 
-func indexOfActive(tokens []Token, name string) int {
-	return slices.IndexFunc(tokens, func(token Token) bool { return token.isActive() && strings.EqualFold(token.Name, name) })
+func indexOf(tokens []books.Token, name string) int {
+	return slices.IndexFunc(tokens, func(token books.Token) bool { return strings.EqualFold(token.Name, name) })
 }
 
 func now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }

@@ -21,7 +21,7 @@ const maxAccountPage = 2000
 type AccountQuery struct {
 	Search string      `json:"search,omitempty" doc:"Part of the name in any letter case, or a key's id."`
 	Near   string      `json:"near,omitempty" doc:"Only those that have used this share of some limit, such as 80%."`
-	Top    json.Number `json:"top,omitempty" doc:"Only so many of this page: those that used the most, largest first."`
+	Top    json.Number `json:"top,omitempty" doc:"Only so many: those that used the most, largest first. If there is a next page, they are those of this page."`
 	Meter  string      `json:"meter,omitempty" doc:"The rule whose amounts are shown and ranked; the plan unless given."`
 	Paging
 }

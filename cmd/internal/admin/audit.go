@@ -37,7 +37,7 @@ func optionalField(name, value string) zap.Field {
 func (a *API) addToTrail(ctx context.Context, entry audit.Entry) {
 	err := a.trail.Add(ctx, entry)
 	if err != nil {
-		a.log.Error("the store did not take an audit entry; it is tried again", zap.String("action", entry.Action), zap.Error(err))
+		a.log.Error("the books did not take an audit entry; it is tried again", zap.String("action", entry.Action), zap.Error(err))
 	}
 }
 

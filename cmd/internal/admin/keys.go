@@ -65,7 +65,7 @@ func (a *API) exportKeys(r *http.Request, given PageQuery) (operator.Page[*keys.
 	if err != nil {
 		return operator.Page[*keys.Record]{}, err
 	}
-	records, next, err := a.manager().List(r.Context(), given.Account, paging.After, paging.Limit)
+	records, next, err := a.manager().Search(r.Context(), keys.KeyQuery{Account: given.Account, After: paging.After, Limit: paging.Limit})
 	return newPage(records, next), err
 }
 
@@ -90,7 +90,7 @@ func (a *API) listKeys(r *http.Request, given KeyQuery) (operator.Page[Key], err
 	if order != "account" && order != "newest" {
 		return operator.Page[Key]{}, invalid.Errorf("order is account or newest")
 	}
-	found, err := a.manager().Search(r.Context(), keys.KeyQuery{
+	query := keys.KeyQuery{
 		Search:      given.Search,
 		Account:     given.Account,
 		Plan:        given.Plan,
@@ -98,13 +98,17 @@ func (a *API) listKeys(r *http.Request, given KeyQuery) (operator.Page[Key], err
 		NewestFirst: order == "newest",
 		After:       paging.After,
 		Limit:       paging.Limit,
-	})
+	}
+	records, next, err := a.manager().Search(r.Context(), query)
+	if err != nil {
+		return operator.Page[Key]{}, err
+	}
 	var shown []Key
-	for _, record := range found.Records {
+	for _, record := range records {
 		shown = append(shown, a.keyOf(r.Context(), record))
 	}
-	page := newPage(shown, found.Next)
-	page.Total = &found.Total
+	page := newPage(shown, next)
+	page.Total, err = a.manager().Count(r.Context(), query)
 	return page, err
 }
 

@@ -2,6 +2,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -10,6 +11,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/plangate/plangate/books"
+	"github.com/plangate/plangate/internal/invalid"
+	"github.com/plangate/plangate/internal/keytext"
 	"github.com/plangate/plangate/store"
 )
 
@@ -46,29 +50,25 @@ func Value[T any](value T) json.RawMessage {
 
 // Trail is the audit trail of one namespace. It is safe for concurrent use.
 type Trail struct {
-	journal   store.Journal
-	namespace string
-	keep      time.Duration
+	books *books.Books
+	keep  time.Duration
 
 	mu sync.Mutex
-	// unsaved has the entries that the journal has not yet taken, oldest first.
-	unsaved []store.Line
+	// unsaved has the entries that the books have not yet taken, oldest first.
+	unsaved []books.AuditEntry
 }
 
 // NewTrail returns a trail that keeps each entry for a time. It needs Run. With
-// no journal it keeps the latest entries in memory.
-func NewTrail(journal store.Journal, namespace string, keep time.Duration) *Trail {
-	if journal == nil {
-		journal = new(memoryJournal)
-	}
-	return &Trail{journal: journal, namespace: namespace, keep: keep}
-}
+// no books it keeps nothing.
+func NewTrail(b *books.Books, keep time.Duration) *Trail { return &Trail{books: b, keep: keep} }
 
 const (
-	// saveTimeout bounds one write to the journal.
+	// saveTimeout bounds one write to the books.
 	saveTimeout = 2 * time.Second
-	// maxUnsaved bounds the entries that wait for a store that is down.
+	// maxUnsaved bounds the entries that wait for books that are down.
 	maxUnsaved = 1000
+	// afterAllIDs sorts after any ID, as those start with hexadecimal digits.
+	afterAllIDs = "g"
 )
 
 // idAt returns the start of the IDs of a moment.
@@ -76,55 +76,55 @@ func idAt(t time.Time) string { return fmt.Sprintf("%014x", t.UnixMicro()) }
 
 // Add gives an entry its time and ID, and stores it. After an error, Run tries again.
 func (t *Trail) Add(ctx context.Context, entry Entry) error {
-	entry.At = time.Now().UTC().Truncate(time.Microsecond)
+	if t.books == nil {
+		return nil
+	}
+	entry.At = time.Now()
 	entry.ID = idAt(entry.At) + strings.ToLower(rand.Text()[:6])
-	line := store.Line{ID: entry.ID, Subject: entry.Account, Text: string(Value(entry))}
 	// The change has been made, so it is recorded even if its client has gone.
-	return t.save(context.WithoutCancel(ctx), line)
+	return t.save(context.WithoutCancel(ctx), books.AuditEntry(entry))
 }
 
-func (t *Trail) save(ctx context.Context, line store.Line) error {
+func (t *Trail) save(ctx context.Context, entries ...books.AuditEntry) error {
 	ctx, cancel := context.WithTimeout(ctx, saveTimeout)
 	defer cancel()
-	err := t.journal.AppendLine(ctx, t.namespace, line)
+	err := t.books.AddAudit(ctx, entries)
 	if err != nil {
-		t.keepUnsaved(line)
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		room := maxUnsaved - len(t.unsaved)
+		t.unsaved = append(t.unsaved, entries[:min(len(entries), room)]...)
 	}
 	return err
-}
-
-func (t *Trail) keepUnsaved(lines ...store.Line) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	room := maxUnsaved - len(t.unsaved)
-	t.unsaved = append(t.unsaved, lines[:min(len(lines), room)]...)
 }
 
 // List returns up to limit entries, newest first, and the before of the next
 // page or "". Unless they are "", the entries are about one account, and older
 // than the one with the ID before.
 func (t *Trail) List(ctx context.Context, account, before string, limit int) (entries []Entry, next string, err error) {
-	lines, err := t.journal.Lines(ctx, t.namespace, account, before, limit+1)
+	switch {
+	case t.books == nil:
+		return nil, "", books.ErrNone
+	case keytext.CheckAccount(before) != nil:
+		return nil, "", store.ErrBadCursor
+	}
+	err = keytext.CheckAccount(account)
 	if err != nil {
-		return nil, "", err
+		return nil, "", invalid.Error{Err: err}
 	}
-	oldest := idAt(time.Now().Add(-t.keep))
-	for _, line := range lines {
-		if line.ID < oldest {
-			break
-		}
-		if len(entries) == limit {
-			return entries, entries[limit-1].ID, nil
-		}
-		var entry Entry
-		err = json.Unmarshal([]byte(line.Text), &entry)
-		if err != nil {
-			return nil, "", fmt.Errorf("the audit entry %s is damaged: %w", line.ID, err)
-		}
-		entries = append(entries, entry)
+	query := books.AuditQuery{Account: account, From: t.oldestID(), Before: cmp.Or(before, afterAllIDs), Limit: limit + 1}
+	rows, err := t.books.Audit(ctx, query)
+	if len(rows) > limit {
+		rows = rows[:limit]
+		next = rows[limit-1].ID
 	}
-	return entries, "", nil
+	for _, row := range rows {
+		entries = append(entries, Entry(row))
+	}
+	return entries, next, err
 }
+
+func (t *Trail) oldestID() string { return idAt(time.Now().Add(-t.keep)) }
 
 // Run stores the entries that could not be stored at once, and removes those
 // that are past their time, until ctx ends.
@@ -137,9 +137,9 @@ func (t *Trail) Run(ctx context.Context) {
 		case <-time.After(time.Second):
 		}
 		t.saveUnsaved(ctx)
-		if time.Now().After(nextDrop) {
+		if t.books != nil && time.Now().After(nextDrop) {
 			// List hides what is past its time, so a failure can wait for the next round.
-			_ = t.journal.DropLines(ctx, t.namespace, idAt(time.Now().Add(-t.keep)))
+			_ = t.books.DropAudit(ctx, t.oldestID())
 			nextDrop = time.Now().Add(time.Hour)
 		}
 	}
@@ -147,14 +147,10 @@ func (t *Trail) Run(ctx context.Context) {
 
 func (t *Trail) saveUnsaved(ctx context.Context) {
 	t.mu.Lock()
-	lines := t.unsaved
+	entries := t.unsaved
 	t.unsaved = nil
 	t.mu.Unlock()
-	for i, line := range lines {
-		err := t.save(ctx, line)
-		if err != nil {
-			t.keepUnsaved(lines[i+1:]...)
-			return
-		}
+	if len(entries) > 0 {
+		_ = t.save(ctx, entries...) // Add has reported the failure, and they wait again.
 	}
 }

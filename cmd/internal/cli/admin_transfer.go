@@ -19,7 +19,7 @@ import (
 	"github.com/plangate/plangate/plans"
 )
 
-// importBatch keeps each write to the store to a few milliseconds.
+// importBatch keeps each write to the books to some milliseconds.
 const importBatch = 1000
 
 type keysImport struct {
@@ -183,7 +183,7 @@ func (cmd *keysExport) Run(c *console) error {
 		return err
 	}
 	if count == 0 && holdsKeys(cmd.File) {
-		return fmt.Errorf("the server has no keys, but %s has some, so it is kept; is this the right store and namespace?", cmd.File)
+		return fmt.Errorf("the server has no keys, but %s has some, so it is kept; is this the right server and namespace?", cmd.File)
 	}
 	return os.Rename(file.Name(), cmd.File)
 }
