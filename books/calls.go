@@ -18,6 +18,8 @@ type CallFilter struct {
 	KeyID string
 	// The records' times are From or later, and before Until.
 	From, Until time.Time
+	// WithChildren adds to an account's records those for which it was charged as a parent.
+	WithChildren bool
 }
 
 // span is the filter's times in Unix milliseconds.
@@ -57,8 +59,8 @@ func (p Position) compare(other Position) int {
 	return cmp.Or(cmp.Compare(p.At, other.At), cmp.Compare(p.Number, other.Number))
 }
 
-// CallsOf lists up to limit records that were charged to an account, also as a parent,
-// newest first. They are before a position, unless that is zero.
+// CallsOf lists up to limit records of an account, newest first.
+// They are before a position, unless that is zero.
 func (b *Books) CallsOf(ctx context.Context, account string, filter CallFilter, before Position, limit int) ([]Record, error) {
 	from, until := filter.span()
 	if before == (Position{}) || before.At >= until {
@@ -67,9 +69,10 @@ func (b *Books) CallsOf(ctx context.Context, account string, filter CallFilter, 
 	// The blanks name the table that has the records in order.
 	const where = ` WHERE %[1]s.namespace = $1 AND %[1]s.account = $2 AND %[1]s.time >= $3 AND (%[1]s.time, %[1]s.number) < ($4, $5)
 		AND ($6 = '' OR key_id = $6) ORDER BY %[1]s.time DESC, %[1]s.number DESC LIMIT $7`
-	queries := []string{
-		selectRecords + fmt.Sprintf(where, "calls"),
-		selectRecords + ` JOIN parents_calls p ON p.namespace = calls.namespace AND p.number = calls.number` + fmt.Sprintf(where, "p"),
+	queries := []string{selectRecords + fmt.Sprintf(where, "calls")}
+	if filter.WithChildren {
+		const join = ` JOIN parents_calls p ON p.namespace = calls.namespace AND p.number = calls.number`
+		queries = append(queries, selectRecords+join+fmt.Sprintf(where, "p"))
 	}
 	var all []Record
 	// In one snapshot, so that both lists end at the same batch.
