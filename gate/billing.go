@@ -68,7 +68,7 @@ func (p *pricer) keepsUsageOf(rule *parsed.Rule) bool {
 
 // isMeter reports whether the books sum the caller's use of a rule, or of the plan for nil.
 func (p *pricer) isMeter(rule *parsed.Rule) bool {
-	if !p.policy.keepsBooks || p.caller.Account == "" {
+	if p.caller.Account == "" {
 		return false
 	}
 	if rule == nil {

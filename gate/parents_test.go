@@ -2,27 +2,18 @@ package gate
 
 import (
 	"fmt"
-	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/plangate/plangate/internal/testing/testbooks"
 	"github.com/plangate/plangate/keys"
-	"github.com/plangate/plangate/store/sqlitestore"
+	"github.com/plangate/plangate/store/memstore"
 )
 
-// newDurableRig is a gate on SQLite, which can keep accounts.
+// newDurableRig is a gate with books, which can keep accounts.
 func newDurableRig(t *testing.T, policy string) *rig {
 	t.Helper()
-	counters, err := sqlitestore.Open(filepath.Join(t.TempDir(), "plangate.db"), sqlitestore.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	g := New(parse(t, policy), counters, Options{Keys: keys.Options{Vault: counters}})
-	t.Cleanup(func() {
-		equal(t, g.Close(), nil)
-		equal(t, counters.Close(), nil)
-	})
-	return &rig{Gate: g, t: t}
+	return newReplica(t, policy, memstore.New(memstore.Options{}), testbooks.New(t))
 }
 
 func (r *rig) setAccount(name string, edit keys.AccountEdit) {

@@ -89,6 +89,7 @@ type Keeper struct {
 	failures   rate.Sometimes
 	stop       context.CancelFunc
 	closed     <-chan struct{}
+	isClosed   atomic.Bool
 	background sync.WaitGroup
 }
 
@@ -185,6 +186,9 @@ func (k *Keeper) isCalm() bool {
 
 // Close writes what is left to the books or, if they fail, leaves it in the store for another replica.
 func (k *Keeper) Close() error {
+	if k.isClosed.Swap(true) {
+		return nil
+	}
 	k.stop()
 	k.background.Wait()
 	return k.finish()
