@@ -56,7 +56,7 @@ func TestATargetThatIsCostlyToReadIsRefused(t *testing.T) {
 
 func (r *rig) ban(name string) {
 	r.t.Helper()
-	err := r.store.(store.Inspector).Amend(r.t.Context(), store.Key{Name: name}, store.Amendment{BanFor: time.Hour})
+	err := r.store.(store.Editor).Amend(r.t.Context(), store.Key{Name: name}, store.Amendment{BanFor: time.Hour})
 	if err != nil {
 		r.t.Fatal(err)
 	}

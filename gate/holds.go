@@ -1,8 +1,6 @@
 package gate
 
 import (
-	"slices"
-
 	"github.com/plangate/plangate/gate/internal/bill"
 	"github.com/plangate/plangate/gate/settle"
 	"github.com/plangate/plangate/store"
