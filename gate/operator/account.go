@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/plangate/plangate/books"
 	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/gate/history"
 	"github.com/plangate/plangate/gate/internal/records"
 	"github.com/plangate/plangate/keys"
 )
@@ -26,6 +28,9 @@ type AccountPage struct {
 	Warnings  []string        `json:"warnings,omitempty" doc:"What keeps the account's requests from being decided."`
 	Refusals  []Refusal       `json:"refusals" doc:"The latest 10 of the last day, newest first."`
 	Obstacles []gate.Obstacle `json:"obstacles,omitempty" doc:"The refusals that its keys would get now."`
+
+	KeepsDays bool `json:"keeps_days" doc:"The server keeps daily usage, at /v1/usage/detail."`
+	HasBooks  bool `json:"has_books" doc:"The server has books, and so keeps calls and the audit trail."`
 }
 
 // AccountKey is one of an account's keys.
@@ -40,9 +45,17 @@ func (o *Operator) Account(ctx context.Context, name string, refusals *RefusalLo
 	if err != nil {
 		return AccountPage{}, err
 	}
-	page := AccountPage{Record: record, Children: append([]string{}, o.manager().Children(name)...)}
-	page.Credit, err = o.Balances(ctx, name)
+	children, err := o.manager().Children(ctx, name)
 	if err != nil {
+		return AccountPage{}, err
+	}
+	page := AccountPage{Record: record, Children: append([]string{}, children...)}
+	page.KeepsDays = history.KeepsDays(o.gate.Policy(), o.books())
+	page.HasBooks = o.books() != nil
+	page.Credit, err = o.Balances(ctx, name)
+	if errors.Is(err, books.ErrNone) {
+		page.Credit = []Balance{}
+	} else if err != nil {
 		return AccountPage{}, err
 	}
 	page.Bans, err = o.BansOf(ctx, gate.Subject{Account: name})
@@ -87,10 +100,17 @@ func (p *AccountPage) obstacleQuery() gate.ObstacleQuery {
 	return query
 }
 
-// checkHasRecords fails with ErrNoAccount unless the store has counters or daily usage of an account.
+// checkHasRecords fails with ErrNoAccount unless an account has counters in the store, or usage in the books.
 func (o *Operator) checkHasRecords(ctx context.Context, account string) error {
 	names, err := o.store.Names(ctx, o.names().Account(account, records.Plan).Name, "", 1)
-	if err == nil && len(names) == 0 {
+	if err != nil || len(names) > 0 {
+		return err
+	}
+	if o.books() == nil {
+		return ErrNoAccount
+	}
+	hasUsage, err := o.books().HasUsage(ctx, account)
+	if err == nil && !hasUsage {
 		return ErrNoAccount
 	}
 	return err
@@ -176,7 +196,8 @@ func (o *Operator) Warnings(ctx context.Context, account *keys.Account) []string
 	if err != nil {
 		return []string{"Its keys could not be checked: " + err.Error()}
 	}
-	if len(known) == 0 && len(o.manager().Children(account.Name)) == 0 {
+	children, err := o.manager().Children(ctx, account.Name)
+	if err == nil && len(known)+len(children) == 0 {
 		return []string{unknownAccount(account.Name)}
 	}
 	var warnings []string

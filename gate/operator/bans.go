@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/plangate/plangate/books"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/gate/internal/records"
 	"github.com/plangate/plangate/internal/invalid"
@@ -137,6 +138,10 @@ func (o *Operator) Ban(ctx context.Context, s gate.Subject, length time.Duration
 		return Ban{}, invalid.Errorf("this caller is in the policy's never_limit, so a ban would do nothing")
 	}
 	record := o.names().Caller(caller.Account, caller.Address, records.Plan)
+	err = o.keepBan(ctx, record, length)
+	if err != nil {
+		return Ban{}, err
+	}
 	err = o.store.Amend(ctx, record, store.Amendment{BanFor: length, Notify: policy.Notify != nil && caller.Account != ""})
 	if err != nil {
 		return Ban{}, err
@@ -151,6 +156,19 @@ func (o *Operator) Ban(ctx context.Context, s gate.Subject, length time.Duration
 	return inForce[0], nil
 }
 
+// keepBan writes a ban to the books, if there are any, from which it returns when the store is lost.
+func (o *Operator) keepBan(ctx context.Context, record store.Key, length time.Duration) error {
+	if o.books() == nil {
+		return nil
+	}
+	// Asking the store also keeps a ban out of the books that the store could not take.
+	now, err := o.store.Now(ctx)
+	if err != nil {
+		return err
+	}
+	return o.books().AddBan(ctx, books.Ban{Record: record.Name, Until: now.Add(length)})
+}
+
 // Lift ends a caller's bans and backoff, and forgets their offences.
 func (o *Operator) Lift(ctx context.Context, s gate.Subject) error {
 	plan, err := o.planRecord(s)
@@ -161,6 +179,12 @@ func (o *Operator) Lift(ctx context.Context, s gate.Subject) error {
 	banned, err := o.store.Banned(ctx, plan.Name, "", store.MaxCharges)
 	if err != nil {
 		return err
+	}
+	if o.books() != nil {
+		err = o.books().LiftBan(ctx, plan.Name)
+		if err != nil {
+			return err
+		}
 	}
 	return o.amend(ctx, append(o.unsplitRecords(plan), banned...), plan.Class, store.Amendment{Pardon: true})
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/plangate/plangate/gate/internal/records"
+	"github.com/plangate/plangate/books"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
@@ -13,17 +13,18 @@ import (
 // WalletMeter names the balance of all rules that count money, unless a rule has this name.
 const WalletMeter = "wallet"
 
-var meterOfWallet = meter{name: WalletMeter, stored: WalletMeter + records.Money, isMoney: true}
+var meterOfWallet = meter{name: WalletMeter, stored: books.Wallet}
 
 // sharers lists the meters that have the same balance as m.
 func (o *Operator) sharers(m meter) []meter {
-	if !m.isMoney {
+	if !m.stored.Money {
 		return []meter{m}
 	}
 	var all []meter
-	for _, rule := range o.gate.Policy().Rules {
+	policy := o.gate.Policy()
+	for _, rule := range policy.Rules {
 		if rule.Money {
-			all = append(all, meterOfRule(rule))
+			all = append(all, meterOfRule(policy, rule))
 		}
 	}
 	return all
@@ -77,4 +78,19 @@ func (o *Operator) anyPlanDrawsCredit(own *parsed.Plan, m meter) bool {
 		return true
 	}
 	return slices.ContainsFunc(o.gate.Policy().Plans, func(plan *parsed.Plan) bool { return o.drawsCredit(plan, m) })
+}
+
+// hasOverage reports whether a limit that draws on a meter's balance has beyond: overage
+// in an account's own plan, which may be nil, or in any of the policy's.
+func (o *Operator) hasOverage(own *parsed.Plan, m meter) bool {
+	plans := o.gate.Policy().Plans
+	for _, sharer := range o.sharers(m) {
+		isOverage := func(plan *parsed.Plan) bool {
+			return plan != nil && sharer.termsIn(plan).Beyond() == store.BeyondOverage
+		}
+		if isOverage(own) || slices.ContainsFunc(plans, isOverage) {
+			return true
+		}
+	}
+	return false
 }

@@ -13,8 +13,8 @@ func TestARuleCalledPlanIsAMeterOfItsOwn(t *testing.T) {
 	}
 	for name, stored := range map[string]string{"plan": "", "rule:plan": "plan"} {
 		found, err := findMeter(policy, name)
-		if err != nil || found.stored != stored || storedMeter(policy, stored).name != name {
-			t.Errorf("%s is %+v, %v; its records give %+v", name, found, err, storedMeter(policy, stored))
+		if err != nil || found.stored.Rule != stored || storedMeter(policy, found.stored).name != name {
+			t.Errorf("%s is %+v, %v; its records give %+v", name, found, err, storedMeter(policy, found.stored))
 		}
 	}
 }

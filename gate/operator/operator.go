@@ -1,14 +1,17 @@
 // Package operator lists and changes what a gate has stored about its callers:
-// their counters, bans, credit and daily usage. It also puts together all that
-// is known of an account.
+// their counters, bans, credit, calls and daily usage. It also puts together all
+// that is known of an account.
 package operator
 
 import (
 	"context"
+	"errors"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/plangate/plangate/books"
 	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/gate/bookkeeper"
 	"github.com/plangate/plangate/gate/internal/records"
 	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/internal/panics"
@@ -18,12 +21,12 @@ import (
 
 // Store is what an operator needs of a gate's store. Each of plangate's own stores is one.
 type Store interface {
-	store.Inspector
+	store.Editor
 	store.Lister
-	store.Creditor
+	store.Board
 }
 
-// Operator acts on a gate's store, under the policy in force. It is safe for concurrent use.
+// Operator acts on a gate's store and books, under the policy in force. It is safe for concurrent use.
 type Operator struct {
 	gate  *gate.Gate
 	store Store
@@ -35,6 +38,34 @@ func New(g *gate.Gate, s Store) *Operator { return &Operator{gate: g, store: s} 
 func (o *Operator) names() records.Names { return records.For(o.gate.Policy()) }
 
 func (o *Operator) manager() *keys.Manager { return o.gate.Keys().Manager() }
+
+// books returns nil if the gate has none.
+func (o *Operator) books() *books.Books { return o.gate.Books() }
+
+// flush has the books take this replica's usage so far. Without books it does nothing.
+func (o *Operator) flush(ctx context.Context) error {
+	if o.books() == nil {
+		return nil
+	}
+	return o.gate.Keeper().Flush(ctx)
+}
+
+// sync is like flush, for the usage of all replicas. It fails if one is behind.
+func (o *Operator) sync(ctx context.Context) error {
+	if o.books() == nil {
+		return nil
+	}
+	return o.gate.Keeper().Sync(ctx)
+}
+
+// syncIfAble is like sync, but goes on without the usage of a replica that is behind.
+func (o *Operator) syncIfAble(ctx context.Context) error {
+	err := o.sync(ctx)
+	if errors.Is(err, bookkeeper.ErrBehind) {
+		return nil
+	}
+	return err
+}
 
 // planRecord names the record that has a subject's counters under the plan, and bans on every path.
 func (o *Operator) planRecord(s gate.Subject) (store.Key, error) {

@@ -15,18 +15,24 @@ import (
 // Reset clears a caller's counters under the plan, every rule and their caps, and frees their
 // slots. Bans, credit and daily usage stay.
 func (o *Operator) Reset(ctx context.Context, s gate.Subject) error {
-	plan, names, err := o.counterRecords(ctx, s)
+	found, err := o.findCounters(ctx, s)
 	if err != nil {
 		return err
 	}
-	return o.amend(ctx, names, plan.Class, store.Amendment{Reset: true})
+	return o.clear(ctx, found)
 }
 
-// counterRecords names a caller's record under the plan, and all records that may have their counters.
-func (o *Operator) counterRecords(ctx context.Context, s gate.Subject) (plan store.Key, names []string, err error) {
-	plan, err = o.planRecord(s)
+// counters names the records that have a caller's counters.
+type counters struct {
+	class store.Class
+	// inBooks may have records that the store has lost.
+	inStore, inBooks []string
+}
+
+func (o *Operator) findCounters(ctx context.Context, s gate.Subject) (counters, error) {
+	plan, err := o.planRecord(s)
 	if err != nil {
-		return plan, nil, err
+		return counters{}, err
 	}
 	var split []string
 	switch {
@@ -35,7 +41,40 @@ func (o *Operator) counterRecords(ctx context.Context, s gate.Subject) (plan sto
 	case splitsAddresses(o.gate.Policy()):
 		split, err = o.scanAddress(ctx, plan)
 	}
-	return plan, append(o.unsplitRecords(plan), split...), err
+	if err != nil {
+		return counters{}, err
+	}
+	existing, err := store.ReadRecords(ctx, o.store, append(o.unsplitRecords(plan), split...))
+	if err != nil {
+		return counters{}, err
+	}
+	found := counters{class: plan.Class}
+	for _, record := range existing {
+		found.inStore = append(found.inStore, record.Name)
+	}
+	if s.Account == "" || o.books() == nil {
+		return found, nil
+	}
+
+	// Usage that reached the books after the reset would be counted again.
+	err = o.syncIfAble(ctx)
+	if err != nil {
+		return counters{}, err
+	}
+	counted, err := o.books().CountedUnder(ctx, plan.Name)
+	found.inBooks = slices.DeleteFunc(counted, func(name string) bool { return !hasLimits(plan, name) })
+	return found, err
+}
+
+// clear resets the books first, as the store is repaired from them.
+func (o *Operator) clear(ctx context.Context, found counters) error {
+	if len(found.inBooks) > 0 {
+		err := o.books().ResetCounts(ctx, found.inBooks)
+		if err != nil {
+			return err
+		}
+	}
+	return o.amend(ctx, found.inStore, found.class, store.Amendment{Reset: true})
 }
 
 // unsplitRecords names a caller's record under the plan and under each rule.
@@ -48,18 +87,22 @@ func (o *Operator) unsplitRecords(plan store.Key) []string {
 	return names
 }
 
+// hasLimits reports whether a record of an account counts under its plan, a rule or a cap.
+// The names of balances, and of what a parent has paid, go on with "@", which no rule's does.
+func hasLimits(plan store.Key, name string) bool {
+	return !strings.HasPrefix(name, plan.Name+":@") || strings.HasPrefix(name, plan.Name+":"+records.Cap)
+}
+
 // accountCounters names an account's records under rules and caps, from the store's index.
 func (o *Operator) accountCounters(ctx context.Context, plan store.Key) (counters []string, err error) {
 	prefix := plan.Name + ":"
-	// Days and balances have names that go on with "@", which no rule's does.
-	reserved := prefix + "@"
 	for after := ""; ; {
 		names, err := o.store.Names(ctx, prefix, after, namesPerRead)
 		if err != nil {
 			return nil, err
 		}
 		for _, name := range names {
-			if !strings.HasPrefix(name, reserved) || strings.HasPrefix(name, prefix+records.Cap) {
+			if hasLimits(plan, name) {
 				counters = append(counters, name)
 			}
 		}
@@ -93,11 +136,13 @@ func mayBeLacking(by parsed.By) bool { return by.Kind != parsed.ByMethod && by.K
 // scanAddress names an address's records under rules. Anyone can make such
 // records, so an index of them would let anyone fill the store.
 func (o *Operator) scanAddress(ctx context.Context, plan store.Key) (names []string, err error) {
-	err = o.store.Each(ctx, plan.Name+":", "", func(name string, _ []byte) error {
-		names = append(names, name)
-		return nil
-	})
-	return names, err
+	for record, err := range store.Scan(ctx, o.store, plan.Name+":") {
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, record.Name)
+	}
+	return names, nil
 }
 
 // amend changes those of some records that exist.

@@ -23,7 +23,7 @@ type PartialReset struct {
 // ResetUnpaid is a Reset that gives nothing away. It leaves the caller's caps, and the
 // counters under the plan, or a rule, of which some limit stands for money.
 func (o *Operator) ResetUnpaid(ctx context.Context, s gate.Subject) (result PartialReset, err error) {
-	plan, names, err := o.counterRecords(ctx, s)
+	found, err := o.findCounters(ctx, s)
 	if err != nil {
 		return result, err
 	}
@@ -31,24 +31,25 @@ func (o *Operator) ResetUnpaid(ctx context.Context, s gate.Subject) (result Part
 	if err != nil {
 		return result, err
 	}
-	existing, err := store.ReadRecords(ctx, o.store, names)
-	if err != nil {
-		return result, err
-	}
-	var cleared []string
-	for _, record := range existing {
-		name, _ := records.Parse(record.Name)
-		meter, _, _ := strings.Cut(name.Rule, ":")
-		if unpaid[meter] {
-			cleared = append(cleared, record.Name)
+	isPaid := func(record string) bool { return !unpaid[meterInName(record)] }
+	for _, record := range slices.Concat(found.inStore, found.inBooks) {
+		if isPaid(record) {
+			result.Kept = append(result.Kept, describeMeter(meterInName(record)))
 		} else {
-			result.Kept = append(result.Kept, describeMeter(meter))
+			result.Cleared = true
 		}
 	}
 	slices.Sort(result.Kept)
 	result.Kept = slices.Compact(result.Kept)
-	result.Cleared = len(cleared) > 0
-	return result, o.amend(ctx, cleared, plan.Class, store.Amendment{Reset: true})
+	found.inStore = slices.DeleteFunc(found.inStore, isPaid)
+	found.inBooks = slices.DeleteFunc(found.inBooks, isPaid)
+	return result, o.clear(ctx, found)
+}
+
+func meterInName(record string) string {
+	name, _ := records.Parse(record)
+	meter, _, _ := strings.Cut(name.Rule, ":")
+	return meter
 }
 
 func describeMeter(meter string) string {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"time"
 
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/keys"
@@ -26,23 +25,20 @@ type AccountSummary struct {
 	Fault     string            `json:"fault,omitempty" doc:"What the policy lacks for the account."`
 }
 
-// RankedDays is how many days of usage, today included, accounts are compared by.
-const RankedDays = 30
-
 func (o *Operator) summarize(ctx context.Context, accounts []string, m meter) ([]AccountSummary, error) {
-	now, err := o.store.Now(ctx)
+	err := o.flush(ctx)
 	if err != nil {
 		return nil, err
 	}
 	summaries := make([]AccountSummary, len(accounts))
 	err = inParallel(ctx, len(accounts), func(ctx context.Context, i int) (err error) {
-		summaries[i], err = o.summarizeOne(ctx, accounts[i], m, now)
+		summaries[i], err = o.summarizeOne(ctx, accounts[i], m)
 		return err
 	})
 	return summaries, err
 }
 
-func (o *Operator) summarizeOne(ctx context.Context, account string, m meter, now time.Time) (AccountSummary, error) {
+func (o *Operator) summarizeOne(ctx context.Context, account string, m meter) (AccountSummary, error) {
 	summary := AccountSummary{Account: account}
 	var used int64
 	grant, err := o.gate.Keys().GrantOf(ctx, account)
@@ -58,8 +54,8 @@ func (o *Operator) summarizeOne(ctx context.Context, account string, m meter, no
 		summary.describe(grant, usage)
 		used = usedOfLongestLimit(grant.Plan, m, usage)
 	}
-	if o.gate.Policy().KeepUsage > 0 {
-		used, err = o.usedLately(ctx, account, m, now)
+	if o.gate.Policy().KeepUsage > 0 && o.books() != nil {
+		used, err = o.books().RecentUsage(ctx, account, m.stored, o.gate.Keeper().Now())
 		if err != nil {
 			return summary, err
 		}
@@ -106,17 +102,4 @@ func usedOfLongestLimit(plan *parsed.Plan, m meter, usage gate.Usage) (used int6
 		}
 	}
 	return used
-}
-
-// usedLately sums an account's daily usage of a meter over RankedDays.
-func (o *Operator) usedLately(ctx context.Context, account string, m meter, now time.Time) (used int64, err error) {
-	days := make([]meterDay, RankedDays)
-	for i := range days {
-		days[i].record = o.names().Daily(account, now.Add(-time.Duration(i)*store.Day), m.stored).Name
-	}
-	err = o.fillDays(ctx, days, now)
-	for _, day := range days {
-		used += day.total()
-	}
-	return used, err
 }
