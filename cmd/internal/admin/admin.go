@@ -10,6 +10,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/plangate/plangate/books"
 	"github.com/plangate/plangate/cmd/internal/access"
 	"github.com/plangate/plangate/cmd/internal/audit"
 	"github.com/plangate/plangate/gate"
@@ -17,8 +18,6 @@ import (
 	"github.com/plangate/plangate/internal/panics"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/ratelimit/descriptors"
-	"github.com/plangate/plangate/store"
-	"github.com/plangate/plangate/store/backup"
 )
 
 // Config is what the admin API is made of.
@@ -28,14 +27,14 @@ type Config struct {
 	// Descriptors is nil on a server that has only a policy.
 	Descriptors *descriptors.Limiter
 	// Store is the gate's, without its guards and metrics.
-	Store     operator.Store
+	Store operator.Store
+	// Books is nil on a server that has none.
+	Books     *books.Books
 	Namespace string
 	// DescriptorsNamespace is that of the descriptor files' records, if it is another.
 	DescriptorsNamespace string
-	// RootToken has the role admin, whatever the store holds.
+	// RootToken has the role admin, whatever the books hold.
 	RootToken string
-	// AssumeDurable vouches for a store that cannot show that it keeps its data.
-	AssumeDurable bool
 	// Refusals is told of the gate's decisions by the caller.
 	Refusals *operator.RefusalLog
 	// KeepAudit is how long the audit trail keeps a change.
@@ -52,7 +51,7 @@ type API struct {
 	refusals    *operator.RefusalLog
 	tokens      *access.Tokens
 	trail       *audit.Trail
-	restorer    *backup.Target
+	restorer    *backups
 	overview    func(context.Context) Overview
 	log         *zap.Logger
 	mux         *http.ServeMux
@@ -62,15 +61,13 @@ type API struct {
 
 // New returns the admin API of a gate.
 func New(config Config) *API {
-	vault, _ := config.Store.(store.Vault)
-	journal, _ := config.Store.(store.Journal)
 	a := &API{
 		gate:        config.Gate,
 		descriptors: config.Descriptors,
 		operator:    operator.New(config.Gate, config.Store),
 		refusals:    config.Refusals,
-		tokens:      access.NewTokens(config.RootToken, vault, config.Namespace, config.AssumeDurable),
-		trail:       audit.NewTrail(journal, config.Namespace, config.KeepAudit),
+		tokens:      access.NewTokens(config.RootToken, config.Books),
+		trail:       audit.NewTrail(config.Books, config.KeepAudit),
 		restorer:    newRestorer(config),
 		log:         config.Log,
 		mux:         http.NewServeMux(),
@@ -83,12 +80,8 @@ func New(config Config) *API {
 
 // Run does the API's background work until ctx ends.
 func (a *API) Run(ctx context.Context) {
-	restored := func() {
-		a.log.Error("the store went back in time; this replica restored the admin tokens that it knows")
-	}
-	watchTokens := func(ctx context.Context) { a.tokens.Watch(ctx, restored) }
 	var tasks sync.WaitGroup
-	for _, loop := range []func(context.Context){watchTokens, a.trail.Run, a.refusals.Run} {
+	for _, loop := range []func(context.Context){a.tokens.Watch, a.trail.Run, a.refusals.Run} {
 		tasks.Go(func() { panics.Restart(ctx, loop) })
 	}
 	tasks.Wait()

@@ -44,8 +44,10 @@ func newPage[T any](items []T, next string) operator.Page[T] {
 	if items == nil {
 		items = []T{}
 	}
-	return operator.Page[T]{Items: items, Next: base64.RawURLEncoding.EncodeToString([]byte(next))}
+	return operator.Page[T]{Items: items, Next: cursorOf(next)}
 }
+
+func cursorOf(position string) string { return base64.RawURLEncoding.EncodeToString([]byte(position)) }
 
 // pageOf takes the results of one of an operator's lists.
 func pageOf[T any](page operator.Page[T], err error) (operator.Page[T], error) {

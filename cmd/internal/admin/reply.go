@@ -6,15 +6,17 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strings"
 
+	"github.com/plangate/plangate/books"
 	"github.com/plangate/plangate/cmd/internal/access"
+	"github.com/plangate/plangate/cmd/internal/backup"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/gate/operator"
 	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/ratelimit/descriptors"
 	"github.com/plangate/plangate/store"
-	"github.com/plangate/plangate/store/backup"
 )
 
 const (
@@ -65,7 +67,9 @@ func writeResult[Out any](w http.ResponseWriter, out Out, err error) {
 func writeError(w http.ResponseWriter, err error) {
 	detail := err.Error()
 	// A timeout is a net.Error too.
-	if errors.As(err, new(net.Error)) || errors.Is(err, io.EOF) {
+	isSilent := errors.As(err, new(net.Error)) || errors.Is(err, io.EOF)
+	// An error of the books names them itself.
+	if isSilent && !strings.Contains(detail, "the books: ") {
 		detail = "the store does not answer, so try again when it is back; the cause: " + detail
 	}
 	WriteProblem(w, statusOf(err), detail)
@@ -81,10 +85,10 @@ func statusOf(err error) int {
 	case errors.As(err, new(forbidden)):
 		return http.StatusForbidden
 	case errors.Is(err, keys.ErrNotFound), errors.Is(err, gate.ErrNoPlan), errors.Is(err, operator.ErrNoAccount), errors.Is(err, access.ErrNotFound),
-		errors.Is(err, descriptors.ErrNoCounter):
+		errors.Is(err, descriptors.ErrNoCounter), errors.Is(err, books.ErrNoCall):
 		return http.StatusNotFound
-	case errors.Is(err, store.ErrNotDurable), errors.Is(err, operator.ErrNoHistory),
-		errors.Is(err, backup.ErrNotEmpty), errors.Is(err, backup.ErrNotBegun), errors.Is(err, backup.ErrStoreChanged):
+	case errors.Is(err, books.ErrNone), errors.Is(err, books.ErrNotLasting), errors.Is(err, books.ErrCursorAhead), errors.Is(err, operator.ErrNoHistory),
+		errors.Is(err, backup.ErrNotEmpty), errors.Is(err, backup.ErrNotBegun), errors.Is(err, backup.ErrSnapshotLost), errors.Is(err, store.ErrCursorLost):
 		return http.StatusConflict
 	}
 	return http.StatusServiceUnavailable

@@ -32,12 +32,12 @@ var (
 	}, (*API).usage)
 	ListDailyUsage = declare(route{
 		id: "listDailyUsage", pattern: "GET /v1/usage/daily", role: access.Read, otherRole: access.Billing, needs: needsPolicy,
-		summary: "The plan's admitted cost, by account and then by day. Needs usage_history in the policy.",
+		summary: "The plan's admitted cost, by account and then by day. Without usage_history, only what can be billed.",
 	}, (*API).dailyUsage)
 	ListUsageDetail = declare(route{
 		id: "listUsageDetail", pattern: "GET /v1/usage/detail", role: access.Read, otherRole: access.Billing, needs: needsPolicy,
-		summary:     "Amounts by account, day, meter and model. Needs usage_history in the policy.",
-		description: "limit counts meters' days, up to 10,000, and each has a row for every model.",
+		summary:     "Amounts by account, day, meter and model. Without usage_history, only what can be billed.",
+		description: "A page has up to 10,000 rows, and may be short before the last.",
 	}, (*API).usageDetail)
 	GetUsageRetention = declare(route{
 		id: "getUsageRetention", pattern: "GET /v1/usage/retention", role: access.Read, otherRole: access.Billing, needs: needsPolicy,
@@ -73,6 +73,30 @@ var (
 		id: "resetDescriptor", pattern: "POST /v1/descriptors/reset", role: access.Support, needs: needsDescriptors,
 		summary: "Empty one descriptor's counter.",
 	}, (*API).resetDescriptor)
+)
+
+// Calls, and the books.
+var (
+	ListCalls = declare(route{
+		id: "listCalls", pattern: "GET /v1/calls", role: access.Read, otherRole: access.Billing, needs: needsPolicy,
+		summary: "The records of calls that cost money or tokens, and of their corrections.",
+		description: "An account's come newest first, with those that it paid for as a parent. " +
+			"Without an account they come in the order in which they were written, and the cursor gives every record once. " +
+			"A page has up to 10,000, and with a filter it may be empty before the last.",
+	}, (*API).listCalls)
+	SearchCalls = declare(route{
+		id: "searchCalls", pattern: "POST /v1/calls/search", role: access.Read, otherRole: access.Billing, needs: needsPolicy,
+		summary: "As GET /v1/calls. What a person types may be a key, and this keeps it out of the URL.",
+	}, (*API).listCalls)
+	CorrectCall = declare(route{
+		id: "correctCall", pattern: "POST /v1/calls/correct", role: access.Admin, needs: needsPolicy,
+		summary:     "Say what a call should have cost. A new record has the difference, so this is safe to send again.",
+		description: "The difference is in today's usage. A lower cost takes back overage first, and then returns credit.",
+	}, (*API).correctCall)
+	CheckBooks = declare(route{
+		id: "checkBooks", pattern: "GET /v1/books/check", role: access.Read, needs: needsPolicy,
+		summary: "Compare the store's balances and long limits with the books. What differs is then repaired.",
+	}, (*API).checkBooks)
 )
 
 // Accounts and their credit.

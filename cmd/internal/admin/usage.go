@@ -5,9 +5,8 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/gate/history"
 	"github.com/plangate/plangate/gate/operator"
-	"github.com/plangate/plangate/internal/invalid"
-	"github.com/plangate/plangate/internal/timetext"
 )
 
 func (a *API) usage(r *http.Request, s gate.Subject) (gate.Usage, error) {
@@ -23,11 +22,20 @@ func (a *API) usageRetention(*http.Request, struct{}) (Retention, error) {
 	return Retention{Seconds: int64(a.gate.Policy().KeepUsage / time.Second)}, nil
 }
 
-// HistoryQuery picks daily usage.
+// HistoryQuery picks daily usage, or calls.
 type HistoryQuery struct {
 	From string `json:"from,omitempty" format:"date" doc:"The first day in UTC."`
 	To   string `json:"to,omitempty" format:"date" doc:"The last day in UTC."`
 	PageQuery
+}
+
+func (given HistoryQuery) read(most int) (history.Query, error) {
+	paging, err := given.Paging.read(most)
+	if err != nil {
+		return history.Query{}, err
+	}
+	span, err := history.ReadSpan(given.From, given.To)
+	return history.Query{Account: given.Account, Span: span, After: paging.After, Limit: paging.Limit}, err
 }
 
 func (a *API) dailyUsage(r *http.Request, given HistoryQuery) (operator.Page[operator.DailyUsage], error) {
@@ -38,42 +46,23 @@ func (a *API) dailyUsage(r *http.Request, given HistoryQuery) (operator.Page[ope
 	return pageOf(a.operator.History(r.Context(), query))
 }
 
-// maxDetailPage is the most days of meters on a page. Each may have a row for every model.
+// DetailQuery picks daily usage, and says how finely to split it.
+type DetailQuery struct {
+	HistoryQuery
+	By string `json:"by,omitempty" doc:"Any of key, user and plan, with commas between. Each splits the rows further."`
+}
+
+// maxDetailPage is the most rows on a page.
 const maxDetailPage = 10_000
 
-func (a *API) usageDetail(r *http.Request, given HistoryQuery) (operator.Page[operator.UsageDetail], error) {
+func (a *API) usageDetail(r *http.Request, given DetailQuery) (operator.Page[history.UsageDetail], error) {
 	query, err := given.read(maxDetailPage)
 	if err != nil {
-		return operator.Page[operator.UsageDetail]{}, err
+		return operator.Page[history.UsageDetail]{}, err
 	}
-	return pageOf(a.operator.Detail(r.Context(), query))
-}
-
-func (given HistoryQuery) read(most int) (query operator.HistoryQuery, err error) {
-	query.Account = given.Account
-	query.Paging, err = given.Paging.read(most)
+	by, err := history.ReadGrouping(given.By)
 	if err != nil {
-		return query, err
+		return operator.Page[history.UsageDetail]{}, err
 	}
-	query.From, err = readDay("from", given.From, time.Time{})
-	if err != nil {
-		return query, err
-	}
-	// The store's clock, which dates usage, may be ahead of ours.
-	query.To, err = readDay("to", given.To, time.Now().AddDate(0, 0, 1))
-	if err == nil && given.To != "" && query.From.After(query.To) {
-		err = invalid.Errorf("from is after to")
-	}
-	return query, err
-}
-
-func readDay(parameter, text string, ifAbsent time.Time) (time.Time, error) {
-	if text == "" {
-		return ifAbsent, nil
-	}
-	day, err := timetext.ParseTime(text)
-	if err != nil {
-		return day, invalid.Errorf("%s: %w", parameter, err)
-	}
-	return day, nil
+	return pageOf(a.operator.Detail(r.Context(), query, by))
 }

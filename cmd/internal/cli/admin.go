@@ -21,6 +21,8 @@ type adminCommands struct {
 	Accounts    accountsCommands    `cmd:"" help:"List, show, change and suspend accounts."`
 	Credit      creditCommands      `cmd:"" help:"Add and show prepaid credit."`
 	Usage       usageCommand        `cmd:"" help:"Show what an account or address has used, or export daily usage."`
+	Calls       callsCommands       `cmd:"" help:"List the calls behind a bill, or correct one."`
+	Books       booksCommands       `cmd:"" help:"Check the store against the books."`
 	Reset       resetCommand        `cmd:"" help:"Clear the counters and slots of an account or address."`
 	Bans        bansCommands        `cmd:"" help:"List, add and lift bans."`
 	Descriptors descriptorsCommands `cmd:"" help:"Show or empty one counter of envoyproxy/ratelimit's descriptors."`

@@ -7,11 +7,14 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/plangate/plangate/cmd/internal/admin"
 	"github.com/plangate/plangate/cmd/internal/keyfile"
 	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/gate/history"
 	"github.com/plangate/plangate/gate/operator"
 	"github.com/plangate/plangate/internal/timetext"
 	"github.com/plangate/plangate/store"
@@ -22,18 +25,20 @@ type usageCommand struct {
 	From   string `placeholder:"DATE" help:"Export daily usage as CSV, from this day in UTC, such as 2028-01-01."`
 	To     string `placeholder:"DATE" help:"The last day to export; today unless given."`
 	Detail bool   `help:"Export a row for each meter and model, with its overage and credit."`
+	By     string `placeholder:"LIST" help:"Split the rows of --detail by any of key, user and plan, with commas between."`
 	adminFlags
 }
 
 func (usageCommand) Help() string {
-	return `It spends and writes nothing. An export needs usage_history in the policy. Without --detail it has each account's plan cost.
+	return `It spends nothing. Without usage_history in the policy, an export has only what can be billed, and needs books that last. Without --detail it has each account's plan cost.
 
   plangate usage --account acme
-  plangate usage --from 2028-01-01 --to 2028-01-31 --detail >january.csv`
+  plangate usage --from 2028-01-01 --to 2028-01-31 --detail >january.csv
+  plangate usage --account acme --from 2028-01-01 --detail --by key,user`
 }
 
 func (cmd *usageCommand) Run(c *console) error {
-	if cmd.From != "" || cmd.To != "" || cmd.Detail {
+	if cmd.From != "" || cmd.To != "" || cmd.Detail || cmd.By != "" {
 		return cmd.export(c)
 	}
 	subject, err := cmd.subject()
@@ -116,7 +121,7 @@ func (cmd *usageCommand) export(c *console) error {
 	}
 	query := admin.HistoryQuery{From: cmd.From, To: cmd.To, PageQuery: admin.PageQuery{Account: cmd.Account}}
 	export := cmd.exportCosts
-	if cmd.Detail {
+	if cmd.Detail || cmd.By != "" {
 		export = cmd.exportDetail
 	}
 	err := export(c, query)
@@ -140,20 +145,48 @@ func (cmd *usageCommand) exportCosts(c *console, query admin.HistoryQuery) error
 }
 
 func (cmd *usageCommand) exportDetail(c *console, query admin.HistoryQuery) error {
-	rows, err := getAll(c, &cmd.adminFlags, admin.ListUsageDetail, query)
+	by, err := history.ReadGrouping(cmd.By)
+	if err != nil {
+		return usageError{err}
+	}
+	rows, err := getAll(c, &cmd.adminFlags, admin.ListUsageDetail, admin.DetailQuery{HistoryQuery: query, By: cmd.By})
 	if err != nil {
 		return err
 	}
-	slices.SortFunc(rows, func(a, b operator.UsageDetail) int {
+	// The rows of one model keep the server's order: by key, user and plan.
+	slices.SortStableFunc(rows, func(a, b history.UsageDetail) int {
 		return cmp.Or(cmp.Compare(a.Date, b.Date), cmp.Compare(a.Account, b.Account), cmp.Compare(a.Meter, b.Meter), cmp.Compare(a.Model, b.Model))
 	})
-	heading := []string{"date", "account", "meter", "model", "amount", "overage", "credit"}
-	return printCSV(c, &cmd.adminFlags, rows, heading, func(row operator.UsageDetail) []string {
-		return []string{
-			row.Date, keyfile.Guard(row.Account), keyfile.Guard(row.Meter), keyfile.Guard(row.Model),
+	asked := func(key, user, plan string) (cells []string) {
+		if by.Key {
+			cells = append(cells, key)
+		}
+		if by.User {
+			cells = append(cells, textCell(user))
+		}
+		if by.Plan {
+			cells = append(cells, keyfile.Guard(plan))
+		}
+		return cells
+	}
+	heading := append([]string{"date", "account", "meter", "model", "amount", "overage", "credit"}, asked("key_id", "user", "plan")...)
+	return printCSV(c, &cmd.adminFlags, rows, heading, func(row history.UsageDetail) []string {
+		cells := []string{
+			row.Date, keyfile.Guard(row.Account), keyfile.Guard(row.Meter), textCell(row.Model),
 			row.Amount.String(), row.Overage.String(), row.Credit.String(),
 		}
+		return append(cells, asked(row.KeyID, row.User, row.Plan)...)
 	})
+}
+
+// textCell keeps what a client wrote from being run by a spreadsheet, or by a terminal.
+func textCell(text string) string {
+	return keyfile.Guard(strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text))
 }
 
 // printCSV prints items as CSV, or as JSON if that was asked for.
@@ -173,12 +206,13 @@ func printCSV[T any](c *console, f *adminFlags, items []T, heading []string, cel
 
 // warnOfForgottenDays keeps a bill from being made of part of a period.
 func (cmd *usageCommand) warnOfForgottenDays(c *console) error {
-	if cmd.From == "" {
-		return nil
-	}
 	retention, err := call(c, &cmd.adminFlags, admin.GetUsageRetention, struct{}{})
 	if err != nil {
 		return err
+	}
+	if retention.Seconds == 0 {
+		warn(c, "the policy has no usage_history, so the export has only what can be billed, of the last 400 days")
+		return nil
 	}
 	kept := time.Duration(retention.Seconds) * time.Second
 	from, err := timetext.ParseTime(cmd.From)
@@ -186,5 +220,5 @@ func (cmd *usageCommand) warnOfForgottenDays(c *console) error {
 	if err == nil && from.Before(oldest) {
 		warn(c, fmt.Sprintf("usage_history is %s, so days before %s may be missing", timetext.FormatDuration(kept), oldest.Format(time.DateOnly)))
 	}
-	return err
+	return nil
 }
