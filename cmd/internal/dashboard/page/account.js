@@ -4,6 +4,7 @@ import { creditButton, endRaiseButton, overrideText, planButton, priceFactorButt
 import { call } from "./api.js";
 import { banButton, banTable } from "./bans.js";
 import { asOfNow, reloadable, resetButton } from "./caller.js";
+import { callList } from "./calls.js";
 import { changeList } from "./changes.js";
 import { dailyUsage } from "./daily.js";
 import { card, code, el, facts, failure, lines, muted, notice, row, stack, table, tag } from "./dom.js";
@@ -129,7 +130,11 @@ export function account(query) {
   const name = query.get("account") ?? "";
   return reloadable(async (reload) => {
     const [page, policy] = await Promise.all([call("GET /v1/accounts/show", { account: name }), getPolicy()]);
-    const [daily, changes] = await Promise.all([dailyUsage(name, policy).catch(failure), changeList(name).catch(failure)]);
+    const [daily, calls, changes] = await Promise.all([
+      dailyUsage(name, page.keeps_days, policy).catch(failure),
+      page.has_books && callList(name).catch(failure),
+      page.has_books ? changeList(name).catch(failure) : muted("Without books, changes are only in the server's log."),
+    ]);
     return stack(
       summary(page, policy, reload),
       limits(page),
@@ -137,6 +142,7 @@ export function account(query) {
       card("Bans", "", banTable(page.bans, reload)),
       credit(page.credit),
       card("Usage by day", "the last 30 days, in UTC", daily),
+      calls && card("Calls", "newest first", calls),
       keys(page, policy, reload),
       card("Changes", "newest first", changes),
     );

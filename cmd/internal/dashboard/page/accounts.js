@@ -1,6 +1,7 @@
 // Lists accounts: those that a search finds, the largest, those near a limit, or all.
 
 import { call } from "./api.js";
+import { findCall } from "./calls.js";
 import { card, el, failure, gauge, lines, muted, row, stack, table, tag } from "./dom.js";
 import { count, plural } from "./format.js";
 import { choice, form } from "./forms.js";
@@ -117,11 +118,13 @@ export async function search(query) {
   const text = searchText(query);
   if (!text) return accounts(query);
   const startedAt = location.hash;
-  const ifEmpty = `No account has “${text}” in its name, and no key has it as its id.`;
+  const ifEmpty = `No account has “${text}” in its name, and no key or call has it as its id.`;
   const found = await listByName({ search: text }, ifEmpty);
   const isAddress = addressPattern.test(text);
   const results = found.items.map(({ account }) => fragment("account", { account }));
   if (isAddress) results.push(fragment("address", { address: text }));
+  const id = results.length === 0 && (await findCall(text));
+  if (id) results.push(fragment("call", { id }));
   if (results.length === 1 && location.hash === startedAt) location.replace(results[0]);
   // The heading becomes the title, which the browser's history keeps.
   return card("Search", `for “${text}”`, isAddress && row("The address", addressLink(text)), found.element);

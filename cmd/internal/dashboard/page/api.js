@@ -69,6 +69,7 @@ async function send(path, init) {
   const { detail } = await response.json().catch(() => ({}));
   if (response.status === 401 && hasToken()) signOut("That token is not known, or has been revoked.");
   if (response.status === 403 && path.startsWith("/v1/whoami")) signOut("The dashboard needs a token with the role read, support or admin.");
+  if (response.status === 503 && detail?.includes("the books")) throw new Error("plangate cannot use its books now. Try again later.", { cause: detail });
   if (response.status === 503) throw new Error("plangate cannot use its store. Try again when the store is back.", { cause: detail });
   throw new Error(detail ? `${detail[0].toUpperCase()}${detail.slice(1)}` : `plangate answered with status ${response.status}.`);
 }

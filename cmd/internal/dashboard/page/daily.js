@@ -9,7 +9,7 @@ import { amount } from "./format.js";
 
 const days = 30;
 const dayMilliseconds = 86_400_000;
-/** The most that the API gives at once. It is enough for 300 meters. */
+/** It is enough for 300 meters or models a day. */
 const mostRows = 10_000;
 
 /** Lists the last days in UTC, oldest first. */
@@ -53,14 +53,17 @@ function meterUsage(rows, dates) {
 
 /**
  * @param {string} account
+ * @param {boolean} keepsDays
  * @param {Policy} policy
  */
-export async function dailyUsage(account, policy) {
-  if (!policy.usage_history) return muted("The policy keeps no daily usage. To keep it, add a line such as usage_history: 90d.");
+export async function dailyUsage(account, keepsDays, policy) {
+  const advice = "add a line such as usage_history: 90d.";
+  if (!keepsDays) return muted(`The policy keeps no daily usage. To keep it, ${advice}`);
+  const note = !policy.usage_history && muted(`Only what can be billed is kept. To keep all daily usage, ${advice}`);
   const dates = lastDates();
   const { items } = await getItems((paging) => call("GET /v1/usage/detail", { account, from: dates[0], ...paging }), mostRows);
-  if (items.length === 0) return muted("It has used nothing.");
+  if (items.length === 0) return note || muted("It has used nothing.");
   // A rule's unit may have changed, and money cannot be added to a count.
   const byMeter = Map.groupBy(items, (detail) => `${detail.meter} ${detail.money}`);
-  return el("div", { className: "charts" }, ...[...byMeter.values()].map((rows) => meterUsage(rows, dates)));
+  return stack(el("div", { className: "charts" }, ...[...byMeter.values()].map((rows) => meterUsage(rows, dates))), note);
 }

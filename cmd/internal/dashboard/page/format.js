@@ -49,3 +49,11 @@ export const zone = timeFormat.resolvedOptions().timeZone;
  * @param {string} text In RFC 3339.
  */
 export const time = (text) => timeFormat.format(new Date(text));
+
+const exactTimeFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
+
+/**
+ * Like time, to the second.
+ * @param {string} text In RFC 3339.
+ */
+export const exactTime = (text) => exactTimeFormat.format(new Date(text));

@@ -5,6 +5,7 @@ import { accounts, search } from "./accounts.js";
 import { hasToken, signIn, signOut, whoAmI } from "./api.js";
 import { bans } from "./bans.js";
 import { address } from "./caller.js";
+import { callPage } from "./calls.js";
 import { changes } from "./changes.js";
 import { card, failure, muted, notice, part, row, stack } from "./dom.js";
 import { explain } from "./explain.js";
@@ -17,7 +18,7 @@ import { focusOn } from "./redraw.js";
 import { forgetSecrets } from "./secrets.js";
 
 /** @type {Map<string, (query: URLSearchParams) => Promise<HTMLElement>>} */
-const views = new Map(Object.entries({ overview, accounts, search, account, address, keys, bans, changes, policy, explain }));
+const views = new Map(Object.entries({ overview, accounts, search, account, address, call: callPage, keys, bans, changes, policy, explain }));
 
 /** @param {string} [why] */
 function showSignIn(why) {
