@@ -53,7 +53,13 @@ func (s *Service) Stop(ctx context.Context) { s.door.Stop(ctx) }
 func (s *Service) Process(envoy extprocv3.ExternalProcessor_ProcessServer) error {
 	s.open.Add(1)
 	defer s.open.Add(-1)
-	return (&stream{service: s, envoy: envoy}).serve()
+	request := &stream{service: s, envoy: envoy}
+	carrier := connectionOf(envoy.Context())
+	if carrier != nil {
+		carrier.add(request)
+		defer carrier.remove(request)
+	}
+	return request.serve()
 }
 
 var processInfo = &grpc.UnaryServerInfo{FullMethod: extprocv3.ExternalProcessor_Process_FullMethodName}

@@ -3,7 +3,9 @@ package extproc
 import (
 	"bytes"
 	"errors"
+	"io"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -42,6 +44,8 @@ type stream struct {
 	hasResponse bool
 	// seenAll says that Envoy has no more to show. The response may still be running.
 	seenAll bool
+	// lostEnvoy says that the connection ended while the stream was open.
+	lostEnvoy atomic.Bool
 }
 
 func (s *stream) serve() error {
@@ -244,6 +248,8 @@ func (s *stream) endingAfter(err error) gate.Ending {
 		return gate.Abandoned
 	case s.sentAt.IsZero():
 		return gate.NotSent
+	case s.lostEnvoy.Load() && !errors.Is(err, io.EOF):
+		return gate.Abandoned
 	}
 	return gate.Aborted
 }
