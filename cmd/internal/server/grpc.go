@@ -82,7 +82,7 @@ func newGRPCPort(config Config, e engines, o *observers, ready *process.Readines
 		name:   "grpc",
 		listen: func() (net.Listener, error) { return listen(config.GRPC) },
 		serve: func(listener net.Listener) error {
-			return server.Serve(bypass.Listener{Listener: listener, UserTimeout: deadAfter})
+			return server.Serve(extproc.Listener(bypass.Listener{Listener: listener, UserTimeout: deadAfter}))
 		},
 		stop: func(ctx context.Context) {
 			followUntil := time.Now().Add(config.Finish)
@@ -92,8 +92,8 @@ func newGRPCPort(config Config, e engines, o *observers, ready *process.Readines
 				return
 			}
 			awaitFollowed(following, followUntil, env.Log)
-			// Envoy lets the remaining responses go on unseen. Each is charged as if
-			// its client had left, so that an upgrade overcharges nobody.
+			// Envoy lets the remaining responses go on unseen. Each is charged for
+			// what had passed, so that an upgrade overcharges nobody.
 			server.Stop()
 			settling, cancel := context.WithTimeout(context.Background(), finishWithin)
 			defer cancel()
