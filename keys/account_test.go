@@ -32,7 +32,7 @@ func describe(plan *parsed.Plan) string {
 }
 
 func (r replica) grant(key string) string {
-	grant := must(r.Find(r.fleet.t.Context(), key, nil))
+	grant := must(r.Find(requestContext, key, nil))
 	parts := []string{describe(grant.Plan)}
 	for _, parent := range grant.Parents {
 		parts = append(parts, parent.Account+"="+describe(parent.Plan))
@@ -50,54 +50,55 @@ func (r replica) expectGrant(want string, keys ...string) {
 }
 
 func TestARecordAppliesToKeysOfEverySource(t *testing.T) {
-	f := newFleet(t, "keys: {static: [{key: static, plan: pro, account: acme}, {key: own, plan: pro, account: acme, limits: 20/month}]}")
-	withBilling(f)
-	operator := f.start()
-	managed, _ := operator.create("pro", "acme")
-	all := []string{"static", managed, "looked-up"}
-	r := f.start()
-	r.expectGrant("pro:900", all...)
+	onBoth(t, "keys: {static: [{key: static, plan: pro, account: acme}, {key: own, plan: pro, account: acme, limits: 20/month}]}", func(t *testing.T, f *fleet) {
+		withBilling(f)
+		operator := f.start()
+		managed, _ := operator.create("pro", "acme")
+		all := []string{"static", managed, "looked-up"}
+		r := f.start()
+		r.expectGrant("pro:900", all...)
 
-	operator.set("acme", AccountEdit{Plan: text("FREE"), Limits: text("50/month"), Renews: text("2027-01-31")})
-	r.catchUp()
-	r.expectGrant("free:50", all...)
-	r.expectGrant("free:20", "own")
-	if got := describe(must(r.SignIn(t.Context(), "acme", "pro")).Plan); got != "free:50" {
-		t.Errorf("a token has %s", got)
-	}
-	for _, limit := range must(r.Find(t.Context(), "own", nil)).Plan.Terms.Limits {
-		if limit.Count == 20 && limit.Renews.Day != 31 {
-			t.Errorf("the key's own month renews on %v", limit.Renews)
+		operator.set("acme", AccountEdit{Plan: text("FREE"), Limits: text("50/month"), Renews: text("2027-01-31")})
+		r.catchUp()
+		r.expectGrant("free:50", all...)
+		r.expectGrant("free:20", "own")
+		if got := describe(must(r.SignIn(t.Context(), "acme", "pro")).Plan); got != "free:50" {
+			t.Errorf("a token has %s", got)
 		}
-	}
-
-	f.reads.Store(0)
-	if allocations := testing.AllocsPerRun(100, func() { must(r.Find(t.Context(), "static", nil)) }); allocations > 0 || f.reads.Load() > 0 {
-		t.Errorf("a key with a record costs %v allocations and %d reads", allocations, f.reads.Load())
-	}
-
-	until := time.Now().Add(2 * time.Second)
-	account := r.set("acme", AccountEdit{Limits: text("5000/month"), Until: new(timeText(until))})
-	if got := r.grant(managed); got != "free:5000" && !hasPassed(account.Temporary.end()) {
-		t.Errorf("during the raise the grant is %q", got)
-	}
-	var warnings []string
-	for _, key := range must(r.Manager().KeysOf(t.Context(), account)) {
-		if key.Warning != "" {
-			warnings = append(warnings, key.ID+" "+key.Warning)
+		for _, limit := range must(r.Find(t.Context(), "own", nil)).Plan.Terms.Limits {
+			if limit.Count == 20 && limit.Renews.Day != 31 {
+				t.Errorf("the key's own month renews on %v", limit.Renews)
+			}
 		}
-	}
-	if len(warnings) != 1 || !strings.HasPrefix(warnings[0], idOf("own")) || !strings.HasSuffix(warnings[0], "is 20, not 5000") {
-		t.Errorf("warnings: %q", warnings)
-	}
-	testenv.Eventually(t, "the raise ends", func() bool { return r.grant(managed) == "free:50" })
 
-	must(operator.Manager().Suspend(t.Context(), "acme", "unpaid"))
-	// A replica that has not yet read the accounts asks the vault.
-	starting := replica{Directory: NewResolver(Options{Vault: f}).For(f.policy), fleet: f}
-	starting.expectGrant("free:50 unpaid", "static")
-	must(operator.Manager().Resume(t.Context(), "acme"))
-	operator.expectGrant("free:50", all...)
+		f.reads.Store(0)
+		if allocations := testing.AllocsPerRun(100, func() { must(r.Find(requestContext, "static", nil)) }); allocations > 0 || f.reads.Load() > 0 {
+			t.Errorf("a key with a record costs %v allocations and %d reads", allocations, f.reads.Load())
+		}
+
+		until := time.Now().Add(2 * time.Second)
+		account := r.set("acme", AccountEdit{Limits: text("5000/month"), Until: new(timeText(until))})
+		if got := r.grant(managed); got != "free:5000" && !hasPassed(account.Temporary.end()) {
+			t.Errorf("during the raise the grant is %q", got)
+		}
+		var warnings []string
+		for _, key := range must(r.Manager().KeysOf(t.Context(), account)) {
+			if key.Warning != "" {
+				warnings = append(warnings, key.ID+" "+key.Warning)
+			}
+		}
+		if len(warnings) != 1 || !strings.HasPrefix(warnings[0], idOf("own")) || !strings.HasSuffix(warnings[0], "is 20, not 5000") {
+			t.Errorf("warnings: %q", warnings)
+		}
+		testenv.Eventually(t, "the raise ends", func() bool { return r.grant(managed) == "free:50" })
+
+		must(operator.Manager().Suspend(t.Context(), "acme", "unpaid"))
+		// A replica that has not yet read the accounts asks the books.
+		starting := f.launch()
+		starting.expectGrant("free:50 unpaid", "static")
+		must(operator.Manager().Resume(t.Context(), "acme"))
+		operator.expectGrant("free:50", all...)
+	})
 }
 
 func TestEditsOfTemporaryLimits(t *testing.T) {
@@ -127,56 +128,58 @@ func TestEditsOfTemporaryLimits(t *testing.T) {
 }
 
 func TestParents(t *testing.T) {
-	f := newFleet(t, "keys: {static: {key: k, plan: pro, account: team}}")
-	r := f.start()
-	refuse := func(account string, edit AccountEdit, want string) {
-		t.Helper()
-		_, err := r.Manager().SetAccount(t.Context(), account, edit)
-		if !errors.As(err, new(InvalidError)) || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
+	onBoth(t, "keys: {static: {key: k, plan: pro, account: team}}", func(t *testing.T, f *fleet) {
+		r := f.start()
+		refuse := func(account string, edit AccountEdit, want string) {
+			t.Helper()
+			_, err := r.Manager().SetAccount(t.Context(), account, edit)
+			if !errors.As(err, new(InvalidError)) || !strings.Contains(err.Error(), want) {
+				t.Errorf("got %v, want %q", err, want)
+			}
 		}
-	}
-	refuse("team", AccountEdit{Parent: text("typo")}, "no plan is known")
-	refuse("team", AccountEdit{Parent: text("team")}, "circle")
-	refuse("team", AccountEdit{Plan: text("gold")}, "unknown plan")
-	refuse("team", AccountEdit{Rules: text("{gone: 1/s}")}, "no rule")
-	refuse("team", AccountEdit{Plan: text("free"), Until: text("2099-01-01")}, "give some")
-	refuse("team", AccountEdit{Limits: text("1/s"), Until: text("2020-01-01")}, "in the past")
+		refuse("team", AccountEdit{Parent: text("typo")}, "no plan is known")
+		refuse("team", AccountEdit{Parent: text("team")}, "circle")
+		refuse("team", AccountEdit{Plan: text("gold")}, "unknown plan")
+		refuse("team", AccountEdit{Rules: text("{gone: 1/s}")}, "no rule")
+		refuse("team", AccountEdit{Plan: text("free"), Until: text("2099-01-01")}, "give some")
+		refuse("team", AccountEdit{Limits: text("1/s"), Until: text("2020-01-01")}, "in the past")
 
-	r.create("free", "a")
-	r.set("b", AccountEdit{Limits: text("30/month")})
-	r.set("team", AccountEdit{Parent: text("a")})
-	r.set("a", AccountEdit{Parent: text("b")})
-	r.expectGrant("pro:900 a=free:9 b=:30", "k")
-	refuse("b", AccountEdit{Parent: text("team")}, "b → team → a → b")
+		r.create("free", "a")
+		r.set("b", AccountEdit{Limits: text("30/month")})
+		r.set("team", AccountEdit{Parent: text("a")})
+		r.set("a", AccountEdit{Parent: text("b")})
+		r.expectGrant("pro:900 a=free:9 b=:30", "k")
+		refuse("b", AccountEdit{Parent: text("team")}, "b → team → a → b")
 
-	r.set("e", AccountEdit{Plan: text("pro")})
-	r.set("d", AccountEdit{Plan: text("pro")})
-	r.set("c", AccountEdit{Plan: text("pro"), Parent: text("d")})
-	r.set("b", AccountEdit{Parent: text("c")})
-	refuse("d", AccountEdit{Parent: text("e")}, "at most 4 levels")
-	must(r.Manager().Suspend(t.Context(), "d", "unpaid"))
-	f.start().expectGrant("pro:900 a=free:9 b=:30 c=pro:900 d=pro:900 unpaid", "k")
+		r.set("e", AccountEdit{Plan: text("pro")})
+		r.set("d", AccountEdit{Plan: text("pro")})
+		r.set("c", AccountEdit{Plan: text("pro"), Parent: text("d")})
+		r.set("b", AccountEdit{Parent: text("c")})
+		refuse("d", AccountEdit{Parent: text("e")}, "at most 4 levels")
+		must(r.Manager().Suspend(t.Context(), "d", "unpaid"))
+		f.start().expectGrant("pro:900 a=free:9 b=:30 c=pro:900 d=pro:900 unpaid", "k")
+	})
 }
 
 func TestTwoOperatorsCannotCloseACircleTogether(t *testing.T) {
-	f := newFleet(t, "")
-	replicas := []replica{f.start(), f.start()}
-	for round := range 20 {
-		names := []string{fmt.Sprint("a", round), fmt.Sprint("b", round)}
-		for _, name := range names {
-			replicas[0].set(name, AccountEdit{Plan: text("pro")})
+	onBoth(t, "", func(t *testing.T, f *fleet) {
+		replicas := []replica{f.start(), f.start()}
+		for round := range 20 {
+			names := []string{fmt.Sprint("a", round), fmt.Sprint("b", round)}
+			for _, name := range names {
+				replicas[0].set(name, AccountEdit{Plan: text("pro")})
+			}
+			var errs [2]error
+			var operators sync.WaitGroup
+			for i, r := range replicas {
+				operators.Go(func() {
+					_, errs[i] = r.Manager().SetAccount(t.Context(), names[i], AccountEdit{Parent: text(names[1-i])})
+				})
+			}
+			operators.Wait()
+			if (errs[0] == nil) == (errs[1] == nil) {
+				t.Fatalf("round %d: %v; want one refusal", round, errs)
+			}
 		}
-		var errs [2]error
-		var operators sync.WaitGroup
-		for i, r := range replicas {
-			operators.Go(func() {
-				_, errs[i] = r.Manager().SetAccount(t.Context(), names[i], AccountEdit{Parent: text(names[1-i])})
-			})
-		}
-		operators.Wait()
-		if (errs[0] == nil) == (errs[1] == nil) {
-			t.Fatalf("round %d: %v; want one refusal", round, errs)
-		}
-	}
+	})
 }

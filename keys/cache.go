@@ -79,14 +79,16 @@ type entry struct {
 	asked time.Time
 	// retry is when the source may next be asked, after a failure.
 	retry time.Time
+	// epoch is from before the source was asked.
+	epoch uint64
 	// validThrough is the latest epoch that is known not to void a source's answer.
 	validThrough atomic.Uint64
 	memo         grantMemo
 }
 
-func newEntry(key keyFacts, validThrough uint64) *entry {
-	e := &entry{key: key}
-	e.validThrough.Store(validThrough)
+func newEntry(key keyFacts, epoch uint64) *entry {
+	e := &entry{key: key, epoch: epoch}
+	e.validThrough.Store(epoch)
 	return e
 }
 
@@ -135,7 +137,7 @@ func (d *Directory) isFresh(e *entry) bool {
 	if e.key.ended() != nil {
 		life = min(life, d.policy.Lookup.UnknownCache)
 	}
-	if d.clock().Sub(e.asked) >= life || d.isVoid(e) {
+	if d.clock().Sub(e.asked) >= life || e.epoch < d.forgotten.gap.Load() || d.isVoid(e) {
 		return false
 	}
 	return d.remembered(&e.memo) != nil || d.checkAgainstPolicy(e.key) == nil

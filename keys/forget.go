@@ -46,15 +46,13 @@ func (m *Manager) Forget(ctx context.Context, what Forgetting) error {
 		return invalid.Errorf("name exactly one of: a key's id (16 hexadecimal digits), an account, or all")
 	}
 	f := m.directory.forgotten
-	f.polls.pollIfUnwatched(ctx)
 	_, _, err := f.board.Exchange(ctx, f.namespace, forgetLog, "", entry)
 	if err != nil {
 		return err
 	}
-	err = f.polls.poll(ctx)
-	if err != nil {
-		f.note([]string{entry}, f.position())
-	}
+	f.note(entry)
+	// Otherwise the next poll would also end the answers that are newer than the entry.
+	_ = f.polls.poll(ctx)
 	return nil
 }
 
@@ -70,10 +68,13 @@ type forgotten struct {
 	namespace string
 	epoch     *atomic.Uint64
 	polls     pacer
+	// cursor is nil before the first poll.
+	cursor atomic.Pointer[string]
+	// gap is the epoch at which this replica last may have missed entries. Earlier answers
+	// are asked for again, but still stand in: a store that restarts has forgotten nothing.
+	gap atomic.Uint64
 
 	mu sync.RWMutex
-	// cursor is "" before the first poll.
-	cursor string
 	// epochs has the epoch at which each entry was last read.
 	epochs map[string]uint64
 }
@@ -82,34 +83,41 @@ type forgotten struct {
 func newForgotten(board store.Board, namespace string, epoch *atomic.Uint64) *forgotten {
 	f := &forgotten{board: board, namespace: namespace, epoch: epoch, epochs: map[string]uint64{}}
 	f.polls.init(f.poll)
-	f.note([]string{forgetAll}, "")
+	f.note(forgetAll)
 	return f
 }
 
-func (f *forgotten) position() (cursor string) {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
-	return f.cursor
+func (f *forgotten) position() string {
+	cursor := f.cursor.Load()
+	if cursor == nil {
+		return ""
+	}
+	return *cursor
 }
 
 func (f *forgotten) poll(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	entries, next, err := f.board.Exchange(ctx, f.namespace, forgetLog, f.position(), "")
+	cursor := f.position()
+	entries, next, err := f.board.Exchange(ctx, f.namespace, forgetLog, cursor, "")
 	if errors.Is(err, store.ErrLogGap) {
-		_, next, err = f.board.Exchange(ctx, f.namespace, forgetLog, "", "")
-		entries = []string{forgetAll}
+		cursor = ""
+		entries, next, err = f.board.Exchange(ctx, f.namespace, forgetLog, cursor, "")
 	}
-	if err == nil {
-		f.note(entries, next)
+	if err != nil {
+		return err
 	}
-	return err
+	if cursor == "" {
+		f.gap.Store(f.epoch.Add(1))
+	}
+	f.note(entries...)
+	f.cursor.Store(&next)
+	return nil
 }
 
-func (f *forgotten) note(entries []string, cursor string) {
+func (f *forgotten) note(entries ...string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.cursor = cursor
 	if len(f.epochs) > maxForgotten {
 		clear(f.epochs)
 		entries = []string{forgetAll}

@@ -2,12 +2,16 @@ package keys
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/plangate/plangate/internal/testing/testbooks"
+	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
 // billing is a source whose keys all belong to acme. The plan "" makes them unknown.
@@ -30,15 +34,15 @@ func withBilling(f *fleet) *billing {
 }
 
 func TestAFirstLookupReadsOneNoteAndWritesTwo(t *testing.T) {
-	f := newFleet(t, "")
+	f := newFleet(t, testbooks.SQLite(t), "")
 	b := withBilling(f)
 	first := f.start()
 	first.create("pro", "another")
 	second := f.start()
-	f.reads.Store(0)
+	first.catchUp()
 	first.expect("k", "pro")
 	if f.noteCalls.Load() != 3 || f.reads.Load() != 0 {
-		t.Errorf("%d calls for notes and %d for entries, want 3 and 0", f.noteCalls.Load(), f.reads.Load())
+		t.Errorf("%d calls for notes and %d to the books, want 3 and 0", f.noteCalls.Load(), f.reads.Load())
 	}
 	second.expect("k", "pro")
 	if grant := must(second.FindByID(t.Context(), idOf("k"))); grant == nil || grant.Account != "acme" {
@@ -51,7 +55,7 @@ func TestAFirstLookupReadsOneNoteAndWritesTwo(t *testing.T) {
 }
 
 func TestALookupInFlightCannotUndoForgetting(t *testing.T) {
-	f := newFleet(t, "")
+	f := newFleet(t, "", "")
 	b := withBilling(f)
 	// A first lookup has four steps: a read, the question, and two writes.
 	for step := int64(1); step <= 4; step++ {
@@ -83,13 +87,12 @@ func TestALookupInFlightCannotUndoForgetting(t *testing.T) {
 }
 
 func TestForgettingLeavesOtherAnswersAlone(t *testing.T) {
-	f := newFleet(t, "")
+	f := newFleet(t, "", "")
 	b := withBilling(f)
 	r := f.start()
 	r.expect("k", "pro")
 	noError(t, r.Manager().Forget(t.Context(), Forgetting{Account: "globex"}))
 	noError(t, r.Manager().Forget(t.Context(), Forgetting{ID: idOf("other")}))
-	r.create("pro", "globex")
 	r.expect("k", "pro")
 	f.start().expect("k", "pro")
 	if b.asked.Load() != 1 {
@@ -98,7 +101,7 @@ func TestForgettingLeavesOtherAnswersAlone(t *testing.T) {
 }
 
 func TestAKeyThatTheSourceDropsLosesItsNote(t *testing.T) {
-	f := newFleet(t, "")
+	f := newFleet(t, "", "")
 	b := withBilling(f)
 	f.start().expect("k", "pro")
 	b.plan.Store(Text(""))
@@ -109,7 +112,7 @@ func TestAKeyThatTheSourceDropsLosesItsNote(t *testing.T) {
 }
 
 func TestAnImportedKeyReplacesTheSourcesAnswer(t *testing.T) {
-	f := newFleet(t, "")
+	f := newFleet(t, testbooks.SQLite(t), "")
 	withBilling(f)
 	operator := f.start()
 	other := f.start()
@@ -128,7 +131,7 @@ func TestAnAnswerEndsWithItsSource(t *testing.T) {
 	}))
 	defer server.Close()
 	lookup := func(path string) string { return "keys: {lookup: {http: {url: '" + server.URL + path + "'}}}" }
-	f := newFleet(t, lookup("/pro"))
+	f := newFleet(t, testbooks.SQLite(t), lookup("/pro"))
 	running := f.start()
 	running.create("pro", "another")
 	for _, change := range []struct{ policy, want string }{
@@ -146,4 +149,32 @@ func TestAnAnswerEndsWithItsSource(t *testing.T) {
 	if grant := must(running.GrantOf(t.Context(), "acme")); grant != nil {
 		t.Errorf("with no source, the account still has the plan %s", grant.Plan.Name)
 	}
+}
+
+func TestForgettingReachesOtherReplicasWithoutBooks(t *testing.T) {
+	f := newFleet(t, "", "")
+	b := withBilling(f)
+	other := f.start().watch()
+	other.expect("k", "pro")
+	b.plan.Store(Text("free"))
+	noError(t, f.launch().Manager().Forget(t.Context(), Forgetting{Account: "acme"}))
+	testenv.Eventually(t, "the other replica asks again", func() bool { return outcome(other.Directory, "k") == "free" })
+}
+
+func TestAnswersAreAskedForAgainButStandInOnceTheStoreIsEmptied(t *testing.T) {
+	f := newFleet(t, "", "")
+	f.source = func(context.Context, string) (*Answer, error) { return &Answer{Plan: "pro"}, nil }
+	r := f.start()
+	r.expect("changed", "pro")
+	r.expect("failing", "pro")
+	f.redis.Do(t, "flushall")
+	r.catchUp()
+	r.source.answer = func(_ context.Context, key string) (*Answer, error) {
+		if key == "failing" {
+			return nil, errors.New("down")
+		}
+		return &Answer{Plan: "free"}, nil
+	}
+	r.expect("changed", "free")
+	r.expect("failing", "pro")
 }
