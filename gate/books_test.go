@@ -54,13 +54,23 @@ func (s *forgetful) snapshot(t *testing.T) (goBack func()) {
 const shop = `
 plans: {p: {limits: [{rate: 5/month, window: calendar}, 6/day]}}
 keys: {static: {key: k, plan: p, account: acme}}
+prices: {model: m, input: 1, output: 1}
 rules:
-  - {name: fee, match: {path: /paid}, limits: {rate: 0/month, beyond: credit}, charge: 1.00}
-  - {name: work, match: {path: /work}, limits: {rate: 0/month, beyond: credit}, charge: {response_header: x-cost, reserve: 1.00}}`
+  - {name: fee, match: {path: /paid}, limits: {rate: 0.00/month, beyond: credit}, charge: 1.00}
+  - {name: work, match: {path: /work}, limits: {rate: 0.00/month, beyond: credit}, charge: {llm: cost, reserve: 1.00}}`
 
 var acmeWallet = books.BalanceID{Account: "acme", Meter: books.Wallet}
 
 func byAcme(path string) *Request { return request("GET "+path, "x-api-key:k") }
+
+func (r *rig) startWork() *Decision {
+	r.t.Helper()
+	d, err := r.DecideRule(r.t.Context(), RuleRequest{Rule: "work", Identity: "acme"})
+	if err != nil || !d.Allowed() {
+		r.t.Fatal(d, err)
+	}
+	return d
+}
 
 func (r *rig) deposit(deposit books.Deposit) {
 	r.t.Helper()
@@ -146,7 +156,7 @@ func TestACallThatNobodySettlesIsRecordedOnceAndMayStillEnd(t *testing.T) {
 	defer g.Close()
 	r := &rig{Gate: g, t: t}
 	r.deposit(books.Deposit{ID: "paid", Amount: 5_000_000})
-	d := r.expect(byAcme("/work"), 200)
+	d := r.startWork()
 	equal(t, d.CallID != "" && header(d, "x-plangate-call") == d.CallID, true)
 	testenv.Eventually(t, "the stated reserve is charged", func() bool { return r.drawn() == 1_000_000 && lost.Load() == 1 })
 
@@ -216,7 +226,7 @@ func (down) Decide(context.Context, store.Txn) (store.Outcome, error) {
 func TestWhatAnOutageAdmitsIsBilled(t *testing.T) {
 	r := newReplica(t, "on_store_error: allow"+shop, down{newForgetful()}, testbooks.New(t))
 	r.expect(byAcme("/paid"), 200)
-	d := r.expect(byAcme("/work"), 200)
+	d := r.startWork()
 	for range 2 {
 		_, err := r.Settle(t.Context(), d.Ticket, Response{Status: 200, Amount: new(int64(250_000))})
 		equal(t, err, nil)

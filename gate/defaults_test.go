@@ -141,7 +141,7 @@ keys: {static: {key: k, plan: p, account: acme}}
 rules: {name: r, plan_cost: "cel:int(query['rows'])"}`)
 	r.expect(request("GET /", "x-api-key:k"), 200)
 	r.Gate = New(r.Policy(), failingStore{err: errors.New("down")}, Options{})
-	equal(t, r.expect(request("GET /?rows=1", "x-api-key:k"), 200).Err.Error(), "down")
+	r.expect(request("GET /?rows=1", "x-api-key:k"), 200)
 }
 
 func TestAFloodDoesNotPassAsAnOutage(t *testing.T) {

@@ -84,7 +84,10 @@ func TestBadTicketsAreRefused(t *testing.T) {
 		`{"v":1,"id":"1","held":[{"record":"a"},{"record":"a"}]}`,
 		`{"v":1,"id":"1","held":[{"record":"a","reserve":-1}]}`,
 		`{"v":1,"id":"1","held":[{"record":"a","limits":[{"count":1,"seconds":0}]}]}`,
-		`{"v":2,"id":"1","held":[{"record":"a","daily":{"record":{"name":"b"},"seconds":0}}]}`,
+		`{"v":3,"id":"1","held":[{"record":"a","line":1}]}`,
+		`{"v":3,"id":"1","held":[{"record":"a","line":2}],"entry":{"at":1,"lines":[{"account":"a"}]}}`,
+		`{"v":3,"id":"1","held":[{"record":"a"}],"entry":{"at":1,"lines":[{"account":"a","amount":-5}]}}`,
+		`{"v":3,"id":"1","held":[{"record":"a"}],"entry":{"at":1,"lines":[{"account":"a\u0000"}]}}`,
 		`{"v":3,"id":"1","held":[{"record":"a"}],"quote":{"models":[]}}`,
 	} {
 		_, err := r.Settle(t.Context(), ticket, costing(1))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/plangate/plangate/gate/internal/bill"
 	"github.com/plangate/plangate/gate/settle"
@@ -44,13 +45,14 @@ func (g *Gate) spend(ctx context.Context, a *assessment, peek bool) (receipt, *r
 		return spent, refused
 	}
 
-	if ctx.Err() != nil {
+	isKept := a.policy.keepsBooks && a.caller.Account != ""
+	if ctx.Err() != nil && (isKept || slices.ContainsFunc(txn.Charges, holdsOrBills)) {
 		// The sender has gone, so the API is not called and nobody would settle.
 		g.takeBack(context.WithoutCancel(ctx), &txn, &spent)
 		return receipt{}, unavailable("The request was cancelled.", ctx.Err())
 	}
 	spent.ticket = settle.NewTicket(txn.Ticket, &a.bill, spent.Standings, spent.storeErr != nil)
-	if a.policy.keepsBooks && a.caller.Account != "" {
+	if isKept {
 		g.enter(ctx, a, &spent)
 	}
 	if spent.ticket != nil && spent.ticket.Uncounted && spent.ticket.Entry == nil {
@@ -108,6 +110,11 @@ func chargesOf(b *bill.Bill) []store.Charge {
 		charges = append(charges, b.Extras[i].Charge)
 	}
 	return charges
+}
+
+func holdsOrBills(c store.Charge) bool {
+	isMoney := slices.ContainsFunc(c.Terms.Limits, func(limit store.Limit) bool { return limit.Money })
+	return c.Holds() || isMoney || c.Terms.Beyond() != store.BeyondRefuse
 }
 
 // takeBack undoes a decision that admitted its request.

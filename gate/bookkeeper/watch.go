@@ -21,6 +21,8 @@ const (
 	doubtFor          = 10 * time.Minute
 	// checksPerRound bounds what the checks cost the store and the books.
 	checksPerRound = 4 * pageSize
+	// maxWatched bounds the memory. A record that finds no room is watched at a later use.
+	maxWatched = 200_000
 	// parallelRepairs is how many are on their way to the store at once.
 	parallelRepairs = 8
 )
@@ -40,6 +42,8 @@ type watch struct {
 	// seen is the store's figures at the last check, and seenSince when they were first so, on the store's clock.
 	seen      []int64
 	seenSince time.Time
+	// awaits is the time of the first check since the latest doubt. What raised that is in the books once all replicas have written until then.
+	awaits time.Time
 }
 
 func (l *watchList) change(record string, change func(*watch)) {
@@ -49,6 +53,9 @@ func (l *watchList) change(record string, change func(*watch)) {
 		l.watches = map[string]watch{}
 	}
 	w, isWatched := l.watches[record]
+	if !isWatched && len(l.watches) >= maxWatched {
+		return
+	}
 	if !isWatched {
 		w.due = time.Now().Add(checkUsedAfter)
 	}
@@ -64,8 +71,7 @@ func (l *watchList) doubt(record string) {
 			w.due = time.Now()
 		}
 		w.doubtedUntil = time.Now().Add(doubtFor)
-		// What raised the doubt may be on its way to the books.
-		w.seen = nil
+		w.awaits = time.Time{}
 	})
 }
 
@@ -96,6 +102,9 @@ func (l *watchList) note(p *pair, now, writtenUntil time.Time) (isQuiet bool) {
 		w.seen = seen
 		w.seenSince = now
 	}
+	if w.awaits.IsZero() {
+		w.awaits = now
+	}
 	isQuiet = writtenUntil.After(w.seenSince)
 	_, isShort := p.amendment(false)
 	if isShort {
@@ -103,7 +112,8 @@ func (l *watchList) note(p *pair, now, writtenUntil time.Time) (isQuiet bool) {
 	}
 	w.due = time.Now().Add(checkDoubtedEvery)
 	l.watches[p.record] = w
-	if p.err != nil || isQuiet && p.agrees() || time.Now().After(w.doubtedUntil) {
+	isResolved := isQuiet && p.agrees() && writtenUntil.After(w.awaits)
+	if p.err != nil || isResolved || time.Now().After(w.doubtedUntil) {
 		delete(l.watches, p.record)
 	}
 	return isQuiet
