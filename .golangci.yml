@@ -42,6 +42,17 @@ linters:
             - pkg: github.com/plangate/plangate/extproc
             - pkg: github.com/plangate/plangate/door
             - pkg: github.com/plangate/plangate/gate
+        books:
+          files: ["${base-path}/books/**"]
+          deny:
+            - pkg: github.com/plangate/plangate/cmd
+            - pkg: github.com/plangate/plangate/envoy
+            - pkg: github.com/plangate/plangate/extauthz
+            - pkg: github.com/plangate/plangate/ratelimit
+            - pkg: github.com/plangate/plangate/extproc
+            - pkg: github.com/plangate/plangate/door
+            - pkg: github.com/plangate/plangate/gate
+            - pkg: github.com/plangate/plangate/keys
         plans:
           files: ["${base-path}/plans/**", "${base-path}/schema/**"]
           deny:
@@ -53,6 +64,7 @@ linters:
             - pkg: github.com/plangate/plangate/door
             - pkg: github.com/plangate/plangate/gate
             - pkg: github.com/plangate/plangate/keys
+            - pkg: github.com/plangate/plangate/books
         meter:
           files: ["${base-path}/meter/**"]
           deny:
@@ -64,6 +76,7 @@ linters:
             - pkg: github.com/plangate/plangate/door
             - pkg: github.com/plangate/plangate/gate
             - pkg: github.com/plangate/plangate/keys
+            - pkg: github.com/plangate/plangate/books
             - pkg: github.com/plangate/plangate/plans
             - pkg: github.com/plangate/plangate/schema
             - pkg: github.com/plangate/plangate/store
@@ -78,10 +91,11 @@ linters:
             - pkg: github.com/plangate/plangate/door
             - pkg: github.com/plangate/plangate/gate
             - pkg: github.com/plangate/plangate/keys
+            - pkg: github.com/plangate/plangate/books
             - pkg: github.com/plangate/plangate/plans
             - pkg: github.com/plangate/plangate/schema
         internal:
-          files: ["${base-path}/internal/**"]
+          files: ["${base-path}/internal/**", "!${base-path}/internal/testing/testbooks/**"]
           deny:
             - pkg: github.com/plangate/plangate/cmd
             - pkg: github.com/plangate/plangate/envoy
@@ -91,6 +105,7 @@ linters:
             - pkg: github.com/plangate/plangate/door
             - pkg: github.com/plangate/plangate/gate
             - pkg: github.com/plangate/plangate/keys
+            - pkg: github.com/plangate/plangate/books
             - pkg: github.com/plangate/plangate/plans
             - pkg: github.com/plangate/plangate/schema
             - pkg: github.com/plangate/plangate/meter

@@ -11,8 +11,7 @@ import (
 
 // credit names the balance that a charge draws on. It is zero if there is none.
 func (p *pricer) credit(c *counters, purpose bill.Item) store.Key {
-	beyond := c.Terms.Beyond()
-	if !c.ofAccount || beyond == store.BeyondRefuse || beyond == store.BeyondOverage && !p.policy.keepsBooks {
+	if !c.ofAccount || !p.policy.keepsBooks || c.Terms.Beyond() == store.BeyondRefuse {
 		return store.Key{}
 	}
 	return p.policy.names.Credit(p.caller.Account, records.MeterOf(purpose.Rule))

@@ -14,6 +14,11 @@ func (k *Keeper) takeOver(ctx context.Context) error {
 	if !k.isCalm() {
 		return nil
 	}
+	// These come first, as they tell of a replica that it has not died.
+	err := k.takeBatches(ctx)
+	if err != nil {
+		return err
+	}
 	lost, err := k.books.GiveUpOn(ctx, k.Now().Add(-giveUpAfter))
 	if err != nil {
 		return err
@@ -22,10 +27,6 @@ func (k *Keeper) takeOver(ctx context.Context) error {
 		tell(k.hooks.ReplicaLost)
 		// The store has counted requests that the books will never have.
 		k.rebuild.isDue.Store(true)
-	}
-	err = k.takeBatches(ctx)
-	if err != nil {
-		return err
 	}
 	return k.takeCalls(ctx)
 }
