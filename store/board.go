@@ -34,7 +34,7 @@ type Board interface {
 // A log keeps its latest LogLength entries, for at least LogIdleTime after the last Exchange.
 const (
 	LogLength   = 10_000
-	LogIdleTime = time.Minute
+	LogIdleTime = 2 * Day
 )
 
 // ErrLogGap says that a log no longer has all entries after a cursor. The new entry was still added.

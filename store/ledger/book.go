@@ -7,6 +7,9 @@ import (
 	"github.com/plangate/plangate/store"
 )
 
+// maxSearched is the most charges whose records are found by a search, which allocates nothing.
+const maxSearched = 32
+
 // book is the open records of one call. Nothing reaches the store before save.
 type book struct {
 	store Records
@@ -14,6 +17,8 @@ type book struct {
 	sets    Sets
 	now     int64
 	records []*record
+	// byName has the same records, if they are too many to search.
+	byName  map[string]*record
 	charges []openCharge
 	events  []store.Event
 	// spare keeps records between calls, so that a decision allocates none.
@@ -48,6 +53,9 @@ func (b *book) release() {
 
 // openCharges opens every record that the charges name.
 func (b *book) openCharges(charges []store.Charge) error {
+	if len(charges) > maxSearched {
+		b.byName = make(map[string]*record, len(charges))
+	}
 	for i := range charges {
 		charge := &charges[i]
 		var opened [3]*record
@@ -69,6 +77,12 @@ func (b *book) openCharges(charges []store.Charge) error {
 
 // open returns the record under key, and reads it if the book does not have it yet.
 func (b *book) open(key store.Key) *record {
+	if b.byName != nil {
+		if b.byName[key.Name] == nil {
+			b.byName[key.Name] = b.decode(key, b.store.Get(key))
+		}
+		return b.byName[key.Name]
+	}
 	for _, r := range b.records {
 		if r.key.Name == key.Name {
 			return r

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -27,9 +28,8 @@ type cluster struct {
 
 // do runs a call whose records share a hash tag.
 func (k *cluster) do(c *call) {
-	ctx, cancel := context.WithTimeout(context.Background(), k.store.options.Timeout)
-	defer cancel()
-	primary, err := k.primary(ctx, c.name())
+	deadline := time.Now().Add(k.store.options.Timeout)
+	primary, err := k.primary(context.Background(), c.name())
 	if err != nil {
 		c.err = err
 		return
@@ -38,9 +38,8 @@ func (k *cluster) do(c *call) {
 	if isRedirect(c.err) {
 		address, hasMoved := redis.IsMovedError(c.err)
 		if hasMoved {
-			k.notePrimary(ctx, address)
+			k.notePrimary(address)
 		}
-		deadline, _ := ctx.Deadline()
 		k.store.sendAlone(c, deadline)
 	}
 }
@@ -52,7 +51,7 @@ func isRedirect(err error) bool {
 	return redis.HasErrorPrefix(err, "MOVED ") || redis.HasErrorPrefix(err, "ASK ") || redis.IsTryAgainError(err)
 }
 
-// primary returns the server that has a record's slot.
+// primary returns the server that has a record's slot. Once the slots are mapped, it asks no server.
 func (k *cluster) primary(ctx context.Context, name string) (*redis.Client, error) {
 	if k.mapped.Load() {
 		return k.lookUp(ctx, name)
@@ -64,6 +63,8 @@ func (k *cluster) primary(ctx context.Context, name string) (*redis.Client, erro
 	if trial {
 		defer k.seeds.EndTrial()
 	}
+	ctx, cancel := context.WithTimeout(ctx, k.store.options.Timeout)
+	defer cancel()
 	primary, err := k.lookUp(ctx, name)
 	k.seeds.Report(err)
 	if err == nil {
@@ -78,7 +79,7 @@ func (k *cluster) lookUp(ctx context.Context, name string) (*redis.Client, error
 		k.client.ReloadState(ctx)
 		return nil, err
 	}
-	k.notePrimary(ctx, primary.Options().Addr)
+	k.notePrimary(primary.Options().Addr)
 	return primary, nil
 }
 

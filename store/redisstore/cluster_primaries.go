@@ -12,7 +12,7 @@ const maxTagsTried = 10_000
 
 // notePrimary is called before a call goes to an address. One that was not among the
 // primaries has taken over from another, and starts a generation.
-func (k *cluster) notePrimary(ctx context.Context, address string) {
+func (k *cluster) notePrimary(address string) {
 	if k.knownPrimaries()[address] {
 		return
 	}
@@ -25,6 +25,8 @@ func (k *cluster) notePrimary(ctx context.Context, address string) {
 	if known != nil {
 		k.store.generation.count.Add(1)
 	}
+	ctx, cancel := context.WithTimeout(context.Background(), k.store.options.Timeout)
+	defer cancel()
 	addresses := map[string]bool{address: true}
 	primaries, _ := k.store.primaries(ctx) // Any that is missing only starts another generation.
 	for _, primary := range primaries {

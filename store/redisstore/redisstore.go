@@ -180,7 +180,12 @@ func (s *Store) do(ctx context.Context, c *call) error {
 	if n := len(c.txn.Charges); c.change == nil && n == 0 || n > store.MaxCharges {
 		return fmt.Errorf("a transaction has from 1 to %d charges", store.MaxCharges)
 	}
+	var isAnswered bool
+	if c.operation == opPeek && len(c.txn.Charges) >= largePeek {
+		isAnswered = s.peekHere(ctx, c)
+	}
 	switch {
+	case isAnswered:
 	case c.change != nil && c.change.isByOperator():
 		// A full Redis fails decisions and opens the breaker, but still takes this.
 		s.sendAlone(c, time.Now().Add(s.options.Timeout))

@@ -12,6 +12,7 @@
 ---@field list Entry? the holds that an earlier format listed
 ---@field totals Totals? those of the set's holds, once they are read
 ---@field holds table<string, Hold>? those that this call has looked at or made, by ticket
+---@field set string|false|nil the name of its set, once the call has used that
 ---@field claimed integer? what the charges assessed so far need of a balance
 ---@field events string[]? those that this call records
 ---@field banStarted boolean?
@@ -23,11 +24,12 @@
 local function decode(key)
   local data = stored[key] or VERSION_BYTE
   if byte(data) ~= VERSION then error('unknown version') end
-  local record = { nil, nil, nil, nil, key = key, oldExpiry = 0, changed = false }
+  -- A table that has room from the start never has to grow, which is slow.
+  local record = { nil, nil, nil, nil, key = key, oldExpiry = 0, changed = false, totals = nil, holds = nil, set = nil }
   local count, at, size = 0, 2, #data
   while at <= size do
-    local id, expires, used, mark, tail
-    id, expires, used, mark, tail, at = unpackFrom('<I4I6I7I6I2c0', data, at)
+    local id, expires, used, mark, tail, rest = unpackFrom('<I4I6I7I6I2c0', data, at)
+    at = rest
     if id == ID_HOLD_LIST then
       tail = tail .. sub(data, at)
       at = size + 1

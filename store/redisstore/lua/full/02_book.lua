@@ -3,21 +3,21 @@
 ---@type Record[], integer, Record[]
 local book, bookSize, opened = {}, 0, {}
 
---- The place of each name in KEYS.
----@type table<string, integer>
-local keysByName = {}
-for key = 1, #KEYS do keysByName[KEYS[key]] = keysByName[KEYS[key]] or key end
+--- The keys beside records that the batch has declared.
+---@type table<string, boolean>
+local isDeclared = {}
+for key = #keeping + 1, #KEYS do isDeclared[KEYS[key]] = true end
 
 --- The keys that the present call needs but the batch has not declared, packed for
 --- the reply. If there are any, the call is dropped, and sent again with them.
 local missing = ''
 
---- Returns the place of a name in KEYS, or notes it as missing.
+--- Reports whether a key beside a record is declared, and otherwise notes it as missing.
 ---@param name string
----@return integer?
+---@return boolean?
 local function declared(name)
-  if not keysByName[name] then missing = missing .. pack('<I2c0', #name, name) end
-  return keysByName[name]
+  if not isDeclared[name] then missing = missing .. pack('<I2c0', #name, name) end
+  return isDeclared[name]
 end
 
 --- Returns nil if the record is unreadable.
@@ -42,15 +42,26 @@ local function extrasOf(record)
   return extras[key]
 end
 
+--- Returns the name of a record's set, or false if that is not declared.
+---@param record Record
+---@return string|false
+local function setOf(record)
+  if record.set == nil then
+    local name = KEYS[record.key] .. SET_SUFFIX
+    record.set = declared(name) and name or false
+  end
+  return record.set
+end
+
 --- Returns up to limit members m of a record's set with from <= m < to. The set is
 --- a sorted set whose scores are all 0.
 ---@param record Record
 ---@param from string
 ---@param to string
----@param limit integer -1 for all
+---@param limit integer|string -1 for all. Redis is slow to turn a number into text.
 ---@return string[]
 local function members(record, from, to, limit)
-  local set = KEYS[record.key] .. SET_SUFFIX
-  if not declared(set) then return {} end
+  local set = setOf(record)
+  if not set then return {} end
   return redis.call('ZRANGE', set, '[' .. from, '(' .. to, 'BYLEX', 'LIMIT', '0', limit)
 end

@@ -116,7 +116,7 @@ local function openHold(record, member)
     ticket = ticket, chargedAt = chargedAt, reserve = reserve, due = due, since = since,
     refunds = bit.band(flags, HOLD_REFUNDS) > 0, lapsed = bit.band(flags, HOLD_LAPSED) > 0,
     funding = floor(flags / HOLD_FUNDING),
-    member = member, dueMember = duePrefix(due) .. ticket,
+    member = member, dueMember = pack('>c1I6c8', DUE_MEMBER, due, ticket),
   }
   keepOpen(record, h)
   return h
@@ -127,7 +127,7 @@ end
 ---@return Hold?
 local function readHold(record, ticket)
   local prefix = HOLD_MEMBER .. ticket
-  local member = members(record, prefix, prefix .. '\255', 1)[1]
+  local member = members(record, prefix, prefix .. '\255', '1')[1]
   return member and openHold(record, member)
 end
 
@@ -135,16 +135,15 @@ end
 ---@param record Record
 ---@param h Hold
 local function saveHold(record, h)
-  local set = KEYS[record.key] .. SET_SUFFIX
+  local set = record.set
   if h.ended then
     if h.member then redis.call('ZREM', set, h.member, h.dueMember) end
     return
   end
   local flags = (h.refunds and HOLD_REFUNDS or 0) + (h.lapsed and HOLD_LAPSED or 0) + h.funding * HOLD_FUNDING
-  local fields = pack('<c8BI6I6I6I6', h.ticket, flags, h.chargedAt, h.reserve, h.due, h.since)
-  local member = HOLD_MEMBER .. fields
+  local member = pack('<c1c8BI6I6I6I6', HOLD_MEMBER, h.ticket, flags, h.chargedAt, h.reserve, h.due, h.since)
   if member == h.member then return end
-  local dueMember = duePrefix(h.due) .. h.ticket
+  local dueMember = pack('>c1I6c8', DUE_MEMBER, h.due, h.ticket)
   redis.call('ZADD', set, '0', member, '0', dueMember)
   if h.member then redis.call('ZREM', set, h.member, h.dueMember ~= dueMember and h.dueMember or h.member) end
   if byte(keeping, record.key) == EVICTABLE then extrasOf(record).setGrew = true end

@@ -130,12 +130,12 @@ end
 local function takeFromPeriod(record, id, amount, least, chargedAt)
   local kept = find(record, id)
   if not kept then return 0 end
-  local periods = readPairs(kept[TAIL])
-  for _, period in ipairs(periods) do
-    if period.time > chargedAt then
-      amount = min(amount, max(period.amount - least, 0))
-      period.amount = period.amount - amount
-      kept[TAIL] = writePairs(periods)
+  local periods = kept[TAIL]
+  for at = 1, #periods, PAIR_SIZE do
+    local ends, excess, rest = unpackFrom('<I6I7', periods, at)
+    if ends > chargedAt then
+      amount = min(amount, max(excess - least, 0))
+      kept[TAIL] = sub(periods, 1, at - 1) .. pack('<I6I7', ends, excess - amount) .. sub(periods, rest)
       return amount
     end
   end

@@ -21,7 +21,7 @@ end
 local function closeBook()
   for i = 1, bookSize do
     local record = book[i]
-    if record.holds then declared(KEYS[record.key] .. SET_SUFFIX) end
+    if record.holds then setOf(record) end
     if record.events then declared(KEYS[record.key] .. EVENTS_SUFFIX) end
   end
   local undeclared = missing
