@@ -1,23 +1,41 @@
 package admin
 
 import (
+	"context"
 	"net/http"
+	"strings"
 
 	"github.com/plangate/plangate/cmd/internal/audit"
+	"github.com/plangate/plangate/cmd/internal/backup"
 	"github.com/plangate/plangate/gate/operator"
-	"github.com/plangate/plangate/store"
-	"github.com/plangate/plangate/store/backup"
+	"github.com/plangate/plangate/plans"
 )
 
 // maxBackupPage is about the most items on a page, so that none keeps decisions waiting.
 const maxBackupPage = 1000
 
-func newRestorer(config Config) *backup.Target {
+// backups are the two ends of a backup.
+type backups struct {
+	source *backup.Source
+	target *backup.Target
+}
+
+func newRestorer(config Config) *backups {
 	namespaces := []string{config.Namespace}
 	if config.DescriptorsNamespace != "" && config.DescriptorsNamespace != config.Namespace {
 		namespaces = append(namespaces, config.DescriptorsNamespace)
 	}
-	return &backup.Target{Store: config.Store.(backup.Store), Namespaces: namespaces, AssumeDurable: config.AssumeDurable}
+	policy := func() *plans.Policy { return nil }
+	catchUp := func(context.Context) {}
+	if config.Gate != nil {
+		policy = config.Gate.Policy
+		// A replica that is behind does not stop the backup, and books that are down fail its next step.
+		catchUp = func(ctx context.Context) { _ = config.Gate.Keeper().Sync(ctx) }
+	}
+	return &backups{
+		source: &backup.Source{Store: config.Store, Namespaces: namespaces, Books: config.Books, CatchUp: catchUp},
+		target: &backup.Target{Store: config.Store, Namespaces: namespaces, Books: config.Books, Policy: policy},
+	}
 }
 
 func (a *API) listBackup(r *http.Request, given Paging) (operator.Page[backup.Item], error) {
@@ -25,8 +43,7 @@ func (a *API) listBackup(r *http.Request, given Paging) (operator.Page[backup.It
 	if err != nil {
 		return operator.Page[backup.Item]{}, err
 	}
-	source := backup.Source{Store: a.restorer.Store, Namespaces: a.restorer.Namespaces}
-	items, next, err := source.Page(r.Context(), paging.After, paging.Limit)
+	items, next, err := a.restorer.source.Page(r.Context(), paging.After, paging.Limit)
 	if err == nil && paging.After == "" {
 		a.record(r, audit.Entry{Action: "begin backup"})
 	}
@@ -34,17 +51,12 @@ func (a *API) listBackup(r *http.Request, given Paging) (operator.Page[backup.It
 }
 
 func (a *API) beginRestore(r *http.Request, contents backup.Contents) (Done, error) {
-	err := a.restorer.Begin(r.Context(), contents)
+	warning, err := a.restorer.target.Begin(r.Context(), contents)
 	if err != nil {
 		return Done{}, err
 	}
 	a.record(r, audit.Entry{Action: "begin restore", New: audit.Value(contents)})
-	done := Done{OK: true}
-	_, keepsLines := a.restorer.Store.(store.Journal)
-	if !keepsLines {
-		done.Warning = "the memory store takes no audit trail, and forgets the rest on exit"
-	}
-	return done, nil
+	return Done{OK: true, Warning: warning}, nil
 }
 
 // Restore names a restore that has begun, by its backup's ID.
@@ -59,11 +71,12 @@ type RestoredItems struct {
 }
 
 func (a *API) restoreItems(r *http.Request, given RestoredItems) (Done, error) {
-	return Done{OK: true}, a.restorer.Load(r.Context(), given.ID, given.Items)
+	warnings, err := a.restorer.target.Load(r.Context(), given.ID, given.Items)
+	return Done{OK: true, Warning: strings.Join(warnings, "; ")}, err
 }
 
 func (a *API) endRestore(r *http.Request, given Restore) (Done, error) {
-	err := a.restorer.End(r.Context(), given.ID)
+	err := a.restorer.target.End(r.Context(), given.ID)
 	if err != nil {
 		return Done{}, err
 	}

@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/cmd/internal/admin"
-	"github.com/plangate/plangate/store/backup"
+	"github.com/plangate/plangate/cmd/internal/backup"
 )
 
 type backupCommands struct {
-	Backup  backupCommand  `cmd:"" help:"Write all that the store holds to a file, while it serves."`
-	Restore restoreCommand `cmd:"" help:"Load a backup into an empty store of any kind."`
+	Backup  backupCommand  `cmd:"" help:"Write all that the store and the books hold to a file, while they serve."`
+	Restore restoreCommand `cmd:"" help:"Load a backup into an empty store and empty books, of any kind."`
 }
 
 type backupCommand struct {
@@ -22,11 +22,11 @@ type backupCommand struct {
 	adminFlags
 }
 
-const runningCopyMisses = "The store went on serving, so the copy may lack what changed after it began. " +
+const runningCopyMisses = "The server went on serving, so the copy may lack what changed after it began. " +
 	"It has no requests in flight, undelivered notifications or cached lookups."
 
 func (backupCommand) Help() string {
-	return `It has the keys, accounts, tokens, credit, counters, bans, daily usage and audit trail. Keep it as private as the store.
+	return `It has the keys, accounts, tokens, credit, counters, bans, calls, daily usage and audit trail. The books are as they stood at one moment. Keep it as private as they are.
 
   plangate backup plangate.backup`
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/cmd/internal/admin"
-	"github.com/plangate/plangate/store/backup"
+	"github.com/plangate/plangate/cmd/internal/backup"
 )
 
 type restoreCommand struct {
@@ -16,7 +16,7 @@ type restoreCommand struct {
 }
 
 func (restoreCommand) Help() string {
-	return `Start a server on the new store, with the same namespace, and restore before it takes requests. The whole file is checked first, so a cut or damaged one changes nothing.
+	return `Start a server on the new store and books, with the same namespace, and restore before it takes requests. The whole file is checked first, so a cut or damaged one changes nothing.
 
   plangate restore plangate.backup`
 }
@@ -48,7 +48,7 @@ func (cmd *restoreCommand) Run(c *console) error {
 	warn(c, begun.Warning)
 	err = cmd.send(c, file, contents)
 	if err != nil {
-		return fmt.Errorf("%w; the store has part of the backup, and the same command finishes the restore", err)
+		return fmt.Errorf("%w; the server has part of the backup, and the same command finishes the restore", err)
 	}
 	sentence := fmt.Sprintf("Restored %v, as of %s.", contents.Counts, contents.Began.Format(time.RFC3339))
 	return printCounts(c, cmd.JSON, contents.Counts, sentence)
@@ -60,7 +60,8 @@ func (cmd *restoreCommand) send(c *console, file io.Reader, contents backup.Cont
 	report := progress(c, "Restored", "items", int(contents.Counts.Total()))
 	var sent, size int
 	flush := func() error {
-		_, err := call(c, &cmd.adminFlags, admin.RestoreItems, request)
+		loaded, err := call(c, &cmd.adminFlags, admin.RestoreItems, request)
+		warn(c, loaded.Warning)
 		sent += len(request.Items)
 		request.Items = request.Items[:0]
 		size = 0

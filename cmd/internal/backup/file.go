@@ -23,7 +23,7 @@ import (
 
 const (
 	// fileVersion is that of the format.
-	fileVersion = 2
+	fileVersion = 3
 	// trailerSince is the first version with a trailer.
 	trailerSince = 2
 )
@@ -90,6 +90,8 @@ type Contents struct {
 	Began      time.Time `json:"began"`
 	Namespaces []string  `json:"namespaces"`
 	Counts     Counts    `json:"counts"`
+	// Tables are those of the books that have rows.
+	Tables []string `json:"tables,omitempty"`
 }
 
 // Verify reads a whole file, and fails if it is cut or damaged.
@@ -101,6 +103,9 @@ func Verify(file io.Reader) (Contents, error) {
 		contents.Counts[item.Kind]++
 		if !slices.Contains(contents.Namespaces, item.Namespace) {
 			contents.Namespaces = append(contents.Namespaces, item.Namespace)
+		}
+		if item.Kind == Row && !slices.Contains(contents.Tables, item.Name) {
+			contents.Tables = append(contents.Tables, item.Name)
 		}
 		return item.validate()
 	})
@@ -183,7 +188,7 @@ func damaged(cause error) error {
 func (item Item) validate() error {
 	isOfRecord := item.Kind == Record || item.Kind == Deposit
 	switch {
-	case !slices.Contains([]Kind{Record, Deposit, Entry, Line, Unreadable}, item.Kind):
+	case !slices.Contains([]Kind{Record, Row, Deposit, Entry, Line, Unreadable}, item.Kind):
 		return invalid.Errorf("it is damaged: an item is of the unknown kind %.40q", item.Kind)
 	case item.Name == "" || isOfRecord && store.Namespace(item.Name) != item.Namespace:
 		return invalid.Errorf("it is damaged: %.100q is no name in the namespace %.40q", item.Name, item.Namespace)
