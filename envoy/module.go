@@ -2,6 +2,7 @@ package envoy
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"net/netip"
 	"net/url"
@@ -17,15 +18,19 @@ type ModuleSettings map[string]string
 
 // Validate refuses a password, which Envoy would show in its config dump and its log.
 func (s ModuleSettings) Validate() error {
-	store, err := url.Parse(strings.TrimSpace(s["store"]))
-	if err != nil {
-		// The error would repeat the URL.
-		return errors.New("the store is not a valid URL")
-	}
-	_, hasPassword := store.User.Password()
-	if hasPassword || store.Query().Has("password") {
-		return errors.New("the store's password would show in Envoy's config. Give Envoy the whole URL " +
-			"as PLANGATE_STORE, or the password's file as PLANGATE_STORE_PASSWORD_FILE")
+	for _, setting := range []struct{ name, advice string }{
+		{"store", "Give Envoy the whole URL as PLANGATE_STORE, or the password's file as PLANGATE_STORE_PASSWORD_FILE"},
+		{"books", "Give Envoy the whole URL as PLANGATE_BOOKS, or the password as PGPASSWORD"},
+	} {
+		address, err := url.Parse(strings.TrimSpace(s[setting.name]))
+		if err != nil || address.Scheme == "" && strings.Contains(address.Path, "=") {
+			// The error would repeat the URL.
+			return fmt.Errorf("the address of the %s is not a valid URL", setting.name)
+		}
+		_, hasPassword := address.User.Password()
+		if hasPassword || address.Query().Has("password") || address.Query().Has("sslpassword") {
+			return fmt.Errorf("the password of the %s would show in Envoy's config. %s", setting.name, setting.advice)
+		}
 	}
 	return nil
 }

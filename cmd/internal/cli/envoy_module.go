@@ -12,6 +12,7 @@ import (
 // module reads those itself when Envoy starts.
 type envoyModuleFlags struct {
 	Store string         `group:"Inside Envoy, with --door module" env:"-" placeholder:"URL" help:"Where to count, as for serve (default: Envoy's PLANGATE_STORE, or memory)."`
+	Books string         `group:"Inside Envoy, with --door module" env:"-" placeholder:"URL" help:"Where to keep the books, as for serve (default: Envoy's PLANGATE_BOOKS)."`
 	Admin netip.AddrPort `group:"Inside Envoy, with --door module" env:"-" placeholder:"IP:PORT" help:"Open plangate's admin port, with /metrics and the dashboard. Off by default."`
 }
 
@@ -22,7 +23,7 @@ func (cmd *envoyCommand) checkModuleFlags() error {
 	service.Domain = "" // It has a default.
 	switch {
 	case !isModule && cmd.envoyModuleFlags != envoyModuleFlags{}:
-		return errors.New("--store and --admin need --door module; on the other doors they are flags of plangate serve")
+		return errors.New("--store, --books and --admin need --door module; on the other doors they are flags of plangate serve")
 	case isModule && !reflect.ValueOf(service).IsZero():
 		return errors.New("with --door module Envoy calls no service, so the --service flags have no use")
 	}
@@ -37,6 +38,9 @@ func (cmd *envoyCommand) moduleSettings() envoy.ModuleSettings {
 	settings := envoy.ModuleSettings{"policy": cmd.Policy}
 	if cmd.Store != "" {
 		settings["store"] = cmd.Store
+	}
+	if cmd.Books != "" {
+		settings["books"] = cmd.Books
 	}
 	if cmd.Admin.IsValid() {
 		settings["admin"] = cmd.Admin.String()

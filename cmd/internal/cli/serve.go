@@ -17,10 +17,13 @@ func (serveCommand) Help() string {
 
 The memory store suits one replica, and forgets its counts on exit. Replicas that share a Redis share their limits exactly.
 
+The books keep managed keys, accounts, credit and the record of each call. A SQLite store has them in its file; with Redis, give --books.
+
 The policy and certificates are loaded again when they change, and on SIGHUP.
 
   plangate serve
-  plangate serve --store redis://127.0.0.1:6379 --grpc 0.0.0.0:8081`
+  plangate serve --store redis://127.0.0.1:6379 --grpc 0.0.0.0:8081
+  plangate serve --store redis://127.0.0.1:6379 --books postgres://plangate@127.0.0.1/plangate`
 }
 
 func (cmd *serveCommand) Run(c *console) error {

@@ -50,12 +50,11 @@ func newRefusalLog(config KeysConfig, backend store.Store, namespace string) *op
 	if config.adminToken() == "" {
 		return nil
 	}
-	vault, _ := backend.(store.Vault)
-	return operator.NewRefusalLog(vault, namespace)
+	return operator.NewRefusalLog(backend.(store.Board), namespace)
 }
 
 // newAdminAPI returns nil if the server has no admin token.
-func newAdminAPI(config Config, e engines, backend store.Store, refusals *operator.RefusalLog, env process.Env) (*admin.API, error) {
+func newAdminAPI(config Config, e engines, shelf *shelf, refusals *operator.RefusalLog, env process.Env) (*admin.API, error) {
 	keepAudit := audit.DefaultKeep
 	if config.KeepAudit != "" {
 		var err error
@@ -70,11 +69,11 @@ func newAdminAPI(config Config, e engines, backend store.Store, refusals *operat
 	api := admin.New(admin.Config{
 		Gate:                 e.gate,
 		Descriptors:          e.descriptors.Limiter(),
-		Store:                backend.(operator.Store),
+		Store:                shelf.store.Backend.(operator.Store),
+		Books:                shelf.books,
 		Namespace:            e.namespace,
 		DescriptorsNamespace: config.DescriptorsNamespace,
 		RootToken:            config.adminToken(),
-		AssumeDurable:        config.AssumeDurable,
 		Refusals:             refusals,
 		KeepAudit:            keepAudit,
 		// Changes are logged whatever the log's level.

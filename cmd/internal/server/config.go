@@ -2,6 +2,7 @@ package server
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/plangate/plangate/cmd/internal/descriptorservice"
@@ -12,6 +13,7 @@ import (
 type Config struct {
 	Policy string `default:"plangate.yaml" placeholder:"FILE" help:"The policy (default: ${default})."`
 	Store  string `default:"memory" placeholder:"URL" help:"Where to count: memory, sqlite:PATH, redis://HOST:PORT, unix:///PATH, redis+cluster://HOST:PORT or redis+sentinel://HOST:PORT?master_name=NAME; rediss for TLS (default: ${default})."`
+	Books  string `placeholder:"URL" help:"Where to keep keys, accounts, credit, calls and usage: sqlite:PATH or postgres://USER@HOST/DATABASE. Give a URL with a password by the variable. The default is the file of a SQLite store, memory with the memory store, and no books with Redis."`
 	GRPC   string `name:"grpc" default:"127.0.0.1:8081" placeholder:"IP:PORT" help:"Where Envoy calls, or unix:PATH (default: ${default})."`
 	Admin  string `default:"127.0.0.1:8080" placeholder:"IP:PORT" help:"The admin port, with /healthz, /readyz and /metrics (default: ${default})."`
 
@@ -43,6 +45,9 @@ type TLSConfig struct {
 // Validate says which flag is out of range.
 func (c *Config) Validate() error {
 	switch {
+	case !slices.Contains([]string{"", "sqlite", "postgres", "postgresql"}, stores.Scheme(c.Books)):
+		// The value may have a password.
+		return errors.New("--books is sqlite:PATH, or a URL that starts with postgres://")
 	case c.Drain < 0:
 		return errors.New("--drain cannot be negative")
 	case c.Finish < 0:

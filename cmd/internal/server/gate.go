@@ -8,19 +8,21 @@ import (
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/gate/operator"
 	"github.com/plangate/plangate/keys"
+	"github.com/plangate/plangate/keys/sqlsource"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store"
 )
 
-// newGate returns a gate that decides on counters. Events are read straight
-// from backend, which is the same store without its guards and metrics. refusals may be nil.
+// newGate returns a gate that decides on counters, which is the shelf's store behind its guards and metrics.
+// refusals may be nil.
 func newGate(
-	policy *plans.Policy, counters, backend store.Store, keyOptions keys.Options,
-	observe door.Observer, refusals *operator.RefusalLog, env process.Env,
+	policy *plans.Policy, counters store.Store, shelf *shelf, observe door.Observer, refusals *operator.RefusalLog, env process.Env,
 ) *gate.Gate {
 	var g *gate.Gate
 	options := gate.Options{
-		Keys: keyOptions,
+		Books:       shelf.books,
+		Bookkeeping: newBookkeepingHooks(shelf.noteStoreLost, env),
+		Keys:        keys.Options{OpenSQL: sqlsource.Open, Observe: newLookupObserver(env)},
 		Observe: func(ctx context.Context, r *gate.Request, d *gate.Decision) {
 			observe(ctx, door.EventOf(g.Policy(), r, d))
 			if refusals != nil {
@@ -31,10 +33,9 @@ func newGate(
 		Failed:  env.LogStoreFailure,
 	}
 	g = gate.New(policy, counters, options)
+	measureKeeper(g.Keeper(), env)
 	env.Background.Start(g.Watch)
-	outbox, hasOutbox := store.As[store.Outbox](backend)
-	if hasOutbox {
-		env.Background.Start(newNotifier(g, outbox, env).Run)
-	}
+	env.Background.Start(shelf.keepStoreMarked)
+	env.Background.Start(newNotifier(g, shelf.store.Backend.(store.Board), env).Run)
 	return g
 }

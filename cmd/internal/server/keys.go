@@ -11,38 +11,12 @@ import (
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/keys/sqlsource"
 	"github.com/plangate/plangate/plans"
-	"github.com/plangate/plangate/store"
 )
 
 // KeysConfig is the flags for managed keys and the admin API.
 type KeysConfig struct {
-	AdminToken    string `placeholder:"TOKEN" help:"The admin API's token; without one there is no admin API and no dashboard. Prefer the variable, which other users cannot see."`
-	AssumeDurable bool   `help:"Keep keys, accounts and credit in a Redis that hides its settings, or that persists without appendonly."`
-	KeepAudit     string `placeholder:"TIME" help:"How long the audit trail keeps a change (default: 400d)."`
-}
-
-// newKeyOptions says where the gate finds the keys that are not in the policy.
-func newKeyOptions(config KeysConfig, backend store.Store, env process.Env) keys.Options {
-	vault, _ := backend.(store.Vault)
-	return keys.Options{
-		Vault:         vault,
-		AssumeDurable: config.AssumeDurable,
-		Restored:      newRollbackReporter(env),
-		OpenSQL:       sqlsource.Open,
-		Observe:       newLookupObserver(env),
-	}
-}
-
-// newRollbackReporter counts and logs each time that the store has lost keys or accounts.
-func newRollbackReporter(env process.Env) func(keys.Restoration) {
-	rollbacks := promauto.With(env.Metrics).NewCounter(prometheus.CounterOpts{
-		Name: "plangate_store_rollbacks_total", Help: "Times that the store had lost keys or accounts, or changes to them.",
-	})
-	return func(done keys.Restoration) {
-		rollbacks.Inc()
-		env.Log.Error("the store went back in time; this replica restored the keys, accounts and credit that it knows",
-			zap.Int("restored", done.Restored), zap.Int("lost", done.Lost))
-	}
+	AdminToken string `placeholder:"TOKEN" help:"The admin API's token; without one there is no admin API and no dashboard. Prefer the variable, which other users cannot see."`
+	KeepAudit  string `placeholder:"TIME" help:"How long the audit trail keeps a change (default: 400d)."`
 }
 
 // newLookupObserver counts and times the questions to the key source.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net"
 	"net/netip"
-	"strings"
 	"syscall"
 
 	"go.uber.org/zap"
@@ -14,6 +13,7 @@ import (
 	"github.com/plangate/plangate/cmd/internal/module"
 	"github.com/plangate/plangate/cmd/internal/overload"
 	"github.com/plangate/plangate/cmd/internal/process"
+	"github.com/plangate/plangate/cmd/internal/stores"
 	"github.com/plangate/plangate/internal/panics"
 )
 
@@ -75,7 +75,7 @@ func CheckModule(config Config) error {
 	if err != nil {
 		return err
 	}
-	if strings.HasPrefix(strings.ToLower(strings.TrimSpace(config.Store)), "sqlite:") {
+	if stores.Scheme(config.Store) == "sqlite" {
 		// Opening it would create the file. A Redis store connects only on its first use.
 		config.Store = "memory"
 	}

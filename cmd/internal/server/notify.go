@@ -12,7 +12,7 @@ import (
 )
 
 // newNotifier returns the sender of the events that the policy's notify asks for, with its metrics and log.
-func newNotifier(g *gate.Gate, outbox store.Outbox, env process.Env) *notify.Sender {
+func newNotifier(g *gate.Gate, board store.Board, env process.Env) *notify.Sender {
 	metrics := promauto.With(env.Metrics)
 	attempts := metrics.NewCounterVec(prometheus.CounterOpts{
 		Name: "plangate_notifications_total", Help: "Attempts to post an event, by result: delivered, failed or abandoned.",
@@ -21,14 +21,15 @@ func newNotifier(g *gate.Gate, outbox store.Outbox, env process.Env) *notify.Sen
 		attempts.WithLabelValues(string(result))
 	}
 	waiting := metrics.NewGauge(prometheus.GaugeOpts{
-		Name: "plangate_notifications_waiting", Help: "Events that the store keeps until they are delivered. All replicas show the same ones.",
+		Name: "plangate_notifications_waiting", Help: "Events that wait to be delivered. All replicas show the same ones.",
 	})
 	// The store keeps this count, so it does not start at 0 with the replica.
 	dropped := metrics.NewGauge(prometheus.GaugeOpts{
 		Name: "plangate_notifications_dropped", Help: "Events that were ever lost because the backlog was full. All replicas show the same ones.",
 	})
 
-	return notify.New(outbox, g.Policy, notify.Options{
+	return notify.New(board, g.Policy, notify.Options{
+		Books: g.Books(),
 		Attempted: func(result notify.Result, eventID string, cause error) {
 			attempts.WithLabelValues(string(result)).Inc()
 			switch result {

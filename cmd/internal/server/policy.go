@@ -19,13 +19,15 @@ type policyFile struct {
 	content *watch.Snapshot
 	// policy is nil where descriptor files stand alone.
 	policy *plans.Policy
+	// checkBooks says why the server's books cannot serve a policy.
+	checkBooks func(*plans.Policy) error
 	// needsNewConfig compares two policies on the server's doors.
 	needsNewConfig func(a, b *plans.Policy) bool
 }
 
 func loadPolicy(config Config) (policyFile, error) {
 	// The snapshot comes first, so that an edit made meanwhile counts as a change.
-	file := policyFile{path: config.Policy, content: watch.Read(config.Policy)}
+	file := policyFile{path: config.Policy, content: watch.Read(config.Policy), checkBooks: config.checkBooksFor}
 	file.needsNewConfig = envoy.Differs
 	if config.module != nil {
 		file.needsNewConfig = envoy.Module.Differs
@@ -35,7 +37,10 @@ func loadPolicy(config Config) (policyFile, error) {
 	if errors.Is(err, errNoPolicy) && config.StandInFor(config.Policy) {
 		return file, nil
 	}
-	return file, err
+	if err != nil {
+		return file, err
+	}
+	return file, file.checkBooks(file.policy)
 }
 
 var errNoPolicy = errors.New("there is no policy")
@@ -103,6 +108,10 @@ func reportReloads(load policyLoader, g *gate.Gate, api *admin.API) policyLoader
 func (f policyFile) replace(g *gate.Gate, policy *plans.Policy, env process.Env) error {
 	if policy.Namespace != g.Policy().Namespace {
 		return errors.New("a new namespace has other counters and keys, so it takes a restart")
+	}
+	err := f.checkBooks(policy)
+	if err != nil {
+		return err
 	}
 	if f.needsNewConfig(g.Policy(), policy) {
 		env.Log.Warn("the new policy needs a new Envoy config; generate it with plangate envoy")

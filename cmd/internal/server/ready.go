@@ -32,8 +32,11 @@ func (r replica) checkStore(ctx context.Context) (works bool, unsuitable error) 
 		err = r.store.Probe(ctx, descriptors.Namespace)
 	}
 	if err == nil {
-		r.ready.Release(storeNotReached)
-		return true, nil
+		unsuitable = r.shelf.checkStore(ctx)
+		if unsuitable == nil {
+			r.ready.Release(storeNotReached)
+		}
+		return true, unsuitable
 	}
 	if errors.Is(err, redisstore.ErrUnsuitable) {
 		return false, fmt.Errorf("--store: %w", err)

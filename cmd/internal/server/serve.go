@@ -31,6 +31,7 @@ type replica struct {
 	// ports open in order. Probes ask the admin port, so it comes after gRPC's.
 	ports   []port
 	store   stores.Stores
+	shelf   *shelf
 	engines engines
 	ready   *process.Readiness
 	// drain is how long it goes on answering after it was told to stop.
@@ -42,18 +43,24 @@ type replica struct {
 
 // serve answers until ctx ends, and then drains.
 func serve(ctx context.Context, r replica) error {
-	failed := make(chan error, len(r.ports)+1)
+	failed := make(chan error, len(r.ports)+2)
 	works, err := r.checkStore(ctx)
 	if err != nil {
 		return err
 	}
-	if !works {
+	inBackground := func(await func(context.Context) error) {
 		r.env.Background.Start(func(ctx context.Context) {
-			err := r.awaitStore(ctx)
+			err := await(ctx)
 			if err != nil {
 				failed <- err
 			}
 		})
+	}
+	if !works {
+		inBackground(r.awaitStore)
+	}
+	if r.shelf.release != nil {
+		inBackground(r.shelf.awaitBooks)
 	}
 
 	defer stopPorts(r.ports)
@@ -68,6 +75,7 @@ func serve(ctx context.Context, r replica) error {
 	}
 	r.env.Log.Info("serving", append(fields,
 		zap.String("store", r.store.Kind),
+		zap.String("books", r.shelf.kind()),
 		zap.String("namespace", r.engines.namespace),
 		zap.Bool("policy", r.engines.gate != nil))...)
 

@@ -40,6 +40,15 @@ func Run(ctx context.Context, config Config, log *zap.Logger) (err error) {
 		return err
 	}
 	defer observers.close()
+	shelf, err := openBooks(ctx, config, policyFile.policy, opened, env)
+	if err != nil && ctx.Err() != nil {
+		log.Info("stopped before it could serve")
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, shelf.close()) }()
 	defer env.Background.Stop()
 	counters := observers.measure(opened.Guarded)
 	ready := process.NewReadiness()
@@ -47,8 +56,7 @@ func Run(ctx context.Context, config Config, log *zap.Logger) (err error) {
 	engines := engines{namespace: config.namespace(policyFile.policy)}
 	refusals := newRefusalLog(config.KeysConfig, opened.Backend, engines.namespace)
 	if policyFile.policy != nil {
-		keyOptions := newKeyOptions(config.KeysConfig, opened.Backend, env)
-		engines.gate = newGate(policyFile.policy, counters, opened.Backend, keyOptions, observers.observe, refusals, env)
+		engines.gate = newGate(policyFile.policy, counters, shelf, observers.observe, refusals, env)
 		defer func() { err = errors.Join(err, engines.gate.Close()) }()
 	}
 	engines.descriptors, err = descriptorservice.New(config.Flags, descriptorservice.Parts{
@@ -61,7 +69,7 @@ func Run(ctx context.Context, config Config, log *zap.Logger) (err error) {
 		return err
 	}
 
-	adminAPI, err := newAdminAPI(config, engines, opened.Backend, refusals, env)
+	adminAPI, err := newAdminAPI(config, engines, shelf, refusals, env)
 	if err != nil {
 		return err
 	}
@@ -82,6 +90,7 @@ func Run(ctx context.Context, config Config, log *zap.Logger) (err error) {
 	return serve(ctx, replica{
 		ports:   ports,
 		store:   opened,
+		shelf:   shelf,
 		engines: engines,
 		ready:   ready,
 		drain:   config.Drain,

@@ -17,7 +17,9 @@ func openStores(config Config, policy *plans.Policy, env process.Env) (stores.St
 	if err != nil {
 		return stores.Stores{}, err
 	}
-	if opened.Kind == "memory" && (config.HasDescriptors() || policy.KeepUsage > 0) {
+	if opened.Kind == "memory" && config.Books != "" {
+		env.Log.Warn("on the memory store each replica counts alone, so several that share the books admit too much; --store names another")
+	} else if opened.Kind == "memory" && (config.HasDescriptors() || policy.KeepUsage > 0) {
 		env.Log.Warn("on the memory store each replica counts alone, and counts and daily usage are lost on exit; --store names another")
 	}
 	return opened, nil

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/plangate/plangate/cmd/internal/process"
+	"github.com/plangate/plangate/gate/upgrade"
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/breaker"
 	"github.com/plangate/plangate/store/memstore"
@@ -26,6 +27,9 @@ type Stores struct {
 	Redis *redisstore.Store
 	// Guarded is Backend behind a bounded queue and a cache of verdicts. Decisions use it.
 	Guarded store.Store
+
+	// path is that of a SQLite file.
+	path string
 }
 
 // Config says which store to open.
@@ -37,10 +41,17 @@ type Config struct {
 	MaxWaiting int
 }
 
+// Scheme returns what kind of store or books a URL names, in lower case.
+func Scheme(url string) string {
+	scheme, _, _ := strings.Cut(strings.TrimSpace(url), ":")
+	return strings.ToLower(scheme)
+}
+
 // Open opens the store. The caller closes its Backend.
 func Open(config Config, env process.Env) (Stores, error) {
-	scheme, path, _ := strings.Cut(strings.TrimSpace(config.URL), ":")
-	kind := strings.ToLower(scheme)
+	kind := Scheme(config.URL)
+	_, path, _ := strings.Cut(strings.TrimSpace(config.URL), ":")
+	path = strings.TrimPrefix(path, "//")
 	backend, err := openBackend(config, kind, path, env)
 	if err != nil {
 		return Stores{}, fmt.Errorf("--store: %w", err)
@@ -50,7 +61,7 @@ func Open(config Config, env process.Env) (Stores, error) {
 	}
 	queue := breaker.NewQueue(backend, config.MaxWaiting)
 	redis, _ := backend.(*redisstore.Store)
-	return Stores{Kind: kind, Backend: backend, Redis: redis, Guarded: verdicts.Wrap(queue)}, nil
+	return Stores{Kind: kind, Backend: backend, Redis: redis, Guarded: verdicts.Wrap(queue), path: path}, nil
 }
 
 func openBackend(config Config, kind, path string, env process.Env) (store.Store, error) {
@@ -62,9 +73,20 @@ func openBackend(config Config, kind, path string, env process.Env) (store.Store
 	case config.hasCredentials():
 		return nil, fmt.Errorf("a password or certificate for Redis is given, but the store is %s", kind)
 	case kind == "sqlite":
-		return sqlitestore.Open(strings.TrimPrefix(path, "//"), sqlitestore.Options{Timeout: config.StoreTimeout})
+		return sqlitestore.Open(path, sqlitestore.Options{Timeout: config.StoreTimeout})
 	}
 	return memstore.New(memstore.Options{}), nil
+}
+
+// Source returns a namespace as the upgrade reads it, or nil for the memory store. The caller closes it.
+func (s Stores) Source(namespace string) (*upgrade.Source, error) {
+	switch backend := s.Backend.(type) {
+	case *redisstore.Store:
+		return upgrade.FromRedis(backend, namespace), nil
+	case *sqlitestore.Store:
+		return upgrade.FromSQLite(backend, s.path, namespace)
+	}
+	return nil, nil
 }
 
 // Probe says why the store cannot count in a namespace. It changes no counter.
