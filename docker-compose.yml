@@ -1,4 +1,4 @@
-# Envoy, two replicas of plangate on one Redis, and an echo API.
+# Envoy, two replicas of plangate on one Redis and one PostgreSQL, and an echo API.
 #
 #   docker compose up --build
 #   curl -i -H 'x-api-key: token-1234' http://127.0.0.1:10000/hello
@@ -20,12 +20,18 @@
 #   docker compose up -d --build --no-deps plangate-2
 #
 # Set PLANGATE_ADMIN_TOKEN for the admin API and the dashboard, on 127.0.0.1:8080.
+# POSTGRES_PASSWORD, if set before the first start, replaces the password of the books.
 name: plangate
 
 x-locked-down: &locked-down
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
+
+# Only the containers can reach PostgreSQL.
+x-books: &books
+  PLANGATE_BOOKS: postgres://plangate@postgres:5432/plangate?sslmode=disable
+  PGPASSWORD: &password ${POSTGRES_PASSWORD:-plangate}
 
 x-replica: &replica
   <<: *locked-down
@@ -35,6 +41,7 @@ x-replica: &replica
   # minutes, so that they are charged in full. With none running, it stops in 2 s.
   stop_grace_period: 10m30s
   environment:
+    <<: *books
     PLANGATE_POLICY: /etc/plangate/plangate.yaml
     PLANGATE_STORE: redis://redis:6379
     PLANGATE_GRPC: 0.0.0.0:8081
@@ -44,6 +51,7 @@ x-replica: &replica
   volumes: ["./:/etc/plangate:ro"]
   depends_on:
     redis: {condition: service_healthy}
+    postgres: {condition: service_healthy}
 
 services:
   envoy:
@@ -54,11 +62,12 @@ services:
       - 127.0.0.1:10001:10001 # the rate limit API
     depends_on: [plangate-1, plangate-2, api]
 
-  # This one calls no replica. It shares their Redis, and so their limits.
+  # This one calls no replica. It shares their Redis and their books, and so their limits and keys.
   envoy-module:
     profiles: [module]
     build: {context: ., target: envoy}
     environment:
+      <<: *books
       PLANGATE_ADMIN_TOKEN: ${PLANGATE_ADMIN_TOKEN:-}
     volumes: ["./envoy/module.yaml:/etc/envoy/envoy.yaml:ro", "./:/etc/plangate:ro"]
     ports:
@@ -67,6 +76,7 @@ services:
     depends_on:
       api: {condition: service_started}
       redis: {condition: service_healthy}
+      postgres: {condition: service_healthy}
 
   plangate-1:
     <<: *replica
@@ -79,6 +89,15 @@ services:
     command: [redis-server, --appendonly, "yes"]
     volumes: ["counters:/data"]
     healthcheck: {test: [CMD, redis-cli, ping], interval: 1s, retries: 30}
+
+  postgres:
+    image: postgres:17-alpine
+    environment:
+      POSTGRES_USER: plangate
+      POSTGRES_PASSWORD: *password
+    volumes: ["books:/var/lib/postgresql/data"]
+    # Over TCP, as the server that makes the database on a first start listens only on a socket.
+    healthcheck: {test: [CMD, pg_isready, --host=127.0.0.1, --username=plangate], interval: 1s, retries: 60}
 
   api:
     <<: *locked-down
@@ -114,3 +133,4 @@ services:
 
 volumes:
   counters:
+  books:

@@ -28,6 +28,7 @@ replicas: 3
 policyConfigMap: limits
 descriptorsConfigMap: files
 store: {url: "rediss://limiter@redis:6379", passwordSecret: {name: redis}, caSecret: {name: redis-ca}}
+books: {urlSecret: {name: postgres}}
 adminTokenSecret: {name: admin}
 grpcTLS: {secret: tls, verifyClients: true}
 networkPolicy: {adminFrom: [{namespaceSelector: {matchLabels: {team: monitoring}}}]}
@@ -71,6 +72,8 @@ func TestExtraChartRefuses(t *testing.T) {
 		"store: {passwordSecret: {name: s}}":                      "are for Redis",
 		"extraArgs: [--admin-token=hunter2]":                      "extraArgs cannot have --admin-token",
 		"extraArgs: [--store, memory]":                            "extraArgs cannot have --store",
+		"extraArgs: ['--books=postgres://u:hunter2@db']":          "extraArgs cannot have --books",
+		"books: {url: 'postgres://db'}":                           "url",
 		"{policyConfigMap: a, policySecret: b}":                   "not both",
 		"store: {url: 'redis:6379'}":                              "redis://HOST:PORT",
 		"policy: ''":                                              "policy is empty",
@@ -90,6 +93,13 @@ func TestExtraChartGivesAStoppingPodTimeToFinish(t *testing.T) {
 	contains(t, render(t, ""), "--finish=600s", "terminationGracePeriodSeconds: 620")
 	contains(t, render(t, "finishSeconds: 0"), "--finish=0s", "terminationGracePeriodSeconds: 20")
 	contains(t, render(t, "store: {url: 'sqlite:/data/a', claim: c}"), "--finish=15s", "terminationGracePeriodSeconds: 35")
+}
+
+func TestExtraChartTakesTheBooksFromASecret(t *testing.T) {
+	contains(t, render(t, everyValue), "- name: PLANGATE_BOOKS\n", `secretKeyRef: {"key":"url","name":"postgres"}`)
+	if strings.Contains(render(t, ""), "PLANGATE_BOOKS") {
+		t.Error("the default values name some books")
+	}
 }
 
 func TestExtraChartIsLockedDown(t *testing.T) {

@@ -71,6 +71,17 @@ func TestExtraComposeMountsFilesThatLoad(t *testing.T) {
 	equal(t, testenv.ExternalStack, services["e2e"].Environment[testenv.ExternalStack], strings.Join(listeners, " "))
 }
 
+func TestExtraComposeGivesEveryPlangateTheSameBooks(t *testing.T) {
+	services := composeServices(t)
+	database := services["postgres"].Environment
+	for _, name := range []string{"plangate-1", "plangate-2", "envoy-module"} {
+		settings := services[name].Environment
+		contains(t, settings["PLANGATE_BOOKS"], fmt.Sprintf("postgres://%s@postgres:5432/%[1]s?", database["POSTGRES_USER"]))
+		equal(t, name+"'s password", settings["PGPASSWORD"], database["POSTGRES_PASSWORD"])
+	}
+	equal(t, "where PostgreSQL keeps its data", services["postgres"].Volumes[0].Type, "volume")
+}
+
 // An editor saves a new file under the old name. A container sees that only if the folder is mounted.
 func TestExtraComposeShowsAnEditedPolicy(t *testing.T) {
 	replica := composeServices(t)["plangate-1"]

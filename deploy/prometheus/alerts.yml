@@ -33,12 +33,51 @@ groups:
           summary: Redis is evicting keys.
           description: An evicted caller gets a fresh limit. Give Redis more memory, or set maxmemory-policy noeviction.
 
-      - alert: PlangateStoreRolledBack
-        expr: max by (job) (increase(plangate_store_rollbacks_total[10m])) > 0
+      - alert: PlangateStoreLost
+        # Every replica sees the same loss.
+        expr: max by (job) (increase(plangate_store_losses_total[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The store has restarted, failed over or been emptied.
+          description: Balances, long limits and operators' bans are rebuilt from the books. Short windows may have started afresh.
+
+      - alert: PlangateStoreRepairs
+        expr: sum by (job) (increase(plangate_store_repairs_total[5m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The store keeps needing repairs from the books.
+          description: Look for evictions, timeouts, or a replica that runs without these books. plangate books check lists the differences.
+
+      - alert: PlangateBooksFailing
+        expr: max by (job) (plangate_books_failing) > 0
+        for: 30s
         labels: {severity: critical}
         annotations:
-          summary: The store has lost keys or accounts.
-          description: Replicas have restored those that they knew. The log says how many, and whether any are gone.
+          summary: A replica cannot write to the books.
+          description: Known customers are served, and their records wait. Other managed keys get 503, as do calls that cost money once too many wait. The log has the cause.
+
+      - alert: PlangateBooksBehind
+        expr: max by (job) (plangate_books_waiting) > 10000
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $value | humanize }} calls and sums wait for the books on one replica.'
+          description: The database is down or too slow. Reports and balances lag, and calls that cost money get 503 once too many wait.
+
+      - alert: PlangateCallsLost
+        expr: sum by (job) (increase(plangate_lost_calls_total[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Calls were recorded as lost.
+          description: A replica or an Envoy died while it followed them. Each is billed for what had passed until then, and has the basis lost.
+
+      - alert: PlangateReplicaLost
+        expr: sum by (job) (increase(plangate_lost_replicas_total[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A replica has stopped writing to the books without shutting down.
+          description: If it was killed, up to a second of its requests that cost no money is missing from the sums.
 
       - alert: PlangateLookupErrors
         expr: sum by (job) (rate(plangate_key_lookups_total{result="error"}[1m])) > 0

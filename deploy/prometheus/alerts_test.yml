@@ -155,20 +155,96 @@ tests:
           - exp_labels: {severity: critical, job: old}
             exp_annotations: *lost
 
-  - name: a store that goes back in time
+  - name: a store that loses its data
     interval: 1m
     input_series:
-      - {series: 'plangate_store_rollbacks_total{job="p"}', values: 0x4 1x20}
+      - {series: 'plangate_store_losses_total{job="p"}', values: 0x4 1x20}
     alert_rule_test:
-      - {alertname: PlangateStoreRolledBack, eval_time: 4m}
-      - alertname: PlangateStoreRolledBack
+      - {alertname: PlangateStoreLost, eval_time: 4m}
+      - alertname: PlangateStoreLost
         eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: p}
+            exp_annotations:
+              summary: The store has restarted, failed over or been emptied.
+              description: Balances, long limits and operators' bans are rebuilt from the books. Short windows may have started afresh.
+      - {alertname: PlangateStoreLost, eval_time: 20m}
+
+  - name: repairs that go on, and those after one loss
+    interval: 1m
+    input_series:
+      - {series: 'plangate_store_repairs_total{job="p"}', values: 0+3x40}
+      - {series: 'plangate_store_repairs_total{job="once"}', values: 0 900x40}
+    alert_rule_test:
+      - {alertname: PlangateStoreRepairs, eval_time: 20m}
+      - alertname: PlangateStoreRepairs
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: p}
+            exp_annotations:
+              summary: The store keeps needing repairs from the books.
+              description: Look for evictions, timeouts, or a replica that runs without these books. plangate books check lists the differences.
+
+  - name: books that fail for one replica, and come back
+    interval: 1m
+    input_series:
+      - {series: 'plangate_books_failing{job="p", instance="a"}', values: 0 0 1 1 0}
+      - {series: 'plangate_books_failing{job="p", instance="b"}', values: 0x4}
+    alert_rule_test:
+      - {alertname: PlangateBooksFailing, eval_time: 2m}
+      - alertname: PlangateBooksFailing
+        eval_time: 3m
         exp_alerts:
           - exp_labels: {severity: critical, job: p}
             exp_annotations:
-              summary: The store has lost keys or accounts.
-              description: Replicas have restored those that they knew. The log says how many, and whether any are gone.
-      - {alertname: PlangateStoreRolledBack, eval_time: 20m}
+              summary: A replica cannot write to the books.
+              description: Known customers are served, and their records wait. Other managed keys get 503, as do calls that cost money once too many wait. The log has the cause.
+      - {alertname: PlangateBooksFailing, eval_time: 4m}
+
+  - name: books that fall behind, and books that are only busy
+    interval: 1m
+    input_series:
+      - {series: 'plangate_books_waiting{job="p"}', values: 0 20000x9}
+      - {series: 'plangate_books_waiting{job="busy"}', values: 2500x10}
+    alert_rule_test:
+      - {alertname: PlangateBooksBehind, eval_time: 2m}
+      - alertname: PlangateBooksBehind
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: p}
+            exp_annotations:
+              summary: 20k calls and sums wait for the books on one replica.
+              description: The database is down or too slow. Reports and balances lag, and calls that cost money get 503 once too many wait.
+
+  - name: calls whose follower died
+    interval: 1m
+    input_series:
+      - {series: 'plangate_lost_calls_total{job="p"}', values: 0x4 20x20}
+    alert_rule_test:
+      - {alertname: PlangateCallsLost, eval_time: 4m}
+      - alertname: PlangateCallsLost
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: p}
+            exp_annotations:
+              summary: Calls were recorded as lost.
+              description: A replica or an Envoy died while it followed them. Each is billed for what had passed until then, and has the basis lost.
+      - {alertname: PlangateCallsLost, eval_time: 20m}
+
+  - name: a replica that was killed
+    interval: 1m
+    input_series:
+      - {series: 'plangate_lost_replicas_total{job="p"}', values: 0x4 1x20}
+    alert_rule_test:
+      - {alertname: PlangateReplicaLost, eval_time: 4m}
+      - alertname: PlangateReplicaLost
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: p}
+            exp_annotations:
+              summary: A replica has stopped writing to the books without shutting down.
+              description: If it was killed, up to a second of its requests that cost no money is missing from the sums.
+      - {alertname: PlangateReplicaLost, eval_time: 20m}
 
   - name: a bad policy, until it is fixed
     interval: 1m

@@ -32,6 +32,11 @@ store:
   # A PersistentVolumeClaim to mount at /data, for SQLite.
   claim: ""
 
+# The books keep managed keys, accounts, credit, calls and usage. A SQLite store has them in its file.
+books:
+  # A Secret with the whole URL: postgres://USER:PASSWORD@HOST/DATABASE.
+  urlSecret: {name: "", key: url}
+
 # Without a token there is no admin API and no dashboard.
 adminTokenSecret: {name: "", key: token}
 

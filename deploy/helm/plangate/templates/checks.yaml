@@ -27,7 +27,7 @@
 {{- end -}}
 
 {{- range .Values.extraArgs -}}
-{{- if regexMatch "^--(store|policy|grpc|admin|admin-token)(=|$)" . -}}
+{{- if regexMatch "^--(store|books|policy|grpc|admin|admin-token)(=|$)" . -}}
 {{- fail (printf "extraArgs cannot have %s, which the chart sets from its own values" (first (splitList "=" .))) -}}
 {{- end -}}
 {{- end -}}

@@ -90,7 +90,7 @@ spec:
             - {{ quote . }}
             {{- end }}
           env:
-            {{- range $variable, $secret := dict "PLANGATE_STORE" $store.urlSecret "PLANGATE_ADMIN_TOKEN" .Values.adminTokenSecret }}
+            {{- range $variable, $secret := dict "PLANGATE_STORE" $store.urlSecret "PLANGATE_BOOKS" .Values.books.urlSecret "PLANGATE_ADMIN_TOKEN" .Values.adminTokenSecret }}
             {{- if $secret.name }}
             - name: {{ $variable }}
               valueFrom:
