@@ -62,11 +62,13 @@ func (b *Books) Deposit(ctx context.Context, to BalanceID, deposit Deposit) (isN
 		return false, err
 	}
 	err = b.transact(ctx, usageLock, func(s session) error {
-		earlier, err := scalar[int64](s, `SELECT amount FROM deposits WHERE namespace = $1 AND account = $2 AND rule = $3 AND money = $4 AND id = $5`,
-			to.Account, to.Rule, to.Money, deposit.ID)
-		isNew = earlier == 0
+		// The balances of format 2 may each have had the ID. In a wallet, a tab follows it in all but one.
+		earlier, err := list(s, func(amount *int64) []any { return []any{amount} },
+			`SELECT amount FROM deposits WHERE namespace = $1 AND account = $2 AND rule = $3 AND money = $4 AND id >= $5 AND id < $6`,
+			to.Account, to.Rule, to.Money, deposit.ID, deposit.ID+"\n")
+		isNew = len(earlier) == 0
 		switch {
-		case err != nil || earlier == deposit.Amount:
+		case err != nil || slices.Contains(earlier, deposit.Amount):
 			return err
 		case !isNew:
 			return ErrDepositDiffers

@@ -73,9 +73,10 @@ func openSQLite(path string) (books.Database, error) {
 	return books.Database{Kind: books.SQLite, Main: file.Durable(lockTimeout), Batches: file.Quick(lockTimeout)}, nil
 }
 
-func openPostgreSQL(address string) (books.Database, error) {
-	_, err := url.Parse(address)
-	if err != nil {
+func openPostgreSQL(address string, options ...stdlib.OptionOpenDB) (books.Database, error) {
+	parsed, err := url.Parse(address)
+	// A "/" or a "#" in a password would put the rest of it where errors show it.
+	if err != nil || strings.Contains(parsed.EscapedPath()+parsed.Fragment, "@") {
 		return books.Database{}, errors.New("the URL is not valid; percent-encode its password")
 	}
 	config, err := pgx.ParseConfig(address)
@@ -87,7 +88,7 @@ func openPostgreSQL(address string) (books.Database, error) {
 		config.ConnectTimeout = connectTimeout
 	}
 	pool := func(size int) *sql.DB {
-		db := stdlib.OpenDB(*config)
+		db := stdlib.OpenDB(*config, options...)
 		db.SetMaxOpenConns(size)
 		db.SetMaxIdleConns(size)
 		return db
