@@ -1,9 +1,3 @@
-// Package ledger is the arithmetic and the record format of a store, with no
-// I/O and no clock. A store that can lock some keys and keep bytes under them
-// needs nothing else. The Redis store runs a twin of this package in Lua, and a
-// test holds the two to the same bytes.
-//
-// After an error from any function here, nothing was written.
 package ledger
 
 import (

@@ -10,6 +10,9 @@ import (
 	"github.com/plangate/plangate/store"
 )
 
+// notesShare is the part of MaxBytes that notes may fill.
+const notesShare = 8
+
 // board has the notes, logs and queues of all namespaces. Its lock is taken after a shard's.
 type board struct {
 	clock func() time.Time
@@ -18,8 +21,9 @@ type board struct {
 	notes  map[place]note
 	logs   map[place]*sharedLog
 	queues map[place]*queue
-	// swept is when expired notes were last dropped.
-	swept time.Time
+	// noteBytes is about what the notes take. swept is when expired ones were last dropped.
+	noteBytes, maxNoteBytes int
+	swept                   time.Time
 }
 
 // place names a note, a log or a queue.
@@ -30,13 +34,16 @@ type note struct {
 	expires time.Time
 }
 
+func (n note) size(at place) int { return itemOverhead + len(at.name) + len(n.value) }
+
 type sharedLog struct {
 	entries []string
 	// dropped counts the entries that came before those.
 	dropped int
 }
 
-func (b *board) init(clock func() time.Time) {
+func (b *board) init(clock func() time.Time, maxNoteBytes int) {
+	b.maxNoteBytes = maxNoteBytes
 	b.clock = clock
 	b.notes = map[place]note{}
 	b.logs = map[place]*sharedLog{}
@@ -61,17 +68,41 @@ func (s *Store) SetNote(_ context.Context, namespace, name, value string, keep t
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := s.clock()
-	b.notes[place{namespace, name}] = note{value: value, expires: now.Add(keep)}
-	if now.Sub(b.swept) < sweepEvery {
+	if now.Sub(b.swept) >= sweepEvery {
+		b.sweepNotes(now)
+	}
+	at := place{namespace, name}
+	b.dropNote(at)
+	if value == "" {
 		return nil
 	}
+	added := note{value: value, expires: now.Add(keep)}
+	// A map is walked from a random place, so any note may make room.
+	for other := range b.notes {
+		if b.noteBytes+added.size(at) <= b.maxNoteBytes {
+			break
+		}
+		b.dropNote(other)
+	}
+	b.notes[at] = added
+	b.noteBytes += added.size(at)
+	return nil
+}
+
+func (b *board) sweepNotes(now time.Time) {
 	b.swept = now
 	for at, old := range b.notes {
-		if old.value == "" || !old.expires.After(now) {
-			delete(b.notes, at)
+		if !old.expires.After(now) {
+			b.dropNote(at)
 		}
 	}
-	return nil
+}
+
+func (b *board) dropNote(at place) {
+	if old, ok := b.notes[at]; ok {
+		b.noteBytes -= old.size(at)
+		delete(b.notes, at)
+	}
 }
 
 // Exchange implements store.Board. A cursor is the number of entries so far.

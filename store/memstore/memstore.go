@@ -23,7 +23,7 @@ type Options struct {
 	// recently used are evicted, and their callers start afresh. Those with an earned
 	// ban in force have as much again, and each account has an eighth of it for its
 	// records of the class store.ByAccount. Pinned records and those with an
-	// operator's ban are never evicted.
+	// operator's ban are never evicted. Notes have another eighth.
 	MaxBytes int
 	// Clock replaces time.Now.
 	Clock func() time.Time
@@ -43,10 +43,11 @@ func New(options Options) *Store {
 		s.clock = time.Now
 		s.lapses = lapses.NewWatcher(s)
 	}
-	s.records.board.init(s.clock)
+	maxBytes := cmp.Or(options.MaxBytes, DefaultMaxBytes)
+	s.records.board.init(s.clock, maxBytes/notesShare)
 	s.records.seed = maphash.MakeSeed()
 	for i := range s.records.shards {
-		s.records.shards[i].init(cmp.Or(options.MaxBytes, DefaultMaxBytes), &s.records.index)
+		s.records.shards[i].init(maxBytes, &s.records.index)
 	}
 	return s
 }

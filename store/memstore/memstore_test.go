@@ -76,3 +76,18 @@ func TestOneAccountsValuesAreBounded(t *testing.T) {
 	}
 	storetest.CheckValuesAreBounded(t, open, func() {}, func() int { return s.count() })
 }
+
+func TestNotesAreBounded(t *testing.T) {
+	const maxBytes = 256 << 10
+	s := New(Options{MaxBytes: maxBytes})
+	for i := range 5000 {
+		err := s.SetNote(t.Context(), "n", fmt.Sprint(i), "answer", time.Hour)
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	latest, _ := s.Note(t.Context(), "n", "4999")
+	if kept := len(s.records.board.notes); latest != "answer" || kept < 100 || kept > maxBytes/notesShare/itemOverhead {
+		t.Errorf("%d notes are kept, and the latest is %q", kept, latest)
+	}
+}

@@ -54,6 +54,10 @@ func FuzzStoredState(f *testing.F) {
 		damaged[i] ^= 0x55
 		f.Add(damaged)
 	}
+	repair := store.Amendment{Funds: &store.Funds{Added: 5, Used: 1}}
+	for _, limit := range txns[2].Charges[0].Terms.Limits {
+		repair.Counts = append(repair.Counts, store.Count{Limit: limit, Slots: []store.Slot{{At: now, Amount: 9}}, Overage: 2})
+	}
 	server := testenv.StartRedis(f)
 	s, err := Open(server.URL(), Options{Clock: func() time.Time { return now }, Timeout: testenv.Patience})
 	if err != nil {
@@ -69,6 +73,7 @@ func FuzzStoredState(f *testing.F) {
 		for _, c := range []*call{
 			{txn: txns[0]}, {txn: txns[1]}, {txn: txns[2]},
 			{operation: opSettle, txn: txns[1]}, {operation: opRenew, txn: txns[2]}, {operation: opRefund, txn: txns[2]},
+			{operation: opAmend, change: &recordChange{key: store.Key{Name: "fuzzed"}, amendment: repair}},
 		} {
 			twin := newTwin()
 			twin.data["fuzzed"] = bytes.Clone(data)

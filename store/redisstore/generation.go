@@ -23,10 +23,16 @@ const markEvery = 250 * time.Millisecond
 //     is gone or has changed shows that the server was emptied.
 type generation struct {
 	count atomic.Uint64
-	// seen has the latest identity of each address, and the latest value of each mark.
-	seen sync.Map
 	// wake asks for the marks of a new namespace.
 	wake chan struct{}
+
+	mu sync.Mutex
+	// seen has the latest identity of each address, and the latest value of each mark.
+	seen map[string]string
+}
+
+func newGeneration() *generation {
+	return &generation{wake: make(chan struct{}, 1), seen: map[string]string{}}
 }
 
 // Generation implements store.Editor. It may also change where nothing was lost, as
@@ -35,7 +41,10 @@ func (s *Store) Generation() uint64 { return s.generation.count.Load() }
 
 // note starts a generation if something is not as it was last seen.
 func (g *generation) note(name, value string) {
-	earlier, wasSeen := g.seen.Swap(name, value)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	earlier, wasSeen := g.seen[name]
+	g.seen[name] = value
 	if wasSeen && earlier != value {
 		g.count.Add(1)
 	}

@@ -91,8 +91,9 @@ func TestAUserWithFewCommandsLearnsOfFlushAllAndRestarts(t *testing.T) {
 		s := open(t, "redis://limited:secret@"+server.Address, nil)
 		admitted(t, s, accountTxn("acme", hourly))
 		testenv.Eventually(t, "the mark is known", func() bool {
-			_, isKnown := s.generation.seen.Load("n:mark:{0}")
-			return isKnown
+			s.generation.mu.Lock()
+			defer s.generation.mu.Unlock()
+			return s.generation.seen["n:mark:{0}"] != ""
 		})
 		before := s.Generation()
 		server.Do(t, "flushall")

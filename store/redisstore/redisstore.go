@@ -1,6 +1,3 @@
-// Package redisstore counts in Redis 6.2 or later, so that replicas share their
-// limits. One Lua script decides a batch of requests on Redis's clock, and no
-// charge is ever sent twice.
 package redisstore
 
 import (
@@ -56,7 +53,7 @@ type Store struct {
 	// skew is Redis's clock less ours, as of the last reply.
 	skew atomic.Int64
 
-	generation generation
+	generation *generation
 	releases   releases
 	index      *index
 	lapses     *lapses.Watcher
@@ -70,9 +67,8 @@ type Store struct {
 // a password.
 func Open(address string, options Options) (*Store, error) {
 	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
-	s := &Store{options: options, clock: options.Clock}
-	s.generation.wake = make(chan struct{}, 1)
-	client, err := connect(address, &options, &s.generation)
+	s := &Store{options: options, clock: options.Clock, generation: newGeneration()}
+	client, err := connect(address, &options, s.generation)
 	if err != nil {
 		return nil, err
 	}
