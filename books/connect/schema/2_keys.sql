@@ -28,6 +28,8 @@ CREATE TABLE keys (
 );
 CREATE INDEX keys_by_account ON keys (namespace, account_lower, account, created, added);
 CREATE INDEX keys_by_age ON keys (namespace, created, added);
+CREATE INDEX keys_by_expiry ON keys (namespace, expires) WHERE expires IS NOT NULL;
+CREATE INDEX keys_revoked ON keys (namespace, revoked) WHERE revoked IS NOT NULL;
 CREATE INDEX keys_by_change ON keys (namespace, changed);
 
 -- A row for each account that has a managed key or has been changed. What is not set is ''.

@@ -108,6 +108,11 @@ func (a *API) listKeys(r *http.Request, given KeyQuery) (operator.Page[Key], err
 		shown = append(shown, a.keyOf(r.Context(), record))
 	}
 	page := newPage(shown, next)
+	isOnlyPage := paging.After == "" && next == ""
+	if isOnlyPage {
+		page.Total = new(len(records))
+		return page, nil
+	}
 	page.Total, err = a.manager().Count(r.Context(), query)
 	return page, err
 }
