@@ -117,7 +117,7 @@ func withStoredNumber[Row Key | Account](s session, rows []Row, query string, nu
 	return kept, nil
 }
 
-// promptSession is for the small reads by which a replica follows changes. No report holds them up.
+// promptSession is for the short reads by which a replica follows changes. No report holds them up.
 func (b *Books) promptSession(ctx context.Context) session {
 	s := b.session(ctx)
 	s.conn = b.database.Batches

@@ -69,7 +69,7 @@ func (b *Books) NewestKeys(ctx context.Context, account string, limit int) ([]Ke
 
 // KeyIDs lists up to limit IDs in order, from the first that sorts after after.
 func (b *Books) KeyIDs(ctx context.Context, after string, limit int) ([]string, error) {
-	return list(b.session(ctx), nameColumn, `SELECT id FROM keys WHERE namespace = $1 AND id > $2 ORDER BY id LIMIT $3`, after, limit)
+	return list(b.promptSession(ctx), nameColumn, `SELECT id FROM keys WHERE namespace = $1 AND id > $2 ORDER BY id LIMIT $3`, after, limit)
 }
 
 func nameColumn(name *string) []any { return []any{name} }

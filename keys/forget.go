@@ -50,8 +50,8 @@ func (m *Manager) Forget(ctx context.Context, what Forgetting) error {
 	if err != nil {
 		return err
 	}
+	// This replica forgets even if the poll fails. The poll keeps it from forgetting again, a moment later.
 	f.note(entry)
-	// Otherwise the next poll would also end the answers that are newer than the entry.
 	_ = f.polls.poll(ctx)
 	return nil
 }
@@ -71,7 +71,7 @@ type forgotten struct {
 	// cursor is nil before the first poll.
 	cursor atomic.Pointer[string]
 	// gap is the epoch at which this replica last may have missed entries. Earlier answers
-	// are asked for again, but still stand in: a store that restarts has forgotten nothing.
+	// are asked for again, but still stand in, as the usual cause is a store that restarted.
 	gap atomic.Uint64
 
 	mu sync.RWMutex

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -222,6 +223,24 @@ func TestCustomersAreServedWhileTheBooksAreDown(t *testing.T) {
 			r.expect(Prefix+"guess", "unknown")
 		})
 	}
+}
+
+func TestAProgramWithoutWatchPollsWhenItMust(t *testing.T) {
+	f := newFleet(t, testbooks.SQLite(t), "")
+	r := f.start()
+	r.create("pro", "acme")
+	must(f.start().Manager().Import(t.Context(), legacyKeys("imported"), false))
+	r.managed.polls.last.Store(&pollResult{ended: time.Now().Add(-recentFor)})
+	var requests sync.WaitGroup
+	for i := range 8 {
+		requests.Go(func() {
+			got := outcome(r.Directory, "imported") + " " + outcome(r.Directory, fmt.Sprint("guess", i))
+			if got != "free unknown" {
+				t.Error(got)
+			}
+		})
+	}
+	requests.Wait()
 }
 
 func TestAReplicaFollowsBooksThatWerePutBack(t *testing.T) {

@@ -22,6 +22,8 @@ type pacer struct {
 	// turn has an item during a poll.
 	turn chan struct{}
 	last atomic.Pointer[pollResult]
+	// watchIsPolling says that Watch has a poll in progress, or waits for its turn.
+	watchIsPolling atomic.Bool
 }
 
 type pollResult struct {
@@ -35,6 +37,11 @@ func (p *pacer) init(task func(context.Context) error) {
 }
 
 func (p *pacer) poll(ctx context.Context) error {
+	return p.pollUnless(ctx, func() bool { return false })
+}
+
+// pollUnless asks isDone once it has the turn.
+func (p *pacer) pollUnless(ctx context.Context, isDone func() bool) error {
 	if p.task == nil {
 		return nil
 	}
@@ -44,6 +51,9 @@ func (p *pacer) poll(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	if isDone() {
+		return nil
+	}
 	err := panics.Catch(func() error { return p.task(ctx) })
 	// A caller that gives up says nothing of what it polled.
 	if ctx.Err() == nil {
@@ -52,15 +62,21 @@ func (p *pacer) poll(ctx context.Context) error {
 	return err
 }
 
+func (p *pacer) pollForWatch(ctx context.Context) error {
+	p.watchIsPolling.Store(true)
+	defer p.watchIsPolling.Store(false)
+	return p.poll(ctx)
+}
+
 // pollIfUnwatched serves a program that runs no Watch, and the first moments of one that does.
 func (p *pacer) pollIfUnwatched(ctx context.Context) {
-	isBeingPolled := len(p.turn) > 0 && p.last.Load() != nil
-	if p.task == nil || p.isRecent() || isBeingPolled {
+	isWatched := p.watchIsPolling.Load() && p.last.Load() != nil
+	if p.task == nil || p.isRecent() || isWatched {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, noteTimeout)
 	defer cancel()
-	_ = p.poll(ctx) // Its caller does without what is new.
+	_ = p.pollUnless(ctx, p.isRecent) // Its caller does without what is new.
 }
 
 func (p *pacer) isRecent() bool {

@@ -104,11 +104,11 @@ func (r *Resolver) Watch(ctx context.Context, failed func(error)) {
 		if d.source == nil {
 			return nil
 		}
-		return d.forgotten.polls.poll(ctx)
+		return d.forgotten.polls.pollForWatch(ctx)
 	}
 	// Either of the books and the store may be down without holding up the other.
 	var tasks sync.WaitGroup
-	tasks.Go(func() { repeat(ctx, failed, r.managed.polls.poll) })
+	tasks.Go(func() { repeat(ctx, failed, r.managed.polls.pollForWatch) })
 	tasks.Go(func() { repeat(ctx, failed, pollForgotten) })
 	tasks.Wait()
 }

@@ -15,8 +15,8 @@ import (
 // KeyQuery picks a page of managed keys.
 type KeyQuery = books.KeyQuery
 
-// MaxCounted is the most keys that Count counts.
-const MaxCounted = 10_000
+// maxCounted is the most keys that Count counts.
+const maxCounted = 10_000
 
 // Search returns a page of managed keys, and the After of the next page or "".
 func (m *Manager) Search(ctx context.Context, query KeyQuery) (records []*Record, next string, err error) {
@@ -37,14 +37,14 @@ func (m *Manager) Search(ctx context.Context, query KeyQuery) (records []*Record
 	return records, next, err
 }
 
-// Count counts the keys on all pages of a query. It returns nil if they are more than MaxCounted.
+// Count counts the keys on all pages of a query. It returns nil if they are more than 10,000.
 func (m *Manager) Count(ctx context.Context, query KeyQuery) (*int, error) {
 	err := m.checkQuery(&query)
 	if err != nil {
 		return nil, err
 	}
-	count, err := m.books.CountKeys(ctx, query, MaxCounted+1)
-	if err != nil || count > MaxCounted {
+	count, err := m.books.CountKeys(ctx, query, maxCounted+1)
+	if err != nil || count > maxCounted {
 		return nil, err
 	}
 	return &count, nil
@@ -71,8 +71,8 @@ func checkFilters(filters ...string) error {
 	return nil
 }
 
-// CompareAccounts orders names as Accounts lists them.
-func CompareAccounts(a, b string) int {
+// compareAccounts orders names as Accounts lists them.
+func compareAccounts(a, b string) int {
 	return cmp.Or(strings.Compare(strings.ToLower(a), strings.ToLower(b)), strings.Compare(a, b))
 }
 
@@ -86,7 +86,7 @@ func (m *Manager) Accounts(ctx context.Context, search, after string, limit int)
 	}
 	search = strings.ToLower(search)
 	static := m.directory.static.accounts()
-	start, _ := slices.BinarySearchFunc(static, after, CompareAccounts)
+	start, _ := slices.BinarySearchFunc(static, after, compareAccounts)
 	for _, name := range static[start:] {
 		if len(names) < limit && name != after && strings.Contains(strings.ToLower(name), search) {
 			names = append(names, name)
@@ -97,7 +97,7 @@ func (m *Manager) Accounts(ctx context.Context, search, after string, limit int)
 	}
 	inBooks, err := m.books.SearchAccounts(ctx, search, after, limit)
 	names = append(names, inBooks...)
-	slices.SortFunc(names, CompareAccounts)
+	slices.SortFunc(names, compareAccounts)
 	names = slices.Compact(names)
 	return names[:min(len(names), limit)], err
 }

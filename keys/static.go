@@ -31,7 +31,7 @@ type staticKeys struct {
 	byDigest  map[digest]*staticKey
 	byAccount func() map[string][]*staticKey
 	byID      func() map[string]*staticKey
-	// accounts are sorted by CompareAccounts.
+	// accounts are sorted by compareAccounts.
 	accounts func() []string
 }
 
@@ -57,7 +57,7 @@ func indexStaticKeys(listed []parsed.StaticKey) *staticKeys {
 		}
 		return byID
 	})
-	index.accounts = sync.OnceValue(func() []string { return slices.SortedFunc(maps.Keys(index.byAccount()), CompareAccounts) })
+	index.accounts = sync.OnceValue(func() []string { return slices.SortedFunc(maps.Keys(index.byAccount()), compareAccounts) })
 	return index
 }
 

@@ -66,7 +66,7 @@ func (a *Answer) ReadStatus(field string, value Text) error {
 	}
 	ended, understood := read(strings.ToLower(string(value)))
 	if !understood {
-		return fmt.Errorf("%w: docs/keys.md lists the values that %s may have", errUnclearStatus, field)
+		return fmt.Errorf("%w: docs/reference/keys.md lists the values that %s may have", errUnclearStatus, field)
 	}
 	a.Ended = a.Ended || ended
 	return nil
