@@ -35,9 +35,12 @@ func (n Names) Credit(account string, meter books.Meter) store.Key {
 	return n.Account(account, credit+":"+meter.Rule)
 }
 
+// Funds, followed by a rule, stands in place of that rule's name in the record that Names.Funds names.
+const Funds = "@funds:"
+
 // Funds names the record that counts what a parent with no beyond of its own has paid for its children.
 func (n Names) Funds(account string, meter books.Meter) store.Key {
-	return n.Account(account, "@funds:"+meter.Rule)
+	return n.Account(account, Funds+meter.Rule)
 }
 
 // Use names a record that counts nothing. It holds a request whose amount only the books will get, so that it is settled once.
