@@ -10,25 +10,28 @@ type Ban struct {
 	// Record names the caller's record in the store.
 	Record string
 	Until  time.Time
+	// Lifted says that the ban has been ended early. An old copy of the store may still have it.
+	Lifted bool
 }
 
-// AddBan keeps a ban. It never shortens one.
+// AddBan keeps a ban. It never shortens one, unless that was lifted.
 func (b *Books) AddBan(ctx context.Context, ban Ban) error {
 	_, err := b.session(ctx).exec(`
-		INSERT INTO bans VALUES ($1, $2, $3)
-		ON CONFLICT (namespace, record) DO UPDATE SET ends = $3 WHERE bans.ends < $3`, ban.Record, ban.Until.UnixMilli())
+		INSERT INTO bans VALUES ($1, $2, $3, FALSE)
+		ON CONFLICT (namespace, record) DO UPDATE SET ends = $3, lifted = FALSE WHERE bans.lifted OR bans.ends < $3`,
+		ban.Record, ban.Until.UnixMilli())
 	return err
 }
 
-// LiftBan forgets the ban of a record, if there is one.
+// LiftBan marks the ban of a record as lifted, if there is one.
 func (b *Books) LiftBan(ctx context.Context, record string) error {
-	_, err := b.session(ctx).exec(`DELETE FROM bans WHERE namespace = $1 AND record = $2`, record)
+	_, err := b.session(ctx).exec(`UPDATE bans SET lifted = TRUE WHERE namespace = $1 AND record = $2`, record)
 	return err
 }
 
-// BansInForce lists up to limit bans, from the first whose record sorts after after.
+// BansInForce lists up to limit bans, lifted ones too, from the first whose record sorts after after.
 // Those that have ended since the latest Sweep are among them, as only the store's clock can tell.
 func (b *Books) BansInForce(ctx context.Context, after string, limit int) ([]Ban, error) {
-	return list(b.session(ctx), func(ban *Ban) []any { return []any{&ban.Record, timeColumn{&ban.Until}} },
-		`SELECT record, ends FROM bans WHERE namespace = $1 AND record > $2 ORDER BY record LIMIT $3`, after, limit)
+	return list(b.session(ctx), func(ban *Ban) []any { return []any{&ban.Record, timeColumn{&ban.Until}, &ban.Lifted} },
+		`SELECT record, ends, lifted FROM bans WHERE namespace = $1 AND record > $2 ORDER BY record LIMIT $3`, after, limit)
 }

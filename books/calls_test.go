@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -146,7 +145,7 @@ func TestPagesOfUsageAddUpToWhatWasWritten(t *testing.T) {
 		var entries []books.Entry
 		for i := range 2500 {
 			entry := reportedCall(fmt.Sprint(random.IntN(3), "-", i), random.IntN(6), 1+random.Int64N(9), pick("account", 2))
-			entry.Call.User = pick("user", 40)
+			entry.User = pick("user", 40)
 			entry.Lines[0].Model = pick("model", 2)
 			entry.Lines[0].Plan = pick("plan", 2)
 			entries = append(entries, entry)
@@ -198,7 +197,7 @@ func sumEntries(entries []books.Entry, query *books.UsageQuery) map[books.UsageG
 		}
 		sums[books.UsageGroup{
 			Account: line.Account, Day: e.Day(), Meter: line.Meter, Model: only(query.By.Model, line.Model),
-			KeyID: only(query.By.Key, e.KeyID), User: only(query.By.User, e.Call.User), Plan: only(query.By.Plan, line.Plan),
+			KeyID: only(query.By.Key, e.KeyID), User: only(query.By.User, e.User), Plan: only(query.By.Plan, line.Plan),
 		}] += line.Amount
 	}
 	return sums
@@ -263,6 +262,32 @@ func TestASweepTakesOnlyWhatHasHadItsTime(t *testing.T) {
 		r.expect("counts", records, []string{"b2"})
 		bans, err := r.BansInForce(ctx, "", 10)
 		r.check(err)
-		r.expect("bans", slices.Equal(bans, []books.Ban{{Record: "in force", Until: reportedNoon.Add(2 * time.Hour)}}), true)
+		until := reportedNoon.Add(2 * time.Hour)
+		r.expect("bans", bans, []books.Ban{{Record: "in force", Until: until}, {Record: "lifted", Until: until, Lifted: true}})
+
+		shorter := books.Ban{Record: "lifted", Until: reportedNoon.Add(time.Hour)}
+		r.check(r.AddBan(ctx, shorter))
+		bans, err = r.BansInForce(ctx, "in force", 10)
+		r.check(err)
+		r.expect("a ban after a lifted one", bans, []books.Ban{shorter})
 	})
+}
+
+func TestCallersCannotFillBooksInMemory(t *testing.T) {
+	books.BoundMemory(t, 3, 2)
+	r := &reporter{Books: testbooks.Open(t, "memory"), t: t}
+	byUser := func(n int) books.Entry {
+		entry := reportedCall(fmt.Sprint("a", n), 0, 1, "team")
+		entry.User = fmt.Sprint("user", n)
+		return entry
+	}
+	for n := 0; n < 6; n += 2 {
+		r.write(byUser(n), byUser(n+1))
+	}
+	r.expect("calls", r.idsOf("team", books.CallFilter{}), "a5 a4 a3")
+	sums := map[string]int64{}
+	for group, amount := range r.sumPages(books.UsageQuery{Limit: 9, By: books.Grouping{User: true}}) {
+		sums[group.User] = amount
+	}
+	r.expect("usage", sums, map[string]int64{"user0": 1, "user1": 1, "": 4})
 }

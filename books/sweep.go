@@ -15,8 +15,6 @@ const (
 	rowsPerStep = 1000
 	// keepLostReplicas is how long a seller can look up which replicas were lost.
 	keepLostReplicas = 7 * store.Day
-	// callsInMemory is how many of the latest calls a sweep leaves to books in memory.
-	callsInMemory = 100_000
 )
 
 // expiry picks the rows of a table that have had their time.
@@ -39,13 +37,6 @@ func (b *Books) Sweep(ctx context.Context, now time.Time) error {
 		{table: "counts", key: "record, limit_id, ends", column: "keep_until", latest: at},
 		{table: "usage", key: "account, day, rule, money, model, key_id, end_user, plan", column: "keep_until", latest: at},
 		{table: "calls", key: "number", column: "keep_until", latest: at},
-	}
-	if !b.Lasts() {
-		latest, err := latestNumber(b.session(ctx))
-		if err != nil {
-			return err
-		}
-		expiries = append(expiries, expiry{table: "calls", key: "number", column: "number", latest: latest - callsInMemory})
 	}
 	for _, e := range expiries {
 		err := inSteps(ctx, func() (more bool, err error) {

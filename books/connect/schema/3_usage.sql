@@ -72,9 +72,11 @@ CREATE TABLE recent_usage (
 );
 
 -- The bans that operators gave, by the names that the store has for the callers.
+-- One that was lifted stays until it would have ended.
 CREATE TABLE bans (
   namespace TEXT NOT NULL,
   record TEXT NOT NULL,
   ends BIGINT NOT NULL,
+  lifted BOOLEAN NOT NULL,
   PRIMARY KEY (namespace, record)
 );
