@@ -32,7 +32,7 @@ type expiry struct {
 func (b *Books) Sweep(ctx context.Context, now time.Time) error {
 	at := now.UnixMilli()
 	expiries := []expiry{
-		{table: "bans", key: "record", column: "ends", latest: at},
+		{table: "operator_bans", key: "record", column: "ends", latest: at},
 		{table: "replicas", key: "name", filter: "AND lost", column: "seen", latest: at - keepLostReplicas.Milliseconds()},
 		{table: "counts", key: "record, limit_id, ends", column: "keep_until", latest: at},
 		{table: "usage", key: "account, day, rule, money, model, key_id, end_user, plan", column: "keep_until", latest: at},

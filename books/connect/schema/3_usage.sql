@@ -73,7 +73,7 @@ CREATE TABLE recent_usage (
 
 -- The bans that operators gave, by the names that the store has for the callers.
 -- One that was lifted stays until it would have ended.
-CREATE TABLE bans (
+CREATE TABLE operator_bans (
   namespace TEXT NOT NULL,
   record TEXT NOT NULL,
   ends BIGINT NOT NULL,

@@ -69,6 +69,10 @@ func TestEveryOperationIsAsTheDescriptionSays(t *testing.T) {
 	c.expect("POST /v1/accounts/resume", `{"account": "org"}`, 200)
 	c.expect("GET /v1/usage/detail?account=acme", "", 200, `"meter":"tokens","model":"","amount":8`)
 
+	c.expect("POST /v1/calls/search", `{"account": "acme"}`, 200, `"meter":"tokens","amount":8`)
+	c.expect("POST /v1/calls/correct", `{"id": "`+c.calls("account=acme").Items[0].ID+`", "cost": 0, "reason": "x"}`, 400, "no rule that counts money")
+	c.expect("GET /v1/books/check", "", 200, `"differences":[]`)
+
 	const descriptor = `{"domain": "edge", "entries": [{"key": "user", "value": "ann"}]}`
 	c.expect("POST /v1/descriptors/usage", descriptor, 409, "no descriptors")
 	c.serveDescriptors("{domain: edge, descriptors: [{key: user, rate_limit: {unit: day, requests_per_unit: 5}}]}")

@@ -17,6 +17,7 @@ import (
 	"github.com/plangate/plangate/cmd/internal/audit"
 	"github.com/plangate/plangate/gate"
 	"github.com/plangate/plangate/gate/operator"
+	"github.com/plangate/plangate/internal/testing/testbooks"
 	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store/sqlitestore"
@@ -52,15 +53,17 @@ func newClient(t *testing.T) *client { return newClientWith(t, testPolicy, nil) 
 
 func newClientWith(t *testing.T, policyText string, source keys.Source) *client {
 	policy := parsePolicy(policyText)
-	db := must(sqlitestore.Open(filepath.Join(t.TempDir(), "a.db"), sqlitestore.Options{}))
+	file := filepath.Join(t.TempDir(), "a.db")
+	db := must(sqlitestore.Open(file, sqlitestore.Options{}))
+	kept := testbooks.Open(t, "sqlite:"+file)
 	refusals := operator.NewRefusalLog(db, policy.Namespace)
-	g := gate.New(policy, db, gate.Options{Keys: keys.Options{Vault: db, Source: source}, Observe: refusals.Observe})
+	g := gate.New(policy, db, gate.Options{Books: kept, Keys: keys.Options{Source: source}, Observe: refusals.Observe})
 	t.Cleanup(func() {
 		_ = g.Close()
 		_ = db.Close()
 	})
 	api := New(Config{
-		Gate: g, Store: db, Namespace: policy.Namespace, RootToken: "root-s3cret",
+		Gate: g, Store: db, Books: kept, Namespace: policy.Namespace, RootToken: "root-s3cret",
 		Refusals: refusals, KeepAudit: audit.DefaultKeep, Log: zap.NewNop(),
 	})
 	api.SetOverview(func(context.Context) Overview { return Overview{} })

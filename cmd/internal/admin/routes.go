@@ -224,11 +224,11 @@ var (
 	}, (*API).listAudit)
 	ListBackup = declare(route{
 		id: "listBackup", pattern: "GET /v1/backup", role: access.Admin,
-		summary: "All that the store holds, about 1,000 items on a page. A page that has a next may be empty.",
+		summary: "All that the store and the books hold, about 1,000 items on a page. Ask one replica for all pages. A page that has a next may be empty.",
 	}, (*API).listBackup)
 	BeginRestore = declare(route{
 		id: "beginRestore", pattern: "POST /v1/restore/begin", role: access.Admin,
-		summary: "Begin to restore a backup into an empty store, or begin one again that was cut off.",
+		summary: "Begin to restore a backup into an empty store and empty books, or begin one again that was cut off.",
 	}, (*API).beginRestore)
 	RestoreItems = declare(route{
 		id: "restoreItems", pattern: "POST /v1/restore/items", role: access.Admin,
