@@ -35,7 +35,7 @@ var tables = []table{
 	{name: "parents_calls", ofCustomers: true},
 	{name: "usage", ofCustomers: true},
 	{name: "recent_usage", ofCustomers: true},
-	{name: "bans"},
+	{name: "operator_bans"},
 }
 
 // CountsTable has what accounts have used of their long limits.

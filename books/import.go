@@ -156,7 +156,7 @@ func importCounts(s session, part *Import) error {
 }
 
 func importBans(s session, part *Import) error {
-	return insertNew(s, "bans", part.Bans, func(b Ban) []any { return []any{b.Record, b.Until.UnixMilli()} })
+	return insertNew(s, "operator_bans", part.Bans, func(b Ban) []any { return []any{b.Record, b.Until.UnixMilli(), b.Lifted} })
 }
 
 func takeOffRefunds(s session, part *Import) error {

@@ -100,6 +100,10 @@ func addRecords(s session, records []Record) error {
 			}
 		}
 	}
+	err = boundCalls(s, last)
+	if err != nil {
+		return err
+	}
 	err = s.insert(`INSERT INTO calls VALUES %s`, rows)
 	if err != nil {
 		return err

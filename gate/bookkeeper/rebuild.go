@@ -172,7 +172,7 @@ func (k *Keeper) restoreSomeBans(ctx context.Context, bans []books.Ban) error {
 		_, until := ledger.BanEnds(data[i])
 		// The two got the ban a moment apart.
 		isMissing := bans[i].Until.Sub(time.UnixMilli(until)) > time.Second
-		if isMissing && bans[i].Until.After(now) {
+		if isMissing && !bans[i].Lifted && bans[i].Until.After(now) {
 			err = k.editor.Amend(ctx, store.KeyOf(names[i]), store.Amendment{BanFor: bans[i].Until.Sub(now)})
 		}
 	}
