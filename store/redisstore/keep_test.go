@@ -73,9 +73,9 @@ func keysLeft(t *testing.T, s *Store) []string {
 	primaries, err := s.primaries(t.Context())
 	must(t, err)
 	for _, primary := range primaries {
-		for scan := primary.Scan(t.Context(), 0, "*", pageSize).Iterator(); scan.Next(t.Context()); {
-			keys = append(keys, scan.Val())
-		}
+		names, err := primary.Keys(t.Context(), "*").Result()
+		must(t, err)
+		keys = append(keys, names...)
 	}
 	slices.Sort(keys)
 	return slices.DeleteFunc(keys, func(key string) bool { return key == indexKey("n", indexScans) })
@@ -195,6 +195,7 @@ func TestCheckNamesWhatTheACLLacks(t *testing.T) {
 		server.Do(t, "acl", "setuser", "limited", command)
 	}
 	must(t, s.Check(t.Context(), "n"))
+	server.Do(t, "acl", "setuser", "limited", "+keys")
 	testenv.Eventually(t, "no key is left", func() bool { return len(keysLeft(t, s)) == 0 })
 }
 
