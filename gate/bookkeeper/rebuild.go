@@ -11,7 +11,6 @@ import (
 	"github.com/plangate/plangate/books"
 	"github.com/plangate/plangate/gate/internal/records"
 	"github.com/plangate/plangate/store"
-	"github.com/plangate/plangate/store/ledger"
 )
 
 const (
@@ -138,45 +137,6 @@ func (k *Keeper) syncBriefly(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, waitForReplicas)
 	defer cancel()
 	_ = k.Sync(ctx)
-}
-
-// restoreBans gives the store each operator's ban that it lacks.
-func (k *Keeper) restoreBans(ctx context.Context) error {
-	for after, isDone := "", false; !isDone; {
-		pageCtx, cancel := context.WithTimeout(ctx, workTimeout)
-		bans, err := k.books.BansInForce(pageCtx, after, pageSize)
-		if err == nil && len(bans) > 0 {
-			after = bans[len(bans)-1].Record
-			err = k.restoreSomeBans(pageCtx, bans)
-		}
-		cancel()
-		if err != nil {
-			return err
-		}
-		isDone = len(bans) < pageSize
-	}
-	return nil
-}
-
-func (k *Keeper) restoreSomeBans(ctx context.Context, bans []books.Ban) error {
-	names := make([]string, len(bans))
-	for i, ban := range bans {
-		names[i] = ban.Record
-	}
-	data, err := k.lister.Read(ctx, names)
-	if err != nil {
-		return err
-	}
-	now, err := k.editor.Now(ctx)
-	for i := 0; i < len(bans) && err == nil; i++ {
-		_, until := ledger.BanEnds(data[i])
-		// The two got the ban a moment apart.
-		isMissing := bans[i].Until.Sub(time.UnixMilli(until)) > time.Second
-		if isMissing && !bans[i].Lifted && bans[i].Until.After(now) {
-			err = k.editor.Amend(ctx, store.KeyOf(names[i]), store.Amendment{BanFor: bans[i].Until.Sub(now)})
-		}
-	}
-	return err
 }
 
 // Preparation says how far a decision can trust the store.
