@@ -182,7 +182,6 @@ func TestNamedTokensAreRevokedOnEveryReplicaForGood(t *testing.T) {
 
 	s.redisServer.Kill()
 	s.redisServer.Restart(t)
-	testenv.Eventually(t, "a replica restores the revocation", func() bool { return strings.Contains(s.logs(), "restored the admin tokens") })
 	other.Kill()
 	other.Restart(t)
 	equal(t, "refused after a rollback and a restart", isRefused(), true)

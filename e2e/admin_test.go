@@ -116,11 +116,9 @@ func TestARevocationReachesAReplicaThatWasCutOff(t *testing.T) {
 func TestKeysThatWouldBeLostAreRefused(t *testing.T) {
 	t.Parallel()
 	const create = "keys create --plan pro --account acme"
-	contains(t, start(t, setup{policy: tiers, door: "extauthz", serve: withAdminAPI}).operateInVain(create), "memory store")
-	evicting := testenv.StartRedis(t, "--maxmemory-policy", "allkeys-lru")
-	contains(t, start(t, setup{policy: tiers, door: "extauthz", store: evicting.URL(), serve: withAdminAPI}).operateInVain(create), "allkeys-lru")
-	unvouched := setup{policy: tiers, door: "extauthz", store: testenv.StartRedis(t).URL(), serve: []string{"--admin-token", operatorToken}}
-	contains(t, start(t, unvouched).operateInVain(create), "appendonly", "--assume-durable")
+	contains(t, start(t, setup{policy: tiers, door: "extauthz", serve: withAdminAPI}).operateInVain(create), "in memory", "--books")
+	bare := setup{policy: tiers, door: "extauthz", store: testenv.StartRedis(t).URL(), books: noBooks, serve: withAdminAPI}
+	contains(t, start(t, bare).operateInVain(create), "no books", "--books")
 	contains(t, start(t, setup{policy: tiers, door: "extauthz"}).operateInVain(create), "no admin API")
 }
 

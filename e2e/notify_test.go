@@ -136,7 +136,7 @@ func TestAnEventOutlivesItsReplicaAndAFailingReceiver(t *testing.T) {
 	s.replicas[0].Kill()
 
 	receiver.answerWith(http.StatusServiceUnavailable)
-	other := testenv.StartPlangate(t, "--policy", s.policyFile, "--store", s.store)
+	other := s.startReplica()
 	awaitLog(t, other, "the receiver answered 503")
 	awaitSeries(t, other, "plangate_notifications_waiting", 1)
 	receiver.answerWith(http.StatusOK)

@@ -22,12 +22,13 @@ func TestNoModeAdmitsAManagedKeyThatCannotBeVerified(t *testing.T) {
 	for _, mode := range []string{"allow", "local"} {
 		t.Run(mode, func(t *testing.T) {
 			policy := meteredPolicy("anonymous: big", "on_store_error: "+mode)
-			s := start(t, setup{policy: policy, door: "extauthz", redis: true, serve: withAdminAPI})
+			s := start(t, setup{policy: policy, door: "extauthz", redis: true, books: postgresBooks, serve: withAdminAPI})
 			unseen := operate(t, s.replicas[0], "keys", "create", "--plan", "big", "--account", "acme", "--json").Key
+			s.postgres.Stop()
 			s.redisServer.Signal(syscall.SIGSTOP)
 			s.key(unseen).expect("/", 503, 503)
 			s.expect("/", 200)
-			s.redisServer.Signal(syscall.SIGCONT)
+			s.postgres.Restart(t)
 			equal(t, "account", s.key(unseen).until("/", hasStatus(200)).seen().Headers["x-plangate-account"], "acme")
 		})
 	}

@@ -27,7 +27,7 @@ func loseReplies(t *testing.T, c client, relays ...*testenv.Relay) (made int) {
 func TestALostReplyIsChargedOnce(t *testing.T) {
 	t.Parallel()
 	relay := testenv.StartRelay(t, testenv.StartRedis(t).Address)
-	onEveryDoor(t, setup{policy: meteredPolicy(), redis: true, store: "redis://" + relay.Address}, func(t *testing.T, s *stack) {
+	onEveryDoor(t, setup{policy: meteredPolicy(), redis: true, store: "redis://" + relay.Address, books: noBooks}, func(t *testing.T, s *stack) {
 		c := s.key("key-a")
 		before := c.charged() + 1
 		load, lost := c.traffic("/", 8), relay.Lost()
@@ -46,7 +46,7 @@ func TestALostReplyIsChargedOnceWhileSlotsMove(t *testing.T) {
 	t.Parallel()
 	nodes, relays := relayedCluster(t)
 	policy := meteredPolicy("rules: [{name: two-records, match: {path: /two}, limits: 9999999/day}]")
-	s := start(t, setup{policy: policy, door: "extauthz", redis: true, store: nodes.URL()})
+	s := start(t, setup{policy: policy, door: "extauthz", redis: true, store: nodes.URL(), books: noBooks})
 	c, made := s.key("key-a"), 0
 	load, bystander := c.traffic("/", 4), s.key("key-b").traffic("/two", 4)
 	for range 4 {
@@ -212,8 +212,7 @@ func TestRedisAbsentLoadingOrFull(t *testing.T) {
 	c, p := s.key("key-a"), s.replicas[0]
 	awaitLog(t, p, "connection refused")
 	awaitReadyz(t, p, 503)
-	// The key is static, but its account's record is in the store.
-	contains(t, c.expect("/", 503).body, "cannot be checked")
+	contains(t, c.expect("/", 503).body, "cannot reach its store")
 	c.expect("/open", 200)
 	status, _ := testenv.Get("http://" + p.Admin + "/healthz")
 	equal(t, "/healthz", status, 200)

@@ -117,11 +117,6 @@ func TestCreditOutlivesAStoreThatGoesBackInTime(t *testing.T) {
 	s.redisServer.Kill()
 	s.redisServer.Restart(t)
 	s.awaitOnEachReplica("/v1/credit?account=acme", `"left":107`)
-	for _, replica := range s.replicas {
-		// This also makes sure that each replica has read the restored copy.
-		_, again := callAdmin(t, replica, operatorToken, "/v1/credit", `{"account": "acme", "amount": 100, "id": "second"}`)
-		contains(t, again, `"repeated":true`)
-	}
 	s.redisServer.Do(t, "flushall")
 	s.awaitOnEachReplica("/v1/credit?account=acme", `"left":107`)
 	contains(t, s.operate("credit add --account acme --amount 100 --id second"), "added before", "107 left")
@@ -133,20 +128,11 @@ func TestALostBalanceComesBackWithWhatLapses(t *testing.T) {
 	s.operate("credit add --account acme --amount 100 --id paid")
 	s.operate("credit add --account acme --amount 5 --id trial --expires 2999-01-01")
 	s.key("k").expect("/", 200, 200, 200)
-	// The copy keeps only the last 8 of the deposits that last.
-	const last = `{"account": "acme", "amount": 10, "id": "8"}`
-	for i := range 9 {
-		s.operate(fmt.Sprint("credit add --account acme --amount 10 --id ", i))
-	}
-	for _, replica := range s.replicas {
-		_, again := callAdmin(t, replica, operatorToken, "/v1/credit", last)
-		contains(t, again, `"repeated":true`)
-	}
 
 	s.redisServer.Do(t, "flushall")
-	s.awaitOnEachReplica("/v1/credit?account=acme", `"left":192`)
+	s.awaitOnEachReplica("/v1/credit?account=acme", `"left":102`)
 	s.awaitOnEachReplica("/v1/credit?account=acme", `"lapsing":[{"amount":2,"expires":"2999-01-01T00:00:00Z"}]`)
-	contains(t, s.operate("credit add --account acme --amount 5 --id trial --expires 2999-01-01"), "added before", "192 left")
+	contains(t, s.operate("credit add --account acme --amount 5 --id trial --expires 2999-01-01"), "added before", "102 left")
 }
 
 func (c client) chatWith(model string) reply {

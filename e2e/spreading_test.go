@@ -20,7 +20,7 @@ func TestEnvoyFindsANewReplicaBehindOneAddress(t *testing.T) {
 	calls := c.traffic("/", 4)
 	calls.await(20, 200)
 
-	added := testenv.StartPlangate(t, append(serve, "--policy", s.policyFile, "--store", server.URL())...)
+	added := s.startReplica()
 	service.Retarget(added.GRPC)
 	awaitSeries(t, added, "plangate_decision_seconds_count", 200)
 	equal(t, "charged", calls.expectAllAdmitted(), c.charged())
