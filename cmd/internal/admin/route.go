@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"reflect"
 	"strings"
+	"time"
 
 	"github.com/plangate/plangate/cmd/internal/access"
 )
@@ -34,6 +35,8 @@ type route struct {
 	needs     need
 	// ignoresBody marks a POST that takes nothing but its path.
 	ignoresBody bool
+	// mayTakeLong frees a call from callTimeout, as its time grows with all that is stored.
+	mayTakeLong bool
 	summary     string
 	description string
 
@@ -59,6 +62,9 @@ type parameter struct {
 	field  reflect.StructField
 }
 
+// callTimeout gets a client an answer from a server whose books hang.
+const callTimeout = 25 * time.Second
+
 // routes has every route that was declared.
 var routes []*route
 
@@ -70,6 +76,11 @@ func declare[In, Out any](r route, handle func(*API, *http.Request, In) (Out, er
 	r.parameters = parametersOf(r.in, r.method)
 	declared := Route[In, Out]{&r}
 	r.serve = func(a *API, w http.ResponseWriter, request *http.Request) {
+		if !r.mayTakeLong {
+			ctx, cancel := context.WithTimeout(request.Context(), callTimeout)
+			defer cancel()
+			request = request.WithContext(ctx)
+		}
 		var out Out
 		in, err := declared.read(w, request)
 		if err == nil {

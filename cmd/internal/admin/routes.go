@@ -44,7 +44,7 @@ var (
 		summary: "How long daily usage is kept.",
 	}, (*API).usageRetention)
 	Reset = declare(route{
-		id: "reset", pattern: "POST /v1/reset", role: access.Support, needs: needsPolicy,
+		id: "reset", pattern: "POST /v1/reset", role: access.Support, needs: needsPolicy, mayTakeLong: true,
 		summary: "Clear a caller's counters, and free their slots.",
 		description: "support clears no cap, and nothing under a plan or rule that counts money or has a limit with beyond. " +
 			"The warning names what stays. If that is all that is in use, the answer is 403.",
@@ -223,19 +223,19 @@ var (
 		summary: "The changes and policy reloads, newest first, up to 1,000 on a page.",
 	}, (*API).listAudit)
 	ListBackup = declare(route{
-		id: "listBackup", pattern: "GET /v1/backup", role: access.Admin,
+		id: "listBackup", pattern: "GET /v1/backup", role: access.Admin, mayTakeLong: true,
 		summary: "All that the store and the books hold, about 1,000 items on a page. Ask one replica for all pages. A page that has a next may be empty.",
 	}, (*API).listBackup)
 	BeginRestore = declare(route{
-		id: "beginRestore", pattern: "POST /v1/restore/begin", role: access.Admin,
+		id: "beginRestore", pattern: "POST /v1/restore/begin", role: access.Admin, mayTakeLong: true,
 		summary: "Begin to restore a backup into an empty store and empty books, or begin one again that was cut off.",
 	}, (*API).beginRestore)
 	RestoreItems = declare(route{
-		id: "restoreItems", pattern: "POST /v1/restore/items", role: access.Admin,
+		id: "restoreItems", pattern: "POST /v1/restore/items", role: access.Admin, mayTakeLong: true,
 		summary: "Load the backup's next items, in their order. It is safe to send again.",
 	}, (*API).restoreItems)
 	EndRestore = declare(route{
-		id: "endRestore", pattern: "POST /v1/restore/end", role: access.Admin,
+		id: "endRestore", pattern: "POST /v1/restore/end", role: access.Admin, mayTakeLong: true,
 		summary: "End the restore, and have every replica read the keys and accounts.",
 	}, (*API).endRestore)
 )
