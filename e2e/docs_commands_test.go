@@ -1,9 +1,6 @@
 package e2e
 
 import (
-	"bytes"
-	"cmp"
-	"compress/gzip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,34 +13,20 @@ import (
 )
 
 // The commands of each page run in order, in a folder of their own and against a
-// server of their own. When a page names a new file, variable, plan or rule, add it here.
+// server of their own. The guides have a test that follows them whole.
+// When a page names a new file, variable, plan or rule, add it here.
 
 const docsPolicy = `
 anonymous: pro
-usage_history: 90d
 plans:
   pro: {limits: 100/min}
-  team: {limits: 100/min}
-  prepaid: {limits: 100/min}
-  free: {limits: 100/min}
-  basic: {limits: 100/min}
-  enterprise: {limits: 100/min}
-rules: {name: spend, charge: 0.01, limits: {rate: 0/month, beyond: credit}}
 keys: {static: {key: token-1234, plan: pro, account: acme}}
 `
 
 // docsFiles returns the files that the docs' commands read, by name.
 func docsFiles(t *testing.T) map[string]string {
-	const logLine = `203.0.113.9 - - [02/Jan/2027:12:00:00 +0000] "GET / HTTP/1.1" 200 5 "-" "curl"` + "\n"
-	var zipped bytes.Buffer
-	zipper := gzip.NewWriter(&zipped)
-	_, err := zipper.Write([]byte(logLine))
-	noError(t, cmp.Or(err, zipper.Close()))
 	return map[string]string{
 		"plangate.yaml":                 docsPolicy,
-		"draft.yaml":                    docsPolicy,
-		"access.log":                    logLine,
-		"access.log.1.gz":               zipped.String(),
 		"customers.csv":                 "key,plan,account\nan-old-key,pro,globex\n",
 		"srv/ratelimit/config/all.yaml": "{domain: edge, descriptors: [{key: path, descriptors: [{key: user, rate_limit: {unit: day, requests_per_unit: 5}}]}]}",
 		"run/plangate/.keep":            "",
@@ -81,20 +64,24 @@ func TestEveryCommandThatTheDocsShowWorks(t *testing.T) {
 	root := testenv.Root(t)
 	paths, err := filepath.Glob(filepath.Join(root, "docs", "*.md"))
 	noError(t, err)
+	reference, err := filepath.Glob(filepath.Join(root, "docs", "reference", "*.md"))
+	noError(t, err)
 	files := docsFiles(t)
 	certs := testenv.NewCerts(t)
 	ran := 0
 	mentions := map[string]string{}
-	for _, path := range append(paths, filepath.Join(root, "README.md")) {
+	for _, path := range slices.Concat(paths, reference, []string{filepath.Join(root, "README.md")}) {
 		text, err := os.ReadFile(path)
 		noError(t, err)
 		for _, found := range mention.FindAllStringSubmatch(string(text), -1) {
 			mentions[strings.TrimSuffix(found[1], " …")] = filepath.Base(path)
 		}
+		if isGuide(filepath.Base(path)) {
+			continue
+		}
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			p := docsPage{t: t, folder: t.TempDir(), certs: certs}
 			p.write(files)
-			noError(t, os.Symlink(filepath.Join(root, "examples"), filepath.Join(p.folder, "examples")))
 			for _, block := range shellBlock.FindAllStringSubmatch(string(text), -1) {
 				for _, found := range commandLine.FindAllStringSubmatch(strings.ReplaceAll(block[1], "\\\n", ""), -1) {
 					p.run(splitWords(found[1]), found[2])
@@ -103,7 +90,7 @@ func TestEveryCommandThatTheDocsShowWorks(t *testing.T) {
 			}
 		})
 	}
-	if ran < 40 {
+	if ran < 25 {
 		t.Errorf("only %d commands were found", ran)
 	}
 
@@ -128,12 +115,7 @@ func (p *docsPage) write(files map[string]string) {
 func (p *docsPage) command(args []string) *exec.Cmd {
 	cmd := testenv.Command(p.t, args...)
 	cmd.Dir = p.folder
-	cmd.Env = append(cmd.Env,
-		"PLANGATE_ADMIN_TOKEN="+operatorToken,
-		"BILLING_TOKEN=a-token",
-		"HOOK_URL=http://"+testenv.Loopback(testenv.FreePort()),
-		"HOOK_SECRET=whsec_"+strings.Repeat("abcd", 8),
-	)
+	cmd.Env = append(cmd.Env, "PLANGATE_ADMIN_TOKEN="+operatorToken)
 	return cmd
 }
 
@@ -169,9 +151,6 @@ func (p *docsPage) standIn(command, flag, word string) string {
 	case command == "envoy":
 		// It only writes addresses and paths into a config.
 		return word
-	case flag == "--allow":
-		// Its origins are only compared.
-		return word
 	case strings.HasSuffix(flag, "-ca"):
 		return p.certs.CA
 	case strings.HasSuffix(flag, "-tls-cert"):
@@ -184,6 +163,8 @@ func (p *docsPage) standIn(command, flag, word string) string {
 		return testenv.Loopback(testenv.FreePort())
 	case strings.HasPrefix(word, "redis://"):
 		return testenv.StartRedis(p.t).URL()
+	case strings.HasPrefix(word, "postgres://"):
+		return testenv.StartPostgres(p.t).URL
 	case strings.Contains(word, "://"):
 		p.t.Fatalf("plangate %s would reach %s; give it a stand-in", command, word)
 	case strings.HasPrefix(word, "/srv/"), strings.HasPrefix(word, "unix:/"):

@@ -1,5 +1,5 @@
 // Package plans reads a policy: who a caller is, what each plan allows, and the
-// rules that protect the API. docs/policy.md describes the file.
+// rules that protect the API. docs/reference/policy.md describes the file.
 //
 // A program calls [Load], [Parse] or [Build], and gives the [Policy] to package gate.
 package plans

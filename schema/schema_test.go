@@ -210,7 +210,7 @@ func TestSchemaAndLoaderAgree(t *testing.T) {
 func TestEveryPolicyInTheRepositoryLoadsAndFitsTheSchema(t *testing.T) {
 	hasPlans := regexp.MustCompile(`(?m)^plans:`)
 	var checked []string
-	for _, pattern := range []string{"*.yaml", "cmd/internal/cli/*.yaml", "examples/*.yaml", "examples/*/*.yaml", "*.md", "docs/*.md"} {
+	for _, pattern := range []string{"*.yaml", "cmd/internal/cli/*.yaml", "examples/*.yaml", "examples/*/*.yaml", "*.md", "docs/*.md", "docs/*/*.md"} {
 		for _, file := range must(filepath.Glob(filepath.Join(testenv.Root(t), pattern))) {
 			for _, text := range yamlIn(file) {
 				for _, variable := range regexp.MustCompile(`\$\{(\w+)\}`).FindAllStringSubmatch(text, -1) {
