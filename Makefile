@@ -49,7 +49,8 @@ soak: tools ## Run mixed load with random faults for SOAK.
 tools: ## Fetch the programs that make test needs.
 	@scripts/tools.sh
 
-generate: ## Write envoy/envoy.yaml and the mesh manifests again.
+generate: ## Write envoy/envoy.yaml, the mesh manifests and the tables in the docs again.
 	go run ./cmd/plangate envoy --door both --upstream api:8000 --service plangate-1:8081 --service plangate-2:8081 >envoy/envoy.yaml
 	go run ./cmd/plangate envoy --door module --upstream api:8000 --store redis://redis:6379 --admin 0.0.0.0:8080 >envoy/module.yaml
 	go generate ./deploy
+	go run ./cmd/internal/docgen

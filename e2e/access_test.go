@@ -86,7 +86,7 @@ rules: {name: fee, match: {path: /v1/**}, by: key, limits: 100.00/day, charge: 0
 	equal(t, "the warnings", fmt.Sprint(taken), "[{limit.reached {org  100}}]")
 }
 
-// TestTheGeoAPIServesAPageInABrowser follows docs/selling.md.
+// TestTheGeoAPIServesAPageInABrowser runs examples/geo-api.yaml.
 func TestTheGeoAPIServesAPageInABrowser(t *testing.T) {
 	t.Parallel()
 	policy, err := os.ReadFile("../examples/geo-api.yaml")

@@ -59,7 +59,7 @@ func TestInstallFromArchive(t *testing.T) {
 	}
 	runIn(t, filepath.Join(clone, "dist"), "sha256sum", "--check", "checksums.txt")
 	unpacked := t.TempDir()
-	contains(t, runIn(t, unpacked, "tar", "-xvzf", archives[0]), "LICENSE", "plangate.schema.json", "docs/installing.md", "deploy/istio/envoy-filter.yaml")
+	contains(t, runIn(t, unpacked, "tar", "-xvzf", archives[0]), "LICENSE", "plangate.schema.json", "docs/start.md", "deploy/istio/envoy-filter.yaml")
 	err := os.RemoveAll(clone)
 	if err != nil {
 		t.Fatal(err)
@@ -68,7 +68,7 @@ func TestInstallFromArchive(t *testing.T) {
 	testInstalled(t, filepath.Join(unpacked, "plangate"), commit)
 }
 
-// testInstalled follows docs/installing.md in an empty folder.
+// testInstalled follows docs/start.md in an empty folder.
 func testInstalled(t *testing.T, binary, commit string) {
 	dir := t.TempDir()
 	contains(t, runIn(t, dir, binary, "version", "--json"), commit)

@@ -13,7 +13,7 @@ import (
 	"github.com/plangate/plangate/internal/testing/testenv"
 )
 
-// These tests follow the recipes of docs/selling.md.
+// These tests sell a trial, a spending cap and a free plan with examples/llm-shop.yaml.
 
 // openExampleShop serves examples/llm-shop.yaml, before an API that keeps its own book.
 func openExampleShop(t *testing.T, door string) (shop, *mockllm.Book) {

@@ -151,7 +151,7 @@ func (c client) chatWith(model string) reply {
 	return reply{response.StatusCode, response.Header, string(answer)}
 }
 
-// TestTheLLMShopFromPriceListToInvoice follows docs/selling.md.
+// TestTheLLMShopFromPriceListToInvoice runs examples/llm-shop.yaml.
 func TestTheLLMShopFromPriceListToInvoice(t *testing.T) {
 	var warned atomic.Bool
 	hook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {

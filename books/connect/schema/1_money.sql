@@ -37,7 +37,8 @@ CREATE TABLE counts (
 );
 CREATE INDEX counts_by_keep_until ON counts (namespace, keep_until);
 
--- The sums of each balance. They outlast the calls that they add up.
+-- The sums of each balance, which outlast the calls that they add up. What is left is added,
+-- less drawn, plus returned, less the unused part of each deposit that has lapsed.
 CREATE TABLE balances (
   namespace TEXT NOT NULL,
   account TEXT NOT NULL,
@@ -49,7 +50,7 @@ CREATE TABLE balances (
   PRIMARY KEY (namespace, account, rule, money)
 );
 
--- A deposit that does not lapse has 0 for expires and unused.
+-- A row for each deposit to a balance. One that does not lapse has 0 for expires and unused.
 CREATE TABLE deposits (
   namespace TEXT NOT NULL,
   account TEXT NOT NULL,

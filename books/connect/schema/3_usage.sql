@@ -39,7 +39,8 @@ CREATE TABLE parents_calls (
 );
 CREATE INDEX parents_calls_by_number ON parents_calls (namespace, number);
 
--- What was used on each day in UTC. The amount includes overage and credit.
+-- What was used on each day in UTC. The amount includes overage and credit. A parent's
+-- rows include what its children used.
 CREATE TABLE usage (
   namespace TEXT NOT NULL,
   account TEXT NOT NULL,

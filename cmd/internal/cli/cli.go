@@ -60,20 +60,27 @@ type console struct {
 // usageError is a mistake on the command line that the parser cannot see.
 type usageError struct{ error }
 
-// Run runs a command line, and returns its exit status.
-func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	helped := false
-	parser := kong.Must(new(commands),
+// Model describes every command and flag, for the tables in the docs.
+func Model() *kong.Application { return newParser().Model }
+
+func newParser(options ...kong.Option) *kong.Kong {
+	return kong.Must(new(commands), append(options,
 		kong.Name("plangate"),
 		kong.Description(description),
 		kong.DefaultEnvars(variablePrefix),
 		emptyValues,
 		textFlags,
 		textPointerFlags,
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, WrapUpperBound: 100}))...)
+}
+
+// Run runs a command line, and returns its exit status.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	helped := false
+	parser := newParser(
 		kong.Writers(stdout, stderr),
 		// Kong would exit after it has printed help.
-		kong.Exit(func(int) { helped = true }),
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, WrapUpperBound: 100}))
+		kong.Exit(func(int) { helped = true }))
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}

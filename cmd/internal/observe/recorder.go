@@ -82,8 +82,8 @@ func NewRecorder(log *zap.Logger, identities bool) *Recorder {
 		waits: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "plangate_wait_seconds", Help: "Time that requests waited for room, by the plan or rule that lacked it.", Buckets: waitBuckets,
 		}, []string{"plan", "for", "outcome"}),
-		topDesc:    prometheus.NewDesc("plangate_top_refusals", "Refusals in the last minute of the most refused callers.", topLabels, nil),
-		sharedDesc: prometheus.NewDesc("plangate_shared_buckets", "Anonymous buckets that seem to hold many clients.", nil, nil),
+		topDesc:    prometheus.NewDesc("plangate_top_refusals", "Refusals in the last minute of each of the ten most refused callers, by rank.", topLabels, nil),
+		sharedDesc: prometheus.NewDesc("plangate_shared_buckets", "Addresses that seem to stand for many clients.", nil, nil),
 	}
 }
 

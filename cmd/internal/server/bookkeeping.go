@@ -15,7 +15,7 @@ func newBookkeepingHooks(storeLost func(), env process.Env) bookkeeper.Hooks {
 		return promauto.With(env.Metrics).NewCounter(prometheus.CounterOpts{Name: name, Help: help})
 	}
 	lostCalls := counter("plangate_lost_calls_total", "Calls that this replica recorded as lost, because whatever followed them had died.")
-	lostReplicas := counter("plangate_lost_replicas_total", "Replicas that stopped writing to the books without a word. One other replica counts each.")
+	lostReplicas := counter("plangate_lost_replicas_total", "Replicas that died, and so stopped writing to the books. Each is counted by one other replica.")
 	losses := counter("plangate_store_losses_total", "Times that the store may have lost data, and was rebuilt from the books.")
 	repairs := counter("plangate_store_repairs_total", "Records of the store that were changed to agree with the books.")
 	return bookkeeper.Hooks{

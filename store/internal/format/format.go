@@ -1,5 +1,5 @@
-// Package format has the numbers of the stored format, which docs/storage.md
-// describes. Package ledger and the Redis script both take them from here.
+// Package format has the numbers of the stored format, which package ledger
+// describes. That package and the Redis script both take them from here.
 //
 // Numbers are little-endian. Times are Unix milliseconds, and durations milliseconds.
 package format
