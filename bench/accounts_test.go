@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -279,7 +280,9 @@ func (s shop) writeKeys() {
 }
 
 func (s shop) printPeakMemory(replica service, when string) {
-	_, peak, _ := strings.Cut(testenv.ReadFile(s.b, fmt.Sprintf("/proc/%d/status", replica.PID())), "VmHWM:")
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", replica.PID()))
+	s.check(err)
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
 	kilobytes, err := strconv.Atoi(strings.Fields(peak)[0])
 	s.check(err)
 	fmt.Printf("The replica's peak memory %s: %d MB\n", when, kilobytes*1024/1e6)

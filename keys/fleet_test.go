@@ -129,6 +129,15 @@ func (c tap) PrepareContext(ctx context.Context, query string) (driver.Stmt, err
 	return c.Conn.(driver.ConnPrepareContext).PrepareContext(ctx, query)
 }
 
+// CheckNamedValue lets PostgreSQL's driver take a list.
+func (c tap) CheckNamedValue(value *driver.NamedValue) error {
+	checker, ok := c.Conn.(driver.NamedValueChecker)
+	if !ok {
+		return driver.ErrSkip
+	}
+	return checker.CheckNamedValue(value)
+}
+
 // ResetSession lets PostgreSQL's driver drop a broken connection.
 func (c tap) ResetSession(ctx context.Context) error {
 	return c.Conn.(driver.SessionResetter).ResetSession(ctx)

@@ -23,7 +23,7 @@ func TestEveryOperationIsHeldToItsRole(t *testing.T) {
 		"POST /v1/descriptors/usage": "read", "POST /v1/descriptors/reset": "support",
 		"POST /v1/bans": "support", "POST /v1/bans/lift": "support", "POST /v1/accounts/set": "support",
 		"POST /v1/accounts/end-raise": "support", "POST /v1/accounts/search": "read", "POST /v1/keys/search": "read",
-		"POST /v1/credit": "billing",
+		"POST /v1/credit": "billing", "POST /v1/calls/search": "read",
 	}
 	for role, included := range mayCall {
 		holder := root.as(role)
@@ -38,7 +38,8 @@ func TestEveryOperationIsHeldToItsRole(t *testing.T) {
 			}
 			line := strings.Replace(pattern, "{id}", "0123456789abcdef", 1)
 			status, answer, _ := holder.send(line, body)
-			isAllowed := slices.Contains(included, needed) || role == "billing" && strings.HasPrefix(pattern, "GET /v1/usage")
+			isForInvoices := strings.HasPrefix(pattern, "GET /v1/usage") || pattern == "GET /v1/calls" || pattern == "POST /v1/calls/search"
+			isAllowed := slices.Contains(included, needed) || role == "billing" && isForInvoices
 			if (status != http.StatusForbidden) != isAllowed || status == http.StatusUnauthorized {
 				t.Errorf("%s, which needs %s, as %s: %d %s", pattern, needed, role, status, answer)
 			}

@@ -53,6 +53,7 @@ func TestAccountsOfEverySourceAreFoundAndRanked(t *testing.T) {
 			c.expectList("/v1/accounts?search="+id, "account", "Managed Co")
 			c.expectList("/v1/accounts?near=80%25", "share", "0.8, 0.9")
 			c.expect("GET /v1/accounts?top=1", "", 200, `{"items":[{"account":"looked-{up}","plan":"pro","used":9,`)
+			c.expect("GET /v1/accounts?top=5", "", 200, `{"account":"other","plan":"pro","used":1,`, `{"account":"Bare","plan":"pro","used":0,`)
 			c.expect("GET /v1/accounts?near=0.8", "", 400, "percentage")
 			c.expect("GET /v1/accounts?meter=nothing", "", 400, "no rule")
 		})
@@ -111,7 +112,8 @@ rules: {name: Spend, limits: {rate: 1.00/month, beyond: credit}, charge: {llm: c
 	c.expect("POST /v1/credit", `{"account": "acme", "rule": "spend", "amount": "$2", "id": "a"}`, 400, "currency sign")
 	c.expect("POST /v1/credit", `{"account": "acme", "rule": "spend", "amount": 2.5, "id": 1042}`, 200, `"left":2.50`)
 	c.expect("POST /v1/credit", `{"account": "acne", "rule": "spend", "amount": 1, "id": "b"}`, 200, "No key of the account")
-	c.expect("POST /v1/check", `{"rule": "spend", "identity": "acme", "cost": 1.25}`, 200, `"allowed":true`)
+	ticket := c.expect("POST /v1/check", `{"rule": "spend", "identity": "acme", "cost": 1.25}`, 200, `"allowed":true`)["ticket"]
+	c.expect("POST /v1/settle", fmt.Sprintf(`{"ticket": %q, "amount": 1.25}`, ticket), 200, "true")
 	c.gate.SetPolicy(parsePolicy(base))
 	c.expect("GET /v1/usage/detail", "", 200, `"meter":"spend","model":"","amount":1.25,"overage":0.00,"credit":0.25,"money":true`)
 	c.expect("GET /v1/credit?account=acme", "", 200, `"left":2.25`)
@@ -121,9 +123,10 @@ func TestAnExportHasEachAccountOnce(t *testing.T) {
 	c := newClient(t)
 	for i, account := range []string{"a", "a b", "ab", "b", "c"} {
 		key := c.expect("POST /v1/keys", `{"plan": "pro", "account": "`+account+`"}`, 200)["key"]
-		c.expect("POST /v1/check", fmt.Sprintf(`{"key": %q, "path": "/chat", "cost": %d}`, key, i+1), 200)
+		ticket := c.expect("POST /v1/check", fmt.Sprintf(`{"key": %q, "path": "/chat", "cost": %d}`, key, i+1), 200)["ticket"]
+		c.expect("POST /v1/settle", fmt.Sprintf(`{"ticket": %q, "amount": 30}`, ticket), 200, "true")
 	}
-	c.expectList("/v1/usage/daily?", "cost", "2, 3, 1, 4, 5")
+	c.expectList("/v1/usage/daily?", "cost", "1, 2, 3, 4, 5")
 	c.expectList("/v1/usage/daily?account=a", "cost", "1")
 	c.expectList("/v1/usage/daily?to=2020-01-01", "cost", "")
 	c.expectList("/v1/usage/detail?account=b", "amount", "4, 30")
