@@ -136,6 +136,13 @@ func (s session) rowsPerStatement() int {
 
 // listAmong runs a query whose %s stands for a list of texts, as in "id IN (%s)".
 func listAmong[Row any](s session, columns func(*Row) []any, query string, texts []string) ([]Row, error) {
+	if s.kind == PostgreSQL && len(texts) > 0 {
+		// Given a long list, PostgreSQL reads every row of a table that it has not analyzed yet.
+		// This runs the query for one text after another, in one statement.
+		const forEach = `SELECT found.* FROM unnest(CAST($2 AS TEXT[])) AS given (text), LATERAL (%s OFFSET 0) AS found`
+		distinct := slices.Compact(slices.Sorted(slices.Values(texts)))
+		return list(s, columns, fmt.Sprintf(forEach, fmt.Sprintf(query, "given.text")), distinct)
+	}
 	var all []Row
 	for chunk := range slices.Chunk(texts, s.rowsPerStatement()) {
 		args := make([]any, len(chunk))
