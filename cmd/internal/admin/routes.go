@@ -28,7 +28,7 @@ var (
 var (
 	GetUsage = declare(route{
 		id: "getUsage", pattern: "GET /v1/usage", role: access.Read, otherRole: access.Billing, needs: needsPolicy,
-		summary: "The limits of an account or an address. Spends and writes nothing.",
+		summary: "The limits of an account or an address. Spends nothing.",
 	}, (*API).usage)
 	ListDailyUsage = declare(route{
 		id: "listDailyUsage", pattern: "GET /v1/usage/daily", role: access.Read, otherRole: access.Billing, needs: needsPolicy,
