@@ -2,10 +2,12 @@ package bench
 
 import (
 	"crypto/rand"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -171,18 +173,26 @@ func (l *largeBooks) timeReports() {
 	}
 }
 
+// serverTime is the CPU time of the server's processes that serve connections.
+func (l *largeBooks) serverTime() time.Duration {
+	var list string
+	l.check(l.postgres.DB.QueryRowContext(l.b.Context(), `SELECT json_agg(pid) FROM pg_stat_activity WHERE backend_type = 'client backend'`).Scan(&list))
+	var processes []int
+	l.check(json.Unmarshal([]byte(list), &processes))
+	return cpuTime(l.b, processes...)
+}
+
 func (l *largeBooks) timeWriting() {
-	fmt.Print("\n| Accounts that call | Records a second, in the median batch | In all |\n|--:|--:|--:|\n")
+	fmt.Print("\n| Accounts that call | Records a second | CPU in Go, µs a record | CPU in PostgreSQL |\n|--:|--:|--:|--:|\n")
+	records := float64(recordsPerBatch * *booksBatches)
 	for _, accounts := range []int{min(100, *booksAccounts), min(1000, *booksAccounts), *booksAccounts} {
-		var times []time.Duration
+		inGo, inServer := cpuTime(l.b, os.Getpid()), l.serverTime()
 		var total time.Duration
-		for i := range *booksBatches {
-			times = append(times, l.write(recordsPerBatch, accounts))
-			total += times[i]
+		for range *booksBatches {
+			total += l.write(recordsPerBatch, accounts)
 		}
-		slices.Sort(times)
-		fmt.Printf("| %d | %.0f | %.0f |\n",
-			accounts, recordsPerBatch/times[len(times)/2].Seconds(), float64(recordsPerBatch*len(times))/total.Seconds())
+		inGo, inServer = cpuTime(l.b, os.Getpid())-inGo, l.serverTime()-inServer
+		fmt.Printf("| %d | %.0f | %.0f | %.0f |\n", accounts, records/total.Seconds(), inGo.Seconds()*1e6/records, inServer.Seconds()*1e6/records)
 	}
 }
 

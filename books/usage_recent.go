@@ -48,9 +48,19 @@ func (b *Books) RecentUsage(ctx context.Context, account string, meter Meter, no
 
 // TopAccounts lists up to limit accounts that have used most of a meter in the RecentDays,
 // the highest first. An account that has used nothing is not among them.
-func (b *Books) TopAccounts(ctx context.Context, meter Meter, now time.Time, limit int) ([]AccountUsage, error) {
-	top, err := list(b.session(ctx), accountUsageColumns, selectRecent+` ORDER BY used DESC, account LIMIT $6`,
-		firstRecentDay(now), now.UnixMilli(), meter.Rule, meter.Money, limit)
+func (b *Books) TopAccounts(ctx context.Context, meter Meter, now time.Time, limit int) (top []AccountUsage, err error) {
+	err = b.snapshot(ctx, func(s session) error {
+		if s.kind == PostgreSQL {
+			// The planner reckons that every sum is outdated, and compiling for that takes far longer than the query.
+			_, err := s.conn.ExecContext(ctx, `SET LOCAL jit = off`)
+			if err != nil {
+				return failure(err)
+			}
+		}
+		top, err = list(s, accountUsageColumns, selectRecent+` ORDER BY used DESC, account LIMIT $6`,
+			firstRecentDay(now), now.UnixMilli(), meter.Rule, meter.Money, limit)
+		return err
+	})
 	for len(top) > 0 && top[len(top)-1].Amount <= 0 {
 		top = top[:len(top)-1]
 	}

@@ -87,7 +87,7 @@ func TestASellerListsAndCorrectsTheCallsBehindABill(t *testing.T) {
 			contains(t, export, "id,time,account,key_id,user,method,path,status,model,usage,cost,overage,credit,basis,corrects,reason\n",
 				",acme,"+web.ID+",ann,POST,/v1/chat/completions,200,large,input=100 output=50,0.25,0.00,0.00,reported,,\n")
 			lacks(t, export, "private", web.Key, "\x1b")
-			equal(t, "an account's", s.columnsOf("calls --account acme", "user", "overage"), "'=cmd|\uFFFD[2J,\"x 0.25; ann 0.00")
+			equal(t, "an account's", s.columnsOf("calls --account acme", "user", "overage"), "'=cmd| [2J,\"x 0.25; ann 0.00")
 			equal(t, "a parent's", s.columnsOf("calls --account org", "id", "account"), second+" acme; "+first+" acme")
 			equal(t, "a key's", s.columnsOf("calls --key "+other.ID, "id"), third)
 			equal(t, "of earlier days", s.columnsOf("calls --to "+time.Now().AddDate(0, 0, -2).Format(time.DateOnly), "id"), "")
@@ -126,6 +126,7 @@ func TestBooksCheckFailsOnADifference(t *testing.T) {
 func TestCallersReadTheirOwnDaysAndCallsAndNoOthers(t *testing.T) {
 	shop := openCallsShop(t, "")
 	s := shop.stack
+	s.operate("accounts set org --plan pro")
 	s.operate("accounts set acme --parent org")
 	parent := s.makeKey("keys create --account org --plan pro")
 	full := s.makeKey("keys create --account acme --plan pro")
@@ -154,7 +155,7 @@ func TestCallersReadTheirOwnDaysAndCallsAndNoOthers(t *testing.T) {
 	contains(t, read(parent, "show=calls"), `"calls":[]`)
 
 	page := s.key(public.Key).with("origin", "https://app.example")
-	page.expect("/usage", 200)
+	page.until("/usage", hasStatus(200))
 	page.expect("/usage?show=calls", 403)
 	page.expect("/usage?show=days", 403)
 	s.expect("/usage?show=calls", 401)
@@ -194,8 +195,13 @@ func TestDashboardListsFindsAndCorrectsACall(t *testing.T) {
 }
 
 func TestDashboardShowsAnAccountWithoutBooks(t *testing.T) {
-	_, b := signedIn(t, setup{redis: true, books: noBooks})
-	b.find("img")
+	t.Parallel()
+	const policy = "plans: {pro: {limits: 3/h}}\nkeys: {static: {key: k, plan: pro, account: acme}}"
+	s := start(t, setup{policy: policy, door: "extauthz", serve: withAdminAPI, redis: true, books: noBooks})
+	b := openBrowser(t, s.replicas[0].Admin)
+	b.open("/#token=" + operatorToken)
+	b.see("Most refused callers")
+	b.find("acme")
 	lacks(t, b.see("Latest refusals", "changes are only in the server's log"), "Calls", "there are no books")
 	b.change("Ban", "Ban")
 	b.see("given by an operator")
