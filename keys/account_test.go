@@ -127,6 +127,13 @@ func TestEditsOfTemporaryLimits(t *testing.T) {
 	}
 }
 
+func TestARaiseMayEndAfterALength(t *testing.T) {
+	end := Temporary{Until: *must(futureTime(text("7d")))}.end()
+	if days := time.Until(end).Round(time.Hour).Hours() / 24; days != 7 {
+		t.Errorf("it ends in %v days", days)
+	}
+}
+
 func TestParents(t *testing.T) {
 	onBoth(t, "keys: {static: {key: k, plan: pro, account: team}}", func(t *testing.T, f *fleet) {
 		r := f.start()

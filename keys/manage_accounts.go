@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
 	"github.com/plangate/plangate/books"
 	"github.com/plangate/plangate/internal/invalid"
 	"github.com/plangate/plangate/internal/keytext"
+	"github.com/plangate/plangate/internal/timetext"
 	"github.com/plangate/plangate/plans/parsed"
 )
 
@@ -20,7 +22,7 @@ type AccountEdit struct {
 	Rules       *Text `json:"rules,omitempty" doc:"Limits by rule name."`
 	Cap         *Text `json:"cap,omitempty" doc:"A further limit on all of its keys together: money if it is a decimal, such as 30.00/month."`
 	Allow       *Text `json:"allow,omitempty" doc:"What it may call: models, paths, methods, origins and addresses."`
-	Until       *Text `json:"until,omitempty" doc:"Makes these limits and rules a raise, which ends then. By itself, it moves their end."`
+	Until       *Text `json:"until,omitempty" doc:"Makes these limits and rules a raise, which ends then: a date, a time, or a length such as 7d. By itself, it moves their end."`
 	Renews      *Text `json:"renews,omitempty" doc:"A date."`
 	Parent      *Text `json:"parent,omitempty" doc:"An account that each request is also charged to."`
 	PriceFactor *Text `json:"price_factor,omitempty" doc:"Replaces the plan's, which multiplies the cost of a call to a language model."`
@@ -74,14 +76,18 @@ func (m *Manager) SetAccount(ctx context.Context, name string, edit AccountEdit)
 	})
 }
 
-// futureTime returns an edit's until as records hold it. nil and "" stay as they are.
+// futureTime returns an edit's until, a time or a length from now, as records hold it. nil and "" stay as they are.
 func futureTime(until *Text) (*Text, error) {
 	if until == nil || *until == "" {
 		return until, nil
 	}
+	length, err := timetext.ParseDuration(string(*until))
+	if err == nil {
+		return new(timeText(time.Now().Add(length))), nil
+	}
 	end, err := until.time("until")
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w, or a length as 7d", err)
 	}
 	if !end.Truncate(time.Second).After(time.Now()) {
 		return nil, errors.New("until is in the past; a date means the start of that day, in UTC")

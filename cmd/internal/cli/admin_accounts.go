@@ -79,7 +79,7 @@ type accountsSet struct {
 	Plan        *keys.Text `placeholder:"NAME" help:"A plan of the policy, which replaces that of each key."`
 	Limits      *string    `placeholder:"RATE,..." help:"Limits that replace the plan's of the same period."`
 	Rules       *keys.Text `placeholder:"YAML" help:"The same for rules, such as '{search: 5/min}'."`
-	Until       *keys.Text `placeholder:"DATE" help:"When these limits and rules end: 2028-01-31, or 2028-01-31T12:00:00Z."`
+	Until       *keys.Text `placeholder:"TIME" help:"When these limits and rules end: a date, a time, or a length such as 7d."`
 	Renews      *keys.Text `placeholder:"DATE" help:"A billing date; monthly and yearly quotas renew on its day."`
 	Parent      *keys.Text `placeholder:"ACCOUNT" help:"An account that each request is also charged to."`
 	PriceFactor *keys.Text `placeholder:"N" help:"Multiplies the cost of each call to a language model, such as 1.2, in place of the plan's."`
