@@ -175,11 +175,11 @@ func (a *auditor) auditCall(tag string, call *bookedCall, served witnessedCall) 
 	switch {
 	case call.firsts != 1:
 		a.report("the call %s has %d records", tag, call.firsts)
-	case call.isLost && !a.mayBeLost:
-		a.report("a call is lost, though its follower lives: %v", call.record)
-	case !wasServed && call.total != 0:
+	case !wasServed && call.total > a.mostForUnserved(call):
 		a.report("a call that never reached the API costs %d: %v", call.total, call.record)
 	case !wasServed:
+	case call.isLost && !a.mayBeLost:
+		a.report("a call is lost, though its follower lives: %v", call.record)
 	case call.record["account"] != served.account || call.record["key_id"] != a.buyers[served.account].ID:
 		a.report("a call of %s is recorded as %v", served.account, call.record)
 	case wasAnswered && id != call.record["id"]:
@@ -189,6 +189,20 @@ func (a *auditor) auditCall(tag string, call *bookedCall, served witnessedCall) 
 	case wasAnswered && call.total == 0 && !call.isLost:
 		a.report("a call that was answered is free: %v", call.record)
 	}
+}
+
+// mostInput is more than the input of a chatBody is estimated at, in tokens.
+const mostInput = 50
+
+// mostForUnserved is 0 but after a kill. Nobody can then know whether an admitted call went on to the API.
+func (a *auditor) mostForUnserved(call *bookedCall) int {
+	switch {
+	case !a.mayBeLost:
+		return 0
+	case strings.HasPrefix(call.record["path"], exportPath):
+		return exportFee
+	}
+	return mostInput * inputPrice
 }
 
 // readInvoices sums the invoice rows by account: those in money, and the count of requests.

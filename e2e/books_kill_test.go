@@ -58,7 +58,7 @@ func testAReplicaIsKilled(t *testing.T, config setup) {
 		s.envoys = s.envoys[1:]
 	}
 	s.expectLost(streams, 3, killed, dead)
-	s.awaitSeries("plangate_lost_replicas_total", 1)
+	awaitSeries(t, survivor, "plangate_lost_replicas_total", 1)
 	for _, stream := range streams {
 		stream.hangUp()
 		<-stream.ended
@@ -109,9 +109,8 @@ func (s *seller) expectLost(streams []longStream, count int, killed, dead time.T
 		if err != nil {
 			s.t.Fatalf("the usage of %v: %v", call.record, err)
 		}
-		// The estimate takes the five bytes of a word for a token and a quarter.
-		between(s.t, "output tokens of a lost call", output, countBy(words, killed.Add(-mayLose())), countBy(words, dead)*5/4+1)
-		between(s.t, "its input tokens", input, 1, 50)
+		between(s.t, "output tokens of a lost call", output, countBy(words, killed.Add(-mayLose())), countBy(words, dead))
+		between(s.t, "its input tokens", input, 1, mostInput)
 		equal(s.t, "its cost", call.total, input*inputPrice+output*outputPrice)
 		s.t.Logf("a lost call of %d words has %d output tokens", countBy(words, killed), output)
 	}

@@ -33,6 +33,28 @@ func testRedisFailsOver(t *testing.T, config setup) {
 	openSeller(t, config).outliveLoss(pair.holdBackStandby, pair.failOver)
 }
 
+func testRedisGoesBackWhileTheBooksAreDown(t *testing.T, config setup) {
+	const exports = 3
+	s := openSeller(t, config)
+	spent := s.newBuyer("spent", "prepaid")
+	spent.pay(exports * exportFee)
+	s.redisServer.Do(t, "save")
+	s.useUp(spent.export, http.StatusPaymentRequired)
+	s.expectAgreement()
+
+	end := s.booksOutages()[0]()
+	s.redisServer.Kill()
+	s.redisServer.Restart(t)
+	// Only the books know the balance now, but a buyer who needs none is served.
+	s.startShopping("metered").await(10, http.StatusOK)
+	for range 2 * exports {
+		spent.export()
+	}
+	end()
+	s.useUp(spent.export, http.StatusPaymentRequired)
+	spent.expectServed(exports)
+}
+
 // redisPair is a primary and its standby, which a Sentinel watches.
 type redisPair struct {
 	t                *testing.T

@@ -23,6 +23,7 @@ var faultTests = []faultTest{
 	{"Redis is emptied", testRedisIsEmptied, fileBooks, andModule("extauthz")},
 	{"Redis restarts from a snapshot", testRedisRestartsFromASnapshot, fileBooks, nil},
 	{"Redis fails over to a lagging standby", testRedisFailsOver, postgresBooks, []string{"extauthz"}},
+	{"Redis goes back while the books are down", testRedisGoesBackWhileTheBooksAreDown, postgresBooks, nil},
 	{"the books are down", testTheBooksAreDown, postgresBooks, []string{"extauthz"}},
 	{"a replica stops while the books are down", testAStopWhileTheBooksAreDown, fileBooks, nil},
 	{"a replica stops while Redis is down", testAStopWhileRedisIsDown, fileBooks, nil},

@@ -183,8 +183,9 @@ func contains(t *testing.T, text string, parts ...string) {
 func lacks(t *testing.T, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
-		if strings.Contains(text, part) {
-			t.Errorf("%q appears in:\n%.3000s", part, text)
+		at := strings.Index(text, part)
+		if at >= 0 {
+			t.Errorf("%q appears in:\n%.3000s", part, text[max(at-1000, 0):])
 		}
 	}
 }

@@ -77,7 +77,7 @@ func TestFrozenRedis(t *testing.T) {
 	}{{name: "deny", door: "extauthz", status: 503}, {name: "allow", door: "ratelimit", status: 200}, {name: "local", door: "extauthz", status: 200, counted: true}}
 	for i := range modes {
 		m := &modes[i]
-		m.stack = start(t, setup{policy: meteredPolicy("on_store_error: "+m.name, "block: 127.0.0.9"), door: m.door, store: server.URL()})
+		m.stack = start(t, setup{policy: meteredPolicy("on_store_error: "+m.name, "block: 127.0.0.9"), door: m.door, store: server.URL(), books: noBooks})
 		m.load = m.key("key-"+meteredAccounts[i]).traffic("/", 2)
 		m.load.await(20, 200)
 	}
@@ -208,7 +208,8 @@ func TestRedisAbsentLoadingOrFull(t *testing.T) {
 	server.Do(t, "save")
 	server.Kill()
 
-	s := start(t, setup{policy: meteredPolicy("rules: [{name: open, match: {path: /open}, exempt: true}]"), door: "extauthz", store: server.URL()})
+	policy := meteredPolicy("rules: [{name: open, match: {path: /open}, exempt: true}]")
+	s := start(t, setup{policy: policy, door: "extauthz", store: server.URL(), books: noBooks})
 	c, p := s.key("key-a"), s.replicas[0]
 	awaitLog(t, p, "connection refused")
 	awaitReadyz(t, p, 503)
@@ -239,7 +240,7 @@ func TestLocalHoldsAreSettledInMemory(t *testing.T) {
 	// A slot would come back by itself. But only a settlement leaves room for a second reserve.
 	policy := meteredPolicy("on_store_error: local",
 		"rules: [{name: one, concurrent: 1, limits: 100/h, charge: {response_header: x-rows, reserve: 60}}]")
-	onEveryDoor(t, setup{policy: policy, store: "redis://" + testenv.Loopback(testenv.FreePort())}, func(t *testing.T, s *stack) {
+	onEveryDoor(t, setup{policy: policy, store: "redis://" + testenv.Loopback(testenv.FreePort()), books: noBooks}, func(t *testing.T, s *stack) {
 		reached, finish := s.overlap(s.key("key-a").with(answerHeader, "x-rows:7"), "/", 3)
 		equal(t, "in the API at once", reached, 1)
 		finish()

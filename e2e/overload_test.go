@@ -19,9 +19,11 @@ import (
 func TestOverloadIsShedThroughEnvoy(t *testing.T) {
 	t.Parallel()
 	server := testenv.StartRedis(t)
-	config := setup{policy: meteredPolicy(), store: server.URL(), serve: []string{"--max-in-flight", "20", "--store-timeout", "1m"}, editEnvoy: func(config string) string {
-		return strings.ReplaceAll(config, "timeout: 2s", "timeout: 60s")
-	}}
+	config := setup{
+		policy: meteredPolicy(), store: server.URL(), books: sqliteBooks(t),
+		serve:     []string{"--max-in-flight", "20", "--store-timeout", "1m"},
+		editEnvoy: func(config string) string { return strings.ReplaceAll(config, "timeout: 2s", "timeout: 60s") },
+	}
 	onDoors(t, doors, config, func(t *testing.T, s *stack) {
 		c := s.key("key-a")
 		before := c.charged() + 1

@@ -41,6 +41,7 @@ type setup struct {
 	store string
 	// books is their URL, or postgresBooks, or noBooks. By default a stack on Redis
 	// has a SQLite file that its replicas share, and any other has its store's own.
+	// Stacks on one Redis must have the same books.
 	books string
 	// serve and envoy are more arguments for those commands.
 	serve, envoy []string
