@@ -149,7 +149,7 @@ type route struct {
 
 // Generate writes a complete bootstrap. It fails closed, and holds no key.
 func Generate(w io.Writer, policy *plans.Policy, options Options) error {
-	err := options.Validate()
+	err := cmp.Or(options.Validate(), options.UpstreamKey.checkPolicy(policy))
 	if err != nil {
 		return err
 	}

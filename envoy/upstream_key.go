@@ -3,11 +3,14 @@ package envoy
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/plangate/plangate/plans"
 )
 
 // UpstreamKey is the seller's own key for the API, which takes the place of the customer's.
@@ -31,6 +34,21 @@ func (k *UpstreamKey) validate() error {
 	}
 	if k.Header != "" && !httpguts.ValidHeaderFieldName(k.Header) {
 		return errors.New("the header for the upstream's key must be a name alone, such as x-api-key")
+	}
+	return nil
+}
+
+// checkPolicy refuses a plan that may call all of the API without saying so. Under one key
+// of the seller's, its customers could read each other's files, batches and stored responses.
+func (k *UpstreamKey) checkPolicy(policy *plans.Policy) error {
+	if k == nil {
+		return nil
+	}
+	for _, plan := range policy.Plans {
+		if plan.Allow == nil || len(plan.Allow.Paths) == 0 {
+			return fmt.Errorf("the plan %s has no allow.paths, so under your key its customers could read what others have stored in the API. "+
+				"List what it sells, such as allow: {paths: /v1/chat/completions}, or write paths: /** to sell all", plan.Name)
+		}
 	}
 	return nil
 }

@@ -41,7 +41,7 @@ type envoyServiceFlags struct {
 type envoyBootstrapFlags struct {
 	Upstream          []envoy.Upstream `group:"A new config" placeholder:"URL" help:"The API: HOST:PORT, unix:PATH, or a URL with http://, https:// or h2c://. Repeat it for each server."`
 	UpstreamCA        string           `group:"A new config" name:"upstream-ca" placeholder:"FILE" help:"The authority that signs an https upstream's certificate (default: the public ones)."`
-	UpstreamKeyEnv    string           `group:"A new config" placeholder:"VARIABLE" help:"Send the API your own key in place of the customer's. Envoy reads it from this variable when it starts."`
+	UpstreamKeyEnv    string           `group:"A new config" placeholder:"VARIABLE" help:"Send the API your own key in place of the customer's. Envoy reads it from this variable when it starts. Every plan must have allow.paths."`
 	UpstreamKeyHeader string           `group:"A new config" placeholder:"NAME" help:"The header for that key, such as x-api-key (default: authorization, as a Bearer token)."`
 	KeepHost          bool             `group:"A new config" help:"Send an https upstream the client's Host header, not its own name."`
 	Listen            *envoy.Address   `group:"A new config" placeholder:"IP:PORT" help:"Where Envoy takes requests, or unix:PATH (default: 0.0.0.0:10000)."`
