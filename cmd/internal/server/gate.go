@@ -3,6 +3,8 @@ package server
 import (
 	"context"
 
+	"go.uber.org/zap"
+
 	"github.com/plangate/plangate/cmd/internal/process"
 	"github.com/plangate/plangate/door"
 	"github.com/plangate/plangate/gate"
@@ -30,7 +32,7 @@ func newGate(
 			}
 		},
 		Settled: newSettlementCounter(env),
-		Failed:  env.LogStoreFailure,
+		Failed:  func(err error) { env.Sampled.Error("the store or the books failed outside a decision", zap.Error(err)) },
 	}
 	g = gate.New(policy, counters, options)
 	measureKeeper(g.Keeper(), env)

@@ -16,6 +16,7 @@ import (
 // The reasons not to be ready. /readyz shows them.
 const (
 	storeNotReached = "the store has not taken a write yet; the log says why"
+	booksNotReached = "the books have not answered yet; the log says why"
 	draining        = "draining"
 )
 
@@ -51,6 +52,16 @@ func (r replica) checkStore(ctx context.Context) (works bool, unsuitable error) 
 		r.ready.Release(storeNotReached)
 	}
 	return false, nil
+}
+
+// awaitBooks ends the unreadiness of a replica whose books were down at its start. Until they have
+// answered once it can check no key, so it must not take over from one that knows its customers.
+func (r replica) awaitBooks(ctx context.Context) (final error) {
+	err := r.shelf.awaitBooks(ctx)
+	if err == nil {
+		r.ready.Release(booksNotReached)
+	}
+	return err
 }
 
 // awaitStore repeats checkStore until the store works, proves unsuitable, or ctx ends.

@@ -60,7 +60,8 @@ func serve(ctx context.Context, r replica) error {
 		inBackground(r.awaitStore)
 	}
 	if r.shelf.release != nil {
-		inBackground(r.shelf.awaitBooks)
+		r.ready.Hold(booksNotReached)
+		inBackground(r.awaitBooks)
 	}
 
 	defer stopPorts(r.ports)

@@ -13,7 +13,7 @@ import (
 )
 
 // slowStart is how long a start may take before the admin port says why.
-const slowStart = time.Second
+const slowStart = 2 * time.Second
 
 const startingReason = "the first start on these books copies the store into them, and needs both; the log says how that goes"
 
