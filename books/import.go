@@ -14,13 +14,15 @@ type Import struct {
 	Now time.Time
 
 	Rows
-	Tokens   []Token
-	Audit    []AuditEntry
-	Balances []ImportedBalance
-	Deposits []ImportedDeposit
-	Days     []ImportedDay
-	Counts   []ImportedCount
-	Bans     []Ban
+	// KeyOrders has the IDs of some accounts' keys, newest first. Keys only have the second in which they were made.
+	KeyOrders [][]string
+	Tokens    []Token
+	Audit     []AuditEntry
+	Balances  []ImportedBalance
+	Deposits  []ImportedDeposit
+	Days      []ImportedDay
+	Counts    []ImportedCount
+	Bans      []Ban
 
 	// Last ends the import. Only then do balances in money, which come by rule, add up to wallets.
 	Last bool
@@ -75,7 +77,7 @@ type ImportedRefund struct {
 func (b *Books) Import(ctx context.Context, part *Import) error {
 	steps := []func(session, *Import) error{keepTurn, importKeys, importCredit, importDays, importCounts, importBans}
 	if part.Last {
-		steps = append(steps, takeOffRefunds, makeWallets, sumImportedDays, announceKeys)
+		steps = append(steps, takeOffRefunds, makeWallets, sumImportedDays, orderKeys, announceKeys)
 	}
 	// Nothing changes a line of the audit trail, so it does not matter whose turn it is.
 	err := b.AddAudit(ctx, part.Audit)
@@ -115,7 +117,41 @@ func importKeys(s session, part *Import) error {
 	if err != nil {
 		return err
 	}
+	var places [][]any
+	for _, ids := range part.KeyOrders {
+		for place, id := range ids {
+			places = append(places, []any{id, place})
+		}
+	}
+	err = s.insert(`INSERT INTO imported_key_places VALUES %s ON CONFLICT DO NOTHING`, places)
+	if err != nil {
+		return err
+	}
 	return writeTokens(s, part.Tokens)
+}
+
+// orderKeys puts the keys that an account got within one second in their order, as the newest gives
+// the account its plan. Those that have a place get numbers above all that have none.
+func orderKeys(s session, _ *Import) error {
+	places, err := scalar[int](s, `SELECT COALESCE(MAX(place) + 1, 0) FROM imported_key_places WHERE namespace = $1`)
+	if err != nil || places == 0 {
+		return err
+	}
+	first, err := drawChanges(s, places)
+	if err != nil {
+		return err
+	}
+	_, err = s.exec(`
+		UPDATE keys SET added = $2 - p.place FROM imported_key_places p
+		WHERE keys.namespace = $1 AND p.namespace = $1 AND p.id = keys.id AND EXISTS (
+			SELECT 1 FROM keys other
+			WHERE other.namespace = $1 AND other.account_lower = keys.account_lower AND other.account = keys.account
+				AND other.created = keys.created AND other.id <> keys.id)`, first+int64(places)-1)
+	if err != nil {
+		return err
+	}
+	_, err = s.exec(`DELETE FROM imported_key_places WHERE namespace = $1`)
+	return err
 }
 
 // announceKeys has the replicas read the keys and accounts that came by Load, with the numbers that they had.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"time"
 )
 
@@ -82,7 +83,7 @@ func keepTurn(s session, part *Import) error {
 }
 
 func deleteAll(s session) error {
-	for _, table := range tables {
+	for _, table := range slices.Concat(tables, []table{{name: "imported_key_places"}}) {
 		_, err := s.exec(`DELETE FROM ` + table.name + ` WHERE namespace = $1`)
 		if err != nil {
 			return err

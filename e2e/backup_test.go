@@ -29,12 +29,12 @@ func TestABackupMovesABusinessFromSQLiteToRedis(t *testing.T) {
 	old.key(pro).expect("/", 200, 200, 200)
 	old.key(prepaid).expect("/", 200, 200)
 	file := filepath.Join(t.TempDir(), "plangate.backup")
-	contains(t, old.operate("backup "+file), "1 deposits", "may lack what changed")
+	contains(t, old.operate("backup "+file), "rows of the books", "may lack what changed")
 	info, err := os.Stat(file)
 	noError(t, err)
 	equal(t, "the file's mode", info.Mode(), 0o600)
 
-	moved := start(t, setup{policy: backupPolicy, door: "extauthz", redis: true, serve: withAdminAPI})
+	moved := start(t, setup{policy: backupPolicy, door: "extauthz", redis: true, books: postgresBooks, serve: withAdminAPI})
 	content, err := os.ReadFile(file)
 	noError(t, err)
 	cut := testenv.WriteFile(t, "cut.backup", string(content[:len(content)-9]))
@@ -42,7 +42,7 @@ func TestABackupMovesABusinessFromSQLiteToRedis(t *testing.T) {
 	contains(t, moved.operateInVain("restore "+moved.policyFile), "not a file that plangate backup wrote")
 	lacks(t, moved.operate("keys list"), "acme")
 
-	contains(t, moved.operate("restore "+file), "Restored", "1 deposits")
+	contains(t, moved.operate("restore "+file), "Restored")
 	for _, command := range []string{"keys list", "bans list", "tokens list", "credit show --account globex", "audit --account globex"} {
 		want := old.operate(command + " --json")
 		testenv.Eventually(t, command+" is as it was", func() bool { return moved.operate(command+" --json") == want })

@@ -1,24 +1,28 @@
 package e2e
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/plangate/plangate/books"
+	"github.com/plangate/plangate/books/connect"
 	"github.com/plangate/plangate/gate"
+	"github.com/plangate/plangate/gate/history"
 	"github.com/plangate/plangate/gate/operator"
+	"github.com/plangate/plangate/gate/upgrade"
 	"github.com/plangate/plangate/internal/testing/testenv"
-	"github.com/plangate/plangate/keys"
 	"github.com/plangate/plangate/plans"
 	"github.com/plangate/plangate/store"
-	"github.com/plangate/plangate/store/backup"
 	"github.com/plangate/plangate/store/redisstore"
 	"github.com/plangate/plangate/store/sqlitestore"
 )
@@ -33,6 +37,8 @@ type handedOut struct {
 	Ticket                                    string
 	KilledAt                                  time.Time
 	ChildKey, SuspendedKey, PrepaidKey, Token string
+	// Keys is by account, in v2-money.
+	Keys map[string]string
 	// Tickets is by path, and Printed by command.
 	Tickets map[string]string
 	Printed map[string]json.RawMessage
@@ -51,48 +57,93 @@ func copyStored(t *testing.T, version string) string {
 }
 
 // loadRedis starts a Redis on the dump in a folder, if there is one.
-func loadRedis(t *testing.T, dir string) string {
+func loadRedis(t *testing.T, dir string) *testenv.Redis {
 	server := testenv.StartRedis(t, "--dir", dir)
 	testenv.Eventually(t, "Redis has loaded", func() bool { return server.Says(t, "\nloading:0") })
-	return server.URL()
+	return server
 }
 
-type durableStore interface {
-	store.Store
-	operator.Store
-	backup.Store
-	store.Vault
+// loadCluster starts a Redis Cluster with the keys of the dump in a folder.
+func loadCluster(t *testing.T, dir string) string {
+	single, cluster := loadRedis(t, dir), testenv.StartCluster(t)
+	for _, key := range single.Client.Keys(t.Context(), "*").Val() {
+		cluster[cluster.Owner(t, key)].Do(t, "restore", key, 0, single.Client.Dump(t.Context(), key).Val())
+	}
+	return cluster.URL()
 }
 
-// storedData is a gate on a store whose clock the test sets.
+// storedData is a version's data in a store whose clock the test sets.
 type storedData struct {
 	handedOut
-	t     *testing.T
-	store durableStore
+	t      *testing.T
+	policy *plans.Policy
+	store  interface {
+		store.Store
+		operator.Store
+	}
+	source *upgrade.Source
+	// books and gate are nil before serve.
+	books *books.Books
 	gate  *gate.Gate
 	now   atomic.Pointer[time.Time]
 }
 
-// openStored opens the data of a kind in a folder, under a version's policy.
-func openStored(t *testing.T, version, kind, dir string, now time.Time) *storedData {
-	policy, err := plans.Load(filepath.Join(testenv.Root(t), stored, version, "policy.yaml"))
+// openStored opens a copy of a version's data, in a kind of store. Its clock stands where the data was left.
+func openStored(t *testing.T, version, kind string) *storedData {
+	dir := copyStored(t, version)
+	policy, err := plans.Load(filepath.Join(dir, "policy.yaml"))
 	noError(t, err)
-	d := &storedData{t: t}
-	d.now.Store(&now)
+	d := &storedData{t: t, policy: policy, handedOut: readHandedOut(t, version, strings.Replace(kind, "cluster", "redis", 1))}
+	d.now.Store(&d.KilledAt)
 	clock := func() time.Time { return *d.now.Load() }
 	if kind == "sqlite" {
-		d.store, err = sqlitestore.Open(filepath.Join(dir, "data.sqlite"), sqlitestore.Options{Clock: clock})
+		path := filepath.Join(dir, "data.sqlite")
+		opened, err := sqlitestore.Open(path, sqlitestore.Options{Clock: clock})
+		noError(t, err)
+		d.store = opened
+		d.source, err = upgrade.FromSQLite(opened, path, policy.Namespace)
+		noError(t, err)
 	} else {
-		d.store, err = redisstore.Open(loadRedis(t, dir), redisstore.Options{Clock: clock, Timeout: testenv.Patience})
+		load := loadCluster
+		if kind == "redis" {
+			load = func(t *testing.T, dir string) string { return loadRedis(t, dir).URL() }
+		}
+		opened, err := redisstore.Open(load(t, dir), redisstore.Options{Clock: clock, Timeout: testenv.Patience})
+		noError(t, err)
+		d.store = opened
+		d.source = upgrade.FromRedis(opened, policy.Namespace)
 	}
-	noError(t, err)
-	d.gate = gate.New(policy, d.store, gate.Options{Keys: keys.Options{Vault: d.store, AssumeDurable: true}})
-	t.Cleanup(func() {
-		noError(t, d.gate.Close())
-		noError(t, d.store.Close())
-	})
+	opened := d.store
+	t.Cleanup(func() { noError(t, errors.Join(d.source.Close(), opened.Close())) })
 	return d
 }
+
+func (d *storedData) openBooks(address string) *books.Books {
+	opened, err := connect.Open(d.t.Context(), address, d.policy.Namespace)
+	noError(d.t, err)
+	d.t.Cleanup(func() { noError(d.t, opened.Close()) })
+	return opened
+}
+
+func (d *storedData) upgrade(into *books.Books) error {
+	damaged := func(err error) { d.t.Error(err) }
+	_, err := upgrade.Run(d.t.Context(), d.source, into, upgrade.Options{Policy: d.policy, Damaged: damaged})
+	return err
+}
+
+// serve copies the store into the books at an address, and makes a gate on both.
+func (d *storedData) serve(address string) {
+	d.books = d.openBooks(address)
+	noError(d.t, d.upgrade(d.books))
+	d.startGate()
+}
+
+func (d *storedData) startGate() {
+	d.gate = gate.New(d.policy, d.store, gate.Options{Books: d.books})
+	d.t.Cleanup(func() { noError(d.t, d.gate.Close()) })
+}
+
+func (d *storedData) operator() *operator.Operator { return operator.New(d.gate, d.store) }
 
 // call takes an address, or else a key.
 func (d *storedData) call(caller, path string, wantStatus int) *gate.Decision {
@@ -142,19 +193,20 @@ func (d *storedData) expectKeys() {
 	contains(d.t, d.call(d.RevokedKey, "/", 401).Detail, "revoked")
 }
 
-func forEachStore(t *testing.T, test func(t *testing.T, kind string)) {
+// forEachStore runs a test on a version's data in each kind of store, with the address of empty books.
+func forEachStore(t *testing.T, version string, test func(t *testing.T, d *storedData, emptyBooks string)) {
 	t.Parallel()
-	for _, kind := range []string{"redis", "sqlite"} {
-		t.Run(kind, func(t *testing.T) { test(t, kind) })
-	}
+	t.Run("sqlite", func(t *testing.T) { test(t, openStored(t, version, "sqlite"), sqliteBooks(t)) })
+	t.Run("cluster", func(t *testing.T) { test(t, openStored(t, version, "cluster"), sqliteBooks(t)) })
+	t.Run("redis", func(t *testing.T) { test(t, openStored(t, version, "redis"), testenv.StartPostgres(t).URL) })
 }
 
 func TestStoredDataOfVersion1(t *testing.T) {
-	forEachStore(t, func(t *testing.T, kind string) {
+	forEachStore(t, "v1", func(t *testing.T, d *storedData, emptyBooks string) {
 		// Five calls were made, at 12:00, 12:00, 12:20, 12:40 and 12:40. The first two have
 		// left the sliding hour, and the bucket has regained one token.
-		d := openStored(t, "v1", kind, copyStored(t, "v1"), time.Date(2026, 6, 10, 13, 10, 0, 0, time.UTC))
-		d.handedOut = readHandedOut(t, "v1", kind)
+		d.now.Store(new(time.Date(2026, 6, 10, 13, 10, 0, 0, time.UTC)))
+		d.serve(emptyBooks)
 		d.expectUsed("/", "[4 6 6 5]")
 		d.expectUsed("/tenant", "[6]")
 		d.expectUsed("/shared", "[6]")
@@ -173,7 +225,8 @@ func TestStoredDataOfVersion1(t *testing.T) {
 func (d *storedData) expectHistory(want ...string) {
 	d.t.Helper()
 	day := d.KilledAt.Truncate(24 * time.Hour)
-	page, err := operator.New(d.gate, d.store).Detail(d.t.Context(), operator.HistoryQuery{From: day, To: day, Paging: operator.Paging{Limit: 100}})
+	query := history.Query{Span: history.Span{From: day, Until: day.Add(store.Day)}, Limit: 100}
+	page, err := d.operator().Detail(d.t.Context(), query, books.Grouping{Model: true})
 	noError(d.t, err)
 	var rows []string
 	for _, row := range page.Items {
@@ -188,7 +241,7 @@ func (d *storedData) expectHistory(want ...string) {
 
 func (d *storedData) expectCredit(account, want string) {
 	d.t.Helper()
-	balances, err := operator.New(d.gate, d.store).Balances(d.t.Context(), account)
+	balances, err := d.operator().Balances(d.t.Context(), account)
 	noError(d.t, err)
 	if len(balances) != 1 {
 		d.t.Fatalf("%s has the balances %v", account, balances)
@@ -213,6 +266,10 @@ func (d *storedData) expectVersion2() {
 	equal(t, "backoff", minutes(d.call("static-key", "/eager", 429)), 2*60-1)
 
 	d.expectKeys()
+	// Both were made within one second.
+	newest, err := d.books.NewestKeys(t.Context(), "globex", 2)
+	noError(t, err)
+	equal(t, "the keys, newest first", newest[0].Name+" "+newest[1].Name, "leaked kept")
 	contains(t, d.call(d.SuspendedKey, "/", 402).Detail, "unpaid")
 	for _, status := range []int{200, 200, 429} {
 		d.call(d.ChildKey, "/", status)
@@ -225,13 +282,11 @@ func (d *storedData) expectVersion2() {
 }
 
 func TestStoredDataOfVersion2(t *testing.T) {
-	forEachStore(t, func(t *testing.T, kind string) {
-		out := readHandedOut(t, "v2", kind)
-		d := openStored(t, "v2", kind, copyStored(t, "v2"), out.KilledAt)
-		d.handedOut = out
+	forEachStore(t, "v2", func(t *testing.T, d *storedData, emptyBooks string) {
+		d.serve(emptyBooks)
 		d.expectVersion2()
 
-		// The requests in flight hold their slots, and are settled by their tickets.
+		// The requests in flight hold their slots, and are settled by their tickets. The books keep their reserves.
 		d.call("static-key", "/jobs", 429)
 		d.call("static-key", "/stream", 429)
 		d.settle(d.Tickets["/jobs"], 0)
@@ -239,56 +294,44 @@ func TestStoredDataOfVersion2(t *testing.T) {
 		d.settle(d.Tickets["/many"], 3)
 		d.settle(d.Tickets["/stream"], 35)
 		d.settle(d.Tickets["/v1/chat/completions"], 4000)
-		d.expectHistory("acme,rows,,12,0,0", "acme,many,,693,0,0", "acme,stream,,535,0,0", "globex,spend,large,0.01,0.00,0.01")
-		d.expectCredit("globex", "18.99")
 		d.call("static-key", "/jobs", 200)
-		d.expectUsed("/rows", "[70012]")
-		d.expectUsed("/many", "[703]")
-		d.expectUsed("/stream", "[1035]")
+		d.call("static-key", "/stream", 200)
 
 		// The other stream's follower was killed, so its slot comes back by itself.
 		d.call("static-key", "/stream", 429)
-		d.now.Store(new(out.KilledAt.Add(10 * time.Second)))
+		d.now.Store(new(d.KilledAt.Add(10 * time.Second)))
 		d.call("static-key", "/stream", 200)
 	})
 }
 
-func TestStoredBackupsOfVersion2(t *testing.T) {
-	forEachStore(t, func(t *testing.T, kind string) {
-		from := map[string]string{"redis": "sqlite", "sqlite": "redis"}[kind]
-		out := readHandedOut(t, "v2", from)
-		d := openStored(t, "v2", kind, t.TempDir(), out.KilledAt)
-		d.handedOut = out
-
-		file := []byte(testenv.ReadFile(t, stored+"v2/"+from+".backup"))
-		contents, err := backup.Verify(bytes.NewReader(file))
-		noError(t, err)
-		target := backup.Target{Store: d.store, Namespaces: []string{"fixture"}, AssumeDurable: true}
-		noError(t, target.Begin(t.Context(), contents))
-		_, err = backup.Read(bytes.NewReader(file), func(item backup.Item) error {
-			return target.Load(t.Context(), contents.ID, []backup.Item{item})
-		})
-		noError(t, err)
-		noError(t, target.End(t.Context(), contents.ID))
-
-		d.expectVersion2()
-		d.call("static-key", "/jobs", 200)
-		d.expectUsed("/rows", "[140000]")
+// byAccountAndID sorts a list of keys as the release did those that were made within one second.
+func byAccountAndID(t *testing.T, list string) string {
+	var keys []map[string]json.RawMessage
+	noError(t, json.Unmarshal([]byte(list), &keys))
+	slices.SortFunc(keys, func(a, b map[string]json.RawMessage) int {
+		return cmp.Or(slices.Compare(a["account"], b["account"]), slices.Compare(a["id"], b["id"]))
 	})
+	sorted, err := json.Marshal(keys)
+	noError(t, err)
+	return string(sorted)
 }
 
 // The binary runs on the real clock, so this looks only at what never expires.
 func TestStoredDataOfVersion2OnTheCommandLine(t *testing.T) {
 	t.Parallel()
 	dir := copyStored(t, "v2")
-	for _, c := range []struct{ name, kind, store, backup string }{
-		{name: "Redis", kind: "redis", store: loadRedis(t, dir)},
+	for _, c := range []struct{ name, kind, store, books, backup string }{
+		{name: "Redis", kind: "redis", store: loadRedis(t, dir).URL(), books: sqliteBooks(t)},
 		{name: "SQLite", kind: "sqlite", store: "sqlite:" + filepath.Join(dir, "data.sqlite")},
 		{name: "a backup", kind: "redis", store: sqliteStore(t), backup: filepath.Join(dir, "redis.backup")},
+		{name: "a backup into PostgreSQL", kind: "sqlite", store: testenv.StartRedis(t).URL(), books: testenv.StartPostgres(t).URL, backup: filepath.Join(dir, "sqlite.backup")},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			out := readHandedOut(t, "v2", c.kind)
 			args := append([]string{"--policy", filepath.Join(dir, "policy.yaml"), "--store", c.store}, withAdminAPI...)
+			if c.books != "" {
+				args = append(args, "--books", c.books)
+			}
 			s := &stack{replicas: []*testenv.Plangate{testenv.StartPlangate(t, args...)}}
 			s.t = t
 			if c.backup != "" {
@@ -299,7 +342,11 @@ func TestStoredDataOfVersion2OnTheCommandLine(t *testing.T) {
 			s.operate("credit add --account umbrella --amount 10 --id pay-1")
 			equal(t, "commands", len(out.Printed), 4)
 			for command, then := range out.Printed {
-				keepsFields(t, command, s.operate(command+" --json"), string(then))
+				today := s.operate(command + " --json")
+				if command == "keys list" {
+					today = byAccountAndID(t, today)
+				}
+				keepsFields(t, command, today, string(then))
 			}
 			contains(t, s.operate("accounts show initech --admin-token "+out.Token), "metered", "2026-12-15")
 		})

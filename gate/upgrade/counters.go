@@ -180,12 +180,14 @@ func (c *counters) period(row books.ImportedCount, e entry) books.ImportedCount 
 
 // slots returns the rows of a sliding window or a bucket; there is at least one.
 func (c *counters) slots(row books.ImportedCount, e entry) (rows []books.ImportedCount) {
-	slots := []store.Slot{{At: time.UnixMilli(e.mark), Amount: tokensOwed(e, &row.Limit)}}
+	var slots []store.Slot
 	if row.Limit.Window == store.Sliding {
 		slots = slidingSlots(e, row.Limit.Period.Milliseconds())
-	}
-	for _, h := range c.refunds {
-		h.takeFrom(slots, row.Limit.Period)
+		for _, h := range c.refunds {
+			h.takeFrom(slots, row.Limit.Period)
+		}
+	} else {
+		slots = []store.Slot{c.debt(e, &row.Limit)}
 	}
 	for _, slot := range slots {
 		row.Counter = books.NewCounter(row.Limit, slot.At, 0)
@@ -196,6 +198,16 @@ func (c *counters) slots(row books.ImportedCount, e entry) (rows []books.Importe
 		rows[len(rows)-1].Used += slot.Amount
 	}
 	return rows
+}
+
+// debt is what a bucket lacks. It is dated back to when that was a whole number of tokens.
+func (c *counters) debt(e entry, limit *store.Limit) store.Slot {
+	tokens := tokensOwed(e, limit)
+	sinceWhole := ceilDiv(tokens*limit.Period.Milliseconds()-e.used, limit.Count)
+	for _, h := range c.refunds {
+		tokens = max(tokens-h.reserve, 0)
+	}
+	return store.Slot{At: time.UnixMilli(e.mark - sinceWhole), Amount: tokens}
 }
 
 // slidingSlots dates each slot by its latest charge, oldest first. The newest is in the entry's

@@ -11,12 +11,14 @@ import (
 	"github.com/plangate/plangate/keys"
 )
 
-// An entry is JSON under a name. Besides these and the IDs of keys there are "~ACCOUNT" and
-// "$RECORD", which only repeat what other entries and the records have.
+// An entry is a text under a name. Besides these and the IDs of keys there is "$RECORD",
+// which only repeats what a balance has.
 const (
 	tokensEntry = "tokens"
 	// accountEntry is followed by the account's name.
 	accountEntry = "@"
+	// orderEntry is too. It has the IDs of the account's 50 newest keys, newest first.
+	orderEntry = "~"
 )
 
 // AddEntry takes a managed key, an account, or the admin tokens.
@@ -31,6 +33,8 @@ func (im *Importer) AddEntry(name, text string) (err error) {
 		err = im.addTokens(text)
 	case isAccount:
 		err = im.addAccount(account, text)
+	case strings.HasPrefix(name, orderEntry) && strings.Contains(text, " "):
+		im.part.KeyOrders = append(im.part.KeyOrders, strings.Fields(text))
 	case keys.IsID(name):
 		err = im.addKey(name, text)
 	}

@@ -65,4 +65,3 @@ func (s *Source) eachMember(ctx context.Context, record, letter string, visit fu
 		}
 	}
 }
-

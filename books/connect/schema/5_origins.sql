@@ -8,3 +8,11 @@ CREATE TABLE origins (
   seen BIGINT NOT NULL,
   PRIMARY KEY (namespace)
 );
+
+-- This has rows only during that copy: the order of each account's keys, with 0 for the newest.
+CREATE TABLE imported_key_places (
+  namespace TEXT NOT NULL,
+  id TEXT NOT NULL,
+  place BIGINT NOT NULL,
+  PRIMARY KEY (namespace, id)
+);

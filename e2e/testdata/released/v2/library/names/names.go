@@ -27,15 +27,7 @@ var _ store.Store = interface {
 	Close() error
 }(nil)
 
-var (
-	_ store.Renewer   = (*redisstore.Store)(nil)
-	_ store.Inspector = (*redisstore.Store)(nil)
-	_ store.Lister    = (*redisstore.Store)(nil)
-	_ store.Vault     = (*sqlitestore.Store)(nil)
-	_ store.Creditor  = (*sqlitestore.Store)(nil)
-	_ store.Outbox    = (*sqlitestore.Store)(nil)
-	_ store.Refunder  = (*sqlitestore.Store)(nil)
-)
+var _ store.Lister = (*redisstore.Store)(nil)
 
 func Read() error {
 	_, loadErr := plans.Load("plangate.yaml")
@@ -52,7 +44,6 @@ func Open(ctx context.Context, policy *plans.Policy) (http.Handler, error) {
 	}
 	g := gate.New(policy, redis, gate.Options{
 		Keys: keys.Options{
-			Vault:   redis,
 			OpenSQL: sqlsource.Open,
 			Source:  func(context.Context, string) (*keys.Answer, error) { return nil, nil },
 		},
