@@ -13,7 +13,7 @@ const (
 	// resellersPolicy does not strip the customer's key itself.
 	resellersPolicy = `
 identity: {key_headers: [x-api-key, authorization, x-goog-api-key], key_query: key}
-plans: {pro: {limits: 1000/h, concurrent: 10}}
+plans: {pro: {limits: 1000/h, concurrent: 10, allow: {paths: /**}}}
 keys: {static: {key: customers-key, plan: pro}}
 `
 )

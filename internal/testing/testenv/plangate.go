@@ -108,7 +108,11 @@ func (p *Plangate) Restart(t testing.TB) {
 		}
 	})
 	p.Process = process
-	p.Await(t, Listening(p.Admin))
+	p.Await(t, func() bool {
+		// A first start that is slow opens the admin port before it can serve.
+		status, answer := Get("http://" + p.Admin + "/readyz")
+		return status != 0 && !strings.Contains(answer, "the first start on these books")
+	})
 }
 
 // StartEnvoy runs Envoy until it takes requests on an address.
