@@ -41,7 +41,7 @@ func (b *Books) Correct(ctx context.Context, correction Correction) (added *Reco
 			return err
 		}
 		record := *call
-		record.ID = fmt.Sprint(call.ID, "-", count)
+		record.ID = correctionID(call.ID, count)
 		record.Time = correction.At
 		record.Usage = nil
 		record.Basis = Reported
@@ -140,6 +140,9 @@ func (p *posting) addDifference(call *Record, entry *Entry) []Charge {
 	}
 	return changes
 }
+
+// correctionID names a call's correction by its number, from 1.
+func correctionID(id string, number int) string { return fmt.Sprint(id, "-", number) }
 
 func lateEndID(id string) string { return id + "-end" }
 

@@ -12,12 +12,13 @@ const slotsPerPeriod = 60
 // Counter is a limit that the books count too, and the period in which a line falls.
 type Counter struct {
 	Limit store.Limit `json:"limit"`
-	// Ends is when the line stops counting, in Unix milliseconds. It is never later than in the store.
+	// Ends is when the line stops counting, in Unix milliseconds. It is never later than in the
+	// store. It is 0 for a fixed window whose end the store has not told, and the books then find the window.
 	Ends int64 `json:"ends"`
 }
 
-// Counts reports whether the books count a limit of an account: it is too long to start afresh, or says what is included.
-func Counts(limit store.Limit) bool {
+// IsCounted reports whether the books count a limit of an account: it is too long to start afresh, or says what is included.
+func IsCounted(limit store.Limit) bool {
 	return !limit.Shadow && (limit.Period >= store.Day || limit.Beyond != store.BeyondRefuse)
 }
 
@@ -32,7 +33,7 @@ func NewCounter(limit store.Limit, at time.Time, reset time.Duration) Counter {
 		c.Ends = end.UnixMilli()
 	case limit.Window == store.Fixed && reset > 0:
 		c.Ends = at.Add(reset).UnixMilli()
-	default:
+	case limit.Window != store.Fixed:
 		c.Ends = at.UnixMilli() - at.UnixMilli()%c.slotWidth() + c.lifetime()
 	}
 	return c

@@ -62,7 +62,8 @@ func (b *Books) Deposit(ctx context.Context, to BalanceID, deposit Deposit) (isN
 		return false, err
 	}
 	err = b.transact(ctx, usageLock, func(s session) error {
-		// The balances of format 2 may each have had the ID. In a wallet, a tab follows it in all but one.
+		// Several balances of format 2 may have had this ID. The upgrade told their deposits apart
+		// by adding a tab and the rule to the ID, so this range has them too.
 		earlier, err := list(s, func(amount *int64) []any { return []any{amount} },
 			`SELECT amount FROM deposits WHERE namespace = $1 AND account = $2 AND rule = $3 AND money = $4 AND id >= $5 AND id < $6`,
 			to.Account, to.Rule, to.Money, deposit.ID, deposit.ID+"\n")

@@ -108,8 +108,10 @@ func (l *Line) GoesBeyond() bool { return l.beyond() != nil }
 // Billed reports whether the line can cost the account money.
 func (l *Line) Billed() bool { return l.Money || l.GoesBeyond() }
 
-// Takes reports whether a line can be added to an entry's only one, as it falls in the same periods.
-func (e *Entry) Takes(line *Line) bool { return slices.Equal(e.Lines[0].Counters, line.Counters) }
+// HasPeriodsOf reports whether a line falls in the same periods as the entry's only one, so that the two can be summed.
+func (e *Entry) HasPeriodsOf(line *Line) bool {
+	return slices.Equal(e.Lines[0].Counters, line.Counters)
+}
 
 // Validate checks what the books take on trust, for an entry that was read from text.
 func (e *Entry) Validate() error {
@@ -125,7 +127,7 @@ func (e *Entry) Validate() error {
 		isInRange = isInRange && line.Amount >= 0 && line.Amount <= store.MaxCount
 		isInRange = isInRange && len(line.Record) <= maxRecordName && !strings.ContainsRune(line.Record, 0)
 		for _, counter := range line.Counters {
-			isInRange = isInRange && counter.Limit.Validate() == nil && counter.Ends > 0 && counter.Ends < maxTime
+			isInRange = isInRange && counter.Limit.Validate() == nil && counter.Ends >= 0 && counter.Ends < maxTime
 		}
 	}
 	if !isInRange || slices.ContainsFunc(texts, func(text string) bool { return text != Text(text) }) {

@@ -13,7 +13,7 @@ const usageLock = "usage"
 // posting gathers what some lines change in the counts, the balances and the days. It
 // writes nothing before save, and then one row for each of those.
 type posting struct {
-	// earlier has the periods of each record with a Beyond, with what this posting has added.
+	// earlier has the periods of each record with a Beyond or a window to find, with what this posting has added.
 	earlier  map[string][]*period
 	added    map[periodKey]*period
 	balances balances
@@ -24,9 +24,11 @@ type posting struct {
 func startPosting(s session, lines []Line) (*posting, error) {
 	records, accounts := map[string]bool{}, map[string]bool{}
 	for i := range lines {
-		if lines[i].beyond() != nil {
-			records[lines[i].Record] = true
+		if lines[i].GoesBeyond() {
 			accounts[lines[i].Account] = true
+		}
+		if lines[i].GoesBeyond() || slices.ContainsFunc(lines[i].Counters, func(c Counter) bool { return c.Ends == 0 }) {
+			records[lines[i].Record] = true
 		}
 	}
 	p := &posting{earlier: map[string][]*period{}, added: map[periodKey]*period{}, days: map[usageKey]*usageRow{}}
@@ -52,8 +54,13 @@ func (p *posting) split(line Line, at int64) Charge {
 	limit := &counter.Limit
 	allowance := limit.Count
 	for _, earlier := range p.earlier[line.Record] {
-		if earlier.countsAt(limit, at) {
-			allowance -= earlier.used - earlier.credit - earlier.overage
+		if !earlier.countsAt(limit, at) {
+			continue
+		}
+		allowance -= earlier.used - earlier.credit
+		// As in the store, what an earlier plan billed as overage uses up the count of a limit that draws on credit.
+		if limit.Beyond == store.BeyondOverage {
+			allowance += earlier.overage
 		}
 	}
 	excess := max(line.Amount-max(allowance, 0), 0)
@@ -82,7 +89,7 @@ func (p *posting) add(charge *Charge, at int64, entry *Entry) {
 		return
 	}
 	for i := range charge.Counters {
-		p.addToCounter(charge, &charge.Counters[i], at)
+		p.addToCounter(charge, charge.Counters[i], at)
 	}
 	if charge.Credit != 0 {
 		p.balanceOf(&charge.Line).draw(charge.Credit, at)
@@ -92,10 +99,13 @@ func (p *posting) add(charge *Charge, at int64, entry *Entry) {
 	}
 }
 
-func (p *posting) addToCounter(charge *Charge, counter *Counter, at int64) {
+func (p *posting) addToCounter(charge *Charge, counter Counter, at int64) {
 	limit := &counter.Limit
 	if limit.Beyond == store.BeyondCredit && charge.Funding == store.PaidElsewhere {
 		return
+	}
+	if counter.Ends == 0 {
+		counter.Ends = p.endOfWindow(charge.Record, limit, at)
 	}
 	key := periodKey{record: charge.Record, limitID: int64(limit.ID()), ends: counter.Ends}
 	sum := p.added[key]
@@ -111,6 +121,16 @@ func (p *posting) addToCounter(charge *Charge, counter *Counter, at int64) {
 		sum.credit += charge.Credit
 		sum.overage += charge.Overage
 	}
+}
+
+// endOfWindow is the end of the fixed window that is open at some time, or that starts then.
+func (p *posting) endOfWindow(record string, limit *store.Limit, at int64) int64 {
+	for _, earlier := range p.earlier[record] {
+		if earlier.countsAt(limit, at) {
+			return earlier.ends
+		}
+	}
+	return at + limit.Period.Milliseconds()
 }
 
 func (p *posting) addToDay(charge *Charge, entry *Entry) {

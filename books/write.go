@@ -13,7 +13,7 @@ type Batch struct {
 	Entries []Entry
 	// Now is when the batch is sent. All that the replica had been given by Until is in this batch or an earlier one.
 	Now, Until time.Time
-	// HasStopped says that the replica left the batch to another, so nobody must wait for it.
+	// HasStopped says that the replica left the batch to another. It is marked as lost at once, so that nobody waits for it.
 	HasStopped bool
 }
 
@@ -75,7 +75,7 @@ func addEntries(s session, entries []Entry) (lost int, err error) {
 	return lost, addRecords(s, records)
 }
 
-// readRecords returns those of some calls that the books have, by ID, with the late ends of the lost ones.
+// readRecords returns those of some calls that the books have, by ID, with the first correction of each lost one.
 func readRecords(s session, ids []string) (map[string]*Record, error) {
 	known := map[string]*Record{}
 	for len(ids) > 0 {
@@ -87,7 +87,7 @@ func readRecords(s session, ids []string) (map[string]*Record, error) {
 		for i, record := range records {
 			known[record.ID] = &records[i]
 			if record.Basis == Lost {
-				ids = append(ids, lateEndID(record.ID))
+				ids = append(ids, lateEndID(record.ID), correctionID(record.ID, 1))
 			}
 		}
 	}
@@ -105,14 +105,15 @@ func (p *posting) addEntry(entry *Entry) []Charge {
 }
 
 // addCall books a call, unless it is known. If a call that was given up for lost
-// has ended after all, a second record adds the difference.
+// has ended after all, a second record adds the difference, unless an operator has set its cost.
 func (p *posting) addCall(entry *Entry, known map[string]*Record) (record *Record, isNew bool) {
 	record = &Record{Time: time.UnixMilli(entry.At), KeyID: entry.KeyID, User: entry.User, Call: *entry.Call, HistoryDays: entry.HistoryDays}
 	earlier := known[record.ID]
+	isCorrected := known[lateEndID(record.ID)] != nil || known[correctionID(record.ID, 1)] != nil
 	switch {
 	case earlier == nil:
 		record.Charges = p.addEntry(entry)
-	case earlier.Basis != Lost || record.Basis == Lost || known[lateEndID(record.ID)] != nil:
+	case earlier.Basis != Lost || record.Basis == Lost || isCorrected:
 		return nil, false
 	default:
 		p.addLateEnd(record, entry, earlier)

@@ -135,6 +135,36 @@ func TestANewBillingDayKeepsTheUsageThatBeganInItsPeriod(t *testing.T) {
 	b.expect("used 20, credit 0, overage 0; left -10, lapsed 0")
 }
 
+func TestOverageUsesUpTheCountOfALaterPlanOnCredit(t *testing.T) {
+	b := newTill(t, testbooks.New(t), 1, store.BeyondOverage)
+	b.write(b.call("a", 3))
+	b.limit.Count, b.limit.Beyond = 3, store.BeyondCredit
+	b.write(b.call("b", 1))
+	b.expect("used 4, credit 1, overage 2; left -1, lapsed 0")
+}
+
+func TestUsageWithNoWordFromTheStoreJoinsTheOpenFixedWindow(t *testing.T) {
+	b := newTill(t, testbooks.New(t), 3, store.BeyondCredit)
+	b.limit.Window, b.limit.Period = store.Fixed, time.Hour
+	b.write(b.call("a", 1))
+	b.now = b.now.Add(59 * time.Minute)
+	b.write(b.call("b", 2))
+	b.expect("used 3, credit 0, overage 0")
+	b.now = b.now.Add(time.Minute)
+	b.write(b.call("c", 3))
+	b.expect("used 3, credit 0, overage 0")
+}
+
+func TestTheLateEndOfALostCallLeavesAnOperatorsCorrectionAlone(t *testing.T) {
+	b := newTill(t, testbooks.New(t), 0, store.BeyondCredit)
+	givenUp := b.call("a", 10)
+	givenUp.Call.Basis = books.Lost
+	b.write(givenUp)
+	same(t, b.correct("a", 0), "a-1{-10 0 -10}")
+	b.write(b.call("a", 2))
+	b.expect("used 0, credit 0, overage 0; left 0, lapsed 0")
+}
+
 func TestCreditThatLapsesFirstPaysFirst(t *testing.T) {
 	b := newTill(t, testbooks.New(t), 0, store.BeyondCredit)
 	b.deposit("paid", 100, 0)

@@ -35,16 +35,20 @@ func (g *Gate) storeNow() time.Time {
 	return g.keeper.Now()
 }
 
-// costsMoney reports whether any of a bill can be invoiced, or paid by credit.
-func costsMoney(b *bill.Bill) bool {
-	isMoney := func(purpose *bill.Item) bool { return purpose.IsUsage && purpose.Rule != nil && purpose.Rule.Money }
+// makesCall reports whether a charge gets its request a record, as it is money, or tokens that the response states.
+func makesCall(purpose *bill.Item) bool {
+	return purpose.IsUsage && (records.MeterOf(purpose.Rule).Money || settle.ReadsAmount(purpose.Report))
+}
+
+// mustBeRecorded reports whether a bill makes a call, or can be paid by credit or as overage.
+func mustBeRecorded(b *bill.Bill) bool {
 	for place := range b.Size() {
 		charge, purpose := b.At(place)
-		if isMoney(purpose) || charge.Credit.Name != "" {
+		if makesCall(purpose) || charge.Credit.Name != "" {
 			return true
 		}
 	}
-	return slices.ContainsFunc(b.Uses, func(use bill.Use) bool { return isMoney(&use.Item) })
+	return slices.ContainsFunc(b.Uses, func(use bill.Use) bool { return makesCall(&use.Item) })
 }
 
 // enter gives the books what an account's request has used. What is final, and is no money, is summed
@@ -89,7 +93,7 @@ func (g *Gate) enter(ctx context.Context, a *assessment, spent *receipt) {
 	}
 	g.keeper.Add(held, isCounted)
 	if isCounted {
-		g.keeper.Secure(ctx)
+		g.keeper.WaitUntilStored(ctx)
 	}
 }
 
@@ -147,7 +151,7 @@ func (a *assessment) eachLine(at time.Time, spent *receipt, visit func(line book
 			line.Record = charge.Record.Name
 			line.Funding = charge.Funding
 		}
-		isWanted := line.Counters != nil || purpose.IsUsage && (keepsHistory || line.Money || settle.ReadsAmount(purpose.Report))
+		isWanted := line.Counters != nil || purpose.IsUsage && keepsHistory || makesCall(purpose)
 		if isWanted && (line.Amount > 0 || purpose.Report != nil) {
 			visit(line, charge.Record.Name, purpose.Report)
 		}
@@ -179,7 +183,11 @@ func (a *assessment) lineOf(purpose *bill.Item, amount int64) books.Line {
 // countersOf lists the limits of a charge that the books count. usage is nil if the store has not told it.
 func countersOf(charge *store.Charge, usage []store.Usage, at time.Time) (counters []books.Counter) {
 	for i, limit := range charge.Terms.Limits {
-		if !books.Counts(limit) || !records.IsOfAccount(charge.Record) {
+		if !books.IsCounted(limit) || !records.IsOfAccount(charge.Record) {
+			continue
+		}
+		if charge.Record.Class == store.ByAccount && charge.Label == "" && limit.Beyond == store.BeyondRefuse {
+			// A client can make up such records without end, so only those by model are kept.
 			continue
 		}
 		var reset time.Duration

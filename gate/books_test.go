@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -115,7 +114,11 @@ func TestAStoreThatGoesBackGivesNothingTwice(t *testing.T) {
 
 	goBack()
 	counters.generation.Add(1)
-	second.expect(byAcme("/paid"), 402)
+	testenv.Eventually(t, "the balance is known", func() bool {
+		d := second.Decide(t.Context(), byAcme("/paid"))
+		equal(t, d.Allowed(), false)
+		return d.Status == 402
+	})
 	second.expect(byAcme("/"), 200, 200, 429)
 	equal(t, first.differences(), "")
 }
@@ -133,6 +136,19 @@ func TestAnEmptyStoreTellsNobodyThatTheirCreditIsGone(t *testing.T) {
 	closed := testbooks.Open(t, address)
 	equal(t, closed.Close(), nil)
 	newReplica(t, shop, newForgetful(), closed).expect(byAcme("/paid"), 503)
+}
+
+func TestAStoreThatGoesBackWhileTheBooksAreDownGivesNoCredit(t *testing.T) {
+	counters, b := newForgetful(), testbooks.New(t)
+	r := newReplica(t, shop, counters, b)
+	r.deposit(books.Deposit{ID: "paid", Amount: 1_000_000})
+	goBack := counters.snapshot(t)
+	r.expect(byAcme("/paid"), 200, 402)
+	equal(t, b.Close(), nil)
+	goBack()
+	counters.generation.Add(1)
+	r.expect(byAcme("/paid"), 503)
+	r.expect(byAcme("/"), 200)
 }
 
 func TestAComparisonNamesADifferenceWhichIsThenRepaired(t *testing.T) {
@@ -209,28 +225,54 @@ func TestOnlyWhatCostsMoneyIsRefusedWhenTooMuchWaits(t *testing.T) {
 	r.deposit(books.Deposit{ID: "paid", Amount: 9_000_000})
 	r.expect(byAcme("/paid"), 200)
 	equal(t, b.Close(), nil)
-	for i := 0; !r.Keeper().IsFull(); i++ {
-		r.Keeper().Add(books.Entry{At: 1, Lines: []books.Line{{Account: fmt.Sprint(i), Amount: 1}}}, true)
+	flood := func(meter books.Meter) {
+		for i := range bookkeeper.MaxWaiting {
+			r.Keeper().Add(books.Entry{At: 1, Lines: []books.Line{{Account: fmt.Sprint(i), Meter: meter, Amount: 1}}}, true)
+		}
 	}
+	flood(books.Meter{})
+	r.expect(byAcme("/paid"), 200)
+	flood(books.Wallet)
 	r.expect(byAcme("/paid"), 503)
 	r.expect(byAcme("/"), 200)
 }
 
-// down is a store whose decisions fail.
-type down struct{ store.Store }
-
-func (down) Decide(context.Context, store.Txn) (store.Outcome, error) {
-	return store.Outcome{}, context.DeadlineExceeded
+func TestTheStoreGivesBackCreditThatTheBooksDidNotDraw(t *testing.T) {
+	t.Parallel()
+	counters := newForgetful()
+	r := newReplica(t, shop, counters, testbooks.New(t))
+	r.deposit(books.Deposit{ID: "paid", Amount: 2_000_000})
+	r.expect(byAcme("/paid"), 200)
+	wallet := r.current.Load().names.Credit("acme", books.Wallet)
+	equal(t, counters.Amend(t.Context(), wallet, store.Amendment{Funds: &store.Funds{Added: 2_000_000, Used: 2_000_000}}), nil)
+	r.expect(byAcme("/paid"), 402)
+	testenv.Eventually(t, "the credit is back", func() bool { return r.Decide(t.Context(), byAcme("/paid")).Allowed() })
 }
 
-func TestWhatAnOutageAdmitsIsBilled(t *testing.T) {
-	r := newReplica(t, "on_store_error: allow"+shop, down{newForgetful()}, testbooks.New(t))
-	r.expect(byAcme("/paid"), 200)
-	d := r.startWork()
-	for range 2 {
-		_, err := r.Settle(t.Context(), d.Ticket, Response{Status: 200, Amount: new(int64(250_000))})
-		equal(t, err, nil)
+func TestASmallerBucketIsNotChargedWhatALargerOneHadRefilled(t *testing.T) {
+	const policy = "plans: {p: {limits: {rate: %d/day, window: bucket}}}" + acmeKey
+	r := newReplica(t, fmt.Sprintf(policy, 40_000_000), newForgetful(), testbooks.New(t))
+	for range 20 {
+		r.expect(byAcme("/"), 200)
 	}
-	equal(t, r.Keeper().Flush(t.Context()), nil)
-	equal(t, r.drawn(), 1_250_000)
+	testenv.Eventually(t, "the bucket is full", func() bool { return r.usedBy("acme") == "p/day=0" })
+	r.SetPolicy(parse(t, fmt.Sprintf(policy, 10)))
+	r.expect(byAcme("/"), 200)
+	equal(t, r.differences(), "")
+}
+
+func TestTheBooksCountNoValueThatAClientMakesUp(t *testing.T) {
+	r := newReplica(t, "plans: {p: {limits: 9/h}}"+acmeKey+`rules: {name: r, by: [caller, "header:x-user"], limits: 5/day}`, newForgetful(), testbooks.New(t))
+	r.expect(request("GET /", "x-api-key:k", "x-user:1"), 200)
+	equal(t, r.Keeper().Waiting(), 0)
+}
+
+func TestAFixedPriceStaysCountedWhileItsCallRuns(t *testing.T) {
+	r := newReplica(t, "plans: {p: {limits: 9/h}}"+acmeKey+`rules:
+  - {name: fee, limits: 2.00/month, charge: 1.00}
+  - {name: rows, limits: 100/h, charge: {response_header: x-rows}}`, newForgetful(), testbooks.New(t))
+	_, err := r.Settle(t.Context(), r.expect(byAcme("/"), 200).Ticket, Response{Status: 500})
+	equal(t, err, nil)
+	r.expect(byAcme("/"), 200, 429)
+	equal(t, r.differences(), "")
 }

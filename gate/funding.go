@@ -46,6 +46,18 @@ func (a *assessment) payments(rule *parsed.Rule) []payment {
 	return all
 }
 
+// hasSeveralPayers reports whether a charge needs credit that either its account or a parent of that may have.
+func (a *assessment) hasSeveralPayers() bool {
+	parents := a.caller.parents
+	for i := 0; i < len(a.bill.Charges) && len(parents) > 0; i++ {
+		isTopmost := a.bill.Items[i].ParentAccount() == parents[len(parents)-1].Account
+		if drawsCredit(a.bill.Charges[i]) && !isTopmost {
+			return true
+		}
+	}
+	return false
+}
+
 // fund lets the payments of one level draw on their credit. Those below it keep what they have.
 func fund(payments []payment, level int) {
 	for _, p := range payments {

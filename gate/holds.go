@@ -20,6 +20,22 @@ func reserve(charge *store.Charge, purpose bill.Item) {
 	}
 }
 
+// holdFixedPrices keeps an account's fixed prices in flight too, if the response decides another of its
+// charges. The books get them only with the rest of the call, and take a record with no hold for settled.
+func (p *pricer) holdFixedPrices(b *bill.Bill) {
+	if !p.policy.keepsBooks || p.caller.Account == "" || !isMetered(b) {
+		return
+	}
+	for i := range b.Charges {
+		charge, purpose := b.At(i)
+		isMoney := purpose.Parts != nil || purpose.Rule != nil && purpose.Rule.Money
+		if isMoney && purpose.Report == nil && charge.Cost > 0 {
+			charge.Lease = store.LongLease
+			charge.Reserve = charge.Cost
+		}
+	}
+}
+
 // chooseFollowing decides whether a request is followed. Its leases are then short,
 // if the store can renew them.
 func (p *pricer) chooseFollowing(b *bill.Bill) {

@@ -59,6 +59,7 @@ func (p *pricer) priceRequest(found *matches) (bill.Bill, *refusal) {
 		cause := fmt.Errorf("one request has more than %d charges", store.MaxCharges)
 		return bill.Bill{}, unavailable("Too many rules match this request.", cause)
 	}
+	p.holdFixedPrices(&b)
 	p.chooseFollowing(&b)
 	return b, nil
 }

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/plangate/plangate/gate/bookkeeper"
 	"github.com/plangate/plangate/gate/internal/bill"
 	"github.com/plangate/plangate/gate/settle"
 	"github.com/plangate/plangate/plans/parsed"
@@ -36,7 +37,7 @@ func (g *Gate) spend(ctx context.Context, a *assessment, peek bool) (receipt, *r
 	if peek {
 		txn.Op = store.OpPeek
 	}
-	if !peek && a.policy.keepsBooks && g.keeper.IsFull() && costsMoney(&a.bill) {
+	if !peek && a.policy.keepsBooks && g.keeper.IsFull() && mustBeRecorded(&a.bill) {
 		return receipt{}, unavailable("Usage cannot be recorded at the moment.", errBooksFull)
 	}
 	spent, refused := g.count(ctx, a, &txn)
@@ -82,7 +83,7 @@ func (g *Gate) count(ctx context.Context, a *assessment, txn *store.Txn) (receip
 	switch {
 	case ctx.Err() != nil:
 		return receipt{}, storeFailed(storeErr)
-	case errors.As(storeErr, new(unknownBalance)):
+	case errors.Is(storeErr, bookkeeper.ErrBalanceUnknown):
 		// The store is up, and has counted nothing.
 		return receipt{}, unavailable("The balance cannot be read at the moment.", storeErr)
 	case len(a.bill.Charges) == 0:
@@ -91,6 +92,8 @@ func (g *Gate) count(ctx context.Context, a *assessment, txn *store.Txn) (receip
 	case errors.Is(storeErr, breaker.ErrOverloaded):
 		// The store is up, so on_store_error must not let a flood pass uncounted.
 		return receipt{}, unavailable("The rate limiter is overloaded.", storeErr)
+	case a.hasSeveralPayers():
+		// Only the store can tell whose credit pays.
 	case onStoreError(a) == parsed.Allow:
 		return uncounted(storeErr), nil
 	case onStoreError(a) == parsed.Local:

@@ -95,7 +95,11 @@ func (w *waiter) ask(ctx context.Context, call wait.Call) *Decision {
 	if refused != nil {
 		return answerRefusal(&w.assessment, refused)
 	}
-	if spent.Verdict == store.Admitted && (!isBehind || len(spent.Standings) == 0) {
+	if isBehind && len(spent.Standings) == 0 {
+		// The store fails, and on_store_error lets all pass. A look is not billed, so this must be no look.
+		return w.gate.spendNow(ctx, &w.assessment)
+	}
+	if spent.Verdict == store.Admitted && !isBehind {
 		w.countInLines(&spent)
 		return w.gate.concludeSpent(ctx, &w.assessment, &spent)
 	}

@@ -2,7 +2,7 @@
 //
 // A Keeper writes what requests have used to the books, a batch at a time, so no
 // request waits for them (writer.go). Until the books have a call, it also waits in the
-// store, where another replica finds it if this one dies (journal.go).
+// store, where another replica finds it if this one dies (queue.go).
 //
 // In the other direction, it repairs the store's balances and long counters from the
 // books: those that were just used (watch.go), and all after the store has lost data (rebuild.go).
@@ -73,7 +73,7 @@ type Keeper struct {
 	lister store.Lister
 
 	writer  writer
-	journal journal
+	queue   queue
 	watched watchList
 	rebuild rebuilding
 
@@ -98,7 +98,7 @@ func Start(options Options) *Keeper {
 	k := &Keeper{books: options.Books, hooks: options.Hooks, name: rand.Text(), started: time.Now(), failed: options.Failed}
 	k.failures.Interval = 5 * time.Second
 	k.writer.turn = make(chan struct{}, 1)
-	k.journal.setUp(options.Board, options.Books.Namespace())
+	k.queue.setUp(options.Board, options.Books.Namespace())
 	k.rebuild.wake = make(chan struct{}, 1)
 	editor, canEdit := store.As[store.Editor](options.Store)
 	lister, canList := store.As[store.Lister](options.Store)
@@ -109,9 +109,10 @@ func Start(options Options) *Keeper {
 	var ctx context.Context
 	ctx, k.stop = context.WithCancel(context.Background())
 	k.closed = ctx.Done()
-	k.run(ctx, k.journal.putUntil)
+	k.run(ctx, k.queue.sendUntil)
 	k.repeat(ctx, round, k.writeAll)
-	k.repeat(ctx, renewEvery, k.journal.renew)
+	k.repeat(ctx, renewEvery, k.queue.renew)
+	k.repeat(ctx, round, k.tellIfCutOff)
 	k.repeat(ctx, 2*round, k.takeOver)
 	k.repeat(ctx, sweepEvery, func(ctx context.Context) error { return k.books.Sweep(ctx, k.Now()) })
 	if k.CanRepair() {
@@ -178,9 +179,9 @@ func (k *Keeper) readClock(ctx context.Context) error {
 
 func (k *Keeper) noteTrouble() { k.troubleAt.Store(int64(time.Since(k.started))) }
 
-// isCalm reports whether the store and the books have both worked for so long that
+// hasLongBeenHealthy reports whether the store and the books have both worked for so long that
 // all replicas which live have been heard from. Its own start counts as trouble.
-func (k *Keeper) isCalm() bool {
+func (k *Keeper) hasLongBeenHealthy() bool {
 	return k.Healthy() && time.Since(k.started)-time.Duration(k.troubleAt.Load()) > giveUpAfter
 }
 

@@ -3,19 +3,14 @@ package bookkeeper
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/plangate/plangate/books"
-	"github.com/plangate/plangate/gate/internal/records"
-	"github.com/plangate/plangate/store"
 )
 
 const (
 	// waitForReplicas is the longest that decisions wait for other replicas to write what the store has lost.
-	waitForReplicas = 2 * round
+	waitForReplicas = 3 * round
 	// waitForRepair is the longest that a decision then waits for its own records. Both fit Envoy's timeout.
 	waitForRepair = 2 * round
 	// lossLasts is how long after a loss the usage that is written may be from before it.
@@ -36,7 +31,9 @@ type generation struct {
 	number uint64
 	// lostAt is zero for the first.
 	lostAt time.Time
-	// begun is closed once the books have what all replicas had, and the bans are back, or that has taken too long.
+	// isSynced says that the books have what all replicas had at the loss, and that the bans are back.
+	isSynced atomic.Bool
+	// begun is closed then, or once decisions have waited long enough for it.
 	begun chan struct{}
 	begin func()
 	// isRebuilt says that every record has been repaired. Until then, repaired has the names of some.
@@ -64,7 +61,7 @@ func (k *Keeper) currentGeneration() *generation {
 		tell(k.hooks.StoreLost)
 	}
 	next.begin = sync.OnceFunc(func() { close(next.begun) })
-	time.AfterFunc(waitForReplicas+round, next.begin)
+	time.AfterFunc(waitForReplicas, next.begin)
 	r.current.Store(next)
 	select {
 	case r.wake <- struct{}{}:
@@ -103,13 +100,18 @@ func (k *Keeper) rebuildAll(ctx context.Context, g *generation) error {
 	if err != nil {
 		return err
 	}
-	if !g.lostAt.IsZero() {
-		k.syncBriefly(ctx)
+	if !g.lostAt.IsZero() && !g.isSynced.Load() {
+		// This goes on without a replica that is cut off. Its usage is repaired when it comes.
+		err = k.Sync(ctx)
+		if err != nil && !errors.Is(err, ErrBehind) {
+			return err
+		}
 	}
+	g.isSynced.Store(true)
 	g.begin()
 
 	for cursor := ""; k.currentGeneration() == g; {
-		cursor, err = k.raisePage(ctx, cursor)
+		cursor, err = k.repairPage(ctx, cursor)
 		if err != nil {
 			return err
 		}
@@ -122,104 +124,12 @@ func (k *Keeper) rebuildAll(ctx context.Context, g *generation) error {
 	return nil
 }
 
-func (k *Keeper) raisePage(ctx context.Context, cursor string) (next string, err error) {
+func (k *Keeper) repairPage(ctx context.Context, cursor string) (next string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, workTimeout)
 	defer cancel()
 	names, next, err := k.listRecords(ctx, cursor, pageSize)
 	if err != nil || len(names) == 0 {
 		return next, err
 	}
-	return next, k.raise(ctx, names)
-}
-
-// syncBriefly goes on without a replica that is slow. Its usage is repaired when it comes.
-func (k *Keeper) syncBriefly(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, waitForReplicas)
-	defer cancel()
-	_ = k.Sync(ctx)
-}
-
-// Preparation says how far a decision can trust the store.
-type Preparation struct {
-	generation *generation
-	// wasSkipped says that the store seemed to be down.
-	wasSkipped bool
-}
-
-// Prepare comes before a decision. While the store is being rebuilt, it repairs the charges' records first, and
-// takes about a second at most. At any other time it costs nothing. While the books fail, the store must do as it is.
-func (k *Keeper) Prepare(ctx context.Context, charges []store.Charge) Preparation {
-	if !k.CanRepair() {
-		return Preparation{}
-	}
-	g := k.currentGeneration()
-	if g.isRebuilt.Load() || !k.Healthy() {
-		return Preparation{generation: g}
-	}
-	if k.storeIsDown.Load() {
-		return Preparation{generation: g, wasSkipped: true}
-	}
-	select {
-	case <-g.begun:
-	case <-ctx.Done():
-	}
-
-	names := slices.DeleteFunc(keptRecords(charges), func(name string) bool {
-		_, isRepaired := g.repaired.Load(name)
-		return isRepaired
-	})
-	if len(names) == 0 {
-		return Preparation{generation: g}
-	}
-	ctx, cancel := context.WithTimeout(ctx, waitForRepair)
-	defer cancel()
-	err := k.raise(ctx, names)
-	for i := 0; i < len(names) && err == nil; i++ {
-		g.repaired.Store(names[i], true)
-	}
-	return Preparation{generation: g}
-}
-
-// keptRecords names the records of some charges that the books can rebuild.
-func keptRecords(charges []store.Charge) []string {
-	var names []string
-	for i := range charges {
-		c := &charges[i]
-		if records.IsOfAccount(c.Record) && slices.ContainsFunc(c.Terms.Limits, books.Counts) {
-			names = append(names, c.Record.Name)
-		}
-		if c.Credit.Name != "" && !slices.Contains(names, c.Credit.Name) {
-			names = append(names, c.Credit.Name)
-		}
-	}
-	return names
-}
-
-// Confirm reports whether a decision that the store has just made was prepared for. If not,
-// the store may have lost data, and the decision must be taken back and made again.
-func (k *Keeper) Confirm(p Preparation) bool {
-	if p.wasSkipped {
-		k.storeIsDown.Store(false)
-	}
-	return !p.wasSkipped && (p.generation == nil || p.generation.number == k.editor.Generation())
-}
-
-var errBooksDown = errors.New("the books do not answer")
-
-// MakeBalances gives the store the missing balances of some charges. They are new, or
-// else lost, and the charges' counters with them.
-func (k *Keeper) MakeBalances(ctx context.Context, missing []string, charges []store.Charge) error {
-	if !k.Healthy() {
-		return errBooksDown
-	}
-	ctx, cancel := context.WithTimeout(ctx, waitForReplicas+waitForRepair)
-	defer cancel()
-	pairs, err := k.read(ctx, missing)
-	if err != nil {
-		return err
-	}
-	if slices.ContainsFunc(pairs, func(p pair) bool { return p.isMissing && p.balance.Added != 0 }) {
-		k.syncBriefly(ctx)
-	}
-	return k.raise(ctx, keptRecords(charges))
+	return next, k.repairAll(ctx, names)
 }

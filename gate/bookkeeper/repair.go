@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/plangate/plangate/books"
@@ -41,8 +42,8 @@ type figure struct {
 	what         string
 	store, books int64
 	isMoney      bool
-	// isRough says that the books let usage end a little before the store does, so the store may have more.
-	isRough bool
+	// storeMayHaveMore says that the books let usage end a little before the store does, so the store may have more.
+	storeMayHaveMore bool
 }
 
 // The places of a balance's figures.
@@ -51,7 +52,7 @@ const (
 	usedFigure
 )
 
-func (f figure) agrees() bool { return f.store == f.books || f.isRough && f.store > f.books }
+func (f figure) agrees() bool { return f.store == f.books || f.storeMayHaveMore && f.store > f.books }
 
 // read returns a pair for each record, in order. It reads the store first. So what was counted
 // meanwhile can only make the store seem short, and the store itself finds that it is not.
@@ -93,7 +94,7 @@ func (k *Keeper) read(ctx context.Context, names []string) ([]pair, error) {
 		if isBalance {
 			pairs[i] = balancePair(name, data[i], byID[id], id.Money)
 		} else {
-			pairs[i] = countersPair(name, data[i], counts[name], now)
+			pairs[i] = countersPair(name, data[i], k.withoutBuckets(counts[name], data[i]), now)
 		}
 		// A record that cannot be read has its error already.
 		pairs[i].isInFlight, _ = ledger.ReadInFlight(data[i], now)
@@ -110,6 +111,15 @@ func balancePair(name string, data []byte, balance books.Balance, isMoney bool) 
 	}}
 }
 
+// withoutBuckets leaves out buckets, unless the store has lost data. The books would refill one
+// at its latest rate alone, so after a change of plan they could only guess at its level.
+func (k *Keeper) withoutBuckets(counts []store.Count, record []byte) []store.Count {
+	if record == nil || k.isJustAfterLoss() {
+		return counts
+	}
+	return slices.DeleteFunc(counts, func(count store.Count) bool { return count.Limit.Window == store.Bucket })
+}
+
 func countersPair(name string, data []byte, counts []store.Count, now time.Time) pair {
 	p := pair{record: name, counts: counts}
 	for i := range counts {
@@ -118,7 +128,7 @@ func countersPair(name string, data []byte, counts []store.Count, now time.Time)
 		p.err = errors.Join(p.err, err)
 		p.figures = append(p.figures, figure{
 			what: parsed.FormatRate(limit), store: used, books: ledger.UsageOf(&counts[i], now), isMoney: limit.Money,
-			isRough: limit.Window == store.Sliding || limit.Window == store.Bucket,
+			storeMayHaveMore: limit.Window == store.Sliding || limit.Window == store.Bucket,
 		})
 	}
 	return p
@@ -180,8 +190,8 @@ func (p *pair) hasLostUsage() bool {
 	return p.balance == nil || !p.figures[usedFigure].agrees()
 }
 
-// raise repairs what some records lack, and watches those that differ from the books.
-func (k *Keeper) raise(ctx context.Context, names []string) error {
+// repairAll repairs what some records lack, and watches those that differ from the books.
+func (k *Keeper) repairAll(ctx context.Context, names []string) error {
 	pairs, err := k.read(ctx, names)
 	if err != nil {
 		return err

@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	// checkUsedAfter is when a record that was used is checked, once, for a loss that nothing else showed, such as an eviction.
+	// checkUsedAfter is when a record that was used is checked, and checked again until it agrees with
+	// the books. That finds what nothing else shows, such as an eviction, or a call that ran into a new period.
 	checkUsedAfter = 10 * time.Second
 	// A record in doubt is checked this often, until it is quiet and agrees with the books, or for doubtFor.
 	checkDoubtedEvery = 2 * round
@@ -42,8 +43,8 @@ type watch struct {
 	// seen is the store's figures at the last check, and seenSince when they were first so, on the store's clock.
 	seen      []int64
 	seenSince time.Time
-	// awaits is the time of the first check since the latest doubt. What raised that is in the books once all replicas have written until then.
-	awaits time.Time
+	// firstCheck is the time of the first check since the latest doubt. What raised that is in the books once all replicas have written until then.
+	firstCheck time.Time
 }
 
 func (l *watchList) change(record string, change func(*watch)) {
@@ -67,11 +68,11 @@ func (l *watchList) use(record string) { l.change(record, func(*watch) {}) }
 
 func (l *watchList) doubt(record string) {
 	l.change(record, func(w *watch) {
-		if w.doubtedUntil.IsZero() {
+		if time.Now().After(w.doubtedUntil) {
 			w.due = time.Now()
 		}
 		w.doubtedUntil = time.Now().Add(doubtFor)
-		w.awaits = time.Time{}
+		w.firstCheck = time.Time{}
 	})
 }
 
@@ -102,18 +103,23 @@ func (l *watchList) note(p *pair, now, writtenUntil time.Time) (isQuiet bool) {
 		w.seen = seen
 		w.seenSince = now
 	}
-	if w.awaits.IsZero() {
-		w.awaits = now
+	if w.firstCheck.IsZero() {
+		w.firstCheck = now
 	}
 	isQuiet = writtenUntil.After(w.seenSince)
 	_, isShort := p.amendment(false)
 	if isShort {
 		w.doubtedUntil = time.Now().Add(doubtFor)
 	}
-	w.due = time.Now().Add(checkDoubtedEvery)
+	isDoubted := time.Now().Before(w.doubtedUntil)
+	isResolved := p.agrees()
+	w.due = time.Now().Add(checkUsedAfter)
+	if isDoubted {
+		isResolved = isResolved && isQuiet && writtenUntil.After(w.firstCheck)
+		w.due = time.Now().Add(checkDoubtedEvery)
+	}
 	l.watches[p.record] = w
-	isResolved := isQuiet && p.agrees() && writtenUntil.After(w.awaits)
-	if p.err != nil || isResolved || time.Now().After(w.doubtedUntil) {
+	if p.err != nil || isResolved {
 		delete(l.watches, p.record)
 	}
 	return isQuiet
@@ -163,7 +169,7 @@ func (k *Keeper) checkWatched(ctx context.Context) error {
 }
 
 func (k *Keeper) check(ctx context.Context, names []string) error {
-	writtenUntil, err := k.books.WrittenUntil(ctx)
+	writtenUntil, err := k.writtenUntil(ctx)
 	if err != nil {
 		return err
 	}

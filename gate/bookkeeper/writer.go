@@ -15,7 +15,7 @@ import (
 
 const (
 	// MaxWaiting is the most entries that wait for the books in one replica. Each is a
-	// call, or a sum of other requests.
+	// call, or a sum of other requests. What costs nothing may take only half of that room.
 	MaxWaiting = 100_000
 	// batchSize keeps each turn at the books short, as replicas take turns.
 	batchSize = 500
@@ -59,8 +59,8 @@ type sumKey struct {
 	onlyCounts                                bool
 }
 
-// Add gives the books what a request has used. A call must be at its end. Counted says
-// that the store is known to have the same amounts.
+// Add gives the books what a request has used. A call must be at its end. If the
+// store is not known to have counted the same amounts, its records are checked soon.
 func (k *Keeper) Add(entry books.Entry, counted bool) {
 	if !counted {
 		k.Doubt(entry.Lines)
@@ -69,7 +69,7 @@ func (k *Keeper) Add(entry books.Entry, counted bool) {
 		k.writer.addToSums(&entry)
 		return
 	}
-	k.journal.end(&entry)
+	k.queue.end(&entry)
 	k.writer.addCall(entry)
 }
 
@@ -96,9 +96,9 @@ func (w *writer) addToSums(entry *books.Entry) {
 		}
 		place, isKnown := w.sums[key]
 		switch {
-		case isKnown && w.entries[place].Takes(line):
+		case isKnown && w.entries[place].HasPeriodsOf(line):
 			w.entries[place].Lines[0].Amount += line.Amount
-		case w.waiting.Load() >= MaxWaiting && !line.Billed():
+		case w.waiting.Load() >= MaxWaiting/2 && !line.Billed():
 			w.dropped.Add(1)
 		default:
 			sum := *entry
@@ -117,8 +117,10 @@ func (k *Keeper) Waiting() int { return int(k.writer.waiting.Load()) }
 func (k *Keeper) IsFull() bool { return k.Waiting() >= MaxWaiting }
 
 // Healthy reports whether the books have lately taken a batch.
-func (k *Keeper) Healthy() bool {
-	return time.Since(k.started)-time.Duration(k.writer.wroteAt.Load()) < healthyWithin
+func (k *Keeper) Healthy() bool { return k.sinceWritten() < healthyWithin }
+
+func (k *Keeper) sinceWritten() time.Duration {
+	return time.Since(k.started) - time.Duration(k.writer.wroteAt.Load())
 }
 
 // Flush returns once the books have all that this replica was given.
@@ -224,7 +226,7 @@ func (k *Keeper) write(ctx context.Context, batch books.Batch) error {
 	if lost > 0 && k.hooks.Lost != nil {
 		k.hooks.Lost(lost)
 	}
-	k.journal.forget(batch.Entries)
+	k.queue.forget(batch.Entries)
 	k.watchWritten(batch.Entries)
 	return nil
 }
@@ -242,14 +244,14 @@ func (k *Keeper) finish() error {
 	storeCtx, cancel := context.WithTimeout(context.Background(), closePatience)
 	defer cancel()
 	// If this fails, the calls in the store are taken over, and found in the books.
-	_ = k.journal.send(storeCtx)
+	_ = k.queue.send(storeCtx)
 	if k.Waiting() == 0 {
 		return nil
 	}
 	k.writer.turn <- struct{}{}
 	defer func() { <-k.writer.turn }()
 	k.cutBatches()
-	storeErr := k.journal.leaveBatches(storeCtx, k.writer.unsent)
+	storeErr := k.queue.leaveBatches(storeCtx, k.writer.unsent)
 	if storeErr != nil {
 		return fmt.Errorf("up to %d entries of usage are lost, as the books and the store both fail: %w", k.Waiting(), errors.Join(booksErr, storeErr))
 	}

@@ -30,7 +30,7 @@ func (s *Settler) Open(ctx context.Context, t *Ticket, lease time.Duration) {
 	entry.Call.Basis = books.Lost
 	s.Keeper.Open(&entry, lease)
 	if !t.Local && !t.Uncounted {
-		s.Keeper.Secure(ctx)
+		s.Keeper.WaitUntilStored(ctx)
 	}
 }
 
@@ -71,25 +71,17 @@ func (o *outcome) entry(t *Ticket, costs []int64, bases []Basis) books.Entry {
 	return entry
 }
 
-// enter gives the books a ticket's entry, after the store has answered its settlement.
-//
-// If the store found no hold, the ticket was settled before, or the store has lost it. A follower knows that it
-// is the second, and a call counts once for as long as the books have its id. Any other entry is left out.
-func (s *Settler) enter(t *Ticket, o *outcome, costs []int64, bases []Basis, found bool, storeErr error) {
-	if t.Entry == nil || s.Keeper == nil {
-		return
-	}
-	isRemembered := t.isCall() && s.Keeper.Now().Sub(time.UnixMilli(t.Entry.At)) < store.Day
-	if found || storeErr != nil || o.followed || isRemembered {
-		s.Keeper.Add(o.entry(t, costs, bases), found && !t.Local && !t.Uncounted)
-	}
+// countsOnce reports whether the books may get a ticket's entry without the store's word that it was not settled
+// before. A follower ends a request once, and the books take a call once for as long as they have its id.
+func (s *Settler) countsOnce(t *Ticket, o *outcome) bool {
+	return o.followed || t.isCall() && s.Keeper.Now().Sub(time.UnixMilli(t.Entry.At)) < store.Day
 }
 
-// costsWithoutRepairs has 0 for each charge that the store will get from the books, so that a late settlement does not add it again.
-func (s *Settler) costsWithoutRepairs(t *Ticket, costs []int64) []int64 {
+// costsForRetry has 0 for each charge that the store will get from the books, so that a late settlement does not add it again.
+func (s *Settler) costsForRetry(t *Ticket, costs []int64) []int64 {
 	left := slices.Clone(costs)
 	for i, h := range t.Held {
-		if h.Line > 0 && len(t.Entry.Lines[h.Line-1].Counters) > 0 && s.Keeper != nil && s.Keeper.CanRepair() {
+		if h.Line > 0 && len(t.Entry.Lines[h.Line-1].Counters) > 0 && s.Keeper.CanRepair() {
 			left[i] = 0
 		}
 	}

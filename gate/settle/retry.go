@@ -26,8 +26,18 @@ const (
 type retry struct {
 	store      store.Store
 	settlement store.Settlement
+	// whenFound, if set, is called if the store finds the holds.
+	whenFound func()
 	// until is when the store may have forgotten the holds.
 	until time.Time
+}
+
+func (r retry) send(ctx context.Context) error {
+	found, err := r.settlement.Send(ctx, r.store)
+	if found && r.whenFound != nil {
+		r.whenFound()
+	}
+	return err
 }
 
 // retryQueue sends failed settlements again until they land. It has a goroutine
@@ -43,11 +53,12 @@ type retryQueue struct {
 }
 
 // add queues a settlement. failed hears of any that is given up.
-func (q *retryQueue) add(s store.Store, settlement store.Settlement, failed func(error)) {
+func (q *retryQueue) add(r retry, failed func(error)) {
+	r.until = time.Now().Add(store.SettleWithin)
 	q.mu.Lock()
 	accepted := !q.closed && len(q.waiting) < maxRetries
 	if accepted {
-		q.waiting = append(q.waiting, retry{store: s, settlement: settlement, until: time.Now().Add(store.SettleWithin)})
+		q.waiting = append(q.waiting, r)
 	}
 	if accepted && q.stop == nil {
 		ctx, stop := context.WithCancel(context.Background())
@@ -124,8 +135,7 @@ func sendAgain(ctx context.Context, batch []retry) []retry {
 	errs := make([]error, len(batch))
 	var all sync.WaitGroup
 	for i, r := range batch {
-		settle := func() { _, errs[i] = r.settlement.Send(ctx, r.store) }
-		all.Go(func() { panics.Log(settle) })
+		all.Go(func() { panics.Log(func() { errs[i] = r.send(ctx) }) })
 	}
 	all.Wait()
 	var left []retry

@@ -70,7 +70,7 @@ func (s *Settler) Settle(ctx context.Context, ticket string, response Response) 
 func (s *Settler) Release(ctx context.Context, counters store.Store, settlement store.Settlement) {
 	_, err := settlement.Send(ctx, counters)
 	if err != nil {
-		s.retries.add(counters, settlement, s.Failed)
+		s.retries.add(retry{store: counters, settlement: settlement}, s.Failed)
 		s.Failed(err)
 	}
 }
@@ -78,7 +78,19 @@ func (s *Settler) Release(ctx context.Context, counters store.Store, settlement 
 func (s *Settler) settle(ctx context.Context, t *Ticket, o *outcome) (bool, error) {
 	costs, bases := o.costs(t)
 	found, err := s.send(ctx, t, costs)
-	s.enter(t, o, costs, bases, found, err)
+	isEntered := t.Entry != nil && s.Keeper != nil && (found || s.countsOnce(t, o))
+	if isEntered {
+		s.Keeper.Add(o.entry(t, costs, bases), found && !t.Local && !t.Uncounted)
+	}
+	if err != nil {
+		again := retry{store: s.storeOf(t), settlement: store.Settlement{Ticket: t.ID, Holds: t.holds(), Costs: costs}}
+		if isEntered {
+			again.settlement.Costs = s.costsForRetry(t, costs)
+		} else if t.Entry != nil && s.Keeper != nil {
+			again.whenFound = func() { s.Keeper.Add(o.entry(t, costs, bases), true) }
+		}
+		s.retries.add(again, s.Failed)
+	}
 	if !found && err == nil {
 		return false, nil
 	}
@@ -101,18 +113,13 @@ func (o *outcome) costs(t *Ticket) ([]int64, []Basis) {
 	return costs, bases
 }
 
-// send gives a settlement to the store, and queues it if that fails.
+// send gives a settlement to the store.
 func (s *Settler) send(ctx context.Context, t *Ticket, costs []int64) (bool, error) {
 	if t.Uncounted {
 		return true, nil
 	}
-	counters := s.storeOf(t)
 	settlement := store.Settlement{Ticket: t.ID, Holds: t.holds(), Costs: costs}
-	found, err := settlement.Send(context.WithoutCancel(ctx), counters)
-	if err != nil {
-		settlement.Costs = s.costsWithoutRepairs(t, costs)
-		s.retries.add(counters, settlement, s.Failed)
-	}
+	found, err := settlement.Send(context.WithoutCancel(ctx), s.storeOf(t))
 	for i := 0; found && i < len(t.Held); i++ {
 		s.Ended(t.Held[i].Record, t.Held[i].Turn, costs[i])
 	}

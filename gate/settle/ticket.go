@@ -47,7 +47,7 @@ type Ticket struct {
 // heldCharge is a hold in the store, and how the response decides its cost.
 type heldCharge struct {
 	store.Hold
-	// Report is nil where only a concurrency slot is held.
+	// Report is nil where the cost is known, as for a concurrency slot or a fixed price.
 	Report *parsed.Report `json:"report,omitempty"`
 	// Rule is "" for a plan's charge, and for a cap.
 	Rule string `json:"rule,omitempty"`
@@ -97,7 +97,7 @@ func NewTicket(id uint64, b *bill.Bill, standings []store.Standing, storeFailed 
 // newHeldCharge describes a charge that holds. usage has the state of its limits, if known.
 func newHeldCharge(charge *store.Charge, purpose bill.Item, usage []store.Usage) heldCharge {
 	h := heldCharge{Report: purpose.Report, Slot: charge.Terms.Concurrent > 0}
-	if purpose.Report == nil {
+	if purpose.Report == nil && charge.Reserve == 0 {
 		h.Hold = store.Hold{Record: charge.Record.Name, Class: charge.Record.Class}
 		return h
 	}

@@ -150,7 +150,7 @@ func (c *counters) rows(ofPolicy map[limitKey]store.Limit) (rows []books.Importe
 		} else {
 			more = c.slots(row, e)
 		}
-		if books.Counts(more[0].Limit) {
+		if books.IsCounted(more[0].Limit) {
 			rows = append(rows, more...)
 		}
 	}

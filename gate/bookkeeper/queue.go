@@ -24,40 +24,41 @@ const (
 // renewEvery keeps a running call's amount in the store less than a second old.
 const renewEvery = 400 * time.Millisecond
 
-// journal keeps this replica's calls in the store, until the books have them. What many
+// queue keeps this replica's calls in the store, until the books have them. What many
 // requests ask of it at once goes in one trip.
-type journal struct {
+type queue struct {
 	board     store.Board
 	namespace string
 	wake      chan struct{}
 
 	mu sync.Mutex
 	// next is what the next trip takes.
-	next *trip
+	next *update
 	// running has the calls that this replica follows, by ID.
 	running map[string]runningCall
 }
 
-type trip struct {
+// update is what one trip to the store changes in the queue.
+type update struct {
 	put    map[string]store.Item
 	delete []string
 	// done is closed when the items have been put, or that has failed.
 	done chan struct{}
 }
 
-func newTrip() *trip { return &trip{put: map[string]store.Item{}, done: make(chan struct{})} }
+func newUpdate() *update { return &update{put: map[string]store.Item{}, done: make(chan struct{})} }
 
 type runningCall struct {
 	since time.Time
 	soFar func() books.Entry
 }
 
-func (j *journal) setUp(board store.Board, namespace string) {
-	j.board = board
-	j.namespace = namespace
-	j.wake = make(chan struct{}, 1)
-	j.next = newTrip()
-	j.running = map[string]runningCall{}
+func (q *queue) setUp(board store.Board, namespace string) {
+	q.board = board
+	q.namespace = namespace
+	q.wake = make(chan struct{}, 1)
+	q.next = newUpdate()
+	q.running = map[string]runningCall{}
 }
 
 func itemOf(entry *books.Entry, wait time.Duration) store.Item {
@@ -69,19 +70,19 @@ func itemOf(entry *books.Entry, wait time.Duration) store.Item {
 // recorded as it is given here, once the lease and a moment more have passed.
 func (k *Keeper) Open(entry *books.Entry, lease time.Duration) {
 	item := itemOf(entry, lease+giveUpAfter)
-	j := &k.journal
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.next.put[item.ID] = item
+	q := &k.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.next.put[item.ID] = item
 }
 
-// Secure returns once the store has the calls that were opened or added before, or has failed to take them.
-func (k *Keeper) Secure(ctx context.Context) {
-	j := &k.journal
-	j.mu.Lock()
-	done := j.next.done
-	j.mu.Unlock()
-	j.wakeUp()
+// WaitUntilStored returns once the store has the calls that were opened or added before, or has failed to take them.
+func (k *Keeper) WaitUntilStored(ctx context.Context) {
+	q := &k.queue
+	q.mu.Lock()
+	done := q.next.done
+	q.mu.Unlock()
+	q.wakeUp()
 	select {
 	case <-done:
 	case <-ctx.Done():
@@ -92,96 +93,96 @@ func (k *Keeper) Secure(ctx context.Context) {
 // Follow keeps a running call in the store until it is added. soFar returns it as it would
 // be recorded if it were lost now. It is called from another goroutine.
 func (k *Keeper) Follow(id string, soFar func() books.Entry) {
-	j := &k.journal
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.running[id] = runningCall{since: time.Now(), soFar: soFar}
+	q := &k.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.running[id] = runningCall{since: time.Now(), soFar: soFar}
 }
 
 // end replaces a running call by its final entry.
-func (j *journal) end(entry *books.Entry) {
+func (q *queue) end(entry *books.Entry) {
 	item := itemOf(entry, giveUpAfter)
-	j.mu.Lock()
-	delete(j.running, item.ID)
-	j.next.put[item.ID] = item
-	j.mu.Unlock()
-	j.wakeUp()
+	q.mu.Lock()
+	delete(q.running, item.ID)
+	q.next.put[item.ID] = item
+	q.mu.Unlock()
+	q.wakeUp()
 }
 
 // forget deletes the calls that the books now have.
-func (j *journal) forget(entries []books.Entry) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
+func (q *queue) forget(entries []books.Entry) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
 	for i := range entries {
 		if entries[i].Call != nil {
-			j.next.delete = append(j.next.delete, entries[i].Call.ID)
+			q.next.delete = append(q.next.delete, entries[i].Call.ID)
 		}
 	}
-	if len(j.next.delete) > 0 {
-		j.wakeUp()
+	if len(q.next.delete) > 0 {
+		q.wakeUp()
 	}
 }
 
 // renew puts each call again that has run for a while, with its amount so far.
-func (j *journal) renew(context.Context) error {
-	j.mu.Lock()
-	running := maps.Clone(j.running)
-	j.mu.Unlock()
+func (q *queue) renew(context.Context) error {
+	q.mu.Lock()
+	running := maps.Clone(q.running)
+	q.mu.Unlock()
 	for id, call := range running {
 		if time.Since(call.since) < renewEvery {
 			continue
 		}
 		item := itemOf(new(call.soFar()), giveUpAfter)
-		j.mu.Lock()
-		_, stillRuns := j.running[id]
+		q.mu.Lock()
+		_, stillRuns := q.running[id]
 		if stillRuns {
-			j.next.put[id] = item
+			q.next.put[id] = item
 		}
-		j.mu.Unlock()
+		q.mu.Unlock()
 	}
-	j.wakeUp()
+	q.wakeUp()
 	return nil
 }
 
-func (j *journal) wakeUp() {
+func (q *queue) wakeUp() {
 	select {
-	case j.wake <- struct{}{}:
+	case q.wake <- struct{}{}:
 	default:
 	}
 }
 
-// putUntil sends nothing twice. A running call is soon renewed, one that has ended is on
-// its way to the books, and one that was not deleted is taken over, and found there.
-func (j *journal) putUntil(ctx context.Context) {
+// sendUntil sends each update until ctx ends. One that fails is dropped: a running call is soon renewed,
+// one that has ended is on its way to the books, and one that was not deleted is taken over, and found there.
+func (q *queue) sendUntil(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-j.wake:
-			_ = j.send(ctx)
+		case <-q.wake:
+			_ = q.send(ctx)
 		}
 	}
 }
 
-func (j *journal) send(ctx context.Context) error {
-	j.mu.Lock()
-	next := j.next
-	j.next = newTrip()
-	j.mu.Unlock()
+func (q *queue) send(ctx context.Context) error {
+	q.mu.Lock()
+	next := q.next
+	q.next = newUpdate()
+	q.mu.Unlock()
 
-	err := j.put(ctx, next)
+	err := q.put(ctx, next)
 	for ids := range slices.Chunk(next.delete, batchSize) {
 		if err == nil {
-			err = j.board.Delete(ctx, j.namespace, callQueue, ids)
+			err = q.board.Delete(ctx, q.namespace, callQueue, ids)
 		}
 	}
 	return err
 }
 
-func (j *journal) put(ctx context.Context, next *trip) error {
+func (q *queue) put(ctx context.Context, next *update) error {
 	defer close(next.done)
 	for items := range slices.Chunk(slices.Collect(maps.Values(next.put)), batchSize) {
-		err := j.board.Put(ctx, j.namespace, callQueue, items)
+		err := q.board.Put(ctx, q.namespace, callQueue, items)
 		if err != nil {
 			return err
 		}
@@ -191,7 +192,7 @@ func (j *journal) put(ctx context.Context, next *trip) error {
 
 // leaveBatches leaves what the books have not taken to another replica. Those may write
 // the batches in any order, so each but the first, which may have been sent, gets a name of its own.
-func (j *journal) leaveBatches(ctx context.Context, batches []books.Batch) error {
+func (q *queue) leaveBatches(ctx context.Context, batches []books.Batch) error {
 	for i, batch := range batches {
 		id := fmt.Sprint(batch.Replica, "-", batch.Number)
 		if i > 0 {
@@ -199,7 +200,7 @@ func (j *journal) leaveBatches(ctx context.Context, batches []books.Batch) error
 		}
 		batch.HasStopped = true
 		text, _ := json.Marshal(batch) // Strings and numbers always marshal.
-		err := j.board.Put(ctx, j.namespace, batchQueue, []store.Item{{ID: id, Text: string(text)}})
+		err := q.board.Put(ctx, q.namespace, batchQueue, []store.Item{{ID: id, Text: string(text)}})
 		if err != nil {
 			return err
 		}

@@ -1,0 +1,59 @@
+package gate
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/plangate/plangate/store"
+)
+
+// decideOnce has the store decide. It asks again only if the store proves to need repair.
+func (g *Gate) decideOnce(ctx context.Context, a *assessment, txn *store.Txn) (store.Outcome, error) {
+	if !a.policy.keepsBooks || !g.keeper.CanRepair() {
+		return g.store.Decide(ctx, *txn)
+	}
+	outcome, err := g.decidePrepared(ctx, txn)
+	if err != nil || outcome.Verdict != store.Limited && txn.Op != store.OpPeek {
+		return outcome, err
+	}
+
+	var missing []string
+	for i, standing := range outcome.Standings {
+		name := txn.Charges[i].Credit.Name
+		if standing.BalanceUnknown && !slices.Contains(missing, name) {
+			missing = append(missing, name)
+		}
+	}
+	if missing == nil {
+		return outcome, nil
+	}
+	err = g.keeper.MakeBalances(ctx, missing, txn.Charges)
+	if err != nil {
+		return store.Outcome{}, err
+	}
+	return g.store.Decide(ctx, *txn)
+}
+
+// decidePrepared decides again if the store has restarted or failed over meanwhile, and may have lost data.
+func (g *Gate) decidePrepared(ctx context.Context, txn *store.Txn) (store.Outcome, error) {
+	preparation, err := g.keeper.Prepare(ctx, txn.Charges)
+	if err != nil {
+		return store.Outcome{}, err
+	}
+	outcome, err := g.store.Decide(ctx, *txn)
+	if err != nil || g.keeper.WasPrepared(preparation) {
+		return outcome, err
+	}
+
+	if outcome.Verdict == store.Admitted && txn.Op == store.OpCharge {
+		g.takeBack(context.WithoutCancel(ctx), txn, &receipt{Outcome: outcome})
+		// If releasing has failed, it is sent again, and must not find the new holds.
+		txn.Ticket = rand.Uint64()
+	}
+	_, err = g.keeper.Prepare(ctx, txn.Charges)
+	if err != nil {
+		return store.Outcome{}, err
+	}
+	return g.store.Decide(ctx, *txn)
+}
