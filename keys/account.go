@@ -193,8 +193,7 @@ func (d *Directory) GrantOf(ctx context.Context, account string) (*Grant, error)
 	if err != nil {
 		return nil, err
 	}
-	row, _ := d.managed.account(ctx, account) // A failure has been dealt with in resolve.
-	if !found && row.Changed == 0 && r.Plan.Name == "" {
+	if !found && !d.managed.hasRecord(account) && r.Plan.Name == "" {
 		return nil, nil
 	}
 	return &r.Grant, nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"time"
+	"unique"
 
 	"github.com/plangate/plangate/books"
 )
@@ -78,7 +79,7 @@ func (m *managed) startAt(change int64) {
 			m.keysByAccount.InvalidateAll()
 		}
 		m.ids = new(idSet)
-		m.accounts = map[string]*books.Account{}
+		m.accounts = map[string]unique.Handle[books.Account]{}
 		m.hasAllIDs = false
 		m.hasAllAccounts = false
 		m.keyChanges++
@@ -160,7 +161,10 @@ func (m *managed) applyAccounts(ctx context.Context, after, last int64) (reached
 	}
 	m.apply(func() {
 		for _, row := range rows {
-			m.accounts[row.Name] = &row
+			name := row.Name
+			row.Name = ""
+			row.Changed = 0
+			m.accounts[name] = unique.Make(row)
 		}
 	})
 	return rows[len(rows)-1].Changed, nil

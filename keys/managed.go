@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"unique"
 
 	"golang.org/x/time/rate"
 
@@ -38,9 +39,10 @@ type managed struct {
 	polls      pacer
 	progress   progress
 
-	mu       sync.RWMutex
-	ids      *idSet
-	accounts map[string]*books.Account
+	mu  sync.RWMutex
+	ids *idSet
+	// accounts has each row without its Name and Changed, so that those which say the same share their memory.
+	accounts map[string]unique.Handle[books.Account]
 	// hasAllIDs and hasAllAccounts are false while the replica starts.
 	hasAllIDs, hasAllAccounts bool
 	// keyChanges counts the times that changes to keys were applied. It is 0 before the first poll.
@@ -182,14 +184,24 @@ func (m *managed) readKeysOf(ctx context.Context, account string) ([]keyFacts, e
 	return keys, err
 }
 
+// hasRecord reports whether an account is known to have been changed.
+func (m *managed) hasRecord(name string) bool {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	_, found := m.accounts[name]
+	return found
+}
+
 // account returns an account's row. Only a replica that is starting asks the books, and can fail.
 func (m *managed) account(ctx context.Context, name string) (books.Account, error) {
 	m.mu.RLock()
-	row := m.accounts[name]
+	shared, hasRecord := m.accounts[name]
 	hasAll := m.hasAllAccounts
 	m.mu.RUnlock()
-	if row != nil {
-		return *row, nil
+	if hasRecord {
+		row := shared.Value()
+		row.Name = name
+		return row, nil
 	}
 	if hasAll {
 		return books.Account{Name: name}, nil
