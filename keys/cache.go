@@ -4,6 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unique"
 
 	"golang.org/x/sync/singleflight"
 
@@ -70,9 +71,30 @@ func (w *backgroundWrites) Wait() {
 	defer w.running.Unlock()
 }
 
+// packedKey is a keyFacts in a third of the memory, as most keys share their plan and overrides with others.
+type packedKey struct {
+	id, lineage, account string
+	expires              time.Time
+	rest                 unique.Handle[keyFacts]
+}
+
+func pack(key keyFacts) packedKey {
+	rest := keyFacts{plan: key.plan, own: key.own, revoked: key.revoked}
+	return packedKey{id: key.id, lineage: key.lineage, account: key.account, expires: key.expires, rest: unique.Make(rest)}
+}
+
+func (p *packedKey) unpack() keyFacts {
+	key := p.rest.Value()
+	key.id = p.id
+	key.lineage = p.lineage
+	key.account = p.account
+	key.expires = p.expires
+	return key
+}
+
 // entry is a known key.
 type entry struct {
-	key keyFacts
+	key packedKey
 	// source is the one that answered. It is nil for a managed key.
 	source *source
 	// asked is when the source answered.
@@ -87,7 +109,7 @@ type entry struct {
 }
 
 func newEntry(key keyFacts, epoch uint64) *entry {
-	e := &entry{key: key, epoch: epoch}
+	e := &entry{key: pack(key), epoch: epoch}
 	e.validThrough.Store(epoch)
 	return e
 }
@@ -134,13 +156,14 @@ func (d *Directory) isVoid(e *entry) bool {
 // ends sooner for a key that no longer works, as its owner may have paid.
 func (d *Directory) isFresh(e *entry) bool {
 	life := d.policy.Lookup.Cache
-	if e.key.ended() != nil {
+	key := e.key.unpack()
+	if key.ended() != nil {
 		life = min(life, d.policy.Lookup.UnknownCache)
 	}
 	if d.clock().Sub(e.asked) >= life || e.epoch < d.forgotten.gap.Load() || d.isVoid(e) {
 		return false
 	}
-	return d.remembered(&e.memo) != nil || d.checkAgainstPolicy(e.key) == nil
+	return d.remembered(&e.memo) != nil || d.checkAgainstPolicy(key) == nil
 }
 
 // mayStandIn reports whether a source's answer may be used while the source fails.

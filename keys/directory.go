@@ -133,7 +133,7 @@ func (d *Directory) FindByID(ctx context.Context, id string) (*Grant, error) {
 // SignIn returns the grant of a verified token's account and plan.
 func (d *Directory) SignIn(ctx context.Context, account, plan string) (*Grant, error) {
 	known, ok := d.cache.tokens.GetIfPresent(account)
-	if ok && known.key.plan == plan && d.clock().Sub(known.asked) < d.policy.Lookup.Cache {
+	if ok && known.key.unpack().plan == plan && d.clock().Sub(known.asked) < d.policy.Lookup.Cache {
 		return d.grantOf(ctx, known)
 	}
 	err := keytext.CheckAccount(account)
@@ -141,7 +141,7 @@ func (d *Directory) SignIn(ctx context.Context, account, plan string) (*Grant, e
 		return nil, err
 	}
 	// The caller may reuse the memory of its strings.
-	known = &entry{key: keyFacts{account: strings.Clone(account), plan: strings.Clone(plan)}, asked: d.clock()}
+	known = &entry{key: pack(keyFacts{account: strings.Clone(account), plan: strings.Clone(plan)}), asked: d.clock()}
 	grant, err := d.grantOf(ctx, known)
 	if err != nil {
 		return nil, err
@@ -149,7 +149,7 @@ func (d *Directory) SignIn(ctx context.Context, account, plan string) (*Grant, e
 	d.cache.tokens.Set(known.key.account, known)
 	ctx, cancel := context.WithTimeout(ctx, noteTimeout)
 	defer cancel()
-	d.noteAccount(ctx, known.key.account, accountNote{Answer: Answer{Plan: Text(known.key.plan)}, From: fromToken})
+	d.noteAccount(ctx, known.key.account, accountNote{Answer: Answer{Plan: Text(plan)}, From: fromToken})
 	return grant, nil
 }
 

@@ -57,7 +57,7 @@ func (m *Manager) Forget(ctx context.Context, what Forgetting) error {
 }
 
 // entriesAbout returns the entries of the log that end a key's answer.
-func entriesAbout(key *keyFacts) []string {
+func entriesAbout(key *packedKey) []string {
 	return []string{forgetAll, forgetAccount + key.account, forgetKey + key.id}
 }
 
@@ -128,14 +128,14 @@ func (f *forgotten) note(entries ...string) {
 }
 
 // afterEpoch reports whether this replica has heard since an epoch that a key's answer is forgotten.
-func (f *forgotten) afterEpoch(epoch uint64, key *keyFacts) bool {
+func (f *forgotten) afterEpoch(epoch uint64, key *packedKey) bool {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	return slices.ContainsFunc(entriesAbout(key), func(entry string) bool { return f.epochs[entry] > epoch })
 }
 
 // afterCursor reports whether a key's answer may have been forgotten since a place in the log.
-func (f *forgotten) afterCursor(ctx context.Context, cursor string, key *keyFacts) bool {
+func (f *forgotten) afterCursor(ctx context.Context, cursor string, key *packedKey) bool {
 	if cursor == "" {
 		return true
 	}

@@ -41,14 +41,17 @@ func (d *Directory) remembered(memo *grantMemo) *Grant {
 }
 
 func (d *Directory) grantOf(ctx context.Context, e *entry) (*Grant, error) {
-	err := e.key.ended()
+	// A remembered grant ends when its key does.
+	grant := d.remembered(&e.memo)
+	if grant != nil {
+		return grant, nil
+	}
+	key := e.key.unpack()
+	err := key.ended()
 	if err != nil {
 		return nil, err
 	}
-	if grant := d.remembered(&e.memo); grant != nil {
-		return grant, nil
-	}
-	return d.resolveAndRemember(ctx, e.key, &e.memo)
+	return d.resolveAndRemember(ctx, key, &e.memo)
 }
 
 func (d *Directory) resolveAndRemember(ctx context.Context, key keyFacts, memo *grantMemo) (*Grant, error) {

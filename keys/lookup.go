@@ -51,7 +51,7 @@ func (d *Directory) lookUp(ctx context.Context, q question, last *entry, budget 
 		}
 		return nil, nil
 	case last != nil && d.mayStandIn(last) && !errors.Is(err, errUnclearStatus):
-		kept := newEntry(last.key, last.epoch)
+		kept := newEntry(last.key.unpack(), last.epoch)
 		kept.source = last.source
 		kept.asked = last.asked
 		kept.retry = d.clock().Add(retryAfter)

@@ -111,7 +111,7 @@ func factsOf(row books.Key) keyFacts {
 }
 
 func managedKeyOf(row books.Key) managedKey {
-	key := managedKey{entry: &entry{key: factsOf(row)}}
+	key := managedKey{entry: &entry{key: pack(factsOf(row))}}
 	sum, _ := hex.DecodeString(row.SHA256) // It was checked before it was stored.
 	copy(key.sum[:], sum)
 	return key
