@@ -47,6 +47,8 @@ func TestABackupMovesABusinessFromSQLiteToRedis(t *testing.T) {
 		want := old.operate(command + " --json")
 		testenv.Eventually(t, command+" is as it was", func() bool { return moved.operate(command+" --json") == want })
 	}
+	testenv.Eventually(t, "the store has the balances", func() bool { return moved.adminCommand("books check").Run() == nil })
+	lacks(t, moved.operate("backup "+file+".again --json"), "unreadable")
 	everyDay := "usage --from 2020-01-01 --to 2099-01-01 --detail"
 	equal(t, "the daily usage", moved.operate(everyDay), old.operate(everyDay))
 	moved.operate("credit add --account globex --amount 3 --id pay-1")

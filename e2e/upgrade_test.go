@@ -171,7 +171,7 @@ func TestAStoreIsServedOnlyWithItsBooks(t *testing.T) {
 	lacks(t, testenv.StartPlangate(t, with(its)...).Output(), "copied")
 
 	redis.Do(t, "flushall")
-	testenv.Eventually(t, "the store knows its books again", func() bool { return redis.Client.Exists(t.Context(), "fixture:{keys}:books").Val() == 1 })
+	testenv.Eventually(t, "the store knows its books again", func() bool { return redis.Client.Exists(t.Context(), "fixture:books").Val() == 1 })
 }
 
 func TestRedisWithoutBooksRefusesAPolicyThatNeedsThem(t *testing.T) {

@@ -12,14 +12,16 @@ import (
 
 // FromRedis returns a namespace of a Redis.
 func FromRedis(s *redisstore.Store, namespace string) *Source {
-	return &Source{namespace: namespace, store: s, rest: inRedis{client: s.Client(), hash: namespace + ":{keys}"}}
+	return &Source{namespace: namespace, store: s, rest: inRedis{client: s.Client(), hash: namespace + ":{keys}", markKey: namespace + ":books"}}
 }
 
 // inRedis uses only commands that the documented ACL has always had.
 type inRedis struct {
 	client redis.UniversalClient
-	// hash has the entries. Its name starts those of the audit trail and the mark.
+	// hash has the entries. Its name starts that of the audit trail.
 	hash string
+	// markKey has no braces, or a scan would take it for a record.
+	markKey string
 }
 
 const markScript = `
@@ -29,7 +31,7 @@ if ARGV[1] ~= "" then redis.call("SET", KEYS[1], ARGV[1]) end
 return ARGV[1]`
 
 func (r inRedis) mark(ctx context.Context, id string) (string, error) {
-	return r.client.Eval(ctx, markScript, []string{r.hash + ":books"}, id).Text()
+	return r.client.Eval(ctx, markScript, []string{r.markKey}, id).Text()
 }
 
 func (r inRedis) hasEntries(ctx context.Context) (bool, error) {

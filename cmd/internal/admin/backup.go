@@ -80,6 +80,9 @@ func (a *API) endRestore(r *http.Request, given Restore) (Done, error) {
 	if err != nil {
 		return Done{}, err
 	}
+	if a.gate != nil && a.gate.Keeper() != nil {
+		a.gate.Keeper().RebuildSoon()
+	}
 	a.record(r, audit.Entry{Action: "end restore", New: audit.Value(given)})
 	return Done{OK: true}, nil
 }
