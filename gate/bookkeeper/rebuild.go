@@ -75,6 +75,9 @@ func (k *Keeper) isJustAfterLoss() bool {
 	return current != nil && (!current.isRebuilt.Load() || time.Since(current.lostAt) < lossLasts) && !current.lostAt.IsZero()
 }
 
+// RebuildSoon has the whole store repaired in the background, as it must be after the books were loaded from a backup.
+func (k *Keeper) RebuildSoon() { k.rebuild.isDue.Store(true) }
+
 func (k *Keeper) rebuildUntil(ctx context.Context) {
 	for {
 		g := k.currentGeneration()
