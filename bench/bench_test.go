@@ -15,9 +15,9 @@ func BenchmarkOnRedis(b *testing.B) {
 		onRedis(b, base).rateLimit("plangate, ratelimit door", baseCaller),
 		onRedis(b, base).extAuthz(b, "plangate, ext_authz door"),
 		descriptorSubject(b))
-	compare(b, "On Redis", 64, *calls, subjects...)
-	compare(b, "On Redis", 256, *calls, subjects...)
-	compare(b, "On Redis", 1, *calls/20, subjects...)
+	b.Run("64", func(b *testing.B) { compare(b, "On Redis", 64, *calls, subjects...) })
+	b.Run("256", func(b *testing.B) { compare(b, "On Redis", 256, *calls, subjects...) })
+	b.Run("1", func(b *testing.B) { compare(b, "On Redis", 1, *calls/20, subjects...) })
 }
 
 func BenchmarkRedisMemory(b *testing.B) {

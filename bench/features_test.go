@@ -35,7 +35,7 @@ func BenchmarkFeatures(b *testing.B) {
 		withRule("a rule by all", "by: all"),
 		withRule("a rule with a CEL condition and cost",
 			`match: {when: "path.startsWith('/v1/') && 'fields' in query"}, charge: "cel:size(query['fields'])"`),
-		onRedis(b, policy(threeWindows, "usage_history: 90d")).rateLimit("daily usage", baseCaller),
+		withBooks(b, policy(threeWindows, "usage_history: 90d")).rateLimit("daily usage", baseCaller),
 		tokenSubject(b))
 }
 

@@ -6,10 +6,7 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -130,31 +127,4 @@ func (s subject) run(b *testing.B, inFlight, n int) *load.Result {
 		b.Fatalf("%s: %d admitted, %d refused, %d failed", s.name, result.Admitted, result.Refused, result.Failed)
 	}
 	return result
-}
-
-// cpuTime sums the time that some processes have had on a CPU.
-func cpuTime(b *testing.B, processes ...int) (total time.Duration) {
-	for _, pid := range processes {
-		total += timeOfThreads(b, pid)
-	}
-	return total
-}
-
-// timeOfThreads is exact, as Linux keeps each thread's time to the nanosecond.
-func timeOfThreads(b *testing.B, pid int) (total time.Duration) {
-	if pid == 0 {
-		return 0
-	}
-	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
-	for _, thread := range threads {
-		// A thread that has just ended reads as nothing.
-		text, _ := os.ReadFile(thread)
-		running, _, _ := strings.Cut(string(text), " ")
-		nanoseconds, _ := strconv.ParseInt(running, 10, 64)
-		total += time.Duration(nanoseconds)
-	}
-	if total == 0 {
-		b.Fatalf("cannot read the CPU time of process %d", pid)
-	}
-	return total
 }

@@ -27,7 +27,9 @@ type charges struct{ tokens, millionths int64 }
 // meteredProxy is an Envoy in front of a model.
 type meteredProxy struct {
 	name, address string
-	processes     [partCount][]int
+	processes     [inPostgres][]int
+	// postgres is nil without books.
+	postgres *testenv.Postgres
 	// charged reads the limiter's own figures. It is nil without a limiter.
 	charged func() charges
 	// served counts the calls that the model has answered through this proxy.
@@ -57,7 +59,7 @@ func startOthers(b *testing.B, api string) []*meteredProxy {
 
 func startMeteredService(b *testing.B, name, api, policy string, envoyFlags ...string) *meteredProxy {
 	b.Setenv("PLANGATE_ADMIN_TOKEN", adminToken)
-	return onRedis(b, policy).meteredProxy(b, name, api, envoyFlags...)
+	return withBooks(b, policy).meteredProxy(b, name, api, envoyFlags...)
 }
 
 // meteredProxy starts the service's generated Envoy.
@@ -68,18 +70,22 @@ func (s service) meteredProxy(b *testing.B, name, api string, envoyFlags ...stri
 	p := startMeteredProxy(b, name, testenv.Output(b, generate), address)
 	p.processes[inService] = []int{s.PID()}
 	p.processes[inRedis] = []int{s.redis.PID()}
+	p.postgres = s.postgres
 	p.charged = func() charges { return exportedCharges(b, s.Admin) }
 	return p
 }
 
 func startMeteredModule(b *testing.B, name, api, policy string) *meteredProxy {
 	b.Setenv("PLANGATE_ADMIN_TOKEN", adminToken)
-	redis := testenv.StartRedis(b)
+	redis, postgres := testenv.StartRedis(b), testenv.StartPostgres(b)
+	// Envoy's config takes no password.
+	b.Setenv("PLANGATE_BOOKS", postgres.URL)
 	address, admin := testenv.Loopback(testenv.FreePort()), testenv.Loopback(testenv.FreePort())
 	generate := testenv.Command(b, "envoy", "--door", "module", "--upstream", api, "--listen", address,
 		"--policy", testenv.WriteFile(b, "policy.yaml", policy), "--store", redis.URL(), "--admin", admin)
 	p := startMeteredProxy(b, name, testenv.Output(b, generate), address)
 	p.processes[inRedis] = []int{redis.PID()}
+	p.postgres = postgres
 	p.charged = func() charges { return exportedCharges(b, admin) }
 	return p
 }

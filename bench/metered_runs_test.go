@@ -32,8 +32,11 @@ type meteredRun struct {
 	cpu               [partCount]float64
 }
 
-// settlingTime lets a run's last calls be charged, so that their CPU counts.
-const settlingTime = 50 * time.Millisecond
+// These let a run's last calls be charged, and be written to the books, so that their CPU counts.
+const (
+	settlingTime = 50 * time.Millisecond
+	writingTime  = 350 * time.Millisecond
+)
 
 func (m *model) run(b *testing.B, p *meteredProxy, call llmCall, connections, count int) meteredRun {
 	m.response.Store(&call.response)
@@ -50,6 +53,9 @@ func (m *model) run(b *testing.B, p *meteredProxy, call llmCall, connections, co
 	}
 	p.served += m.served.Swap(0)
 	time.Sleep(settlingTime)
+	if p.postgres != nil {
+		time.Sleep(writingTime)
+	}
 
 	run := meteredRun{perSecond: float64(count) / result.Elapsed.Seconds(), median: result.Latency(50).Seconds() * 1e3}
 	for part, after := range p.cpuTimes(b) {
@@ -61,6 +67,9 @@ func (m *model) run(b *testing.B, p *meteredProxy, call llmCall, connections, co
 func (p *meteredProxy) cpuTimes(b *testing.B) (times [partCount]time.Duration) {
 	for part, processes := range p.processes {
 		times[part] = cpuTime(b, processes...)
+	}
+	if p.postgres != nil {
+		times[inPostgres] = timeWithChildren(b, p.postgres.PID())
 	}
 	return times
 }

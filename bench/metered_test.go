@@ -41,9 +41,9 @@ func BenchmarkMetered(b *testing.B) {
 	for _, connections := range []int{32, 1} {
 		for _, call := range usualCalls() {
 			b.Run(fmt.Sprintf("%d/%s", connections, call.name), func(b *testing.B) {
-				count := *calls / 25 / call.slowness
+				count := *calls / 20 / call.slowness
 				if connections == 1 {
-					count /= 8
+					count /= 12
 				}
 				api.compare(b, call, connections, count, proxies)
 			})

@@ -17,7 +17,7 @@ func BenchmarkProfile(b *testing.B) {
 	if *profile == "" {
 		b.Skip("needs -profile")
 	}
-	s := onRedis(b, policy(threeWindows, fmt.Sprintf(meteredRules, "")), "--admin-token", "bench", "--descriptors", "descriptors")
+	s := withBooks(b, policy(threeWindows, fmt.Sprintf(meteredRules, "")), "--admin-token", "bench", "--descriptors", "descriptors")
 	subjects := []subject{s.rateLimit("ratelimit", baseCaller), s.extAuthz(b, "ext_authz"), s.subject("descriptors", threeDescriptors(s.GRPC))}
 	api := startModel(b)
 	metered := s.meteredProxy(b, "ext_proc", api.address)

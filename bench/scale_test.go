@@ -66,7 +66,7 @@ func BenchmarkShapes(b *testing.B) {
 
 func BenchmarkManagedKeys(b *testing.B) {
 	const stored, active, token = 1_000_000, 100_000, "bench"
-	managed := onRedis(b, "plans: {pro: {limits: "+threeWindows+"}}", "--admin-token", token, "--assume-durable")
+	managed := withBooks(b, "plans: {pro: {limits: "+threeWindows+"}}", "--admin-token", token)
 	file := []byte("key,plan,account\n")
 	for i := range stored {
 		file = fmt.Appendf(file, "%s,pro,customer-%d\n", key(i), i)

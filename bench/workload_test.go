@@ -45,6 +45,7 @@ func policy(limits, more string) string {
 type service struct {
 	*testenv.Plangate
 	redis      *testenv.Redis
+	postgres   *testenv.Postgres
 	policyFile string
 }
 
@@ -57,6 +58,14 @@ func onRedis(b *testing.B, policy string, args ...string) service {
 	redis := testenv.StartRedis(b)
 	s := onMemory(b, policy, append(args, "--store", redis.URL())...)
 	s.redis = redis
+	return s
+}
+
+// withBooks is on Redis, and has its books on a PostgreSQL of its own.
+func withBooks(b *testing.B, policy string, args ...string) service {
+	postgres := testenv.StartPostgres(b)
+	s := onRedis(b, policy, append(args, "--books", postgres.URL)...)
+	s.postgres = postgres
 	return s
 }
 
