@@ -17,6 +17,15 @@ type Batch struct {
 	HasStopped bool
 }
 
+// BatchSize is the most entries that a batch should have. A larger one sums more before it writes, but
+// keeps other writers waiting, and in SQLite those may be decisions.
+func (b *Books) BatchSize() int {
+	if b.database.Kind == PostgreSQL {
+		return 2500
+	}
+	return 500
+}
+
 // Write books all of a batch or none. It reports how many records it added as Lost.
 func (b *Books) Write(ctx context.Context, batch Batch) (lost int, err error) {
 	err = b.transactOn(ctx, b.database.Batches, usageLock, func(s session) error {

@@ -21,6 +21,9 @@ const (
 	batchQueue = "batches"
 )
 
+// itemsPerTrip keeps each call to the store short.
+const itemsPerTrip = 500
+
 // renewEvery keeps a running call's amount in the store less than a second old.
 const renewEvery = 400 * time.Millisecond
 
@@ -171,7 +174,7 @@ func (q *queue) send(ctx context.Context) error {
 	q.mu.Unlock()
 
 	err := q.put(ctx, next)
-	for ids := range slices.Chunk(next.delete, batchSize) {
+	for ids := range slices.Chunk(next.delete, itemsPerTrip) {
 		if err == nil {
 			err = q.board.Delete(ctx, q.namespace, callQueue, ids)
 		}
@@ -181,7 +184,7 @@ func (q *queue) send(ctx context.Context) error {
 
 func (q *queue) put(ctx context.Context, next *update) error {
 	defer close(next.done)
-	for items := range slices.Chunk(slices.Collect(maps.Values(next.put)), batchSize) {
+	for items := range slices.Chunk(slices.Collect(maps.Values(next.put)), itemsPerTrip) {
 		err := q.board.Put(ctx, q.namespace, callQueue, items)
 		if err != nil {
 			return err

@@ -69,7 +69,7 @@ func (k *Keeper) writtenUntil(ctx context.Context) (time.Time, error) {
 // takeCalls adds the calls that are overdue in the store. They are deleted once the books have them.
 func (k *Keeper) takeCalls(ctx context.Context) error {
 	for k.Waiting() < MaxWaiting/10 {
-		items, err := k.queue.board.Take(ctx, k.queue.namespace, callQueue, batchSize, workTimeout)
+		items, err := k.queue.board.Take(ctx, k.queue.namespace, callQueue, itemsPerTrip, workTimeout)
 		if err != nil {
 			return err
 		}
@@ -83,7 +83,7 @@ func (k *Keeper) takeCalls(ctx context.Context) error {
 			k.writer.addCall(entry)
 			k.Doubt(entry.Lines)
 		}
-		if len(items) < batchSize {
+		if len(items) < itemsPerTrip {
 			break
 		}
 	}

@@ -17,8 +17,6 @@ const (
 	// MaxWaiting is the most entries that wait for the books in one replica. Each is a
 	// call, or a sum of other requests. What costs nothing may take only half of that room.
 	MaxWaiting = 100_000
-	// batchSize keeps each turn at the books short, as replicas take turns.
-	batchSize = 500
 	// healthyWithin is how lately the books must have taken a batch to count as up.
 	healthyWithin = 2 * time.Second
 	// syncPatience outlasts giveUpAfter, so that a replica which has just died fails no Sync.
@@ -186,7 +184,7 @@ func (k *Keeper) cutBatches() {
 	w.mu.Unlock()
 
 	for isLast := false; !isLast; {
-		size := min(len(entries), batchSize)
+		size := min(len(entries), k.books.BatchSize())
 		isLast = size == len(entries)
 		if isLast {
 			w.until = now
