@@ -76,7 +76,9 @@ func startRedisPair(t *testing.T) *redisPair {
 // holdBackStandby keeps all later writes from the standby.
 func (p *redisPair) holdBackStandby() {
 	p.standby.Signal(syscall.SIGSTOP)
-	p.primary.Do(p.t, "client", "kill", "type", "replica")
+	// This fills the socket's buffers. The link stays up, as Sentinel promotes no standby that was cut off for long.
+	p.primary.Do(p.t, "set", "filler", strings.Repeat("x", 48<<20))
+	p.primary.Do(p.t, "set", "filler", "")
 }
 
 // failOver kills the primary, and waits until Sentinel has promoted the standby.
@@ -87,6 +89,7 @@ func (p *redisPair) failOver() {
 	p.standby.Signal(syscall.SIGCONT)
 	p.sentinel.Await(p.t, func() bool { return switches() > before })
 	p.primary, p.standby = p.standby, p.primary
+	equal(p.t, "writes that reached the standby", p.primary.Client.Exists(p.t.Context(), "filler").Val(), 0)
 }
 
 // useUp repeats a request until it is refused with some status on every replica.

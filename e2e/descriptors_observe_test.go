@@ -97,7 +97,8 @@ func TestDescriptorCallsAreTraced(t *testing.T) {
 
 func TestAnOperatorReadsAndResetsOneDescriptorsCounter(t *testing.T) {
 	t.Parallel()
-	service := startEdgeAsRatelimit(t)
+	// The audit trail needs books.
+	service := startEdgeAsRatelimit(t, "PLANGATE_BOOKS="+testenv.StartPostgres(t).URL)
 	envoy := startEnvoyFor(t, service.GRPC, stockEnvoy, true)
 	refused := envoy.with("x-user", secretUser)
 	other := envoy.with("x-user", "a=b,c")
