@@ -155,7 +155,8 @@ func (l *largeBooks) timeReports() {
 		l.ask(replica, "/v1/keys", `{"plan": "pro", "account": "`+accounts[i]+`"}`, "pgk_")
 		l.ask(replica, "/v1/credit", `{"rule": "spend", "amount": "10.00", "id": "first", "account": "`+accounts[i]+`"}`, "left")
 	}
-	fmt.Print("\n| Report | Median, ms | Slowest, ms |\n|---|--:|--:|\n")
+	usedCPU := func() time.Duration { return l.serverTime() + cpuTime(l.b, replica.PID(), replica.redis.PID()) }
+	fmt.Print("\n| Report | Median, ms | Slowest, ms | CPU in all processes, ms |\n|---|--:|--:|--:|\n")
 	for _, report := range [][3]string{
 		{"An account's page", "/v1/accounts/show?account=ACCOUNT", `"added":10.00`},
 		{"Its usage by day", "/v1/usage/detail?account=ACCOUNT", `"model":"large"`},
@@ -165,11 +166,13 @@ func (l *largeBooks) timeReports() {
 		{"The top ten", "/v1/accounts?top=10&meter=spend", `"account":"team-`},
 	} {
 		var times []time.Duration
+		before := usedCPU()
 		for _, account := range accounts {
 			times = append(times, l.ask(replica, strings.Replace(report[1], "ACCOUNT", account, 1), "", report[2]))
 		}
+		cpu := (usedCPU() - before) / samples
 		slices.Sort(times)
-		fmt.Printf("| %s | %.1f | %.1f |\n", report[0], times[samples/2].Seconds()*1e3, times[samples-1].Seconds()*1e3)
+		fmt.Printf("| %s | %.1f | %.1f | %.1f |\n", report[0], times[samples/2].Seconds()*1e3, times[samples-1].Seconds()*1e3, cpu.Seconds()*1e3)
 	}
 }
 

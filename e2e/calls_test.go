@@ -80,6 +80,8 @@ func TestASellerListsAndCorrectsTheCallsBehindABill(t *testing.T) {
 			web := s.makeKey("keys create --account acme --plan pro")
 			other := s.makeKey("keys create --account other --plan pro")
 			first := shop.chatFor(web, "ann")
+			// Of two replicas' calls, the one that reaches the books first is the included one.
+			equal(t, "the call just made", s.columnsOf("calls", "id"), first)
 			second := shop.chatFor(web, "=cmd|\x1b[2J,\"x")
 			third := shop.chatFor(other, "bob")
 
@@ -102,7 +104,7 @@ func TestASellerListsAndCorrectsTheCallsBehindABill(t *testing.T) {
 			contains(t, s.operate("usage --account acme --detail"), "date,account,meter,model,amount,overage,credit\n")
 			contains(t, s.operate("usage --account other --detail --by plan,user,key"),
 				"credit,key_id,user,plan\n", ",other,spend,large,0.25,0.00,0.00,"+other.ID+",bob,pro\n")
-			contains(t, s.operate("usage --account acme --by user"), ",spend,large,0.10,0.10,0.00,\"'=cmd")
+			contains(t, s.operate("usage --account acme --by user"), ",spend,large,0.25,0.00,0.00,ann\n", ",\"'=cmd")
 			contains(t, s.operate("audit --account acme"), "correct call")
 			testenv.Eventually(t, "the store has followed the correction", func() bool { return s.adminCommand("books check").Run() == nil })
 		})

@@ -78,7 +78,7 @@ func TestDashboardFindsAndRanksAmong10000Accounts(t *testing.T) {
 	lacks(t, inBrowser(b, chromedp.Location()), other.Key)
 
 	b.click("Keys")
-	b.see("100 of 10,001 keys")
+	b.see("The first 100 keys")
 	b.submit("Filter", "search", "northwind")
 	b.see("Northwind Traders pro", "1 key")
 	b.submit("Filter", "search", "nobody")
@@ -149,7 +149,7 @@ func TestDashboardWorksByKeyboardAlone(t *testing.T) {
 	customer := s.key("secret-key")
 	customer.expect("/", 200, 200, 200, 429)
 
-	b.tabTo("Find an account, a key's id or an address")
+	b.tabTo("Find an account, an address, or the id of a key or a call")
 	b.press("IMG" + kb.Enter)
 	b.see("The limit pro/hour (3 per hour) is used up.")
 

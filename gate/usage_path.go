@@ -81,6 +81,10 @@ func (g *Gate) admitPoll(ctx context.Context, a *assessment, charges ...store.Ch
 	if refused != nil {
 		return answerRefusal(a, refused)
 	}
+	if spent.storeErr != nil {
+		// Whatever on_store_error says, nothing would bound the load on the books.
+		return answerRefusal(a, storeFailed(spent.storeErr))
+	}
 	if spent.Verdict != store.Admitted {
 		return answerOutcome(&metered, &spent)
 	}

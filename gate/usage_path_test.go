@@ -2,6 +2,7 @@ package gate
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -65,4 +66,10 @@ func TestACallerWhoHasUsedUpTheTimeOfTheBooksWaits(t *testing.T) {
 func TestWithoutBooksACallerIsToldThatThereIsNoHistory(t *testing.T) {
 	d := newRig(t, pollingPolicy).expect(byAcme("/usage?show=calls"), 403)
 	equal(t, strings.Contains(d.Body, "keeps no history"), true)
+}
+
+func TestNoHistoryIsReadWhileNothingCanCountThePages(t *testing.T) {
+	r := newReplica(t, "on_store_error: allow"+pollingPolicy, failingStore{err: errors.New("down")}, testbooks.New(t))
+	r.expect(byAcme("/"), 200)
+	r.expect(byAcme("/usage?show=calls"), 503)
 }
