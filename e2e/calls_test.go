@@ -208,3 +208,12 @@ func TestDashboardShowsAnAccountWithoutBooks(t *testing.T) {
 	b.change("Ban", "Ban")
 	b.see("given by an operator")
 }
+
+func TestTheFlagsOfCallsAreCompletedWithoutTheWordList(t *testing.T) {
+	t.Parallel()
+	for line, want := range map[string]string{"plangate calls --acc": "--account", "plangate calls correct --re": "--reason"} {
+		complete := testenv.Command(t, "complete")
+		complete.Env = append(complete.Env, "COMP_LINE="+line)
+		equal(t, line, strings.TrimSpace(testenv.Output(t, complete)), want)
+	}
+}

@@ -22,11 +22,11 @@ type callsCommands struct {
 }
 
 func (callsCommands) Help() string {
-	return `  plangate calls --account acme --from 2028-01-01 --to 2028-01-31 >january.csv
-  plangate calls --id ID
-  plangate calls correct ID --cost 0.00 --reason "the answer was cut off"
+	return `Without a command it lists, and plangate calls list --help has the filters.
 
-plangate calls list --help has the filters.`
+  plangate calls --account acme --from 2028-01-01 --to 2028-01-31 >january.csv
+  plangate calls --id ID
+  plangate calls correct ID --cost 0.00 --reason "the answer was cut off"`
 }
 
 type callsList struct {

@@ -3,8 +3,10 @@ package cli
 import (
 	"cmp"
 	"embed"
+	"os"
 	"runtime"
 	"runtime/debug"
+	"strings"
 
 	"github.com/alecthomas/kong"
 	"github.com/willabides/kongplete"
@@ -64,6 +66,15 @@ type completeCommand struct {
 }
 
 func (completeCommand) Run(parsed *kong.Context) error {
+	// kongplete does not know that a flag after a command such as calls is of its default subcommand.
+	words := strings.Fields(os.Getenv("COMP_LINE"))
+	hasFlagNext := len(words) > 2 && strings.HasPrefix(words[2], "-")
+	for _, command := range parsed.Model.Children {
+		if hasFlagNext && command.DefaultCmd != nil {
+			command.Flags = command.DefaultCmd.Flags
+			command.Children = nil
+		}
+	}
 	kongplete.Complete(parsed.Kong)
 	return nil
 }
