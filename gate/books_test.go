@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -149,6 +150,46 @@ func TestAStoreThatGoesBackWhileTheBooksAreDownGivesNoCredit(t *testing.T) {
 	counters.generation.Add(1)
 	r.expect(byAcme("/paid"), 503)
 	r.expect(byAcme("/"), 200)
+}
+
+// failingOver loses data just before a decision, and is repaired just after it.
+type failingOver struct {
+	*forgetful
+	lose, repair func()
+}
+
+func (s *failingOver) Decide(ctx context.Context, txn store.Txn) (store.Outcome, error) {
+	lose := s.lose
+	if lose == nil {
+		return s.forgetful.Decide(ctx, txn)
+	}
+	s.lose = nil
+	lose()
+	s.generation.Add(1)
+	defer s.repair()
+	return s.forgetful.Decide(ctx, txn)
+}
+
+func TestADecisionOnAStaleBalanceIsTakenBackWithoutUndoingTheRepair(t *testing.T) {
+	counters := &failingOver{forgetful: newForgetful()}
+	r := newReplica(t, shop, counters, testbooks.New(t))
+	r.deposit(books.Deposit{ID: "paid", Amount: 2_000_000})
+	goBack := counters.snapshot(t)
+	r.expect(byAcme("/paid"), 200, 200, 402)
+	counters.lose = goBack
+	counters.repair = func() {
+		testenv.Eventually(t, "the store is repaired", func() bool {
+			_, err := r.Keeper().Prepare(t.Context(), r.chargesFor(byAcme("/paid")))
+			return err == nil
+		})
+	}
+	equal(t, r.Decide(t.Context(), byAcme("/paid")).Allowed(), false)
+}
+
+func (r *rig) chargesFor(request *Request) []store.Charge {
+	a := assessment{policy: r.current.Load(), request: request}
+	equal(r.t, r.assess(r.t.Context(), &a, r.budgetOf), nil)
+	return a.bill.Charges
 }
 
 func TestAComparisonNamesADifferenceWhichIsThenRepaired(t *testing.T) {

@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/plangate/plangate/books"
+	"github.com/plangate/plangate/gate/internal/records"
 	"github.com/plangate/plangate/store"
 )
 
@@ -13,7 +15,7 @@ func (g *Gate) decideOnce(ctx context.Context, a *assessment, txn *store.Txn) (s
 	if !a.policy.keepsBooks || !g.keeper.CanRepair() {
 		return g.store.Decide(ctx, *txn)
 	}
-	outcome, err := g.decidePrepared(ctx, txn)
+	outcome, err := g.decidePrepared(ctx, a, txn)
 	if err != nil || outcome.Verdict != store.Limited && txn.Op != store.OpPeek {
 		return outcome, err
 	}
@@ -36,7 +38,7 @@ func (g *Gate) decideOnce(ctx context.Context, a *assessment, txn *store.Txn) (s
 }
 
 // decidePrepared decides again if the store has restarted or failed over meanwhile, and may have lost data.
-func (g *Gate) decidePrepared(ctx context.Context, txn *store.Txn) (store.Outcome, error) {
+func (g *Gate) decidePrepared(ctx context.Context, a *assessment, txn *store.Txn) (store.Outcome, error) {
 	preparation, err := g.keeper.Prepare(ctx, txn.Charges)
 	if err != nil {
 		return store.Outcome{}, err
@@ -47,7 +49,8 @@ func (g *Gate) decidePrepared(ctx context.Context, txn *store.Txn) (store.Outcom
 	}
 
 	if outcome.Verdict == store.Admitted && txn.Op == store.OpCharge {
-		g.takeBack(context.WithoutCancel(ctx), txn, &receipt{Outcome: outcome})
+		g.takeBack(context.WithoutCancel(ctx), withoutBooksCosts(txn), &receipt{Outcome: outcome})
+		g.keeper.Doubt(a.linesOf(outcome.Now))
 		// If releasing has failed, it is sent again, and must not find the new holds.
 		txn.Ticket = rand.Uint64()
 	}
@@ -56,4 +59,16 @@ func (g *Gate) decidePrepared(ctx context.Context, txn *store.Txn) (store.Outcom
 		return store.Outcome{}, err
 	}
 	return g.store.Decide(ctx, *txn)
+}
+
+// withoutBooksCosts leaves the final costs that the books count to be taken back by a repair. One may have
+// replaced them already, and a refund would then give away what another request has paid for.
+func withoutBooksCosts(txn *store.Txn) *store.Txn {
+	charges := slices.Clone(txn.Charges)
+	for i := range charges {
+		if records.IsOfAccount(charges[i].Record) && slices.ContainsFunc(charges[i].Terms.Limits, books.IsCounted) {
+			charges[i].Cost = charges[i].Reserve
+		}
+	}
+	return &store.Txn{Ticket: txn.Ticket, Charges: charges}
 }
