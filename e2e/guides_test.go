@@ -139,7 +139,16 @@ func (g *guideTerminal) typeBlock(text string) (printed string) {
 			g.start(servers[i][1])
 		}
 	}
+	g.awaitSettled()
 	return printed
+}
+
+// awaitSettled stands for a person's pause: a call is settled a moment after its client has the response.
+func (g *guideTerminal) awaitSettled() {
+	testenv.Eventually(g.t, "no request is followed", func() bool {
+		_, metrics := testenv.Get("http://" + g.admin + "/metrics")
+		return strings.Contains(metrics, "\nplangate_followed_requests 0\n")
+	})
 }
 
 func (g *guideTerminal) bash(script string) *exec.Cmd {
