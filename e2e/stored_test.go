@@ -282,7 +282,7 @@ func (d *storedData) expectVersion2() {
 }
 
 func TestStoredDataOfVersion2(t *testing.T) {
-	forEachStore(t, "v2", func(t *testing.T, d *storedData, emptyBooks string) {
+	forEachStore(t, "v2", func(_ *testing.T, d *storedData, emptyBooks string) {
 		d.serve(emptyBooks)
 		d.expectVersion2()
 

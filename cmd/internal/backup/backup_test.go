@@ -224,7 +224,7 @@ func TestABackupHasEveryTableButThoseOfTheRunningReplicas(t *testing.T) {
 	s.fill(t)
 	contents, err := Verify(bytes.NewReader(s.backUp(t)))
 	must(t, err)
-	got := append(contents.Tables, "books_versions", "origins", "imported_key_places", "replicas", "webhooks")
+	got := slices.Concat(contents.Tables, []string{"books_versions", "origins", "imported_key_places", "replicas", "webhooks"})
 	slices.Sort(got)
 
 	db, err := sql.Open("sqlite", strings.TrimPrefix(address, "sqlite:"))

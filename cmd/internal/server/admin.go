@@ -54,7 +54,7 @@ func newRefusalLog(config KeysConfig, backend store.Store, namespace string) *op
 }
 
 // newAdminAPI returns nil if the server has no admin token.
-func newAdminAPI(config Config, e engines, shelf *shelf, refusals *operator.RefusalLog, env process.Env) (*admin.API, error) {
+func newAdminAPI(config Config, e engines, storage *storage, refusals *operator.RefusalLog, env process.Env) (*admin.API, error) {
 	keepAudit := audit.DefaultKeep
 	if config.KeepAudit != "" {
 		var err error
@@ -69,8 +69,8 @@ func newAdminAPI(config Config, e engines, shelf *shelf, refusals *operator.Refu
 	api := admin.New(admin.Config{
 		Gate:                 e.gate,
 		Descriptors:          e.descriptors.Limiter(),
-		Store:                shelf.store.Backend.(operator.Store),
-		Books:                shelf.books,
+		Store:                storage.store.Backend.(operator.Store),
+		Books:                storage.books,
 		Namespace:            e.namespace,
 		DescriptorsNamespace: config.DescriptorsNamespace,
 		RootToken:            config.adminToken(),

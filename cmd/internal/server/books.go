@@ -20,8 +20,8 @@ import (
 	"github.com/plangate/plangate/plans"
 )
 
-// shelf has a replica's books, and sees that they belong with its store.
-type shelf struct {
+// storage is a replica's store and books. It sees that the two belong together.
+type storage struct {
 	// books is nil if there are none.
 	books *books.Books
 	// release is set if the books were down at the start. Until it is called, each use of them fails.
@@ -41,8 +41,8 @@ type shelf struct {
 
 // openBooks returns once the replica can serve. Before the first start on some books has ended,
 // that takes both them and the store, so it waits for both. After it, either one is enough.
-func openBooks(ctx context.Context, config Config, policy *plans.Policy, opened stores.Stores, env process.Env) (s *shelf, err error) {
-	s = &shelf{address: config.booksAddress(policy), namespace: config.namespace(policy), policy: policy, store: opened, env: env}
+func openBooks(ctx context.Context, config Config, policy *plans.Policy, opened stores.Stores, env process.Env) (s *storage, err error) {
+	s = &storage{address: config.booksAddress(policy), namespace: config.namespace(policy), policy: policy, store: opened, env: env}
 	if config.usesBooks(policy) {
 		s.source, err = opened.Source(s.namespace)
 	}
@@ -71,7 +71,7 @@ func openBooks(ctx context.Context, config Config, policy *plans.Policy, opened 
 }
 
 // open tries once.
-func (s *shelf) open(ctx context.Context) (err error) {
+func (s *storage) open(ctx context.Context) (err error) {
 	if s.books == nil {
 		s.books, err = connect.Open(ctx, s.address, s.namespace)
 	}
@@ -95,7 +95,7 @@ func (s *shelf) open(ctx context.Context) (err error) {
 }
 
 // holdBooks lets the replica serve what it can without the books, if the store has been copied into some.
-func (s *shelf) holdBooks(ctx context.Context, cause error) error {
+func (s *storage) holdBooks(ctx context.Context, cause error) error {
 	if s.source != nil {
 		hasBooks, err := s.source.HasBooks(ctx)
 		if err != nil || !hasBooks {
@@ -109,7 +109,7 @@ func (s *shelf) holdBooks(ctx context.Context, cause error) error {
 }
 
 // awaitBooks releases books that were down at the start, once they prove to be the store's.
-func (s *shelf) awaitBooks(ctx context.Context) (final error) {
+func (s *storage) awaitBooks(ctx context.Context) (final error) {
 	for process.Sleep(ctx, probeEvery) {
 		reached, err := connect.Open(ctx, s.address, s.namespace)
 		if err == nil {
@@ -129,25 +129,18 @@ func (s *shelf) awaitBooks(ctx context.Context) (final error) {
 	return nil
 }
 
-// checkStore returns an error only if a store that answers must not be served.
-func (s *shelf) checkStore(ctx context.Context) (final error) {
+// checkStore pairs a store that answers with the books, unless the start has done so, or awaitBooks will.
+func (s *storage) checkStore(ctx context.Context) error {
 	if s.source == nil || s.release != nil || s.isPaired {
 		return nil
 	}
-	err := s.pair(ctx, s.books)
-	if upgrade.IsFinal(err) {
-		return err
-	}
-	if err != nil && ctx.Err() == nil {
-		s.env.Log.Warn("cannot check that the store belongs with the books", zap.Error(err))
-	}
-	return nil
+	return s.pair(ctx, s.books)
 }
 
-func (s *shelf) noteStoreLost() { s.storeLost.Store(true) }
+func (s *storage) noteStoreLost() { s.storeLost.Store(true) }
 
 // keepStoreMarked tells a store that has lost its data which books it has, until ctx ends.
-func (s *shelf) keepStoreMarked(ctx context.Context) {
+func (s *storage) keepStoreMarked(ctx context.Context) {
 	for s.source != nil && process.Sleep(ctx, time.Second) {
 		if !s.storeLost.Swap(false) {
 			continue
@@ -162,7 +155,7 @@ func (s *shelf) keepStoreMarked(ctx context.Context) {
 }
 
 // pair copies the store into some books, if that is still to do. They may be nil.
-func (s *shelf) pair(ctx context.Context, with *books.Books) error {
+func (s *storage) pair(ctx context.Context, with *books.Books) error {
 	began := time.Now()
 	items, err := upgrade.Run(ctx, s.source, with, upgrade.Options{
 		Policy:     s.policy,
@@ -180,7 +173,7 @@ func (s *shelf) pair(ctx context.Context, with *books.Books) error {
 var errEarlierReplicas = errors.New("a replica of an earlier release still decides on this Redis, and the copy would miss what it does; stop it")
 
 // checkNoEarlierReplica sees those that have just shown their activity. On a store that has keys and no books yet, no other can run.
-func (s *shelf) checkNoEarlierReplica(ctx context.Context, hasKeys bool) error {
+func (s *storage) checkNoEarlierReplica(ctx context.Context, hasKeys bool) error {
 	const lately = 3 * time.Second
 	if !hasKeys || s.store.Redis == nil {
 		return nil
@@ -196,9 +189,9 @@ func (s *shelf) checkNoEarlierReplica(ctx context.Context, hasKeys bool) error {
 }
 
 // kind is for the log, which must not have the address.
-func (s *shelf) kind() string { return cmp.Or(stores.Scheme(s.address), "none") }
+func (s *storage) kind() string { return cmp.Or(stores.Scheme(s.address), "none") }
 
-func (s *shelf) close() (err error) {
+func (s *storage) close() (err error) {
 	if s.books != nil {
 		err = s.books.Close()
 	}

@@ -15,15 +15,15 @@ import (
 	"github.com/plangate/plangate/store"
 )
 
-// newGate returns a gate that decides on counters, which is the shelf's store behind its guards and metrics.
+// newGate returns a gate that decides on counters, which is the store behind its guards and metrics.
 // refusals may be nil.
 func newGate(
-	policy *plans.Policy, counters store.Store, shelf *shelf, observe door.Observer, refusals *operator.RefusalLog, env process.Env,
+	policy *plans.Policy, counters store.Store, storage *storage, observe door.Observer, refusals *operator.RefusalLog, env process.Env,
 ) *gate.Gate {
 	var g *gate.Gate
 	options := gate.Options{
-		Books:       shelf.books,
-		Bookkeeping: newBookkeepingHooks(shelf.noteStoreLost, env),
+		Books:       storage.books,
+		Bookkeeping: newBookkeepingHooks(storage.noteStoreLost, env),
 		Keys:        keys.Options{OpenSQL: sqlsource.Open, Observe: newLookupObserver(env)},
 		Observe: func(ctx context.Context, r *gate.Request, d *gate.Decision) {
 			observe(ctx, door.EventOf(g.Policy(), r, d))
@@ -37,7 +37,7 @@ func newGate(
 	g = gate.New(policy, counters, options)
 	measureKeeper(g.Keeper(), env)
 	env.Background.Start(g.Watch)
-	env.Background.Start(shelf.keepStoreMarked)
-	env.Background.Start(newNotifier(g, shelf.store.Backend.(store.Board), env).Run)
+	env.Background.Start(storage.keepStoreMarked)
+	env.Background.Start(newNotifier(g, storage.store.Backend.(store.Board), env).Run)
 	return g
 }

@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/plangate/plangate/cmd/internal/process"
+	"github.com/plangate/plangate/gate/upgrade"
 	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store/redisstore"
 )
@@ -33,11 +34,7 @@ func (r replica) checkStore(ctx context.Context) (works bool, unsuitable error) 
 		err = r.store.Probe(ctx, descriptors.Namespace)
 	}
 	if err == nil {
-		unsuitable = r.shelf.checkStore(ctx)
-		if unsuitable == nil {
-			r.ready.Release(storeNotReached)
-		}
-		return true, unsuitable
+		return r.checkPairing(ctx)
 	}
 	if errors.Is(err, redisstore.ErrUnsuitable) {
 		return false, fmt.Errorf("--store: %w", err)
@@ -54,10 +51,23 @@ func (r replica) checkStore(ctx context.Context) (works bool, unsuitable error) 
 	return false, nil
 }
 
+// checkPairing is the rest of checkStore, for a store that can count.
+func (r replica) checkPairing(ctx context.Context) (isDone bool, unsuitable error) {
+	err := r.storage.checkStore(ctx)
+	if upgrade.IsFinal(err) {
+		return false, err
+	}
+	if err != nil && ctx.Err() == nil {
+		r.env.Sampled.Warn("cannot check that the store belongs with the books; trying again", zap.Error(err))
+	}
+	r.ready.Release(storeNotReached)
+	return err == nil, nil
+}
+
 // awaitBooks ends the unreadiness of a replica whose books were down at its start. Until they have
 // answered once it can check no key, so it must not take over from one that knows its customers.
 func (r replica) awaitBooks(ctx context.Context) (final error) {
-	err := r.shelf.awaitBooks(ctx)
+	err := r.storage.awaitBooks(ctx)
 	if err == nil {
 		r.ready.Release(booksNotReached)
 	}

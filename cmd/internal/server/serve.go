@@ -31,7 +31,7 @@ type replica struct {
 	// ports open in order. Probes ask the admin port, so it comes after gRPC's.
 	ports   []port
 	store   stores.Stores
-	shelf   *shelf
+	storage *storage
 	engines engines
 	ready   *process.Readiness
 	// drain is how long it goes on answering after it was told to stop.
@@ -59,7 +59,7 @@ func serve(ctx context.Context, r replica) error {
 	if !works {
 		inBackground(r.awaitStore)
 	}
-	if r.shelf.release != nil {
+	if r.storage.release != nil {
 		r.ready.Hold(booksNotReached)
 		inBackground(r.awaitBooks)
 	}
@@ -76,7 +76,7 @@ func serve(ctx context.Context, r replica) error {
 	}
 	r.env.Log.Info("serving", append(fields,
 		zap.String("store", r.store.Kind),
-		zap.String("books", r.shelf.kind()),
+		zap.String("books", r.storage.kind()),
 		zap.String("namespace", r.engines.namespace),
 		zap.Bool("policy", r.engines.gate != nil))...)
 

@@ -40,7 +40,7 @@ func Run(ctx context.Context, config Config, log *zap.Logger) (err error) {
 		return err
 	}
 	defer observers.close()
-	shelf, err := openBooks(ctx, config, policyFile.policy, opened, env)
+	storage, err := openBooks(ctx, config, policyFile.policy, opened, env)
 	if err != nil && ctx.Err() != nil {
 		log.Info("stopped before it could serve")
 		return nil
@@ -48,7 +48,7 @@ func Run(ctx context.Context, config Config, log *zap.Logger) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, shelf.close()) }()
+	defer func() { err = errors.Join(err, storage.close()) }()
 	defer env.Background.Stop()
 	counters := observers.measure(opened.Guarded)
 	ready := process.NewReadiness()
@@ -56,7 +56,7 @@ func Run(ctx context.Context, config Config, log *zap.Logger) (err error) {
 	engines := engines{namespace: config.namespace(policyFile.policy)}
 	refusals := newRefusalLog(config.KeysConfig, opened.Backend, engines.namespace)
 	if policyFile.policy != nil {
-		engines.gate = newGate(policyFile.policy, counters, shelf, observers.observe, refusals, env)
+		engines.gate = newGate(policyFile.policy, counters, storage, observers.observe, refusals, env)
 		defer func() { err = errors.Join(err, engines.gate.Close()) }()
 	}
 	engines.descriptors, err = descriptorservice.New(config.Flags, descriptorservice.Parts{
@@ -69,7 +69,7 @@ func Run(ctx context.Context, config Config, log *zap.Logger) (err error) {
 		return err
 	}
 
-	adminAPI, err := newAdminAPI(config, engines, shelf, refusals, env)
+	adminAPI, err := newAdminAPI(config, engines, storage, refusals, env)
 	if err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ func Run(ctx context.Context, config Config, log *zap.Logger) (err error) {
 	return serve(ctx, replica{
 		ports:   ports,
 		store:   opened,
-		shelf:   shelf,
+		storage: storage,
 		engines: engines,
 		ready:   ready,
 		drain:   config.Drain,
