@@ -73,7 +73,7 @@ func TestExtraPanicsLeaveEnvoyUp(t *testing.T) {
 func TestExtraPanicsInTheBackgroundLeaveEnvoyUp(t *testing.T) {
 	folder := buildModuleWith(t,
 		plantedBug{"plans/load.go", "func Parse(", `string(data) == "bug"`},
-		plantedBug{"keys/restore.go", "func (m *mirror) compareIfDue(", "true"},
+		plantedBug{"gate/bookkeeper/takeover.go", "func (k *Keeper) takeOver(", "true"},
 		plantedBug{"keys/notes.go", "func (d *Directory) shareAnswer(", "true"},
 		plantedBug{"gate/settle/lease.go", "func (l *lease) renew(", "true"},
 		plantedBug{"gate/notify/notify.go", "func (s *Sender) attempt(", "true"},
@@ -94,7 +94,7 @@ notify: {url: %q, secret: %q}`, startBilling(t, "pro").settings(), startWebhookR
 	s.beginStream(t.Context(), "data: 1")
 	replaceFile(t, s.policyFile, "bug")
 	for _, function := range []string{
-		"plans.Parse", ".compareIfDue", ".shareAnswer", "(*lease).renew", "(*Sender).attempt", ".scanInTurn", ".saveUnsaved", "(*observers).post",
+		"plans.Parse", "(*Keeper).takeOver", ".shareAnswer", "(*lease).renew", "(*Sender).attempt", ".scanInTurn", ".saveUnsaved", "(*observers).post",
 	} {
 		s.meetBug(function, func() {})
 	}

@@ -120,11 +120,12 @@ func (c Cluster) Move(t testing.TB, key string, between func()) {
 	}
 }
 
-// StartReplica starts a server that copies a primary, and waits until it is in step.
+// StartReplica starts a server that copies a primary, and waits until it is in step. It restarts as a primary.
 func StartReplica(t testing.TB, primary *Redis) *Redis {
 	t.Helper()
 	primary.Do(t, "config", "set", "repl-diskless-sync-delay", "0")
-	replica := StartRedis(t, "--replicaof", "127.0.0.1", primary.Port())
+	replica := StartRedis(t)
+	replica.Do(t, "replicaof", "127.0.0.1", primary.Port())
 	Eventually(t, "the replica is in step", func() bool { return replica.Says(t, "master_link_status:up") })
 	return replica
 }
