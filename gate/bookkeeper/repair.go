@@ -172,7 +172,7 @@ func (p *pair) amendment(isQuiet bool) (change store.Amendment, isNeeded bool) {
 func (k *Keeper) repair(ctx context.Context, p *pair, isQuiet bool) error {
 	if p.err != nil {
 		k.report(ctx, fmt.Errorf("%s: %w", p.record, p.err))
-		return nil
+		return nil //nolint:nilerr // The other records are still repaired.
 	}
 	change, isNeeded := p.amendment(isQuiet)
 	if !isNeeded {

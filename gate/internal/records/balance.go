@@ -35,7 +35,7 @@ func (n Names) Credit(account string, meter books.Meter) store.Key {
 	return n.Account(account, credit+":"+meter.Rule)
 }
 
-// Funds, followed by a rule, stands in place of that rule's name in the record that Names.Funds names.
+// Funds and then a rule stand in place of that rule's name in the record that Names.Funds names.
 const Funds = "@funds:"
 
 // Funds names the record that counts what a parent with no beyond of its own has paid for its children.
