@@ -146,7 +146,7 @@ func (s *seller) outliveLoss(fallBehind, lose func()) {
 	}
 	newcomer := s.newStranger(s.numbered("newcomer"), "prepaid")
 	newcomer.pay(exportFee)
-	spending, intruding := s.repeat(spent.export, spent.export), s.repeat(revoked.browse)
+	spending, intruding := s.repeat(spent.export, spent.export, spent.export, spent.export), s.repeat(revoked.browse)
 	for range exports / 2 {
 		halfSpent.export()
 	}
@@ -166,8 +166,9 @@ func (s *seller) outliveLoss(fallBehind, lose func()) {
 	}
 
 	load.expectOnly("a buyer with credit", http.StatusOK, http.StatusServiceUnavailable)
-	spending.expectOnly("a buyer who has spent all", http.StatusPaymentRequired, http.StatusServiceUnavailable)
+	spending.stop()
 	intruding.expectOnly("a revoked key", http.StatusUnauthorized, http.StatusServiceUnavailable)
+	spent.expectServed(exports)
 	halfSpent.expectServed(exports)
 	newcomer.expectServed(1)
 	s.expectAgreement()
