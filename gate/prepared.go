@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/plangate/plangate/books"
+	"github.com/plangate/plangate/gate/bookkeeper"
 	"github.com/plangate/plangate/gate/internal/records"
 	"github.com/plangate/plangate/store"
 )
@@ -39,26 +40,24 @@ func (g *Gate) decideOnce(ctx context.Context, a *assessment, txn *store.Txn) (s
 
 // decidePrepared decides again if the store has restarted or failed over meanwhile, and may have lost data.
 func (g *Gate) decidePrepared(ctx context.Context, a *assessment, txn *store.Txn) (store.Outcome, error) {
-	preparation, err := g.keeper.Prepare(ctx, txn.Charges)
-	if err != nil {
-		return store.Outcome{}, err
+	const tries = 3
+	for range tries {
+		preparation, err := g.keeper.Prepare(ctx, txn.Charges)
+		if err != nil {
+			return store.Outcome{}, err
+		}
+		outcome, err := g.store.Decide(ctx, *txn)
+		if err != nil || g.keeper.WasPrepared(preparation) {
+			return outcome, err
+		}
+		if outcome.Verdict == store.Admitted && txn.Op == store.OpCharge {
+			g.takeBack(context.WithoutCancel(ctx), withoutBooksCosts(txn), &receipt{Outcome: outcome})
+			g.keeper.Doubt(a.linesOf(outcome.Now))
+			// If releasing has failed, it is sent again, and must not find the new holds.
+			txn.Ticket = rand.Uint64()
+		}
 	}
-	outcome, err := g.store.Decide(ctx, *txn)
-	if err != nil || g.keeper.WasPrepared(preparation) {
-		return outcome, err
-	}
-
-	if outcome.Verdict == store.Admitted && txn.Op == store.OpCharge {
-		g.takeBack(context.WithoutCancel(ctx), withoutBooksCosts(txn), &receipt{Outcome: outcome})
-		g.keeper.Doubt(a.linesOf(outcome.Now))
-		// If releasing has failed, it is sent again, and must not find the new holds.
-		txn.Ticket = rand.Uint64()
-	}
-	_, err = g.keeper.Prepare(ctx, txn.Charges)
-	if err != nil {
-		return store.Outcome{}, err
-	}
-	return g.store.Decide(ctx, *txn)
+	return store.Outcome{}, bookkeeper.ErrBalanceUnknown
 }
 
 // withoutBooksCosts leaves the final costs that the books count to be taken back by a repair. One may have

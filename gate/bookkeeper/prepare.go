@@ -102,10 +102,12 @@ func keptRecords(charges []store.Charge) []string {
 // WasPrepared reports whether a decision that the store has just made was prepared for. If not,
 // the store may have lost data, and the decision must be taken back and made again.
 func (k *Keeper) WasPrepared(p Preparation) bool {
-	if p.wasSkipped {
+	wasPrepared := !p.wasSkipped && p.generation.number == k.editor.Generation()
+	if !wasPrepared {
+		// The store has just answered, so the next Prepare must not skip the repair.
 		k.storeIsDown.Store(false)
 	}
-	return !p.wasSkipped && p.generation.number == k.editor.Generation()
+	return wasPrepared
 }
 
 // MakeBalances gives the store the missing balances of some charges. They are new, or else
