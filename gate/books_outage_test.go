@@ -109,3 +109,29 @@ func TestNobodyTakesTheUsageOfAReplicaThatIsCutOffOutOfTheStore(t *testing.T) {
 	time.Sleep(6 * time.Second)
 	cutOff.expect(byAcme("/"), 429)
 }
+
+// silentClock is a store that decides, but has not yet told its time again.
+type silentClock struct {
+	*failingOver
+	isSilent, wasAsked atomic.Bool
+}
+
+func (s *silentClock) Now(ctx context.Context) (time.Time, error) {
+	if s.isSilent.Load() && s.Generation() == 0 {
+		s.wasAsked.Store(true)
+		return time.Time{}, context.DeadlineExceeded
+	}
+	return s.failingOver.Now(ctx)
+}
+
+func TestTheFirstDecisionAfterAnOutageWaitsForTheRepair(t *testing.T) {
+	counters := &silentClock{failingOver: &failingOver{forgetful: newForgetful(), repair: func() {}}}
+	r := newReplica(t, shop, counters, testbooks.New(t))
+	r.deposit(books.Deposit{ID: "paid", Amount: 2_000_000})
+	goBack := counters.snapshot(t)
+	r.expect(byAcme("/paid"), 200, 200, 402)
+	counters.isSilent.Store(true)
+	testenv.Eventually(t, "the outage is known", counters.wasAsked.Load)
+	counters.lose = goBack
+	equal(t, r.Decide(t.Context(), byAcme("/paid")).Allowed(), false)
+}
