@@ -47,12 +47,12 @@ func testAReplicaIsKilled(t *testing.T, config setup) {
 	streams := s.openStreamsOn(victim)
 	load := s.startShopping(everyBuyer...)
 	time.Sleep(mayLose() + time.Second)
-	load.await(20, http.StatusOK)
+	load.awaitServed(20)
 
 	killed := s.killReplica(victim)
 	dead := time.Now()
 	s.replicas = []*testenv.Plangate{survivor}
-	load.await(20, http.StatusOK)
+	load.awaitServed(20)
 	load.stop()
 	if config.door == "module" {
 		s.envoys = s.envoys[1:]
@@ -71,7 +71,7 @@ func testEnvoyIsKilled(t *testing.T, config setup) {
 	streams := s.openStreamsOn(s.replicas[0])
 	load := s.startShopping(everyBuyer...)
 	time.Sleep(mayLose() + time.Second)
-	load.await(20, http.StatusOK)
+	load.awaitServed(20)
 
 	killed := time.Now()
 	s.proxy.Kill()

@@ -57,7 +57,7 @@ func (s *seller) outliveOutage(outage booksOutage, length time.Duration) {
 	banned, stranger := s.newBuyer(s.numbered("banned"), "small"), s.newStranger(s.numbered("stranger"), "small")
 	s.operate("bans add --for 24h --account " + banned.account)
 	load := s.startShopping(everyBuyer...)
-	load.await(20, http.StatusOK)
+	load.awaitServed(20)
 	// A crash just after a deposit must not lose it.
 	poor.pay(exports * exportFee)
 
@@ -72,7 +72,7 @@ func (s *seller) outliveOutage(outage booksOutage, length time.Duration) {
 	if status != http.StatusOK && status != http.StatusServiceUnavailable {
 		s.t.Errorf("a key that could not be looked up got status %d", status)
 	}
-	load.await(20, http.StatusOK)
+	load.awaitServed(20)
 	// On a busy machine a few trips to Redis time out.
 	mayFail := (load.count(http.StatusOK) - servedBefore) / 5
 	if *punctual {
@@ -104,7 +104,7 @@ func testAStopWhileRedisIsDown(t *testing.T, config setup) {
 // stopInOutage stops a replica whose streams end in an outage. It never comes back, and yet each call is exact.
 func (s *seller) stopInOutage(begin func() (end func())) {
 	load := s.startShopping(everyBuyer...)
-	load.await(20, http.StatusOK)
+	load.awaitServed(20)
 	var streams []longStream
 	for i := range 20 {
 		streams = append(streams, s.buyers[everyBuyer[i%len(everyBuyer)]].openStream(40))
@@ -116,7 +116,7 @@ func (s *seller) stopInOutage(begin func() (end func())) {
 		<-stream.ended
 	}
 	end()
-	load.await(20, http.StatusOK)
+	load.awaitServed(20)
 	load.expectOnly("a buyer with credit", http.StatusOK, http.StatusServiceUnavailable)
 	s.expectAgreement()
 }

@@ -46,7 +46,7 @@ func testRedisGoesBackWhileTheBooksAreDown(t *testing.T, config setup) {
 	s.redisServer.Kill()
 	s.redisServer.Restart(t)
 	// Only the books know the balance now, but a buyer who needs none is served.
-	s.startShopping("metered").await(10, http.StatusOK)
+	s.startShopping("metered").awaitServed(10)
 	for range 2 * exports {
 		spent.export()
 	}
@@ -123,7 +123,7 @@ func (s *seller) outliveLoss(fallBehind, lose func()) {
 	s.operate("bans add --for 24h --account " + pardoned.account)
 	s.useUp(forgiven.browse, http.StatusTooManyRequests)
 	load := s.startShopping(everyBuyer...)
-	load.await(20, http.StatusOK)
+	load.awaitServed(20)
 	// The standby or the snapshot has this one's reserve, and never hears of its end.
 	endsBefore := s.buyers["prepaid"].openStream(10)
 
@@ -160,7 +160,7 @@ func (s *seller) outliveLoss(fallBehind, lose func()) {
 	})
 	s.payAgain()
 	s.useUp(newcomer.export, http.StatusPaymentRequired)
-	load.await(30, http.StatusOK)
+	load.awaitServed(30)
 	for _, stream := range endAfter {
 		<-stream.ended
 	}
@@ -193,7 +193,7 @@ func admittingUnder(mode string) func(*testing.T, setup) {
 		// This one crosses from its allowance into overage while nothing counts it.
 		s.newBuyer("crossing", "metered")
 		load := s.startShopping(everyBuyer...)
-		load.await(20, http.StatusOK)
+		load.awaitServed(20)
 		endsWithin := s.buyers["metered"].openStream(20)
 
 		s.redisServer.Signal(syscall.SIGSTOP)
@@ -201,13 +201,13 @@ func admittingUnder(mode string) func(*testing.T, setup) {
 			awaitLog(t, replica, "Redis is failing")
 		}
 		crossing := s.startShopping("crossing", "crossing")
-		crossing.await(40, http.StatusOK)
+		crossing.awaitServed(40)
 		<-endsWithin.ended
 		endsAfter := s.buyers["crossing"].openStream(20)
 		s.redisServer.Signal(syscall.SIGCONT)
 
 		<-endsAfter.ended
-		crossing.await(10, http.StatusOK)
+		crossing.awaitServed(10)
 		crossing.stop()
 		load.expectOnly("a buyer with credit", http.StatusOK, http.StatusServiceUnavailable)
 		s.expectAgreement()

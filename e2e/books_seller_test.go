@@ -255,7 +255,8 @@ func (b *buyer) openStream(words int) longStream {
 		tag, c := b.next()
 		ctx, cancel := context.WithCancel(c.ctx)
 		stream = longStream{tag, cancel, make(chan struct{})}
-		response, err := c.with(mockllm.Output, strconv.Itoa(words), mockllm.Interval, "50ms").open(ctx, chatPath, chatBody(tag, true))
+		c = c.with(mockllm.Output, strconv.Itoa(words), mockllm.Interval, "50ms")
+		response, err := c.open(ctx, chatPath, chatBody(tag, true)) //nolint:bodyclose // The goroutine below closes it.
 		noError(c.t, err)
 		go func(ended chan struct{}) {
 			defer close(ended)
@@ -318,11 +319,11 @@ func (s *seller) startShopping(accounts ...string) *shopping {
 // everyBuyer is a load of two clients for each of a seller's first buyers.
 var everyBuyer = []string{"prepaid", "team", "metered", "prepaid", "team", "metered"}
 
-// await waits for n more replies with a status.
-func (l *shopping) await(n, status int) {
+// awaitServed waits until n more requests are served.
+func (l *shopping) awaitServed(n int) {
 	l.t.Helper()
-	before := l.count(status)
-	testenv.Eventually(l.t, fmt.Sprintf("%d more requests get %d", n, status), func() bool { return l.count(status) >= before+n })
+	enough := l.count(http.StatusOK) + n
+	testenv.Eventually(l.t, fmt.Sprint(n, " more requests are served"), func() bool { return l.count(http.StatusOK) >= enough })
 }
 
 func (l *shopping) count(status int) int {
