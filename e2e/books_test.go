@@ -56,7 +56,7 @@ func testNoFault(t *testing.T, config setup) {
 	s := openSeller(t, config)
 	load := s.startShopping(everyBuyer...)
 	for range 4 {
-		load.await(50, http.StatusOK)
+		load.awaitServed(50)
 		s.buyers["prepaid"].pay(1_234_567)
 	}
 	s.payAgain()
