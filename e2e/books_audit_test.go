@@ -172,6 +172,8 @@ func (a *auditor) auditCall(tag string, call *bookedCall, served witnessedCall) 
 	isUnfinished := a.unfinished[tag]
 	a.mu.Unlock()
 	wasServed := served.account != ""
+	// Behind ext_proc, the replica adds its headers as the answer passes.
+	diedBeforeHeaders := id == "" && a.mayBeLost
 	switch {
 	case call.firsts != 1:
 		a.report("the call %s has %d records", tag, call.firsts)
@@ -182,7 +184,7 @@ func (a *auditor) auditCall(tag string, call *bookedCall, served witnessedCall) 
 		a.report("a call is lost, though its follower lives: %v", call.record)
 	case call.record["account"] != served.account || call.record["key_id"] != a.buyers[served.account].ID:
 		a.report("a call of %s is recorded as %v", served.account, call.record)
-	case wasAnswered && id != call.record["id"]:
+	case wasAnswered && id != call.record["id"] && !diedBeforeHeaders:
 		a.report("the answer named the call %q, which is recorded as %v", id, call.record)
 	case call.total > served.cost || call.total < served.cost && !call.isLost && !isUnfinished:
 		a.report("a call of %d costs %d: %v", served.cost, call.total, call.record)

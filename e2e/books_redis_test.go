@@ -168,10 +168,13 @@ func (s *seller) outliveLoss(fallBehind, lose func()) {
 	load.expectOnly("a buyer with credit", http.StatusOK, http.StatusServiceUnavailable)
 	spending.stop()
 	intruding.expectOnly("a revoked key", http.StatusUnauthorized, http.StatusServiceUnavailable)
-	spent.expectServed(exports)
-	halfSpent.expectServed(exports)
-	newcomer.expectServed(1)
 	s.expectAgreement()
+
+	// Until they agreed, the store may have counted twice a request that met the loss.
+	for b, owed := range map[*buyer]int{spent: exports, halfSpent: exports, newcomer: 1} {
+		s.useUp(b.export, http.StatusPaymentRequired)
+		b.expectServed(owed)
+	}
 }
 
 // wouldGet names each replica on which a free request would get another status.

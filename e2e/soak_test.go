@@ -24,8 +24,9 @@ var (
 // soakShared is the limit of the rule for all, which the load spends early.
 const soakShared = 300
 
+// soakPolicy has plans whose windows are under a day, so that no repair from the books moves their counters.
 func soakPolicy(version int) string {
-	return meteredPolicy(fmt.Sprintf(`lease: 5s
+	policy := meteredPolicy(fmt.Sprintf(`lease: 5s
 usage_history: 30d
 rules:
   - {name: shared, match: {path: /shared}, by: all, limits: %d/day}
@@ -42,6 +43,7 @@ rules:
     match: {path: /stream}
     limits: {rate: 1500/month, beyond: credit, hidden: true}
     charge: {response_json: usage.total_tokens, reserve: %[5]d}`, soakShared, quota/10, 1+version, quota, streamReserve))
+	return strings.ReplaceAll(policy, "/day}, small: {limits: 50/day}", "/23h}, small: {limits: 50/23h}")
 }
 
 // soak is a stack and the ways to harm it.
@@ -162,7 +164,7 @@ func (s *soak) run() {
 	for _, payer := range payers {
 		payer.stop()
 	}
-	between(s.t, "admitted of 50 a day", small.stop()[200], 1, 50)
+	between(s.t, "admitted of 50", small.stop()[200], 1, 50)
 	total := tally{}
 	var charged, shared int
 	for i, load := range loads {
@@ -201,13 +203,14 @@ func (s *soak) expectOneStepForEachRequest(log []exchange) {
 	var doubtful []time.Time
 	remaining := quota
 	for _, x := range log {
-		if x.status != 200 {
+		// Behind ext_proc, an answer has no limit headers if its replica was killed after the decision.
+		if x.status != 200 || x.remaining() < 0 {
 			doubtful = append(doubtful, x.ended)
 			continue
 		}
 		extra := remaining - x.remaining() - 1
 		if extra < 0 || extra > len(doubtful) {
-			s.t.Fatalf("remaining went from %d to %d, with %d requests in doubt", remaining, x.remaining(), len(doubtful))
+			s.t.Fatalf("remaining went from %d to %d, with %d requests in doubt: %+v", remaining, x.remaining(), len(doubtful), x)
 		}
 		remaining = x.remaining()
 		doubtful = slices.DeleteFunc(doubtful[extra:], func(ended time.Time) bool { return x.began.Sub(ended) > landsWithin })
