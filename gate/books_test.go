@@ -186,6 +186,19 @@ func TestADecisionOnAStaleBalanceIsTakenBackWithoutUndoingTheRepair(t *testing.T
 	equal(t, r.Decide(t.Context(), byAcme("/paid")).Allowed(), false)
 }
 
+func TestADecisionThatIsTakenBackTellsNobodyThatTheirLastCreditIsGone(t *testing.T) {
+	counters := &failingOver{forgetful: newForgetful(), repair: func() {}}
+	r := newReplica(t, shop, counters, testbooks.New(t))
+	r.deposit(books.Deposit{ID: "paid", Amount: 1_000_000})
+	counters.lose = func() {}
+	testenv.Eventually(t, "the call is served", func() bool {
+		d := r.Decide(t.Context(), byAcme("/paid"))
+		equal(t, d.Status == 402, false)
+		time.Sleep(100 * time.Millisecond)
+		return d.Allowed()
+	})
+}
+
 func (r *rig) chargesFor(request *Request) []store.Charge {
 	a := assessment{policy: r.current.Load(), request: request}
 	equal(r.t, r.assess(r.t.Context(), &a, r.budgetOf), nil)

@@ -71,3 +71,13 @@ func withoutBooksCosts(txn *store.Txn) *store.Txn {
 	}
 	return &store.Txn{Ticket: txn.Ticket, Charges: charges}
 }
+
+// checkLack fails if a request was refused only for a balance of which the store may be wrong.
+func (g *Gate) checkLack(ctx context.Context, charges []store.Charge, outcome store.Outcome) error {
+	outcome.Standings = outcome.Standings[:len(charges)]
+	place, onlyCredit := lackOfCredit(charges, outcome)
+	if !onlyCredit || !g.keeper.CanRepair() {
+		return nil
+	}
+	return g.keeper.CheckLack(ctx, charges[place].Credit.Name)
+}

@@ -72,6 +72,9 @@ func (g *Gate) count(ctx context.Context, a *assessment, txn *store.Txn) (receip
 		return uncounted(nil), nil
 	}
 	outcome, storeErr := g.decideFunded(ctx, a, txn)
+	if storeErr == nil && outcome.Verdict == store.Limited {
+		storeErr = g.checkLack(ctx, a.bill.Charges, outcome)
+	}
 	if storeErr == nil {
 		return receipt{Outcome: outcome}, nil
 	}

@@ -77,8 +77,8 @@ type Keeper struct {
 	watched watchList
 	rebuild rebuilding
 
-	// skew is the store's clock less ours, in nanoseconds.
-	skew atomic.Int64
+	// The store's clock less ours is at least skew, and at most skewError more. Both are nanoseconds.
+	skew, skewError atomic.Int64
 	// storeIsDown says that the store did not answer lately.
 	storeIsDown atomic.Bool
 	// troubleAt is when the store or the books last failed, or the store lost data, as the time since started.
@@ -155,8 +155,11 @@ func (k *Keeper) report(ctx context.Context, err error) {
 	}
 }
 
-// Now is the time on the store's clock, which all replicas share.
+// Now is the time on the store's clock, which all replicas share. It may be a little behind, but is never ahead.
 func (k *Keeper) Now() time.Time { return time.Now().Add(time.Duration(k.skew.Load())) }
+
+// lag is the most that Now can be behind. Clocks are read and stored in whole milliseconds.
+func (k *Keeper) lag() time.Duration { return time.Duration(k.skewError.Load()) + 2*time.Millisecond }
 
 // readClock also finds out whether the store is up, and whether it has lost data.
 func (k *Keeper) readClock(ctx context.Context) error {
@@ -171,7 +174,8 @@ func (k *Keeper) readClock(ctx context.Context) error {
 	}
 	trip := time.Since(asked)
 	if trip < round {
-		k.skew.Store(int64(now.Sub(asked.Add(trip / 2))))
+		k.skew.Store(int64(now.Sub(asked.Add(trip))))
+		k.skewError.Store(int64(trip))
 	}
 	k.currentGeneration()
 	return nil

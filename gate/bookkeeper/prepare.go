@@ -139,3 +139,21 @@ func (k *Keeper) makeBalances(ctx context.Context, missing []string, charges []s
 	}
 	return k.repairAll(ctx, keptRecords(charges))
 }
+
+// CheckLack is for a refusal for lack of credit. Just after a loss, the store may have drawn more of the
+// balance than the books, for decisions that were taken back. It then returns ErrBalanceUnknown.
+func (k *Keeper) CheckLack(ctx context.Context, balance string) error {
+	if !k.isJustAfterLoss() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, waitForRepair)
+	defer cancel()
+	pairs, err := k.read(ctx, []string{balance})
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrBalanceUnknown, err)
+	}
+	if !pairs[0].agrees() {
+		return ErrBalanceUnknown
+	}
+	return nil
+}

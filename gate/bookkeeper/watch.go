@@ -177,7 +177,7 @@ func (k *Keeper) check(ctx context.Context, names []string) error {
 	if err != nil {
 		return err
 	}
-	now := k.Now()
+	now := k.Now().Add(k.lag())
 	return inParallel(pairs, func(p *pair) error {
 		isQuiet := k.watched.note(p, now, writtenUntil)
 		return k.repair(ctx, p, isQuiet)

@@ -132,7 +132,10 @@ func (k *Keeper) Flush(ctx context.Context) error {
 // Sync returns once the books have all that any living replica was given. Each writes
 // four times a second. If one does not, Sync fails with ErrBehind.
 func (k *Keeper) Sync(ctx context.Context) error {
-	asked := k.Now().Truncate(time.Millisecond)
+	// No replica's clock can have shown this time before now. Once ours does, our own batch reaches it.
+	lag := k.lag()
+	asked := k.Now().Add(lag).Truncate(time.Millisecond)
+	time.Sleep(lag)
 	giveUp := time.After(syncPatience)
 	err := k.writeAll(ctx)
 	for err == nil {
