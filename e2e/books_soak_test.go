@@ -79,7 +79,7 @@ func (s *booksSoak) faults() map[string]func() {
 
 func (s *booksSoak) underLoad(fault func()) {
 	load := s.startShopping(everyBuyer...)
-	load.awaitServed(20+s.random.IntN(200))
+	load.awaitServed(20 + s.random.IntN(200))
 	fault()
 	load.stop()
 }
