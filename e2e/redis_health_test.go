@@ -101,7 +101,7 @@ func TestShardsBehindOneAddressAreRefused(t *testing.T) {
 		expectRefusedStore(t, startRedisProxy(t, 2), "several shards")
 	})
 	t.Run("a server that refuses keys of several slots", func(t *testing.T) {
-		node := testenv.StartRedis(t, "--cluster-enabled", "yes")
+		node := testenv.StartRedis(t, "--cluster-enabled", "yes", "--cluster-port", strconv.Itoa(testenv.FreePort()))
 		node.Do(t, "cluster", "addslotsrange", 0, 16383)
 		expectRefusedStore(t, node.Address, "several shards")
 	})

@@ -44,7 +44,7 @@ func TestRestartsAndReloadsFailNoRequest(t *testing.T) {
 		p.Signal(syscall.SIGTERM)
 		awaitLog(t, p, "draining")
 		awaitReadyz(t, p, 503)
-		testenv.Eventually(t, "the replica has ended", func() bool { return !testenv.Listening(p.Admin)() })
+		testenv.Eventually(t, "the replica has ended", p.HasEnded)
 		lacks(t, p.Output(), "new Envoy config", `"error"`)
 		p.Kill()
 		p.Restart(t)

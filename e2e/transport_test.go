@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -128,7 +129,7 @@ func TestSentinelAndClusterOverTLS(t *testing.T) {
 	for i := range ports {
 		_, ports[i], _ = strings.Cut(testenv.Loopback(testenv.FreePort()), ":")
 	}
-	node := testenv.StartRedis(t, settings(ports[0], "--cluster-enabled", "yes", "--tls-cluster", "yes", "--cluster-announce-ip", "127.0.0.1")...)
+	node := testenv.StartRedis(t, settings(ports[0], "--cluster-enabled", "yes", "--cluster-port", strconv.Itoa(testenv.FreePort()), "--tls-cluster", "yes", "--cluster-announce-ip", "127.0.0.1")...)
 	node.Do(t, "cluster", "addslotsrange", 0, 16383)
 	testenv.StartRedis(t, settings(ports[1])...)
 	testenv.StartSentinel(t, &testenv.Redis{Address: "127.0.0.1:" + ports[1]},

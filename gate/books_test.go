@@ -199,6 +199,12 @@ func TestADecisionThatIsTakenBackTellsNobodyThatTheirLastCreditIsGone(t *testing
 	})
 }
 
+func TestADecisionThatIsMadeAgainCountsOnce(t *testing.T) {
+	counters := &failingOver{forgetful: newForgetful(), lose: func() {}, repair: func() {}}
+	r := newReplica(t, shop, counters, testbooks.New(t))
+	r.expect(byAcme("/"), 200, 200, 200, 200, 200, 429)
+}
+
 func (r *rig) chargesFor(request *Request) []store.Charge {
 	a := assessment{policy: r.current.Load(), request: request}
 	equal(r.t, r.assess(r.t.Context(), &a, r.budgetOf), nil)

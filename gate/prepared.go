@@ -5,9 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/plangate/plangate/books"
 	"github.com/plangate/plangate/gate/bookkeeper"
-	"github.com/plangate/plangate/gate/internal/records"
 	"github.com/plangate/plangate/store"
 )
 
@@ -51,7 +49,7 @@ func (g *Gate) decidePrepared(ctx context.Context, a *assessment, txn *store.Txn
 			return outcome, err
 		}
 		if outcome.Verdict == store.Admitted && txn.Op == store.OpCharge {
-			g.takeBack(context.WithoutCancel(ctx), withoutBooksCosts(txn), &receipt{Outcome: outcome})
+			g.takeBack(context.WithoutCancel(ctx), withoutCreditCosts(txn), &receipt{Outcome: outcome})
 			g.keeper.Doubt(a.linesOf(outcome.Now))
 			// If releasing has failed, it is sent again, and must not find the new holds.
 			txn.Ticket = rand.Uint64()
@@ -60,12 +58,12 @@ func (g *Gate) decidePrepared(ctx context.Context, a *assessment, txn *store.Txn
 	return store.Outcome{}, bookkeeper.ErrBalanceUnknown
 }
 
-// withoutBooksCosts leaves the final costs that the books count to be taken back by a repair. One may have
-// replaced them already, and a refund would then give away what another request has paid for.
-func withoutBooksCosts(txn *store.Txn) *store.Txn {
+// withoutCreditCosts leaves the final costs that credit may pay to be taken back by a repair. One may have
+// replaced them already, and a refund would then let that credit be spent twice.
+func withoutCreditCosts(txn *store.Txn) *store.Txn {
 	charges := slices.Clone(txn.Charges)
 	for i := range charges {
-		if records.IsOfAccount(charges[i].Record) && slices.ContainsFunc(charges[i].Terms.Limits, books.IsCounted) {
+		if drawsCredit(charges[i]) {
 			charges[i].Cost = charges[i].Reserve
 		}
 	}
