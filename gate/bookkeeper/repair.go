@@ -208,15 +208,26 @@ func (k *Keeper) repairAll(ctx context.Context, names []string) error {
 // in flight, and what other replicas have yet to write. If the store fails, it is brought in line later.
 func (k *Keeper) Refresh(ctx context.Context, id books.BalanceID) (books.Balance, error) {
 	drawn := k.refreshStore(ctx, records.Balance(k.books.Namespace(), id).Name)
-	balances, err := k.books.Balances(ctx, []string{id.Account}, k.Now())
-	balance := books.Balance{BalanceID: id}
-	for _, other := range balances {
-		if other.BalanceID == id {
-			balance = other
-		}
+	balance, err := k.readBalance(ctx, id)
+	hasLots := balance.Lapsed > 0 || len(balance.Lapsing) > 0
+	if err == nil && hasLots && drawn > balance.Drawn {
+		// Only the books can tell which deposit pays for what another replica has yet to write. If that one
+		// is cut off, the parts that lapse are too large until it is back.
+		_ = k.Sync(ctx)
+		balance, err = k.readBalance(ctx, id)
 	}
 	balance.Drawn = max(balance.Drawn, drawn)
 	return balance, err
+}
+
+func (k *Keeper) readBalance(ctx context.Context, id books.BalanceID) (books.Balance, error) {
+	balances, err := k.books.Balances(ctx, []string{id.Account}, k.Now())
+	for _, balance := range balances {
+		if balance.BalanceID == id {
+			return balance, err
+		}
+	}
+	return books.Balance{BalanceID: id}, err
 }
 
 // refreshStore returns what the store has as used of a balance, or 0 if it fails.
