@@ -44,7 +44,7 @@ func writeAccounts(s session, accounts []Account) error {
 		rows[i] = account.values()
 	}
 	return s.insert(`
-		INSERT INTO accounts VALUES %s ON CONFLICT (namespace, name) DO UPDATE SET
+		INSERT INTO accounts %s ON CONFLICT (namespace, name) DO UPDATE SET
 		plan = excluded.plan, limits = excluded.limits, rules = excluded.rules, cap = excluded.cap, allow = excluded.allow,
 		raises = excluded.raises, renews = excluded.renews, price_factor = excluded.price_factor, weight = excluded.weight,
 		parent = excluded.parent, suspended = excluded.suspended, changed = excluded.changed`, rows)

@@ -21,7 +21,7 @@ func (b *Books) AddAudit(ctx context.Context, entries []AuditEntry) error {
 	for i, e := range entries {
 		rows[i] = []any{e.ID, e.At.UnixMilli(), e.Who, e.From, e.Action, e.Account, e.Address, e.KeyID, string(e.Old), string(e.New)}
 	}
-	return b.session(ctx).insert(`INSERT INTO audit VALUES %s ON CONFLICT DO NOTHING`, rows)
+	return b.session(ctx).insert(`INSERT INTO audit %s ON CONFLICT DO NOTHING`, rows)
 }
 
 // AuditQuery picks entries of the audit trail.

@@ -109,7 +109,7 @@ func (all balances) save(s session) error {
 		}
 	}
 	return s.insert(`
-		INSERT INTO balances VALUES %s
+		INSERT INTO balances %s
 		ON CONFLICT (namespace, account, rule, money) DO UPDATE SET
 			added = excluded.added, drawn = excluded.drawn, returned = excluded.returned`, rows)
 }

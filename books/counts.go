@@ -52,7 +52,7 @@ func addPeriods(s session, added map[periodKey]*period) error {
 		rows = append(rows, []any{p.record, p.limitID, p.ends, p.terms, p.began, p.changed, p.keepUntil, p.used, p.credit, p.overage})
 	}
 	return s.insert(`
-		INSERT INTO counts VALUES %s
+		INSERT INTO counts %s
 		ON CONFLICT (namespace, record, limit_id, ends) DO UPDATE SET
 			terms = CASE WHEN excluded.changed < counts.changed THEN counts.terms ELSE excluded.terms END,
 			changed = CASE WHEN excluded.changed < counts.changed THEN counts.changed ELSE excluded.changed END,

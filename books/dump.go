@@ -200,7 +200,7 @@ func loadTable(s session, name string, rows []Row) error {
 			return invalid.Errorf("a row of %s is damaged: %w", name, err)
 		}
 	}
-	return s.insert(`INSERT INTO `+name+` VALUES %s ON CONFLICT DO NOTHING`, values)
+	return s.insert(`INSERT INTO `+name+` %s ON CONFLICT DO NOTHING`, values)
 }
 
 func loadLatestCall(s session, row Row) error {

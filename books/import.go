@@ -101,7 +101,7 @@ func insertNew[Value any](s session, table string, values []Value, row func(Valu
 	for i, value := range values {
 		rows[i] = row(value)
 	}
-	return s.insert(`INSERT INTO `+table+` VALUES %s ON CONFLICT DO NOTHING`, rows)
+	return s.insert(`INSERT INTO `+table+` %s ON CONFLICT DO NOTHING`, rows)
 }
 
 func importKeys(s session, part *Import) error {
@@ -123,7 +123,7 @@ func importKeys(s session, part *Import) error {
 			places = append(places, []any{id, place})
 		}
 	}
-	err = s.insert(`INSERT INTO imported_key_places VALUES %s ON CONFLICT DO NOTHING`, places)
+	err = s.insert(`INSERT INTO imported_key_places %s ON CONFLICT DO NOTHING`, places)
 	if err != nil {
 		return err
 	}

@@ -44,12 +44,12 @@ func writeKeys(s session, keys []Key) error {
 		}
 		accounts[i] = Account{Name: k.Account}.values()
 	}
-	err = s.insert(`INSERT INTO accounts VALUES %s ON CONFLICT DO NOTHING`, accounts)
+	err = s.insert(`INSERT INTO accounts %s ON CONFLICT DO NOTHING`, accounts)
 	if err != nil {
 		return err
 	}
 	return s.insert(`
-		INSERT INTO keys VALUES %s ON CONFLICT (namespace, id) DO UPDATE SET
+		INSERT INTO keys %s ON CONFLICT (namespace, id) DO UPDATE SET
 		name = excluded.name, plan = excluded.plan, limits = excluded.limits, rules = excluded.rules,
 		cap = excluded.cap, allow = excluded.allow, renews = excluded.renews, expires = excluded.expires,
 		revoked = excluded.revoked, successor = excluded.successor, changed = excluded.changed, search = excluded.search`, rows)

@@ -24,7 +24,7 @@ func (w Webhooks) Add(ctx context.Context, items []store.Item) error {
 		rows[i] = []any{item.ID, base64.StdEncoding.EncodeToString([]byte(item.Text)), time.Now().UnixMilli(), 0}
 	}
 	return w.books.transact(ctx, webhooksLock, func(s session) error {
-		return s.insert(`INSERT INTO webhooks VALUES %s ON CONFLICT DO NOTHING`, rows)
+		return s.insert(`INSERT INTO webhooks %s ON CONFLICT DO NOTHING`, rows)
 	})
 }
 

@@ -104,9 +104,9 @@ func addRecords(s session, records []Record) error {
 	if err != nil {
 		return err
 	}
-	err = s.insert(`INSERT INTO calls VALUES %s`, rows)
+	err = s.insert(`INSERT INTO calls %s`, rows)
 	if err != nil {
 		return err
 	}
-	return s.insert(`INSERT INTO parents_calls VALUES %s ON CONFLICT DO NOTHING`, ofParents)
+	return s.insert(`INSERT INTO parents_calls %s ON CONFLICT DO NOTHING`, ofParents)
 }

@@ -71,6 +71,6 @@ func writeTokens(s session, tokens []Token) error {
 		rows[i] = []any{t.SHA256, t.Name, t.Role, t.Created.UnixMilli(), revoked}
 	}
 	return s.insert(`
-		INSERT INTO tokens VALUES %s
+		INSERT INTO tokens %s
 		ON CONFLICT (namespace, sha256) DO UPDATE SET revoked = COALESCE(tokens.revoked, excluded.revoked)`, rows)
 }

@@ -5,8 +5,6 @@ import (
 	"database/sql"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 )
 
 // session runs statements, in a transaction or each by itself. In every statement
@@ -126,59 +124,3 @@ func scalar[Value any](s session, query string, args ...any) (first Value, err e
 	return first, err
 }
 
-// rowsPerStatement saves trips to PostgreSQL. SQLite has none, and is slow to bind many arguments.
-func (s session) rowsPerStatement() int {
-	if s.kind == PostgreSQL {
-		return 250
-	}
-	return 16
-}
-
-// listAmong runs a query whose %s stands for a list of texts, as in "id IN (%s)".
-func listAmong[Row any](s session, columns func(*Row) []any, query string, texts []string) ([]Row, error) {
-	if s.kind == PostgreSQL && len(texts) > 0 {
-		// Given a long list, PostgreSQL reads every row of a table that it has not analyzed yet.
-		// This runs the query for one text after another, in one statement.
-		const forEach = `SELECT found.* FROM unnest(CAST($2 AS TEXT[])) AS given (text), LATERAL (%s OFFSET 0) AS found`
-		distinct := slices.Compact(slices.Sorted(slices.Values(texts)))
-		return list(s, columns, fmt.Sprintf(forEach, fmt.Sprintf(query, "given.text")), distinct)
-	}
-	var all []Row
-	for chunk := range slices.Chunk(texts, s.rowsPerStatement()) {
-		args := make([]any, len(chunk))
-		for i, text := range chunk {
-			args[i] = text
-		}
-		rows, err := list(s, columns, fmt.Sprintf(query, placeholders(2, len(chunk))), args...)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, rows...)
-	}
-	return all, nil
-}
-
-// insert runs a statement whose %s stands for some rows, as in "INSERT INTO bans VALUES %s".
-// Each row starts with the namespace. If it updates on a conflict, no two rows may have one key.
-func (s session) insert(statement string, rows [][]any) error {
-	for chunk := range slices.Chunk(rows, s.rowsPerStatement()) {
-		tuples := make([]string, len(chunk))
-		for i, row := range chunk {
-			tuples[i] = "($1, " + placeholders(2+i*len(row), len(row)) + ")"
-		}
-		_, err := s.exec(fmt.Sprintf(statement, strings.Join(tuples, ", ")), slices.Concat(chunk...)...)
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// placeholders returns such as "$2, $3, $4".
-func placeholders(first, count int) string {
-	var text []byte
-	for n := first; n < first+count; n++ {
-		text = strconv.AppendInt(append(text, ", $"...), int64(n), 10)
-	}
-	return string(text[len(", "):])
-}

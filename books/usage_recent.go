@@ -100,7 +100,7 @@ func addRecentUsage(s session, added []*usageRow) error {
 		rows = append(rows, []any{key.meter.Rule, key.meter.Money, key.account, sum.amount, sum.firstDay, sum.keepUntil})
 	}
 	return s.insert(`
-		INSERT INTO recent_usage VALUES %s
+		INSERT INTO recent_usage %s
 		ON CONFLICT (namespace, rule, money, account) DO UPDATE SET
 			amount = recent_usage.amount + excluded.amount,
 			first_day = CASE WHEN excluded.first_day < recent_usage.first_day THEN excluded.first_day ELSE recent_usage.first_day END,

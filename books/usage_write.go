@@ -29,7 +29,7 @@ func addUsage(s session, added []*usageRow) error {
 		rows[i] = []any{r.account, r.day, r.meter.Rule, r.meter.Money, r.model, r.keyID, r.user, r.plan, r.amount, r.overage, r.credit, r.keepUntil}
 	}
 	err = s.insert(`
-		INSERT INTO usage VALUES %s
+		INSERT INTO usage %s
 		ON CONFLICT (namespace, account, day, rule, money, model, key_id, end_user, plan) DO UPDATE SET
 			amount = usage.amount + excluded.amount,
 			overage = usage.overage + excluded.overage,
