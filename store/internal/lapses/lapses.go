@@ -28,7 +28,9 @@ type Watcher struct {
 // look is a peek that waits for its time.
 type look struct {
 	charge store.Charge
-	timer  *time.Timer
+	// due moves on with each new lease, and the timer follows only when it fires.
+	due   time.Time
+	timer *time.Timer
 }
 
 // NewWatcher returns a watcher of s.
@@ -41,36 +43,49 @@ func (w *Watcher) Note(txn store.Txn) {
 	}
 	for i := range txn.Charges {
 		if txn.Charges[i].Lease == store.RefundingLease {
-			w.schedule(txn.Charges[i])
+			w.schedule(&txn.Charges[i])
 		}
 	}
 }
 
-func (w *Watcher) schedule(charge store.Charge) {
+func (w *Watcher) schedule(charge *store.Charge) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.closed {
 		return
 	}
-	name := charge.Record.Name
-	if earlier, ok := w.pending[name]; ok {
-		earlier.timer.Stop()
+	l := w.pending[charge.Record.Name]
+	if l == nil {
+		l = new(look)
+		peek := func() { w.peekIfDue(l) }
+		l.timer = time.AfterFunc(delay, func() { panics.Log(peek) })
+		w.pending[charge.Record.Name] = l
 	}
-	next := &look{charge: charge}
-	peek := func() { w.peek(next) }
-	next.timer = time.AfterFunc(delay, func() { panics.Log(peek) })
-	w.pending[name] = next
+	l.charge = *charge
+	l.due = time.Now().Add(delay)
 }
 
-func (w *Watcher) peek(l *look) {
-	name := l.charge.Record.Name
-	w.mu.Lock()
-	if w.pending[name] == l {
-		delete(w.pending, name)
+func (w *Watcher) peekIfDue(l *look) {
+	if w.takeIfDue(l) {
+		// If this fails, the next call on the record makes the refund.
+		_, _ = store.Peek{l.charge}.Send(context.Background(), w.store)
 	}
-	w.mu.Unlock()
-	// If this fails, the next call on the record makes the refund.
-	_, _ = store.Peek{l.charge}.Send(context.Background(), w.store)
+}
+
+// takeIfDue takes a look off those that are pending, or else sets its timer again.
+func (w *Watcher) takeIfDue(l *look) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed {
+		return false
+	}
+	wait := time.Until(l.due)
+	if wait > 0 {
+		l.timer.Reset(wait)
+		return false
+	}
+	delete(w.pending, l.charge.Record.Name)
+	return true
 }
 
 // Close drops the peeks that still wait.
