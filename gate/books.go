@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -12,7 +11,6 @@ import (
 	"github.com/plangate/plangate/gate/internal/bill"
 	"github.com/plangate/plangate/gate/internal/records"
 	"github.com/plangate/plangate/gate/settle"
-	"github.com/plangate/plangate/plans/parsed"
 	"github.com/plangate/plangate/store"
 )
 
@@ -35,70 +33,84 @@ func (g *Gate) storeNow() time.Time {
 	return g.keeper.Now()
 }
 
-// makesCall reports whether a charge gets its request a record, as it is money, or tokens that the response states.
-func makesCall(purpose *bill.Item) bool {
-	return purpose.IsUsage && (records.MeterOf(purpose.Rule).Money || settle.ReadsAmount(purpose.Report))
+// makesCall reports whether an amount gets its request a record, as it is money, or tokens that the response states.
+func makesCall(purpose *bill.Item, amount int64) bool {
+	isMoney := records.MeterOf(purpose.Rule).Money && mayCost(purpose, amount)
+	return purpose.IsUsage && (isMoney || settle.ReadsAmount(purpose.Report))
+}
+
+// mayCost is false of a final amount of 0.
+func mayCost(purpose *bill.Item, amount int64) bool { return amount > 0 || purpose.Report != nil }
+
+// isCall reports whether a bill gets its request a record.
+func isCall(b *bill.Bill) bool {
+	for place := range b.Size() {
+		charge, purpose := b.At(place)
+		if makesCall(purpose, charge.Cost) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(b.Uses, func(use bill.Use) bool { return makesCall(&use.Item, use.Amount) })
 }
 
 // mustBeRecorded reports whether a bill makes a call, or can be paid by credit or as overage.
 func mustBeRecorded(b *bill.Bill) bool {
-	for place := range b.Size() {
-		charge, purpose := b.At(place)
-		if makesCall(purpose) || charge.Credit.Name != "" {
-			return true
-		}
-	}
-	return slices.ContainsFunc(b.Uses, func(use bill.Use) bool { return makesCall(&use.Item) })
+	return isCall(b) || slices.ContainsFunc(chargesOf(b), func(charge store.Charge) bool { return charge.Credit.Name != "" })
 }
 
-// enter gives the books what an account's request has used. What is final, and is no money, is summed
-// at once. The rest goes into the ticket if there is more to learn, and is a call if it is money or tokens.
-func (g *Gate) enter(ctx context.Context, a *assessment, spent *receipt) {
-	at := spent.Now
+// placeholder is a call's record as it stands if this replica dies with the decision. Whether the
+// API was called is then not known, so its amounts are 0.
+func (g *Gate) placeholder(a *assessment) *store.QueuedItem {
+	at := g.storeNow()
+	lines := a.sortLines(at, nil).later
+	for i := range lines {
+		lines[i].Amount = 0
+	}
+	entry := a.newEntry(at, lines)
+	entry.Call = a.newCall(newCallID(at), lines)
+	entry.Call.Basis = books.Lost
+	return g.keeper.Placeholder(&entry, a.longestLease())
+}
+
+// enter gives the books what an account's request has used. What is final, and is no money, is summed at once.
+// The rest goes into the ticket if there is more to learn. placeholder is nil unless the store has admitted a call.
+func (g *Gate) enter(a *assessment, placeholder *store.QueuedItem, spent *receipt) {
+	at, standings := spent.Now, spent.Standings
 	isCounted := spent.storeErr == nil
 	if !isCounted || at.IsZero() {
-		at = g.storeNow()
+		at, standings = g.storeNow(), nil
 	}
-	var summed, later []books.Line
-	isCall, isHeld := false, false
-	a.eachLine(at, spent, func(line books.Line, record string, report *parsed.Report) {
-		isCall = isCall || !line.OnlyCounts && (line.Money || settle.ReadsAmount(report))
-		if report == nil && !line.Money {
-			summed = append(summed, line)
-			return
-		}
-		if report != nil {
-			isHeld = true
-			spent.ticket.SetLine(record, len(later))
-		}
-		later = append(later, line)
-	})
+	lines := a.sortLines(at, standings)
+	if len(lines.summed) > 0 {
+		g.keeper.Add(a.newEntry(at, lines.summed), isCounted)
+	}
+	if len(lines.later) == 0 {
+		return
+	}
 
-	entry := books.Entry{At: at.UnixMilli(), KeyID: a.caller.KeyID, User: books.Text(a.bill.User)}
-	if len(summed) > 0 {
-		g.keeper.Add(a.withLines(entry, summed), isCounted)
+	entry := a.newEntry(at, lines.later)
+	switch {
+	case placeholder != nil:
+		entry.Call = a.newCall(placeholder.ID, lines.later)
+	case isCall(&a.bill):
+		entry.Call = a.newCall(newCallID(at), lines.later)
 	}
-	if len(later) == 0 {
+	if entry.Call != nil {
+		spent.callID = entry.Call.ID
+	}
+	if len(lines.held) == 0 {
+		g.keeper.Add(entry, isCounted)
 		return
 	}
-	held := a.withLines(entry, later)
-	if isCall {
-		held.Call = a.newCall(at, later)
-		spent.callID = held.Call.ID
+	for _, held := range lines.held {
+		spent.ticket.SetLine(held.record, held.place)
 	}
-	if isHeld {
-		spent.ticket.Entry = &held
-		g.settler.Open(ctx, spent.ticket, a.longestLease())
-		return
-	}
-	g.keeper.Add(held, isCounted)
-	if isCounted {
-		g.keeper.WaitUntilStored(ctx)
-	}
+	spent.ticket.Entry = &entry
+	g.settler.Open(spent.ticket, a.longestLease())
 }
 
-func (a *assessment) withLines(entry books.Entry, lines []books.Line) books.Entry {
-	entry.Lines = lines
+func (a *assessment) newEntry(at time.Time, lines []books.Line) books.Entry {
+	entry := books.Entry{At: at.UnixMilli(), KeyID: a.caller.KeyID, User: books.Text(a.bill.User), Lines: lines}
 	entry.HistoryDays = int((a.policy.KeepUsage + store.Day - 1) / store.Day)
 	if entry.HistoryDays == 0 && slices.ContainsFunc(lines, func(line books.Line) bool { return line.Billed() }) {
 		entry.HistoryDays = billedHistoryDays
@@ -106,10 +118,12 @@ func (a *assessment) withLines(entry books.Entry, lines []books.Line) books.Entr
 	return entry
 }
 
-// newCall gives a call an id that starts with its time, which keeps the books' index compact.
-func (a *assessment) newCall(at time.Time, lines []books.Line) *books.Call {
+// newCallID starts with the call's time, which keeps the books' index compact.
+func newCallID(at time.Time) string { return fmt.Sprintf("%011x%016x", at.UnixMilli(), rand.Uint64()) }
+
+func (a *assessment) newCall(id string, lines []books.Line) *books.Call {
 	call := &books.Call{
-		ID:      fmt.Sprintf("%011x%016x", at.UnixMilli(), rand.Uint64()),
+		ID:      id,
 		Account: a.caller.Account,
 		Method:  books.Text(a.request.Method),
 		Path:    books.Text(a.request.Path()),
@@ -128,73 +142,4 @@ func (a *assessment) longestLease() (longest time.Duration) {
 		longest = max(longest, charge.Terms.Lease)
 	}
 	return longest
-}
-
-// linesOf lists the lines of a request that has no outcome.
-func (a *assessment) linesOf(at time.Time) (lines []books.Line) {
-	a.eachLine(at, new(receipt), func(line books.Line, _ string, _ *parsed.Report) { lines = append(lines, line) })
-	return lines
-}
-
-// eachLine visits what the books want of the bill, with each line's record in the store and, if the response decides its amount, how.
-func (a *assessment) eachLine(at time.Time, spent *receipt, visit func(line books.Line, record string, report *parsed.Report)) {
-	keepsHistory := a.policy.KeepUsage > 0
-	for place := range a.bill.Size() {
-		charge, purpose := a.bill.At(place)
-		var usage []store.Usage
-		if spent.storeErr == nil && place < len(spent.Standings) {
-			usage = spent.Standings[place].Limits
-		}
-		line := a.lineOf(purpose, charge.Cost)
-		line.Counters = countersOf(charge, usage, at)
-		if line.Counters != nil {
-			line.Record = charge.Record.Name
-			line.Funding = charge.Funding
-		}
-		isWanted := line.Counters != nil || purpose.IsUsage && keepsHistory || makesCall(purpose)
-		if isWanted && (line.Amount > 0 || purpose.Report != nil) {
-			visit(line, charge.Record.Name, purpose.Report)
-		}
-	}
-	for i := range a.bill.Uses {
-		use := &a.bill.Uses[i]
-		if use.Amount > 0 {
-			visit(a.lineOf(&use.Item, use.Amount), "", nil)
-		}
-	}
-}
-
-func (a *assessment) lineOf(purpose *bill.Item, amount int64) books.Line {
-	line := books.Line{
-		Account: a.caller.Account, Plan: a.caller.Plan, Meter: records.MeterOf(purpose.Rule), Model: books.Text(purpose.Model),
-		Amount: min(amount, store.MaxCount), OnlyCounts: !purpose.IsUsage, OfModel: purpose.Share.Unit == parsed.LLMCost,
-	}
-	line.Money = line.Money || purpose.Parts != nil
-	if purpose.Parent != nil {
-		line.Account = purpose.Parent.Account
-		line.Plan = ""
-	}
-	if purpose.Parent != nil && purpose.Parent.Plan != nil {
-		line.Plan = purpose.Parent.Plan.Name
-	}
-	return line
-}
-
-// countersOf lists the limits of a charge that the books count. usage is nil if the store has not told it.
-func countersOf(charge *store.Charge, usage []store.Usage, at time.Time) (counters []books.Counter) {
-	for i, limit := range charge.Terms.Limits {
-		if !books.IsCounted(limit) || !records.IsOfAccount(charge.Record) {
-			continue
-		}
-		if charge.Record.Class == store.ByAccount && charge.Label == "" && limit.Beyond == store.BeyondRefuse {
-			// A client can make up such records without end, so only those by model are kept.
-			continue
-		}
-		var reset time.Duration
-		if usage != nil {
-			reset = usage[i].Reset
-		}
-		counters = append(counters, books.NewCounter(limit, at, reset))
-	}
-	return counters
 }

@@ -244,6 +244,43 @@ func TestACallThatNobodySettlesIsRecordedOnceAndMayStillEnd(t *testing.T) {
 	equal(t, r.drawn(), 1_500_000)
 }
 
+// watched is a store that tells when it has made a decision.
+type watched struct {
+	*forgetful
+	decided func()
+}
+
+func (s *watched) Decide(ctx context.Context, txn store.Txn) (store.Outcome, error) {
+	defer s.decided()
+	return s.forgetful.Decide(ctx, txn)
+}
+
+func TestACallIsInTheStoreFromItsDecisionUntilItIsTakenBack(t *testing.T) {
+	counters := &watched{forgetful: newForgetful()}
+	queuedCalls := func() int64 {
+		backlog, err := counters.Backlog(t.Context(), "plangate", "calls")
+		equal(t, err, nil)
+		return backlog.Waiting
+	}
+	ctx, hangUp := context.WithCancel(t.Context())
+	var queuedAtDecision atomic.Int64
+	counters.decided = func() {}
+	r := newReplica(t, shop, counters, testbooks.New(t))
+	r.expect(byAcme("/paid"), 402)
+	equal(t, queuedCalls(), 0)
+
+	r.deposit(books.Deposit{ID: "paid", Amount: 1_000_000})
+	counters.decided = func() {
+		queuedAtDecision.Store(queuedCalls())
+		hangUp()
+	}
+	equal(t, r.Decide(ctx, byAcme("/paid")).Status, 503)
+	equal(t, queuedAtDecision.Load(), 1)
+	testenv.Eventually(t, "the call is gone", func() bool { return queuedCalls() == 0 })
+	equal(t, r.differences(), "")
+	equal(t, r.drawn(), 0)
+}
+
 func TestCreditLeavesTheStoreWhenItLapses(t *testing.T) {
 	r := newReplica(t, shop, newForgetful(), testbooks.New(t))
 	r.deposit(books.Deposit{ID: "trial", Amount: 9_000_000, Expires: time.Now().Add(2 * time.Second)})

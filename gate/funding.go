@@ -25,8 +25,6 @@ type payment struct {
 	place, level int
 }
 
-func (p payment) needsCredit() bool { return p.charge.Terms.Beyond() == store.BeyondCredit }
-
 // hasCount reports whether some usage is included before credit is needed.
 func (p payment) hasCount() bool {
 	return slices.ContainsFunc(p.charge.Terms.Limits, func(l store.Limit) bool { return l.Beyond == store.BeyondCredit && l.Count > 0 })
@@ -51,7 +49,7 @@ func (a *assessment) hasSeveralPayers() bool {
 	parents := a.caller.parents
 	for i := 0; i < len(a.bill.Charges) && len(parents) > 0; i++ {
 		isTopmost := a.bill.Items[i].ParentAccount() == parents[len(parents)-1].Account
-		if drawsCredit(a.bill.Charges[i]) && !isTopmost {
+		if a.bill.Charges[i].NeedsCredit() && !isTopmost {
 			return true
 		}
 	}
@@ -64,7 +62,7 @@ func fund(payments []payment, level int) {
 		switch {
 		case p.level == level:
 			p.charge.Funding = store.OwnCredit
-		case p.level > level || !p.needsCredit():
+		case p.level > level || !p.charge.NeedsCredit():
 			p.charge.Funding = store.PaidElsewhere
 		}
 	}
@@ -76,7 +74,7 @@ func choosePayer(payments []payment, from int) {
 	var payer *payment
 	for i := range payments {
 		p := &payments[i]
-		if p.level < from || !p.needsCredit() {
+		if p.level < from || !p.charge.NeedsCredit() {
 			continue
 		}
 		if payer != nil && !payer.hasCount() {
@@ -94,12 +92,12 @@ func choosePayer(payments []payment, from int) {
 
 // decideFunded asks the store once, or for a caller with parents once for each payer that it tries.
 func (g *Gate) decideFunded(ctx context.Context, a *assessment, txn *store.Txn) (store.Outcome, error) {
-	if len(a.caller.parents) == 0 || !slices.ContainsFunc(a.bill.Charges, drawsCredit) {
+	if len(a.caller.parents) == 0 || !slices.ContainsFunc(a.bill.Charges, store.Charge.NeedsCredit) {
 		return g.decideOnce(ctx, a, txn)
 	}
 
 	for i := range a.bill.Charges {
-		if drawsCredit(a.bill.Charges[i]) {
+		if a.bill.Charges[i].NeedsCredit() {
 			// Lacking what another may pay is no offence.
 			a.bill.Charges[i].Own = false
 			choosePayer(a.payments(a.bill.Items[i].Rule), 0)
@@ -124,10 +122,6 @@ func (g *Gate) decideFunded(ctx context.Context, a *assessment, txn *store.Txn) 
 			return firstLack, nil
 		}
 	}
-}
-
-func drawsCredit(charge store.Charge) bool {
-	return charge.Credit.Name != "" && charge.Terms.Beyond() == store.BeyondCredit
 }
 
 // lackOfCredit finds a charge that lacks credit, and reports whether nothing else refused the request.
@@ -164,7 +158,7 @@ func (p *pricer) passOn(a *assessment, place int, outcome store.Outcome) bool {
 
 	for level := lacking.level + 1; level <= len(a.caller.parents); level++ {
 		i := slices.IndexFunc(payments, func(other payment) bool { return other.level == level })
-		if i >= 0 && !payments[i].needsCredit() && outcome.Standings[payments[i].place].Credit < max(lacking.charge.Need, 1) {
+		if i >= 0 && !payments[i].charge.NeedsCredit() && outcome.Standings[payments[i].place].Credit < max(lacking.charge.Need, 1) {
 			// A parent's overage funds no child. Only its credit does.
 			continue
 		}
@@ -177,7 +171,7 @@ func (p *pricer) passOn(a *assessment, place int, outcome store.Outcome) bool {
 		case i < 0:
 			p.forParent(level-1).addFunds(&a.bill, *lacking.charge, *lacking.item)
 			fund(a.payments(rule), level)
-		case payments[i].needsCredit():
+		case payments[i].charge.NeedsCredit():
 			choosePayer(payments, level)
 		default:
 			fund(payments, level)

@@ -24,7 +24,7 @@ type creditLack struct {
 // takes reports whether what was found for a charge, which may be nil, is a matter of who pays.
 func (s *creditSearch) takes(charge *store.Charge, purpose bill.Item, found *Obstacle) bool {
 	switch {
-	case !drawsCredit(*charge), found != nil && found.Status != http.StatusPaymentRequired:
+	case !charge.NeedsCredit(), found != nil && found.Status != http.StatusPaymentRequired:
 		return false
 	case found != nil:
 		s.lacks = append(s.lacks, creditLack{purpose.Rule, found})

@@ -84,6 +84,9 @@ type snapshot struct {
 	keepsBooks bool
 }
 
+// keepsBooksOf reports whether the books get what a caller uses. The account is "" for a caller without one.
+func (s *snapshot) keepsBooksOf(account string) bool { return s.keepsBooks && account != "" }
+
 // New returns a gate that counts in counters, which stays the caller's to close.
 func New(policy *plans.Policy, counters store.Store, options Options) *Gate {
 	if options.Failed == nil {

@@ -23,7 +23,7 @@ func reserve(charge *store.Charge, purpose bill.Item) {
 // holdFixedPrices keeps an account's fixed prices in flight too, if the response decides another of its
 // charges. The books get them only with the rest of the call, and take a record with no hold for settled.
 func (p *pricer) holdFixedPrices(b *bill.Bill) {
-	if !p.policy.keepsBooks || p.caller.Account == "" || !isMetered(b) {
+	if !p.policy.keepsBooksOf(p.caller.Account) || !isMetered(b) {
 		return
 	}
 	for i := range b.Charges {
@@ -70,8 +70,7 @@ func shortenLease(charge *store.Charge, purpose *bill.Item) {
 		return
 	}
 	charge.Lease = store.ShortLease
-	if settle.ReadsResponseBody(purpose.Report) && !purpose.Report.ReserveWritten {
-		// A default reserve may be far above what the request costs, so no failure may leave it charged.
+	if settle.HasDefaultReserve(purpose.Report) {
 		charge.Lease = store.RefundingLease
 	}
 	if charge.Lease == store.RefundingLease && purpose.Bounded {

@@ -12,7 +12,7 @@ import (
 // decideOnce has the store decide. It asks again only if the store proves to need repair.
 func (g *Gate) decideOnce(ctx context.Context, a *assessment, txn *store.Txn) (store.Outcome, error) {
 	if !a.policy.keepsBooks || !g.keeper.CanRepair() {
-		return g.store.Decide(ctx, *txn)
+		return g.askStore(ctx, a, txn)
 	}
 	outcome, err := g.decidePrepared(ctx, a, txn)
 	if err != nil || outcome.Verdict != store.Limited && txn.Op != store.OpPeek {
@@ -33,6 +33,14 @@ func (g *Gate) decideOnce(ctx context.Context, a *assessment, txn *store.Txn) (s
 	if err != nil {
 		return store.Outcome{}, err
 	}
+	return g.askStore(ctx, a, txn)
+}
+
+// askStore gives each try of a call a new placeholder, so that the deletion of an earlier one cannot hit it.
+func (g *Gate) askStore(ctx context.Context, a *assessment, txn *store.Txn) (store.Outcome, error) {
+	if txn.Op == store.OpCharge && a.policy.keepsBooksOf(a.caller.Account) && isCall(&a.bill) {
+		txn.Item = g.placeholder(a)
+	}
 	return g.store.Decide(ctx, *txn)
 }
 
@@ -44,13 +52,13 @@ func (g *Gate) decidePrepared(ctx context.Context, a *assessment, txn *store.Txn
 		if err != nil {
 			return store.Outcome{}, err
 		}
-		outcome, err := g.store.Decide(ctx, *txn)
+		outcome, err := g.askStore(ctx, a, txn)
 		if err != nil || g.keeper.WasPrepared(preparation) {
 			return outcome, err
 		}
 		if outcome.Verdict == store.Admitted && txn.Op == store.OpCharge {
 			g.takeBack(context.WithoutCancel(ctx), withoutCreditCosts(txn), &receipt{Outcome: outcome})
-			g.keeper.Doubt(a.linesOf(outcome.Now))
+			g.keeper.Doubt(a.linesAt(outcome.Now))
 			// If releasing has failed, it is sent again, and must not find the new holds.
 			txn.Ticket = rand.Uint64()
 		}
@@ -63,11 +71,11 @@ func (g *Gate) decidePrepared(ctx context.Context, a *assessment, txn *store.Txn
 func withoutCreditCosts(txn *store.Txn) *store.Txn {
 	charges := slices.Clone(txn.Charges)
 	for i := range charges {
-		if drawsCredit(charges[i]) {
+		if charges[i].NeedsCredit() {
 			charges[i].Cost = charges[i].Reserve
 		}
 	}
-	return &store.Txn{Ticket: txn.Ticket, Charges: charges}
+	return &store.Txn{Ticket: txn.Ticket, Charges: charges, Item: txn.Item}
 }
 
 // checkLack fails if a request was refused only for a balance of which the store may be wrong.

@@ -46,7 +46,7 @@ func (g *Gate) spend(ctx context.Context, a *assessment, peek bool) (receipt, *r
 		return spent, refused
 	}
 
-	isKept := a.policy.keepsBooks && a.caller.Account != ""
+	isKept := a.policy.keepsBooksOf(a.caller.Account)
 	if ctx.Err() != nil && (isKept || slices.ContainsFunc(txn.Charges, holdsOrBills)) {
 		// The sender has gone, so the API is not called and nobody would settle.
 		g.takeBack(context.WithoutCancel(ctx), &txn, &spent)
@@ -54,7 +54,7 @@ func (g *Gate) spend(ctx context.Context, a *assessment, peek bool) (receipt, *r
 	}
 	spent.ticket = settle.NewTicket(txn.Ticket, &a.bill, spent.Standings, spent.storeErr != nil)
 	if isKept {
-		g.enter(ctx, a, &spent)
+		g.enter(a, txn.Item, &spent)
 	}
 	if spent.ticket != nil && spent.ticket.Uncounted && spent.ticket.Entry == nil {
 		// Nobody wants to hear how the request ends.
@@ -78,9 +78,10 @@ func (g *Gate) count(ctx context.Context, a *assessment, txn *store.Txn) (receip
 	if storeErr == nil {
 		return receipt{Outcome: outcome}, nil
 	}
-	if a.policy.keepsBooks && a.caller.Account != "" && txn.Op == store.OpCharge {
+	txn.Item = nil
+	if a.policy.keepsBooksOf(a.caller.Account) && txn.Op == store.OpCharge {
 		// The store may have made the charges all the same.
-		g.keeper.Doubt(a.linesOf(g.storeNow()))
+		g.keeper.Doubt(a.linesAt(g.storeNow()))
 	}
 
 	switch {
@@ -128,6 +129,9 @@ func (g *Gate) takeBack(ctx context.Context, txn *store.Txn, spent *receipt) {
 	counters := g.store
 	if spent.storeErr != nil {
 		counters = g.local
+	}
+	if txn.Item != nil {
+		g.keeper.Drop(txn.Item.ID)
 	}
 	release := store.Settlement{Ticket: txn.Ticket}
 	refund := store.Refund{ChargedAt: spent.Now}

@@ -8,6 +8,8 @@ import (
 
 // Board is where replicas leave things for each other: notes, logs and queues. Each
 // namespace has its own. It may lose them whenever it loses counters.
+//
+// Its Decide also puts the Item of a Txn whose charges it makes.
 type Board interface {
 	// Note reads a note. An absent one reads as "".
 	Note(ctx context.Context, namespace, name string) (string, error)
@@ -49,6 +51,12 @@ type Item struct {
 	// Attempts counts the times that the item was taken, this one included. Put ignores
 	// it, and keeps the count of an item that it replaces.
 	Attempts int
+}
+
+// QueuedItem is an item with the queue that it is for.
+type QueuedItem struct {
+	Namespace, Queue string
+	Item
 }
 
 // Backlog is the state of a queue.

@@ -26,6 +26,8 @@ type Txn struct {
 	Charges []Charge
 	// Ticket names the holds of this request. It must be random.
 	Ticket uint64
+	// Item is put into its queue if the charges are made. Only OpCharge may have one, and only a Board reads it.
+	Item *QueuedItem
 }
 
 // Charge is what a request owes under one plan or rule.
@@ -89,6 +91,9 @@ const MaxLabel = 200
 
 // Holds reports whether an admitted charge stays in flight until it is settled.
 func (c *Charge) Holds() bool { return c.Lease != NoLease }
+
+// NeedsCredit reports whether the charge names a balance, without which it is refused once its count is used.
+func (c Charge) NeedsCredit() bool { return c.Credit.Name != "" && c.Terms.Beyond() == BeyondCredit }
 
 // Keys lists the records that the charge names. Those that it lacks are zero.
 func (c *Charge) Keys() [3]Key { return [3]Key{c.Record, c.Offender, c.Credit} }

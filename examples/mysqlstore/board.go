@@ -60,11 +60,15 @@ func (s *Store) Put(ctx context.Context, namespace, name string, items []store.I
 	queue := placeID(namespace, name)
 	return s.transact(ctx, lockOf(queue), func(r *records) error {
 		for _, item := range items {
-			r.exec("INSERT INTO plangate_items VALUES (?, ?, ?, ?, 0) ON DUPLICATE KEY UPDATE text = VALUES(text), due = VALUES(due)",
-				queue, item.ID, []byte(item.Text), r.now.Add(item.Wait).UnixMilli())
+			r.putItem(queue, item)
 		}
 		return nil
 	})
+}
+
+func (r *records) putItem(queue []byte, item store.Item) {
+	r.exec("INSERT INTO plangate_items VALUES (?, ?, ?, ?, 0) ON DUPLICATE KEY UPDATE text = VALUES(text), due = VALUES(due)",
+		queue, item.ID, []byte(item.Text), r.now.Add(item.Wait).UnixMilli())
 }
 
 // Take implements store.Board.

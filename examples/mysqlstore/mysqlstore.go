@@ -63,6 +63,9 @@ func New(ctx context.Context, db *sql.DB, clock func() time.Time) (*Store, error
 func (s *Store) Decide(ctx context.Context, txn store.Txn) (outcome store.Outcome, err error) {
 	err = s.transact(ctx, locksOf(txn.Charges), func(r *records) (err error) {
 		outcome, err = ledger.Decide(r, r.now, txn)
+		if outcome.Verdict == store.Admitted && txn.Item != nil {
+			r.putItem(placeID(txn.Item.Namespace, txn.Item.Queue), txn.Item.Item)
+		}
 		return err
 	})
 	return outcome, err

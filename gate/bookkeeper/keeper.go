@@ -88,7 +88,6 @@ type Keeper struct {
 	failed     func(error)
 	failures   rate.Sometimes
 	stop       context.CancelFunc
-	closed     <-chan struct{}
 	isClosed   atomic.Bool
 	background sync.WaitGroup
 }
@@ -108,7 +107,6 @@ func Start(options Options) *Keeper {
 
 	var ctx context.Context
 	ctx, k.stop = context.WithCancel(context.Background())
-	k.closed = ctx.Done()
 	k.run(ctx, k.queue.sendUntil)
 	k.repeat(ctx, round, k.writeAll)
 	k.repeat(ctx, renewEvery, k.queue.renew)

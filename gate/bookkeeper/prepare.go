@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/plangate/plangate/books"
 	"github.com/plangate/plangate/gate/internal/records"
 	"github.com/plangate/plangate/store"
 )
@@ -39,14 +38,10 @@ func (k *Keeper) Prepare(ctx context.Context, charges []store.Charge) (Preparati
 		return Preparation{generation: g, wasSkipped: true}, nil
 	}
 	err := k.repairFirst(ctx, g, charges)
-	if err != nil && !g.lostAt.IsZero() && slices.ContainsFunc(charges, needsCredit) {
+	if err != nil && !g.lostAt.IsZero() && slices.ContainsFunc(charges, store.Charge.NeedsCredit) {
 		return Preparation{}, fmt.Errorf("%w: %w", ErrBalanceUnknown, err)
 	}
 	return Preparation{generation: g}, nil
-}
-
-func needsCredit(charge store.Charge) bool {
-	return charge.Credit.Name != "" && charge.Terms.Beyond() == store.BeyondCredit
 }
 
 // repairFirst repairs the records of some charges ahead of the rebuild, unless that has been done.
@@ -89,7 +84,7 @@ func keptRecords(charges []store.Charge) []string {
 	var names []string
 	for i := range charges {
 		c := &charges[i]
-		if records.IsOfAccount(c.Record) && slices.ContainsFunc(c.Terms.Limits, books.IsCounted) {
+		if slices.ContainsFunc(c.Terms.Limits, func(limit store.Limit) bool { return records.IsCountedInBooks(c, &limit) }) {
 			names = append(names, c.Record.Name)
 		}
 		if c.Credit.Name != "" && !slices.Contains(names, c.Credit.Name) {

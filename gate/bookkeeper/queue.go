@@ -45,11 +45,9 @@ type queue struct {
 type update struct {
 	put    map[string]store.Item
 	delete []string
-	// done is closed when the items have been put, or that has failed.
-	done chan struct{}
 }
 
-func newUpdate() *update { return &update{put: map[string]store.Item{}, done: make(chan struct{})} }
+func newUpdate() *update { return &update{put: map[string]store.Item{}} }
 
 type runningCall struct {
 	since time.Time
@@ -69,29 +67,20 @@ func itemOf(entry *books.Entry, wait time.Duration) store.Item {
 	return store.Item{ID: entry.Call.ID, Text: string(text), Wait: wait}
 }
 
-// Open leaves an admitted call in the store. Unless it is followed or added first, it is
-// recorded as it is given here, once the lease and a moment more have passed.
-func (k *Keeper) Open(entry *books.Entry, lease time.Duration) {
-	item := itemOf(entry, lease+giveUpAfter)
-	q := &k.queue
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.next.put[item.ID] = item
+// Placeholder returns the item for a call's decision, by which the store has the call from the moment
+// that it is admitted. Unless it is followed or added first, it is recorded as it is
+// given here, once the lease and a moment more have passed.
+func (k *Keeper) Placeholder(entry *books.Entry, lease time.Duration) *store.QueuedItem {
+	return &store.QueuedItem{Namespace: k.queue.namespace, Queue: callQueue, Item: itemOf(entry, lease+giveUpAfter)}
 }
 
-// WaitUntilStored returns once the store has the calls that were opened or added before, or has failed to take them.
-func (k *Keeper) WaitUntilStored(ctx context.Context) {
-	q := &k.queue
-	q.mu.Lock()
-	done := q.next.done
-	q.mu.Unlock()
-	q.wakeUp()
-	select {
-	case <-done:
-	case <-ctx.Done():
-	case <-k.closed:
-	}
+// Replace soon gives the store a call in place of its placeholder.
+func (k *Keeper) Replace(entry *books.Entry, lease time.Duration) {
+	k.queue.putSoon(itemOf(entry, lease+giveUpAfter))
 }
+
+// Drop soon deletes the placeholder of a call that was admitted, and then taken back.
+func (k *Keeper) Drop(id string) { k.queue.deleteSoon([]string{id}) }
 
 // Follow keeps a running call in the store until it is added. soFar returns it as it would
 // be recorded if it were lost now. It is called from another goroutine.
@@ -104,26 +93,35 @@ func (k *Keeper) Follow(id string, soFar func() books.Entry) {
 
 // end replaces a running call by its final entry.
 func (q *queue) end(entry *books.Entry) {
-	item := itemOf(entry, giveUpAfter)
 	q.mu.Lock()
-	delete(q.running, item.ID)
-	q.next.put[item.ID] = item
+	delete(q.running, entry.Call.ID)
 	q.mu.Unlock()
+	q.putSoon(itemOf(entry, giveUpAfter))
+}
+
+func (q *queue) putSoon(item store.Item) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.next.put[item.ID] = item
+	q.wakeUp()
+}
+
+func (q *queue) deleteSoon(ids []string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.next.delete = append(q.next.delete, ids...)
 	q.wakeUp()
 }
 
 // forget deletes the calls that the books now have.
 func (q *queue) forget(entries []books.Entry) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
+	var ids []string
 	for i := range entries {
 		if entries[i].Call != nil {
-			q.next.delete = append(q.next.delete, entries[i].Call.ID)
+			ids = append(ids, entries[i].Call.ID)
 		}
 	}
-	if len(q.next.delete) > 0 {
-		q.wakeUp()
-	}
+	q.deleteSoon(ids)
 }
 
 // renew puts each call again that has run for a while, with its amount so far.
@@ -173,19 +171,14 @@ func (q *queue) send(ctx context.Context) error {
 	q.next = newUpdate()
 	q.mu.Unlock()
 
-	err := q.put(ctx, next)
-	for ids := range slices.Chunk(next.delete, itemsPerTrip) {
-		if err == nil {
-			err = q.board.Delete(ctx, q.namespace, callQueue, ids)
-		}
-	}
-	return err
-}
-
-func (q *queue) put(ctx context.Context, next *update) error {
-	defer close(next.done)
 	for items := range slices.Chunk(slices.Collect(maps.Values(next.put)), itemsPerTrip) {
 		err := q.board.Put(ctx, q.namespace, callQueue, items)
+		if err != nil {
+			return err
+		}
+	}
+	for ids := range slices.Chunk(next.delete, itemsPerTrip) {
+		err := q.board.Delete(ctx, q.namespace, callQueue, ids)
 		if err != nil {
 			return err
 		}

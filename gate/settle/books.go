@@ -1,7 +1,6 @@
 package settle
 
 import (
-	"context"
 	"slices"
 	"time"
 
@@ -13,25 +12,26 @@ import (
 
 func (t *Ticket) isCall() bool { return t.Entry != nil && t.Entry.Call != nil }
 
-// Open sees to it that a call gets a record even if nobody settles its ticket within a lease. That
-// record has the reserves which the policy states, and no default one.
-func (s *Settler) Open(ctx context.Context, t *Ticket, lease time.Duration) {
+// Open says what a call's record has if nobody settles its ticket within a lease: the reserves which
+// the policy states, and no default one.
+func (s *Settler) Open(t *Ticket, lease time.Duration) {
 	if !t.isCall() {
 		return
 	}
 	costs := make([]int64, len(t.Held))
 	for i := range t.Held {
 		h := &t.Held[i]
-		if !t.Followed || !ReadsResponseBody(h.Report) || h.Report.ReserveWritten {
+		if !t.Followed || !HasDefaultReserve(h.Report) {
 			costs[i] = min(h.expected(), store.MaxCount)
 		}
 	}
 	entry := t.entryAt(costs)
-	entry.Call.Basis = books.Lost
-	s.Keeper.Open(&entry, lease)
-	if !t.Local && !t.Uncounted {
-		s.Keeper.WaitUntilStored(ctx)
+	if t.Followed && !slices.ContainsFunc(entry.Lines, func(line books.Line) bool { return line.Amount > 0 }) {
+		// The call's placeholder says as much.
+		return
 	}
+	entry.Call.Basis = books.Lost
+	s.Keeper.Replace(&entry, lease)
 }
 
 // entryAt returns a copy of the ticket's entry, with the costs of its held charges.

@@ -11,6 +11,11 @@ func ReadsResponseBody(report *parsed.Report) bool {
 	return report != nil && (report.LLM != "" || len(namesOf(parsed.ResponseJSON, report.Sources)) > 0)
 }
 
+// HasDefaultReserve reports whether a followed charge reserves only a bound on its cost, which no failure may leave charged.
+func HasDefaultReserve(report *parsed.Report) bool {
+	return ReadsResponseBody(report) && !report.ReserveWritten
+}
+
 func (t *Ticket) chargesLLM() bool {
 	return slices.ContainsFunc(t.Held, func(h heldCharge) bool { return h.chargesLLM() })
 }

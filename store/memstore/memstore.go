@@ -53,13 +53,16 @@ func New(options Options) *Store {
 }
 
 // Decide implements store.Store.
-func (s *Store) Decide(_ context.Context, txn store.Txn) (store.Outcome, error) {
+func (s *Store) Decide(ctx context.Context, txn store.Txn) (store.Outcome, error) {
 	locked := s.records.shardsOf(txn.Charges)
 	now := s.lock(locked)
 	defer s.unlock(locked)
 	outcome, err := ledger.Decide(&s.records, now, txn)
 	if outcome.Verdict == store.Admitted {
 		s.lapses.Note(txn)
+	}
+	if outcome.Verdict == store.Admitted && txn.Item != nil {
+		err = s.Put(ctx, txn.Item.Namespace, txn.Item.Queue, []store.Item{txn.Item.Item})
 	}
 	return outcome, err
 }

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// maxBatch and maxBatchCharges bound how long one script blocks Redis, and
-	// keep its keys below the 8,000 values that Lua can unpack.
+	// maxBatch and maxBatchCharges bound how long one script blocks Redis, and keep
+	// its keys below the 8,000 values that Lua can unpack. An item counts as a charge.
 	maxBatch        = 128
 	maxBatchCharges = 1000
 	// A burst is burstSize calls that arrive within burstTime of the last batch.
@@ -200,7 +200,7 @@ func (b *batcher) departLocked(now time.Time) flight {
 	most := min(len(b.waiting), maxBatch)
 	var n, charges int
 	for n < most && charges < maxBatchCharges {
-		charges += len(b.waiting[n].txn.Charges)
+		charges += len(b.waiting[n].txn.Charges) + len(b.waiting[n].items)
 		n++
 	}
 	f := flight{calls: b.waiting[:n:n], sent: now, alone: b.senders == 0}

@@ -3,7 +3,6 @@ package redisstore
 import (
 	"crypto/rand"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -203,21 +202,29 @@ func BenchmarkMetered(b *testing.B) {
 			return func() { must(b, s.exchange(ctx, batch)) }, size
 		}}
 	}
-	// Each call is put twice, and deleted with the 1,000 others of a batch for the books.
+	// Each call also has an item at its start and at its end, which is deleted with the 1,000 others of a batch for the books.
 	queued := func(size int) workload {
+		var open []*call
 		var waiting []string
-		return workload{fmt.Sprint("queued, ", size, " at once"), func() (func(), int) {
-			var items []store.Item
-			var written []string
+		q := s.queue("plangate", "calls")
+		return workload{fmt.Sprint("and queued, ", size, " at once"), func() (func(), int) {
+			batch := open
+			open = nil
 			for range size {
-				items = append(items, store.Item{ID: rand.Text(), Text: strings.Repeat("x", 300), Wait: 3 * time.Second})
-				waiting = append(waiting, items[len(items)-1].ID)
+				n++
+				decision, settlement := meteredCall(account(n), n*0x9E3779B97F4A7C15)
+				decision.queue = q
+				decision.items = []store.Item{{ID: rand.Text(), Text: strings.Repeat("x", 300), Wait: 3 * time.Second}}
+				batch = append(batch, decision)
+				open = append(open, settlement, &call{operation: opPut, queue: q, items: decision.items})
+				waiting = append(waiting, decision.items[0].ID)
 			}
+			var written []string
 			if len(waiting) >= 1000 {
 				written, waiting = waiting, nil
 			}
 			return func() {
-				must(b, s.Put(ctx, "plangate", "calls", slices.Concat(items, items)))
+				must(b, s.exchange(ctx, batch))
 				must(b, s.Delete(ctx, "plangate", "calls", written))
 			}, size
 		}}

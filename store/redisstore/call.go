@@ -21,6 +21,8 @@ const (
 	opRenew
 	opRefund
 	opAmend
+	// opPut only puts the call's items.
+	opPut
 )
 
 // hasOutcome reports whether the operation is answered with a store.Outcome.
@@ -34,6 +36,9 @@ type call struct {
 	chargedAt time.Time
 	// change is the argument of opAmend.
 	change *recordChange
+	// items go into a queue: with opPut, or if a decision is admitted.
+	queue *queue
+	items []store.Item
 
 	// moreKeys are those that the script has asked for, after finding that it needs them.
 	moreKeys []string
@@ -65,10 +70,13 @@ func (c *recordChange) isByOperator() bool {
 	return c.amendment.Reset || c.amendment.Pardon || c.amendment.BanFor > 0
 }
 
-// name is that of the call's first record.
+// name is that of the call's first key.
 func (c *call) name() string {
-	if c.change != nil {
+	switch c.operation {
+	case opAmend:
 		return c.change.key.Name
+	case opPut:
+		return c.queue.due
 	}
 	return c.txn.Charges[0].Record.Name
 }

@@ -26,7 +26,22 @@ type cluster struct {
 	listing   sync.Mutex
 }
 
-// do runs a call whose records share a hash tag.
+// doCharges runs a call whose records, and whose queue, may each be in another slot.
+func (k *cluster) doCharges(c *call) {
+	items := c.items
+	c.items = nil
+	if spans(c.txn.Charges) {
+		k.doSpanning(c)
+	} else {
+		k.do(c)
+	}
+	if items != nil && c.err == nil && c.outcome.Verdict == store.Admitted {
+		// If the queue's shard is down, the decision stands all the same.
+		k.do(&call{operation: opPut, queue: c.queue, items: items})
+	}
+}
+
+// do runs a call whose keys share a hash tag.
 func (k *cluster) do(c *call) {
 	deadline := time.Now().Add(k.store.options.Timeout)
 	primary, err := k.primary(context.Background(), c.name())

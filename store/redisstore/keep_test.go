@@ -169,7 +169,7 @@ func TestAFullEventQueueCountsWhatItDrops(t *testing.T) {
 	now := time.Now()
 	s := open(t, server.URL(), func() time.Time { return now })
 	fill := "for i = 2, ARGV[1] do redis.call('ZADD', KEYS[1], 'inf', i) end return 0"
-	server.Do(t, "eval", fill, 1, queueKeys("n", store.EventQueue)[0], store.MaxBacklog)
+	server.Do(t, "eval", fill, 1, s.queue("n", store.EventQueue).due, store.MaxBacklog)
 	for _, account := range []string{"a", "b", "c"} {
 		must(t, s.Amend(t.Context(), store.KeyOf("n:{a:"+account+"}"), store.Amendment{BanFor: time.Hour, Notify: true}))
 	}

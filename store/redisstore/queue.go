@@ -10,30 +10,40 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/plangate/plangate/store"
-	"github.com/plangate/plangate/store/internal/format"
 	"github.com/plangate/plangate/store/ledger"
 )
 
 var queueScript = redis.NewScript(withConstants(readLua("tasks/queue.lua")))
 
-// queueKeys returns the KEYS of lua/tasks/queue.lua. They share a slot.
-func queueKeys(namespace, queue string) []string {
-	if queue == store.EventQueue {
-		// Format 2 has the first two.
-		return []string{indexKey(namespace, "outbox"), indexKey(namespace, "events"), indexKey(namespace, "attempts")}
+// queue has the names of one queue's keys, which share a slot. lua/tasks/queue.lua says what is in each.
+type queue struct{ due, texts, attempts string }
+
+type queueName struct{ namespace, name string }
+
+// queue returns the same pointer for the same queue.
+func (s *Store) queue(namespace, name string) *queue {
+	known, isKnown := s.queues.Load(queueName{namespace, name})
+	if isKnown {
+		return known.(*queue)
 	}
-	name := namespace + ":queue:{" + queue + "}"
-	return []string{name + ":due", name + ":texts", name + ":attempts"}
+	s.index.namespace(namespace)
+	prefix := namespace + ":queue:{" + name + "}"
+	q := &queue{due: prefix + ":due", texts: prefix + ":texts", attempts: prefix + ":attempts"}
+	if name == store.EventQueue {
+		// Format 2 has the first two.
+		q = &queue{due: indexKey(namespace, "outbox"), texts: indexKey(namespace, "events"), attempts: indexKey(namespace, "attempts")}
+	}
+	known, _ = s.queues.LoadOrStore(queueName{namespace, name}, q)
+	return known.(*queue)
 }
 
 // droppedField is where the texts of the store.EventQueue count the events that were dropped.
 const droppedField = "dropped"
 
 // runQueue runs an operation of lua/tasks/queue.lua.
-func (s *Store) runQueue(ctx context.Context, namespace, queue, operation string, args []any) ([]string, error) {
-	s.index.namespace(namespace)
+func (s *Store) runQueue(ctx context.Context, q *queue, operation string, args []any) ([]string, error) {
 	args = append([]any{operation, s.injectedTime()}, args...)
-	return queueScript.Run(ctx, s.client, queueKeys(namespace, queue), args...).StringSlice()
+	return queueScript.Run(ctx, s.client, []string{q.due, q.texts, q.attempts}, args...).StringSlice()
 }
 
 // addEvents puts encoded events into their queue. One that waits there already is not added twice.
@@ -42,29 +52,14 @@ func (s *Store) addEvents(ctx context.Context, namespace string, encoded []strin
 	for _, data := range encoded {
 		args = append(args, ledger.EventItem([]byte(data)).ID, data)
 	}
-	_, err := s.runQueue(ctx, namespace, store.EventQueue, "add", args)
+	_, err := s.runQueue(ctx, s.queue(namespace, store.EventQueue), "add", args)
 	return err
 }
 
-// Put implements store.Board. It fails at once while decisions on the queue's server do.
+// Put implements store.Board. The items go in a batch of decisions, and fail as those do.
 func (s *Store) Put(ctx context.Context, namespace, queue string, items []store.Item) error {
-	primary, err := s.serverOf(ctx, queueKeys(namespace, queue)[0])
-	if err != nil {
-		return err
-	}
-	err = primary.breaker.Err()
-	if err != nil {
-		return err
-	}
 	for page := range slices.Chunk(items, pageSize) {
-		var waits []byte
-		args := make([]any, 1, 1+2*len(page))
-		for i := range page {
-			waits = format.AppendInt(waits, max(page[i].Wait.Milliseconds(), 0), 6)
-			args = append(args, &page[i].ID, &page[i].Text)
-		}
-		args[0] = waits
-		_, err = s.runQueue(ctx, namespace, queue, "put", args)
+		err := s.do(ctx, &call{operation: opPut, queue: s.queue(namespace, queue), items: page})
 		if err != nil {
 			return err
 		}
@@ -81,7 +76,7 @@ func (s *Store) Take(ctx context.Context, namespace, queue string, limit int, le
 			return nil, err
 		}
 	}
-	taken, err := s.runQueue(ctx, namespace, queue, "take", []any{max(limit, 0), lease.Milliseconds()})
+	taken, err := s.runQueue(ctx, s.queue(namespace, queue), "take", []any{max(limit, 0), lease.Milliseconds()})
 	var items []store.Item
 	for fields := range slices.Chunk(taken, 3) {
 		attempts, _ := strconv.Atoi(fields[2]) // Redis counted it.
@@ -92,12 +87,16 @@ func (s *Store) Take(ctx context.Context, namespace, queue string, limit int, le
 
 // Delete implements store.Board.
 func (s *Store) Delete(ctx context.Context, namespace, queue string, ids []string) error {
+	return s.deleteItems(ctx, s.queue(namespace, queue), ids)
+}
+
+func (s *Store) deleteItems(ctx context.Context, q *queue, ids []string) error {
 	for page := range slices.Chunk(ids, pageSize) {
 		args := make([]any, len(page))
 		for i := range page {
 			args[i] = &page[i]
 		}
-		_, err := s.runQueue(ctx, namespace, queue, "delete", args)
+		_, err := s.runQueue(ctx, q, "delete", args)
 		if err != nil {
 			return err
 		}
@@ -107,12 +106,12 @@ func (s *Store) Delete(ctx context.Context, namespace, queue string, ids []strin
 
 // Backlog implements store.Board.
 func (s *Store) Backlog(ctx context.Context, namespace, queue string) (store.Backlog, error) {
-	keys := queueKeys(namespace, queue)
-	waiting, err := s.client.ZCard(ctx, keys[0]).Result()
+	keys := s.queue(namespace, queue)
+	waiting, err := s.client.ZCard(ctx, keys.due).Result()
 	if err != nil || queue != store.EventQueue {
 		return store.Backlog{Waiting: waiting}, err
 	}
-	dropped, err := s.client.HGet(ctx, keys[1], droppedField).Int64()
+	dropped, err := s.client.HGet(ctx, keys.texts, droppedField).Int64()
 	if errors.Is(err, redis.Nil) {
 		err = nil
 	}

@@ -50,6 +50,8 @@ type Store struct {
 	server   *server
 	cluster  *cluster
 	requests sync.Pool
+	// queues has a *queue for each queueName.
+	queues sync.Map
 	// skew is Redis's clock less ours, as of the last reply.
 	skew atomic.Int64
 
@@ -93,11 +95,15 @@ func Open(address string, options Options) (*Store, error) {
 
 // Decide implements store.Store. Once begun it ignores ctx and waits for Redis,
 // within the timeout, so that the caller learns what was charged. If it fails, any
-// holds that it made are released as soon as Redis answers again.
+// holds that it made are released, and its item is deleted, as soon as Redis answers again.
 func (s *Store) Decide(ctx context.Context, txn store.Txn) (store.Outcome, error) {
 	c := calls.Get().(*call)
 	c.txn = txn
 	c.operation = operation(txn.Op)
+	if txn.Item != nil {
+		c.queue = s.queue(txn.Item.Namespace, txn.Item.Queue)
+		c.items = []store.Item{txn.Item.Item}
+	}
 	err := s.do(ctx, c)
 	outcome := c.outcome
 	*c = call{}
@@ -173,7 +179,8 @@ func (s *Store) do(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	if n := len(c.txn.Charges); c.change == nil && n == 0 || n > store.MaxCharges {
+	hasCharges := c.operation != opAmend && c.operation != opPut
+	if hasCharges && len(c.txn.Charges) == 0 || len(c.txn.Charges) > store.MaxCharges {
 		return fmt.Errorf("a transaction has from 1 to %d charges", store.MaxCharges)
 	}
 	var isAnswered bool
@@ -187,8 +194,8 @@ func (s *Store) do(ctx context.Context, c *call) error {
 		s.sendAlone(c, time.Now().Add(s.options.Timeout))
 	case s.server != nil:
 		s.server.do(c)
-	case c.change == nil && spans(c.txn.Charges):
-		s.cluster.doSpanning(c)
+	case hasCharges:
+		s.cluster.doCharges(c)
 	default:
 		s.cluster.do(c)
 	}

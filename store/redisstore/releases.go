@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
 	"sync"
 	"time"
 
@@ -18,8 +17,8 @@ import (
 // A decision that fails must hold nothing, yet Redis may have run it. Two things see to that:
 //
 //   - The script makes no decision after its caller has stopped waiting.
-//   - If a reply is lost, the decision's holds are settled at no cost. That is safe to
-//     send again, so it is sent until it lands.
+//   - If a reply is lost, the decision's holds are settled at no cost, and its item is
+//     deleted. That is safe to send again, so it is sent until it lands.
 
 // releasePause is the wait before settlements that have failed go again.
 const releasePause = 50 * time.Millisecond
@@ -27,6 +26,8 @@ const releasePause = 50 * time.Millisecond
 // lostBatch has the settlements that release the holds of a batch whose reply was lost.
 type lostBatch struct {
 	calls []*call
+	// items has the IDs of the items to delete.
+	items map[*queue][]string
 	// deadline is the time until which Redis may still run the batch.
 	deadline time.Time
 }
@@ -46,13 +47,19 @@ func mayHaveRun(err error) bool {
 	return !wasAnswered && (!isNetwork || network.Op != "dial")
 }
 
-// releaseLater queues a settlement for each decision with holds, of a batch whose reply was lost.
+// releaseLater queues what undoes the holds and items of the decisions in a batch whose reply was lost.
 func (s *Store) releaseLater(batch []*call, deadline time.Time) {
-	lost := lostBatch{deadline: deadline}
+	lost := lostBatch{items: map[*queue][]string{}, deadline: deadline}
 	for _, c := range batch {
+		if c.operation != opDecide {
+			continue
+		}
+		for _, item := range c.items {
+			lost.items[c.queue] = append(lost.items[c.queue], item.ID)
+		}
 		var held []store.Charge
 		for _, charge := range c.txn.Charges {
-			if c.operation == opDecide && charge.Holds() {
+			if charge.Holds() {
 				// The caller may change its terms once it has the error.
 				held = append(held, store.Charge{Record: charge.Record, Terms: charge.Terms.Clone(), Credit: charge.Credit})
 			}
@@ -61,7 +68,7 @@ func (s *Store) releaseLater(batch []*call, deadline time.Time) {
 			lost.calls = append(lost.calls, &call{operation: opSettle, txn: store.Txn{Ticket: c.txn.Ticket, Charges: held}})
 		}
 	}
-	if len(lost.calls) > 0 {
+	if len(lost.calls) > 0 || len(lost.items) > 0 {
 		s.keepSending(lost)
 	}
 }
@@ -80,12 +87,10 @@ func (s *Store) keepSending(lost lostBatch) {
 func (s *Store) releaseLost() {
 	for lost, found := s.releases.first(); found; lost, found = s.releases.first() {
 		began := time.Now()
-		_ = s.send(lost.calls, s.exchange) // Each call keeps its error.
-		failed := slices.IndexFunc(lost.calls, func(c *call) bool { return c.err != nil })
-		isDone := failed < 0 && began.After(lost.deadline)
-		if failed >= 0 && time.Since(lost.deadline) > store.SettleWithin {
-			const format = "gave up releasing %d requests that Redis may have admitted without answering: %w"
-			s.index.report(context.Background(), fmt.Errorf(format, len(lost.calls), lost.calls[failed].err))
+		err := s.release(lost)
+		isDone := err == nil && began.After(lost.deadline)
+		if err != nil && time.Since(lost.deadline) > store.SettleWithin {
+			s.index.report(context.Background(), fmt.Errorf("gave up releasing requests that Redis may have admitted without answering: %w", err))
 			isDone = true
 		}
 		if !isDone {
@@ -95,6 +100,24 @@ func (s *Store) releaseLost() {
 			return
 		}
 	}
+}
+
+func (s *Store) release(lost lostBatch) error {
+	_ = s.send(lost.calls, s.exchange) // Each call keeps its error.
+	for _, c := range lost.calls {
+		if c.err != nil {
+			return c.err
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), s.options.Timeout)
+	defer cancel()
+	for q, ids := range lost.items {
+		err := s.deleteItems(ctx, q, ids)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *releases) first() (lostBatch, bool) {

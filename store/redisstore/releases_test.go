@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"fmt"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -64,6 +65,53 @@ func TestTheHoldsOfABatchWhoseReplyIsLostAreReleased(t *testing.T) {
 	}
 	awaitReleases(t, s)
 	expectSpent(t, s, 1+8)
+}
+
+func TestTheItemOfADecisionWhoseReplyIsLostIsDeleted(t *testing.T) {
+	relay := testenv.StartRelay(t, testenv.StartRedis(t).Address)
+	s, err := Open("redis://"+relay.Address, Options{Timeout: time.Second, Clock: time.Now})
+	must(t, err)
+	defer s.Close()
+	fund(t, s)
+
+	relay.Lose(1)
+	q := s.queue("n", "q")
+	batch := []*call{
+		{txn: purchase(8, store.NoLease), queue: q, items: []store.Item{{ID: "decided"}}},
+		{operation: opPut, queue: q, items: []store.Item{{ID: "put"}}},
+	}
+	if s.send(batch, s.exchange) == nil {
+		t.Fatal("the reply was not lost")
+	}
+	awaitReleases(t, s)
+	expectItems(t, s, "q", "put")
+}
+
+func expectItems(t *testing.T, s *Store, queue string, want ...string) {
+	t.Helper()
+	items, err := s.Take(t.Context(), "n", queue, 100, time.Minute)
+	must(t, err)
+	var got []string
+	for _, item := range items {
+		got = append(got, item.ID)
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("the queue %s has %q, want %q", queue, got, want)
+	}
+}
+
+func TestEachItemOfABatchFollowsItsOwnDecision(t *testing.T) {
+	s := open(t, testenv.StartRedis(t).URL(), time.Now)
+	fund(t, s)
+	var batch []*call
+	for i, cost := range []int64{10, 500, 11, 12, 501, 13} {
+		lease := []store.Lease{store.NoLease, store.LongLease}[i%2]
+		queue := []string{"first", "second"}[i/3]
+		batch = append(batch, &call{txn: purchase(cost, lease), queue: s.queue("n", queue), items: []store.Item{{ID: fmt.Sprint(cost)}}})
+	}
+	must(t, s.send(batch, s.exchange))
+	expectItems(t, s, "first", "10", "11")
+	expectItems(t, s, "second", "12", "13")
 }
 
 func TestADecisionThatRedisGetsToLateIsNotMade(t *testing.T) {

@@ -42,7 +42,7 @@ const (
 )
 
 // reply reads the script's answer, a list of strings. The first has the time and,
-// in a cluster, the entries to add to the index. Then each call has one of these:
+// in a cluster, the entries to add to the index. Then each call but an opPut has one of these:
 //
 //   - If the full path ran it, one string: a zero byte, a status, and any more that
 //     its operation returns.
@@ -80,6 +80,10 @@ func (r *reply) head() (now time.Time, entries []indexEntry) {
 
 // answer fills in the result of the next call.
 func (r *reply) answer(c *call, now time.Time) {
+	if c.operation == opPut {
+		c.err = nil
+		return
+	}
 	r.next()
 	ranInFull := len(r.item.Rest) > 0 && r.item.Rest[0] == 0
 	if ranInFull {

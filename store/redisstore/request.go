@@ -17,6 +17,9 @@ import (
 // may take it has one for each charge. A step has a record, its terms and its
 // credit (2 each), and a cost (6). A record of 0 is none.
 // The body is for the full path.
+//
+// An item's head has the place in calls of the decision that must be admitted (4; 0 for none),
+// the place in otherKeys of its queue's first two keys (2), and its wait (6).
 type request struct {
 	// now is the best guess of Redis's time. Lua knows no time zones, so calendar
 	// windows are worked out here.
@@ -40,6 +43,12 @@ type request struct {
 	calls []byte
 	// chargeKeys has the keys of each charge of the present call.
 	chargeKeys []chargeKeys
+
+	items     []*store.Item
+	itemHeads []byte
+	// queue is that of the latest item, and queuePlace where its keys are.
+	queue      *queue
+	queuePlace int
 }
 
 // chargeKeys has the indexes of a charge's records, and 0 for each that it lacks.
@@ -54,6 +63,7 @@ const (
 	callHeadSize = 1 + 4
 	stepSize     = 3*2 + 6
 	fundsSize    = 4 * 8
+	itemHeadSize = 4 + 2 + 6
 	// shareSize is a percentage of a limit, and the usage that reaches it.
 	shareSize = 2 + 6
 	// maxSteps bounds the search for charges that share a record.
@@ -84,10 +94,19 @@ func (r *request) reset(now time.Time) {
 	r.terms = r.terms[:0]
 	r.termsEnds = r.termsEnds[:0]
 	r.calls = r.calls[:0]
+	clear(r.items)
+	r.items = r.items[:0]
+	r.itemHeads = r.itemHeads[:0]
+	r.queue = nil
 }
 
 func (r *request) add(c *call) {
+	if c.operation == opPut {
+		r.addItems(c, 0)
+		return
+	}
 	head := len(r.calls)
+	r.addItems(c, head+1)
 	r.calls = append(r.calls, make([]byte, callHeadSize)...)
 	r.findKeys(c.txn.Charges)
 	steps := 0
@@ -99,6 +118,20 @@ func (r *request) add(c *call) {
 	r.otherKeys = append(r.otherKeys, c.moreKeys...)
 	r.calls[head] = byte(steps)
 	binary.LittleEndian.PutUint32(r.calls[head+1:], uint32(len(r.calls)-body))
+}
+
+func (r *request) addItems(c *call, decision int) {
+	for i := range c.items {
+		if c.queue != r.queue {
+			r.queue = c.queue
+			r.queuePlace = len(r.otherKeys) + 1
+			r.otherKeys = append(r.otherKeys, c.queue.due, c.queue.texts)
+		}
+		r.items = append(r.items, &c.items[i])
+		r.itemHeads = format.AppendInt(r.itemHeads, int64(decision), 4)
+		r.itemHeads = format.AppendInt(r.itemHeads, int64(r.queuePlace), 2)
+		r.itemHeads = format.AppendInt(r.itemHeads, max(c.items[i].Wait.Milliseconds(), 0), 6)
+	}
 }
 
 func (r *request) findKeys(charges []store.Charge) {

@@ -42,7 +42,7 @@ func joinLua() string {
 	}
 	quickPath := loader("loadOthersPath", "quick_others.lua") + readLua("quick.lua") + readLua("sums.lua")
 	fullPath := loader("loadFullPath", "full/*.lua")
-	return readLua("input.lua") + quickPath + fullPath + readLua("batch.lua") + readLua("write.lua")
+	return readLua("input.lua") + quickPath + fullPath + readLua("batch.lua") + readLua("write.lua") + readLua("items.lua")
 }
 
 // onceCmd is a command that go-redis must not resend: after a lost reply, Redis
@@ -68,6 +68,9 @@ func (s *Store) encode(ctx context.Context, batch []*call) *request {
 	var last *namespace
 	for _, c := range batch {
 		r.add(c)
+		if c.operation == opPut {
+			continue
+		}
 		n := s.index.namespaceOf(c.name())
 		if n != last && s.cluster == nil {
 			r.otherKeys = append(r.otherKeys, n.lists[:]...)
@@ -112,7 +115,7 @@ func (s *Store) injectedTime() string {
 // command runs the script on a request: by its hash, or with its source, which loads it.
 func (s *Store) command(ctx context.Context, r *request, withSource bool) onceCmd {
 	keyCount := len(r.keys) + len(r.otherKeys)
-	args := make([]any, 0, keyCount+8)
+	args := make([]any, 0, keyCount+9+2*len(r.items))
 	if withSource {
 		args = append(args, "eval", script, keyCount)
 	} else {
@@ -125,10 +128,13 @@ func (s *Store) command(ctx context.Context, r *request, withSource bool) onceCm
 	for i := range r.otherKeys {
 		args = append(args, &r.otherKeys[i])
 	}
-	args = append(args, s.injectedTime(), r.head, r.terms, r.calls, r.kept)
+	args = append(args, s.injectedTime(), r.head, r.terms, r.calls, r.kept, r.itemHeads)
+	for _, item := range r.items {
+		args = append(args, &item.ID, &item.Text)
+	}
 	if s.cluster != nil {
 		// The client finds the slot only in a string.
-		args[3] = r.keys[0]
+		args[3] = *args[3].(*string)
 	}
 	cmd := redis.NewStringSliceCmd(ctx, args...)
 	cmd.SetFirstKeyPos(3)

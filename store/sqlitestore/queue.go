@@ -33,11 +33,15 @@ func (r *records) AddEvent(namespace string, item store.Item) {
 	r.err = errors.Join(r.err, err)
 }
 
+func (r *records) putItem(namespace, queue string, item store.Item) {
+	r.exec(putItem, namespace, queue, item.ID, []byte(item.Text), r.now.Add(item.Wait).UnixMilli())
+}
+
 // Put implements store.Board.
 func (s *Store) Put(ctx context.Context, namespace, queue string, items []store.Item) error {
 	return s.withRecords(ctx, s.counters, func(r *records) error {
 		for _, item := range items {
-			r.exec(putItem, namespace, queue, item.ID, []byte(item.Text), r.now.Add(item.Wait).UnixMilli())
+			r.putItem(namespace, queue, item)
 		}
 		return nil
 	})

@@ -104,6 +104,9 @@ func (s *Store) prepare(ctx context.Context) error {
 func (s *Store) Decide(ctx context.Context, txn store.Txn) (outcome store.Outcome, err error) {
 	err = s.withRecords(ctx, s.counters, func(r *records) (err error) {
 		outcome, err = ledger.Decide(r, r.now, txn)
+		if outcome.Verdict == store.Admitted && txn.Item != nil {
+			r.putItem(txn.Item.Namespace, txn.Item.Queue, txn.Item.Item)
+		}
 		return err
 	})
 	if err == nil && outcome.Verdict == store.Admitted {

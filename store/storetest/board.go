@@ -82,6 +82,18 @@ var boardTests = map[string]func(*rig){
 		r.expectWaiting("n", "q", 1)
 	},
 
+	"a decision puts its item only if it is admitted": func(r *rig) {
+		part[store.Board](r)
+		once := []store.Charge{charge("a", per(9, time.Hour, store.Fixed)), charge("b", per(1, time.Hour, store.Fixed))}
+		for _, id := range []string{"admitted", "refused"} {
+			item := store.QueuedItem{Namespace: "n", Queue: "q", Item: store.Item{ID: id, Text: "text", Wait: time.Second}}
+			r.send(store.Txn{Charges: once, Item: &item})
+		}
+		r.expectItems(9)
+		r.wait(time.Second)
+		r.expectItems(9, "admitted text 1")
+	},
+
 	"a queue takes many items at once, or none": func(r *rig) {
 		board := part[store.Board](r)
 		var items []store.Item

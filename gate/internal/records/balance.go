@@ -67,3 +67,10 @@ func ParseBalance(name string) (books.BalanceID, bool) {
 func IsOfAccount(key store.Key) bool {
 	return strings.HasPrefix(store.Owner(key.Name), store.AccountOwner)
 }
+
+// IsCountedInBooks reports whether the books count one limit of a charge, and so can rebuild it.
+func IsCountedInBooks(charge *store.Charge, limit *store.Limit) bool {
+	// A client can make up values without end, so of their records only those by model are kept, which have a label.
+	isMadeUp := charge.Record.Class == store.ByAccount && charge.Label == "" && limit.Beyond == store.BeyondRefuse
+	return books.IsCounted(*limit) && !isMadeUp && IsOfAccount(charge.Record)
+}

@@ -93,6 +93,9 @@ end
 local runInFull
 
 local isLate = deadline > 0 and now > deadline
+--- The calls that were not admitted, by where they are in the input.
+---@type table<integer, boolean>
+local wasRefused = {}
 
 local at, inputSize = 1, #input
 while at <= inputSize do
@@ -106,6 +109,7 @@ while at <= inputSize do
     local answer = isLate and byte(input, body) == DECIDE and string.char(0, LATE) or runInFull(body)
     replyCount = replyCount + 1
     reply[replyCount] = answer
+    if byte(answer, 2) ~= ADMITTED then wasRefused[at] = true end
   end
   at = body + length
 end

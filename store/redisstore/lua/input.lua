@@ -7,6 +7,7 @@
 -- ARGV[2]  the head, which is read below
 -- ARGV[3]  the terms, and ARGV[4] the calls; request.go has their layout
 -- ARGV[5]  a byte for each record, which says whether Redis may evict it
+-- ARGV[6]  a head for each item, which items.lua reads; then come each one's ID and text
 
 local pack, unpackFrom, sub, byte, concat = struct.pack, struct.unpack, string.sub, string.byte, table.concat
 local floor, ceil, min, max = math.floor, math.ceil, math.min, math.max
@@ -72,7 +73,7 @@ local input, keeping = ARGV[4], ARGV[5]
 -- A record is known by its index in KEYS, here called its key.
 --- Each record as the calls so far have left it.
 ---@type (string|false)[]
-local stored = redis.call('MGET', unpack(KEYS, 1, #keeping))
+local stored = #keeping > 0 and redis.call('MGET', unpack(KEYS, 1, #keeping)) or {}
 --- For each changed record: when it expired before the batch, and when it does now; 0 if it is empty.
 ---@type integer[], integer[]
 local oldExpiries, newExpiries = {}, {}

@@ -83,4 +83,3 @@ for key = 1, #keeping do
 end
 if count > 0 then call('MSET', unpack(arguments)) end
 
-return reply

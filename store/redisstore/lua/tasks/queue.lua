@@ -1,4 +1,4 @@
--- One queue of a store.Board.
+-- One queue of a store.Board. Its items are put by ../items.lua.
 --
 -- KEYS     a sorted set of the items' IDs, by when they are due; and two hashes by ID,
 --          with each item's text, and with how often it was taken
@@ -19,20 +19,6 @@ local now = tonumber(ARGV[2])
 if not now then
   local time = redis.call('TIME')
   now = time[1] * 1000 + math.floor(time[2] / 1000)
-end
-
--- The waits, in six bytes each, and then the ID and text of each item.
-if operation == 'put' then
-  ---@type string[], table<integer, string>
-  local members, scores = {}, {}
-  for i = 1, #ARGV[3] / 6 do
-    local wait = struct.unpack('<I6', ARGV[3], 6 * i - 5)
-    scores[wait] = scores[wait] or string.format('%d', now + wait)
-    members[2 * i - 1], members[2 * i] = scores[wait], ARGV[2 * i + 2]
-  end
-  redis.call('HSET', texts, unpack(ARGV, 4))
-  redis.call('ZADD', due, unpack(members))
-  return {}
 end
 
 -- A Redis whose memory is full lets a script through whose first write takes none.
