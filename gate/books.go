@@ -99,6 +99,7 @@ func (g *Gate) enter(a *assessment, placeholder *store.QueuedItem, spent *receip
 		spent.callID = entry.Call.ID
 	}
 	if len(lines.held) == 0 {
+		g.keeper.End(&entry)
 		g.keeper.Add(entry, isCounted)
 		return
 	}

@@ -75,12 +75,15 @@ type endpoint struct {
 	statingFormats []string
 }
 
-var freeRoutes, chargedRoutes = func() (free, charged []route) {
+// freeRoutes go by their first segment, which has no star.
+var freeRoutes, chargedRoutes = func() (free map[string][]route, charged []route) {
+	free = map[string][]route{}
 	for _, e := range fromVendors(func(v vendor) []endpoint { return v.endpoints }) {
 		for pattern := range strings.FieldsSeq(e.paths) {
 			r := newRoute(pattern, &e)
 			if e.work == Free {
-				free = append(free, r)
+				first, _, _ := strings.Cut(pattern, "/")
+				free[first] = append(free[first], r)
 			} else {
 				charged = append(charged, r)
 			}
@@ -101,11 +104,11 @@ func findEndpoint(method string, path urlPath, upgrade string) endpoint {
 			return *r.endpoint
 		}
 	}
-	if path.isAmbiguous || method == "" {
+	inAPI := path.withinAPI()
+	if path.isAmbiguous || method == "" || len(inAPI) == 0 {
 		return endpoint{}
 	}
-	inAPI := path.withinAPI()
-	for _, r := range freeRoutes {
+	for _, r := range freeRoutes[inAPI[0]] {
 		if r.reads == reads && r.fits(inAPI) && !r.hidesOperation(inAPI) {
 			return *r.endpoint
 		}

@@ -2,7 +2,7 @@ package meter
 
 import (
 	"bytes"
-	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -26,8 +26,10 @@ type ResponseOptions struct {
 	HideUsage bool
 }
 
-// jsonLinesType has the many names of JSON Lines, such as application/x-ndjson and application/jsonl.
-var jsonLinesType = regexp.MustCompile(`[nl]djson|json-?l`)
+// isJSONLines knows its many media types, such as application/x-ndjson and application/jsonl.
+func isJSONLines(mediaType string) bool {
+	return slices.ContainsFunc([]string{"ndjson", "ldjson", "jsonl", "json-l"}, func(name string) bool { return strings.Contains(mediaType, name) })
+}
 
 type framing uint8
 
@@ -69,7 +71,7 @@ func NewResponse(options ResponseOptions) *Response {
 		r.framing = serverSentEvents
 	case mediaType == "application/vnd.amazon.eventstream":
 		r.framing = amazonEvents
-	case jsonLinesType.MatchString(mediaType):
+	case isJSONLines(mediaType):
 		r.framing = jsonLines
 	case mediaType == "", strings.Contains(mediaType, "json"):
 		r.framing = singleJSON

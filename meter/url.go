@@ -23,15 +23,16 @@ func parsePath(target string) urlPath {
 	}
 	// Some servers cut a path short at one of these, or decode it again.
 	isOdd := func(r rune) bool { return r <= ' ' || strings.ContainsRune(`;#?\%`, r) }
-	p := urlPath{isAmbiguous: strings.ContainsFunc(path, isOdd)}
-	for segment := range strings.SplitSeq(path, "/") {
-		if segment != "" && segment != "." {
-			p.segments = append(p.segments, segment)
-			p.lower = append(p.lower, strings.ToLower(segment))
-		}
-		p.isAmbiguous = p.isAmbiguous || segment == ".."
+	segments := segmentsOf(path)
+	return urlPath{
+		segments:    segments,
+		lower:       segmentsOf(strings.ToLower(path)),
+		isAmbiguous: strings.ContainsFunc(path, isOdd) || slices.Contains(segments, ".."),
 	}
-	return p
+}
+
+func segmentsOf(path string) []string {
+	return slices.DeleteFunc(strings.Split(path, "/"), func(segment string) bool { return segment == "" || segment == "." })
 }
 
 // apiRoot is a segment with which an API's own paths begin, such as v1 or v1beta.

@@ -68,7 +68,7 @@ func itemOf(entry *books.Entry, wait time.Duration) store.Item {
 }
 
 // Placeholder returns the item for a call's decision, by which the store has the call from the moment
-// that it is admitted. Unless it is followed or added first, it is recorded as it is
+// that it is admitted. Unless it is followed or ended first, it is recorded as it is
 // given here, once the lease and a moment more have passed.
 func (k *Keeper) Placeholder(entry *books.Entry, lease time.Duration) *store.QueuedItem {
 	return &store.QueuedItem{Namespace: k.queue.namespace, Queue: callQueue, Item: itemOf(entry, lease+giveUpAfter)}
@@ -82,7 +82,7 @@ func (k *Keeper) Replace(entry *books.Entry, lease time.Duration) {
 // Drop soon deletes the placeholder of a call that was admitted, and then taken back.
 func (k *Keeper) Drop(id string) { k.queue.deleteSoon([]string{id}) }
 
-// Follow keeps a running call in the store until it is added. soFar returns it as it would
+// Follow keeps a running call in the store until its End. soFar returns it as it would
 // be recorded if it were lost now. It is called from another goroutine.
 func (k *Keeper) Follow(id string, soFar func() books.Entry) {
 	q := &k.queue
@@ -91,8 +91,13 @@ func (k *Keeper) Follow(id string, soFar func() books.Entry) {
 	q.running[id] = runningCall{since: time.Now(), soFar: soFar}
 }
 
-// end replaces a running call by its final entry.
-func (q *queue) end(entry *books.Entry) {
+// End soon gives the store a call's final entry, in place of what it has. It comes before Add, and
+// does nothing with an entry that is no call.
+func (k *Keeper) End(entry *books.Entry) {
+	if entry.Call == nil {
+		return
+	}
+	q := &k.queue
 	q.mu.Lock()
 	delete(q.running, entry.Call.ID)
 	q.mu.Unlock()

@@ -57,8 +57,8 @@ type sumKey struct {
 	onlyCounts                                bool
 }
 
-// Add gives the books what a request has used. A call must be at its end. If the
-// store is not known to have counted the same amounts, its records are checked soon.
+// Add gives the books what a request has used. A call must be at its end, which End tells the store.
+// If the store is not known to have counted the same amounts, its records are checked soon.
 func (k *Keeper) Add(entry books.Entry, counted bool) {
 	if !counted {
 		k.Doubt(entry.Lines)
@@ -67,7 +67,6 @@ func (k *Keeper) Add(entry books.Entry, counted bool) {
 		k.writer.addToSums(&entry)
 		return
 	}
-	k.queue.end(&entry)
 	k.writer.addCall(entry)
 }
 

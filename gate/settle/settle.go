@@ -5,6 +5,7 @@ package settle
 import (
 	"context"
 
+	"github.com/plangate/plangate/books"
 	"github.com/plangate/plangate/gate/bookkeeper"
 	"github.com/plangate/plangate/gate/message"
 	"github.com/plangate/plangate/gate/wait"
@@ -77,17 +78,27 @@ func (s *Settler) Release(ctx context.Context, counters store.Store, settlement 
 
 func (s *Settler) settle(ctx context.Context, t *Ticket, o *outcome) (bool, error) {
 	costs, bases := o.costs(t)
+	hasEntry := t.Entry != nil && s.Keeper != nil
+	var entry books.Entry
+	if hasEntry {
+		entry = o.entry(t, costs, bases)
+	}
+	countsOnce := hasEntry && s.countsOnce(t, o)
+	if countsOnce {
+		// This goes first, so that the store gets it in one trip with the settlement.
+		s.Keeper.End(&entry)
+	}
 	found, err := s.send(ctx, t, costs)
-	isEntered := t.Entry != nil && s.Keeper != nil && (found || s.countsOnce(t, o))
+	isEntered := countsOnce || hasEntry && found
 	if isEntered {
-		s.Keeper.Add(o.entry(t, costs, bases), found && !t.Local && !t.Uncounted)
+		s.Keeper.Add(entry, found && !t.Local && !t.Uncounted)
 	}
 	if err != nil {
 		again := retry{store: s.storeOf(t), settlement: store.Settlement{Ticket: t.ID, Holds: t.holds(), Costs: costs}}
 		if isEntered {
 			again.settlement.Costs = s.costsForRetry(t, costs)
-		} else if t.Entry != nil && s.Keeper != nil {
-			again.whenFound = func() { s.Keeper.Add(o.entry(t, costs, bases), true) }
+		} else if hasEntry {
+			again.whenFound = func() { s.Keeper.Add(entry, true) }
 		}
 		s.retries.add(again, s.Failed)
 	}

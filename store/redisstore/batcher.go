@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"sync"
 	"time"
+
+	"github.com/plangate/plangate/internal/bypass"
 )
 
 const (
@@ -88,6 +90,7 @@ func (b *batcher) join(c *call) flight {
 
 // keepSending sends batches for as long as calls are waiting.
 func (b *batcher) keepSending() {
+	bypass.GrowStack()
 	for goesOn := true; goesOn; {
 		goesOn = b.fly(b.gather())
 	}
