@@ -140,20 +140,22 @@ func handlerSubject(name string, handler http.Handler) subject {
 	}}
 }
 
+func gateInMemory(b *testing.B, text string) *gate.Gate {
+	policy, err := plans.Parse("policy", []byte(text))
+	if err != nil {
+		b.Fatal(err)
+	}
+	g := gate.New(policy, memstore.New(memstore.Options{}), gate.Options{})
+	b.Cleanup(func() { _ = g.Close() }) // Nothing is left to settle.
+	return g
+}
+
 func BenchmarkMiddleware(b *testing.B) {
 	api := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprint(w, `{"usage":{"total_tokens":70}}`)
 	})
-	behind := func(name, text string) subject {
-		policy, err := plans.Parse("policy", []byte(text))
-		if err != nil {
-			b.Fatal(err)
-		}
-		g := gate.New(policy, memstore.New(memstore.Options{}), gate.Options{})
-		b.Cleanup(func() { _ = g.Close() }) // Nothing is left to settle.
-		return handlerSubject(name, g.Middleware(api))
-	}
+	behind := func(name, text string) subject { return handlerSubject(name, gateInMemory(b, text).Middleware(api)) }
 	const tokens = "rules: {name: r, limits: 1000000000/min, charge: {response_json: usage.total_tokens}}"
 	compare(b, "The Go middleware, on the memory store", 2, *calls,
 		handlerSubject("the handler alone", api),

@@ -9,11 +9,27 @@ import (
 
 // llmCall is a call to OpenAI's chat API, and its answer.
 type llmCall struct {
-	name     string
-	body     []byte
-	response load.Response
+	name string
+	body []byte
+	// answer is the JSON of the response, unless that is a stream of events.
+	answer string
+	events []string
 	// slowness divides the number of calls in a run, so that each takes about as long.
 	slowness int
+}
+
+func (c *llmCall) response() load.Response {
+	if c.events != nil {
+		return load.EventResponse(c.events)
+	}
+	return load.JSONResponse(c.answer)
+}
+
+// largeCalls are far past the usual sizes.
+func largeCalls() []llmCall {
+	streamedPrompt := streamedCall("8MBstreamed", 100, 1)
+	streamedPrompt.body = chatRequest(8_000_000, `"stream":true,`)
+	return []llmCall{plainCall("8MB", 8_000_000, 1), streamedPrompt, streamedCall("20000events", 20_000, 1)}
 }
 
 func usualCalls() []llmCall {
@@ -48,7 +64,7 @@ func answerOfType(object, fields string) string {
 func plainCall(name string, size, slowness int) llmCall {
 	message := `{"role":"assistant","content":"` + strings.Repeat(sentence, 4) + `"}`
 	answer := answerOfType("chat.completion", `"choices":[{"index":0,"message":`+message+`,"finish_reason":"stop"}],`+statedUsage)
-	return llmCall{name: name, body: chatRequest(size, ""), response: load.JSONResponse(answer), slowness: slowness}
+	return llmCall{name: name, body: chatRequest(size, ""), answer: answer, slowness: slowness}
 }
 
 // streamedCall does not ask for its usage, so whoever meters it must.
@@ -62,5 +78,5 @@ func streamedCall(name string, words, slowness int) llmCall {
 		chunk(`"choices":[{"index":0,"delta":{},"finish_reason":"stop"}],"usage":null`),
 		chunk(`"choices":[],`+statedUsage),
 		"[DONE]")
-	return llmCall{name: name, body: chatRequest(1000, `"stream":true,`), response: load.EventResponse(events), slowness: slowness}
+	return llmCall{name: name, body: chatRequest(1000, `"stream":true,`), events: events, slowness: slowness}
 }

@@ -39,7 +39,7 @@ const (
 )
 
 func (m *model) run(b *testing.B, p *meteredProxy, call llmCall, connections, count int) meteredRun {
-	m.response.Store(&call.response)
+	m.response.Store(new(call.response()))
 	before := p.cpuTimes(b)
 	result, err := load.RunHTTP1(load.Plan{
 		Address: p.address, Path: "/v1/chat/completions", Body: call.body, Calls: count, InFlight: connections,

@@ -51,7 +51,6 @@ func BenchmarkMetered(b *testing.B) {
 	}
 }
 
-// BenchmarkLargeCalls has sizes far past the usual ones.
 func BenchmarkLargeCalls(b *testing.B) {
 	policy := meteredPolicy("", "")
 	api := startModel(b)
@@ -59,15 +58,13 @@ func BenchmarkLargeCalls(b *testing.B) {
 		startMeteredService(b, "plangate, service", api.address, policy),
 		startMeteredService(b, "plangate, service behind ext_authz", api.address, policy, "--door", "extauthz"),
 		startMeteredModule(b, "plangate, module", api.address, policy))
-	streamedPrompt := streamedCall("8MBstreamed", 100, 1)
-	streamedPrompt.body = chatRequest(8_000_000, `"stream":true,`)
-	for _, call := range []llmCall{plainCall("8MB", 8_000_000, 1), streamedPrompt, streamedCall("20000events", 20_000, 1)} {
+	for _, call := range largeCalls() {
 		b.Run(call.name, func(b *testing.B) { api.compare(b, call, 2, max(*calls/10_000, 2), proxies) })
 	}
 }
 
-// BenchmarkLongLists compares a policy that has long lists with one that has none.
-func BenchmarkLongLists(b *testing.B) {
+// policiesWithLongLists returns one with 5,000 prices, and one that allows 10,000 models and 5,000 paths.
+func policiesWithLongLists() (manyPrices, longAllow string) {
 	var prices, models, paths strings.Builder
 	for i := range 5000 {
 		fmt.Fprintf(&prices, `{model: ["large-%dx*", "*/vendor-%[1]d"], input: 1, output: 1}, `, i)
@@ -75,11 +72,19 @@ func BenchmarkLongLists(b *testing.B) {
 		fmt.Fprintf(&paths, `"/v1/r%d/**", `, i)
 	}
 	allow := fmt.Sprintf("allow: {models: [%s large-2], paths: [%s /v1/chat/completions]}", &models, &paths)
+	return meteredPolicy("", prices.String()), meteredPolicy(allow, "")
+}
+
+func BenchmarkLongLists(b *testing.B) {
+	manyPrices, longAllow := policiesWithLongLists()
 	api := startModel(b)
 	api.compare(b, plainCall("1KB", 1000, 1), 32, *calls/25, []*meteredProxy{
 		startBareEnvoy(b, api.address),
 		startMeteredService(b, "one price", api.address, meteredPolicy("", "")),
-		startMeteredService(b, "5,000 prices", api.address, meteredPolicy("", prices.String())),
-		startMeteredService(b, "an allow of 10,000 models and 5,000 paths", api.address, meteredPolicy(allow, "")),
+		startMeteredService(b, "5,000 prices", api.address, manyPrices),
+		startMeteredService(b, "a long allow", api.address, longAllow),
+		startMeteredModule(b, "the module, one price", api.address, meteredPolicy("", "")),
+		startMeteredModule(b, "the module, 5,000 prices", api.address, manyPrices),
+		startMeteredModule(b, "the module, a long allow", api.address, longAllow),
 	})
 }

@@ -95,7 +95,7 @@ func (m Middleware) Wrap(next http.Handler) http.Handler {
 		}
 		r = forHandler(r, d, m.Gate.Rewrite(request, d.Caller))
 		r.Body = body
-		m.serve(next, w, r, d)
+		m.serve(next, w, r, d, request.Body)
 	})
 }
 
@@ -124,8 +124,8 @@ func readAhead(body io.ReadCloser, request *message.Request) io.ReadCloser {
 	return readCloser{io.MultiReader(bytes.NewReader(read), body), body}
 }
 
-// serve runs the handler for an admitted request, and follows it if it holds anything.
-func (m Middleware) serve(next http.Handler, w http.ResponseWriter, r *http.Request, d *answer.Decision) {
+// serve runs the handler for an admitted request, and follows it if it holds anything. body is nil unless the gate has read it.
+func (m Middleware) serve(next http.Handler, w http.ResponseWriter, r *http.Request, d *answer.Decision, body []byte) {
 	writer := &responseWriter{ResponseWriter: w, headers: d.Headers}
 	// This stands if the handler panics.
 	ending := settle.Aborted
@@ -137,7 +137,7 @@ func (m Middleware) serve(next http.Handler, w http.ResponseWriter, r *http.Requ
 			}
 		}()
 		writer.follower = d.Follower
-		showRequest(d.Follower, r)
+		showRequest(d.Follower, r, body)
 	}
 
 	next.ServeHTTP(writer, r)
@@ -150,14 +150,13 @@ func (m Middleware) serve(next http.Handler, w http.ResponseWriter, r *http.Requ
 }
 
 // showRequest gives a follower what it needs of the handler's request.
-func showRequest(follower *settle.Follower, r *http.Request) {
+func showRequest(follower *settle.Follower, r *http.Request, body []byte) {
 	needs := follower.Needs()
 	if needs.PlainBody {
 		r.Header.Set("Accept-Encoding", "identity")
 		r.Header.Del("Range")
 	}
 	if needs.EditRequest {
-		body, _ := io.ReadAll(r.Body) // The gate has read this body into memory.
 		body = follower.EditRequest(body)
 		r.Body = readCloser{bytes.NewReader(body), r.Body}
 		r.GetBody = nil
