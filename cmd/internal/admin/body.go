@@ -19,7 +19,7 @@ import (
 // bounds how many large ones arrive at once.
 const maxBody = 4 << 20
 
-// With readOptions, jsonv2 reads as encoding/json does, but a long prompt in a third of the time.
+// With readOptions, jsonv2 reads as encoding/json does, but a long prompt in half the time.
 var readOptions = jsonv2.JoinOptions(
 	jsonv1.DefaultOptionsV1(),
 	jsonv1.ReportErrorsWithLegacySemantics(false),
