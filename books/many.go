@@ -62,7 +62,7 @@ func (s session) insertArrays(statement string, rows [][]any) error {
 	var arrays []any
 	var casts []string
 	for column := range rows[0] {
-		values := make([]any, len(rows))
+		values := make([]driver.Value, len(rows))
 		for i, row := range rows {
 			var err error
 			values[i], err = driver.DefaultParameterConverter.ConvertValue(row[column])
@@ -70,22 +70,37 @@ func (s session) insertArrays(statement string, rows [][]any) error {
 				return failure(err)
 			}
 		}
-		arrays = append(arrays, values)
-		casts = append(casts, fmt.Sprintf("CAST($%d AS %s[])", 2+column, columnType(values[0])))
+		array, itemType := arrayOf(values)
+		arrays = append(arrays, array)
+		casts = append(casts, fmt.Sprintf("CAST($%d AS %s[])", 2+column, itemType))
 	}
 	_, err := s.exec(fmt.Sprintf(statement, "SELECT $1, * FROM unnest("+strings.Join(casts, ", ")+")"), arrays...)
 	return err
 }
 
-// columnType takes NULL for a number, as no other column of the books may have it.
-func columnType(value driver.Value) string {
-	switch value.(type) {
+// arrayOf gives a column's values a type in Go, which the driver needs if it prepares no
+// statement, and names their type in SQL. Only a column of numbers may have NULL.
+func arrayOf(values []driver.Value) (array any, itemType string) {
+	switch values[0].(type) {
 	case string:
-		return "TEXT"
+		return pointersTo[string](values), "TEXT"
 	case bool:
-		return "BOOLEAN"
+		return pointersTo[bool](values), "BOOLEAN"
 	}
-	return "BIGINT"
+	return pointersTo[int64](values), "BIGINT"
+}
+
+// pointersTo has nil for each NULL.
+func pointersTo[Item any](values []driver.Value) []*Item {
+	items := make([]Item, len(values))
+	pointers := make([]*Item, len(values))
+	for i, value := range values {
+		if value != nil {
+			items[i] = value.(Item)
+			pointers[i] = &items[i]
+		}
+	}
+	return pointers
 }
 
 // placeholders returns such as "$2, $3, $4".

@@ -11,6 +11,7 @@ import (
 
 	"github.com/plangate/plangate/books"
 	"github.com/plangate/plangate/internal/testing/testbooks"
+	"github.com/plangate/plangate/internal/testing/testenv"
 	"github.com/plangate/plangate/store"
 	"github.com/plangate/plangate/store/ledger"
 )
@@ -284,4 +285,16 @@ func TestNoTextOfAClientsStopsABatch(t *testing.T) {
 		}
 		b.expect("used 6, credit 6, overage 0; left -6, lapsed 0")
 	})
+}
+
+// Behind a connection pooler, users have the driver prepare no statement. It then knows no argument's type.
+func TestTheBooksWorkWithoutPreparedStatements(t *testing.T) {
+	for _, mode := range []string{"exec", "simple_protocol"} {
+		b := testbooks.Open(t, testenv.StartPostgres(t).URL+"?default_query_exec_mode="+mode)
+		till := newTill(t, b, 0, store.BeyondCredit)
+		till.deposit("paid", 100, 0)
+		till.write(till.call("a", 30), till.call(`"b", \{c}`, 4))
+		till.write(till.call(`"b", \{c}`, 4))
+		till.expect("used 34, credit 34, overage 0; left 66, lapsed 0")
+	}
 }
