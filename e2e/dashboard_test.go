@@ -53,6 +53,17 @@ func (b browser) find(text string) {
 	b.click("Find")
 }
 
+func TestALateRefusalOfAnEarlierTokenSignsNobodyOut(t *testing.T) {
+	_, b := signedIn(t, setup{})
+	script := fmt.Sprintf(`import("./api.js").then(async (api) => {
+		api.signIn("wrong");
+		const refused = api.whoAmI().catch(() => "refused");
+		api.signIn(%q);
+		return await refused + ", signed in: " + api.hasToken();
+	})`, operatorToken)
+	equal(t, "the outcome", inBrowser(b, chromedp.Evaluate[string](script, chromedp.EvalAwaitPromise)), "refused, signed in: true")
+}
+
 func TestDashboardNeedsTheToken(t *testing.T) {
 	s, b := signedIn(t, setup{})
 	equal(t, "address", inBrowser(b, chromedp.Location()), b.origin+"/dashboard/#overview")

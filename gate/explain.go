@@ -43,7 +43,7 @@ type ExplainedCharge struct {
 	// Parent is set where a parent of the caller's account pays.
 	Parent string `json:"parent,omitempty"`
 	Record string `json:"record"`
-	Cost   int64  `json:"cost"`
+	Cost   int64  `json:"cost" doc:"In millionths if the limits count money."`
 	// Held says that the charge is settled when the response ends.
 	Held bool `json:"held"`
 	view.Terms

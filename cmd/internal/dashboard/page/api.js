@@ -57,9 +57,10 @@ export const may = (role) => holder !== undefined && roles.indexOf(holder.role) 
  * @param {RequestInit} init
  */
 async function send(path, init) {
+  const token = sessionStorage.getItem(tokenItem);
   // A header is bytes, and the token may be any text.
-  const token = String.fromCharCode(...new TextEncoder().encode(sessionStorage.getItem(tokenItem) ?? ""));
-  const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
+  const tokenBytes = String.fromCharCode(...new TextEncoder().encode(token ?? ""));
+  const headers = { authorization: `Bearer ${tokenBytes}`, "content-type": "application/json" };
   const signal = AbortSignal.timeout(timeoutMilliseconds);
   const response = await fetch(`..${path}`, { ...init, headers, signal, cache: "no-store" }).catch(() => {
     throw new Error("plangate does not answer.");
@@ -67,8 +68,10 @@ async function send(path, init) {
   if (response.ok) return response.json();
 
   const { detail } = await response.json().catch(() => ({}));
-  if (response.status === 401 && hasToken()) signOut("That token is not known, or has been revoked.");
-  if (response.status === 403 && path.startsWith("/v1/whoami")) signOut("The dashboard needs a token with the role read, support or admin.");
+  // A late answer says nothing of a token that was given since.
+  const isSameToken = hasToken() && token === sessionStorage.getItem(tokenItem);
+  if (response.status === 401 && isSameToken) signOut("That token is not known, or has been revoked.");
+  if (response.status === 403 && isSameToken && path.startsWith("/v1/whoami")) signOut("The dashboard needs a token with the role read, support or admin.");
   if (response.status === 503 && detail?.includes("the books")) throw new Error("plangate cannot use its books now. Try again later.", { cause: detail });
   if (response.status === 503) throw new Error("plangate cannot use its store. Try again when the store is back.", { cause: detail });
   throw new Error(detail ? `${detail[0].toUpperCase()}${detail.slice(1)}` : `plangate answered with status ${response.status}.`);
