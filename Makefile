@@ -39,8 +39,9 @@ bench: ## Measure. BENCH picks benchmarks; ARGS is in docs/performance.md.
 	@scripts/tools.sh envoy redis-server
 	go test ./bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 60m -args $(ARGS)
 
-profile: ## Take the CPU profile that guides the build.
+profile: ## Take the CPU profile that guides the builds of the program and the module.
 	$(MAKE) bench BENCH=Profile ARGS='-profile ../cmd/plangate/default.pgo'
+	cp cmd/plangate/default.pgo cmd/libplangate/
 
 SOAK ?= 10m
 soak: tools ## Run mixed load with random faults for SOAK.

@@ -1,7 +1,6 @@
 package testenv
 
 import (
-	"fmt"
 	"os/exec"
 	"path/filepath"
 	"sync"
@@ -19,11 +18,7 @@ func ModuleFolder(t testing.TB) string {
 	t.Helper()
 	root, folder := Root(t), filepath.Dir(Binary(t))
 	builtModule.once.Do(func() {
-		library := filepath.Join(folder, "libplangate.so")
-		output, err := exec.Command("go", "build", "-C", root, "-buildmode=c-shared", "-o", library, "./cmd/libplangate").CombinedOutput()
-		if err != nil {
-			builtModule.err = fmt.Errorf("go build: %w\n%s", err, output)
-		}
+		builtModule.err = build(root, "-buildmode=c-shared", "-o", filepath.Join(folder, "libplangate.so"), "./cmd/libplangate")
 	})
 	if builtModule.err != nil {
 		t.Fatal(builtModule.err)

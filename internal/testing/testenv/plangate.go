@@ -38,22 +38,30 @@ func Binary(t testing.TB) string {
 		if built.err != nil {
 			return
 		}
-		info, _ := debug.ReadBuildInfo()
-		race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-		build := exec.Command("go", "build", "-C", root, fmt.Sprint("-race=", race), "-o", built.dir, "./cmd/plangate")
-		if race {
-			// Optimising by the profile would compile every dependency again.
-			build.Args = slices.Insert(build.Args, 4, "-pgo=off")
-		}
-		output, err := build.CombinedOutput()
-		if err != nil {
-			built.err = fmt.Errorf("go build: %w\n%s", err, output)
-		}
+		built.err = build(root, fmt.Sprint("-race=", hasRaceDetector()), "-o", built.dir, "./cmd/plangate")
 	})
 	if built.err != nil {
 		t.Fatal(built.err)
 	}
 	return filepath.Join(built.dir, "plangate")
+}
+
+func hasRaceDetector() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// build runs go build in a folder.
+func build(folder string, args ...string) error {
+	if hasRaceDetector() {
+		// Optimising by the profile would compile every dependency again.
+		args = slices.Insert(args, 0, "-pgo=off")
+	}
+	output, err := exec.Command("go", append([]string{"build", "-C", folder}, args...)...).CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("go build: %w\n%s", err, output)
+	}
+	return nil
 }
 
 // Command returns a plangate command. The race detector would wait a second at its exit.
