@@ -123,4 +123,3 @@ func scalar[Value any](s session, query string, args ...any) (first Value, err e
 	}
 	return first, err
 }
-
