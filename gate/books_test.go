@@ -244,6 +244,39 @@ func TestACallThatNobodySettlesIsRecordedOnceAndMayStillEnd(t *testing.T) {
 	equal(t, r.drawn(), 1_500_000)
 }
 
+func TestALapsedReserveIsNotRepairedAwayBeforeItsCallIsRecorded(t *testing.T) {
+	for name, limit := range map[string]string{
+		"a balance": "{rate: 0.00/month, beyond: credit}",
+		"a counter": "{rate: 2.00/month, window: calendar}",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			policy := "lease: 1s" + strings.Replace(shop, "{rate: 0.00/month, beyond: credit}, charge: {llm", limit+", charge: {llm", 1)
+			var lost atomic.Int64
+			g := New(parse(t, policy), newForgetful(), Options{
+				Books: testbooks.New(t), Bookkeeping: bookkeeper.Hooks{Lost: func(calls int) { lost.Add(int64(calls)) }},
+			})
+			defer g.Close()
+			r := &rig{Gate: g, t: t}
+			r.deposit(books.Deposit{ID: "paid", Amount: 2_000_000})
+			_, err := r.Settle(t.Context(), r.startWork().Ticket, Response{Status: 200, Amount: new(int64(1_000_000))})
+			equal(t, err, nil)
+			equal(t, r.Keeper().Flush(t.Context()), nil)
+
+			// This call takes the rest, and is never settled. The rebuild puts its records in doubt.
+			r.startWork()
+			r.Keeper().RebuildSoon()
+			testenv.Eventually(t, "the call is recorded", func() bool {
+				d, err := r.DecideRule(t.Context(), RuleRequest{Rule: "work", Identity: "acme"})
+				if err != nil || d.Allowed() {
+					t.Fatal("a third call was not refused:", err)
+				}
+				return lost.Load() == 1
+			})
+		})
+	}
+}
+
 // watched is a store that tells when it has made a decision.
 type watched struct {
 	*forgetful

@@ -146,13 +146,14 @@ func (p *pair) agrees() bool {
 // amendment returns what would bring the store in line, if anything can. The store counts first, so more usage
 // there is ordinary. It is lowered only if isQuiet: nothing that it has counted can still be on its way to the books.
 func (p *pair) amendment(isQuiet bool) (change store.Amendment, isNeeded bool) {
+	needsRepair := func(f figure) bool { return f.store < f.books || isQuiet && !f.agrees() }
 	seen := func(f figure) int64 {
-		if isQuiet && !f.agrees() {
+		// Of a record in flight, the amendment only ends the leases that are due. Their calls are still to be recorded.
+		if isQuiet && !f.agrees() && !p.isInFlight {
 			return f.store
 		}
 		return 0
 	}
-	needsRepair := func(f figure) bool { return f.store < f.books || seen(f) > 0 }
 	if p.balance != nil {
 		added, used := p.figures[addedFigure], p.figures[usedFigure]
 		change.Funds = &store.Funds{Added: added.books, SeenAdded: added.store, Used: used.books, SeenUsed: seen(used)}

@@ -20,6 +20,8 @@ const (
 	// A record in doubt is checked this often, until it is quiet and agrees with the books, or for doubtFor.
 	checkDoubtedEvery = 2 * round
 	doubtFor          = 10 * time.Minute
+	// lapsedCallWait is how long after its lease a call that nobody has settled is taken over.
+	lapsedCallWait = giveUpAfter + 4*round
 	// checksPerRound bounds what the checks cost the store and the books.
 	checksPerRound = 4 * pageSize
 	// maxWatched bounds the memory. A record that finds no room is watched at a later use.
@@ -40,9 +42,10 @@ type watch struct {
 	due time.Time
 	// doubtedUntil is zero for a record that was only used.
 	doubtedUntil time.Time
-	// seen is the store's figures at the last check, and seenSince when they were first so, on the store's clock.
-	seen      []int64
-	seenSince time.Time
+	// seen and wasInFlight are the store's state at the last check, and seenSince when it was first so, on the store's clock.
+	seen        []int64
+	wasInFlight bool
+	seenSince   time.Time
 	// firstCheck is the time of the first check since the latest doubt. What raised that is in the books once all replicas have written until then.
 	firstCheck time.Time
 }
@@ -90,8 +93,8 @@ func (l *watchList) due() []string {
 }
 
 // note keeps what a check has seen at some time, and ends the watch if that was the last. It reports whether the record
-// is quiet: the store's figures have stayed the same since before the time up to which all replicas have written.
-func (l *watchList) note(p *pair, now, writtenUntil time.Time) (isQuiet bool) {
+// is quiet: the store's state has stayed the same since some wait before the time up to which all replicas have written.
+func (l *watchList) note(p *pair, now, writtenUntil time.Time, wait time.Duration) (isQuiet bool) {
 	seen := make([]int64, len(p.figures))
 	for i, f := range p.figures {
 		seen[i] = f.store
@@ -99,14 +102,15 @@ func (l *watchList) note(p *pair, now, writtenUntil time.Time) (isQuiet bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	w := l.watches[p.record]
-	if w.seen == nil || !slices.Equal(w.seen, seen) {
+	if w.seen == nil || !slices.Equal(w.seen, seen) || w.wasInFlight != p.isInFlight {
 		w.seen = seen
+		w.wasInFlight = p.isInFlight
 		w.seenSince = now
 	}
 	if w.firstCheck.IsZero() {
 		w.firstCheck = now
 	}
-	isQuiet = writtenUntil.After(w.seenSince)
+	isQuiet = writtenUntil.After(w.seenSince.Add(wait))
 	_, isShort := p.amendment(false)
 	if isShort {
 		w.doubtedUntil = time.Now().Add(doubtFor)
@@ -178,8 +182,13 @@ func (k *Keeper) check(ctx context.Context, names []string) error {
 		return err
 	}
 	now := k.Now().Add(k.lag())
+	wait := lapsedCallWait
+	if k.isJustAfterLoss() {
+		// Requests get ErrBalanceUnknown until their balance agrees with the books.
+		wait = 0
+	}
 	return inParallel(pairs, func(p *pair) error {
-		isQuiet := k.watched.note(p, now, writtenUntil)
+		isQuiet := k.watched.note(p, now, writtenUntil, wait)
 		return k.repair(ctx, p, isQuiet)
 	})
 }
