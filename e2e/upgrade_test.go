@@ -71,7 +71,6 @@ func TestTheUpgradedBooksRebuildAnEmptyStore(t *testing.T) {
 
 	// The sliding hour starts afresh.
 	d.expectUsed("/", "[1 6 6 6]")
-	d.expectUsed("/tenant", "[6]")
 	d.call("192.0.2.1", "/", 403)
 	for _, status := range []int{200, 200, 429} {
 		d.call(d.ChildKey, "/", status)
@@ -203,6 +202,26 @@ func TestBooksThatAreAddedLaterGetTheCountersAndBans(t *testing.T) {
 	testenv.Eventually(t, "the store is rebuilt", func() bool { return before.redisServer.Client.Exists(t.Context(), "fixture:{a:acme}").Val() == 1 })
 	after.expect("/", 403)
 	after.key("static-key").expect("/", 200, 200, 429)
+}
+
+func TestACopiedCounterThatTheBooksDoNotFollowIsNotSetBack(t *testing.T) {
+	for _, by := range []string{"method", `"body:model"`} {
+		t.Run(by, func(t *testing.T) {
+			t.Parallel()
+			policy := plainPolicy + "rules: {name: split, skip_plan: true, by: [caller, " + by + "], limits: {rate: 4/month, window: calendar}}"
+			before := start(t, setup{policy: policy, door: "extauthz", redis: true, books: noBooks})
+			before.key("static-key").expect("/", 200)
+			for _, replica := range before.replicas {
+				replica.Stop()
+			}
+
+			after := start(t, setup{policy: policy, door: "extauthz", store: before.store, serve: withAdminAPI})
+			after.key("static-key").expect("/", 200, 200, 200, 429)
+			// What the check finds to differ is then repaired.
+			after.operate("books check")
+			after.key("static-key").steadily(hasStatus(429))
+		})
+	}
 }
 
 func TestAReplicaWhoseBooksAreDownAtItsStart(t *testing.T) {

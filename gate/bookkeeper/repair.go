@@ -42,7 +42,7 @@ type figure struct {
 	what         string
 	store, books int64
 	isMoney      bool
-	// storeMayHaveMore says that the books let usage end a little before the store does, so the store may have more.
+	// storeMayHaveMore says that more usage in the store is no difference.
 	storeMayHaveMore bool
 }
 
@@ -94,7 +94,7 @@ func (k *Keeper) read(ctx context.Context, names []string) ([]pair, error) {
 		if isBalance {
 			pairs[i] = balancePair(name, data[i], byID[id], id.Money)
 		} else {
-			pairs[i] = countersPair(name, data[i], k.withoutBuckets(counts[name], data[i]), now)
+			pairs[i] = k.countersPair(name, data[i], k.withoutBuckets(counts[name], data[i]), now)
 		}
 		// A record that cannot be read has its error already.
 		pairs[i].isInFlight, _ = ledger.ReadInFlight(data[i], now)
@@ -120,15 +120,19 @@ func (k *Keeper) withoutBuckets(counts []store.Count, record []byte) []store.Cou
 	return slices.DeleteFunc(counts, func(count store.Count) bool { return count.Limit.Window == store.Bucket })
 }
 
-func countersPair(name string, data []byte, counts []store.Count, now time.Time) pair {
+func (k *Keeper) countersPair(name string, data []byte, counts []store.Count, now time.Time) pair {
 	p := pair{record: name, counts: counts}
 	for i := range counts {
 		limit := &counts[i].Limit
 		used, err := ledger.ReadUsage(data, limit, now)
 		p.err = errors.Join(p.err, err)
+		// The books let usage in these end a little before the store does.
+		endsEarly := limit.Window == store.Sliding || limit.Window == store.Bucket
+		// The books have these only as they were copied from the store.
+		isOnlyCopied := limit.Beyond == store.BeyondRefuse && k.isByClientValue(name)
 		p.figures = append(p.figures, figure{
 			what: parsed.FormatRate(limit), store: used, books: ledger.UsageOf(&counts[i], now), isMoney: limit.Money,
-			storeMayHaveMore: limit.Window == store.Sliding || limit.Window == store.Bucket,
+			storeMayHaveMore: endsEarly || isOnlyCopied,
 		})
 	}
 	return p

@@ -165,10 +165,13 @@ func (v Values) add(by parsed.By, marker byte, value string) Values {
 	v.encoded = appendWithLength(v.encoded, by.Argument)
 	v.encoded = append(v.encoded, marker)
 	v.encoded = appendWithLength(v.encoded, value)
-	if by.Kind != parsed.ByKey && by.Kind != parsed.ByRoute {
-		v.clientChooses = true
-	}
+	v.clientChooses = v.clientChooses || ClientChooses(by)
 	return v
+}
+
+// ClientChooses reports whether a client can make up new values of one item of a rule's by.
+func ClientChooses(by parsed.By) bool {
+	return by.Kind != parsed.ByCaller && by.Kind != parsed.ByKey && by.Kind != parsed.ByRoute
 }
 
 func appendWithLength(encoded []byte, text string) []byte {
