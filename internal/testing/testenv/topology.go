@@ -82,6 +82,13 @@ func (c Cluster) AddReplica(t testing.TB, primary *Redis, settings ...string) *R
 
 func (r *Redis) id(t testing.TB) string { return r.Do(t, "cluster", "myid").Val().(string) }
 
+// epoch is the latest of the cluster's epochs that a node has heard of.
+func (r *Redis) epoch(t testing.TB) string {
+	info := r.Do(t, "cluster", "info").Val().(string)
+	_, rest, _ := strings.Cut(info, "cluster_current_epoch:")
+	return strings.Fields(rest)[0]
+}
+
 // URL is the cluster's as a store.
 func (c Cluster) URL() string {
 	return "redis+cluster://" + c[0].Address + "," + c[1].Address + "," + c[2].Address
@@ -115,6 +122,8 @@ func (c Cluster) Move(t testing.TB, key string, between func()) {
 		}
 		from.Do(t, "migrate", "127.0.0.1", to.Port(), keys[0], 0, Patience.Milliseconds())
 	}
+	// A node that has not heard of the latest epoch claims the slot under an older one, and loses it again.
+	Eventually(t, "the nodes agree on the epoch", func() bool { return to.epoch(t) == from.epoch(t) })
 	for _, node := range []*Redis{to, from, c[(owner+2)%len(c)]} {
 		node.Do(t, "cluster", "setslot", slot, "node", to.id(t))
 	}
