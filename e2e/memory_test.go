@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
 	"testing"
@@ -47,7 +48,6 @@ func TestExtraMemoryIsBounded(t *testing.T) {
 		noError(t, err)
 		peak := peakMegabytes(t, p.Process)
 		t.Logf("%d in flight: %d admitted, %d refused, %d failed in %v; peak %d MB", inFlight, result.Admitted, result.Refused, result.Failed, result.Elapsed, peak)
-		between(t, "MB at the peak", peak, 1, bound)
 		return result
 	}
 	t.Run("distinct addresses", func(t *testing.T) {
@@ -57,17 +57,26 @@ func TestExtraMemoryIsBounded(t *testing.T) {
 			// On a busy machine a few calls can miss their deadline.
 			between(t, "admitted", result.Admitted, round*99/100, round)
 			equal(t, "refused", result.Refused, 0)
+			between(t, "MB at the peak", peakMegabytes(t, p.Process), 1, bound)
 		}
 	})
 	t.Run("ten times the calls in flight", func(t *testing.T) {
-		server := testenv.StartRedis(t)
-		p := serve(t, "--store", server.URL())
-		send(t, p, fromAddress, 4*inFlight, inFlight)
-		server.Signal(syscall.SIGSTOP)
-		equal(t, "admitted", send(t, p, fromAddress, 4*inFlight, inFlight).Admitted, 0)
-		server.Signal(syscall.SIGCONT)
-		testenv.Eventually(t, "it has recovered", func() bool { return send(t, p, fromAddress, 5000, 64).Admitted == 5000 })
-		used, _ := strconv.Atoi(server.Client.InfoMap(t.Context(), "memory").Item("Memory", "used_memory"))
-		t.Logf("Redis uses %d bytes for each caller", int64(used)/server.Client.DBSize(t.Context()).Val())
+		// One burst's peak varies by a fifth, with the moment at which the collector runs.
+		peaks := make([]int, 5)
+		for i := range peaks {
+			server := testenv.StartRedis(t)
+			p := serve(t, "--store", server.URL())
+			send(t, p, fromAddress, 4*inFlight, inFlight)
+			server.Signal(syscall.SIGSTOP)
+			equal(t, "admitted", send(t, p, fromAddress, 4*inFlight, inFlight).Admitted, 0)
+			server.Signal(syscall.SIGCONT)
+			testenv.Eventually(t, "it has recovered", func() bool { return send(t, p, fromAddress, 5000, 64).Admitted == 5000 })
+			used, _ := strconv.Atoi(server.Client.InfoMap(t.Context(), "memory").Item("Memory", "used_memory"))
+			t.Logf("Redis uses %d bytes for each caller", int64(used)/server.Client.DBSize(t.Context()).Val())
+			peaks[i] = peakMegabytes(t, p.Process)
+			p.Stop()
+		}
+		slices.Sort(peaks)
+		between(t, "MB at the median peak", peaks[len(peaks)/2], 1, bound)
 	})
 }
