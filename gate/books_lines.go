@@ -2,7 +2,6 @@ package gate
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/plangate/plangate/books"
@@ -106,25 +105,4 @@ func countersOf(charge *store.Charge, usage []store.Usage, at time.Time) (counte
 		counters = append(counters, books.NewCounter(*limit, at, reset))
 	}
 	return counters
-}
-
-// isByClientValue reports whether an account's record counts by a value that clients pick, and names no model.
-// It tells from a name what records.IsCountedInBooks tells from a charge.
-func (g *Gate) isByClientValue(record string) bool {
-	policy := g.current.Load()
-	if policy == nil {
-		// The keeper starts a moment before the gate has its policy.
-		return true
-	}
-	owner, _ := records.Parse(record)
-	ruleName, _, _ := strings.Cut(owner.Rule, ":")
-	rule := policy.Rule(ruleName)
-	if rule == nil {
-		return false
-	}
-	if countsByModel(rule) {
-		noModel := records.Values{}.WithStandIn(byModel, policy.names.Account(owner.Account, records.Plan))
-		return record == records.Split(policy.names.Account(owner.Account, rule.Name), noModel).Name
-	}
-	return slices.ContainsFunc(rule.By, records.ClientChooses)
 }

@@ -108,7 +108,7 @@ func New(policy *plans.Policy, counters store.Store, options Options) *Gate {
 	if options.Books != nil {
 		g.keeper = bookkeeper.Start(bookkeeper.Options{
 			Books: options.Books, Store: counters, Board: board, Hooks: options.Bookkeeping, Failed: options.Failed,
-			IsByClientValue: g.isByClientValue,
+			BooksFollow: g.booksFollow,
 		})
 	}
 	g.settler = settle.Settler{

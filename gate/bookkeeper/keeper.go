@@ -57,9 +57,9 @@ type Options struct {
 	Store store.Store
 	// Board is where calls wait for the books.
 	Board store.Board
-	// IsByClientValue reports whether the books are told only of those limits of a record that have a Beyond.
-	IsByClientValue func(record string) bool
-	Hooks           Hooks
+	// BooksFollow reports whether the books are told of all usage of a counter. No other is ever lowered.
+	BooksFollow func(ctx context.Context, record string, limit *store.Limit) bool
+	Hooks       Hooks
 	// Failed hears of failures in the background.
 	Failed func(error)
 }
@@ -74,7 +74,7 @@ type Keeper struct {
 	editor store.Editor
 	lister store.Lister
 
-	isByClientValue func(record string) bool
+	booksFollow func(ctx context.Context, record string, limit *store.Limit) bool
 
 	writer  writer
 	queue   queue
@@ -99,7 +99,7 @@ type Keeper struct {
 // Start returns a keeper that works in the background until it is closed.
 func Start(options Options) *Keeper {
 	k := &Keeper{books: options.Books, hooks: options.Hooks, name: rand.Text(), started: time.Now(), failed: options.Failed}
-	k.isByClientValue = options.IsByClientValue
+	k.booksFollow = options.BooksFollow
 	k.failures.Interval = 5 * time.Second
 	k.writer.turn = make(chan struct{}, 1)
 	k.queue.setUp(options.Board, options.Books.Namespace())

@@ -94,7 +94,7 @@ func (k *Keeper) read(ctx context.Context, names []string) ([]pair, error) {
 		if isBalance {
 			pairs[i] = balancePair(name, data[i], byID[id], id.Money)
 		} else {
-			pairs[i] = k.countersPair(name, data[i], k.withoutBuckets(counts[name], data[i]), now)
+			pairs[i] = k.countersPair(ctx, name, data[i], k.withoutBuckets(counts[name], data[i]), now)
 		}
 		// A record that cannot be read has its error already.
 		pairs[i].isInFlight, _ = ledger.ReadInFlight(data[i], now)
@@ -120,19 +120,18 @@ func (k *Keeper) withoutBuckets(counts []store.Count, record []byte) []store.Cou
 	return slices.DeleteFunc(counts, func(count store.Count) bool { return count.Limit.Window == store.Bucket })
 }
 
-func (k *Keeper) countersPair(name string, data []byte, counts []store.Count, now time.Time) pair {
+func (k *Keeper) countersPair(ctx context.Context, name string, data []byte, counts []store.Count, now time.Time) pair {
 	p := pair{record: name, counts: counts}
 	for i := range counts {
 		limit := &counts[i].Limit
 		used, err := ledger.ReadUsage(data, limit, now)
 		p.err = errors.Join(p.err, err)
+		inBooks := ledger.UsageOf(&counts[i], now)
 		// The books let usage in these end a little before the store does.
 		endsEarly := limit.Window == store.Sliding || limit.Window == store.Bucket
-		// The books have these only as they were copied from the store.
-		isOnlyCopied := limit.Beyond == store.BeyondRefuse && k.isByClientValue(name)
 		p.figures = append(p.figures, figure{
-			what: parsed.FormatRate(limit), store: used, books: ledger.UsageOf(&counts[i], now), isMoney: limit.Money,
-			storeMayHaveMore: endsEarly || isOnlyCopied,
+			what: parsed.FormatRate(limit), store: used, books: inBooks, isMoney: limit.Money,
+			storeMayHaveMore: endsEarly || used > inBooks && !k.booksFollow(ctx, name, limit),
 		})
 	}
 	return p
