@@ -3,7 +3,6 @@ package gate
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/plangate/plangate/gate/internal/records"
 	"github.com/plangate/plangate/plans/parsed"
@@ -19,8 +18,7 @@ func (g *Gate) booksFollow(ctx context.Context, record string, limit *store.Limi
 		return false
 	}
 	owner, _ := records.Parse(record)
-	ruleName, _, _ := strings.Cut(owner.Rule, ":")
-	rule := policy.Rule(ruleName)
+	rule := policy.Rule(records.RuleOf(record))
 	if rule == nil || !isByClientValue(policy, rule, owner.Account, record) {
 		return true
 	}

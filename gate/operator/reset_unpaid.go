@@ -31,10 +31,10 @@ func (o *Operator) ResetUnpaid(ctx context.Context, s gate.Subject) (result Part
 	if err != nil {
 		return result, err
 	}
-	isPaid := func(record string) bool { return !unpaid[meterInName(record)] }
+	isPaid := func(record string) bool { return !unpaid[records.RuleOf(record)] }
 	for _, record := range slices.Concat(found.inStore, found.inBooks) {
 		if isPaid(record) {
-			result.Kept = append(result.Kept, describeMeter(meterInName(record)))
+			result.Kept = append(result.Kept, describeMeter(records.RuleOf(record)))
 		} else {
 			result.Cleared = true
 		}
@@ -44,12 +44,6 @@ func (o *Operator) ResetUnpaid(ctx context.Context, s gate.Subject) (result Part
 	found.inStore = slices.DeleteFunc(found.inStore, isPaid)
 	found.inBooks = slices.DeleteFunc(found.inBooks, isPaid)
 	return result, o.clear(ctx, found)
-}
-
-func meterInName(record string) string {
-	name, _ := records.Parse(record)
-	meter, _, _ := strings.Cut(name.Rule, ":")
-	return meter
 }
 
 func describeMeter(meter string) string {

@@ -142,6 +142,13 @@ func Parse(name string) (Parsed, bool) {
 	return parsed, parsed.Account != "" || parsed.Address != ""
 }
 
+// RuleOf returns the rule that a record counts under, or Plan, Cap or the like, without the values that split it.
+func RuleOf(name string) string {
+	parsed, _ := Parse(name)
+	rule, _, _ := strings.Cut(parsed.Rule, ":")
+	return rule
+}
+
 // Values are those by which a rule splits its counters. The zero value has none.
 type Values struct {
 	encoded []byte
