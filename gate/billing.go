@@ -11,7 +11,7 @@ import (
 
 // credit names the balance that a charge draws on. It is zero if there is none.
 func (p *pricer) credit(c *counters, purpose bill.Item) store.Key {
-	if !c.ofAccount || !p.policy.keepsBooks || c.Terms.Beyond() == store.BeyondRefuse {
+	if !c.ofAccount || !p.policy.keepsBooks || c.Terms.Beyond() == store.BeyondRefuse || p.caller.isUnfunded {
 		return store.Key{}
 	}
 	return p.policy.names.Credit(p.caller.Account, records.MeterOf(purpose.Rule))

@@ -29,6 +29,8 @@ type identity struct {
 	keyProblem string
 	// keyEnded says that the key was a good one once, so its caller is not taken for anonymous.
 	keyEnded bool
+	// isUnfunded says that the books have no balance of the account, so none is looked for in the store.
+	isUnfunded bool
 }
 
 func anonymous(policy *snapshot, address netip.Addr) (who identity) {

@@ -37,6 +37,14 @@ func (g *Gate) KeyUsage(ctx context.Context, grant *keys.Grant) (Usage, error) {
 	return g.readUsage(ctx, &assessment{policy: g.current.Load(), request: new(Request), caller: who})
 }
 
+// UnfundedUsage is like KeyUsage, for a grant whose account has no balance in the books. The other
+// two ask the books about each balance that the store lacks, and leave it in the store even if it is empty.
+func (g *Gate) UnfundedUsage(ctx context.Context, grant *keys.Grant) (Usage, error) {
+	who := holderOf(grant, netip.Addr{})
+	who.isUnfunded = true
+	return g.readUsage(ctx, &assessment{policy: g.current.Load(), request: new(Request), caller: who})
+}
+
 func (g *Gate) readUsage(ctx context.Context, a *assessment) (Usage, error) {
 	report := Usage{Caller: a.caller.Caller, Limits: []LimitStatus{}, Suspended: a.caller.suspended}
 	own := g.pricer(ctx, a)

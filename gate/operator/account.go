@@ -39,7 +39,7 @@ type AccountKey struct {
 	OwnLimits []gate.LimitStatus `json:"own_limits,omitempty" doc:"Those that the account's usage does not show: under another plan, its own, or of a rule by key."`
 }
 
-// Account reads an account's record, keys, limits, parents, credit, bans and refusals. It writes nothing.
+// Account reads an account's record, keys, limits, parents, credit, bans and refusals. It spends nothing.
 func (o *Operator) Account(ctx context.Context, name string, refusals *RefusalLog) (AccountPage, error) {
 	record, err := o.manager().Account(ctx, name)
 	if err != nil {

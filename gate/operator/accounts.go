@@ -49,20 +49,26 @@ func (o *Operator) Accounts(ctx context.Context, query AccountQuery) (Page[Accou
 		return Page[AccountSummary]{}, err
 	}
 	summaries = slices.DeleteFunc(summaries, func(s AccountSummary) bool { return s.Share < query.Near })
+	err = o.setRecentUsage(ctx, summaries, m)
+	if err != nil {
+		return Page[AccountSummary]{}, err
+	}
 	if query.Top > 0 {
 		summaries = Largest(summaries, query.Top)
 	}
 	return Page[AccountSummary]{Items: summaries, Next: names.Next}, nil
 }
 
+// hasHistory reports whether the books have each account's recent usage.
+func (o *Operator) hasHistory() bool { return o.books() != nil && o.gate.Policy().KeepUsage > 0 }
+
 // maxRanked is the most accounts that the books rank. Each is then read from the store.
 const maxRanked = 2000
 
 // canRank reports whether the books can pick the accounts of a query.
 func (o *Operator) canRank(query AccountQuery) bool {
-	hasHistory := o.books() != nil && o.gate.Policy().KeepUsage > 0
 	isFiltered := query.Search != "" || query.Near > 0 || query.After != ""
-	return hasHistory && !isFiltered && query.Top > 0 && query.Top <= maxRanked
+	return o.hasHistory() && !isFiltered && query.Top > 0 && query.Top <= maxRanked
 }
 
 // findLargest returns the accounts that have used most. If those are too few, the first of the others follow.

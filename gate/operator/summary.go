@@ -25,43 +25,70 @@ type AccountSummary struct {
 	Fault     string            `json:"fault,omitempty" doc:"What the policy lacks for the account."`
 }
 
+// summarize reads some accounts' limits. Each one's Used is by its longest limit.
 func (o *Operator) summarize(ctx context.Context, accounts []string, m meter) ([]AccountSummary, error) {
 	err := o.flush(ctx)
 	if err != nil {
 		return nil, err
 	}
+	isFunded, err := o.findFunded(ctx, accounts)
+	if err != nil {
+		return nil, err
+	}
 	summaries := make([]AccountSummary, len(accounts))
 	err = inParallel(ctx, len(accounts), func(ctx context.Context, i int) (err error) {
-		summaries[i], err = o.summarizeOne(ctx, accounts[i], m)
+		summaries[i], err = o.summarizeOne(ctx, accounts[i], isFunded[accounts[i]], m)
 		return err
 	})
 	return summaries, err
 }
 
-func (o *Operator) summarizeOne(ctx context.Context, account string, m meter) (AccountSummary, error) {
-	summary := AccountSummary{Account: account}
-	var used int64
+// findFunded returns those of some accounts that have a balance in the books.
+func (o *Operator) findFunded(ctx context.Context, accounts []string) (map[string]bool, error) {
+	isFunded := map[string]bool{}
+	if o.books() == nil {
+		return isFunded, nil
+	}
+	balances, err := o.books().Balances(ctx, accounts, o.gate.Keeper().Now())
+	for _, balance := range balances {
+		isFunded[balance.Account] = true
+	}
+	return isFunded, err
+}
+
+func (o *Operator) summarizeOne(ctx context.Context, account string, isFunded bool, m meter) (AccountSummary, error) {
+	summary := AccountSummary{Account: account, Used: m.amount(0)}
 	grant, err := o.gate.Keys().GrantOf(ctx, account)
 	if err != nil {
 		// One account whose plan is gone must not hide the others.
 		summary.Fault = err.Error()
 	}
-	if grant != nil {
-		usage, err := o.gate.Usage(ctx, gate.Subject{Account: account})
-		if err != nil {
-			return summary, err
-		}
-		summary.describe(grant, usage)
-		used = usedOfLongestLimit(grant.Plan, m, usage)
+	if grant == nil {
+		return summary, nil
 	}
-	if o.gate.Policy().KeepUsage > 0 && o.books() != nil {
-		used, err = o.books().RecentUsage(ctx, account, m.stored, o.gate.Keeper().Now())
-		if err != nil {
-			return summary, err
-		}
+	readUsage := o.gate.UnfundedUsage
+	if isFunded {
+		readUsage = o.gate.KeyUsage
 	}
-	summary.Used = m.amount(used)
+	usage, err := readUsage(ctx, grant)
+	if err != nil {
+		return summary, err
+	}
+	summary.describe(grant, usage)
+	summary.Used = m.amount(usedOfLongestLimit(grant.Plan, m, usage))
 	return summary, nil
+}
+
+// setRecentUsage replaces each Used by the account's recent usage, if the books have that.
+func (o *Operator) setRecentUsage(ctx context.Context, summaries []AccountSummary, m meter) error {
+	if !o.hasHistory() {
+		return nil
+	}
+	return inParallel(ctx, len(summaries), func(ctx context.Context, i int) error {
+		used, err := o.books().RecentUsage(ctx, summaries[i].Account, m.stored, o.gate.Keeper().Now())
+		summaries[i].Used = m.amount(used)
+		return err
+	})
 }
 
 func (s *AccountSummary) describe(grant *keys.Grant, usage gate.Usage) {

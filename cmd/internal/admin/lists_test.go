@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -57,6 +58,26 @@ func TestAccountsOfEverySourceAreFoundAndRanked(t *testing.T) {
 			c.expect("GET /v1/accounts?near=0.8", "", 400, "percentage")
 			c.expect("GET /v1/accounts?meter=nothing", "", 400, "no rule")
 		})
+	}
+}
+
+func TestListingAccountsAddsNothingToTheStore(t *testing.T) {
+	c := newClient(t)
+	for _, account := range []string{"idle", "funded", "child"} {
+		c.expect("POST /v1/keys", fmt.Sprintf(`{"plan": "prepaid", "account": %q}`, account), 200)
+	}
+	c.expect("POST /v1/accounts/set", `{"account": "child", "parent": "funded"}`, 200)
+	c.expect("POST /v1/credit", `{"account": "funded", "amount": 10, "id": "pay-1"}`, 200)
+	key := c.expect("POST /v1/keys", `{"plan": "prepaid", "account": "funded"}`, 200)["key"]
+	c.expect("POST /v1/check", fmt.Sprintf(`{"key": %q, "cost": 9}`, key), 200, `"allowed":true`)
+	recordNames := func() []string { return must(c.db.Names(t.Context(), "plangate:", "", 100)) }
+	before := recordNames()
+
+	c.expectList("/v1/accounts?", "share", "0, 0.9, 0.9, 0")
+	c.expectList("/v1/accounts?near=80%25", "account", "child, funded")
+	after := recordNames()
+	if len(before) == 0 || !slices.Equal(before, after) {
+		t.Errorf("the store had %q, and now has %q", before, after)
 	}
 }
 
