@@ -52,7 +52,8 @@ func numberedAccounts(count int) []string {
 }
 
 func TestDashboardFindsAndRanksAmong10000Accounts(t *testing.T) {
-	s, b := signedIn(t, setup{store: testenv.StartRedis(t).URL()})
+	// SQLite is compiled into plangate, where the race detector makes it many times slower.
+	s, b := signedIn(t, setup{store: testenv.StartRedis(t).URL(), books: postgresBooks})
 	s.importKeys(append(numberedAccounts(9999), "Northwind Traders"))
 	s.key("key-9998").until("/", hasStatus(429))
 	s.key("key-5000").expect("/", 200, 200)
